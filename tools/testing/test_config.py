@@ -177,7 +177,7 @@ def test_traffic_and_unchanged_parts_are_left_alone(host):
     events = gateway.start("exec ibgwctl -j monitor ibgw0")
     events.expect("monitoring")
 
-    with traffic.flood(net.roce, net.ib, patient=True) as writer:
+    with traffic.flood(net.roce, net.ib, ack_timeout="path") as writer:
         changes = gateway.apply(wanted)
         assert "xoff is less than four packets" in gateway.refusal(refused)
         gateway.apply(before)

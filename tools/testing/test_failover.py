@@ -22,7 +22,7 @@ def net(open_lab):
 @contextlib.contextmanager
 def connection(client, server):
     """Gives a function that waits for more of its verified transfers to cross a gateway."""
-    with traffic.flood(client, server, patient=True) as writer:
+    with traffic.flood(client, server, ack_timeout="path") as writer:
         def goes_on(member):
             before = member.stats()["to_roce_packets"]
             wait_for("traffic", lambda: writer.ended.is_set() or

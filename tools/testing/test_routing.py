@@ -90,7 +90,7 @@ def test_qps_spread_over_two_uplinks_and_each_keeps_to_one(net):
 
 
 def test_losing_either_uplink_loses_no_connection(net):
-    with ecmp(net), traffic.flood(net.ib, net.roce, patient=True) as writer:
+    with ecmp(net), traffic.flood(net.ib, net.roce, ack_timeout="path") as writer:
         for lost, other in ("eth2", "eth3"), ("eth3", "eth2"):
             net.router.run(f"ip link set {other} up; ip link set {lost} down")
             wait_for_traffic(net, writer)
@@ -180,7 +180,7 @@ def test_a_connection_outlives_its_gateway_and_all_that_it_knew(net, far, near):
     net.ib.run("ip neigh flush dev ib0")
     with net.routes("via 203.0.113.2", "via 203.0.113.1"):
         listener = net.roce.serve(f"nice verbs-check serve {near}", traffic.VERBS_CHECK_PORT)
-        writer = net.ib.start(f"PATH_TIMEOUT=1 exec nice verbs-check flood {near} 64")
+        writer = net.ib.start(f"ACK_TIMEOUT=path exec nice verbs-check flood {near} 64")
         wait_for_traffic(net, writer)
         net.router.run("tc qdisc add dev eth2 root netem loss 100%")
         net.gateway.run("ibgwctl gateway del ibgw0")

@@ -116,7 +116,8 @@ class Stormy(Routed):
             return self.gateway.json("ibgwctl -j port stats ibgw0")[0]["rx_bytes"]
 
         enough = moved() + count
-        wait_for("the bystanders to go on", lambda: moved() >= enough)
+        wait_for("the bystanders", lambda: self.bystander.ended.is_set() or moved() >= enough)
+        assert not self.bystander.ended.is_set(), self.bystander.output
 
     def storm(self, side, count, depth):
         program, start = self.storms[side], time.monotonic()
@@ -147,13 +148,12 @@ def net(open_lab, scale):
 @contextlib.contextmanager
 def harmless(net):
     # 17 s. With rdma_cm's 2 s, ACKs that are only waiting for the CPU use up the retries.
-    with traffic.flood(net.roce, net.ib, ack_timeout=22) as bystander:
+    with traffic.flood(net.roce, net.ib, ack_timeout=22) as net.bystander:
         memory = rough.kernel_memory(net.roce)
         start = time.monotonic()
         net.roce.run("dmesg -C")
         yield
         net.see_bystanders_move(1000000)
-        assert not bystander.ended.is_set(), bystander.output
         assert rough.kernel_memory(net.roce) < memory + MOST_GROWTH_MIB
         log = net.roce.run("dmesg").splitlines()
         allowed = {STRAY_RESPONSE: MOST_STRAY_RESPONSES,

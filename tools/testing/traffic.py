@@ -80,9 +80,9 @@ def verbs_check(client, server, rounds=1):
 
 
 @contextlib.contextmanager
-def flood(client, server, patient=False, ack_timeout=None):
+def flood(client, server, ack_timeout=None):
     """Verified transfers that are under way, and go on until they fail or the block ends."""
-    setting = "PATH_TIMEOUT=1" if patient else f"ACK_TIMEOUT={ack_timeout}" if ack_timeout else ""
+    setting = f"ACK_TIMEOUT={ack_timeout}" if ack_timeout else ""
     program = f"env {setting} nice verbs-check"
     listener = server.serve(f"{program} serve {server.address}", VERBS_CHECK_PORT)
     writer = client.start(f"exec {program} run {server.address} 1000000")

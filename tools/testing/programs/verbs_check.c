@@ -20,7 +20,7 @@
 #define PORT		"7471"
 #define LARGEST		262144
 #define DEPTH		256
-#define ACK_TIMEOUT	17	/* half a second, unless PATH_TIMEOUT asks for rdma_cm's two */
+#define ACK_TIMEOUT	"17"	/* half a second; the variable may also be "path", for rdma_cm's */
 #define RETRIES		7
 #define LATE_MESSAGE	3	/* finds no receive posted */
 #define LATE_US		300000
@@ -160,14 +160,14 @@ static struct rdma_cm_id *endpoint(const char *address, bool passive)
 
 static struct rdma_conn_param prepare(void)
 {
-	const char *chosen = getenv("ACK_TIMEOUT");
-	uint8_t timeout = chosen ? strtoul(chosen, NULL, 10) : ACK_TIMEOUT;
+	const char *chosen = getenv("ACK_TIMEOUT") ?: ACK_TIMEOUT;
+	uint8_t timeout = strtoul(chosen, NULL, 10);
 
 	mr = ibv_reg_mr(id->pd, &memory, sizeof(memory),
 			IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
 				IBV_ACCESS_REMOTE_ATOMIC);
 	MUST(!mr);
-	if (!getenv("PATH_TIMEOUT"))
+	if (strcmp(chosen, "path"))
 		MUST(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout,
 				     sizeof(timeout)));
 	granted = (struct grant) { (uintptr_t)&memory, mr->rkey };
