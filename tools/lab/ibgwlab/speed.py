@@ -4,6 +4,7 @@
 import contextlib
 import itertools
 import re
+import statistics
 from pathlib import Path
 from typing import Callable, ContextManager, Iterator, Sequence
 
@@ -16,12 +17,13 @@ from .topology import Routed
 from .valves import Valves
 
 _WAYS = {"to RoCE": True, "to InfiniBand": False}
+_MODES = "stack", "shortcut"
 _PAYLOAD = 4096
 _PEERS, _QPS = 1000, 10
 _RUNS = 3
 _PAUSE_US = 1000
 _VERBS_CHECK_PORT, _ECHO_PORT = 7471, 7476
-_PROFILE_LINES = 12
+_PROFILE_LINES = 16
 
 Traffic = Callable[[bool], ContextManager[int]]
 
@@ -43,7 +45,9 @@ def native() -> list[Figure]:
 
 
 def _mean(ways: Sequence[Sequence[float]]) -> list[float]:
-    return [sum(pair) / len(pair) for pair in zip(*ways)]
+    """Percentile by percentile: one direction's slow batches are not the other's."""
+    percentiles = [statistics.quantiles(way, n=100, method="inclusive") for way in ways]
+    return [statistics.mean(pair) for pair in zip(*percentiles)]
 
 
 @contextlib.contextmanager
@@ -88,15 +92,30 @@ def _check_crossing(valves: Valves, before: dict[str, int], by_shortcut: bool) -
         raise host.LabError("the InfiniBand host got a wrong ICRC")
 
 
-def _print_profiles(valves: Valves, costs: list[list[float]]) -> None:
-    for (way, to_roce), cost in zip(_WAYS.items(), costs):
-        with valves.writes(_PAYLOAD, to_roce) as valve:
-            parts = valves.profile(valve)
-        total = sorted(cost)[len(cost) // 2]
-        ours = sum(part for name, part in parts.items() if name.endswith("[ibgw]"))
-        print(f"\nThrough the stack {way}, {ours * total:.0f} of {total:.0f} are in ibgw:\n")
-        for name, part in list(parts.items())[:_PROFILE_LINES]:
-            print(f"{part * total:>6.0f} {name}")
+def _profile(valves: Valves, traffic: ContextManager[int], cost: list[float]) -> dict[str, float]:
+    """Each function's instructions for a packet that goes through the stack."""
+    with traffic as valve:
+        valves.wait_until_established()
+        return {name: part * statistics.median(cost)
+                for name, part in valves.profile(valve).items()}
+
+
+def _print_profile(title: str, parts: dict[str, float]) -> None:
+    ours = sum(part for name, part in parts.items() if name.endswith("[ibgw]"))
+    print(f"\n{title}: {sum(parts.values()):.0f} instructions, {ours:.0f} of them in ibgw\n")
+    for name in sorted(parts, key=lambda name: -abs(parts[name]))[:_PROFILE_LINES]:
+        print(f"{parts[name]:>6.0f} {name}")
+
+
+def _flows(valves: Valves, crowd: Crowd, peers: int,
+           qps: int) -> tuple[dict[str, list[list[float]]], dict[str, float]]:
+    """The survey of so many flows, and their profile toward RoCE."""
+    def traffic(to_roce: bool) -> ContextManager[int]:
+        return valves.datagrams(valves.net.ib, [address(n) for n in range(peers)], to_roce, qps)
+
+    crowd.summon(peers)
+    costs = _survey(valves, traffic, _MODES)
+    return costs, _profile(valves, traffic(True), costs["stack"][0])
 
 
 def crossing() -> list[Figure]:
@@ -114,26 +133,25 @@ def crossing() -> list[Figure]:
         for name, costs in writes.items():
             for way, cost in zip(_WAYS, costs):
                 detail(f"{name}, {way}", Ratio(cost, routing[name.endswith("lists")]))
-        _print_profiles(valves, writes["stack"])
+        for (way, to_roce), cost in zip(_WAYS.items(), writes["stack"]):
+            _print_profile(f"Through the stack {way}",
+                           _profile(valves, valves.writes(_PAYLOAD, to_roce), cost))
 
-        modes = "stack", "shortcut"
         crowd = Crowd.beside(net)
-        crowd.summon(1)
-        one = _survey(valves, lambda to_roce: valves.datagrams(net.ib, [address(0)], to_roce),
-                      modes)
-        crowd.summon(_PEERS)
-        many = _survey(valves, lambda to_roce: valves.datagrams(
-            net.ib, [address(n) for n in range(_PEERS)], to_roce, _QPS), modes)
+        one, before = _flows(valves, crowd, 1, 1)
+        many, after = _flows(valves, crowd, _PEERS, _QPS)
     heading(f"The same with {_PEERS} peers and {_PEERS * _QPS} flows, against one")
-    for name in modes:
+    for name in _MODES:
         for way, ours, peer in zip(_WAYS, many[name], one[name]):
             detail(f"{name}, {way}", Ratio(ours, peer))
+    _print_profile("What many flows add through the stack to RoCE",
+                   {name: after.get(name, 0) - before.get(name, 0) for name in {*before, *after}})
     unit, stack = "instructions", _mean(writes["stack"])
     return [Figure("There and back, through the stack", unit, Ratio(stack, routing[False]), 1.5),
             Figure("There and back, by the shortcut", unit,
                    Ratio(_mean(writes["shortcut"]), routing[False]), 0.8),
             *(Figure(f"10,000 flows against one, {name}", unit,
-                     Ratio(_mean(many[name]), _mean(one[name])), 1.1) for name in modes),
+                     Ratio(_mean(many[name]), _mean(one[name])), 1.1) for name in _MODES),
             Figure("Telemetry and congestion control, against off", unit,
                    Ratio(stack, _mean(writes["bare"])), 1.1)]
 

@@ -88,13 +88,16 @@ class Valves:
                                     for column in (4, 3, 2))
         return Cost(costs, statistics.median(allocations), statistics.median(same))
 
-    def steady_cost(self, valve: int) -> list[float]:
+    def wait_until_established(self) -> None:
         """After a change of settings, each flow's first few packets establish it anew."""
         count = ("ibgwctl -j stats ibgw0 | grep -Eo '\"to_(ib|roce)_packets\": *[0-9]+' | "
                  "awk -F: '{ sum += $2 } END { print sum }'")
         self.net.gateway.run(f"""enough=$(($({count}) + {3 * self._flows}))
                                  until [ $({count}) -gt $enough ]; do sleep 0.05; done""")
-        # They are also established anew every 10 s, which must not fill the whole sample.
+
+    def steady_cost(self, valve: int) -> list[float]:
+        self.wait_until_established()
+        # Flows are also established anew every 10 s, which must not fill the whole sample.
         return [cost for _ in range(1 + self._flows // 2000)
                 for cost in self.measure(valve).batches]
 
