@@ -167,7 +167,7 @@ static struct rdma_conn_param prepare(void)
 			IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
 				IBV_ACCESS_REMOTE_ATOMIC);
 	MUST(!mr);
-	if (strcmp(chosen, "path"))
+	if (strcmp(chosen, "path") != 0)
 		MUST(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout,
 				     sizeof(timeout)));
 	granted = (struct grant) { (uintptr_t)&memory, mr->rkey };
