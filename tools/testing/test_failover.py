@@ -6,6 +6,7 @@ import contextlib
 import pytest
 
 import traffic
+from doctoring import Doctor
 from ibgwlab import storage
 from ibgwlab.guest import wait_for
 from ibgwlab.redundant import Redundant
@@ -54,11 +55,14 @@ def test_two_masters_leave_listed_guids_alone_and_the_higher_switch_yields_a_new
     net.deafen(True)
     net.b.wait_for_peer(net.roce.address, "state", "waiting")
     net.a.wait_for_peer(net.second.address, "state", "waiting")
+    note, = Doctor(net.b.node)().noted("peer_waiting")
+    assert note["object"] == f"ibgw0 peer {net.roce.address}"
     net.contest()
     net.deafen(False)
     net.b.wait_for_peer(net.roce.address, "state", "standby")
     net.a.wait_for_peer(net.second.address, "state", "standby")
     net.wait_for_both()
+    assert Doctor(net.b.node)().noted("peer_waiting") == []
     now = net.a.stats(), net.b.stats()
     assert now[0]["peers_taken"] - before[0]["peers_taken"] == 1
     assert [new["peer_conflicts"] - old["peer_conflicts"] > 0 for old, new in zip(before, now)] == [
