@@ -19,7 +19,7 @@ import yaml
 import rough
 import traffic
 from ibgwlab.guest import wait_for
-from ibgwlab.host import BUILD, CHECKOUT
+from ibgwlab.host import BUILD, CHECKOUT, LabError
 from ibgwlab.node import Node
 from ibgwlab.topology import Routed
 
@@ -28,6 +28,7 @@ pytestmark = pytest.mark.soak
 SEED = int(os.environ.get("IBGW_SEED", 1))
 HOURS = 3 * 3600
 GUST = 20000
+REST_SECONDS = 3
 # KASAN alone keeps up to 48 MiB of freed memory. A leak of each small frame would be 500.
 MOST_GROWTH_MIB = 100
 MOST_LOG_LINES = 300
@@ -65,7 +66,8 @@ class Stormy(Routed):
     @classmethod
     def build(cls, lab, stack):
         cables = {side: [lab.cable(), lab.cable()] for side in ("link", "uplink")}
-        guest = lab.guest("all", [cable.plug(0) for pair in cables.values() for cable in pair])
+        guest = lab.guest("all", [cable.plug(0) for pair in cables.values() for cable in pair],
+                          one_cpu=True)
         guest.run("for n in 0 1 2 3; do ip link set eth$n name card$n; done")
         net = cls.on_veth(guest)
         net.guest = guest
@@ -112,11 +114,17 @@ class Stormy(Routed):
                 *(ipaddress.ip_address(node.address).packed.hex() for node in (self.ib, self.roce))]
 
     def see_bystanders_move(self, count):
-        def moved():
-            return self.gateway.json("ibgwctl -j port stats ibgw0")[0]["rx_bytes"]
+        def port():
+            return self.gateway.json("ibgwctl -j port stats ibgw0")[0]
 
-        enough = moved() + count
-        wait_for("the bystanders", lambda: self.bystander.ended.is_set() or moved() >= enough)
+        before = port()
+        try:
+            # Asking without a rest would take the CPU from the bystanders, which are nice.
+            wait_for("the bystanders", lambda: self.bystander.ended.wait(REST_SECONDS) or
+                     port()["rx_bytes"] >= before["rx_bytes"] + count)
+        except LabError:
+            print(before, port(), self.stats(), self.guest.run("cat /proc/loadavg"), sep="\n")
+            raise
         assert not self.bystander.ended.is_set(), self.bystander.output
 
     def storm(self, side, count, depth):
