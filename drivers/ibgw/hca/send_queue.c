@@ -363,17 +363,20 @@ static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr, const stru
 	unsigned long flags;
 	int err = 0;
 
-	*bad = wr;
 	if (qp->sq.user.buffer) {
 		err = wr ? -EOPNOTSUPP : doorbell(qp);
 	} else {
 		spin_lock_irqsave(&qp->sq.post_lock, flags);
-		for (; wr && !err; wr = wr->next) {
-			*bad = wr;
+		for (; wr; wr = wr->next) {
 			err = may_post(qp) ? post_kernel(qp, wr) : -EINVAL;
+			if (err)
+				break;
 		}
 		spin_unlock_irqrestore(&qp->sq.post_lock, flags);
 	}
+	/* Only a failure names a request: RDS checks that a success leaves its pointer alone. */
+	if (err)
+		*bad = wr;
 	ibgw_qp_wake(qp);
 	return err;
 }
