@@ -18,7 +18,9 @@ NAMES = [*STOCK, "debug"]
 _KEPT_MODULES = """arch/**/* block/* crypto/**/* fs/**/* lib/**/* net/**/* drivers/block/*
     drivers/char/virtio* drivers/infiniband/core/* drivers/infiniband/sw/**/*
     drivers/infiniband/ulp/**/* drivers/net/* drivers/net/vxlan/* drivers/nvme/**/*
-    drivers/virtio/*""".split()
+    drivers/scsi/libiscsi drivers/scsi/scsi_common drivers/scsi/scsi_mod drivers/scsi/sd_mod
+    drivers/scsi/scsi_transport_iscsi drivers/scsi/scsi_transport_srp drivers/target/*
+    drivers/target/iscsi/* drivers/virtio/*""".split()
 
 
 @dataclass(frozen=True)
@@ -109,12 +111,18 @@ def _build_debug(config: Path, root: Path) -> None:
     shutil.copy(objects / "arch/x86/boot/bzImage", root / "vmlinuz")
 
 
+def _digest(choices: list[str]) -> str:
+    """For the name of a cache entry, so that other choices fill another entry."""
+    return hashlib.sha256("\n".join(sorted(choices)).encode()).hexdigest()[:12]
+
+
 def get(name: str) -> Kernel:
     if name in STOCK:
-        return Kernel(name, cached(f"stock-{name}", lambda root: _fetch_stock(name, root)))
+        return Kernel(name, cached(f"stock-{name}-{_digest(_KEPT_MODULES)}",
+                                   lambda root: _fetch_stock(name, root)))
     if name != "debug":
         raise LabError(f"no kernel is named {name}; choose from {', '.join(NAMES)}")
     config = CHECKOUT / "tools/lab/debug-kernel.config"
     options = [line for line in config.read_text().splitlines() if line.startswith("CONFIG_")]
-    digest = hashlib.sha256("\n".join(sorted(options)).encode()).hexdigest()[:12]
-    return Kernel(name, cached(f"debug-{digest}", lambda root: _build_debug(config, root)))
+    return Kernel(name, cached(f"debug-{_digest(options)}",
+                               lambda root: _build_debug(config, root)))
