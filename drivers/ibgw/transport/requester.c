@@ -34,7 +34,8 @@ void ibgw_requester_fail(struct ibgw_transport *xp, enum ib_wc_status status)
 {
 	ibgw_requester_complete(xp, status);
 	ibgw_transport_set_send_psn(xp, xp->requester.fresh_psn);
-	ibgw_transport_set_state(xp, xp->service == IBGW_RC ? IB_QPS_ERR : IB_QPS_SQE);
+	if (xp->state != IB_QPS_ERR)
+		ibgw_transport_set_state(xp, xp->service == IBGW_RC ? IB_QPS_ERR : IB_QPS_SQE);
 }
 
 bool ibgw_requester_flush(struct ibgw_transport *xp)

@@ -235,6 +235,9 @@ static enum ibgw_drop take_reliable(struct ibgw_transport *xp, const struct ibgw
 	}
 
 	syndrome = execute(xp, pkt);
+	/* Its completion was lost, so the sender must never hear that it arrived. */
+	if (unlikely(xp->state == IB_QPS_ERR))
+		return IBGW_DROP_QP_STATE;
 	resp->nak_sent = syndrome == IBGW_KIND_RNR;
 	resp->stray_psn = psn;
 	if (syndrome == IBGW_KIND_RNR) {

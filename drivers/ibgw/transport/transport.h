@@ -4,7 +4,8 @@
  * or network headers, and reaches memory only through its owner, one packet's worth at a time.
  * An owner that has to wait for memory defers requests: see deferred.h.
  *
- * The owner serialises all calls for one engine, with bottom halves off.
+ * The owner serialises all calls for one engine, with bottom halves off. One that cannot deliver a
+ * completion sets the error state from within work_done() or receive_done().
  */
 #ifndef IBGW_TRANSPORT_TRANSPORT_H
 #define IBGW_TRANSPORT_TRANSPORT_H
