@@ -36,7 +36,8 @@ definitions:
   - name: event-type
     type: enum
     entries: [pause-storm, pause-restored, vl-stalled, vl-restored, port-changed, peer-added,
-              peer-changed, peer-removed, subnet-up, subnet-down, relay-ib-rdma, relay-too-large]
+              peer-changed, peer-removed, subnet-up, subnet-down, relay-ib-rdma, relay-too-large,
+              relay-discards]
   - name: membership
     type: enum
     entries: [none, limited, full]
@@ -169,6 +170,8 @@ attribute-sets:
       - {name: connections, type: u32}
       - {name: stand-ins, type: u32, doc: UD QPs that stand for those of peers.}
       - {name: used, type: u32, doc: Bytes of a relay's buffers.}
+      - {name: messages, type: u32, doc: Those that a relay acknowledged and could not deliver.}
+      - {name: force, type: flag, doc: Remove a relay though it still holds messages.}
 
 operations:
   list:
@@ -329,7 +332,7 @@ operations:
       mcgrp: events
       event:
         attributes: [event-type, time, ifindex, name, uplink-ifindex, uplink, priority, port, vl,
-                     port-state, address, vlan, peer-state, source, destination]
+                     port-state, address, vlan, peer-state, source, destination, messages]
     - name: congestion-set
       doc: Change congestion control. Those left out stay. The rate is what the others scale with.
       attribute-set: ibgw
@@ -411,11 +414,12 @@ operations:
       do:
         request: {attributes: [ifindex, hca, port, service, limit, message, size]}
     - name: relay-del
-      doc: Close its connections, and remove it.
+      doc: Close a relay's connections and remove it. After two seconds in which receivers have not
+        taken all that it acknowledged, it gives EBUSY and stays.
       attribute-set: ibgw
       flags: [admin-perm]
       do:
-        request: {attributes: [ifindex]}
+        request: {attributes: [ifindex, force]}
     - name: relay-get
       doc: List a gateway's relay, if it has one.
       attribute-set: ibgw

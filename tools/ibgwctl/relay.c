@@ -75,9 +75,10 @@ void relay_steer(void)
 void relay_del(void)
 {
 	const char *gateway = take_word("the gateway's name");
+	bool force = take_keyword("force");
 
 	arguments_end();
-	check(ibgw_relay_del(&client, gateway));
+	check(force ? ibgw_relay_del_by_force(&client, gateway) : ibgw_relay_del(&client, gateway));
 	print_done();
 }
 

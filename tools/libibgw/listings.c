@@ -14,7 +14,7 @@ const char *const ibgw_pause_modes[] = { "pfc", "pause", NULL };
 static const char *const event_types[] = {
 	"pause_storm", "pause_restored", "vl_stalled", "vl_restored", "port_changed", "peer_added",
 	"peer_changed", "peer_removed", "subnet_up", "subnet_down", "relay_ib_rdma",
-	"relay_too_large", NULL
+	"relay_too_large", "relay_discards", NULL
 };
 const char *const ibgw_speeds[] = { "any", "edr", "hdr", "ndr", "xdr", NULL };
 static const char *const directions[] = { "to_roce", "to_ib", NULL };
@@ -152,6 +152,7 @@ const struct field ibgw_event_fields[] = {
 	{ "peer_state", IBGW_A_PEER_STATE, FIELD_STATE, peer_states },
 	{ "source", IBGW_A_SOURCE, FIELD_ADDRESS },
 	{ "destination", IBGW_A_DESTINATION, FIELD_ADDRESS },
+	{ "messages", IBGW_A_MESSAGES, FIELD_NUMBER },
 	{}
 };
 

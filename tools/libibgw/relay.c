@@ -13,7 +13,8 @@
 
 #include "relay.h"
 
-#define ROCE_PORT 4791
+#define ROCE_PORT	4791
+#define DEL_TRIES	15	/* the kernel waits two seconds in each */
 
 struct steering {
 	struct ibgw_client *client;
@@ -173,13 +174,33 @@ int ibgw_relay_steer(struct ibgw_client *client, const char *gateway)
 	return err ?: steer(client, gateway, ipoib);
 }
 
-int ibgw_relay_del(struct ibgw_client *client, const char *gateway)
+/* The steering goes last, since it carries the receivers' acknowledgments. */
+static int del(struct ibgw_client *client, const char *gateway, bool force)
 {
 	struct nl_msg *request = ibgw_request_on(client, gateway);
-	int err = request ? ibgw_send(client, request, IBGW_CMD_RELAY_DEL, 0, NULL, NULL) :
-			    -client->code;
 
-	return err ?: steer(client, gateway, 0);
+	if (!request)
+		return -client->code;
+	if (force && nla_put_flag(request, IBGW_A_FORCE)) {
+		nlmsg_free(request);
+		return ibgw_fail(client, ENOMEM, "out of memory");
+	}
+	return ibgw_send(client, request, IBGW_CMD_RELAY_DEL, 0, NULL, NULL) ?:
+	       steer(client, gateway, 0);
+}
+
+int ibgw_relay_del(struct ibgw_client *client, const char *gateway)
+{
+	int err = -EBUSY;
+
+	for (int i = 0; i < DEL_TRIES && err == -EBUSY; i++)
+		err = del(client, gateway, false);
+	return err;
+}
+
+int ibgw_relay_del_by_force(struct ibgw_client *client, const char *gateway)
+{
+	return del(client, gateway, true);
 }
 
 int ibgw_relay_add(struct ibgw_client *client, const char *gateway, struct nl_msg *request)

@@ -14,8 +14,10 @@
 
 /* @request is from ibgw_request_on(), with the settings, and is freed. It ends with steering. */
 int ibgw_relay_add(struct ibgw_client *client, const char *gateway, struct nl_msg *request);
-/* -ENOENT if it has none. */
+/* -ENOENT if it has none, and -EBUSY if receivers have not taken its messages within 30 s. */
 int ibgw_relay_del(struct ibgw_client *client, const char *gateway);
+/* Discards the messages that are left. */
+int ibgw_relay_del_by_force(struct ibgw_client *client, const char *gateway);
 /* Brings the gateway up, and follows the IPoIB interface's routes. Returns how many they are. */
 int ibgw_relay_steer(struct ibgw_client *client, const char *gateway);
 

@@ -47,6 +47,7 @@ static const char *const names[IBGW_COUNTER_COUNT] = {
 	[IBGW_RELAY_IB_RDMA]		= "relay_ib_rdma",
 	[IBGW_RELAY_TOO_LARGE]		= "relay_too_large",
 	[IBGW_RELAY_BUFFER_WAITS]	= "relay_buffer_waits",
+	[IBGW_RELAY_DISCARDS]		= "relay_discards",
 	[IBGW_SHORTCUT_TO_ROCE]		= "shortcut_to_roce",
 	[IBGW_SHORTCUT_TO_IB]		= "shortcut_to_ib",
 };

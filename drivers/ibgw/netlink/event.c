@@ -13,7 +13,8 @@ static int put_event(struct sk_buff *message, const struct ibgw_event *event)
 		return -EMSGSIZE;
 	if (event->source)
 		return ibgw_nl_put_ip(message, IBGW_A_SOURCE, event->source) ||
-		       ibgw_nl_put_ip(message, IBGW_A_DESTINATION, event->destination);
+		       ibgw_nl_put_ip(message, IBGW_A_DESTINATION, event->destination) ||
+		       (event->messages && nla_put_u32(message, IBGW_A_MESSAGES, event->messages));
 	if (event->peer)
 		return ibgw_nl_put_address(message, event->peer) ||
 		       nla_put_u32(message, IBGW_A_VLAN, event->vlan) ||

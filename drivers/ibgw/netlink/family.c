@@ -142,6 +142,11 @@ static const struct nla_policy relay_new_policy[] = {
 	[IBGW_A_SIZE] = { .type = NLA_U32 },
 };
 
+static const struct nla_policy relay_del_policy[] = {
+	[IBGW_A_IFINDEX] = { .type = NLA_U32 },
+	[IBGW_A_FORCE] = { .type = NLA_FLAG },
+};
+
 static const struct nla_policy shortcut_policy[] = {
 	[IBGW_A_IFINDEX] = { .type = NLA_U32 },
 	[IBGW_A_UPLINK_IFINDEX] = { .type = NLA_U32 },
@@ -196,7 +201,7 @@ static const struct genl_ops commands[] = {
 	{ .cmd = IBGW_CMD_FLOW_GET, .dumpit = ibgw_nl_flow_dump, POLICY(get) },
 	{ .cmd = IBGW_CMD_LATENCY_GET, .dumpit = ibgw_nl_latency_dump, POLICY(get) },
 	{ .cmd = IBGW_CMD_RELAY_NEW, .doit = ibgw_nl_relay_new, POLICY(relay_new), PRIVILEGED },
-	{ .cmd = IBGW_CMD_RELAY_DEL, .doit = ibgw_nl_relay_del, POLICY(gateway), PRIVILEGED },
+	{ .cmd = IBGW_CMD_RELAY_DEL, .doit = ibgw_nl_relay_del, POLICY(relay_del), PRIVILEGED },
 	{ .cmd = IBGW_CMD_RELAY_GET, .dumpit = ibgw_nl_relay_dump, POLICY(get) },
 	{ .cmd = IBGW_CMD_SHORTCUT_NEW, .doit = ibgw_nl_shortcut_change, POLICY(shortcut),
 	  PRIVILEGED },

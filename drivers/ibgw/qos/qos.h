@@ -47,6 +47,7 @@ struct ibgw_event {
 	const struct in6_addr *source;	/* and the destination, of a relayed connection */
 	const struct in6_addr *destination;
 	const struct in6_addr *peer;
+	u32 messages;			/* that a relay discarded */
 	u16 vlan;			/* the peer's */
 	u8 port;
 	u8 number;			/* the uplink's priority, or the port's VL */
