@@ -124,6 +124,7 @@ int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, const char *
 		.gw = gw,
 		.pkey = pkey,
 		.vlan = vlan,
+		.slot = slot,
 		.membership = ibgw_node_membership(&gw->port.node, pkey),
 		.sweep.not_before = jiffies,
 		.next_query = jiffies,

@@ -52,6 +52,7 @@ struct ibgw_partition {
 	u16 pkey;			/* without the membership bit */
 	u16 vlan;			/* zero for untagged frames */
 	u16 membership;			/* the gateway port's key, or zero */
+	u8 slot;			/* its index in the gateway */
 	unsigned int shared_peers;
 	struct ibgw_broadcast broadcast;
 	struct ibgw_sweep sweep;

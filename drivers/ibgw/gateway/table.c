@@ -1,36 +1,94 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "table.h"
 
+#include <linux/random.h>
 #include <linux/slab.h>
 
+/* On average, in a table at its limit. */
+#define ENTRIES_PER_BUCKET 2
+
 /* @table is zeroed memory. */
-void ibgw_table_init(struct ibgw_table *table, unsigned int limit)
+int ibgw_table_init(struct ibgw_table *table, unsigned int limit)
 {
+	int slot;
+
 	spin_lock_init(&table->lock);
 	INIT_LIST_HEAD(&table->order);
+	for (slot = 0; slot < IBGW_MAX_PARTITIONS; slot++)
+		INIT_LIST_HEAD(&table->partition_order[slot]);
+	get_random_bytes(&table->secret, sizeof(table->secret));
 	table->limit = limit;
+	table->bits = max(order_base_2(limit / ENTRIES_PER_BUCKET), 1);
+	table->buckets = kvcalloc(2 * BIT(table->bits), sizeof(*table->buckets), GFP_KERNEL);
+	return table->buckets ? 0 : -ENOMEM;
 }
 
 void ibgw_table_del(struct ibgw_table *table, struct ibgw_entry *entry)
 {
 	hlist_del_rcu(&entry->hash);
+	ibgw_table_unalias(entry);
 	list_del(&entry->order);
+	list_del(&entry->partition_order);
+	ibgw_quota_uncharge(&table->quota, entry->slot);
 	WRITE_ONCE(table->count, table->count - 1);
 	kfree_rcu(entry, rcu);
 }
 
-void ibgw_table_add(struct ibgw_table *table, struct ibgw_entry *entry, u32 key)
+static void link(struct ibgw_table *table, struct ibgw_entry *entry, u8 slot, u32 key)
 {
 	lockdep_assert_held(&table->lock);
-	if (table->count == table->limit)
-		ibgw_table_del(table, list_first_entry(&table->order, struct ibgw_entry, order));
+	entry->slot = slot;
+	INIT_HLIST_NODE(&entry->alias);
 	hlist_add_head_rcu(&entry->hash, ibgw_table_bucket(table, key));
 	list_add_tail(&entry->order, &table->order);
+	list_add_tail(&entry->partition_order, &table->partition_order[slot]);
+	ibgw_quota_charge(&table->quota, slot);
 	WRITE_ONCE(table->count, table->count + 1);
 }
 
+void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry,
+		       const struct ibgw_partition *part, u32 key)
+{
+	link(table, entry, part->slot, key);
+}
+
+void ibgw_table_add(struct ibgw_table *table, struct ibgw_entry *entry, u32 key)
+{
+	if (table->count == table->limit)
+		ibgw_table_del(table, list_first_entry(&table->order, struct ibgw_entry, order));
+	link(table, entry, 0, key);
+}
+
+/* Charges @entry to another partition, whether or not that has room. */
+void ibgw_table_move(struct ibgw_table *table, struct ibgw_entry *entry,
+		     const struct ibgw_partition *part)
+{
+	lockdep_assert_held(&table->lock);
+	ibgw_quota_uncharge(&table->quota, entry->slot);
+	entry->slot = part->slot;
+	ibgw_quota_charge(&table->quota, entry->slot);
+	list_move_tail(&entry->partition_order, &table->partition_order[entry->slot]);
+}
+
+void ibgw_table_flush(struct ibgw_table *table, const struct ibgw_partition *part)
+{
+	struct ibgw_entry *entry;
+
+	do {
+		spin_lock_bh(&table->lock);
+		entry = ibgw_table_first(table, part);
+		if (entry)
+			ibgw_table_del(table, entry);
+		spin_unlock_bh(&table->lock);
+		cond_resched();
+	} while (entry);
+}
+
+/* Also after ibgw_table_init() has failed, or was never called. Nothing else uses the table. */
 void ibgw_table_destroy(struct ibgw_table *table)
 {
 	while (table->count)
 		ibgw_table_del(table, list_first_entry(&table->order, struct ibgw_entry, order));
+	kvfree(table->buckets);
+	table->buckets = NULL;
 }
