@@ -58,23 +58,35 @@ static int attach_port(struct ibgw_gateway *gw)
 	return err;
 }
 
-static void init_tables(struct ibgw_gateway *gw)
+static int init_tables(struct ibgw_gateway *gw)
 {
 	xa_init_flags(&gw->peers, XA_FLAGS_ALLOC);
 	ibgw_hosts_init(gw);
-	ibgw_table_init(&gw->lookups, IBGW_MAX_LOOKUPS);
-	ibgw_table_init(&gw->candidates, IBGW_MAX_CANDIDATES);
-	ibgw_table_init(&gw->stations, IBGW_MAX_STATIONS);
-	ibgw_table_init(&gw->connections, IBGW_MAX_CONNECTIONS);
-	ibgw_table_init(&gw->groups, IBGW_MAX_GROUPS);
-	ibgw_table_init(&gw->flows, IBGW_MAX_FLOWS);
-	ibgw_table_init(&gw->held, IBGW_MAX_HELD_FLOWS);
 	get_random_bytes(&gw->probe_key, sizeof(gw->probe_key));
 	gw->qos.marked = ibgw_uplink_marked;
 	gw->sa.node = &gw->port.node;
 	gw->sa.send = ibgw_gateway_sa_send;
 	gw->next_second = jiffies;
 	memset(gw->reported, IBGW_PORT_STATE_DOWN, sizeof(gw->reported));
+	return ibgw_table_init(&gw->lookups, IBGW_MAX_LOOKUPS) ?:
+	       ibgw_table_init(&gw->candidates, IBGW_MAX_CANDIDATES) ?:
+	       ibgw_table_init(&gw->stations, IBGW_MAX_STATIONS) ?:
+	       ibgw_table_init(&gw->connections, IBGW_MAX_CONNECTIONS) ?:
+	       ibgw_table_init(&gw->groups, IBGW_MAX_GROUPS) ?:
+	       ibgw_table_init(&gw->flows, IBGW_MAX_FLOWS) ?:
+	       ibgw_table_init(&gw->held, IBGW_MAX_HELD_FLOWS);
+}
+
+/* Also after a failed start. */
+static void free_tables(struct ibgw_gateway *gw)
+{
+	ibgw_table_destroy(&gw->lookups);
+	ibgw_table_destroy(&gw->candidates);
+	ibgw_table_destroy(&gw->stations);
+	ibgw_table_destroy(&gw->connections);
+	ibgw_table_destroy(&gw->groups);
+	ibgw_table_destroy(&gw->flows);
+	ibgw_table_destroy(&gw->held);
 }
 
 static void destroy_tables(struct ibgw_gateway *gw)
@@ -91,12 +103,7 @@ static void destroy_tables(struct ibgw_gateway *gw)
 	}
 	xa_destroy(&gw->peers);
 	xa_destroy(&gw->hosts);
-	ibgw_table_destroy(&gw->lookups);
-	ibgw_table_destroy(&gw->candidates);
-	ibgw_table_destroy(&gw->stations);
-	ibgw_table_destroy(&gw->connections);
-	ibgw_table_destroy(&gw->groups);
-	ibgw_table_destroy(&gw->flows);
+	free_tables(gw);
 }
 
 /* While the netdev registers. */
@@ -107,23 +114,26 @@ int ibgw_gateway_start(struct ibgw_gateway *gw)
 
 	if (gateway_count == IBGW_MAX_GATEWAYS)
 		return -ENOSPC;
-	init_tables(gw);
-	err = ibgw_fabric_init(&gw->fabric, &ibgw_gateway_fabric_ops, gw->guid, gw->dev->name,
-			       gw->stats);
+	err = init_tables(gw) ?: ibgw_fabric_init(&gw->fabric, &ibgw_gateway_fabric_ops, gw->guid,
+						  gw->dev->name, gw->stats);
 	if (err)
-		return err;
+		goto free;
 	err = ibgw_qos_start(&gw->qos, gw->dev, &gw->fabric) ?: attach_port(gw) ?:
 	      ibgw_partition_add(gw, IBGW_PKEY_DEFAULT, 0, &why) ?:
 	      ibgw_cable_add_hca(&gw->fabric, &gw->hca->link);
-	if (err) {
-		ibgw_qos_stop(&gw->qos);
-		ibgw_fabric_stop(&gw->fabric);
-		ibgw_fabric_destroy(&gw->fabric);
-		return err;
-	}
+	if (err)
+		goto stop;
 	ibgw_hca_get(gw->hca);
 	gateway_count++;
 	return 0;
+
+stop:
+	ibgw_qos_stop(&gw->qos);
+	ibgw_fabric_stop(&gw->fabric);
+	ibgw_fabric_destroy(&gw->fabric);
+free:
+	free_tables(gw);
+	return err;
 }
 
 /* The netdev is closed, so nothing transmits; once the fabric has stopped, nothing runs at all. */

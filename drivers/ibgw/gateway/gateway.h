@@ -57,11 +57,20 @@ struct ibgw_bypass {
 struct ibgw_express_table {
 	struct hlist_head *buckets;
 	u64 seed;
-	/* Guards changes to the buckets and the count, with bottom halves off. */
+	/* Guards changes to the buckets and the counts, with bottom halves off. */
 	spinlock_t lock ____cacheline_aligned_in_smp;
+	struct ibgw_quota quota;
 	unsigned int count;
 	int weeded;		/* the worker's, like the next: the generation at its last look */
 	unsigned long expiry;
+};
+
+/* The groups that wait to be joined or left. Partitions take turns. */
+struct ibgw_group_queues {
+	struct list_head waiting[IBGW_MAX_PARTITIONS];
+	unsigned long busy;	/* a bit for each list that is in use */
+	unsigned long last_review;
+	u8 turn;
 };
 
 /* With bottom halves off. */
@@ -120,6 +129,7 @@ struct ibgw_gateway {
 	struct ibgw_table stations;	/* hosts beyond a bridge */
 	struct ibgw_table connections;	/* those from a host's other addresses */
 	struct ibgw_table groups;
+	struct ibgw_group_queues group_queues;	/* that table's lock guards them */
 	struct ibgw_table flows;	/* for congestion notices */
 	struct ibgw_table held;		/* flows whose packets wait */
 	unsigned int held_packets;	/* that table's lock guards it */

@@ -50,6 +50,8 @@ static const char *const names[IBGW_COUNTER_COUNT] = {
 	[IBGW_RELAY_DISCARDS]		= "relay_discards",
 	[IBGW_SHORTCUT_TO_ROCE]		= "shortcut_to_roce",
 	[IBGW_SHORTCUT_TO_IB]		= "shortcut_to_ib",
+	[IBGW_GROUP_TABLE_FULL]		= "group_table_full",
+	[IBGW_STANDBY_MULTICAST]	= "standby_multicast",
 };
 
 static const char *const priority_names[IBGW_PRIO_COUNTERS] = {

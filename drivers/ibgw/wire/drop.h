@@ -53,6 +53,7 @@ enum ibgw_drop {
 	IBGW_DROP_WRONG_VLAN,
 	IBGW_DROP_NO_SERVICE,
 	IBGW_DROP_RELAY_FULL,
+	IBGW_DROP_CM_TABLE_FULL,
 	IBGW_DROP_COUNT,
 
 	/* A flag beside a reason, between the parts of a gateway. */

@@ -103,6 +103,7 @@ static const struct reason {
 	{ "unsupported", "they are of a kind that does not cross, such as LLDP", &harmless },
 	{ "cm_mtu", "they ask to connect with a larger MTU than the path has", &host_mtu },
 	{ "cm_address", "they ask to connect through NAT", &sender },
+	{ "cm_table_full", "too many connections use a host's second address", &sender },
 	{ "no_group", "nobody listens to their multicast group", &harmless },
 	{ "buffer_full", "their priority has no PFC, and its buffer was full", &overload },
 	{ "headroom_full", "their sender ignores pauses, or obeys too late", &deaf },
