@@ -52,6 +52,13 @@ enum ibgw_drop ibgw_host_set_path(struct ibgw_partition *part, const struct ibgw
 void ibgw_host_note_address(struct ibgw_partition *part, const struct in6_addr *gid, u32 ipoib_qpn,
 			    const struct in6_addr *address);
 
+/* A peer's RDMA went to @ip at @host. */
+static inline void ibgw_address_used(struct ibgw_partition *part, const struct ibgw_host *host,
+				     const struct in6_addr *ip)
+{
+	ibgw_host_note_address(part, &host->gid, 0, ip);
+}
+
 /* resolve.c */
 enum ibgw_drop ibgw_resolve(struct ibgw_partition *part, const struct in6_addr *gid,
 			    const struct ibgw_lrh *lrh);

@@ -7,7 +7,9 @@
 
 #include "gateway.h"
 
-#define IBGW_MAX_PEERS 1024
+#define IBGW_MAX_PEERS		1024
+/* A peer's times are read in seconds, and every port that it talks to would write them. */
+#define IBGW_USE_PRECISION	(HZ / 4)
 
 /* What an added peer, or all that are learned in a prefix, are given. */
 struct ibgw_peer_settings {
@@ -96,6 +98,13 @@ static inline void ibgw_peer_used(struct ibgw_peer *peer, const u8 *mac)
 {
 	ibgw_peer_heard(peer, ibgw_bridged(peer->part) ? mac : NULL);
 	WRITE_ONCE(peer->used, jiffies);
+}
+
+/* For RDMA toward it. UD and UC get no answer, and do not show that it is still there. */
+static __always_inline void ibgw_peer_sent_to(struct ibgw_peer *peer)
+{
+	if (unlikely(jiffies - READ_ONCE(peer->used) > IBGW_USE_PRECISION))
+		WRITE_ONCE(peer->used, jiffies);
 }
 
 /* Where its packets go from the netdev. Beyond a bridge, to everybody until it has been heard. */
