@@ -10,11 +10,7 @@ ibgw-sources := main trace \
 			  port qp query receive_queue ring send_queue) \
 	$(addprefix switch/, cable fabric forward manage queue topology trap) \
 	$(addprefix qos/, dcb netdev obey plan pushback qdisc qos uplink) \
-	$(addprefix gateway/, arp bridge broadcast claim connect connection dispatch ethtool \
-			      express express_table fit flow gateway group hold host ipoib learn \
-			      listeners meter ndisc neighbour netdev notice partition peer prefix \
-			      probe rdma report resolve rewrite route share shortcut shortcut_list \
-			      sweep table worker) \
+	$(patsubst $(src)/drivers/ibgw/%.c,%,$(sort $(wildcard $(src)/drivers/ibgw/gateway/*.c))) \
 	$(addprefix relay/, buffer channel datagram dock ethernet host ib_leg ipoib multicast open \
 			    pump relay roce_leg session stand_in stream) \
 	$(addprefix netlink/, capture congestion event family gateway host message partition peer \

@@ -62,13 +62,17 @@ static int init_tables(struct ibgw_gateway *gw)
 {
 	xa_init_flags(&gw->peers, XA_FLAGS_ALLOC);
 	ibgw_hosts_init(gw);
+	INIT_LIST_HEAD(&gw->doubted_addresses);
+	INIT_LIST_HEAD(&gw->wanted_lookups);
+	gw->hash_seed = get_random_u64() | 1;
 	get_random_bytes(&gw->probe_key, sizeof(gw->probe_key));
 	gw->qos.marked = ibgw_uplink_marked;
 	gw->sa.node = &gw->port.node;
 	gw->sa.send = ibgw_gateway_sa_send;
 	gw->next_second = jiffies;
 	memset(gw->reported, IBGW_PORT_STATE_DOWN, sizeof(gw->reported));
-	return ibgw_table_init(&gw->lookups, IBGW_MAX_LOOKUPS) ?:
+	return ibgw_table_init(&gw->addresses, IBGW_MAX_ADDRESSES) ?:
+	       ibgw_table_init(&gw->lookups, IBGW_MAX_LOOKUPS) ?:
 	       ibgw_table_init(&gw->candidates, IBGW_MAX_CANDIDATES) ?:
 	       ibgw_table_init(&gw->stations, IBGW_MAX_STATIONS) ?:
 	       ibgw_table_init(&gw->connections, IBGW_MAX_CONNECTIONS) ?:
@@ -80,6 +84,7 @@ static int init_tables(struct ibgw_gateway *gw)
 /* Also after a failed start. */
 static void free_tables(struct ibgw_gateway *gw)
 {
+	ibgw_table_destroy(&gw->addresses);
 	ibgw_table_destroy(&gw->lookups);
 	ibgw_table_destroy(&gw->candidates);
 	ibgw_table_destroy(&gw->stations);

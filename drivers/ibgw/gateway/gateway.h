@@ -21,6 +21,7 @@
 
 #define IBGW_MAX_GATEWAYS	8
 #define IBGW_MAX_PREFIXES	64
+#define IBGW_MAX_ADDRESSES	16384
 #define IBGW_MAX_DOMAIN		0xfff
 #define IBGW_GUID_DOMAIN	0x00fff00000000000ULL
 #define IBGW_MAX_ID		0x7fff
@@ -107,6 +108,8 @@ struct ibgw_gateway {
 	DECLARE_HASHTABLE(peers_by_address, 10);
 	struct xarray peers;
 	unsigned int peer_count;
+	struct ibgw_quota peer_quota;
+	u64 hash_seed;			/* odd; it never changes */
 	struct ibgw_prefix __rcu *prefixes[IBGW_MAX_PREFIXES];
 	struct socket *probe_sockets[IBGW_MAX_PARTITIONS][IBGW_FAMILIES];
 	siphash_key_t probe_key;
@@ -119,12 +122,18 @@ struct ibgw_gateway {
 	/* The xarray's lock guards changes to this group, with bottom halves off. */
 	DECLARE_HASHTABLE(hosts_by_mac, 10);
 	struct xarray hosts;
-	unsigned int host_count;
+	unsigned int host_count;	/* of those that are present */
+	struct ibgw_quota host_quota;
+	struct list_head doubted_hosts;	/* to ask the SA about */
+	struct list_head absent_hosts;	/* in the order in which they left */
 
 	/* Each of the rest has its own lock. */
 	struct ibgw_express_table express;
 	struct ibgw_meters meters;
+	struct ibgw_table addresses;	/* of the hosts */
+	struct list_head doubted_addresses;	/* that table's lock guards it */
 	struct ibgw_table lookups;	/* hosts that the SA is asked about */
+	struct list_head wanted_lookups;	/* that table's lock guards it */
 	struct ibgw_table candidates;	/* addresses that may become peers */
 	struct ibgw_table stations;	/* hosts beyond a bridge */
 	struct ibgw_table connections;	/* those from a host's other addresses */
@@ -133,6 +142,7 @@ struct ibgw_gateway {
 	struct ibgw_table flows;	/* for congestion notices */
 	struct ibgw_table held;		/* flows whose packets wait */
 	unsigned int held_packets;	/* that table's lock guards it */
+	struct ibgw_quota followers;	/* behind each flow's first; that table's lock guards it */
 };
 
 struct ibgw_gateway_settings {
@@ -145,6 +155,12 @@ struct ibgw_gateway_settings {
 static inline struct ibgw_gateway *ibgw_gateway_of(struct ibgw_fabric *fabric)
 {
 	return container_of(fabric, struct ibgw_gateway, fabric);
+}
+
+/* For a hashtable whose keys a sender chooses: without the seed, none can make a bucket long. */
+static inline u32 ibgw_gateway_hash(const struct ibgw_gateway *gw, u64 key)
+{
+	return upper_32_bits(key * gw->hash_seed);
 }
 
 /* These need RCU, RTNL or the fabric's lock. The first partition from @slot on, if any. */

@@ -52,6 +52,10 @@ static const char *const names[IBGW_COUNTER_COUNT] = {
 	[IBGW_SHORTCUT_TO_IB]		= "shortcut_to_ib",
 	[IBGW_GROUP_TABLE_FULL]		= "group_table_full",
 	[IBGW_STANDBY_MULTICAST]	= "standby_multicast",
+	[IBGW_ADDRESSES_MOVED]		= "addresses_moved",
+	[IBGW_LOOKUP_TABLE_FULL]	= "lookup_table_full",
+	[IBGW_CANDIDATE_TABLE_FULL]	= "candidate_table_full",
+	[IBGW_WAIT_TABLE_FULL]		= "wait_table_full",
 };
 
 static const char *const priority_names[IBGW_PRIO_COUNTERS] = {

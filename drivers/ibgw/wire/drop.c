@@ -53,6 +53,8 @@ static const char *const names[IBGW_DROP_COUNT] = {
 	[IBGW_DROP_NO_SERVICE]		= "no_service",
 	[IBGW_DROP_RELAY_FULL]		= "relay_full",
 	[IBGW_DROP_CM_TABLE_FULL]	= "cm_table_full",
+	[IBGW_DROP_ADDRESS_TABLE_FULL]	= "address_table_full",
+	[IBGW_DROP_STATION_TABLE_FULL]	= "station_table_full",
 };
 
 const char *ibgw_drop_name(enum ibgw_drop reason)

@@ -54,6 +54,8 @@ enum ibgw_drop {
 	IBGW_DROP_NO_SERVICE,
 	IBGW_DROP_RELAY_FULL,
 	IBGW_DROP_CM_TABLE_FULL,
+	IBGW_DROP_ADDRESS_TABLE_FULL,
+	IBGW_DROP_STATION_TABLE_FULL,
 	IBGW_DROP_COUNT,
 
 	/* A flag beside a reason, between the parts of a gateway. */

@@ -98,6 +98,8 @@ static const struct reason {
 	{ "unknown_host", "no such InfiniBand host was known yet, or exists", &harmless },
 	{ "peer_inactive", "their peer was not active yet", &harmless },
 	{ "host_table_full", "the table of hosts is full, or two have one MAC address", &sender },
+	{ "address_table_full", "the InfiniBand hosts have too many addresses", &sender },
+	{ "station_table_full", "too many Ethernet hosts are in use beyond the bridge", &sender },
 	{ "netdev_down", "the gateway's interface or an uplink was down", &flap },
 	{ "forbidden", "they are management from Ethernet, or writes with a wrong key", &sender },
 	{ "unsupported", "they are of a kind that does not cross, such as LLDP", &harmless },
