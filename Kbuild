@@ -11,8 +11,7 @@ ibgw-sources := main trace \
 	$(addprefix switch/, cable fabric forward manage queue topology trap) \
 	$(addprefix qos/, dcb netdev obey plan pushback qdisc qos uplink) \
 	$(patsubst $(src)/drivers/ibgw/%.c,%,$(sort $(wildcard $(src)/drivers/ibgw/gateway/*.c))) \
-	$(addprefix relay/, buffer channel datagram dock ethernet host ib_leg ipoib multicast open \
-			    pump relay roce_leg session stand_in stream) \
+	$(patsubst $(src)/drivers/ibgw/%.c,%,$(sort $(wildcard $(src)/drivers/ibgw/relay/*.c))) \
 	$(addprefix netlink/, capture congestion event family gateway host message partition peer \
 			      port qos relay share shortcut telemetry uplink)
 ibgw-y := $(patsubst %,drivers/ibgw/%.o,$(ibgw-sources))

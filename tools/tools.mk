@@ -69,7 +69,8 @@ build/tools/wire-filter: tools/testing/programs/wire_filter.c $(WIRE_SOURCES) \
 		-fno-sanitize-recover=all -o $@ $(filter %.c,$^)
 
 test-programs: $(addprefix build/tools/,wire-filter flows frame-storm accesses.so) \
-	       $(addprefix build/tools/verbs-,check abuse features random steps)
+	       $(patsubst tools/testing/programs/verbs_%.c,build/tools/verbs-%, \
+			  $(wildcard tools/testing/programs/verbs_*.c))
 
 .PRECIOUS: build/user/%.o
 build/tools/verbs-%: build/user/tools/testing/programs/verbs_%.o
