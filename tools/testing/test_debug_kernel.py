@@ -82,7 +82,7 @@ def test_a_shared_peer_and_a_partition_come_and_go_under_traffic(net):
         net.gateway.run("""
             ibgwctl partition add ibgw0 pkey 5 vlan 7; ip link add red up type vrf table 7
             ip link add link ibgw0 name tenant up master red type vlan id 7
-            ip addr add 10.7.0.1/24 dev tenant; ibgwctl peer add ibgw0 10.7.0.9 vlan 7
+            ip addr add 10.7.0.1/24 dev tenant; ibgwctl peer add ibgw0 10.8.0.9 vlan 7
             ibgwctl peer add ibgw0 198.51.100.9 share 1; ibgwctl share set ibgw0 1 owner
             ! ping -c 1 -W 0.1 -I red 10.7.0.2""")
         net.wait_for_peer("198.51.100.9")
