@@ -151,7 +151,7 @@ static enum ibgw_drop track(struct message *message)
 				      message->from_roce ? mad->ids.sender : mad->ids.receiver);
 	if (!message->from_roce)
 		return IBGW_PASS;
-	ibgw_host_note_address(message->part, &host->gid, 0, &message->host_address);
+	ibgw_address_used(message->part, host, &message->host_address);
 	if (kind != IBGW_CM_REQ && kind != IBGW_CM_REP)
 		return IBGW_PASS;
 	return ibgw_connection_open(message->gw, message->peer, mad, host, &message->host_address);

@@ -2,8 +2,6 @@
 /* The packets of established flows, and what makes a flow established. */
 #include "shortcut.h"
 
-/* A peer's times are read in seconds, and every port that it talks to would write them. */
-#define USE_PRECISION	(HZ / 4)
 /* Every cable may have a batch under way when an uplink fills, and all must fit the headroom. */
 #define BATCHES_IN_HEADROOM (2 * IBGW_HCA_PORT)
 
@@ -55,6 +53,7 @@ bool ibgw_express_to_roce(struct ibgw_cable *cable, struct sk_buff *skb, struct 
 	}
 	skb->priority = flow->priority;
 	ibgw_way_count_arrival(&flow->way, pkt->len);
+	ibgw_peer_sent_to(flow->peer);
 	meter(gw, flow, pkt, false);
 	drop = ibgw_own_head_to_roce(gw, skb, pkt, !flow->template.ipv6) ?:
 	       ibgw_finish_rewrite(gw, skb, pkt, ibgw_stamp_roce(&flow->template, pkt), false);
@@ -73,7 +72,7 @@ void ibgw_express_to_ib(struct ibgw_gateway *gw, const struct ibgw_express *flow
 {
 	enum ibgw_drop drop;
 
-	if (unlikely(jiffies - READ_ONCE(flow->peer->used) > USE_PRECISION))
+	if (unlikely(jiffies - READ_ONCE(flow->peer->heard) > IBGW_USE_PRECISION))
 		ibgw_peer_used(flow->peer, flow->eth.h_source);
 	__vlan_hwaccel_clear_tag(skb);
 	drop = ibgw_own_head_to_ib(gw, skb, pkt, false) ?:

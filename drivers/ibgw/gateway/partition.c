@@ -151,4 +151,6 @@ void ibgw_partition_del(struct ibgw_partition *part)
 
 	synchronize_net();
 	ibgw_hosts_remove(part);
+	ibgw_table_flush(&gw->stations, part);
+	ibgw_table_flush(&gw->candidates, part);
 }

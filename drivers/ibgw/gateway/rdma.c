@@ -98,6 +98,7 @@ enum ibgw_drop ibgw_rdma_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer
 		ibgw_sweep_for(peer->part, &peer->address);
 		return IBGW_DROP_UNKNOWN_HOST;
 	}
+	ibgw_peer_sent_to(peer);
 	ibgw_peer_mac(peer, eth.h_dest);
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(host));
 	if (unlikely(pkt->flags & IBGW_OP_NOTICE))
