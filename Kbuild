@@ -5,7 +5,8 @@ ibgw-sources := main trace \
 	$(addprefix wire/, cm crc dcqcn drop frame opcode packet pause queue template translate) \
 	$(addprefix link/, carrier crc32 lanes link pool receive skb stats timing training transmit) \
 	$(addprefix mgmt/, agent directed keys lanes node pma port_info sa_client sma) \
-	$(addprefix transport/, acknowledge defer jobs requester responder response transport) \
+	$(addprefix transport/, acknowledge defer jobs requester responder response timeout \
+				transport) \
 	$(addprefix hca/, access ah congestion cq device engine modify mr multicast mw packets \
 			  port qp query receive_queue ring send_queue) \
 	$(addprefix switch/, cable fabric forward manage queue topology trap) \

@@ -1,36 +1,67 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Two RC engines with flat memory, on a wire that loses, repeats and reorders packets. */
+/*
+ * RC engines with flat memory, in simulated time. Their wire has a rate and a buffer, and loses,
+ * repeats and reorders packets.
+ */
 #include "support.h"
 #include "transport/transport.h"
 
 #define MTU		256
+#define PACKET_LEN	(MTU + sizeof(struct ibgw_bth) + IBGW_ICRC_LEN)
 #define LENGTH		(5 * MTU + 7)
 #define FIRST_PSN	(IBGW_24_BITS - 8)	/* so that the PSNs wrap */
 #define WORKS		40
 #define SEEDS		300
-#define MOST_TIMEOUTS	1000
+#define CROWDED_SEEDS	24
+#define ACK_TIMEOUT	14			/* perftest's 67 ms */
+#define TURN		16
+#define MOST_READS	4
+#define LONGEST_RUN	(3600UL * HZ)
+/* Packets a second: 4 KiB ones on the slowest link that ibgw allows. */
+#define LEAST_RATE	30
 
 struct side {
 	struct ibgw_transport xp;
 	struct wire *wire;
-	struct sk_buff_head sent;
-	struct ibgw_work works[WORKS];
+	struct side *far;
+	struct direction *out;
+	struct list_head run;
+	struct ibgw_work *works;
 	u32 posted;
 	u32 succeeded;
-	u32 failed;
 	u32 next_send;		/* the far side's first work that may yet be received */
-	bool disordered;
 	u64 counter;
-	u8 memory[WORKS * LENGTH];
-	u8 inbox[LENGTH];
+	u8 *memory;		/* wire->length bytes for each work */
+	u8 *inbox;
+};
+
+struct direction {
+	struct sk_buff_head queue;
+	struct list_head runnable;
+	struct ibgw_path_history path;
+	struct side *receivers;
+	u32 earned;		/* bytes, times HZ */
 };
 
 struct wire {
-	struct side a, b;
-	u32 packets;
-	u32 to_lose;
-	struct rnd_state dice;
+	/* A case chooses these. */
+	u32 qps, works, length;
+	u32 rate;		/* full packets a second, or zero for no limit */
+	u32 buffer;		/* packets, or zero for no limit */
+	bool lossless;		/* a full buffer stops its senders */
 	u32 loss, repetition, delay;	/* in percent */
+	u32 to_lose;
+	bool first_is_dead;	/* the first QP's responder hears nothing */
+	struct rnd_state dice;
+
+	struct side *a, *b;	/* requesters and responders */
+	struct direction to_a, to_b;
+	struct ibgw_stats __percpu *stats;
+	unsigned long clock;
+	u32 packets, overflows;
+	u32 succeeded, failed;
+	u32 succeeded_at_failure;
+	bool disordered;
 };
 
 static struct side *side_of(struct ibgw_transport *xp)
@@ -51,15 +82,24 @@ static bool happens(struct wire *wire, u32 percent)
 	return roll(&wire->dice, 100) < percent;
 }
 
+static bool is_full(const struct wire *wire, const struct direction *direction)
+{
+	return wire->buffer && skb_queue_len(&direction->queue) >= wire->buffer;
+}
+
 static void transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
 		     const struct ibgw_work *work)
 {
-	struct wire *wire = side_of(xp)->wire;
+	struct side *side = side_of(xp);
+	struct wire *wire = side->wire;
+	bool overflows = !wire->lossless && is_full(wire, side->out);
 
-	if (++wire->packets == wire->to_lose || happens(wire, wire->loss))
+	wire->overflows += overflows;
+	if (++wire->packets == wire->to_lose || overflows || happens(wire, wire->loss) ||
+	    (wire->first_is_dead && side == wire->a))
 		kfree_skb(skb);
 	else
-		__skb_queue_tail(&side_of(xp)->sent, skb);
+		__skb_queue_tail(&side->out->queue, skb);
 }
 
 static struct ibgw_work *work_at(struct ibgw_transport *xp, u32 index)
@@ -67,10 +107,9 @@ static struct ibgw_work *work_at(struct ibgw_transport *xp, u32 index)
 	return index < side_of(xp)->posted ? &side_of(xp)->works[index] : NULL;
 }
 
-/* Each work request has the next LENGTH bytes of its side's memory. */
 static u8 *buffer_of(struct ibgw_transport *xp, const struct ibgw_work *work)
 {
-	return side_of(xp)->memory + (work - side_of(xp)->works) * LENGTH;
+	return side_of(xp)->memory + (work - side_of(xp)->works) * side_of(xp)->wire->length;
 }
 
 static enum ib_wc_status work_read(struct ibgw_transport *xp, const struct ibgw_work *work,
@@ -89,9 +128,14 @@ static enum ib_wc_status work_write(struct ibgw_transport *xp, const struct ibgw
 
 static void work_done(struct ibgw_transport *xp, struct ibgw_work *work, enum ib_wc_status status)
 {
-	side_of(xp)->disordered |= work != &side_of(xp)->works[side_of(xp)->succeeded];
-	side_of(xp)->succeeded += !status;
-	side_of(xp)->failed += !!status;
+	struct side *side = side_of(xp);
+	struct wire *wire = side->wire;
+
+	wire->disordered |= work != &side->works[side->succeeded];
+	side->succeeded += !status;
+	wire->succeeded += !status;
+	if (status && !wire->failed++)
+		wire->succeeded_at_failure = wire->succeeded;
 }
 
 static bool receive_claim(struct ibgw_transport *xp)
@@ -102,7 +146,7 @@ static bool receive_claim(struct ibgw_transport *xp)
 static enum ib_wc_status receive_write(struct ibgw_transport *xp, u32 offset, const void *data,
 				       u32 len)
 {
-	if (offset + len > LENGTH)
+	if (offset + len > side_of(xp)->wire->length)
 		return IB_WC_LOC_LEN_ERR;
 	memcpy(side_of(xp)->inbox + offset, data, len);
 	return IB_WC_SUCCESS;
@@ -119,20 +163,20 @@ static u32 next_send(const struct side *from, u32 index)
 static void receive_done(struct ibgw_transport *xp, const struct ibgw_packet *last, u32 len,
 			 enum ib_wc_status status)
 {
-	struct side *side = side_of(xp), *from = &side->wire->a;
+	struct side *side = side_of(xp), *from = side->far;
 	u32 index = next_send(from, side->next_send);
 
 	if (status || index == from->posted || len != from->works[index].length) {
-		side->disordered = true;
+		side->wire->disordered = true;
 		return;
 	}
-	memcpy(side->memory + index * LENGTH, side->inbox, len);
+	memcpy(side->memory + index * side->wire->length, side->inbox, len);
 	side->next_send = index + 1;
 }
 
 static bool remote_check(struct ibgw_transport *xp, u32 rkey, u64 address, u32 len, int access)
 {
-	return address + len <= WORKS * LENGTH;
+	return address + len <= side_of(xp)->wire->works * side_of(xp)->wire->length;
 }
 
 static bool remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *data, u32 len)
@@ -162,81 +206,161 @@ static const struct ibgw_transport_ops ops = {
 	.receive_done = receive_done,
 };
 
-static void open_side(struct wire *wire, struct side *side, struct ibgw_stats __percpu *stats)
+static struct side *make_sides(struct wire *wire, struct direction *out, struct direction *in)
 {
-	struct ibgw_transport *xp = &side->xp;
+	struct side *side, *sides = vzalloc(wire->qps * sizeof(*sides));
+	const gfp_t gfp = GFP_KERNEL | __GFP_NOFAIL;
 
-	side->wire = wire;
-	__skb_queue_head_init(&side->sent);
-	ibgw_transport_init(xp, &ops, IBGW_RC, stats);
-	xp->mtu = MTU;
-	xp->access = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC;
-	xp->timeout = 31;
-	xp->retry_limit = 7;
-	xp->max_reads = 2;
-	xp->responder.expected_psn = FIRST_PSN;
-	xp->responder.responses = kcalloc(2, sizeof(struct ibgw_response),
-					  GFP_KERNEL | __GFP_NOFAIL);
-	xp->responder.ring_size = 2;
-	ibgw_transport_set_send_psn(xp, FIRST_PSN);
-	ibgw_transport_set_state(xp, IB_QPS_RTS);
+	__skb_queue_head_init(&out->queue);
+	INIT_LIST_HEAD(&out->runnable);
+	in->receivers = sides;
+	for (side = sides; sides && side < sides + wire->qps; side++) {
+		struct ibgw_transport *xp = &side->xp;
+
+		side->wire = wire;
+		side->out = out;
+		side->works = kcalloc(wire->works, sizeof(*side->works), gfp);
+		side->memory = kvcalloc(wire->works + 1, wire->length, gfp);
+		side->inbox = side->memory + wire->works * wire->length;
+		list_add_tail(&side->run, &out->runnable);
+
+		ibgw_transport_init(xp, &ops, IBGW_RC, wire->stats);
+		xp->clock = &wire->clock;
+		xp->path = &out->path;
+		xp->qpn = side - sides;
+		xp->remote_qpn = xp->qpn;
+		xp->mtu = MTU;
+		xp->access = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE |
+			     IB_ACCESS_REMOTE_ATOMIC;
+		xp->timeout = ACK_TIMEOUT;
+		xp->retry_limit = 7;
+		xp->max_reads = 2;
+		xp->responder.expected_psn = FIRST_PSN;
+		xp->responder.responses = kcalloc(MOST_READS, sizeof(struct ibgw_response), gfp);
+		xp->responder.ring_size = MOST_READS;
+		ibgw_transport_set_send_psn(xp, FIRST_PSN);
+		ibgw_transport_set_state(xp, IB_QPS_RTS);
+	}
+	return sides;
 }
 
-static bool pump(struct side *from, struct side *to)
+static void open_wire(struct kunit *test, struct wire *wire)
 {
-	struct wire *wire = from->wire;
+	u32 i;
+
+	wire->clock = INITIAL_JIFFIES;
+	wire->stats = ibgw_stats_alloc("kunit");
+	wire->a = make_sides(wire, &wire->to_b, &wire->to_a);
+	wire->b = make_sides(wire, &wire->to_a, &wire->to_b);
+	KUNIT_ASSERT_TRUE(test, wire->stats && wire->a && wire->b);
+	for (i = 0; i < wire->qps; i++) {
+		wire->a[i].far = &wire->b[i];
+		wire->b[i].far = &wire->a[i];
+	}
+}
+
+static void free_sides(const struct wire *wire, struct side *sides)
+{
+	u32 i;
+
+	for (i = 0; i < wire->qps; i++) {
+		ibgw_transport_destroy(&sides[i].xp);
+		__skb_queue_purge(&sides[i].out->queue);
+		kfree(sides[i].works);
+		kvfree(sides[i].memory);
+	}
+	vfree(sides);
+}
+
+static void close_wire(struct wire *wire)
+{
+	free_sides(wire, wire->a);
+	free_sides(wire, wire->b);
+	free_percpu(wire->stats);
+}
+
+static void make_runnable(struct side *side)
+{
+	if (list_empty(&side->run))
+		list_add_tail(&side->run, &side->out->runnable);
+}
+
+/* The engines take turns, as in the HCA. */
+static void take_turns(struct wire *wire, struct direction *direction)
+{
+	struct side *side;
+	int steps;
+
+	while ((side = list_first_entry_or_null(&direction->runnable, struct side, run)) &&
+	       !(wire->lossless && is_full(wire, direction))) {
+		list_del_init(&side->run);
+		for (steps = 0; steps < TURN && ibgw_transport_output(&side->xp); steps++)
+			continue;
+		if (steps == TURN)
+			make_runnable(side);
+	}
+}
+
+/* What goes back into the queue arrives in the next tick, after later packets. */
+static void deliver(struct wire *wire, struct direction *direction)
+{
+	u32 count = skb_queue_len(&direction->queue);
 	struct ibgw_packet pkt;
 	struct sk_buff *skb;
-	unsigned int count;
-	bool moved = false;
+	struct side *to;
 
-	while (ibgw_transport_output(&from->xp))
-		moved = true;
-	/* What goes back into the queue arrives in the next round, after later packets. */
-	for (count = skb_queue_len(&from->sent); count; count--) {
+	direction->earned = count ? direction->earned + wire->rate * PACKET_LEN : 0;
+	for (; count; count--) {
 		bool delayed = happens(wire, wire->delay);
 
-		skb = __skb_dequeue(&from->sent);
+		skb = skb_peek(&direction->queue);
+		if (wire->rate && direction->earned < skb->len * HZ)
+			return;
+		direction->earned -= skb->len * HZ;
+		__skb_unlink(skb, &direction->queue);
 		ibgw_packet_view(&pkt, skb->data, skb->len);
-		if (!delayed)
+		to = &direction->receivers[ibgw_bth_qpn(pkt.bth)];
+		if (!delayed) {
 			ibgw_transport_input(&to->xp, &pkt);
+			make_runnable(to);
+		}
 		if (delayed || happens(wire, wire->repetition))
-			__skb_queue_tail(&from->sent, skb);
+			__skb_queue_tail(&direction->queue, skb);
 		else
 			consume_skb(skb);
-		moved = true;
 	}
-	return moved;
 }
 
-/* Until side a's works have all ended. Silence counts as a timeout. */
+/* Until the requesters' works have all ended. */
 static void run_works(struct wire *wire)
 {
-	struct ibgw_stats __percpu *stats = ibgw_stats_alloc("kunit");
-	struct side *a = &wire->a, *b = &wire->b;
-	int timeouts;
+	u32 i, posted = wire->qps * wire->a->posted;
 
-	open_side(wire, a, stats);
-	open_side(wire, b, stats);
-	local_bh_disable();
-	for (timeouts = 0; a->succeeded + a->failed < a->posted && timeouts < MOST_TIMEOUTS;
-	     timeouts++) {
-		while (pump(a, b) + pump(b, a))
-			continue;
-		a->xp.requester.deadline = jiffies;
+	while (wire->succeeded + wire->failed < posted &&
+	       time_before(wire->clock, INITIAL_JIFFIES + LONGEST_RUN)) {
+		local_bh_disable();
+		take_turns(wire, &wire->to_b);
+		deliver(wire, &wire->to_b);
+		take_turns(wire, &wire->to_a);
+		deliver(wire, &wire->to_a);
+		local_bh_enable();
+		wire->clock++;
+		for (i = 0; i < wire->qps; i++)
+			if (wire->a[i].xp.requester.timer.deadline == wire->clock)
+				make_runnable(&wire->a[i]);
+		cond_resched();
 	}
-	local_bh_enable();
-	ibgw_transport_destroy(&a->xp);
-	ibgw_transport_destroy(&b->xp);
-	free_percpu(stats);
 }
 
 /* A write, a read of what it wrote, and an addition. */
-static void run(struct wire *wire, u64 write_address)
+static void run_three(struct kunit *test, struct wire *wire, u64 write_address, u32 to_lose)
 {
-	struct side *a = &wire->a;
+	struct side *a;
 
-	get_random_bytes(a->memory, sizeof(a->memory));
+	*wire = (struct wire) { .qps = 1, .works = 3, .length = LENGTH, .to_lose = to_lose };
+	open_wire(test, wire);
+	a = wire->a;
+	get_random_bytes(a->memory, 3 * LENGTH);
 	a->works[0] = (struct ibgw_work){ IB_WR_RDMA_WRITE, .length = LENGTH,
 					  .address = write_address };
 	a->works[1] = (struct ibgw_work) { IB_WR_RDMA_READ, .length = LENGTH };
@@ -247,100 +371,189 @@ static void run(struct wire *wire, u64 write_address)
 
 static void any_one_packet_may_be_lost(struct kunit *test)
 {
-	struct wire *wire = kunit_kzalloc(test, sizeof(*wire), GFP_KERNEL);
+	struct wire *wire = test->priv;
 	u32 to_lose, packets;
 
-	KUNIT_ASSERT_NOT_NULL(test, wire);
-	run(wire, 0);
+	run_three(test, wire, 0, 0);
 	packets = wire->packets;
+	close_wire(wire);
 	KUNIT_ASSERT_EQ(test, packets, 6 + 1 + 1 + 6 + 1);
 	for (to_lose = 1; to_lose <= packets; to_lose++) {
-		memset(wire, 0, sizeof(*wire));
-		wire->to_lose = to_lose;
-		run(wire, 0);
-		KUNIT_EXPECT_EQ_MSG(test, wire->a.succeeded, 3, "without packet %u", to_lose);
-		KUNIT_EXPECT_MEMEQ(test, wire->a.memory, wire->a.memory + LENGTH, LENGTH);
-		KUNIT_EXPECT_EQ(test, wire->b.counter, 5);
-		KUNIT_EXPECT_EQ(test, get_unaligned((u64 *)(wire->a.memory + 2 * LENGTH)), 0);
+		run_three(test, wire, 0, to_lose);
+		KUNIT_EXPECT_EQ_MSG(test, wire->succeeded, 3, "without packet %u", to_lose);
+		KUNIT_EXPECT_MEMEQ(test, wire->a->memory, wire->a->memory + LENGTH, LENGTH);
+		KUNIT_EXPECT_EQ(test, wire->b->counter, 5);
+		KUNIT_EXPECT_EQ(test, get_unaligned((u64 *)(wire->a->memory + 2 * LENGTH)), 0);
+		close_wire(wire);
 	}
 }
 
 static void a_refused_write_changes_nothing_and_flushes_the_rest(struct kunit *test)
 {
-	struct wire *wire = kunit_kzalloc(test, sizeof(*wire), GFP_KERNEL);
+	struct wire *wire = test->priv;
 
-	KUNIT_ASSERT_NOT_NULL(test, wire);
-	run(wire, (WORKS - 1) * LENGTH + 1);
-	KUNIT_EXPECT_EQ(test, wire->a.failed, 3);
-	KUNIT_EXPECT_EQ(test, wire->b.xp.state, IB_QPS_ERR);
-	KUNIT_EXPECT_NULL(test, memchr_inv(wire->b.memory, 0, sizeof(wire->b.memory)));
-	KUNIT_EXPECT_EQ(test, wire->b.counter, 0);
+	run_three(test, wire, 2 * LENGTH + 1, 0);
+	KUNIT_EXPECT_EQ(test, wire->failed, 3);
+	KUNIT_EXPECT_EQ(test, wire->b->xp.state, IB_QPS_ERR);
+	KUNIT_EXPECT_NULL(test, memchr_inv(wire->b->memory, 0, 3 * LENGTH));
+	KUNIT_EXPECT_EQ(test, wire->b->counter, 0);
+	close_wire(wire);
 }
 
 /* Work N moves data between the two sides' places of that number, or adds one to the counter. */
-static void draw_works(struct wire *wire, u32 seed)
+static void post(struct side *a, enum ib_wr_opcode opcode, u32 length)
+{
+	struct ibgw_work *work = &a->works[a->posted];
+	struct wire *wire = a->wire;
+	u32 place = a->posted++ * wire->length;
+
+	work->opcode = opcode;
+	work->length = ibgw_work_is_atomic(work) ? IBGW_ATOMIC_LEN : length;
+	work->address = ibgw_work_is_atomic(work) ? 0 : place;
+	work->swap_add = 1;
+	prandom_bytes_state(&wire->dice, (opcode == IB_WR_RDMA_READ ? a->far : a)->memory + place,
+			    work->length);
+}
+
+static void draw_works(struct wire *wire)
 {
 	static const enum ib_wr_opcode opcodes[] = { IB_WR_SEND, IB_WR_RDMA_WRITE, IB_WR_RDMA_READ,
 						     IB_WR_ATOMIC_FETCH_AND_ADD };
-	struct rnd_state *dice = &wire->dice;
-	struct side *a = &wire->a;
+	struct side *a;
 
-	memset(wire, 0, sizeof(*wire));
-	prandom_seed_state(dice, seed);
-	wire->loss = roll(dice, 8);
-	wire->repetition = roll(dice, 15);
-	wire->delay = roll(dice, 15);
-	prandom_bytes_state(dice, a->memory, sizeof(a->memory));
-	prandom_bytes_state(dice, wire->b.memory, sizeof(wire->b.memory));
-	for (; a->posted < WORKS; a->posted++) {
-		struct ibgw_work *work = &a->works[a->posted];
-
-		work->opcode = opcodes[roll(dice, ARRAY_SIZE(opcodes))];
-		work->length = ibgw_work_is_atomic(work) ? IBGW_ATOMIC_LEN : roll(dice, LENGTH + 1);
-		work->address = ibgw_work_is_atomic(work) ? 0 : a->posted * LENGTH;
-		work->swap_add = 1;
+	for (a = wire->a; a < wire->a + wire->qps; a++) {
+		a->xp.max_reads = 1 + roll(&wire->dice, MOST_READS);
+		while (a->posted < wire->works)
+			post(a, opcodes[roll(&wire->dice, ARRAY_SIZE(opcodes))],
+			     roll(&wire->dice, wire->length + 1));
 	}
 }
 
-static bool all_took_effect_once(const struct wire *wire)
+static bool all_took_effect_once(const struct side *a)
 {
-	const struct side *a = &wire->a, *b = &wire->b;
+	const struct side *b = a->far;
+	u32 i, length = a->wire->length;
 	u64 additions = 0;
-	u32 i;
 
-	for (i = 0; i < WORKS; i++) {
-		const u8 *ours = a->memory + i * LENGTH;
+	for (i = 0; i < a->posted; i++) {
+		const u8 *ours = a->memory + i * length;
 
 		if (ibgw_work_is_atomic(&a->works[i]) ? get_unaligned((u64 *)ours) != additions++ :
-		    memcmp(ours, b->memory + i * LENGTH, a->works[i].length))
+		    memcmp(ours, b->memory + i * length, a->works[i].length))
 			return false;
 	}
-	return b->counter == additions && next_send(a, b->next_send) == WORKS;
+	return b->counter == additions && next_send(a, b->next_send) == a->posted;
+}
+
+static void expect_success(struct kunit *test, struct wire *wire, u32 seed)
+{
+	u32 i;
+
+	run_works(wire);
+	KUNIT_EXPECT_EQ_MSG(test, wire->succeeded, wire->qps * wire->works, "with seed %u", seed);
+	KUNIT_EXPECT_FALSE_MSG(test, wire->disordered, "with seed %u", seed);
+	for (i = 0; i < wire->qps && all_took_effect_once(&wire->a[i]); i++)
+		continue;
+	KUNIT_EXPECT_EQ_MSG(test, i, wire->qps, "with seed %u", seed);
 }
 
 static void each_work_happens_once_and_in_order_on_any_wire(struct kunit *test)
 {
-	struct wire *wire = kunit_kzalloc(test, sizeof(*wire), GFP_KERNEL);
+	struct wire *wire = test->priv;
 	u32 seed;
 
-	KUNIT_ASSERT_NOT_NULL(test, wire);
 	for (seed = 0; seed < SEEDS; seed++) {
-		draw_works(wire, seed);
-		run_works(wire);
-		KUNIT_ASSERT_EQ_MSG(test, wire->a.succeeded, WORKS, "with seed %u", seed);
-		KUNIT_ASSERT_TRUE_MSG(test, all_took_effect_once(wire), "with seed %u", seed);
-		KUNIT_ASSERT_FALSE_MSG(test, wire->a.disordered || wire->b.disordered,
-				       "with seed %u", seed);
-		KUNIT_ASSERT_LT(test, wire->b.xp.responder.expected_psn, FIRST_PSN);
+		*wire = (struct wire) { .qps = 1, .works = WORKS, .length = LENGTH };
+		prandom_seed_state(&wire->dice, seed);
+		wire->loss = roll(&wire->dice, 8);
+		wire->repetition = roll(&wire->dice, 15);
+		wire->delay = roll(&wire->dice, 15);
+		open_wire(test, wire);
+		draw_works(wire);
+		expect_success(test, wire, seed);
+		KUNIT_EXPECT_LT(test, wire->b->xp.responder.expected_psn, FIRST_PSN);
+		close_wire(wire);
 	}
+}
+
+/* From one QP with long messages to 1,024 with short ones, each with a buffer that loses or not. */
+static void each_work_happens_with_many_qps_a_slow_link_and_a_small_buffer(struct kunit *test)
+{
+	struct wire *wire = test->priv;
+	u32 seed, qps, resent;
+
+	for (seed = 0; seed < CROWDED_SEEDS; seed++) {
+		qps = 1 << seed / 2 % 6 * 2;
+		*wire = (struct wire) { .qps = qps, .works = qps < 256 ? 3 : 1, .lossless = seed & 1,
+					.length = max(1024 / qps, 8U) * MTU };
+		prandom_seed_state(&wire->dice, seed);
+		wire->rate = LEAST_RATE * max(qps / 64, 1U) << roll(&wire->dice, 5);
+		wire->buffer = 8 << roll(&wire->dice, 5);
+		open_wire(test, wire);
+		draw_works(wire);
+		expect_success(test, wire, seed);
+		/* Until its first answer, nothing tells a requester that its packets only wait. */
+		resent = ibgw_stats_counter(wire->stats, IBGW_RETRANSMISSIONS);
+		if (wire->lossless)
+			KUNIT_EXPECT_LT_MSG(test, resent, wire->packets / 4, "with seed %u", seed);
+		close_wire(wire);
+	}
+}
+
+static void recovery_costs_no_more_than_the_message(struct kunit *test)
+{
+	static const enum ib_wr_opcode opcodes[] = { IB_WR_RDMA_READ, IB_WR_RDMA_WRITE };
+	const u32 packets = 4096;
+	struct wire *wire = test->priv;
+	u32 seed;
+
+	for (seed = 0; seed < 2 * ARRAY_SIZE(opcodes); seed++) {
+		*wire = (struct wire) { .qps = 1, .works = 1, .length = packets * MTU, .rate = 1500,
+					.buffer = seed & 1 ? 16 : 96 };
+		prandom_seed_state(&wire->dice, seed);
+		open_wire(test, wire);
+		post(wire->a, opcodes[seed / 2], wire->length);
+		expect_success(test, wire, seed);
+		KUNIT_EXPECT_GT(test, wire->overflows, 0);
+		KUNIT_EXPECT_LT_MSG(test, wire->packets, 2 * packets, "with seed %u", seed);
+		close_wire(wire);
+	}
+}
+
+static void a_dead_peer_is_found_on_a_busy_path(struct kunit *test)
+{
+	struct wire *wire = test->priv;
+	struct side *a;
+
+	*wire = (struct wire) { .qps = 3, .works = 50, .length = 16 * MTU, .rate = 100,
+				.first_is_dead = true };
+	open_wire(test, wire);
+	for (a = wire->a; a < wire->a + wire->qps; a++)
+		while (a->posted < wire->works)
+			post(a, IB_WR_RDMA_WRITE, wire->length);
+	run_works(wire);
+	KUNIT_EXPECT_EQ(test, wire->failed, wire->works);
+	KUNIT_EXPECT_EQ(test, wire->succeeded, 2 * wire->works);
+	KUNIT_EXPECT_LT(test, wire->succeeded_at_failure, wire->succeeded);
+	close_wire(wire);
+}
+
+static int make_wire(struct kunit *test)
+{
+	test->priv = kunit_kzalloc(test, sizeof(struct wire), GFP_KERNEL);
+	return test->priv ? 0 : -ENOMEM;
 }
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(each_work_happens_once_and_in_order_on_any_wire),
+	KUNIT_CASE(each_work_happens_with_many_qps_a_slow_link_and_a_small_buffer),
+	KUNIT_CASE(recovery_costs_no_more_than_the_message),
+	KUNIT_CASE(a_dead_peer_is_found_on_a_busy_path),
 	KUNIT_CASE(any_one_packet_may_be_lost),
 	KUNIT_CASE(a_refused_write_changes_nothing_and_flushes_the_rest),
 	{}
 };
 
-static struct kunit_suite suite = { .name = "ibgw_transport", .test_cases = cases };
+static struct kunit_suite suite = { .name = "ibgw_transport", .init = make_wire,
+				    .test_cases = cases };
 kunit_test_suite(suite);

@@ -188,6 +188,17 @@ static inline u32 ibgw_link_depth(const struct ibgw_link *link, u8 vl)
 	return ibgw_lane_depth(&link->lanes[vl]);
 }
 
+/* Stands for the packet that a data VL was last given. */
+static inline u32 ibgw_link_position(const struct ibgw_link *link, u8 vl)
+{
+	return READ_ONCE(link->lanes[vl].entered);
+}
+
+static inline bool ibgw_link_holds(const struct ibgw_link *link, u8 vl, u32 position)
+{
+	return position - 1 - READ_ONCE(link->lanes[vl].departed) < ibgw_link_depth(link, vl);
+}
+
 /* After a false answer, ops->writable is certain to be called by when the depth is @resume. */
 static inline bool ibgw_link_has_room(struct ibgw_link *link, u8 vl, u32 stop, u32 resume)
 {

@@ -21,11 +21,12 @@ static void advance(struct ibgw_transport *xp, u32 psn)
 	req->unacked_psn = psn;
 	if (ibgw_psn_diff(psn, req->send_psn) > 0)
 		req->send_psn = psn;
+	if (ibgw_psn_diff(psn, req->asked_psn) > 0)
+		req->asked_psn = psn;
+	ibgw_ack_timer_progress(xp);
 	req->retries_used = 0;
 	req->rnr_retries_used = 0;
 	req->in_gap = false;
-	if (!req->rnr_waiting)
-		ibgw_requester_restart_timer(xp);
 
 	/* Local work takes no PSN, so it completes with the request before it. */
 	while (req->oldest != req->fresh) {
@@ -47,7 +48,10 @@ static bool acknowledge_before(struct ibgw_transport *xp, u32 psn)
 
 		if (ibgw_work_reads(work))
 			return false;
-		advance(xp, ibgw_psn_diff(psn, end) < 0 ? psn : end);
+		if (ibgw_psn_diff(psn, end) < 0)
+			end = psn;
+		ibgw_window_grow(&req->send_window, ibgw_psn_diff(end, req->unacked_psn));
+		advance(xp, end);
 	}
 	return true;
 }
@@ -62,8 +66,11 @@ static enum ibgw_drop note_gap(struct ibgw_transport *xp, u32 psn)
 	struct ibgw_requester *req = &xp->requester;
 
 	if (!req->in_gap ||
-	    (ibgw_psn_diff(psn, req->gap_psn) < 0 && req->retries_used < xp->retry_limit / 2))
+	    (ibgw_psn_diff(psn, req->gap_psn) < 0 && req->retries_used < xp->retry_limit / 2)) {
+		ibgw_window_loss(&req->read_window);
 		ibgw_requester_retry(xp);
+	}
+	ibgw_ack_timer_heard(xp);
 	req->gap_psn = psn;
 	req->in_gap = true;
 	return IBGW_DROP_OUT_OF_SEQUENCE;
@@ -83,12 +90,12 @@ static void wait_for_receiver(struct ibgw_transport *xp, u8 timer_code)
 	}
 	req->retries_used = 0;
 	req->rnr_waiting = true;
-	req->deadline = jiffies + usecs_to_jiffies(rnr_delay_us(timer_code)) + 1;
+	req->rnr_deadline = ibgw_transport_now(xp) + usecs_to_jiffies(rnr_delay_us(timer_code)) + 1;
 }
 
 static enum ibgw_drop take_nak(struct ibgw_transport *xp, u8 syndrome)
 {
-	const struct ibgw_requester *req = &xp->requester;
+	struct ibgw_requester *req = &xp->requester;
 
 	if ((syndrome & IBGW_SYNDROME_KIND) == IBGW_KIND_RNR) {
 		wait_for_receiver(xp, syndrome & IBGW_SYNDROME_VALUE);
@@ -98,8 +105,10 @@ static enum ibgw_drop take_nak(struct ibgw_transport *xp, u8 syndrome)
 	switch (syndrome) {
 	case IBGW_NAK_SEQUENCE:
 		/* Until something has been sent again, further NAKs are about the same pass. */
-		if (!req->rnr_waiting && req->send_psn != req->unacked_psn)
+		if (!req->rnr_waiting && req->send_psn != req->unacked_psn) {
+			ibgw_window_loss(&req->send_window);
 			ibgw_requester_retry(xp);
+		}
 		break;
 	case IBGW_NAK_INVALID:
 		ibgw_requester_fail(xp, IB_WC_REM_INV_REQ_ERR);
@@ -146,8 +155,11 @@ enum ibgw_drop ibgw_requester_input(struct ibgw_transport *xp, const struct ibgw
 	u8 syndrome = IBGW_KIND_ACK;
 	enum ib_wc_status status;
 
-	if (ibgw_psn_diff(psn, req->unacked_psn) < 0)
+	if (ibgw_psn_diff(psn, req->unacked_psn) < 0) {
+		if (req->unacked_psn != req->unsent_psn)
+			ibgw_ack_timer_heard(xp);
 		return IBGW_DROP_DUPLICATE;
+	}
 	if (ibgw_psn_diff(psn, req->unacked_psn) >=
 	    ibgw_psn_diff(req->unsent_psn, req->unacked_psn))
 		return IBGW_DROP_OUT_OF_SEQUENCE;
@@ -162,9 +174,12 @@ enum ibgw_drop ibgw_requester_input(struct ibgw_transport *xp, const struct ibgw
 		return acknowledge_before(xp, ibgw_psn_add(psn, 1)) ? IBGW_PASS : note_gap(xp, psn);
 
 	status = store_response(xp, pkt, xp->ops->work(xp, req->oldest));
-	if (status)
+	if (status) {
 		ibgw_requester_fail(xp, status);
-	else
-		advance(xp, ibgw_psn_add(psn, 1));
+		return IBGW_PASS;
+	}
+	req->read_requests -= __test_and_clear_bit(psn % IBGW_MAX_WINDOW, req->read_ends);
+	ibgw_window_grow(&req->read_window, 1);
+	advance(xp, ibgw_psn_add(psn, 1));
 	return IBGW_PASS;
 }

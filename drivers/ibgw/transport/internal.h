@@ -9,13 +9,19 @@ struct sk_buff *ibgw_transport_packet(struct ibgw_transport *xp, struct ibgw_pac
 				      enum ibgw_operation operation, u32 qpn, u32 psn, u32 len);
 
 /* requester.c */
+void ibgw_requester_init(struct ibgw_requester *req);
 bool ibgw_requester_output(struct ibgw_transport *xp);
 bool ibgw_requester_flush(struct ibgw_transport *xp);
 void ibgw_requester_complete(struct ibgw_transport *xp, enum ib_wc_status status);
 void ibgw_requester_fail(struct ibgw_transport *xp, enum ib_wc_status status);
-void ibgw_requester_restart_timer(struct ibgw_transport *xp);
-void ibgw_requester_rewind(struct ibgw_transport *xp);
 void ibgw_requester_retry(struct ibgw_transport *xp);
+
+/* timeout.c */
+void ibgw_ack_timer_start(struct ibgw_transport *xp);
+void ibgw_ack_timer_heard(struct ibgw_transport *xp);
+void ibgw_ack_timer_progress(struct ibgw_transport *xp);
+bool ibgw_ack_timer_expired(struct ibgw_transport *xp);
+bool ibgw_path_congested(const struct ibgw_transport *xp);
 
 /* acknowledge.c */
 enum ibgw_drop ibgw_requester_input(struct ibgw_transport *xp, const struct ibgw_packet *pkt);
@@ -39,6 +45,11 @@ void ibgw_responder_acknowledge(struct ibgw_transport *xp, u32 psn, u8 syndrome)
 void ibgw_responder_fail(struct ibgw_transport *xp, u32 psn, u8 syndrome);
 struct ibgw_response *ibgw_response_add(struct ibgw_transport *xp, u32 length);
 void ibgw_response_replay(struct ibgw_transport *xp, const struct ibgw_packet *request);
+
+static inline unsigned long ibgw_transport_now(const struct ibgw_transport *xp)
+{
+	return READ_ONCE(*xp->clock);
+}
 
 static inline struct ibgw_job *ibgw_waiting_job(struct ibgw_deferred *jobs, u32 index)
 {

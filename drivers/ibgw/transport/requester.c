@@ -2,12 +2,18 @@
 /* The requester's sending side: work requests become packets, again if need be. */
 #include "internal.h"
 
-/* rxe's window too. A read may exceed it, but nothing starts behind one that does. */
-#define WINDOW		128
-#define ACK_INTERVAL	32
+#define ACK_INTERVAL		32U
+/* No credit or pause need slow a read's responses, so reads find out what their path holds. */
+#define FIRST_READ_WINDOW	32
+/* One request's responses come as a burst. This many fit a gateway's default buffer. */
+#define LONGEST_READ		64U
 
-#define TIMEOUT_UNIT_NS	4096ULL
-#define MIN_TIMEOUT	2UL	/* jiffies: one may be nearly over */
+void ibgw_requester_init(struct ibgw_requester *req)
+{
+	memset(req, 0, sizeof(*req));
+	ibgw_window_init(&req->send_window, IBGW_MAX_WINDOW);
+	ibgw_window_init(&req->read_window, FIRST_READ_WINDOW);
+}
 
 static struct ibgw_work *oldest_work(struct ibgw_transport *xp)
 {
@@ -46,29 +52,31 @@ bool ibgw_requester_flush(struct ibgw_transport *xp)
 	return true;
 }
 
-void ibgw_requester_restart_timer(struct ibgw_transport *xp)
+/* Go back N: everything from the oldest unacknowledged packet is sent again. */
+static void go_back(struct ibgw_requester *req)
 {
-	unsigned long timeout = nsecs_to_jiffies(TIMEOUT_UNIT_NS << xp->timeout);
-
-	xp->requester.deadline = jiffies + timeout + MIN_TIMEOUT;
+	req->sending = req->oldest;
+	req->send_psn = req->unacked_psn;
+	req->asked_psn = req->unacked_psn;
 }
 
-/* Go back N: everything from the oldest unacknowledged packet is sent again. */
-void ibgw_requester_rewind(struct ibgw_transport *xp)
+/* On a congested path the last retry is repeated. */
+void ibgw_requester_retry(struct ibgw_transport *xp)
 {
 	struct ibgw_requester *req = &xp->requester;
 
-	req->sending = req->oldest;
-	req->send_psn = req->unacked_psn;
-	ibgw_requester_restart_timer(xp);
+	if (req->retries_used < xp->retry_limit) {
+		req->retries_used++;
+	} else if (!xp->retry_limit || !ibgw_path_congested(xp)) {
+		ibgw_requester_fail(xp, IB_WC_RETRY_EXC_ERR);
+		return;
+	}
+	go_back(req);
 }
 
-void ibgw_requester_retry(struct ibgw_transport *xp)
+static bool may_request_read(const struct ibgw_transport *xp)
 {
-	if (xp->requester.retries_used++ >= xp->retry_limit)
-		ibgw_requester_fail(xp, IB_WC_RETRY_EXC_ERR);
-	else
-		ibgw_requester_rewind(xp);
+	return xp->requester.read_requests < max_t(u8, xp->max_reads, 1);
 }
 
 static bool is_local(const struct ibgw_work *work)
@@ -112,7 +120,7 @@ static bool start_work(struct ibgw_transport *xp, struct ibgw_work *work)
 	struct ibgw_requester *req = &xp->requester;
 
 	if (xp->state == IB_QPS_SQD || (work->flags & IB_SEND_FENCE && req->reads) ||
-	    (ibgw_work_reads(work) && req->reads >= max_t(u8, xp->max_reads, 1)))
+	    (ibgw_work_reads(work) && !may_request_read(xp)))
 		return false;
 	/* Earlier requests may need the key again, to retransmit. */
 	if (work->opcode == IB_WR_LOCAL_INV && req->oldest != req->fresh)
@@ -170,7 +178,7 @@ static enum ibgw_operation choose_operation(const struct ibgw_work *work, bool f
 }
 
 static void put_extensions(const struct ibgw_transport *xp, const struct ibgw_work *work,
-			   const struct ibgw_packet *pkt, u32 offset)
+			   const struct ibgw_packet *pkt, u32 offset, u32 length)
 {
 	if (pkt->flags & IBGW_OP_DETH) {
 		struct ibgw_deth *deth = ibgw_packet_extension(pkt);
@@ -184,7 +192,7 @@ static void put_extensions(const struct ibgw_transport *xp, const struct ibgw_wo
 		reth->address = cpu_to_be64(work->address + offset);
 		/* No data needs no key. rxe keeps it as zero, and ignores any other repeat. */
 		reth->rkey = work->length ? cpu_to_be32(work->key) : 0;
-		reth->length = cpu_to_be32(work->length - offset);
+		reth->length = cpu_to_be32(length);
 	} else if (pkt->flags & IBGW_OP_ATOMIC) {
 		struct ibgw_atomic_eth *atomic = ibgw_packet_extension(pkt);
 
@@ -200,22 +208,78 @@ static void put_extensions(const struct ibgw_transport *xp, const struct ibgw_wo
 		pkt->bth->flags |= IBGW_BTH_SOLICITED;
 }
 
-static void note_sent(struct ibgw_transport *xp, const struct ibgw_work *work, bool last)
+/* The PSNs of a read's next request: a part of the window, so that two can overlap. */
+static u32 read_request_size(const struct ibgw_transport *xp, const struct ibgw_work *work)
+{
+	const struct ibgw_requester *req = &xp->requester;
+	u32 psns = 1;
+
+	if (req->send_psn != req->unsent_psn) {
+		while (!test_bit((req->send_psn + psns - 1) % IBGW_MAX_WINDOW, req->read_ends))
+			psns++;
+		return psns;
+	}
+	if (!may_request_read(xp))
+		return 0;
+	psns = ibgw_window_packets(&req->read_window) / (xp->max_reads > 1 ? 2 : 1);
+	return min_t(u32, clamp(psns, 1U, LONGEST_READ),
+		     ibgw_psn_diff(ibgw_work_end_psn(work), req->send_psn));
+}
+
+static struct ibgw_window *window_of(struct ibgw_requester *req, const struct ibgw_work *work)
+{
+	return ibgw_work_reads(work) ? &req->read_window : &req->send_window;
+}
+
+/* The PSNs that the next packet takes, or zero if it must wait for an answer. */
+static u32 next_request_size(struct ibgw_transport *xp, const struct ibgw_work *work)
 {
 	struct ibgw_requester *req = &xp->requester;
+	u32 psns = ibgw_work_reads(work) ? read_request_size(xp, work) : 1;
+	u32 under_way = ibgw_psn_diff(req->send_psn, req->unacked_psn);
 
-	if (req->unacked_psn == req->unsent_psn)
-		ibgw_requester_restart_timer(xp);
-	if (req->send_psn != req->unsent_psn)
+	if (under_way && under_way + psns > ibgw_window_packets(window_of(req, work)))
+		return 0;
+	return psns;
+}
+
+/* Twice in a window at least, so a full one always holds a packet that asked. */
+static bool ack_is_due(const struct ibgw_requester *req)
+{
+	return ibgw_psn_diff(req->send_psn, req->asked_psn) + 1 >=
+	       min(ACK_INTERVAL, ibgw_window_packets(&req->send_window) / 2);
+}
+
+static bool awaits_answer(const struct ibgw_requester *req)
+{
+	return req->asked_psn != req->unacked_psn;
+}
+
+static void note_sent(struct ibgw_transport *xp, const struct ibgw_work *work, u32 psns, bool asks)
+{
+	struct ibgw_requester *req = &xp->requester;
+	u32 end = ibgw_psn_add(req->send_psn, psns);
+	bool last = end == ibgw_work_end_psn(work), timing = awaits_answer(req);
+
+	if (req->send_psn != req->unsent_psn) {
 		ibgw_count(xp->stats, IBGW_RETRANSMISSIONS);
-
-	req->send_psn = last ? ibgw_work_end_psn(work) : ibgw_psn_add(req->send_psn, 1);
+	} else {
+		req->unsent_psn = end;
+		if (ibgw_work_reads(work)) {
+			__set_bit((end - 1) % IBGW_MAX_WINDOW, req->read_ends);
+			req->read_requests++;
+		}
+	}
+	req->send_psn = end;
 	req->sending += last;
-	if (ibgw_psn_diff(req->send_psn, req->unsent_psn) > 0)
-		req->unsent_psn = req->send_psn;
 
-	if (xp->service != IBGW_RC) {
-		req->unacked_psn = req->send_psn;
+	if (asks) {
+		req->asked_psn = end;
+		if (!timing)
+			ibgw_ack_timer_start(xp);
+	} else if (xp->service != IBGW_RC) {
+		req->unacked_psn = end;
+		req->asked_psn = end;
 		if (last)
 			ibgw_requester_complete(xp, IB_WC_SUCCESS);
 	}
@@ -225,27 +289,29 @@ static bool send_packet(struct ibgw_transport *xp, struct ibgw_work *work)
 {
 	u32 psn = xp->requester.send_psn, index = ibgw_psn_diff(psn, work->first_psn);
 	bool reads = ibgw_work_reads(work), last = reads || index + 1 == work->packets;
-	u32 offset = index * xp->mtu, len = reads ? 0 : min(xp->mtu, work->length - offset);
+	bool asks = xp->service == IBGW_RC && (last || ack_is_due(&xp->requester));
+	u32 psns = next_request_size(xp, work), offset = index * xp->mtu;
+	u32 rest = work->length - offset, covered = min(psns * xp->mtu, rest);
+	u32 len = reads && work->opcode != IB_WR_ATOMIC_WRITE ? 0 : covered;
 	struct ibgw_packet pkt;
 	struct sk_buff *skb;
 
-	if (work->opcode == IB_WR_ATOMIC_WRITE)
-		len = IBGW_ATOMIC_LEN;
-	if (xp->service == IBGW_RC && (last || !((psn + 1) % ACK_INTERVAL)))
-		psn |= IBGW_BTH_ACK_REQUEST;
+	if (!psns)
+		return false;
 	skb = ibgw_transport_packet(xp, &pkt, choose_operation(work, !index, last),
-				    xp->service == IBGW_UD ? work->qpn : xp->remote_qpn, psn, len);
+				    xp->service == IBGW_UD ? work->qpn : xp->remote_qpn,
+				    asks ? psn | IBGW_BTH_ACK_REQUEST : psn, len);
 	if (!skb)
 		return false;
 
-	put_extensions(xp, work, &pkt, offset);
+	put_extensions(xp, work, &pkt, offset, reads ? covered : rest);
 	work->status = xp->ops->work_read(xp, work, offset, ibgw_packet_payload(&pkt), len);
 	if (work->status) {
 		kfree_skb(skb);
 		return true;
 	}
 	xp->ops->transmit(xp, skb, &pkt, work);
-	note_sent(xp, work, last);
+	note_sent(xp, work, psns, asks);
 	return true;
 }
 
@@ -254,9 +320,7 @@ static bool send_next(struct ibgw_transport *xp)
 	struct ibgw_requester *req = &xp->requester;
 	struct ibgw_work *work = xp->ops->work(xp, req->sending);
 
-	if (!work || ibgw_psn_diff(req->send_psn, req->unacked_psn) >= WINDOW)
-		return false;
-	if (req->sending == req->fresh && !start_work(xp, work))
+	if (!work || (req->sending == req->fresh && !start_work(xp, work)))
 		return false;
 
 	/* Completions keep their order, so an error waits for the requests before it. */
@@ -276,11 +340,19 @@ static bool send_next(struct ibgw_transport *xp)
 	return true;
 }
 
-static bool timer_running(const struct ibgw_transport *xp)
+static bool ack_timer_runs(const struct ibgw_transport *xp)
 {
-	const struct ibgw_requester *req = &xp->requester;
+	return xp->timeout && awaits_answer(&xp->requester);
+}
 
-	return req->rnr_waiting || (xp->timeout && req->unacked_psn != req->unsent_psn);
+static void time_out(struct ibgw_transport *xp)
+{
+	struct ibgw_requester *req = &xp->requester;
+
+	ibgw_count(xp->stats, IBGW_ACK_TIMEOUTS);
+	ibgw_window_timeout(window_of(req, oldest_work(xp)));
+	req->in_gap = false;
+	ibgw_requester_retry(xp);
 }
 
 bool ibgw_requester_output(struct ibgw_transport *xp)
@@ -288,15 +360,13 @@ bool ibgw_requester_output(struct ibgw_transport *xp)
 	struct ibgw_requester *req = &xp->requester;
 	bool progress;
 
-	if (timer_running(xp) && time_after_eq(jiffies, req->deadline)) {
-		if (req->rnr_waiting) {
+	if (unlikely(req->rnr_waiting)) {
+		if (time_after_eq(ibgw_transport_now(xp), req->rnr_deadline)) {
 			req->rnr_waiting = false;
-			ibgw_requester_rewind(xp);
-		} else {
-			ibgw_count(xp->stats, IBGW_ACK_TIMEOUTS);
-			req->in_gap = false;
-			ibgw_requester_retry(xp);
+			go_back(req);
 		}
+	} else if (ack_timer_runs(xp) && ibgw_ack_timer_expired(xp)) {
+		time_out(xp);
 		return true;
 	}
 
@@ -305,7 +375,9 @@ bool ibgw_requester_output(struct ibgw_transport *xp)
 		req->draining = false;
 		xp->ops->event(xp, IB_EVENT_SQ_DRAINED);
 	}
-	if (!progress && timer_running(xp))
-		ibgw_transport_wake_at(xp, req->deadline);
+	if (req->rnr_waiting)
+		ibgw_transport_wake_at(xp, req->rnr_deadline);
+	else if (!progress && ack_timer_runs(xp))
+		ibgw_transport_wake_at(xp, req->timer.deadline);
 	return progress;
 }

@@ -19,6 +19,9 @@ void ibgw_transport_init(struct ibgw_transport *xp, const struct ibgw_transport_
 	xp->service = service;
 	xp->stats = stats;
 	xp->mtu = IBGW_MAX_PAYLOAD;
+	xp->clock = (const unsigned long *)&jiffies;
+	xp->path = &xp->own_path;
+	ibgw_requester_init(&xp->requester);
 	timer_setup(&xp->timer, timer_expired, 0);
 }
 
@@ -34,7 +37,7 @@ void ibgw_transport_reset(struct ibgw_transport *xp)
 {
 	ibgw_transport_set_state(xp, IB_QPS_RESET);
 	kfree(xp->responder.responses);
-	memset(&xp->requester, 0, sizeof(xp->requester));
+	ibgw_requester_init(&xp->requester);
 	memset(&xp->responder, 0, sizeof(xp->responder));
 }
 
@@ -45,6 +48,7 @@ void ibgw_transport_set_send_psn(struct ibgw_transport *xp, u32 psn)
 
 	req->unacked_psn = psn & IBGW_24_BITS;
 	req->send_psn = req->unacked_psn;
+	req->asked_psn = req->unacked_psn;
 	req->unsent_psn = req->unacked_psn;
 	req->fresh_psn = req->unacked_psn;
 }

@@ -15,6 +15,7 @@
 
 #include "link/skb.h"
 #include "link/stats.h"
+#include "window.h"
 
 #define IBGW_MAX_RD_ATOMIC	128
 #define IBGW_MAX_MESSAGE	BIT(30)		/* keeps a message within half the PSN space */
@@ -47,6 +48,8 @@ struct ibgw_transport_ops {
 	/* Takes a packet that lacks only network headers and ICRC. @work is NULL for a response. */
 	void (*transmit)(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
 			 const struct ibgw_work *work);
+	/* Optional: whether the latest request that was transmitted still waits to leave. */
+	bool (*request_queued)(struct ibgw_transport *xp);
 	void (*event)(struct ibgw_transport *xp, enum ib_event_type event);
 
 	/* The send queue, by a running index. NULL if nothing is posted there yet. */
@@ -76,22 +79,46 @@ struct ibgw_transport_ops {
 	bool (*remote_invalidate)(struct ibgw_transport *xp, u32 rkey);
 };
 
+/* What the QPs of one path have last heard over it, in jiffies. It only ever delays a timeout. */
+struct ibgw_path_history {
+	unsigned long answered_at;
+	unsigned long asked_at;		/* of that answer's request */
+	unsigned long recovered_at;	/* the last answer that took a retry */
+};
+
+struct ibgw_ack_timer {
+	unsigned long deadline;
+	unsigned long silent_since;
+	unsigned long asked_at;		/* nothing unanswered was sent before it */
+	unsigned long timed_at;		/* and nothing from timed_psn on before this */
+	u32 timed_psn;
+	u8 backoff;
+	bool was_queued;
+};
+
 struct ibgw_requester {
 	u32 oldest;		/* indexes: the first work not completed, */
 	u32 sending;		/* the one that send_psn is in, */
 	u32 fresh;		/* and the first without PSNs */
 	u32 unacked_psn;
 	u32 send_psn;
+	u32 asked_psn;		/* follows the last that asked for an answer, in this pass */
 	u32 unsent_psn;		/* the first that has never been sent */
 	u32 fresh_psn;
 	u32 gap_psn;		/* the last response seen beyond a missing one */
-	u8 reads;		/* reads and atomics under way */
+	u8 reads;		/* work requests under way that are reads or atomics, */
+	u8 read_requests;	/* and their unanswered requests: a long read makes several */
 	u8 retries_used;
 	u8 rnr_retries_used;
 	bool in_gap;
 	bool rnr_waiting;
 	bool draining;
-	unsigned long deadline;
+	unsigned long rnr_deadline;
+	struct ibgw_ack_timer timer;
+	struct ibgw_window send_window;
+	struct ibgw_window read_window;
+	/* The last PSN of each read request. hfi1 ignores a repeat that ends elsewhere. */
+	DECLARE_BITMAP(read_ends, IBGW_MAX_WINDOW);
 };
 
 /* A read or an atomic that the responder may have to answer again. */
@@ -136,6 +163,8 @@ struct ibgw_transport {
 	struct ibgw_stats __percpu *stats;
 	enum ibgw_service service;
 	struct timer_list timer;
+	const unsigned long *clock;	/* jiffies, unless a test simulates time */
+	struct ibgw_path_history own_path;
 
 	/* The owner sets these. */
 	enum ib_qp_state state;
@@ -151,6 +180,7 @@ struct ibgw_transport {
 	u8 max_reads;
 	struct ibgw_deferred *deferred;
 	struct page_pool *pool;		/* for large packets, or NULL */
+	struct ibgw_path_history *path;	/* may be shared by engines that are serialised together */
 
 	struct ibgw_requester requester;
 	struct ibgw_responder responder;
@@ -176,5 +206,11 @@ enum ibgw_drop ibgw_transport_input(struct ibgw_transport *xp, const struct ibgw
 /* Sends a packet or completes a work request. Returns false if there was nothing to do. */
 bool ibgw_transport_output(struct ibgw_transport *xp);
 void ibgw_responder_hasten_ack(struct ibgw_transport *xp);
+
+/* A read's response was marked as congested. */
+static inline void ibgw_requester_slow_reads(struct ibgw_transport *xp)
+{
+	ibgw_window_mark(&xp->requester.read_window);
+}
 
 #endif /* IBGW_TRANSPORT_TRANSPORT_H */
