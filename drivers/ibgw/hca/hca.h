@@ -14,12 +14,14 @@
 #include <rdma/ib_verbs.h>
 
 #include "mgmt/node.h"
+#include "transport/transport.h"
 
 #define IBGW_MAX_WR		16383
 #define IBGW_MAX_CQE		(BIT(20) - 1)
 #define IBGW_MAX_SGE		32
 #define IBGW_MAX_INLINE		(IBGW_MAX_SGE * sizeof(struct ib_sge))
 #define IBGW_MAX_FAST_PAGES	512
+#define IBGW_PATH_BITS		8
 
 enum ibgw_object {
 	IBGW_OBJECT_PD,
@@ -49,6 +51,9 @@ struct ibgw_hca {
 	struct list_head cqs_to_notify;
 	DECLARE_HASHTABLE(attachments, 6);
 	unsigned int traps_left;
+	struct ibgw_path_history paths[BIT(IBGW_PATH_BITS)];	/* by a hash of DLID and SL */
+	unsigned long awaited_vls;	/* on which QPs may be waiting for room */
+	bool backlogged;		/* a QP's turn may be long in coming */
 
 	struct xarray qps;
 	struct xarray keys;

@@ -63,8 +63,11 @@ static void apply_attributes(struct ibgw_qp *qp, struct change *change)
 		qp->pkey_index = attr->pkey_index;
 	if (mask & IB_QP_QKEY)
 		xp->qkey = attr->qkey;
-	if (mask & IB_QP_AV)
+	if (mask & IB_QP_AV) {
 		qp->address = change->address;
+		xp->path = &to_hca(qp->ib.device)->paths[hash_32(qp->address.dlid * IBGW_SLS +
+								 qp->address.sl, IBGW_PATH_BITS)];
+	}
 	if (mask & IB_QP_PATH_MTU)
 		xp->mtu = ibgw_mtu_bytes(attr->path_mtu);
 	if (mask & IB_QP_TIMEOUT)

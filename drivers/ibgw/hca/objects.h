@@ -118,6 +118,7 @@ struct ibgw_qp {
 	struct ibgw_pace pace;
 	u64 serial;		/* unlike the QPN, never reused */
 	unsigned int attachments;
+	u32 request_position;	/* of its latest request, on its VL */
 	u16 pkey_index;
 	u16 arrival_pkey_index;
 	u8 max_dest_rd_atomic;
@@ -206,6 +207,7 @@ extern const struct ibgw_link_ops ibgw_hca_link_ops;
 extern const struct ibgw_transport_ops ibgw_qp_transport_ops;
 void ibgw_qp_schedule(struct ibgw_qp *qp);
 void ibgw_qp_wake(struct ibgw_qp *qp);
+void ibgw_qp_hasten_ack(struct ibgw_qp *qp);
 void ibgw_qp_event(struct ibgw_qp *qp, enum ib_event_type type);
 
 /* All that follows runs under hca->lock, apart from creating and destroying. */
@@ -214,6 +216,7 @@ void ibgw_qp_event(struct ibgw_qp *qp, enum ib_event_type type);
 void ibgw_hca_send(struct ibgw_hca *hca, struct sk_buff *skb);
 void ibgw_qp_send(struct ibgw_qp *qp, struct sk_buff *skb, struct ibgw_packet *pkt,
 		  const struct ibgw_address *to, u16 pkey_index);
+bool ibgw_qp_request_queued(struct ibgw_transport *xp);
 void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
 		      const struct ibgw_work *work);
 enum ibgw_drop ibgw_hca_input(struct ibgw_hca *hca, const struct ibgw_packet *pkt);
