@@ -102,6 +102,16 @@ def _machine(repeatable: bool, steady: bool, one_cpu: bool) -> list[str]:
     return [*kvm, *_CPU, "-smp", "1" if one_cpu else "2,sockets=2"]
 
 
+def _tsc_rate() -> str:
+    """An emulated TSC is this machine's, whose BogoMIPS are twice its MHz. A guest that is left to
+    measure it on a busy machine can get a clock that runs twenty times too fast."""
+    cpus = Path("/proc/cpuinfo").read_text()
+    found = re.search(r"^bogomips\s*: ([\d.]+)", cpus, re.M)
+    if not found or "constant_tsc" not in cpus.split():
+        return ""
+    return f"tsc_early_khz={float(found[1]) * 500:.0f} "
+
+
 def qemu_option(path: Path) -> str:
     return str(path).replace(",", ",,")
 
@@ -130,7 +140,7 @@ class Guest:
             "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
             # With random addresses, QEMU would translate every library again for each process.
             *self.boot("console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off norandmaps "
-                       "maxcpus=1 noreplace-smp "
+                       f"maxcpus=1 noreplace-smp {'' if repeatable or steady else _tsc_rate()}"
                        f"no_timer_check tsc=reliable kunit.enable={kunit:d} IBGW_GUEST={name}"),
             "-serial", f"file:{self.share}/console",
             "-virtfs", f"local,{self.host_files},mount_tag=host,security_model=none,"
