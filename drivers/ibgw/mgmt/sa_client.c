@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "sa_client.h"
 
+#include <linux/random.h>
+
 #include "agent.h"
 
 #define TRIES			3
@@ -55,7 +57,8 @@ static bool start(struct ibgw_sa_client *sa, const struct ibgw_sa_query *wanted)
 		if (query->done)
 			continue;
 		*query = *wanted;
-		query->tid = ++sa->last_tid;
+		/* So that only one who has seen the question can answer it. */
+		query->tid = get_random_u64();
 		sa->under_way++;
 		transmit(sa, query);
 		return true;

@@ -84,7 +84,6 @@ struct ibgw_sa_query {
 struct ibgw_sa_client {
 	struct ibgw_node *node;
 	void (*send)(struct ibgw_sa_client *sa, struct sk_buff *skb);
-	u64 last_tid;
 	unsigned int under_way;
 	u16 status;		/* of the query that has just ended; zero if it timed out */
 	struct ibgw_sa_query queries[IBGW_SA_QUERIES];

@@ -149,6 +149,11 @@ static enum ibgw_drop take_general(struct request *request, const struct ibgw_pa
 		return IBGW_DROP_BAD_QKEY;
 	if (source_qpn == IBGW_QPN_SMI)
 		return IBGW_DROP_BAD_MAD;
+	/* A tenant can use the SA's LID, but not the default partition's full key. */
+	if (mad->mad_hdr.mgmt_class == IB_MGMT_CLASS_SUBN_ADM &&
+	    mad->mad_hdr.method & IB_MGMT_METHOD_RESP &&
+	    pkt->bth->pkey != cpu_to_be16(IBGW_PKEY_DEFAULT))
+		return IBGW_DROP_BAD_PKEY;
 	if (!node->forwarding && endpoint_of(node)->ops->mad &&
 	    endpoint_of(node)->ops->mad(endpoint_of(node), mad, request->back.dlid))
 		return IBGW_PASS;
