@@ -150,11 +150,13 @@ static __always_inline unsigned int make_key(struct ibgw_express_key *key, int i
 void ibgw_shortcut_learn(struct ibgw_gateway *gw, const struct ibgw_express *flow,
 			 const struct sk_buff *skb, const struct ibgw_packet *pkt)
 {
+	struct net_device *dev = ibgw_partition_dev(flow->peer->part);
 	const struct ibgw_express *known;
 	struct ibgw_express learned;
 
-	if (ibgw_shortcut_owner(dev_get_by_index_rcu(dev_net(gw->dev), skb->skb_iif)) != gw ||
-	    !skb_valid_dst(skb) || skb_dst(skb)->dev != ibgw_partition_dev(flow->peer->part))
+	/* The index is one of the namespace that routed it, which may be a tenant's. */
+	if (!skb_valid_dst(skb) || skb_dst(skb)->dev != dev ||
+	    ibgw_shortcut_owner(dev_get_by_index_rcu(dev_net(dev), skb->skb_iif)) != gw)
 		return;
 	learned = *flow;
 	learned.key_words = make_key(&learned.key, skb->skb_iif, pkt);
