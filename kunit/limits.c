@@ -10,7 +10,6 @@
 #include "hca/hca.h"
 #include "mgmt/agent.h"
 #include "switch/internal.h"
-#include "wire/cm.h"
 
 #define BEYOND 10
 
@@ -84,26 +83,6 @@ static void a_new_candidate_displaces_another(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ibgw_prefix_add(&prefix, &why), 0);
 	rtnl_unlock();
 	overfill(test, add_candidate, &gw->candidates.count, IBGW_MAX_CANDIDATES, true);
-}
-
-static bool add_connection(struct ibgw_partition *part, u32 number)
-{
-	static const struct ibgw_host host;
-	static const struct ibgw_peer peer;
-	struct ibgw_cm_mad mad = { .attribute = htons(IBGW_CM_REQ) };
-	const struct in6_addr address = nth(number);
-
-	mad.req.qpn_resources = htonl(number << 8);
-	ibgw_connection_open(part->gw, &peer, &mad, &host, &address);
-	return ibgw_connection_source(part->gw, &peer, number) &&
-	       !!ibgw_connection_source(part->gw, &peer, 0) == (number < IBGW_MAX_CONNECTIONS);
-}
-
-static void a_new_connection_displaces_the_oldest(struct kunit *test)
-{
-	struct ibgw_gateway *gw = test->priv;
-
-	overfill(test, add_connection, &gw->connections.count, IBGW_MAX_CONNECTIONS, true);
 }
 
 static bool add_group(struct ibgw_partition *part, u32 number)
@@ -357,7 +336,6 @@ static void a_queue_is_as_deep_as_the_hca_reports(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_new_station_displaces_the_oldest),
 	KUNIT_CASE(a_new_candidate_displaces_another),
-	KUNIT_CASE(a_new_connection_displaces_the_oldest),
 	KUNIT_CASE(groups_beyond_the_limit_are_refused),
 	KUNIT_CASE(hosts_beyond_the_lookups_wait_their_turn),
 	KUNIT_CASE(flows_beyond_the_limit_cannot_wait),

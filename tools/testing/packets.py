@@ -2,6 +2,7 @@
 """Packets built and checked without our C code: by scapy, by zlib and by tshark."""
 
 import contextlib
+import functools
 import json
 import struct
 import subprocess
@@ -15,17 +16,37 @@ from ibgwlab.host import BUILD
 
 ERF, ETHERNET = 197, 1
 SEND_ONLY, WRITE_MIDDLE, ACK, UD_SEND = 0x04, 0x07, 0x11, 0x64
-GSI_QKEY = 0x80010000
+GSI_QKEY, IPOIB_QKEY, RDMA_UDP_QKEY = 0x80010000, 0x0b1b, 0x01234567
+CM_REQ, CM_REJ, CM_REP, CM_DREQ = 0x10, 0x12, 0x13, 0x15
 
 
 def bth(opcode, qpn=0x11, pkey=0xffff, pad=0, version=0):
     return struct.pack(">BBHII", opcode, pad << 4 | version, pkey, qpn, 1)
 
 
-def mad(management_class, attribute, qkey=GSI_QKEY, version=1):
+def datagram(qpn, qkey, payload):
+    return bth(UD_SEND, qpn) + struct.pack(">II", qkey, 1) + payload
+
+
+def mad(management_class, attribute, qkey=GSI_QKEY, version=1, data=b""):
     """From the BTH on."""
     header = struct.pack(">BBBB12xH6x", version, management_class, 2, 3, attribute)
-    return bth(UD_SEND, qpn=1) + struct.pack(">II", qkey, 1) + header.ljust(256, b"\0")
+    return datagram(1, qkey, (header + data).ljust(256, b"\0"))
+
+
+def cm_message(attribute, sender_id, receiver_id=0, rest=b""):
+    return mad(0x07, attribute, data=struct.pack(">II", sender_id, receiver_id) + rest)
+
+
+def cm_request(sender_id, qpn, service_id):
+    """For RC, with an MTU of 1024. The gateway fills in the path."""
+    timeout = 20 << 3
+    return cm_message(CM_REQ, sender_id, rest=struct.pack(
+        ">Q16xI4xIIHBB", service_id, qpn << 8, timeout, timeout | 7, 0xffff, 3 << 4, 15 << 4))
+
+
+def cm_reply(sender_id, receiver_id, qpn):
+    return cm_message(CM_REP, sender_id, receiver_id, struct.pack(">4xI", qpn << 8))
 
 
 def _icrc(covered, ones):
@@ -66,9 +87,14 @@ def ib(transport, dlid=2, slid=1, vl=0, extra_words=0):
     return packet + (ib_icrc(packet) if len(packet) > 12 else bytes(4))
 
 
+@functools.lru_cache
+def _ip_header(source, destination, udp_len):
+    return bytes(IP(src=source, dst=destination, proto=17, flags="DF", id=7) / bytes(udp_len))[:20]
+
+
 def roce(transport, source="198.51.100.2", destination="192.0.2.1", extra_udp=0):
     udp = struct.pack(">HHHH", 0xc000, 4791, len(transport) + 12 + extra_udp, 0) + transport
-    packet = bytes(IP(src=source, dst=destination, proto=17, flags="DF", id=7) / (udp + bytes(4)))
+    packet = _ip_header(source, destination, len(udp) + 4) + udp + bytes(4)
     ones = {9: 0xff, 16: 0xff, 18: 0xff, 19: 0xff, 34: 0xff, 35: 0xff}
     if len(transport) > 4:
         ones[40] = 0xff

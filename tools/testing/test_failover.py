@@ -5,6 +5,7 @@ import contextlib
 
 import pytest
 
+import packets
 import traffic
 from doctoring import Doctor
 from ibgwlab import storage
@@ -48,6 +49,83 @@ def test_each_owns_a_share_and_either_carries_any_peer_toward_infiniband(net):
     crossing = {"to_ib_packets", "cm_to_ib", "to_roce_packets", "cm_to_roce"}
     assert moved(net.a, before[0]) & crossing == {"to_ib_packets", "cm_to_ib"}
     assert moved(net.b, before[1]) & crossing == {"to_roce_packets", "cm_to_roce"}
+
+
+@pytest.fixture
+def multicast_routers(net):
+    """Both have the routes of Documentation/programs.md."""
+    routers = [member.node.start("""cat > /tmp/smcroute.conf <<END
+        mgroup from ibgw0 group 239.1.1.1
+        mroute from ibgw0 source 192.0.2.1 group 239.1.1.1 to eth0
+        mroute from eth0 source 198.51.100.2 group 239.1.1.2 to ibgw0
+        mroute from eth0 source 198.51.100.3 group 239.1.1.2 to ibgw0
+        mroute from eth0 source 198.51.100.4 group 239.1.1.2 to ibgw0\nEND
+        exec smcrouted -n -f /tmp/smcroute.conf -P /tmp/smc.pid""") for member in (net.a, net.b)]
+    for signature in "4001", "401b":
+        traffic.wait_for_members(net, f"ff12:{signature}:ffff::f01:101", 2)
+    yield
+    for router in routers:
+        router.stop()
+
+
+def crossings(net, counter, count, send):
+    """How many of `count` datagrams each gateway passes on, once both have dealt with all."""
+    def counted(name):
+        return [member.stats()[name] - old[name] for member, old in zip((net.a, net.b), before)]
+
+    before = net.a.stats(), net.b.stats()
+    send()
+    wait_for("the datagrams",
+             lambda: sum(counted(counter) + counted("standby_multicast")) >= 2 * count)
+    return counted(counter)
+
+
+def test_an_rdma_multicast_datagram_crosses_one_gateway(net, multicast_routers):
+    def from_ib():
+        net.ib.run(f"chrt --idle 0 mckey -m 239.1.1.1 -b {net.ib.address} -s -C 10")
+
+    def from_peer(peer):
+        packet = packets.roce(packets.datagram(0xffffff, packets.RDMA_UDP_QKEY, bytes(16)),
+                              peer.address, "239.1.1.2")
+        (peer.guest.share / "frame").write_bytes(
+            bytes.fromhex("01005e010102 020000000001 0800") + packet)
+        return lambda: peer.run("socat -u OPEN:/share/frame INTERFACE:br0")
+
+    assert crossings(net, "to_roce_packets", 10, from_ib) == [10, 0]
+    assert crossings(net, "to_ib_packets", 1, from_peer(net.roce)) == [1, 0]
+    assert crossings(net, "to_ib_packets", 1, from_peer(net.second)) == [0, 1]
+
+
+def test_an_ip_multicast_datagram_arrives_once_and_a_standby_hears_it_too(net, multicast_routers):
+    def listen(node, group, interface):
+        job = node.start(
+            f"exec socat -u UDP4-RECV:5002,reuseaddr,ip-add-membership={group}:{interface} -")
+        node.until("ss -Hlun | grep -q :5002")
+        return job
+
+    def say(node, group, word, listeners):
+        node.run(f"echo {word} | socat -u - UDP4-SENDTO:{group}:5002,bind={node.address},"
+                 f"ip-multicast-ttl=8,ip-multicast-if={node.address}")
+        for listener in listeners:
+            listener.expect(word)
+
+    no_peer = net.roce.at("198.51.100.4")
+    no_peer.run(f"ip addr add {no_peer.address}/24 dev br0")
+    words = ["one", "two", "three", "last"]
+    listeners = [listen(net.roce, "239.1.1.1", "br0"), listen(net.b.node, "239.1.1.1", "ibgw0")]
+    for word in words:
+        say(net.ib, "239.1.1.1", word, listeners)
+    for listener in listeners:
+        listener.stop()
+        assert listener.output.split() == words
+
+    listener = listen(net.ib, "239.1.1.2", "ib0")
+    traffic.wait_for_members(net, "ff12:401b:ffff::f01:102", 1)
+    for sender, word in zip((net.roce, net.second, no_peer, net.roce), words):
+        say(sender, "239.1.1.2", word, [listener])
+    listener.stop()
+    no_peer.run(f"ip addr del {no_peer.address}/24 dev br0")
+    assert listener.output.split() == words
 
 
 def test_two_masters_leave_listed_guids_alone_and_the_higher_switch_yields_a_new_one(net):

@@ -7,7 +7,9 @@
 What is refused is then allowed, and passes.
 """
 
+import contextlib
 import re
+import socket
 import time
 
 import pytest
@@ -20,8 +22,10 @@ from ibgwlab.node import Node
 from ibgwlab.topology import ROCE_NET, Routed
 
 HOST, PEER, LIMITED_PEER = "192.0.2.1", "198.51.100.2", "198.51.100.3"
+SECOND = "192.0.2.11"
+MAX_CONNECTIONS = 8192
 VERDICTS = ["wrong_vlan", "unknown_vlan", "unknown_peer", "bad_pkey", "forbidden", "to_ib_packets",
-            "cm_to_ib"]
+            "cm_to_ib", "unsupported"]
 
 
 class Tenants:
@@ -44,7 +48,8 @@ class Tenants:
                 ip link add eth1 netns $name type veth peer to_$name netns gateway
                 ip -n $name link set eth1 up
             done""")
-        roce_host = f"""modprobe rdma_ucm; ip link set eth0 up
+        roce_host = f"""modprobe rdma_ucm; sysctl -q net.ipv6.conf.eth0.disable_ipv6=1
+            ip link set eth0 up
             rdma link add rxe0 type rxe netdev eth0
             ip link add link eth0 name vlan index 101 up type vlan id $vlan
             ip addr add {PEER}/24 dev vlan; ip route add default via 198.51.100.1"""
@@ -88,7 +93,6 @@ class Tenants:
         ours = re.sub(f"=full;  # {LIMITED_PEER}", "=limited;",
                       self.gateway.run("ibgwctl partition conf ibgw0"))
         (self.gateway.guest.share / "partitions").write_text(f"""{ours}
-            Default=0x7fff : ALL=limited, SELF=full;
             red=1 : {self.guids['ib_red']}=full, {self.guids['ib_a']}={guests_membership};
             blue=2 : {self.guids['ib_blue']}=full; {more}\n""")
 
@@ -134,6 +138,76 @@ def rping_in_both(site):
     for host, roce in (site.red, site.red_roce), (site.blue, site.blue_roce):
         traffic.rping(host, roce, size=4000, count=1)
         traffic.rping(roce, host, size=4000, count=1)
+
+
+def mac_of(node, interface):
+    return node.json(f"ip -j link show {interface}")[0]["address"]
+
+
+def frame(destination, source, packet, *vlans):
+    tags = "".join(f"8100{vlan:04x}" for vlan in vlans)
+    return bytes.fromhex(f"{destination}{source}{tags}0800".replace(":", "")) + packet
+
+
+def send(node, interface, *frames):
+    """They all have one length."""
+    (node.guest.share / "frames").write_bytes(b"".join(frames))
+    node.run(f"""cat /share/frames > /tmp/frames
+                 socat -u -b {len(frames[0])} OPEN:/tmp/frames INTERFACE:{interface}""")
+
+
+def send_routed(site, *ip_packets):
+    """From red's RoCE host."""
+    addresses = mac_of(site.gateway, "eth0.10"), mac_of(site.red_roce, "vlan")
+    send(site.red_roce, "vlan", *(frame(*addresses, packet) for packet in ip_packets))
+
+
+def inject(site, vlans, to, transport, source=PEER, at=None):
+    """Returns the names of the verdicts that were counted."""
+    def counters():
+        stats = site.net.stats()
+        return {**stats, **stats["drops"]}
+
+    def moved():
+        return {name for name, count in counters().items()
+                if name in VERDICTS and count != before[name]}
+
+    host = next(row for row in site.gateway.json("ibgwctl -j host show ibgw0")
+                if row["guid"] == site.guids[to])
+    at = at or (site.red_roce, "eth0")
+    tagged = frame(host["mac"], mac_of(*at), packets.roce(transport, source, HOST), *vlans)
+    before = counters()
+    send(*at, tagged)
+    return wait_for("the frame", moved)
+
+
+@contextlib.contextmanager
+def first_frame(node, interface, wanted):
+    """Afterwards, what it gives holds the first frame that matched."""
+    found = bytearray()
+    capture = node.start(f"exec tcpdump -Z root -i {interface} -c 1 --immediate-mode "
+                         f"-w /share/first.pcap '{wanted}'")
+    capture.expect("listening")
+    yield found
+    capture.check()
+    found += (node.guest.share / "first.pcap").read_bytes()[40:]
+
+
+def rewriting(change):
+    """A meddler for what `guest` sends. `change` gets a local packet without its ICRC."""
+    def meddler(end, link_frame):
+        packet = ib_in_frame(link_frame)
+        changed = not end and packet and packet[1] & 3 == 2 and change(packet[:-4])
+        return with_ib(link_frame, changed + packets.ib_icrc(changed)) if changed else link_frame
+    return meddler
+
+
+def with_pkey(packet, pkey):
+    return packet[:10] + pkey.to_bytes(2, "big") + packet[12:]
+
+
+def in_red(packet):
+    return packet[10:12] in (b"\0\1", b"\x80\1")
 
 
 def test_two_tenants_have_the_same_addresses_in_their_vrfs(site):
@@ -201,23 +275,227 @@ def test_two_limited_members_reach_only_full_ones(site):
     site.make_guest("limited")
 
 
-@pytest.mark.soak
-def test_a_host_cannot_claim_more_than_its_membership(site):
-    def claim_full(end, frame):
-        packet = ib_in_frame(frame)
-        if end or not packet or packet[1] & 3 != 2 or packet[10:12] not in (b"\0\1", b"\x80\1"):
-            return frame
-        packet = packet[:10] + b"\x80\1" + packet[12:-4]
-        return with_ib(frame, packet + packets.ib_icrc(packet))
+def test_a_roce_host_reaches_no_address_of_another_partition(site):
+    only_blue = site.blue.at("192.0.2.77")
+    only_blue.run(f"ip addr add {only_blue.address}/24 dev child")
+    traffic.ping(site.blue_roce, only_blue)
+    site.red_roce.run(f"! ping -c 2 -i 0.2 -W 0.3 {only_blue.address}")
+    only_blue.run(f"ip addr del {only_blue.address}/24 dev child")
 
+
+@pytest.mark.parametrize("pkey", [0x8001, 0x0002], ids=["full", "blue"])
+def test_a_host_cannot_send_with_a_key_that_its_port_lacks(site, pkey):
     traffic.ping(site.guest, site.red_roce)
-    counted = site.constraint_errors(1)
-    with meddling(site.link, claim_full):
+    before = site.constraint_errors(1)["in"]
+    with meddling(site.link, rewriting(lambda packet: in_red(packet) and with_pkey(packet, pkey))):
         site.guest.run(f"! ping -c 3 -i 0.1 -W 0.3 {PEER}")
-        assert site.constraint_errors(1)["in"] >= counted["in"] + 3
+    assert site.constraint_errors(1)["in"] >= before + 3
+
+
+@pytest.mark.soak
+def test_a_host_can_send_as_a_full_member_once_it_is_one(site):
+    with meddling(site.link, rewriting(lambda sent: in_red(sent) and with_pkey(sent, 0x8001))):
         site.make_guest("full")
         traffic.small_rping(site.guest, site.red_roce)
     site.make_guest("limited")
+
+
+def ipoib_qpn(node):
+    return int(mac_of(node, "child").replace(":", "")[2:8], 16)
+
+
+@pytest.mark.parametrize("prefix", [0x10, 0x01], ids=["linux", "rfc4755"])
+def test_a_peer_cannot_connect_to_ipoib(site, prefix):
+    traffic.ping(site.red_roce, site.red)
+    request = packets.cm_request(0x1200 + prefix, 0x4300 + prefix,
+                                 service_id=prefix << 56 | ipoib_qpn(site.red))
+    before = site.net.stats()
+    with first_frame(site.red_roce, "vlan", f"udp dst port 4791 and src {HOST}") as answer:
+        send_routed(site, packets.roce(request))
+    mad = packets.roce_in_frame(answer)[48:]
+    assert (mad[17], mad[28:32]) == (packets.CM_REJ, bytes([0, 0, 0x12, prefix]))
+    after = site.net.stats()
+    assert after["drops"]["forbidden"] == before["drops"]["forbidden"] + 1
+    assert after["cm_to_ib"] == before["cm_to_ib"]
+
+
+def test_a_peer_cannot_send_a_datagram_to_ipoib(site):
+    """The second follows a flow that the first has established."""
+    before = site.net.stats()
+    send_routed(site, *(packets.roce(packets.datagram(ipoib_qpn(site.red), qkey, bytes(32)))
+                        for qkey in (packets.RDMA_UDP_QKEY, packets.IPOIB_QKEY)))
+    wait_for("the refusal", lambda: site.drops("forbidden") == before["drops"]["forbidden"] + 1)
+    assert site.net.stats()["to_ib_packets"] == before["to_ib_packets"] + 1
+
+
+@pytest.fixture
+def second(site):
+    """Each tenant's host has a second address."""
+    for host, roce in (site.red, site.red_roce), (site.blue, site.blue_roce):
+        host.run(f"ip addr add {SECOND}/24 dev child")
+        traffic.ping(roce, host.at(SECOND))
+    yield site.red.at(SECOND)
+    for host in site.red, site.blue:
+        host.run(f"ip addr del {SECOND}/24 dev child")
+
+
+def goes_on(site, writer):
+    before = site.net.stats()["to_roce_packets"]
+    wait_for("traffic", lambda: writer.ended.is_set() or
+             site.net.stats()["to_roce_packets"] > before + 200)
+    assert not writer.ended.is_set(), writer.output
+
+
+def test_a_host_cannot_borrow_the_address_of_anothers_connection(site, second):
+    traffic.ping(site.guest, site.red_roce)
+    lid = site.peer(PEER, 10)["lid"]
+    with traffic.flood(site.red_roce, second) as writer:
+        qpn = next(qp["lqpn"] for qp in site.red_roce.json("rdma -j resource show qp link rxe0/1")
+                   if qp["type"] == "RC")
+
+        def to_that_qp(packet):
+            if in_red(packet) and int.from_bytes(packet[2:4], "big") == lid:
+                header = packets.bth(packets.SEND_ONLY, qpn, pkey=1)
+                return packet[:8] + header + b"mine" + packet[24:]
+
+        with first_frame(site.red_roce, "vlan", f"udp[20:4] = 0x{b'mine'.hex()}") as seen, \
+                meddling(site.link, rewriting(to_that_qp)):
+            site.guest.run(f"! ping -c 1 -W 0.1 {PEER}")
+        assert socket.inet_ntoa(packets.roce_in_frame(seen)[12:16]) == site.guest.address
+        goes_on(site, writer)
+
+
+def test_a_full_table_of_connections_rejects_the_newcomer_and_only_in_its_partition(site, second):
+    def from_another_peer(messages):
+        send_routed(site, *(packets.roce(message, LIMITED_PEER, SECOND) for message in messages))
+
+    numbers = range(0x10000, 0x10000 + MAX_CONNECTIONS)
+    with traffic.flood(site.red_roce, second) as writer:
+        writer.signal("STOP")
+        from_another_peer(packets.cm_reply(number, 1, qpn=number) for number in numbers)
+        writer.signal("CONT")
+        goes_on(site, writer)
+        refused = site.drops("cm_table_full")
+        assert refused > 0
+
+        for client, server in (site.red_roce, second), (second, site.red_roce):
+            listener = server.serve(f"rping -s -a {server.address}", 7174)
+            assert "REJECTED" in client.run(
+                f"rping -c -C 1 -I {client.address} -a {server.address} 2>&1 || true")
+            listener.stop("KILL")
+        assert site.drops("cm_table_full") == refused + 2
+        traffic.small_rping(site.red_roce, site.red)
+        traffic.small_rping(site.blue_roce, site.blue.at(SECOND))
+
+        from_another_peer(packets.cm_message(packets.CM_DREQ, number, 1) for number in numbers[:8])
+        traffic.small_rping(second, site.red_roce)
+        goes_on(site, writer)
+
+
+def test_no_tenant_answers_for_the_subnet_administrator(site):
+    """The answers have the SA's LID and the right IDs, but red's key. They are about blue."""
+    def blue_joined():
+        return next(row["joined"] for row in site.gateway.json("ibgwctl -j partition show ibgw0")
+                    if row["vlan"] == 20)
+
+    def in_reds_name(packet):
+        if packet[13:16] == b"\0\0\1" and packet[29] == 0x03 and packet[31] & 0x80:
+            ids.add(int.from_bytes(packet[36:44], "big"))
+            return with_pkey(packet, 0x0001)
+
+    ids = set()
+    site.gateway.run("ibgwctl partition del ibgw0 pkey 2")
+    with meddling(site.link, rewriting(in_reds_name)):
+        refused = site.drops("bad_pkey")
+        site.gateway.run("""ibgwctl partition add ibgw0 pkey 2 vlan 20
+                            ibgwctl peer add ibgw0 198.51.100.0/30 vlan 20""")
+        wait_for("answers", lambda: blue_joined() or
+                 (len(ids) > 2 and site.drops("bad_pkey") > refused + 3))
+        believed = blue_joined()
+    wait_for("the true answer", blue_joined)
+    site.blue.until(f"ip neigh flush dev child; ping -c 1 -W 1 {PEER}")
+    assert not believed
+    assert all(abs(one - other) > 1 << 16 for one in ids for other in ids - {one})
+
+
+@pytest.fixture
+def tenant(site):
+    """A namespace whose root is a tenant's."""
+    site.gateway.guest.run("ip netns add tenant")
+    yield Node(site.gateway.guest, "tenant")
+    site.gateway.guest.run("ip netns del tenant")
+
+
+def test_a_tenants_namespace_cannot_take_the_interface_of_another_vlan(site, tenant):
+    index = site.gateway.json("ip -j link show ibgw0")[0]["ifindex"]
+    site.gateway.run("ip link add link ibgw0 name own index 200 netns tenant type vlan id 30")
+    tenant.run(f"""ip link add link own name middle index {index} type vlan id 5
+                   ip link add link middle name top address 02:00:00:00:00:20 type vlan id 20""")
+    try:
+        site.blue.run(f"ping -c 1 -W 5 {PEER}")
+        traffic.small_rping(site.blue, site.blue_roce)
+    finally:
+        tenant.run("ip link del own")
+    traffic.small_rping(site.blue, site.blue_roce)
+
+
+def test_a_tenants_namespace_cannot_teach_the_shortcut_of_an_uplink(site, tenant):
+    """Red forwards a flow from an interface with the index of blue's uplink. Then blue sends it."""
+    def arrivals():
+        return [host.counters()["drop_unknown_qp"] for host in (site.red, site.blue)]
+
+    packet = packets.roce(packets.bth(packets.SEND_ONLY, qpn=0x7654))
+    uplink, = site.gateway.json("ip -j link show eth2.20")
+    blues = frame(uplink["address"], mac_of(site.blue_roce, "vlan"), packet)
+    traffic.ping(site.blue_roce, site.blue)
+    site.gateway.run("ibgwctl shortcut add ibgw0 eth2.20; ip link set ibgw0.10 netns tenant")
+    try:
+        tenant.run(f"""ip link add near index {uplink['ifindex']} up type veth peer far index 300
+                       ip link set far up; ip addr add 198.51.100.1/24 dev near
+                       ip link set ibgw0.10 up; ip addr add 192.0.2.254/24 dev ibgw0.10
+                       sysctl -q net.ipv4.ip_forward=1; ping -c 1 -W 30 {HOST}""")
+        red, blue = arrivals()
+        send(tenant, "far", *[frame(mac_of(tenant, "near"), mac_of(tenant, "far"), packet)] * 3)
+        send(site.blue_roce, "vlan", blues)
+        wait_for("the packets", lambda: sum(arrivals()) == red + blue + 4)
+        assert arrivals() == [red + 3, blue + 1]
+    finally:
+        tenant.run("ip link set ibgw0.10 netns gateway")
+        site.gateway.run("""ibgwctl shortcut del ibgw0 eth2.20; ip link set ibgw0.10 up master red
+                            ip addr add 192.0.2.254/24 dev ibgw0.10""")
+
+
+def test_a_tap_under_macsec_can_neither_change_a_packet_nor_add_one(site, tenant):
+    """The namespace is the uplink's far end, and what it sends on `wire` is the tap's."""
+    def crossed():
+        return site.net.stats()["to_ib_packets"] - before
+
+    key = "0123456789abcdef" * 2
+    site.gateway.run("""modprobe macsec
+                        ip link add wire up master red type veth peer wire netns tenant""")
+    near, far = mac_of(site.gateway, "wire"), mac_of(tenant, "wire")
+    for node, other in (site.gateway, far), (tenant, near):
+        node.run(f"""ip link set wire up; ip link add link wire macsec0 up type macsec encrypt on
+                     sysctl -q net.ipv4.conf.wire.forwarding=0 net.ipv6.conf.wire.disable_ipv6=1
+                     ip macsec add macsec0 tx sa 0 pn 1 on key 01 {key}
+                     ip macsec add macsec0 rx port 1 address {other}
+                     ip macsec add macsec0 rx port 1 address {other} sa 0 pn 1 on key 01 {key}""")
+    site.gateway.run("ip link set macsec0 master red")
+    traffic.ping(site.red_roce, site.red)
+    plain = frame(near, far, packets.roce(packets.bth(packets.SEND_ONLY) + b"a secret" * 8))
+    before = site.net.stats()["to_ib_packets"]
+    with first_frame(tenant, "wire", f"ether dst {near}") as sealed:
+        send(tenant, "macsec0", plain)
+    wait_for("the true packet", crossed)
+    assert b"a secret" not in sealed
+
+    sealed[-24] ^= 1
+    send(tenant, "wire", sealed)
+    send(tenant, "wire", plain)
+    send(tenant, "macsec0", plain)
+    wait_for("the next true packet", lambda: crossed() > 1)
+    assert crossed() == 2
+    site.gateway.run("ip link del wire")
 
 
 def test_a_peer_that_opensm_does_not_list_is_excluded_until_it_does(site):
@@ -258,16 +536,20 @@ def test_the_agents_honour_the_mkey(site):
 
 @pytest.fixture(scope="module")
 def bridged(site):
-    """The same tenants, in one bridge that filters VLANs. Red's uplink lets both VLANs in."""
+    """The same tenants, in one bridge that filters VLANs. Red's uplink lets both VLANs in.
+
+    Every port keeps VLAN 1. The gateway's host is kept silent, so that only a test's frames count.
+    """
     site.gateway.run("""
         for name in ibgw0.10 ibgw0.20 eth0.10 eth2.20; do ip link del $name; done
+        sysctl -q net.ipv6.conf.{all,default}.disable_ipv6=1 \\
+            net.ipv4.igmp_link_local_mcast_reports=0
         ip link add br0 up type bridge vlan_filtering 1
         for wire in ibgw0 eth0 eth2; do ip link set $wire master br0; done
         for vlan in 10 20 30; do
             bridge vlan add dev ibgw0 vid $vlan; bridge vlan add dev eth0 vid $vlan
         done
-        bridge vlan add dev eth2 vid 20; bridge vlan del dev ibgw0 vid 1
-        sysctl -q net.ipv6.conf.ibgw0.disable_ipv6=1""")
+        bridge vlan add dev eth2 vid 20""")
     for roce in site.red_roce, site.blue_roce:
         roce.run("ip route replace default dev vlan")
     return site
@@ -277,34 +559,23 @@ def test_two_tenants_have_the_same_addresses_in_one_bridge(bridged):
     rping_in_both(bridged)
 
 
-def inject(site, vlan, to, transport, source=PEER):
-    """Returns the names of the verdicts that were counted."""
-    def counters():
-        stats = site.net.stats()
-        return {**stats, **stats["drops"]}
-
-    def moved():
-        return {name for name, count in counters().items()
-                if name in VERDICTS and count != before[name]}
-
-    host = next(row for row in site.gateway.json("ibgwctl -j host show ibgw0")
-                if row["guid"] == site.guids[to])
-    own = site.red_roce.json("ip -j link show eth0")[0]["address"]
-    header = bytes.fromhex(f"{host['mac']}{own}8100{vlan:04x}0800".replace(":", ""))
-    (site.gateway.guest.share / "frame").write_bytes(header + packets.roce(transport, source, HOST))
-    before = counters()
-    site.red_roce.run("socat -u OPEN:/share/frame INTERFACE:eth0")
-    return wait_for("the frame", moved)
-
-
 def test_no_frame_poses_as_a_peer_of_another_vlan(bridged):
-    send = packets.bth(packets.SEND_ONLY)
-    assert inject(bridged, 20, "ib_red", send) == {"wrong_vlan"}
-    assert inject(bridged, 30, "ib_red", send) == {"unknown_vlan"}
-    assert inject(bridged, 20, "ib_blue", send, "198.51.100.4") == {"unknown_peer"}
-    assert inject(bridged, 10, "ib_red", send[:2] + b"\x80\2" + send[4:]) == {"bad_pkey"}
-    assert inject(bridged, 10, "ib_red", send) == {"to_ib_packets"}
-    assert inject(bridged, 10, "ib_red", send, "198.51.100.4") == {"to_ib_packets"}
+    data = packets.bth(packets.SEND_ONLY)
+    assert inject(bridged, [20], "ib_red", data) == {"wrong_vlan"}
+    assert inject(bridged, [30], "ib_red", data) == {"unknown_vlan"}
+    assert inject(bridged, [20], "ib_blue", data, "198.51.100.4") == {"unknown_peer"}
+    assert inject(bridged, [10], "ib_red", data[:2] + b"\x80\2" + data[4:]) == {"bad_pkey"}
+    assert inject(bridged, [10], "ib_red", data) == {"to_ib_packets"}
+    assert inject(bridged, [10], "ib_red", data, "198.51.100.4") == {"to_ib_packets"}
+
+
+def test_a_second_tag_leads_into_no_partition(bridged):
+    """The bridge takes VLAN 1's tag off. Blue's port lacks VLAN 10."""
+    data = packets.bth(packets.SEND_ONLY)
+    blues_port = bridged.blue_roce, "eth0"
+    assert inject(bridged, [1, 10], "ib_red", data, at=blues_port) == {"unknown_vlan"}
+    assert inject(bridged, [20, 10], "ib_blue", data, at=blues_port) == {"unsupported"}
+    assert inject(bridged, [20], "ib_blue", data, at=blues_port) == {"to_ib_packets"}
 
 
 def test_ethernet_cannot_manage_the_subnet(bridged):
@@ -314,8 +585,8 @@ def test_ethernet_cannot_manage_the_subnet(bridged):
     for_qp0 = packets.bth(packets.UD_SEND, qpn=0) + packets.mad(subnet, 0x15)[12:]
     for transport in (for_qp0, packets.mad(subnet, 0x15), packets.mad(administration, 0x35),
                       packets.mad(performance, 0x12)):
-        assert inject(bridged, 10, "ib_a", transport) == {"forbidden"}
-    assert inject(bridged, 10, "ib_a", packets.mad(connection, 0x14)) == {"cm_to_ib"}
+        assert inject(bridged, [10], "ib_a", transport) == {"forbidden"}
+    assert inject(bridged, [10], "ib_a", packets.mad(connection, 0x14)) == {"cm_to_ib"}
 
 
 @pytest.mark.soak

@@ -103,18 +103,48 @@ static enum ibgw_drop send_to_ib(struct message *message)
 	return IBGW_PASS;
 }
 
+static enum ibgw_cm_reason reason_for(enum ibgw_drop drop)
+{
+	switch (drop) {
+	case IBGW_DROP_CM_MTU:
+		return IBGW_CM_REJ_BAD_MTU;
+	case IBGW_DROP_CM_TABLE_FULL:
+		return IBGW_CM_REJ_NO_RESOURCES;
+	default:
+		return IBGW_CM_REJ_UNSUPPORTED;
+	}
+}
+
 static enum ibgw_drop refuse(struct message *message, enum ibgw_drop drop, u8 largest_mtu)
 {
 	if (ibgw_cm_attribute(&message->mad) != IBGW_CM_REQ)
 		return drop;
-	ibgw_cm_reject(&message->mad,
-		       drop == IBGW_DROP_CM_MTU ? IBGW_CM_REJ_BAD_MTU : IBGW_CM_REJ_UNSUPPORTED,
-		       largest_mtu);
+	ibgw_cm_reject(&message->mad, reason_for(drop), largest_mtu);
 	if (message->from_roce)
 		send_to_roce(message);
 	else
 		send_to_ib(message);
 	return drop;
+}
+
+/* Both ends are waiting by now, so both are told. */
+static enum ibgw_drop refuse_peers_reply(struct message *message, enum ibgw_drop drop)
+{
+	const struct ibgw_cm_mad reply = message->mad;
+
+	ibgw_cm_reject_instead(&message->mad, reason_for(drop));
+	send_to_ib(message);
+	message->mad = reply;
+	ibgw_cm_reject(&message->mad, reason_for(drop), 0);
+	send_to_roce(message);
+	return drop;
+}
+
+/* IP would cross inside it, behind the firewall's back. Linux listens even in datagram mode. */
+static enum ibgw_drop check_service(struct message *message)
+{
+	return ibgw_cm_is_for_ipoib(&message->mad) ? refuse(message, IBGW_DROP_FORBIDDEN, 0) :
+						     IBGW_PASS;
 }
 
 /* Each end keeps the MTU that the request names, and packets cannot be cut up on the way. */
@@ -143,23 +173,27 @@ static enum ibgw_drop track(struct message *message)
 {
 	const struct ibgw_cm_mad *mad = &message->mad;
 	const struct ibgw_host *host = message->host;
+	struct ibgw_gateway *gw = message->gw;
 	u16 kind = ibgw_cm_attribute(mad);
+	enum ibgw_drop drop = IBGW_PASS;
 
-	ibgw_flow_snoop(message->gw, message->peer, message->host_lid, mad, message->from_roce);
-	if (kind == IBGW_CM_DREQ || kind == IBGW_CM_REJ)
-		ibgw_connection_close(message->gw, message->peer,
-				      message->from_roce ? mad->ids.sender : mad->ids.receiver);
-	if (!message->from_roce)
-		return IBGW_PASS;
-	ibgw_address_used(message->part, host, &message->host_address);
-	if (kind != IBGW_CM_REQ && kind != IBGW_CM_REP)
-		return IBGW_PASS;
-	return ibgw_connection_open(message->gw, message->peer, mad, host, &message->host_address);
+	if (message->from_roce)
+		ibgw_address_used(message->part, host, &message->host_address);
+	if (message->from_roce && (kind == IBGW_CM_REQ || kind == IBGW_CM_REP))
+		drop = ibgw_connection_open(gw, message->peer, mad, host, &message->host_address);
+	else if (host)
+		ibgw_connection_follow(gw, message->peer, mad, host, message->from_roce);
+	if (drop == IBGW_DROP_CM_TABLE_FULL)
+		return kind == IBGW_CM_REP ? refuse_peers_reply(message, drop) :
+					     refuse(message, drop, 0);
+	if (!drop)
+		ibgw_flow_snoop(gw, message->peer, message->host_lid, mad, message->from_roce);
+	return drop;
 }
 
 static enum ibgw_drop finish(struct message *message, struct sk_buff *skb)
 {
-	enum ibgw_drop drop = check_mtu(message) ?: track(message);
+	enum ibgw_drop drop = check_service(message) ?: check_mtu(message) ?: track(message);
 
 	if (!drop)
 		drop = message->from_roce ? send_to_ib(message) : send_to_roce(message);

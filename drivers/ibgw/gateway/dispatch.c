@@ -117,6 +117,8 @@ enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
 		ibgw_neighbour_solicit(part, &destination);
 		return IBGW_DROP_UNKNOWN_HOST;
 	}
+	if (!host && ibgw_share_is_standby_for(part, skb))
+		return ibgw_share_leave_multicast(part, skb);
 	if (ibgw_is_roce(skb))
 		return ibgw_rdma_to_ib(part, skb, eth, NULL);
 	if (!host && ibgw_bridged(part))

@@ -117,6 +117,7 @@ static void learn(struct ibgw_express *flow)
 {
 	struct ibgw_gateway *gw = flow->peer->part->gw;
 
+	flow->slot = flow->peer->part->slot;
 	if (flow->way.cable && (flow->meter || !ibgw_gateway_meters(gw)) &&
 	    ibgw_way_find(&flow->way, &flow->peer->endpoint))
 		ibgw_express_add(gw, flow);

@@ -17,6 +17,8 @@
 
 #define IBGW_MAX_EXPRESS	32768
 #define IBGW_EXPRESS_BITS	15
+/* Flows keep no time, so all are forgotten this often. It also ends what no change announces. */
+#define IBGW_EXPRESS_LIFETIME	(10 * HZ)
 
 enum ibgw_express_origin {
 	IBGW_FROM_CABLE,
@@ -55,6 +57,7 @@ struct ibgw_express {
 	struct ethhdr eth;		/* at the netdev */
 	u32 batch_limit;		/* toward RoCE, in bytes */
 	struct ibgw_route route;
+	u8 slot;			/* its partition's */
 	struct rcu_head rcu;
 };
 
@@ -162,12 +165,22 @@ ibgw_express_find(struct ibgw_gateway *gw, const struct ibgw_express_key *key, u
 						 ibgw_express_find_as(gw, key, IBGW_LONG_KEY);
 }
 
+/* Hosts take such a datagram for IP, whether or not the gateway port is in their group. */
+static inline bool ibgw_may_be_ipoib(const struct ibgw_partition *part,
+				     const struct ibgw_packet *pkt)
+{
+	const struct ibgw_deth *deth = ibgw_packet_extension(pkt);
+
+	return pkt->flags & IBGW_OP_DETH &&
+	       be32_to_cpu(deth->qkey) == READ_ONCE(part->broadcast.qkey);
+}
+
 /* What may differ between the RoCEv2 packets that have one key. */
 static __always_inline bool ibgw_express_fits(const struct ibgw_express *flow,
 					      const struct ibgw_packet *pkt)
 {
 	return likely(pkt->payload_len <= flow->mtu && !INET_ECN_is_ce(ibgw_traffic_class(pkt)) &&
-		      !ibgw_has_ipoib_qkey(flow->peer->part, pkt));
+		      !ibgw_may_be_ipoib(flow->peer->part, pkt));
 }
 
 /* Afterwards @pkt is a view of @skb, which starts at its IP header. */

@@ -5,12 +5,11 @@
 #include "express.h"
 
 #define BUCKET_LIMIT	8
-/* Flows keep no time, so all are forgotten this often. It also ends what no change announces. */
-#define LIFETIME	(10 * HZ)
 
 static void forget(struct ibgw_express_table *table, struct ibgw_express *flow)
 {
 	hlist_del_rcu(&flow->hash);
+	ibgw_quota_uncharge(&table->quota, flow->slot);
 	WRITE_ONCE(table->count, table->count - 1);
 	dst_release(flow->route.dst);
 	kfree_rcu(flow, rcu);
@@ -41,10 +40,12 @@ void ibgw_express_add(struct ibgw_gateway *gw, const struct ibgw_express *flow)
 
 	/* So that a full table does not make every CPU queue for its lock. */
 	if (spin_trylock(&table->lock)) {
-		if (weed(gw, bucket, flow) < BUCKET_LIMIT && table->count < IBGW_MAX_EXPRESS)
+		if (weed(gw, bucket, flow) < BUCKET_LIMIT &&
+		    ibgw_quota_has_room(&table->quota, flow->slot, IBGW_MAX_EXPRESS))
 			copy = kmemdup(flow, sizeof(*flow), GFP_ATOMIC | __GFP_NOWARN);
 		if (copy) {
 			hlist_add_head_rcu(&copy->hash, bucket);
+			ibgw_quota_charge(&table->quota, copy->slot);
 			WRITE_ONCE(table->count, table->count + 1);
 		}
 		spin_unlock(&table->lock);
@@ -72,7 +73,7 @@ static void weed_all(struct ibgw_gateway *gw)
 void ibgw_express_age(struct ibgw_gateway *gw)
 {
 	if (time_after_eq(jiffies, gw->express.expiry)) {
-		gw->express.expiry = jiffies + LIFETIME;
+		gw->express.expiry = jiffies + IBGW_EXPRESS_LIFETIME;
 		ibgw_fabric_changed(&gw->fabric);
 	}
 	if (gw->express.weeded != atomic_read(&gw->fabric.generation))
@@ -85,7 +86,7 @@ int ibgw_express_init(struct ibgw_gateway *gw)
 
 	spin_lock_init(&table->lock);
 	table->seed = get_random_u64() | 1;
-	table->expiry = jiffies + LIFETIME;
+	table->expiry = jiffies + IBGW_EXPRESS_LIFETIME;
 	table->buckets = kvcalloc(BIT(IBGW_EXPRESS_BITS), sizeof(*table->buckets), GFP_KERNEL);
 	return table->buckets ? 0 : -ENOMEM;
 }

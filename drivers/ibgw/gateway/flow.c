@@ -4,8 +4,10 @@
  * reads each connection's two QPNs from its request and its reply. No packet needs an entry.
  *
  * The table is in two parts: the entries that only age, and after them the open connections. Those
- * may idle for ever, and so go only when they close, or give way in a full table.
+ * may idle for ever, and so go only when they close, when their peer goes, or when they are idle
+ * and their own partition needs the room. An open one's alias is its peer's communication ID.
  */
+#include "express.h"
 #include "notice.h"
 #include "wire/cm.h"
 
@@ -19,18 +21,25 @@ enum flow_state {
 	REQUESTED_BY_PEER,
 };
 
-static u32 key_of(const struct ibgw_peer *peer, u32 name)
+static bool has_peer(const struct ibgw_flow *flow, const struct ibgw_peer *peer)
 {
-	return (u32)peer->endpoint.node.guid ^ ror32(name, 16);
+	return flow->entry.slot == peer->part->slot &&
+	       ipv6_addr_equal(&flow->peer_address, &peer->address);
+}
+
+/* A QPN is the peer's alone, and goes with no LID. */
+static u32 key_of(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u16 host_lid, u32 name)
+{
+	return ibgw_table_address_key(&gw->flows, &peer->address,
+				      (u64)peer->part->slot << 48 | (u64)host_lid << 32 | name);
 }
 
 struct ibgw_flow *ibgw_flow_find(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u32 qpn)
 {
 	struct ibgw_flow *flow;
 
-	ibgw_table_for_each_possible(&gw->flows, flow, key_of(peer, qpn))
-		if (flow->name == qpn && flow->peer_guid == peer->endpoint.node.guid &&
-		    flow->state <= OPEN)
+	ibgw_table_for_each_possible(&gw->flows, flow, key_of(gw, peer, 0, qpn))
+		if (flow->name == qpn && has_peer(flow, peer) && flow->state <= OPEN)
 			return flow;
 	return NULL;
 }
@@ -40,51 +49,77 @@ static struct ibgw_flow *find_request(struct ibgw_gateway *gw, const struct ibgw
 {
 	struct ibgw_flow *flow;
 
-	ibgw_table_for_each_possible(&gw->flows, flow, key_of(peer, be32_to_cpu(id)))
-		if (flow->name == be32_to_cpu(id) && flow->peer_guid == peer->endpoint.node.guid &&
+	ibgw_table_for_each_possible(&gw->flows, flow, key_of(gw, peer, host_lid, be32_to_cpu(id)))
+		if (flow->name == be32_to_cpu(id) && has_peer(flow, peer) &&
 		    flow->host_lid == host_lid &&
 		    flow->state == (by_peer ? REQUESTED_BY_PEER : REQUESTED_BY_HOST))
 			return flow;
 	return NULL;
 }
 
-static bool is_old(struct ibgw_gateway *gw, const struct ibgw_flow *flow)
+static struct ibgw_flow *find_open(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
+				   u16 host_lid, __be32 id)
 {
-	return time_after(jiffies, READ_ONCE(flow->used) + ibgw_qos_plan(&gw->qos)->flow_age);
+	struct ibgw_flow *flow;
+
+	ibgw_table_for_each_alias(&gw->flows, flow, key_of(gw, peer, host_lid, be32_to_cpu(id)))
+		if (flow->peer_id == id && has_peer(flow, peer) && flow->host_lid == host_lid)
+			return flow;
+	return NULL;
+}
+
+/* A busy connection shows itself only when its established flow has to be judged again. */
+static bool is_old(struct ibgw_gateway *gw, const struct ibgw_flow *flow, unsigned long now)
+{
+	unsigned long age = ibgw_qos_plan(&gw->qos)->flow_age;
+
+	if (flow->state == OPEN)
+		age = max(age, 2UL * IBGW_EXPRESS_LIFETIME);
+	return time_after(now, READ_ONCE(flow->used) + age);
 }
 
 /* Open connections that are in use go to the back, so that successive tries see them all. */
-static bool make_room(struct ibgw_gateway *gw)
+static bool make_room(struct ibgw_gateway *gw, const struct ibgw_partition *part)
 {
-	u32 limit = ibgw_qos_plan(&gw->qos)->max_flows;
+	struct ibgw_table *table = &gw->flows;
 	struct ibgw_flow *flow, *next;
 	int tries = EVICTION_TRIES;
 
-	list_for_each_entry_safe(flow, next, &gw->flows.order, entry.order) {
-		if (gw->flows.count < limit || !tries--)
+	if (ibgw_quota_has_room(&table->quota, part->slot, ibgw_qos_plan(&gw->qos)->max_flows))
+		return true;
+	list_for_each_entry_safe(flow, next, &table->partition_order[part->slot],
+				 entry.partition_order) {
+		if (!tries--)
 			break;
-		if (is_old(gw, flow))
-			ibgw_table_del(&gw->flows, &flow->entry);
-		else if (flow->state == OPEN)
-			ibgw_table_put_last(&gw->flows, &flow->entry);
+		if (is_old(gw, flow, jiffies)) {
+			ibgw_table_del(table, &flow->entry);
+			return true;
+		}
+		if (flow->state == OPEN)
+			ibgw_table_put_last(table, &flow->entry);
 	}
-	return gw->flows.count < limit;
+	return false;
 }
 
 static struct ibgw_flow *add(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
 			     const struct ibgw_flow *wanted)
 {
-	struct ibgw_flow *flow = make_room(gw) ? kmemdup(wanted, sizeof(*flow),
-							 GFP_ATOMIC | __GFP_NOWARN) : NULL;
+	struct ibgw_flow *flow = NULL;
 
+	if (make_room(gw, peer->part))
+		flow = kmemdup(wanted, sizeof(*flow), GFP_ATOMIC | __GFP_NOWARN);
 	if (!flow) {
 		ibgw_count(gw->stats, IBGW_FLOW_TABLE_FULL);
 		return NULL;
 	}
-	flow->peer_guid = peer->endpoint.node.guid;
+	flow->peer_address = peer->address;
 	flow->used = jiffies;
-	ibgw_table_add(&gw->flows, &flow->entry, key_of(peer, flow->name));
-	if (flow->state != OPEN)
+	ibgw_table_insert(&gw->flows, &flow->entry, peer->part,
+			  key_of(gw, peer, flow->state > OPEN ? flow->host_lid : 0, flow->name));
+	if (flow->state == OPEN)
+		ibgw_table_alias(&gw->flows, &flow->entry,
+				 key_of(gw, peer, flow->host_lid, be32_to_cpu(flow->peer_id)));
+	else
 		ibgw_table_put_first(&gw->flows, &flow->entry);
 	return flow;
 }
@@ -100,6 +135,15 @@ struct ibgw_flow *ibgw_flow_get(struct ibgw_gateway *gw, const struct ibgw_peer 
 	flow = ibgw_flow_find(gw, peer, qpn) ?: add(gw, peer, &(struct ibgw_flow) { .name = qpn });
 	spin_unlock(&gw->flows.lock);
 	return flow;
+}
+
+/* For a packet toward @qpn of @peer that takes the long way. */
+void ibgw_flow_used(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u32 qpn)
+{
+	struct ibgw_flow *flow = READ_ONCE(gw->flows.count) ? ibgw_flow_find(gw, peer, qpn) : NULL;
+
+	if (flow && flow->state == OPEN)
+		WRITE_ONCE(flow->used, jiffies);
 }
 
 static void forget(struct ibgw_gateway *gw, struct ibgw_flow *flow)
@@ -122,6 +166,7 @@ static void note_request(struct ibgw_gateway *gw, const struct ibgw_peer *peer, 
 	add(gw, peer, &request);
 }
 
+/* A peer uses a QPN or an ID again only after the connection that had it has ended. */
 static void note_reply(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
 		       struct ibgw_flow *request, const struct ibgw_cm_mad *mad, bool from_roce)
 {
@@ -135,25 +180,14 @@ static void note_reply(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
 
 	forget(gw, request);
 	forget(gw, ibgw_flow_find(gw, peer, open.name));
+	forget(gw, find_open(gw, peer, open.host_lid, open.peer_id));
 	add(gw, peer, &open);
-}
-
-/* From the newest, since most connections that end are young. */
-static struct ibgw_flow *find_open(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
-				   __be32 peer_id)
-{
-	struct ibgw_flow *flow;
-
-	list_for_each_entry_reverse(flow, &gw->flows.order, entry.order)
-		if (flow->state == OPEN && flow->peer_id == peer_id &&
-		    flow->peer_guid == peer->endpoint.node.guid)
-			return flow;
-	return NULL;
 }
 
 void ibgw_flow_snoop(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u16 host_lid,
 		     const struct ibgw_cm_mad *mad, bool from_roce)
 {
+	__be32 peer_id = from_roce ? mad->ids.sender : mad->ids.receiver;
 	u16 kind = ibgw_cm_attribute(mad);
 	struct ibgw_flow *request;
 
@@ -163,27 +197,24 @@ void ibgw_flow_snoop(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u16 
 		note_request(gw, peer, host_lid, mad, from_roce);
 	else if (kind == IBGW_CM_REP && request)
 		note_reply(gw, peer, request, mad, from_roce);
-	else if (kind == IBGW_CM_REJ || kind == IBGW_CM_DREQ)
-		forget(gw, request ?: find_open(gw, peer, from_roce ? mad->ids.sender :
-								      mad->ids.receiver));
+	else if (ibgw_cm_is_end(mad))
+		forget(gw, request ?: find_open(gw, peer, host_lid, peer_id));
 	spin_unlock(&gw->flows.lock);
+}
+
+static void age(struct ibgw_table *table, struct ibgw_entry *entry, unsigned long now)
+{
+	struct ibgw_gateway *gw = container_of(table, struct ibgw_gateway, flows);
+	struct ibgw_flow *flow = (struct ibgw_flow *)entry;
+
+	if (ibgw_quota_exceeded(&table->quota, entry->slot, ibgw_qos_plan(&gw->qos)->max_flows) ||
+	    (flow->state != OPEN && is_old(gw, flow, now)) ||
+	    !ibgw_peer_find(&gw->partitions[entry->slot], &flow->peer_address))
+		forget(gw, flow);
 }
 
 /* Also brings the table down to a limit that was lowered. */
 void ibgw_flows_age(struct ibgw_gateway *gw)
 {
-	struct ibgw_flow *flow, *next;
-
-	ibgw_packets_begin();
-	spin_lock(&gw->flows.lock);
-	list_for_each_entry_safe(flow, next, &gw->flows.order, entry.order) {
-		bool too_many = gw->flows.count > ibgw_qos_plan(&gw->qos)->max_flows;
-
-		if (flow->state == OPEN && !too_many)
-			break;
-		if (too_many || is_old(gw, flow))
-			forget(gw, flow);
-	}
-	spin_unlock(&gw->flows.lock);
-	ibgw_packets_end();
+	ibgw_table_review(&gw->flows, age, jiffies);
 }

@@ -13,13 +13,15 @@
 
 #define SENDER_TIME		(5 * HZ)
 #define RETRY_AFTER		(HZ / 2)
+#define REVIEW_INTERVAL		(HZ / 12)
 #define LEAVE_TRIES		5
 /* The switches' tables are written after the join is answered, unless the group has no others. */
 #define ROUTE_WAIT		(HZ / 4)
 
-/* The table's lock guards the times; the fabric's lock guards the rest. */
+/* The table's lock guards the times and `waiting`; the fabric's lock guards the rest. */
 struct group {
 	struct ibgw_entry entry;
+	struct list_head waiting;	/* in its partition's queue, or empty */
 	struct in6_addr mgid;
 	unsigned long listened_until;
 	unsigned long sent_until;
@@ -104,14 +106,54 @@ static bool is_for_discovery(const struct ibgw_partition *part, const struct in6
 	return ipv6_addr_equal(mgid, &expected);
 }
 
+static u32 key_of(struct ibgw_gateway *gw, const struct in6_addr *mgid)
+{
+	return ibgw_table_address_key(&gw->groups, mgid, 0);
+}
+
 static struct group *find(struct ibgw_gateway *gw, const struct in6_addr *mgid)
 {
 	struct group *group;
 
-	ibgw_table_for_each_possible(&gw->groups, group, ipv6_addr_hash(mgid))
+	ibgw_table_for_each_possible(&gw->groups, group, key_of(gw, mgid))
 		if (ipv6_addr_equal(&group->mgid, mgid))
 			return group;
 	return NULL;
+}
+
+/* It has a question for the SA. */
+static void enqueue(struct ibgw_gateway *gw, struct group *group)
+{
+	struct ibgw_group_queues *queues = &gw->group_queues;
+	u8 slot = group->entry.slot;
+
+	lockdep_assert_held(&gw->groups.lock);
+	if (!list_empty(&group->waiting))
+		return;
+	if (!__test_and_set_bit(slot, &queues->busy))
+		INIT_LIST_HEAD(&queues->waiting[slot]);
+	list_add_tail(&group->waiting, &queues->waiting[slot]);
+}
+
+/* From the next partition that has one waiting. NULL if none has. */
+static struct group *dequeue(struct ibgw_gateway *gw)
+{
+	struct ibgw_group_queues *queues = &gw->group_queues;
+	struct group *group = NULL;
+
+	lockdep_assert_held(&gw->groups.lock);
+	while (!group && queues->busy) {
+		queues->turn = (queues->turn + 1) % IBGW_MAX_PARTITIONS;
+		if (!test_bit(queues->turn, &queues->busy))
+			continue;
+		group = list_first_entry_or_null(&queues->waiting[queues->turn], struct group,
+						 waiting);
+		if (group)
+			list_del_init(&group->waiting);
+		else
+			__clear_bit(queues->turn, &queues->busy);
+	}
+	return group;
 }
 
 /* A group must be left before it is forgotten, so a full table takes no more. */
@@ -120,8 +162,14 @@ static struct group *find_or_add(struct ibgw_partition *part, const struct in6_a
 	struct ibgw_gateway *gw = part->gw;
 	struct group *group = find(gw, mgid);
 
-	if (group || gw->groups.count == gw->groups.limit || !ibgw_may_learn(part))
+	if (group)
 		return group;
+	if (!ibgw_table_has_room(&gw->groups, part)) {
+		ibgw_count(gw->stats, IBGW_GROUP_TABLE_FULL);
+		return NULL;
+	}
+	if (!ibgw_may_learn(part))
+		return NULL;
 	group = kzalloc(sizeof(*group), GFP_ATOMIC | __GFP_NOWARN);
 	if (!group)
 		return NULL;
@@ -130,7 +178,9 @@ static struct group *find_or_add(struct ibgw_partition *part, const struct in6_a
 	group->sent_until = jiffies;
 	group->last_answer = jiffies - RETRY_AFTER;
 	group->join_due = true;
-	ibgw_table_add(&gw->groups, &group->entry, ipv6_addr_hash(mgid));
+	INIT_LIST_HEAD(&group->waiting);
+	ibgw_table_insert(&gw->groups, &group->entry, part, key_of(gw, mgid));
+	enqueue(gw, group);
 	ibgw_gateway_wake(gw, IBGW_DUE_GROUPS);
 	return group;
 }
@@ -255,15 +305,15 @@ static void left(struct ibgw_sa_client *sa, const union ibgw_sa_record *question
 	group->maybe_member = !answer && ++group->leave_tries < LEAVE_TRIES;
 }
 
+static void doubt(struct ibgw_table *table, struct ibgw_entry *entry, unsigned long now)
+{
+	((struct group *)entry)->join_due = true;
+}
+
 /* A new subnet manager knows none of the groups, and may give them other MLIDs. */
 void ibgw_groups_doubt(struct ibgw_gateway *gw)
 {
-	struct group *group;
-
-	spin_lock_bh(&gw->groups.lock);
-	list_for_each_entry(group, &gw->groups.order, entry.order)
-		group->join_due = true;
-	spin_unlock_bh(&gw->groups.lock);
+	ibgw_table_review(&gw->groups, doubt, jiffies);
 }
 
 static void join(struct ibgw_partition *part, struct group *group)
@@ -284,37 +334,71 @@ static void join(struct ibgw_partition *part, struct group *group)
 	group->leave_tries = 0;
 }
 
+static bool is_wanted(const struct ibgw_partition *part, const struct group *group)
+{
+	return part && (time_before(jiffies, group->listened_until) ||
+			time_before(jiffies, group->sent_until));
+}
+
+static bool has_question(const struct ibgw_partition *part, const struct group *group)
+{
+	return !group->asking && (is_wanted(part, group) ? group->join_due : group->maybe_member) &&
+	       (!part || ibgw_broadcast_settled(part)) &&
+	       time_after_eq(jiffies, group->last_answer + RETRY_AFTER);
+}
+
 /* The groups of a partition that was removed are left like any others. */
-static void tend(struct ibgw_gateway *gw, struct group *group)
+static void review(struct ibgw_table *table, struct ibgw_entry *entry, unsigned long now)
+{
+	struct ibgw_gateway *gw = container_of(table, struct ibgw_gateway, groups);
+	struct group *group = (struct group *)entry;
+	struct ibgw_partition *part = ibgw_partition_by_pkey(gw, pkey_of(&group->mgid));
+
+	/* It was added again before that was done. */
+	if (part && part->slot != entry->slot)
+		ibgw_table_move(table, entry, part);
+	if (!group->asking && !is_wanted(part, group) &&
+	    (!group->maybe_member || (part && !part->broadcast.joined))) {
+		list_del(&group->waiting);
+		ibgw_table_del(table, entry);
+	} else if (has_question(part, group)) {
+		enqueue(gw, group);
+	}
+}
+
+static void ask(struct ibgw_gateway *gw, struct group *group)
 {
 	struct ibgw_partition *part = ibgw_partition_by_pkey(gw, pkey_of(&group->mgid));
-	bool wanted = part && (time_before(jiffies, group->listened_until) ||
-			       time_before(jiffies, group->sent_until));
-	/* Half of the SA client stays free for locating hosts. */
-	bool may_ask = (!part || ibgw_broadcast_settled(part)) &&
-		       gw->sa.under_way < IBGW_SA_QUERIES / 2 &&
-		       time_after_eq(jiffies, group->last_answer + RETRY_AFTER);
 
-	if (group->asking)
+	if (!has_question(part, group))
 		return;
-	if (wanted) {
-		if (group->join_due && may_ask)
-			join(part, group);
-	} else if (!group->maybe_member || (part && !part->broadcast.joined)) {
-		ibgw_table_del(&gw->groups, &group->entry);
-	} else if (may_ask) {
+	if (is_wanted(part, group)) {
+		join(part, group);
+	} else {
 		WRITE_ONCE(group->mlid, 0);
 		group->join_due = true;
 		group->asking = ibgw_sa_leave(&gw->sa, &group->mgid, left);
 	}
 }
 
+/* A packet or an answer leads only to the queues. It is time that has every group looked at. */
 void ibgw_groups_work(struct ibgw_gateway *gw)
 {
-	struct group *group, *next;
+	unsigned long *last_review = &gw->group_queues.last_review;
+	struct group *group;
 
-	spin_lock_bh(&gw->groups.lock);
-	list_for_each_entry_safe(group, next, &gw->groups.order, entry.order)
-		tend(gw, group);
-	spin_unlock_bh(&gw->groups.lock);
+	if (!time_in_range_open(jiffies, *last_review, *last_review + REVIEW_INTERVAL)) {
+		*last_review = jiffies;
+		ibgw_table_review(&gw->groups, review, jiffies);
+	}
+	/* Half of the SA client stays free for locating hosts. */
+	while (gw->sa.under_way < IBGW_SA_QUERIES / 2) {
+		spin_lock_bh(&gw->groups.lock);
+		group = dequeue(gw);
+		if (group)
+			ask(gw, group);
+		spin_unlock_bh(&gw->groups.lock);
+		if (!group)
+			break;
+	}
 }

@@ -10,15 +10,11 @@ static const struct ibgw_meter_settings defaults = {
 	.age = 300,
 };
 
-/* The seeds are secret, so nobody can choose flows that share a bucket. */
+/* Without the secret, nobody can choose flows that share a bucket. */
 static struct hlist_head *bucket_of(struct ibgw_meters *meters, const union ibgw_meter_key *key)
 {
-	u64 sum = 0;
-	int i;
-
-	for (i = 0; i < ARRAY_SIZE(key->words); i++)
-		sum += (key->words[i] ^ key->words[i] >> 32) * meters->seeds[i];
-	return &meters->buckets[sum >> (64 - IBGW_METER_BITS)];
+	return &meters->buckets[hsiphash(key, sizeof(*key), &meters->secret) %
+				BIT(IBGW_METER_BITS)];
 }
 
 static __always_inline struct ibgw_meter *find(struct hlist_head *bucket,
@@ -35,7 +31,7 @@ static __always_inline struct ibgw_meter *find(struct hlist_head *bucket,
 }
 
 static struct ibgw_meter *insert(struct ibgw_meters *meters, struct hlist_head *bucket,
-				 const union ibgw_meter_key *key)
+				 const union ibgw_meter_key *key, u8 slot)
 {
 	struct ibgw_meter *meter = kzalloc(sizeof(*meter), GFP_ATOMIC | __GFP_NOWARN);
 	u32 index;
@@ -43,6 +39,7 @@ static struct ibgw_meter *insert(struct ibgw_meters *meters, struct hlist_head *
 	if (!meter)
 		return NULL;
 	meter->key = *key;
+	meter->slot = slot;
 	meter->used = jiffies;
 	memset32(meter->next_psn, IBGW_UNKNOWN_PSN, ARRAY_SIZE(meter->next_psn));
 	/* Cyclic, so that a dump does not meet an index again that it has passed. */
@@ -52,26 +49,27 @@ static struct ibgw_meter *insert(struct ibgw_meters *meters, struct hlist_head *
 		return NULL;
 	}
 	hlist_add_head_rcu(&meter->hash, bucket);
+	ibgw_quota_charge(&meters->quota, slot);
 	WRITE_ONCE(meters->count, meters->count + 1);
 	return meter;
 }
 
-static noinline struct ibgw_meter *add(struct ibgw_gateway *gw, struct hlist_head *bucket,
+static noinline struct ibgw_meter *add(struct ibgw_partition *part, struct hlist_head *bucket,
 				       const union ibgw_meter_key *key)
 {
-	struct ibgw_meters *meters = &gw->meters;
+	struct ibgw_meters *meters = &part->gw->meters;
 	u32 limit = READ_ONCE(meters->settings.limit);
 	struct ibgw_meter *meter = NULL;
 
-	if (READ_ONCE(meters->count) < limit) {
+	if (ibgw_quota_has_room(&meters->quota, part->slot, limit)) {
 		xa_lock(&meters->list);
 		meter = find(bucket, key);
-		if (!meter && meters->count < limit)
-			meter = insert(meters, bucket, key);
+		if (!meter && ibgw_quota_has_room(&meters->quota, part->slot, limit))
+			meter = insert(meters, bucket, key, part->slot);
 		xa_unlock(&meters->list);
 	}
 	if (!meter)
-		ibgw_count(gw->stats, IBGW_UNMETERED_PACKETS);
+		ibgw_count(part->gw->stats, IBGW_UNMETERED_PACKETS);
 	return meter;
 }
 
@@ -81,7 +79,7 @@ static struct ibgw_meter *meter_of(struct ibgw_partition *part, const struct in6
 	const union ibgw_meter_key key = { { *source, *destination, qpn, part->vlan, to_ib } };
 	struct hlist_head *bucket = bucket_of(&part->gw->meters, &key);
 
-	return find(bucket, &key) ?: add(part->gw, bucket, &key);
+	return find(bucket, &key) ?: add(part, bucket, &key);
 }
 
 /* The switch itself counts the marks that cross a port. */
@@ -129,28 +127,50 @@ void ibgw_meter_notice(struct ibgw_partition *part, const struct in6_addr *sourc
 	}
 }
 
-/* Keeps the oldest @limit of those that were used within @age jiffies. */
-static void prune(struct ibgw_gateway *gw, unsigned int limit, unsigned long age)
+/* Under RCU, since another pruner may have found it too. */
+static void forget(struct ibgw_gateway *gw, struct ibgw_meter *meter, unsigned long index)
 {
 	struct ibgw_meters *meters = &gw->meters;
+
+	xa_lock_bh(&meters->list);
+	if (__xa_erase(&meters->list, index)) {
+		hlist_del_rcu(&meter->hash);
+		ibgw_quota_uncharge(&meters->quota, meter->slot);
+		WRITE_ONCE(meters->count, meters->count - 1);
+		ibgw_fabric_changed(&gw->fabric);
+		kfree_rcu(meter, rcu);
+	}
+	xa_unlock_bh(&meters->list);
+}
+
+/* Of those that were used within @age jiffies, keeps the oldest that @limit has room for. */
+static void prune(struct ibgw_gateway *gw, unsigned int limit, unsigned long age)
+{
+	struct ibgw_quota kept = {};
 	struct ibgw_meter *meter;
 	unsigned long index;
 
 	rcu_read_lock();
-	xa_for_each(&meters->list, index, meter) {
-		if (limit && time_before_eq(jiffies, READ_ONCE(meter->used) + age)) {
-			limit--;
-			continue;
-		}
-		xa_lock_bh(&meters->list);
-		if (__xa_erase(&meters->list, index)) {
-			hlist_del_rcu(&meter->hash);
-			WRITE_ONCE(meters->count, meters->count - 1);
-			ibgw_fabric_changed(&gw->fabric);
-			kfree_rcu(meter, rcu);
-		}
-		xa_unlock_bh(&meters->list);
+	xa_for_each(&gw->meters.list, index, meter) {
+		if (ibgw_quota_has_room(&kept, meter->slot, limit) &&
+		    time_before_eq(jiffies, READ_ONCE(meter->used) + age))
+			ibgw_quota_charge(&kept, meter->slot);
+		else
+			forget(gw, meter, index);
 	}
+	rcu_read_unlock();
+}
+
+/* No packet is in the partition any more. */
+void ibgw_meters_remove(struct ibgw_partition *part)
+{
+	struct ibgw_meter *meter;
+	unsigned long index;
+
+	rcu_read_lock();
+	xa_for_each(&part->gw->meters.list, index, meter)
+		if (meter->slot == part->slot)
+			forget(part->gw, meter, index);
 	rcu_read_unlock();
 }
 
@@ -176,13 +196,11 @@ void ibgw_meters_set(struct ibgw_gateway *gw, const struct ibgw_meter_settings *
 int ibgw_meters_init(struct ibgw_gateway *gw)
 {
 	struct ibgw_meters *meters = &gw->meters;
-	int i;
 
 	meters->buckets = kvcalloc(BIT(IBGW_METER_BITS), sizeof(*meters->buckets), GFP_KERNEL);
 	if (!meters->buckets)
 		return -ENOMEM;
-	for (i = 0; i < ARRAY_SIZE(meters->seeds); i++)
-		meters->seeds[i] = get_random_u64() | 1;
+	get_random_bytes(&meters->secret, sizeof(meters->secret));
 	xa_init_flags(&meters->list, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
 	ibgw_meters_set(gw, &defaults);
 	return 0;

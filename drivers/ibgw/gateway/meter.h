@@ -3,10 +3,12 @@
 #ifndef IBGW_GATEWAY_METER_H
 #define IBGW_GATEWAY_METER_H
 
+#include <linux/siphash.h>
 #include <linux/xarray.h>
 
 #include "link/skb.h"
 #include "link/stats.h"
+#include "quota.h"
 
 #define IBGW_MAX_METERS		16384
 #define IBGW_METER_BITS		14
@@ -14,9 +16,6 @@
 #define IBGW_UNKNOWN_PSN	U32_MAX
 /* A PSN that is further behind than this belongs to a new connection with the same QPN. */
 #define IBGW_RESEND_WINDOW	65536
-
-struct ibgw_gateway;
-struct ibgw_partition;
 
 union ibgw_meter_key {
 	struct {
@@ -38,6 +37,7 @@ struct ibgw_meter {
 	unsigned long used;
 	u32 next_psn[2];	/* of requests, and of the data that answers reads */
 	u8 priority;
+	u8 slot;		/* its partition's */
 	atomic64_t naks;
 	atomic64_t retransmissions;
 	atomic64_t congestion_events;
@@ -53,18 +53,20 @@ struct ibgw_meter_settings {
 
 struct ibgw_meters {
 	struct ibgw_meter_settings settings;	/* RTNL guards changes */
-	u64 seeds[5];
+	hsiphash_key_t secret;
 	/* The xarray's lock guards changes to the rest, with bottom halves off. */
 	struct hlist_head *buckets;
 	struct xarray list;			/* for dumps */
 	u32 next_index;
 	unsigned int count;
+	struct ibgw_quota quota;
 };
 
 int ibgw_meters_init(struct ibgw_gateway *gw);
 void ibgw_meters_destroy(struct ibgw_gateway *gw);
 void ibgw_meters_set(struct ibgw_gateway *gw, const struct ibgw_meter_settings *settings);
 void ibgw_meters_age(struct ibgw_gateway *gw);
+void ibgw_meters_remove(struct ibgw_partition *part);
 
 /*
  * The rest is under RCU, with bottom halves off. @skb has its priority, and @port is the one that

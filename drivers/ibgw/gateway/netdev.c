@@ -5,6 +5,7 @@
 #include "express.h"
 #include "host.h"
 #include "learn.h"
+#include "share.h"
 
 static __always_inline void dress(struct ibgw_partition *part, struct sk_buff *skb,
 				  const struct ethhdr *eth)
@@ -33,6 +34,8 @@ void ibgw_netdev_forward(struct ibgw_partition *part, struct sk_buff *skb, const
 	ktime_t entered;
 
 	ibgw_netdev_flush(gw);
+	if (unlikely(is_multicast_ether_addr(eth->h_dest)))
+		ibgw_share_confine_multicast(part, skb, eth);
 	skb->priority = priority;
 	ibgw_count_to_ethernet(gw, skb);
 	dress(part, skb, eth);
@@ -83,23 +86,16 @@ void ibgw_netdev_inject(struct ibgw_partition *part, struct sk_buff *skb, const 
 	netif_rx(skb);
 }
 
-/* Leaves @skb at its network header, with its one tag out of band, where Linux puts it too. */
+/*
+ * Leaves @skb at its network header. Only a tag that is out of band names a partition, since that
+ * is Linux's word. One in the frame is its sender's, as when a bridge has taken an outer tag off.
+ */
 static bool undress(struct sk_buff *skb, struct ethhdr *eth)
 {
-	const struct vlan_hdr *tag;
-
 	if (unlikely(!pskb_may_pull(skb, ETH_HLEN)))
 		return false;
 	*eth = *(struct ethhdr *)skb->data;
 	__skb_pull(skb, ETH_HLEN);
-	if (unlikely(eth->h_proto == htons(ETH_P_8021Q)) && !skb_vlan_tag_present(skb)) {
-		if (!pskb_may_pull(skb, VLAN_HLEN))
-			return false;
-		tag = (struct vlan_hdr *)skb->data;
-		__vlan_hwaccel_put_tag(skb, eth->h_proto, ntohs(tag->h_vlan_TCI));
-		eth->h_proto = tag->h_vlan_encapsulated_proto;
-		__skb_pull(skb, VLAN_HLEN);
-	}
 	skb_reset_network_header(skb);
 	return true;
 }

@@ -8,20 +8,21 @@
 /* A connection, by its peer's QP. Readers use RCU, and the table's lock guards changes. */
 struct ibgw_flow {
 	struct ibgw_entry entry;
-	u64 peer_guid;
+	struct in6_addr peer_address;
 	u32 name;		/* the peer's QPN, or a request's ID while it is `requested` */
 	u32 requester_qpn;
 	u32 host_qpn;		/* zero unless it is `open` */
 	__be32 peer_id;
 	u16 host_lid;
 	u8 state;
-	unsigned long used;	/* when it was set up, or last had a notice */
+	unsigned long used;	/* when it was set up, or last had a notice or data */
 	atomic64_t next_notice[2];	/* toward RoCE, and toward InfiniBand */
 };
 
 /* flow.c; under RCU, with bottom halves off */
 struct ibgw_flow *ibgw_flow_find(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u32 qpn);
 struct ibgw_flow *ibgw_flow_get(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u32 qpn);
+void ibgw_flow_used(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u32 qpn);
 void ibgw_flow_snoop(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u16 host_lid,
 		     const struct ibgw_cm_mad *mad, bool from_roce);
 /* Under the fabric's lock. */

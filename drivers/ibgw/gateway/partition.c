@@ -5,6 +5,8 @@
 #include "host.h"
 #include "learn.h"
 
+/* OpenSM's, until a join tells the partition's own. */
+#define USUAL_IPOIB_QKEY	0x0b1b
 #define SOLICITATIONS_PER_S	20
 /* As many as a gateway has peers, so that they can all come at once. */
 #define LEARNED_PER_S		IBGW_MAX_PEERS
@@ -42,15 +44,14 @@ void ibgw_partitions_follow_keys(struct ibgw_gateway *gw)
 		WRITE_ONCE(part->membership, ibgw_node_membership(&gw->port.node, part->pkey));
 }
 
+/* Directly below, and not by way of another VLAN, which may be in a tenant's namespace. */
 static struct ibgw_gateway *gateway_below(struct net_device *dev)
 {
-	struct net_device *real;
-
-	if (!is_vlan_dev(dev) || vlan_dev_vlan_proto(dev) != htons(ETH_P_8021Q))
-		return NULL;
-	/* Directly below, and not by way of another VLAN. */
-	real = vlan_dev_real_dev(dev);
-	return dev_get_iflink(dev) == real->ifindex ? ibgw_gateway_of_netdev(real) : NULL;
+#if IS_ENABLED(CONFIG_VLAN_8021Q)
+	if (is_vlan_dev(dev) && vlan_dev_vlan_proto(dev) == htons(ETH_P_8021Q))
+		return ibgw_gateway_of_netdev(vlan_dev_priv(dev)->real_dev);
+#endif
+	return NULL;
 }
 
 static struct net_device *interface_for(struct ibgw_gateway *gw, u16 vlan)
@@ -61,7 +62,7 @@ static struct net_device *interface_for(struct ibgw_gateway *gw, u16 vlan)
 	if (vlan)
 		dev = __vlan_find_dev_deep_rcu(gw->dev, htons(ETH_P_8021Q), vlan);
 	rcu_read_unlock();
-	return dev && gateway_below(dev) ? dev : gw->dev;
+	return dev && gateway_below(dev) == gw ? dev : gw->dev;
 }
 
 /* A grace period follows an interface's unregistering, so no reference is needed. */
@@ -126,6 +127,7 @@ int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, const char *
 		.vlan = vlan,
 		.slot = slot,
 		.membership = ibgw_node_membership(&gw->port.node, pkey),
+		.broadcast.qkey = USUAL_IPOIB_QKEY,
 		.sweep.not_before = jiffies,
 		.next_query = jiffies,
 	};
@@ -137,7 +139,7 @@ int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, const char *
 	return 0;
 }
 
-/* With its prefixes, peers and hosts. Its groups are left when the worker finds it gone. */
+/* With all that is in it. Its groups are left when the worker finds it gone. */
 void ibgw_partition_del(struct ibgw_partition *part)
 {
 	struct ibgw_gateway *gw = part->gw;
@@ -150,6 +152,9 @@ void ibgw_partition_del(struct ibgw_partition *part)
 	mutex_unlock(&gw->fabric.lock);
 
 	synchronize_net();
+	ibgw_table_flush(&gw->connections, part);
+	ibgw_table_flush(&gw->flows, part);
+	ibgw_meters_remove(part);
 	ibgw_hosts_remove(part);
 	ibgw_table_flush(&gw->stations, part);
 	ibgw_table_flush(&gw->candidates, part);

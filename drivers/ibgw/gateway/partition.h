@@ -53,6 +53,7 @@ struct ibgw_partition {
 	u16 vlan;			/* zero for untagged frames */
 	u16 membership;			/* the gateway port's key, or zero */
 	u8 slot;			/* its index in the gateway */
+	bool standby;			/* another gateway routes its multicast; see standby.c */
 	unsigned int shared_peers;
 	struct ibgw_broadcast broadcast;
 	struct ibgw_sweep sweep;

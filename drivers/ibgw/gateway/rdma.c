@@ -7,6 +7,7 @@
 #include "ipoib.h"
 #include "learn.h"
 #include "notice.h"
+#include "share.h"
 
 #define HOP_LIMIT	64
 #define DSCP_SHIFT	2
@@ -73,7 +74,7 @@ static const struct in6_addr *source_for(struct ibgw_gateway *gw, const struct i
 	if (pkt->flags & IBGW_OP_DETH)
 		source = &host->latest[family];
 	else if (unlikely(READ_ONCE(gw->connections.count)))
-		source = ibgw_connection_source(gw, peer, ibgw_bth_qpn(pkt->bth));
+		source = ibgw_connection_source(gw, peer, host, ibgw_bth_qpn(pkt->bth));
 	source = source ?: &host->usual[family];
 	return ipv6_addr_any(source) ? NULL : source;
 }
@@ -106,6 +107,7 @@ enum ibgw_drop ibgw_rdma_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer
 	/* RoCE has no use for BECN on other packets. */
 	if (unlikely(pkt->bth->qpn & cpu_to_be32(IBGW_BTH_BECN)))
 		ibgw_notify_peer(gw, peer, qpn, source, &eth, true);
+	ibgw_flow_used(gw, peer, qpn);
 	ibgw_path_to_roce(gw, &path, source, &peer->address, skb->priority, qpn);
 	return send_to_roce(peer->part, peer, skb, pkt, &path, &eth);
 }
@@ -122,6 +124,8 @@ enum ibgw_drop ibgw_rdma_multicast_to_roce(struct ibgw_partition *part, struct s
 
 	if (drop)
 		return drop;
+	if (ibgw_share_is_standby(part))
+		return ibgw_share_leave_multicast(part, skb);
 	if (!host || ipv6_addr_any(&host->latest[IBGW_IPV4])) {
 		ibgw_sweep_soon(part);
 		return ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
@@ -148,7 +152,7 @@ static enum ibgw_drop admit(const struct ibgw_express *flow, const struct ibgw_p
 		     !path->pkey))
 		return IBGW_DROP_BAD_PKEY;
 	/* That would put IP packets on the subnet behind the firewall's back. */
-	if (unlikely(ibgw_has_ipoib_qkey(flow->peer->part, pkt)))
+	if (unlikely(ibgw_may_be_ipoib(flow->peer->part, pkt)))
 		return IBGW_DROP_FORBIDDEN;
 	return ibgw_may_cross(pkt, flow->mtu);
 }

@@ -31,11 +31,14 @@ enum ibgw_drop ibgw_connect_misdirected(struct ibgw_partition *part, struct sk_b
 
 /* connection.c */
 const struct in6_addr *ibgw_connection_source(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
-					      u32 qpn);
+					      const struct ibgw_host *host, u32 qpn);
 enum ibgw_drop ibgw_connection_open(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
 				    const struct ibgw_cm_mad *mad, const struct ibgw_host *host,
 				    const struct in6_addr *address);
-void ibgw_connection_close(struct ibgw_gateway *gw, const struct ibgw_peer *peer, __be32 peer_id);
+void ibgw_connection_follow(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
+			    const struct ibgw_cm_mad *mad, const struct ibgw_host *host,
+			    bool from_roce);
+void ibgw_connections_age(struct ibgw_gateway *gw, unsigned long now);
 
 /* Everything that goes to RoCEv2's port is judged as RoCEv2, so none slips through as IP. */
 static inline bool ibgw_is_roce(const struct sk_buff *skb)

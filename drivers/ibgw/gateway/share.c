@@ -136,6 +136,7 @@ void ibgw_shares_work(struct ibgw_gateway *gw)
 			give_way(peer);
 		withdrew |= ibgw_peer_is_away(peer);
 	}
+	ibgw_share_choose_forwarders(gw);
 	if (withdrew)
 		ibgw_fabric_announce(&gw->fabric);
 	if (waiting)

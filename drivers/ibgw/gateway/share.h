@@ -16,6 +16,17 @@ bool ibgw_share_wants(const struct ibgw_peer *peer);
 void ibgw_share_enter(struct ibgw_peer *peer);
 void ibgw_shares_work(struct ibgw_gateway *gw);
 
+/*
+ * standby.c. Every gateway's router hears a multicast datagram, and only one may pass it on. The
+ * first is under the fabric's lock.
+ */
+void ibgw_share_choose_forwarders(struct ibgw_gateway *gw);
+bool ibgw_share_is_standby(const struct ibgw_partition *part);
+bool ibgw_share_is_standby_for(struct ibgw_partition *part, const struct sk_buff *skb);
+enum ibgw_drop ibgw_share_leave_multicast(struct ibgw_partition *part, struct sk_buff *skb);
+void ibgw_share_confine_multicast(struct ibgw_partition *part, struct sk_buff *skb,
+				  const struct ethhdr *eth);
+
 /* claim.c */
 enum ibgw_drop ibgw_claims_receive(struct ibgw_partition *part, struct sk_buff *skb);
 void ibgw_claims_work(struct ibgw_gateway *gw);

@@ -84,6 +84,28 @@ void ibgw_table_flush(struct ibgw_table *table, const struct ibgw_partition *par
 	} while (entry);
 }
 
+/* A bucket at a time, so that no packet waits for the whole table. */
+void ibgw_table_review(struct ibgw_table *table,
+		       void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
+				     unsigned long now),
+		       unsigned long now)
+{
+	struct ibgw_entry *entry;
+	struct hlist_node *next;
+	unsigned int i;
+
+	for (i = 0; i < BIT(table->bits) && READ_ONCE(table->count); i++) {
+		if (hlist_empty(&table->buckets[i]))
+			continue;
+		rcu_read_lock();
+		spin_lock_bh(&table->lock);
+		hlist_for_each_entry_safe(entry, next, &table->buckets[i], hash)
+			visit(table, entry, now);
+		spin_unlock_bh(&table->lock);
+		rcu_read_unlock();
+	}
+}
+
 /* Also after ibgw_table_init() has failed, or was never called. Nothing else uses the table. */
 void ibgw_table_destroy(struct ibgw_table *table)
 {

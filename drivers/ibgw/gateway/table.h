@@ -64,6 +64,12 @@ void ibgw_table_destroy(struct ibgw_table *table);
 /* Frees all the entries of a partition. It takes the lock, and may sleep. */
 void ibgw_table_flush(struct ibgw_table *table, const struct ibgw_partition *part);
 
+/* Shows @visit every entry, under RCU and the lock. It may move or delete that one. */
+void ibgw_table_review(struct ibgw_table *table,
+		       void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
+				     unsigned long now),
+		       unsigned long now);
+
 /* The rest is under the table's lock. */
 static inline bool ibgw_table_has_room(const struct ibgw_table *table,
 				       const struct ibgw_partition *part)

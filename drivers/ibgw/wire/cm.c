@@ -5,6 +5,10 @@
 #define PATH_SUBNET_LOCAL	0x08
 #define TIMEOUT			0xf8
 #define IP_SERVICE_PREFIX	1	/* the top 40 bits of rdma_cm's service IDs */
+/* The same of IPoIB's connected mode, whose other 24 bits are a QPN. */
+#define IPOIB_PREFIX_RFC4755	0x0100000000ULL
+#define IPOIB_PREFIX_LINUX	0x1000000000ULL
+#define REJECTED_REPLY		0x40
 
 static_assert(sizeof(struct ibgw_cm_mad) == IBGW_MAD_LEN);
 static_assert(offsetof(struct ibgw_cm_req, primary) == 52);
@@ -26,6 +30,14 @@ enum ibgw_drop ibgw_cm_check(const struct ibgw_packet *pkt)
 	if (ibgw_cm_attribute(mad) < IBGW_CM_REQ || ibgw_cm_attribute(mad) > IBGW_CM_SIDR_REP)
 		return IBGW_DROP_UNSUPPORTED;
 	return IBGW_PASS;
+}
+
+bool ibgw_cm_is_for_ipoib(const struct ibgw_cm_mad *mad)
+{
+	u64 prefix = be64_to_cpu(mad->req.service_id) >> 24;
+
+	return ibgw_cm_attribute(mad) == IBGW_CM_REQ &&
+	       (prefix == IPOIB_PREFIX_RFC4755 || prefix == IPOIB_PREFIX_LINUX);
 }
 
 static void read_address(struct in6_addr *address, const u8 *field, bool ipv4)
@@ -133,18 +145,33 @@ void ibgw_cm_allow_for(struct ibgw_cm_mad *mad, u8 packet_life)
 		raise_timeout(&mad->rep.ack_delay, packet_life);
 }
 
-/* Turns a request into its rejection. */
-void ibgw_cm_reject(struct ibgw_cm_mad *mad, enum ibgw_cm_reason reason, u8 largest_mtu)
+static void make_rejection(struct ibgw_cm_mad *mad, __be32 sender, __be32 receiver,
+			   enum ibgw_cm_reason reason)
 {
-	__be32 requester_id = mad->req.local_id;
-
 	memset(mad->data, 0, sizeof(mad->data));
 	memset(mad->modifier, 0, sizeof(mad->modifier));
 	mad->attribute = cpu_to_be16(IBGW_CM_REJ);
-	mad->rej.remote_id = requester_id;
+	mad->rej.local_id = sender;
+	mad->rej.remote_id = receiver;
 	mad->rej.reason = cpu_to_be16(reason);
+}
+
+/* Turns a request or a reply into its rejection, for its sender. */
+void ibgw_cm_reject(struct ibgw_cm_mad *mad, enum ibgw_cm_reason reason, u8 largest_mtu)
+{
+	bool reply = ibgw_cm_attribute(mad) == IBGW_CM_REP;
+
+	make_rejection(mad, reply ? mad->ids.receiver : 0, mad->ids.sender, reason);
+	if (reply)
+		mad->rej.rejected = REJECTED_REPLY;
 	if (reason == IBGW_CM_REJ_BAD_MTU) {
 		mad->rej.info_len = 1 << 1;
 		mad->rej.info[0] = largest_mtu << 4;
 	}
+}
+
+/* Turns a reply into a rejection of the request that it answers, for its receiver. */
+void ibgw_cm_reject_instead(struct ibgw_cm_mad *mad, enum ibgw_cm_reason reason)
+{
+	make_rejection(mad, mad->ids.sender, mad->ids.receiver, reason);
 }

@@ -23,6 +23,7 @@ enum ibgw_cm_attribute {
 };
 
 enum ibgw_cm_reason {
+	IBGW_CM_REJ_NO_RESOURCES = 3,
 	IBGW_CM_REJ_UNSUPPORTED	= 5,
 	IBGW_CM_REJ_BAD_MTU	= 26,
 };
@@ -121,6 +122,14 @@ static inline u8 ibgw_cm_req_mtu(const struct ibgw_cm_mad *mad)
 	return mad->req.mtu_rnr >> 4;
 }
 
+/* After a failover, a gateway may see only the second half of a disconnection. */
+static inline bool ibgw_cm_is_end(const struct ibgw_cm_mad *mad)
+{
+	u16 kind = ibgw_cm_attribute(mad);
+
+	return kind == IBGW_CM_REJ || kind == IBGW_CM_DREQ || kind == IBGW_CM_DREP;
+}
+
 /* Of a request or a reply. */
 static inline u32 ibgw_cm_sender_qpn(const struct ibgw_cm_mad *mad)
 {
@@ -129,11 +138,13 @@ static inline u32 ibgw_cm_sender_qpn(const struct ibgw_cm_mad *mad)
 }
 
 enum ibgw_drop ibgw_cm_check(const struct ibgw_packet *pkt);
+bool ibgw_cm_is_for_ipoib(const struct ibgw_cm_mad *mad);
 bool ibgw_cm_addresses(const struct ibgw_cm_mad *mad, struct in6_addr *source,
 		       struct in6_addr *destination);
 void ibgw_cm_to_ib(struct ibgw_cm_mad *mad, const struct ibgw_ib_path *path);
 void ibgw_cm_to_roce(struct ibgw_cm_mad *mad, const struct ibgw_roce_path *path, u8 priority);
 void ibgw_cm_allow_for(struct ibgw_cm_mad *mad, u8 packet_life);
 void ibgw_cm_reject(struct ibgw_cm_mad *mad, enum ibgw_cm_reason reason, u8 largest_mtu);
+void ibgw_cm_reject_instead(struct ibgw_cm_mad *mad, enum ibgw_cm_reason reason);
 
 #endif /* IBGW_WIRE_CM_H */
