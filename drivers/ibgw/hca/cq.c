@@ -139,16 +139,29 @@ static void report_overrun(struct ibgw_cq *cq)
 	cq->overrun = true;
 }
 
+/* The QP may not go on as if its user had been told. Others that share the CQ have lost nothing. */
+static void fail_qp(struct ibgw_qp *qp)
+{
+	if (qp->xp.state == IB_QPS_ERR)
+		return;
+	ibgw_transport_set_state(&qp->xp, IB_QPS_ERR);
+	ibgw_qp_event(qp, IB_EVENT_QP_FATAL);
+	ibgw_qp_schedule(qp);
+}
+
 void ibgw_cq_push(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited)
 {
 	struct ibgw_cq *cq = to_cq(ibcq);
 	struct ibgw_ring *ring = &cq->ring;
 	unsigned long flags;
 
+	lockdep_assert_held(&to_hca(ibcq->device)->lock);
 	if (ibgw_ring_span(ring, ibgw_ring_consumer(ring), ring->index) == ring->mask) {
 		report_overrun(cq);
+		fail_qp(to_qp(wc->qp));
 		return;
 	}
+	cq->overrun = false;
 	if (ring->mapping)
 		put_user_completion(ibgw_ring_slot(ring, ring->index), wc);
 	else

@@ -39,7 +39,7 @@ struct ibgw_cq {
 	/* Guards armed and both ends of a kernel ring. Any context may poll. */
 	spinlock_t lock;
 	enum ib_cq_notify_flags armed;
-	bool overrun;
+	bool overrun;		/* the last completion was lost, and that has been reported */
 	struct list_head to_notify;
 };
 

@@ -172,6 +172,9 @@ void ibgw_receive_done(struct ibgw_transport *xp, const struct ibgw_packet *last
 		describe_arrival(qp, last, &wc);
 	qp->receive.claimed = false;
 	ibgw_cq_push(qp->ib.recv_cq, &wc, !status && last->bth->flags & IBGW_BTH_SOLICITED);
+	/* The GRH could not be written, which the transport engine does not know. */
+	if (wc.status != status)
+		ibgw_transport_set_state(xp, IB_QPS_ERR);
 }
 
 /* For a QP in error. Returns false once nothing is left. A shared queue keeps its requests. */
