@@ -91,11 +91,12 @@ struct ibgw_send_queue {
 	size_t slot_size;
 	u32 mask;
 	u32 max_sge;
-	/* Guards posted and the slots beyond it. Any context may post. */
+	/* Guards posted, the slots beyond it, and refused. Any context may post. */
 	spinlock_t post_lock;
 	u32 posted;
 	u32 completed;
 	struct ibgw_ring user;	/* a doorbell copies requests from here into slots */
+	u32 refused;		/* how far that ring's indexes are ahead of those above */
 };
 
 /* Times are in nanoseconds. */

@@ -50,6 +50,7 @@ void ibgw_send_queue_reset(struct ibgw_send_queue *sq)
 	spin_lock_irqsave(&sq->post_lock, flags);
 	sq->posted = 0;
 	sq->completed = 0;
+	sq->refused = 0;
 	ibgw_ring_reset(&sq->user);
 	spin_unlock_irqrestore(&sq->post_lock, flags);
 }
@@ -109,7 +110,7 @@ void ibgw_send_done(struct ibgw_transport *xp, struct ibgw_work *work, enum ib_w
 	/* The slot is free before its completion shows. Pairs with free_slot(). */
 	smp_store_release(&sq->completed, sq->completed + 1);
 	if (sq->user.buffer)
-		ibgw_ring_set_consumer(&sq->user, sq->completed);
+		ibgw_ring_set_consumer(&sq->user, sq->completed + sq->refused);
 	if (signaled)
 		ibgw_cq_push(qp->ib.send_cq, &wc, false);
 }
@@ -330,16 +331,22 @@ static bool may_post(const struct ibgw_qp *qp)
 static int doorbell_step(struct ibgw_qp *qp)
 {
 	struct ibgw_send_queue *sq = &qp->sq;
+	u32 next = sq->posted + sq->refused;
+	u32 waiting = ibgw_ring_span(&sq->user, next, ibgw_ring_producer(&sq->user));
 	struct ibgw_send *send;
 
-	if (!may_post(qp))
+	/* rdma-core leaves what we refuse in the ring. Before RTS, nothing else is in there. */
+	if (!may_post(qp)) {
+		sq->refused += waiting;
+		ibgw_ring_set_consumer(&sq->user, next + waiting);
 		return -EINVAL;
-	if (!ibgw_ring_span(&sq->user, sq->posted, ibgw_ring_producer(&sq->user)))
+	}
+	if (!waiting)
 		return 0;
 	send = free_slot(sq);
 	if (!send)
 		return 0;
-	send->work.status = import(qp, send, ibgw_ring_slot(&sq->user, sq->posted));
+	send->work.status = import(qp, send, ibgw_ring_slot(&sq->user, next));
 	publish(sq);
 	return 1;
 }
