@@ -49,16 +49,18 @@ struct ibgw_key *ibgw_key_find(struct ib_pd *pd, u32 value)
 	return key && key->pd == pd ? key : NULL;
 }
 
-bool ibgw_key_invalidate(struct ibgw_transport *xp, u32 value)
+static bool invalidate(struct ibgw_qp *qp, u32 value, bool remote)
 {
-	struct ibgw_key *key = ibgw_key_find(qp_of(xp)->ib.pd, value);
+	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, value);
 
 	if (!key || (key->valid && key->value != value))
 		return false;
 	if (key->kind == IBGW_KEY_WINDOW) {
 		struct ibgw_mw *mw = container_of(key, struct ibgw_mw, key);
 
-		if (mw->ib.type != IB_MW_TYPE_2)
+		/* The owner may use any QP of the domain, since the window's own may be gone. */
+		if (mw->ib.type != IB_MW_TYPE_2 ||
+		    (remote && key->valid && mw->qp_serial != qp->serial))
 			return false;
 		ibgw_mw_unbind(mw);
 		return true;
@@ -67,6 +69,12 @@ bool ibgw_key_invalidate(struct ibgw_transport *xp, u32 value)
 		return false;
 	key->valid = false;
 	return true;
+}
+
+/* For the far end of @xp. */
+bool ibgw_key_invalidate(struct ibgw_transport *xp, u32 value)
+{
+	return invalidate(qp_of(xp), value, true);
 }
 
 static bool register_fast(struct ibgw_qp *qp, const struct ibgw_send *send)
@@ -91,7 +99,7 @@ enum ib_wc_status ibgw_key_work(struct ibgw_transport *xp, const struct ibgw_wor
 	if (work->opcode == IB_WR_REG_MR)
 		return register_fast(qp_of(xp), send_of(work)) ? IB_WC_SUCCESS :
 								 IB_WC_LOC_QP_OP_ERR;
-	return ibgw_key_invalidate(xp, work->key) ? IB_WC_SUCCESS : IB_WC_LOC_QP_OP_ERR;
+	return invalidate(qp_of(xp), work->key, false) ? IB_WC_SUCCESS : IB_WC_LOC_QP_OP_ERR;
 }
 
 static struct ibgw_mr *allocate(size_t pages)
