@@ -24,22 +24,27 @@ static struct ibgw_mr *resolve(struct ibgw_qp *qp, struct ib_pd *pd, u32 value, 
 	return mw->mr;
 }
 
+static u32 page_offset_of(const struct ibgw_mr *mr, u64 address)
+{
+	return address & (BIT(mr->pages.shift) - 1);
+}
+
 /* Good to the end of its page. NULL if a fast registration has fewer pages than it claims. */
 static void *locate(const struct ibgw_mr *mr, u64 address)
 {
-	u64 page = (address >> PAGE_SHIFT) - (mr->key.start >> PAGE_SHIFT);
+	u64 page = (address >> mr->pages.shift) - (mr->key.start >> mr->pages.shift);
 
 	if (mr->key.kind == IBGW_KEY_DMA)
 		return (void *)(uintptr_t)address;
-	if (page >= READ_ONCE(mr->page_count))
+	if (page >= mr->pages.count)
 		return NULL;
-	return mr->pages[page] + offset_in_page(address);
+	return mr->pages.addresses[page] + page_offset_of(mr, address);
 }
 
 static bool copy(const struct ibgw_mr *mr, u64 address, void *data, u32 len, bool to_memory)
 {
 	while (len) {
-		u32 piece = min_t(u32, len, PAGE_SIZE - offset_in_page(address));
+		u32 piece = min_t(u32, len, BIT(mr->pages.shift) - page_offset_of(mr, address));
 		void *memory = locate(mr, address);
 
 		if (!memory)

@@ -80,10 +80,15 @@ bool ibgw_key_invalidate(struct ibgw_transport *xp, u32 value)
 static bool register_fast(struct ibgw_qp *qp, const struct ibgw_send *send)
 {
 	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, send->work.key);
+	struct ibgw_mr *mr;
 
 	if (!key || key->kind != IBGW_KEY_FAST ||
 	    (key->value ^ send->key.new_key) >> KEY_INDEX_SHIFT)
 		return false;
+	mr = container_of(key, struct ibgw_mr, key);
+	mr->pages.shift = mr->mapped.shift;
+	mr->pages.count = mr->mapped.count;
+	memcpy(mr->pages.addresses, mr->mapped.addresses, mr->pages.count * sizeof(void *));
 	key->value = send->key.new_key;
 	key->access = send->key.access;
 	key->start = send->work.address;
@@ -102,12 +107,16 @@ enum ib_wc_status ibgw_key_work(struct ibgw_transport *xp, const struct ibgw_wor
 	return invalidate(qp_of(xp), work->key, false) ? IB_WC_SUCCESS : IB_WC_LOC_QP_OP_ERR;
 }
 
-static struct ibgw_mr *allocate(size_t pages)
+static struct ibgw_mr *allocate(size_t pages, size_t mapped)
 {
-	struct ibgw_mr *mr = kvzalloc(struct_size(mr, pages, pages), GFP_KERNEL_ACCOUNT);
+	struct ibgw_mr *mr = kvzalloc(struct_size(mr, addresses, pages + mapped),
+				      GFP_KERNEL_ACCOUNT);
 
-	if (mr)
-		mr->max_pages = pages;
+	if (!mr)
+		return NULL;
+	mr->max_pages = pages;
+	mr->pages = (struct ibgw_pages) { mr->addresses, .shift = PAGE_SHIFT };
+	mr->mapped = (struct ibgw_pages) { mr->addresses + pages, .shift = PAGE_SHIFT };
 	return mr;
 }
 
@@ -133,7 +142,7 @@ static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
 
 	if (access & ~IB_ACCESS_LOCAL_WRITE)
 		return ERR_PTR(-EOPNOTSUPP);
-	mr = allocate(0);
+	mr = allocate(0, 0);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 	mr->key = (struct ibgw_key) { .valid = true, .access = access, .length = U64_MAX };
@@ -155,15 +164,15 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 	umem = ib_umem_get(pd->device, start, length, access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
-	mr = allocate(ib_umem_num_pages(umem));
+	mr = allocate(ib_umem_num_pages(umem), 0);
 	if (!mr) {
 		ib_umem_release(umem);
 		return ERR_PTR(-ENOMEM);
 	}
 
 	for_each_sgtable_page(&umem->sgt_append.sgt, &iter, 0)
-		if (mr->page_count < mr->max_pages)
-			mr->pages[mr->page_count++] = page_address(sg_page_iter_page(&iter));
+		if (mr->pages.count < mr->max_pages)
+			mr->addresses[mr->pages.count++] = page_address(sg_page_iter_page(&iter));
 	mr->umem = umem;
 	mr->key = (struct ibgw_key) { .valid = true, .access = access, .start = iova,
 				      .length = length };
@@ -178,7 +187,7 @@ static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pa
 		return ERR_PTR(-EOPNOTSUPP);
 	if (max_pages > IBGW_MAX_FAST_PAGES)
 		return ERR_PTR(-EINVAL);
-	mr = allocate(max_pages);
+	mr = allocate(max_pages, max_pages);
 	return mr ? publish(pd, mr, IBGW_KEY_FAST) : ERR_PTR(-ENOMEM);
 }
 
@@ -186,18 +195,23 @@ static int add_page(struct ib_mr *ibmr, u64 address)
 {
 	struct ibgw_mr *mr = to_mr(ibmr);
 
-	if (mr->page_count == mr->max_pages)
+	if (mr->mapped.count == mr->max_pages)
 		return -ENOMEM;
-	mr->pages[mr->page_count] = (void *)(uintptr_t)address;
-	WRITE_ONCE(mr->page_count, mr->page_count + 1);
+	mr->mapped.addresses[mr->mapped.count++] = (void *)(uintptr_t)address;
 	return 0;
 }
 
+/* The key may still be valid, so the engine keeps to its old pages until it is registered again. */
 static int map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset)
 {
-	if (ibmr->page_size != PAGE_SIZE)
+	struct ibgw_mr *mr = to_mr(ibmr);
+
+	/* An atomic's word may not span two pages. */
+	if (mr->key.kind != IBGW_KEY_FAST || !is_power_of_2(ibmr->page_size) ||
+	    ibmr->page_size < IBGW_ATOMIC_LEN)
 		return -EINVAL;
-	WRITE_ONCE(to_mr(ibmr)->page_count, 0);
+	mr->mapped.shift = ilog2(ibmr->page_size);
+	mr->mapped.count = 0;
 	return ib_sg_to_pages(ibmr, sg, count, offset, add_page);
 }
 

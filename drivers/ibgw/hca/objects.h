@@ -151,14 +151,21 @@ struct ibgw_key {
 	u64 length;
 };
 
+struct ibgw_pages {
+	void **addresses;
+	size_t count;
+	u8 shift;
+};
+
 struct ibgw_mr {
 	struct ib_mr ib;
 	struct ibgw_key key;
 	struct ib_umem *umem;
 	unsigned int windows;
-	size_t page_count;
+	struct ibgw_pages pages;
+	struct ibgw_pages mapped;	/* what the next fast registration makes its pages */
 	size_t max_pages;
-	void *pages[];
+	void *addresses[];		/* of both */
 };
 
 struct ibgw_mw {

@@ -4,6 +4,7 @@
 
 #define HCA_COUNTERS	IBGW_FIRST_GATEWAY_COUNTER
 #define DROP_COUNTERS	(IBGW_DROP_COUNT - 1)
+#define PAGE_SIZES	GENMASK(31, 12)
 #define ACK_DELAY	15	/* 4.096 us << 15: the engine shares its CPU */
 
 static const int limits[IBGW_OBJECT_KINDS] = {
@@ -45,7 +46,7 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 				    IB_DEVICE_ATOMIC_WRITE,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_mr_size = U64_MAX,
-		.page_size_cap = PAGE_SIZE,
+		.page_size_cap = PAGE_SIZES,
 		.max_pd = limits[IBGW_OBJECT_PD],
 		.max_ah = limits[IBGW_OBJECT_AH],
 		.max_cq = limits[IBGW_OBJECT_CQ],
