@@ -61,6 +61,7 @@ static int query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *at
 		.gid_tbl_len = GIDS,
 		.pkey_tbl_len = IBGW_PKEYS,
 		.port_cap_flags = node->capabilities,
+		.port_cap_flags2 = ibgw_port_capabilities2(&hca->port),
 		.max_msg_sz = IBGW_MAX_MESSAGE,
 		.bad_pkey_cntr = node->pkey_violations,
 		.qkey_viol_cntr = node->qkey_violations,

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the device says about itself: its limits, which are enforced here too, and its counters. */
 #include "objects.h"
+#include "wire/frame.h"
 
 #define HCA_COUNTERS	IBGW_FIRST_GATEWAY_COUNTER
 #define DROP_COUNTERS	(IBGW_DROP_COUNT - 1)
 #define PAGE_SIZES	GENMASK(31, 12)
 #define ACK_DELAY	15	/* 4.096 us << 15: the engine shares its CPU */
+
+/* There is no firmware. The link protocol stands in, as that has to match across a cable. */
+#define FIRMWARE_MAJOR	IBGW_FRAME_VERSION
 
 static const int limits[IBGW_OBJECT_KINDS] = {
 	[IBGW_OBJECT_PD]		= 1 << 16,
@@ -37,6 +41,7 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		return -EINVAL;
 
 	*attr = (struct ib_device_attr) {
+		.fw_ver = (u64)FIRMWARE_MAJOR << 32,
 		.sys_image_guid = cpu_to_be64(to_hca(ibdev)->node.system_guid),
 		.vendor_id = IBGW_VENDOR_ID,
 		.device_cap_flags = IB_DEVICE_BAD_PKEY_CNTR | IB_DEVICE_BAD_QKEY_CNTR |
@@ -75,6 +80,36 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 	return 0;
 }
 
+static void get_firmware(struct ib_device *ibdev, char *text)
+{
+	snprintf(text, IB_FW_VERSION_NAME_MAX, "%d.0.0", FIRMWARE_MAJOR);
+}
+
+/* ib_core leaves these to drivers, and yet node_exporter reports no device if one lacks them. */
+static ssize_t hca_type_show(struct device *dev, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%s\n", KBUILD_MODNAME);
+}
+static DEVICE_ATTR_RO(hca_type);
+
+static ssize_t board_id_show(struct device *dev, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "software\n");
+}
+static DEVICE_ATTR_RO(board_id);
+
+static ssize_t hw_rev_show(struct device *dev, struct device_attribute *attr, char *text)
+{
+	return sysfs_emit(text, "%x\n", rdma_device_to_ibdev(dev)->attrs.hw_ver);
+}
+static DEVICE_ATTR_RO(hw_rev);
+
+static struct attribute *device_attributes[] = {
+	&dev_attr_hca_type.attr, &dev_attr_board_id.attr, &dev_attr_hw_rev.attr, NULL
+};
+
+static const struct attribute_group device_group = { .attrs = device_attributes };
+
 void ibgw_query_init(void)
 {
 	int i;
@@ -105,6 +140,8 @@ static int get_stats(struct ib_device *ibdev, struct rdma_hw_stats *out, u32 por
 
 const struct ib_device_ops ibgw_query_ops = {
 	.alloc_hw_port_stats = alloc_port_stats,
+	.device_group = &device_group,
+	.get_dev_fw_str = get_firmware,
 	.get_hw_stats = get_stats,
 	.query_device = query_device,
 };

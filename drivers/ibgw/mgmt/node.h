@@ -165,6 +165,9 @@ void ibgw_port_count_drop(struct ibgw_port *port, enum ibgw_drop reason);
 /* keys.c. The data path may call this. @way is one of the IBGW_ENFORCE bits. */
 bool ibgw_port_enforce(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 way);
 
+/* port_info.c */
+u16 ibgw_port_capabilities2(const struct ibgw_port *port);
+
 /* lanes.c */
 void ibgw_node_map_lanes(struct ibgw_node *node, struct ibgw_sl_map *maps);
 void ibgw_port_schedule(const struct ibgw_port *port, struct ibgw_link *link,

@@ -60,6 +60,11 @@ static void get_address(const struct ibgw_node *node, struct ib_port_info *info)
 	info->resv_resptimevalue = RESPONSE_TIME;
 }
 
+u16 ibgw_port_capabilities2(const struct ibgw_port *port)
+{
+	return CAN_HDR_NDR | (port->speed == IBGW_LINK_XDR || !port->number ? CAN_XDR : 0);
+}
+
 /* One bit for each speed from FDR on. XDR has a later field, and is NDR to those who lack it. */
 static void get_speed(const struct ibgw_port *port, union port_info *full)
 {
@@ -70,8 +75,7 @@ static void get_speed(const struct ibgw_port *port, union port_info *full)
 	full->ext_speed_enabled = supported;
 	full->base.resv = xdr ? XDR_IN_USE : 0;
 	if (holds_address(port))
-		full->capabilities2 = cpu_to_be16(CAN_HDR_NDR |
-						  (xdr || !port->number ? CAN_XDR : 0));
+		full->capabilities2 = cpu_to_be16(ibgw_port_capabilities2(port));
 }
 
 static void get_port(const struct ibgw_port *port, u8 arrival_port, union port_info *full)
