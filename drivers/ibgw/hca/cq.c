@@ -188,6 +188,37 @@ void ibgw_cq_notify_all(struct ibgw_hca *hca)
 	}
 }
 
+static void remove_completions(struct ibgw_cq *cq, const struct ib_qp *ibqp)
+{
+	struct ibgw_ring *ring = &cq->ring;
+	unsigned long flags;
+	u32 index, kept;
+
+	/* A process may be reading its ring, and gets only numbers from it. */
+	if (ring->mapping)
+		return;
+	spin_lock_irqsave(&cq->lock, flags);
+	kept = ibgw_ring_consumer(ring);
+	for (index = kept; ibgw_ring_span(ring, index, ring->index); index++) {
+		const struct ib_wc *wc = ibgw_ring_slot(ring, index);
+
+		if (wc->qp != ibqp)
+			memmove(ibgw_ring_slot(ring, kept++), wc, sizeof(*wc));
+	}
+	ring->index = kept;
+	ibgw_ring_set_producer(ring, kept);
+	spin_unlock_irqrestore(&cq->lock, flags);
+}
+
+/* For a QP that is reset or destroyed: the kernel's completions point to it. */
+void ibgw_cq_forget(struct ibgw_qp *qp)
+{
+	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	remove_completions(to_cq(qp->ib.send_cq), &qp->ib);
+	if (qp->ib.recv_cq != qp->ib.send_cq)
+		remove_completions(to_cq(qp->ib.recv_cq), &qp->ib);
+}
+
 static int poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 {
 	struct ibgw_cq *cq = to_cq(ibcq);

@@ -243,6 +243,7 @@ void ibgw_multicast_forget(struct ibgw_qp *qp);
 /* cq.c */
 void ibgw_cq_push(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited);
 void ibgw_cq_notify_all(struct ibgw_hca *hca);
+void ibgw_cq_forget(struct ibgw_qp *qp);
 
 /* send_queue.c */
 int ibgw_send_queue_create(struct ibgw_send_queue *sq, struct ib_qp_cap *cap,

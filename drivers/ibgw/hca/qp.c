@@ -115,6 +115,9 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	spin_lock_bh(&hca->lock);
 	ibgw_transport_set_state(&qp->xp, IB_QPS_RESET);
 	ibgw_multicast_forget(qp);
+	ibgw_cq_forget(qp);
+	/* Once a CQ has no QP, ib_free_cq() relies on its handler not being called again. */
+	ibgw_cq_notify_all(hca);
 	spin_lock_irqsave(&hca->run_lock, flags);
 	qp->dead = true;
 	list_del(&qp->run);
