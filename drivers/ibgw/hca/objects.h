@@ -71,6 +71,7 @@ struct ibgw_send {
 	struct ibgw_work work;
 	u64 id;
 	u32 num_sge;
+	enum ib_wc_opcode completion;
 	union {
 		struct {
 			struct ibgw_address address;

@@ -82,6 +82,10 @@ static enum ib_wc_opcode completion_opcode(enum ib_wr_opcode opcode)
 		return IB_WC_COMP_SWAP;
 	case IB_WR_ATOMIC_FETCH_AND_ADD:
 		return IB_WC_FETCH_ADD;
+	case IB_WR_MASKED_ATOMIC_CMP_AND_SWP:
+		return IB_WC_MASKED_COMP_SWAP;
+	case IB_WR_MASKED_ATOMIC_FETCH_AND_ADD:
+		return IB_WC_MASKED_FETCH_ADD;
 	case IB_WR_BIND_MW:
 		return IB_WC_BIND_MW;
 	case IB_WR_LOCAL_INV:
@@ -101,7 +105,7 @@ void ibgw_send_done(struct ibgw_transport *xp, struct ibgw_work *work, enum ib_w
 	const struct ib_wc wc = {
 		.wr_id = send_of(work)->id,
 		.status = status,
-		.opcode = completion_opcode(work->opcode),
+		.opcode = send_of(work)->completion,
 		.byte_len = work->length,
 		.qp = &qp->ib,
 		.port_num = 1,
@@ -153,7 +157,7 @@ static void copy_kernel_operands(struct ibgw_send *send, const struct ib_send_wr
 {
 	struct ibgw_work *work = &send->work;
 
-	switch (wr->opcode == IB_WR_ATOMIC_WRITE ? IB_WR_RDMA_WRITE : wr->opcode) {
+	switch (work->opcode == IB_WR_ATOMIC_WRITE ? IB_WR_RDMA_WRITE : work->opcode) {
 	case IB_WR_RDMA_WRITE:
 	case IB_WR_RDMA_WRITE_WITH_IMM:
 	case IB_WR_RDMA_READ:
@@ -218,15 +222,45 @@ static int copy_kernel_data(struct ibgw_send *send, const struct ib_send_wr *wr,
 	return 0;
 }
 
+/* Returns what the engine is to do. RDS posts even its plain atomics as masked ones. */
+static int kernel_opcode(const struct ib_send_wr *wr)
+{
+	if (wr->opcode == IB_WR_ATOMIC_WRITE)
+		return wr->opcode;
+	switch (wr->opcode) {
+	case IB_WR_SEND:
+	case IB_WR_SEND_WITH_IMM:
+	case IB_WR_SEND_WITH_INV:
+	case IB_WR_RDMA_WRITE:
+	case IB_WR_RDMA_WRITE_WITH_IMM:
+	case IB_WR_RDMA_READ:
+	case IB_WR_ATOMIC_CMP_AND_SWP:
+	case IB_WR_ATOMIC_FETCH_AND_ADD:
+	case IB_WR_LOCAL_INV:
+	case IB_WR_REG_MR:
+		return wr->opcode;
+	case IB_WR_MASKED_ATOMIC_CMP_AND_SWP:
+		return (atomic_wr(wr)->compare_add_mask & atomic_wr(wr)->swap_mask) == U64_MAX ?
+		       IB_WR_ATOMIC_CMP_AND_SWP : -EINVAL;
+	case IB_WR_MASKED_ATOMIC_FETCH_AND_ADD:
+		return atomic_wr(wr)->compare_add_mask ? -EINVAL : IB_WR_ATOMIC_FETCH_AND_ADD;
+	default:
+		return -EINVAL;
+	}
+}
+
 static int post_kernel(struct ibgw_qp *qp, const struct ib_send_wr *wr)
 {
 	struct ibgw_send *send = free_slot(&qp->sq);
-	int err;
+	int err, opcode = kernel_opcode(wr);
 
+	if (opcode < 0)
+		return opcode;
 	if (!send)
 		return -ENOMEM;
 	send->id = wr->wr_id;
-	send->work.opcode = wr->opcode;
+	send->completion = completion_opcode(wr->opcode);
+	send->work.opcode = opcode;
 	send->work.flags = wr->send_flags;
 	send->work.immediate = wr->ex.imm_data;
 	err = copy_kernel_data(send, wr, qp->sq.max_sge);
@@ -236,7 +270,7 @@ static int post_kernel(struct ibgw_qp *qp, const struct ib_send_wr *wr)
 	/*
 	 * Draining posts an RDMA write to any kind of QP, so the opcode says which struct this is.
 	 */
-	if (qp->xp.service == IBGW_UD && completion_opcode(wr->opcode) == IB_WC_SEND) {
+	if (qp->xp.service == IBGW_UD && send->completion == IB_WC_SEND) {
 		if (!ud_wr(wr)->ah)
 			return -EINVAL;
 		send->datagram.address = to_ah(ud_wr(wr)->ah)->address;
@@ -286,6 +320,7 @@ static enum ib_wc_status import(struct ibgw_qp *qp, struct ibgw_send *send,
 	memcpy(&wr, &shared->wr, sizeof(wr));
 	barrier();
 	send->id = wr.wr_id;
+	send->completion = completion_opcode(wr.opcode);
 	work->opcode = wr.opcode;
 	work->flags = wr.send_flags;
 	work->immediate = wr.ex.imm_data;
