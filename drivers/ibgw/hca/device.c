@@ -6,6 +6,7 @@
  * or here, often under RTNL, where unregistering would deadlock. Every way ends in reap().
  */
 #include <linux/module.h>
+#include <linux/random.h>
 #include <linux/rtnetlink.h>
 #include <linux/utsname.h>
 #include <net/addrconf.h>
@@ -192,6 +193,7 @@ static struct ibgw_hca *allocate(const char *name, u64 guid)
 	xa_init_flags(&hca->qps, XA_FLAGS_ALLOC);
 	xa_init_flags(&hca->keys, XA_FLAGS_ALLOC1);
 	xa_init_flags(&hca->user_ahs, XA_FLAGS_ALLOC1);
+	hca->attachment_seed = get_random_u32();
 	init_completion(&hca->created);
 	INIT_WORK(&hca->reap, reap);
 	describe(hca, name, guid);

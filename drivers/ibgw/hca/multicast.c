@@ -1,19 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which UD QPs receive which multicast groups. */
+#include <linux/jhash.h>
+
 #include "objects.h"
 
 struct attachment {
 	struct hlist_node node;
 	struct in6_addr mgid;
 	struct ibgw_qp *qp;
+	/* ib_core keeps the QP until each attach has had its detach, and MLIDs may differ. */
+	unsigned int count;
 };
+
+/* Seeded, so that a process cannot put all of its groups in the chain of another's. */
+static u32 hash_of(const struct ibgw_hca *hca, const struct in6_addr *mgid)
+{
+	return jhash(mgid, sizeof(*mgid), hca->attachment_seed);
+}
 
 static struct attachment *find(struct ibgw_qp *qp, const struct in6_addr *mgid)
 {
+	struct ibgw_hca *hca = to_hca(qp->ib.device);
 	struct attachment *entry;
 
-	hash_for_each_possible(to_hca(qp->ib.device)->attachments, entry, node,
-			       ipv6_addr_hash(mgid))
+	hash_for_each_possible(hca->attachments, entry, node, hash_of(hca, mgid))
 		if (entry->qp == qp && ipv6_addr_equal(&entry->mgid, mgid))
 			return entry;
 	return NULL;
@@ -31,18 +41,23 @@ static int attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 mlid)
 {
 	struct attachment *entry = kzalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT);
 	struct ibgw_hca *hca = to_hca(ibqp->device);
+	struct attachment *earlier;
 	int err = 0;
 
 	if (!entry)
 		return -ENOMEM;
 	memcpy(&entry->mgid, gid, sizeof(entry->mgid));
 	entry->qp = to_qp(ibqp);
+	entry->count = 1;
 
 	spin_lock_bh(&hca->lock);
-	if (!find(entry->qp, &entry->mgid)) {
+	earlier = find(entry->qp, &entry->mgid);
+	if (earlier) {
+		earlier->count++;
+	} else {
 		err = ibgw_object_take(ibqp->device, IBGW_OBJECT_ATTACHMENT);
 		if (!err) {
-			hash_add(hca->attachments, &entry->node, ipv6_addr_hash(&entry->mgid));
+			hash_add(hca->attachments, &entry->node, hash_of(hca, &entry->mgid));
 			entry->qp->attachments++;
 			entry = NULL;
 		}
@@ -63,7 +78,8 @@ static int detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 mlid)
 	spin_lock_bh(&hca->lock);
 	entry = find(to_qp(ibqp), &mgid);
 	if (entry) {
-		detach(entry);
+		if (!--entry->count)
+			detach(entry);
 		err = 0;
 	}
 	spin_unlock_bh(&hca->lock);
@@ -92,7 +108,7 @@ enum ibgw_drop ibgw_multicast_input(struct ibgw_hca *hca, const struct ibgw_pack
 	if (!grh || ibgw_bth_qpn(pkt->bth) != IBGW_QPN_MULTICAST)
 		return IBGW_DROP_BAD_HEADER;
 	/* Groups may share an MLID, so one that nobody here joined is no error. */
-	hash_for_each_possible(hca->attachments, entry, node, ipv6_addr_hash(&grh->daddr))
+	hash_for_each_possible(hca->attachments, entry, node, hash_of(hca, &grh->daddr))
 		if (ipv6_addr_equal(&entry->mgid, &grh->daddr))
 			drop = ibgw_qp_input(entry->qp, pkt) ?: drop;
 	return drop;
