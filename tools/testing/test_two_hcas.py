@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """InfiniBand with no gateway: two HCAs on one cable."""
 
+import re
+
 import pytest
 
 import traffic
@@ -51,8 +53,33 @@ def test_every_rc_operation_in_pieces_and_with_a_late_receiver(pair):
         assert after[counter] > before[counter], counter
 
 
-def test_asynchronous_events_sq_drain_and_inline_data(pair):
-    pair.a.run("verbs-features ib_a")
+@pytest.mark.parametrize("case", [
+    "a_refused_write_raises_an_event",
+    "a_drained_queue_holds_inline_data_until_it_resumes",
+    "a_message_that_overruns_its_cq_is_not_acknowledged",
+    "a_sender_that_overruns_its_cq_fails",
+    "a_refused_request_is_never_sent",
+    "only_its_own_connection_invalidates_a_window",
+    "a_receive_with_no_place_for_the_grh_fails_its_qp",
+    "a_qp_leaves_a_group_as_often_as_it_joined"])
+def test_verbs(pair, case):
+    pair.a.run(f"verbs-features ib_a {case}")
+
+
+def test_the_tools_see_the_type_the_firmware_and_the_counters(pair):
+    assert "CA type: ibgw\n" in (status := pair.a.run("ibstat ib_a"))
+    firmware = re.search(r"Firmware version: (\d+\.\d+\.\d+)\n", status)[1]
+    assert re.search(r"fw_ver:\s+(\S+)", pair.a.run("ibv_devinfo -d ib_a"))[1] == firmware
+
+    pair.a.run("ip link set lo up")
+    exporter = pair.a.start("exec prometheus-node-exporter --web.listen-address=127.0.0.1:9100 "
+                            "--collector.disable-defaults --collector.infiniband")
+    pair.a.until("ss -ltn | grep -q :9100")
+    metrics = pair.a.run("curl -s --noproxy '*' http://127.0.0.1:9100/metrics")
+    exporter.stop("KILL")
+    assert 'node_scrape_collector_success{collector="infiniband"} 1' in metrics, exporter.output
+    assert f'device="ib_b",firmware_version="{firmware}",hca_type="ibgw"' in metrics
+    assert re.search(r'port_packets_received_total{device="ib_a",port="1"} [1-9]', metrics)
 
 
 def test_a_programs_rings_are_charged_to_its_cgroup(pair):

@@ -1,13 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What rdma-core's own suite leaves out: verbs-features DEVICE */
+/* What rdma-core's own suite leaves out: verbs-features DEVICE CASE */
+#include <endian.h>
+#include <errno.h>
+
 #include "verbs_pair.h"
 
-static void expect_event(enum ibv_event_type type, const struct ibv_qp *qp)
+#define SMALL_CQ	3
+#define SHORT_TIMEOUT	12
+#define QKEY		7
+
+#define EXPECT(condition) do { if (!(condition)) errx(1, "not so: %s", #condition); } while (0)
+
+static void expect_event(enum ibv_event_type type, const void *object)
 {
 	struct ibv_async_event event;
 
 	MUST(ibv_get_async_event(context, &event));
-	if (event.event_type != type || event.element.qp != qp)
+	if (event.event_type != type || event.element.qp != object)
 		errx(1, "expected `%s`, not `%s`", ibv_event_type_str(type),
 		     ibv_event_type_str(event.event_type));
 	ibv_ack_async_event(&event);
@@ -47,12 +56,210 @@ static void a_drained_queue_holds_inline_data_until_it_resumes(void)
 	MUST(await(pair.cq[1]) || strcmp((char *)memory + REGION, "inline") != 0);
 }
 
+static enum ibv_qp_state state_of(struct ibv_qp *qp)
+{
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	MUST(ibv_query_qp(qp, &attr, IBV_QP_STATE, &init));
+	return attr.qp_state;
+}
+
+static void expect_overrun(const struct pair *pair, int end)
+{
+	expect_event(IBV_EVENT_CQ_ERR, pair->cq[end]);
+	EXPECT(state_of(pair->qp[end]) == IBV_QPS_ERR);
+	expect_event(IBV_EVENT_QP_FATAL, pair->qp[end]);
+	for (int i = 0; i < SMALL_CQ; i++)
+		EXPECT(await(pair->cq[end]) == IBV_WC_SUCCESS);
+}
+
+static void a_message_that_overruns_its_cq_is_not_acknowledged(void)
+{
+	struct ibv_qp_attr reset = { .qp_state = IBV_QPS_RESET };
+	struct pair pair = make_receiving_pair();
+
+	start_sending(pair.qp[0], SHORT_TIMEOUT);
+	start_sending(pair.qp[1], ACK_TIMEOUT);
+	MUST(ibv_resize_cq(pair.cq[1], SMALL_CQ) || pair.cq[1]->cqe != SMALL_CQ);
+	for (int i = 0; i <= SMALL_CQ; i++) {
+		post_receive(&pair, REGION);
+		MUST(post(&pair, (struct request) { IBV_WR_SEND, 8 }));
+	}
+	expect_overrun(&pair, 1);
+	/* A QP that closes sends any acknowledgment that it still owes. */
+	MUST(ibv_modify_qp(pair.qp[1], &reset, IBV_QP_STATE));
+	for (int i = 0; i < SMALL_CQ; i++)
+		EXPECT(await(pair.cq[0]) == IBV_WC_SUCCESS);
+	EXPECT(await(pair.cq[0]) == IBV_WC_RETRY_EXC_ERR);
+}
+
+static void a_sender_that_overruns_its_cq_fails(void)
+{
+	struct pair pair = make_pair();
+
+	MUST(ibv_resize_cq(pair.cq[0], SMALL_CQ) || pair.cq[0]->cqe != SMALL_CQ);
+	for (int i = 0; i <= SMALL_CQ; i++)
+		MUST(post(&pair, (struct request) { IBV_WR_RDMA_WRITE, 8 }));
+	expect_overrun(&pair, 0);
+}
+
+/* More are refused than the queue holds, and more are then sent, so the ring wraps both times. */
+static void a_refused_request_is_never_sent(void)
+{
+	struct pair pair = make_receiving_pair();
+
+	memset(memory, FILLER, sizeof(memory));
+	for (int i = 0; i < 3 * DEPTH; i++)
+		EXPECT(post(&pair, (struct request) { IBV_WR_RDMA_WRITE, 8, 8 }) == EINVAL);
+	start_sending(pair.qp[0], ACK_TIMEOUT);
+	for (int round = 0; round < 3; round++) {
+		for (int i = 0; i < DEPTH; i++)
+			MUST(post(&pair, (struct request) { IBV_WR_RDMA_WRITE, 8 }));
+		for (int i = 0; i < DEPTH; i++)
+			EXPECT(await(pair.cq[0]) == IBV_WC_SUCCESS);
+	}
+	EXPECT(!memory[REGION]);
+	expect_untouched("a refused request", REGION + 8, sizeof(memory));
+}
+
+static enum ibv_wc_status outcome(const struct pair *pair, enum ibv_wr_opcode opcode, uint32_t rkey)
+{
+	post_receive(pair, REGION);
+	MUST(post(pair, (struct request) { opcode, 8, .rkey = rkey }));
+	return await(pair->cq[0]);
+}
+
+static void only_its_own_connection_invalidates_a_window(void)
+{
+	struct ibv_mr *mr = ibv_reg_mr(pd, memory + REGION, REGION, ALL_ACCESS | IBV_ACCESS_MW_BIND);
+	struct ibv_mw *window = ibv_alloc_mw(pd, IBV_MW_TYPE_2);
+	struct ibv_send_wr *bad, bind = { .opcode = IBV_WR_BIND_MW };
+	struct pair own = make_pair(), other = make_pair();
+	uint32_t rkey;
+
+	MUST(!mr || !window);
+	rkey = ibv_inc_rkey(window->rkey);
+	bind.bind_mw.mw = window;
+	bind.bind_mw.rkey = rkey;
+	bind.bind_mw.bind_info = (struct ibv_mw_bind_info) { mr, (uintptr_t)mr->addr, REGION,
+							     IBV_ACCESS_REMOTE_WRITE };
+	MUST(ibv_post_send(own.qp[1], &bind, &bad) || await(own.cq[1]));
+
+	EXPECT(outcome(&other, IBV_WR_SEND_WITH_INV, rkey) == IBV_WC_REM_ACCESS_ERR);
+	EXPECT(outcome(&own, IBV_WR_RDMA_WRITE, rkey) == IBV_WC_SUCCESS);
+	EXPECT(outcome(&own, IBV_WR_SEND_WITH_INV, rkey) == IBV_WC_SUCCESS);
+	EXPECT(outcome(&own, IBV_WR_RDMA_WRITE, rkey) == IBV_WC_REM_ACCESS_ERR);
+}
+
+static struct ibv_qp *make_datagram_qp(uint16_t pkey)
+{
+	struct ibv_cq *cq = ibv_create_cq(context, DEPTH, NULL, NULL, 0);
+	struct ibv_qp_init_attr init = { .send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 2, 2 },
+					 .qp_type = IBV_QPT_UD };
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY,
+				    .pkey_index = ibv_get_pkey_index(context, 1, htobe16(pkey)) };
+	struct ibv_qp *qp = ibv_create_qp(pd, &init);
+
+	MUST(!qp);
+	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
+	attr.qp_state = IBV_QPS_RTR;
+	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE));
+	attr.qp_state = IBV_QPS_RTS;
+	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN));
+	return qp;
+}
+
+static void send_datagram(struct ibv_qp *from, const struct ibv_qp *to, uint32_t qkey, bool global)
+{
+	struct ibv_ah_attr address = { .dlid = own_lid(), .is_global = global, .port_num = 1 };
+	struct ibv_send_wr *bad, wr = { .opcode = IBV_WR_SEND };
+
+	MUST(ibv_query_gid(context, 1, 0, &address.grh.dgid));
+	wr.wr.ud = (typeof(wr.wr.ud)) { ibv_create_ah(pd, &address), to->qp_num, qkey };
+	MUST(!wr.wr.ud.ah || ibv_post_send(from, &wr, &bad));
+}
+
+static void a_receive_with_no_place_for_the_grh_fails_its_qp(void)
+{
+	struct ibv_sge sge = { (uintptr_t)target_mr->addr, REGION, target_mr->lkey ^ 1 };
+	struct ibv_recv_wr *bad, wr = { .sg_list = &sge, .num_sge = 1 };
+	struct ibv_qp *qp = make_datagram_qp(0xffff);
+
+	MUST(ibv_post_recv(qp, &wr, &bad));
+	send_datagram(qp, qp, QKEY, true);
+	EXPECT(await(qp->recv_cq) == IBV_WC_LOC_PROT_ERR);
+	EXPECT(state_of(qp) == IBV_QPS_ERR);
+}
+
+static void a_qp_leaves_a_group_as_often_as_it_joined(void)
+{
+	const union ibv_gid group = { { 0xff, 0x12, [15] = 1 } };
+	struct ibv_qp *qp = make_datagram_qp(0xffff);
+
+	MUST(ibv_attach_mcast(qp, &group, 0xc100) || ibv_attach_mcast(qp, &group, 0xc101));
+	MUST(ibv_detach_mcast(qp, &group, 0xc100) || ibv_detach_mcast(qp, &group, 0xc101));
+	MUST(ibv_destroy_qp(qp));
+}
+
+static uint32_t violations(void)
+{
+	struct ibv_port_attr port;
+
+	MUST(ibv_query_port(context, 1, &port));
+	return port.bad_pkey_cntr + port.qkey_viol_cntr;
+}
+
+/* Prints the LID, and the sender's and the receiver's QPN. */
+static void send_with_keys(uint16_t pkey, uint32_t qkey)
+{
+	struct ibv_qp *from = make_datagram_qp(pkey), *to = make_datagram_qp(0xffff);
+	uint32_t before = violations();
+
+	send_datagram(from, to, qkey, false);
+	while (violations() == before)
+		usleep(1000);
+	printf("%u %u %u\n", own_lid(), from->qp_num, to->qp_num);
+}
+
+static void send_in_partition_five(void)
+{
+	send_with_keys(0x8005, QKEY);
+}
+
+static void send_with_qkey_nine(void)
+{
+	send_with_keys(0xffff, 9);
+}
+
+#define CASE(function) { #function, function }
+
+static const struct {
+	const char *name;
+	void (*run)(void);
+} cases[] = {
+	CASE(a_refused_write_raises_an_event),
+	CASE(a_drained_queue_holds_inline_data_until_it_resumes),
+	CASE(a_message_that_overruns_its_cq_is_not_acknowledged),
+	CASE(a_sender_that_overruns_its_cq_fails),
+	CASE(a_refused_request_is_never_sent),
+	CASE(only_its_own_connection_invalidates_a_window),
+	CASE(a_receive_with_no_place_for_the_grh_fails_its_qp),
+	CASE(a_qp_leaves_a_group_as_often_as_it_joined),
+	CASE(send_in_partition_five),
+	CASE(send_with_qkey_nine),
+};
+
 int main(int argc, char **argv)
 {
-	if (argc != 2)
-		errx(2, "name a device");
+	if (argc != 3)
+		errx(2, "name a device and a case");
 	open_device(argv[1]);
-	a_refused_write_raises_an_event();
-	a_drained_queue_holds_inline_data_until_it_resumes();
-	return 0;
+	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+		if (!strcmp(cases[i].name, argv[2])) {
+			cases[i].run();
+			return 0;
+		}
+	}
+	errx(2, "there is no case `%s`", argv[2]);
 }

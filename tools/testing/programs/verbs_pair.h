@@ -14,6 +14,7 @@
 #define REGION		65536
 #define FILLER		0x5a
 #define DEPTH		16
+#define ACK_TIMEOUT	18
 #define ALL_ACCESS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | \
 			 IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 
@@ -47,28 +48,41 @@ static inline void open_device(const char *name)
 	ibv_free_device_list(devices);
 }
 
-static inline void connect_qp(struct ibv_qp *qp, uint32_t far)
+static inline uint16_t own_lid(void)
+{
+	struct ibv_port_attr port;
+
+	MUST(ibv_query_port(context, 1, &port));
+	return port.lid;
+}
+
+static inline void start_receiving(struct ibv_qp *qp, uint32_t far)
 {
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_INIT, .port_num = 1, .qp_access_flags = ALL_ACCESS,
 		.path_mtu = IBV_MTU_1024, .dest_qp_num = far, .max_dest_rd_atomic = 1,
-		.max_rd_atomic = 1, .timeout = 18, .retry_cnt = 7, .ah_attr.port_num = 1,
+		.ah_attr = { .dlid = own_lid(), .port_num = 1 },
 	};
-	struct ibv_port_attr port;
 
-	MUST(ibv_query_port(context, 1, &port));
-	attr.ah_attr.dlid = port.lid;
 	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
 			   IBV_QP_ACCESS_FLAGS));
 	attr.qp_state = IBV_QPS_RTR;
 	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
 			   IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER));
-	attr.qp_state = IBV_QPS_RTS;
+}
+
+static inline void start_sending(struct ibv_qp *qp, uint8_t timeout)
+{
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_RTS, .max_rd_atomic = 1, .timeout = timeout, .retry_cnt = 7
+	};
+
 	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
 			   IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC));
 }
 
-static inline struct pair make_pair(void)
+/* Both QPs are left in RTR. */
+static inline struct pair make_receiving_pair(void)
 {
 	struct pair pair;
 
@@ -83,8 +97,17 @@ static inline struct pair make_pair(void)
 		pair.qp[i] = ibv_create_qp(pd, &init);
 		MUST(!pair.qp[i]);
 	}
-	connect_qp(pair.qp[0], pair.qp[1]->qp_num);
-	connect_qp(pair.qp[1], pair.qp[0]->qp_num);
+	start_receiving(pair.qp[0], pair.qp[1]->qp_num);
+	start_receiving(pair.qp[1], pair.qp[0]->qp_num);
+	return pair;
+}
+
+static inline struct pair make_pair(void)
+{
+	struct pair pair = make_receiving_pair();
+
+	start_sending(pair.qp[0], ACK_TIMEOUT);
+	start_sending(pair.qp[1], ACK_TIMEOUT);
 	return pair;
 }
 
@@ -108,7 +131,9 @@ static inline int post(const struct pair *pair, struct request request)
 	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = request.opcode }, *bad;
 
 	wr.wr.rdma.remote_addr = (uintptr_t)(memory + REGION + request.offset);
-	if (request.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
+	if (request.opcode == IBV_WR_SEND_WITH_INV)
+		wr.invalidate_rkey = request.rkey;
+	else if (request.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
 		wr.wr.atomic.rkey = request.rkey ?: target_mr->rkey;
 	else
 		wr.wr.rdma.rkey = request.rkey ?: target_mr->rkey;

@@ -284,14 +284,11 @@ static void make_call(bool may_scribble)
 
 static void play_round(const char *device, unsigned long seed)
 {
-	struct ibv_port_attr port;
-
 	srandom(seed);
 	alarm(ROUND_SECONDS);
 	memset(memory, FILLER, sizeof(memory));
 	open_device(device);
-	MUST(ibv_query_port(context, 1, &port));
-	lid = port.lid;
+	lid = own_lid();
 	for (int i = 0; i < ROUND; i++)
 		make_call(i > ROUND / 2);
 	expect_untouched("a round", 0, REGION);
