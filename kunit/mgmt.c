@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The management agent's refusals, and directed routes that OpenSM never sends. */
+/* The management agent's refusals and traps, and directed routes that OpenSM never sends. */
 #include <kunit/test.h>
 
 #include "mgmt/agent.h"
@@ -183,11 +183,89 @@ static void a_port_enforces_membership_at_any_index(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, atomic64_read(&port->counters[IBGW_PORT_RCV_CONSTRAINTS]), 6);
 }
 
+static struct ibgw_node *make_active_ca(struct kunit *test)
+{
+	struct bench *bench = test->priv;
+
+	memset(bench, 0, sizeof(*bench));
+	ibgw_node_init(&bench->node, &ops, 1, bench->ports, 1, NULL);
+	bench->node.lid = 2;
+	bench->node.sm_lid = 1;
+	bench->node.mkey = cpu_to_be64(7);
+	ibgw_port_set_link(bench->ports, true);
+	ibgw_port_set_state(bench->ports, IB_PORT_ACTIVE);
+	return &bench->node;
+}
+
+/* The number of the trap that is due @seconds after the last, or zero. It is left in bench->smp. */
+static u16 trap_after(struct kunit *test, unsigned long seconds)
+{
+	struct bench *bench = test->priv;
+	struct ibgw_packet pkt;
+	struct sk_buff *skb;
+
+	bench->node.last_trap = jiffies - seconds * HZ;
+	skb = ibgw_change_packet(&bench->node);
+	if (!skb)
+		return 0;
+	KUNIT_ASSERT_EQ(test, ibgw_skb_verify(skb, &pkt), IBGW_PASS);
+	memcpy(&bench->smp, ibgw_packet_payload(&pkt), sizeof(bench->smp));
+	kfree_skb(skb);
+	KUNIT_EXPECT_EQ(test, be64_to_cpu(bench->smp.mkey), 0);
+	return be16_to_cpu(((struct ib_mad_notice_attr *)bench->smp.data)->trap_num);
+}
+
+static enum ibgw_mad_verdict repress(struct kunit *test, u64 mkey)
+{
+	struct bench *bench = test->priv;
+
+	bench->smp.method = IB_MGMT_METHOD_TRAP_REPRESS;
+	bench->smp.mkey = cpu_to_be64(mkey);
+	return ibgw_agent_process(bench->ports, (struct ib_mad *)&bench->smp, 1);
+}
+
+static void each_change_is_trapped_until_it_is_repressed(struct kunit *test)
+{
+	struct ib_mad_notice_attr *notice = (void *)((struct bench *)test->priv)->smp.data;
+	struct ibgw_node *node = make_active_ca(test);
+
+	KUNIT_EXPECT_EQ(test, trap_after(test, 2), 0);
+	node->system_guid = 9;
+	ibgw_node_changed(node, IBGW_CHANGE_SYSTEM_GUID);
+	ibgw_node_changed(node, IBGW_CHANGE_DESCRIPTION);
+	KUNIT_EXPECT_EQ(test, trap_after(test, 2), 144);
+	KUNIT_EXPECT_EQ(test, notice->details.ntc_144.change_flags, IB_NOTICE_TRAP_NODE_DESC_CHG);
+	KUNIT_EXPECT_EQ(test, repress(test, 1), IBGW_MAD_BAD_MKEY);
+	KUNIT_EXPECT_EQ(test, trap_after(test, 2), 144);
+	KUNIT_EXPECT_EQ(test, repress(test, 7), IBGW_MAD_CONSUMED);
+
+	KUNIT_EXPECT_EQ(test, trap_after(test, 2), 145);
+	KUNIT_EXPECT_EQ(test, be64_to_cpu(notice->details.ntc_145.new_sys_guid), 9);
+	KUNIT_EXPECT_EQ(test, repress(test, 7), IBGW_MAD_CONSUMED);
+	KUNIT_EXPECT_EQ(test, trap_after(test, 2), 0);
+}
+
+static void an_unanswered_trap_keeps_to_the_subnet_timeout_and_ends(struct kunit *test)
+{
+	struct ibgw_node *node = make_active_ca(test);
+	int i;
+
+	node->subnet_timeout = 26;	/* 275 s */
+	ibgw_node_changed(node, IBGW_CHANGE_CAPABILITIES);
+	for (i = 0; i < 3; i++) {
+		KUNIT_EXPECT_EQ(test, trap_after(test, 200), 0);
+		KUNIT_EXPECT_EQ(test, trap_after(test, 300), 144);
+	}
+	KUNIT_EXPECT_EQ(test, trap_after(test, 300), 0);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_port_becomes_active_only_by_way_of_armed),
 	KUNIT_CASE(tables_are_bounded),
 	KUNIT_CASE(an_mkey_guards_by_its_level_until_its_lease_runs_out),
 	KUNIT_CASE(a_port_enforces_membership_at_any_index),
+	KUNIT_CASE(each_change_is_trapped_until_it_is_repressed),
+	KUNIT_CASE(an_unanswered_trap_keeps_to_the_subnet_timeout_and_ends),
 	KUNIT_CASE(a_directed_route_returns_the_way_it_came),
 	KUNIT_CASE(hops_beyond_the_path_are_discarded),
 	{}

@@ -147,7 +147,7 @@ static void describe(struct ibgw_hca *hca, const char *name, u64 guid)
 	ibgw_node_map_lanes(&hca->node, &hca->sl_map);
 	hca->port.arbitration = &hca->arbitration;
 	hca->node.capabilities |= IB_PORT_TRAP_SUP | IB_PORT_CAP_MASK_NOTICE_SUP |
-				  IB_PORT_CLIENT_REG_SUP;
+				  IB_PORT_CLIENT_REG_SUP | IB_PORT_OTHER_LOCAL_CHANGES_SUP;
 	scnprintf(hca->node.description, sizeof(hca->node.description), "%s %s",
 		  utsname()->nodename, name);
 

@@ -183,13 +183,7 @@ static void hca_tick(struct ibgw_link *link)
 	struct sk_buff *trap;
 
 	spin_lock(&hca->lock);
-	if (hca->node.trap_pending && hca->traps_left) {
-		hca->traps_left--;
-		trap = ibgw_trap_packet(&hca->node);
-		if (trap)
-			ibgw_hca_send(hca, trap);
-	}
-	trap = ibgw_violation_packet(&hca->node);
+	trap = ibgw_change_packet(&hca->node) ?: ibgw_violation_packet(&hca->node);
 	if (trap)
 		ibgw_hca_send(hca, trap);
 	spin_unlock(&hca->lock);

@@ -51,7 +51,6 @@ struct ibgw_hca {
 	struct list_head cqs_to_notify;
 	DECLARE_HASHTABLE(attachments, 11);
 	u32 attachment_seed;
-	unsigned int traps_left;
 	struct ibgw_path_history paths[BIT(IBGW_PATH_BITS)];	/* by a hash of DLID and SL */
 	unsigned long awaited_vls;	/* on which QPs may be waiting for room */
 	bool backlogged;		/* a QP's turn may be long in coming */

@@ -111,11 +111,6 @@ static bool from_far_end(const struct ibgw_address *far, const struct ibgw_packe
 	return far->global && grh && ipv6_addr_equal(&grh->saddr, &far->dgid);
 }
 
-static void count_violation(u16 *counter)
-{
-	*counter += *counter != U16_MAX;
-}
-
 enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 {
 	struct ibgw_node *node = &to_hca(qp->ib.device)->node;
@@ -126,7 +121,7 @@ enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 		return IBGW_DROP_QP_STATE;
 	pkey_index = matching_pkey(qp, node, be16_to_cpu(pkt->bth->pkey));
 	if (pkey_index < 0) {
-		count_violation(&node->pkey_violations);
+		ibgw_node_bad_pkey(node, pkt);
 		return IBGW_DROP_BAD_PKEY;
 	}
 	if (qp->xp.service != IBGW_UD && !from_far_end(&qp->address, pkt))
@@ -144,7 +139,7 @@ enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 	qp->arrival_pkey_index = pkey_index;
 	drop = ibgw_transport_input(&qp->xp, pkt);
 	if (drop == IBGW_DROP_BAD_QKEY)
-		count_violation(&node->qkey_violations);
+		ibgw_node_bad_qkey(node, pkt);
 	if (qp->xp.service == IBGW_RC || qp->xp.state == IB_QPS_ERR)
 		ibgw_qp_schedule(qp);
 	return drop;

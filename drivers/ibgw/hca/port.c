@@ -3,7 +3,6 @@
 #include "mgmt/agent.h"
 #include "objects.h"
 
-#define TRAP_TRIES	5
 /* One block of GUIDs, as on hardware, of which only the first is in use. */
 #define GIDS		8
 
@@ -93,11 +92,8 @@ static int modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_po
 	before = node->capabilities;
 	node->capabilities = (before | change->set_port_cap_mask) & ~change->clr_port_cap_mask;
 	/* This is how a master subnet manager hears of a standby. */
-	if (node->capabilities != before && hca->port.state == IB_PORT_ACTIVE) {
-		node->trap_pending = true;
-		node->trap_tid++;
-		hca->traps_left = TRAP_TRIES;
-	}
+	if (node->capabilities != before)
+		ibgw_node_changed(node, IBGW_CHANGE_CAPABILITIES);
 	spin_unlock_bh(&hca->lock);
 	return 0;
 }
@@ -105,15 +101,22 @@ static int modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_po
 static int modify_device(struct ib_device *ibdev, int mask, struct ib_device_modify *change)
 {
 	struct ibgw_hca *hca = to_hca(ibdev);
+	struct ibgw_node *node = &hca->node;
 
-	if (mask & ~IB_DEVICE_MODIFY_NODE_DESC)
+	if (mask & ~(IB_DEVICE_MODIFY_NODE_DESC | IB_DEVICE_MODIFY_SYS_IMAGE_GUID))
 		return -EOPNOTSUPP;
-	if (!mask)
-		return 0;
 
 	spin_lock_bh(&hca->lock);
-	memcpy(ibdev->node_desc, change->node_desc, sizeof(ibdev->node_desc));
-	memcpy(hca->node.description, change->node_desc, sizeof(hca->node.description));
+	if (mask & IB_DEVICE_MODIFY_NODE_DESC) {
+		memcpy(ibdev->node_desc, change->node_desc, sizeof(ibdev->node_desc));
+		memcpy(node->description, change->node_desc, sizeof(node->description));
+		ibgw_node_changed(node, IBGW_CHANGE_DESCRIPTION);
+	}
+	if (mask & IB_DEVICE_MODIFY_SYS_IMAGE_GUID) {
+		ibdev->attrs.sys_image_guid = cpu_to_be64(change->sys_image_guid);
+		node->system_guid = change->sys_image_guid;
+		ibgw_node_changed(node, IBGW_CHANGE_SYSTEM_GUID);
+	}
 	spin_unlock_bh(&hca->lock);
 	return 0;
 }

@@ -2,33 +2,13 @@
 /* Which agent a MAD is for, and the packets that agents send. */
 #include "agent.h"
 
-#define NOTICE_GENERIC		0x80
-#define NOTICE_URGENT		1
-#define NOTICE_SECURITY		2
-#define NOTICE_INFORMATIONAL	4
 #define TRAP_LINK_STATE		128
-#define TRAP_CAPABILITIES	144
+#define OTHER_LOCAL_CHANGES	1
+#define CHANGE_TRIES		3
+#define TIMEOUT_UNIT_NS		4096ULL
 
 /* These traps are sent once, so nothing waits for their repression. */
 #define SECURITY_TID		BIT_ULL(31)
-
-struct notice {
-	u8 type;
-	u8 producer[3];
-	__be16 number;
-	__be16 issuer_lid;
-	__be16 toggle_count;
-	union {
-		u8 details[sizeof_field(struct ibgw_violation, details)];
-		__be16 switch_lid;
-		struct {
-			__be16 reserved;
-			__be16 lid;
-			__be16 other_changes;
-			__be32 mask;
-		} __packed capabilities;
-	};
-} __packed;
 
 void ibgw_mad_answer(struct ib_mad *mad, u16 status)
 {
@@ -90,7 +70,8 @@ struct sk_buff *ibgw_mad_packet(const void *mad, const struct ibgw_ib_path *path
 	return skb;
 }
 
-static struct sk_buff *notice_packet(struct ibgw_node *node, struct notice *notice, u64 tid)
+static struct sk_buff *notice_packet(struct ibgw_node *node, struct ib_mad_notice_attr *notice,
+				     u64 tid)
 {
 	const struct ibgw_ib_path path = {
 		.dlid = node->sm_lid,
@@ -101,42 +82,87 @@ static struct sk_buff *notice_packet(struct ibgw_node *node, struct notice *noti
 
 	if (!node->lid || !node->sm_lid)
 		return NULL;
-	notice->type |= NOTICE_GENERIC;
-	notice->producer[2] = node->forwarding ? RDMA_NODE_IB_SWITCH : RDMA_NODE_IB_CA;
+	notice->prod_type_lsb = node->forwarding ? IB_NOTICE_PROD_SWITCH : IB_NOTICE_PROD_CA;
 	notice->issuer_lid = cpu_to_be16(node->lid);
 
+	/* A trap's M_Key is zero: the key is for the manager to show, not the node. */
 	ib_init_query_mad(&smp);
 	smp.method = IB_MGMT_METHOD_TRAP;
 	smp.tid = cpu_to_be64(tid);
 	smp.attr_id = IB_SMP_ATTR_NOTICE;
-	smp.mkey = node->mkey;
 	memcpy(smp.data, notice, sizeof(*notice));
 	return ibgw_mad_packet(&smp, &path, IBGW_QPN_SMI);
 }
 
-/* A switch says that a link changed, and a CA that its capabilities did. */
+/* A switch says that a link changed. */
 struct sk_buff *ibgw_trap_packet(struct ibgw_node *node)
 {
-	struct notice notice = {};
+	struct ib_mad_notice_attr notice = {
+		.generic_type = IB_NOTICE_TYPE_URGENT,
+		.trap_num = cpu_to_be16(TRAP_LINK_STATE),
+	};
 
-	if (node->forwarding) {
-		notice.type = NOTICE_URGENT;
-		notice.number = cpu_to_be16(TRAP_LINK_STATE);
-		notice.switch_lid = cpu_to_be16(node->lid);
-	} else {
-		notice.type = NOTICE_INFORMATIONAL;
-		notice.number = cpu_to_be16(TRAP_CAPABILITIES);
-		notice.capabilities.lid = cpu_to_be16(node->lid);
-		notice.capabilities.mask = cpu_to_be32(node->capabilities);
+	put_unaligned_be16(node->lid, notice.details.raw_data.details);
+	return notice_packet(node, &notice, node->trap_tid);
+}
+
+/* No more than one a second, nor than one in the subnet's timeout. */
+bool ibgw_trap_allowed(const struct ibgw_node *node)
+{
+	unsigned long timeout = nsecs_to_jiffies(TIMEOUT_UNIT_NS << node->subnet_timeout);
+
+	return !time_in_range(jiffies, node->last_trap,
+			      node->last_trap + max_t(unsigned long, timeout, HZ));
+}
+
+static void describe_changes(const struct ibgw_node *node, struct ib_mad_notice_attr *notice)
+{
+	if (node->changes.trapped == IBGW_CHANGE_SYSTEM_GUID) {
+		notice->trap_num = IB_NOTICE_TRAP_SYS_GUID_CHG;
+		notice->details.ntc_145.lid = cpu_to_be16(node->lid);
+		notice->details.ntc_145.new_sys_guid = cpu_to_be64(node->system_guid);
+		return;
 	}
+	notice->trap_num = IB_NOTICE_TRAP_CAP_MASK_CHG;
+	notice->details.ntc_144.lid = cpu_to_be16(node->lid);
+	notice->details.ntc_144.new_cap_mask = cpu_to_be32(node->capabilities);
+	if (node->changes.trapped & IBGW_CHANGE_DESCRIPTION) {
+		notice->details.ntc_144.local_changes = OTHER_LOCAL_CHANGES;
+		notice->details.ntc_144.change_flags = IB_NOTICE_TRAP_NODE_DESC_CHG;
+	}
+}
+
+/* A CA's trap 144 or 145, if one is due. Each is repeated a few times, until it is repressed. */
+struct sk_buff *ibgw_change_packet(struct ibgw_node *node)
+{
+	struct ib_mad_notice_attr notice = { .generic_type = IB_NOTICE_TYPE_INFO };
+	struct ibgw_changes *changes = &node->changes;
+
+	if (node->ports->state != IB_PORT_ACTIVE || !ibgw_trap_allowed(node))
+		return NULL;
+	if (!node->trap_pending || changes->tries == CHANGE_TRIES) {
+		if (!changes->waiting)
+			return NULL;
+		changes->trapped = changes->waiting & ~IBGW_CHANGE_SYSTEM_GUID ?: changes->waiting;
+		changes->waiting &= ~changes->trapped;
+		changes->tries = 0;
+		node->trap_pending = true;
+		node->trap_tid++;
+	}
+	changes->tries++;
+	node->last_trap = jiffies;
+	describe_changes(node, &notice);
 	return notice_packet(node, &notice, node->trap_tid);
 }
 
 struct sk_buff *ibgw_security_trap_packet(struct ibgw_node *node, u16 number,
 					  const struct ibgw_violation *violation)
 {
-	struct notice notice = { .type = NOTICE_SECURITY, .number = cpu_to_be16(number) };
+	struct ib_mad_notice_attr notice = {
+		.generic_type = IB_NOTICE_TYPE_SECURITY,
+		.trap_num = cpu_to_be16(number),
+	};
 
-	memcpy(notice.details, violation->details, sizeof(notice.details));
+	memcpy(notice.details.raw_data.details, violation->details, sizeof(violation->details));
 	return notice_packet(node, &notice, SECURITY_TID);
 }

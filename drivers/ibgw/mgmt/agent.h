@@ -21,6 +21,8 @@ void ibgw_mad_answer(struct ib_mad *mad, u16 status);
 
 struct sk_buff *ibgw_mad_packet(const void *mad, const struct ibgw_ib_path *path, u32 qpn);
 struct sk_buff *ibgw_trap_packet(struct ibgw_node *node);
+bool ibgw_trap_allowed(const struct ibgw_node *node);
+struct sk_buff *ibgw_change_packet(struct ibgw_node *node);
 struct sk_buff *ibgw_security_trap_packet(struct ibgw_node *node, u16 number,
 					  const struct ibgw_violation *violation);
 

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* M_Key, the partitions at a switch's ports, and the traps that tell of a breach of either. */
+/* M_Key, the partitions at a switch's ports, and the traps that tell of a breach of any key. */
 #include "agent.h"
 
 #define TRAP_BAD_MKEY		256
+#define TRAP_BAD_PKEY		257
+#define TRAP_BAD_QKEY		258
 #define TRAP_SWITCH_BAD_PKEY	259
-#define TRAP_INTERVAL		HZ
+#define SL_SHIFT		28
 
 /* Which fields of trap 259 hold something: both LIDs, the key, the SL and the destination QP. */
 #define BAD_PKEY_VALID		0x2f
@@ -58,14 +60,48 @@ struct sk_buff *ibgw_violation_packet(struct ibgw_node *node)
 	u16 trap = smp_load_acquire(&violation->trap);
 	struct sk_buff *skb;
 
-	if (!trap || time_in_range(jiffies, violation->last_trap,
-				   violation->last_trap + TRAP_INTERVAL))
+	if (!trap || !ibgw_trap_allowed(node))
 		return NULL;
 	skb = ibgw_security_trap_packet(node, trap, violation);
-	violation->last_trap = jiffies;
+	node->last_trap = jiffies;
 	WRITE_ONCE(violation->trap, 0);
 	clear_bit_unlock(0, &violation->taken);
 	return skb;
+}
+
+static void offer_packet(struct ibgw_node *node, u16 trap, u32 key, const struct ibgw_packet *pkt)
+{
+	const struct ibgw_lrh *lrh = ibgw_packet_lrh(pkt);
+	const struct ipv6hdr *grh = ibgw_packet_grh(pkt);
+	u32 source_qpn = pkt->flags & IBGW_OP_DETH ? ibgw_deth_source(ibgw_packet_extension(pkt)) :
+						     0;
+	typeof_member(struct ib_mad_notice_attr, details.ntc_257_258) details = {
+		.lid1 = lrh->slid,
+		.lid2 = lrh->dlid,
+		.key = cpu_to_be32(key),
+		.sl_qp1 = cpu_to_be32((u32)ibgw_lrh_sl(lrh) << SL_SHIFT | source_qpn),
+		.qp2 = cpu_to_be32(ibgw_bth_qpn(pkt->bth)),
+	};
+
+	if (grh) {
+		memcpy(&details.gid1, &grh->saddr, sizeof(details.gid1));
+		memcpy(&details.gid2, &grh->daddr, sizeof(details.gid2));
+	}
+	offer(node, trap, &details, sizeof(details));
+}
+
+void ibgw_node_bad_pkey(struct ibgw_node *node, const struct ibgw_packet *pkt)
+{
+	node->pkey_violations += node->pkey_violations != U16_MAX;
+	offer_packet(node, TRAP_BAD_PKEY, be16_to_cpu(pkt->bth->pkey), pkt);
+}
+
+void ibgw_node_bad_qkey(struct ibgw_node *node, const struct ibgw_packet *pkt)
+{
+	const struct ibgw_deth *deth = ibgw_packet_extension(pkt);
+
+	node->qkey_violations += node->qkey_violations != U16_MAX;
+	offer_packet(node, TRAP_BAD_QKEY, be32_to_cpu(deth->qkey), pkt);
 }
 
 /* Inbound, the table is the sender's, which may not claim more. Outbound, it is the receiver's. */
@@ -95,7 +131,7 @@ bool ibgw_port_enforce(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 way)
 		.slid = lrh->slid,
 		.dlid = lrh->dlid,
 		.pkey = bth->pkey,
-		.sl_source_qpn = cpu_to_be32((u32)ibgw_lrh_sl(lrh) << 28),
+		.sl_source_qpn = cpu_to_be32((u32)ibgw_lrh_sl(lrh) << SL_SHIFT),
 		.destination_qpn = cpu_to_be32(ibgw_bth_qpn(bth)),
 		.switch_lid = cpu_to_be16(READ_ONCE(port->node->lid)),
 		.port = port->number,

@@ -80,6 +80,17 @@ void ibgw_node_gid(const struct ibgw_node *node, struct in6_addr *gid)
 	put_unaligned_be64(node->guid, gid->s6_addr + sizeof(__be64));
 }
 
+/*
+ * A subnet manager reads everything when a link comes up, and PortInfo once more as it activates
+ * the port. A trap for what it is yet to read would only cost the subnet another sweep.
+ */
+void ibgw_node_changed(struct ibgw_node *node, enum ibgw_change change)
+{
+	if (node->ports->state >= (change == IBGW_CHANGE_CAPABILITIES ? IB_PORT_ACTIVE :
+									IB_PORT_INIT))
+		node->changes.waiting |= change;
+}
+
 void ibgw_port_set_state(struct ibgw_port *port, enum ib_port_state state)
 {
 	static const char *const names[] = { "", "down", "init", "armed", "active" };
@@ -109,6 +120,9 @@ void ibgw_port_set_link(struct ibgw_port *port, bool up)
 		node->forwarding->port_state_changed = true;
 		node->trap_pending = true;
 		node->trap_tid++;
+	} else {
+		node->changes.waiting = 0;
+		node->trap_pending = false;
 	}
 }
 

@@ -110,9 +110,21 @@ struct ibgw_node_ops {
 /* A breach of a key that waits to be trapped. Any CPU may offer one. */
 struct ibgw_violation {
 	unsigned long taken;	/* bit 0, which guards the details, from the offer to the trap */
-	unsigned long last_trap;
 	u16 trap;		/* its number, once the details are written */
 	u8 details[54];
+};
+
+enum ibgw_change {
+	IBGW_CHANGE_CAPABILITIES	= BIT(0),
+	IBGW_CHANGE_DESCRIPTION		= BIT(1),
+	IBGW_CHANGE_SYSTEM_GUID		= BIT(2),
+};
+
+/* What a CA has changed of its own accord, and so has to tell the subnet manager. */
+struct ibgw_changes {
+	u8 waiting;
+	u8 trapped;		/* what the latest trap is about */
+	u8 tries;
 };
 
 /* Every CA here has one port and a switch has one address, so the address is the node's. */
@@ -145,6 +157,8 @@ struct ibgw_node {
 
 	u64 trap_tid;
 	bool trap_pending;			/* until the subnet manager represses it */
+	unsigned long last_trap;		/* of a change or a violation */
+	struct ibgw_changes changes;
 	struct ibgw_violation violation;
 };
 
@@ -154,6 +168,7 @@ struct ibgw_port *ibgw_node_port(struct ibgw_node *node, unsigned int number);
 int ibgw_node_find_pkey(const struct ibgw_node *node, u16 pkey);
 u16 ibgw_node_membership(const struct ibgw_node *node, u16 partition);
 void ibgw_node_gid(const struct ibgw_node *node, struct in6_addr *gid);
+void ibgw_node_changed(struct ibgw_node *node, enum ibgw_change change);
 
 void ibgw_port_set_link(struct ibgw_port *port, bool up);
 void ibgw_port_set_state(struct ibgw_port *port, enum ib_port_state state);
@@ -164,6 +179,9 @@ void ibgw_port_count_drop(struct ibgw_port *port, enum ibgw_drop reason);
 
 /* keys.c. The data path may call this. @way is one of the IBGW_ENFORCE bits. */
 bool ibgw_port_enforce(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 way);
+/* A CA has dropped @pkt for that key. */
+void ibgw_node_bad_pkey(struct ibgw_node *node, const struct ibgw_packet *pkt);
+void ibgw_node_bad_qkey(struct ibgw_node *node, const struct ibgw_packet *pkt);
 
 /* port_info.c */
 u16 ibgw_port_capabilities2(const struct ibgw_port *port);
