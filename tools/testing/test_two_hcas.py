@@ -66,6 +66,19 @@ def test_verbs(pair, case):
     pair.a.run(f"verbs-features ib_a {case}")
 
 
+@pytest.mark.parametrize("case, key", [("send_in_partition_five", "P_Key:0x8005"),
+                                       ("send_with_qkey_nine", "Q_Key:0x9")])
+def test_a_wrong_key_is_trapped(pair, case, key):
+    lid, sender, receiver = map(int, pair.b.run(f"verbs-features ib_b {case}").split())
+    pair.a.until(f"grep -q 'Bad {key} on SL:0 from LID1:{lid} QP1:{sender:#x} "
+                 f"to LID2:{lid} QP2:{receiver:#x}' /var/log/opensm.log")
+
+
+def test_opensm_hears_of_a_new_node_description(pair):
+    pair.b.run("printf renamed > /sys/class/infiniband/ib_b/node_desc")
+    pair.a.until("saquery -C ib_a NodeRecord | grep -q 'NodeDescription.*renamed'")
+
+
 def test_the_tools_see_the_type_the_firmware_and_the_counters(pair):
     assert "CA type: ibgw\n" in (status := pair.a.run("ibstat ib_a"))
     firmware = re.search(r"Firmware version: (\d+\.\d+\.\d+)\n", status)[1]
