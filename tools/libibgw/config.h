@@ -27,5 +27,8 @@ char *ibgw_config_yaml(struct ibgw_client *client, struct json_object *tree);
  */
 struct json_object *ibgw_config_apply(struct ibgw_client *client, const char *name,
 				      const char *text, size_t len, bool dry_run);
+/* The same, but after success @handler gets each change in turn. Returns a negative errno. */
+int ibgw_config_apply_each(struct ibgw_client *client, const char *name, const char *text,
+			   size_t len, bool dry_run, row_handler *handler, void *context);
 
 #endif /* IBGW_LIBIBGW_CONFIG_H */

@@ -20,6 +20,8 @@ struct ibgw_client {
 	int code;		/* the last failure's errno */
 	uint32_t offset;	/* in its request, of the attribute that the kernel blamed; or zero */
 	char reason[1024];	/* its text, which may hold any bytes that a user gave */
+	/* If set, it hears of each try at the configuration's lock. A failure ends the job. */
+	int (*on_lock)(struct ibgw_client *client, bool taken);
 };
 
 /* client.c */
@@ -62,8 +64,14 @@ struct field {
 	const char *const *states;	/* ends with NULL */
 };
 
+/* Owns @row. NULL says that the list starts again, so the rows so far are void. */
+typedef void row_handler(struct json_object *row, void *context);
+
 struct json_object *ibgw_text(const char *bytes, size_t len);
 struct json_object *ibgw_read_row(struct nlmsghdr *message, const struct field *fields);
+void ibgw_collect_row(struct json_object *row, void *array);
+int ibgw_fetch_each(struct ibgw_client *client, struct nl_msg *request, uint8_t command, int flags,
+		    const struct field *fields, row_handler *handler, void *context);
 struct json_object *ibgw_fetch(struct ibgw_client *client, struct nl_msg *request, uint8_t command,
 			       int flags, const struct field *fields);
 
@@ -80,6 +88,8 @@ extern const struct field ibgw_event_fields[];
 extern const char *const ibgw_speeds[], *const ibgw_pause_modes[], *const ibgw_trusts[],
 	*const ibgw_roles[];
 const struct listing *ibgw_listing(const char *name);
+int ibgw_list_each(struct ibgw_client *client, const char *name, const char *gateway,
+		   row_handler *handler, void *context);
 struct json_object *ibgw_list(struct ibgw_client *client, const char *name, const char *gateway);
 
 #endif /* IBGW_LIBIBGW_LIBIBGW_H */

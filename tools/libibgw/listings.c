@@ -284,24 +284,36 @@ const struct listing *ibgw_listing(const char *name)
 	return NULL;
 }
 
-/* An array of rows. "gateway" and "uplink" take NULL for @gateway, and list the namespace's. */
-struct json_object *ibgw_list(struct ibgw_client *client, const char *name, const char *gateway)
+/* "gateway" and "uplink" take NULL for @gateway, and list the namespace's. */
+int ibgw_list_each(struct ibgw_client *client, const char *name, const char *gateway,
+		   row_handler *handler, void *context)
 {
 	const struct listing *listing = ibgw_listing(name);
 
-	if (!listing) {
-		ibgw_fail(client, ENOENT, "there is no listing `%s`", name);
-		return NULL;
-	}
+	if (!listing)
+		return ibgw_fail(client, ENOENT, "there is no listing `%s`", name);
 	for (int tries = 1;; tries++) {
 		struct nl_msg *request = gateway ? ibgw_request_on(client, gateway) : ibgw_request();
-		struct json_object *rows;
+		int err;
 
 		if (gateway && !request)
-			return NULL;
-		rows = ibgw_fetch(client, request, listing->command,
-				  gateway ? listing->flags : NLM_F_DUMP, listing->fields);
-		if (rows || client->code != EAGAIN || tries == DUMP_TRIES)
-			return rows;
+			return -client->code;
+		err = ibgw_fetch_each(client, request, listing->command,
+				      gateway ? listing->flags : NLM_F_DUMP, listing->fields,
+				      handler, context);
+		if (err != -EAGAIN || tries == DUMP_TRIES)
+			return err;
+		handler(NULL, context);
 	}
+}
+
+/* The same as an array, which takes some kilobytes for each row. */
+struct json_object *ibgw_list(struct ibgw_client *client, const char *name, const char *gateway)
+{
+	struct json_object *rows = json_object_new_array();
+
+	if (!ibgw_list_each(client, name, gateway, ibgw_collect_row, rows))
+		return rows;
+	json_object_put(rows);
+	return NULL;
 }

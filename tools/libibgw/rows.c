@@ -13,7 +13,8 @@
 
 struct table {
 	const struct field *fields;
-	struct json_object *rows;
+	row_handler *handler;
+	void *context;
 };
 
 /* Held for good, since it is read from disk. Without it, text is ASCII. */
@@ -159,18 +160,37 @@ struct json_object *ibgw_read_row(struct nlmsghdr *message, const struct field *
 static void add_row(struct nlmsghdr *message, void *context)
 {
 	const struct table *table = context;
+	struct json_object *row = ibgw_read_row(message, table->fields);
 
-	json_object_array_add(table->rows, ibgw_read_row(message, table->fields));
+	if (row)
+		table->handler(row, table->context);
 }
 
-/* An array with a row for each reply. Frees @request. */
+void ibgw_collect_row(struct json_object *row, void *array)
+{
+	if (row)
+		json_object_array_add(array, row);
+	else
+		json_object_array_del_idx(array, 0, json_object_array_length(array));
+}
+
+/* Gives @handler a row for each reply. Frees @request. */
+int ibgw_fetch_each(struct ibgw_client *client, struct nl_msg *request, uint8_t command, int flags,
+		    const struct field *fields, row_handler *handler, void *context)
+{
+	struct table table = { fields, handler, context };
+
+	return ibgw_send(client, request, command, flags, add_row, &table);
+}
+
+/* The same as an array. */
 struct json_object *ibgw_fetch(struct ibgw_client *client, struct nl_msg *request, uint8_t command,
 			       int flags, const struct field *fields)
 {
-	struct table table = { fields, json_object_new_array() };
+	struct json_object *rows = json_object_new_array();
 
-	if (!ibgw_send(client, request, command, flags, add_row, &table))
-		return table.rows;
-	json_object_put(table.rows);
+	if (!ibgw_fetch_each(client, request, command, flags, fields, ibgw_collect_row, rows))
+		return rows;
+	json_object_put(rows);
 	return NULL;
 }

@@ -13,45 +13,80 @@
 #define LOCK_WAIT_S	60
 #define LOCK_POLL_US	20000
 
+/*
+ * flock() lets readers that overlap keep a writer out for good. So a writer shows that it waits by
+ * a record lock, which is apart from flock()'s, and readers give way. Returns an errno.
+ */
+static int try_lock(int fd, int operation)
+{
+	struct flock mark = { .l_type = operation == LOCK_EX ? F_RDLCK : F_WRLCK };
+
+	if (operation == LOCK_EX)
+		fcntl(fd, F_OFD_SETLK, &mark);
+	else if (!fcntl(fd, F_OFD_GETLK, &mark) && mark.l_type != F_UNLCK)
+		return EWOULDBLOCK;
+	return flock(fd, operation | LOCK_NB) ? errno : 0;
+}
+
+static int await_lock(struct ibgw_client *client, int fd, int operation)
+{
+	for (int tries = 0; tries < LOCK_WAIT_S * (1000000 / LOCK_POLL_US); tries++) {
+		int code = try_lock(fd, operation), err;
+
+		if (code && code != EWOULDBLOCK)
+			return ibgw_fail(client, code, "cannot lock " NAMESPACE ": %s",
+					 strerror(code));
+		err = client->on_lock ? client->on_lock(client, !code) : 0;
+		if (err || !code)
+			return err;
+		usleep(LOCK_POLL_US);
+	}
+	return ibgw_fail(client, EBUSY,
+			 "the configuration has been locked for %d s; `lslocks` says by whom",
+			 LOCK_WAIT_S);
+}
+
 /* The lock is the namespace itself, so it needs no writable place. Returns what to close. */
 static int lock_namespace(struct ibgw_client *client, int operation)
 {
-	int fd = open(NAMESPACE, O_RDONLY | O_CLOEXEC), code = errno;
+	int err, fd = open(NAMESPACE, O_RDONLY | O_CLOEXEC);
 
-	for (int tries = 0; fd >= 0 && tries < LOCK_WAIT_S * (1000000 / LOCK_POLL_US); tries++) {
-		if (!flock(fd, operation | LOCK_NB))
-			return fd;
-		code = errno;
-		if (code != EWOULDBLOCK)
-			break;
-		usleep(LOCK_POLL_US);
-	}
-	if (fd >= 0)
+	if (fd < 0)
+		return ibgw_fail(client, errno, "cannot lock " NAMESPACE ": %s", strerror(errno));
+	err = await_lock(client, fd, operation);
+	if (err)
 		close(fd);
-	if (code == EWOULDBLOCK)
-		return ibgw_fail(client, EBUSY,
-				 "the configuration has been locked for %d s; `lslocks` says by whom",
-				 LOCK_WAIT_S);
-	return ibgw_fail(client, code, "cannot lock " NAMESPACE ": %s", strerror(code));
+	return err ?: fd;
+}
+
+static int read_locked(struct config *present)
+{
+	int err, lock = lock_namespace(present->client, LOCK_SH);
+
+	if (lock < 0)
+		return lock;
+	err = config_read(present);
+	close(lock);
+	return err;
 }
 
 struct json_object *ibgw_config_read(struct ibgw_client *client)
 {
 	struct config present = { client };
-	int lock = lock_namespace(client, LOCK_SH);
-	struct json_object *tree;
+	struct json_object *tree = read_locked(&present) ? NULL : config_tree(&present);
 
-	if (lock < 0)
-		return NULL;
-	tree = config_read(&present) ? NULL : config_tree(&present);
-	close(lock);
 	config_free(&present);
 	return tree;
 }
 
 char *ibgw_config_save(struct ibgw_client *client)
 {
-	return ibgw_config_yaml(client, ibgw_config_read(client));
+	struct config present = { client };
+	char *text = read_locked(&present) ? NULL :
+					     ibgw_config_yaml(client, config_outline(&present));
+
+	config_free(&present);
+	return text;
 }
 
 /* Going back is applying what was there, so it finds its own order. */
@@ -99,33 +134,43 @@ static int commit(const struct config *former, const struct config *wanted)
 	return err;
 }
 
-static struct json_object *apply_locked(struct config *wanted, bool dry_run)
+static int apply_locked(struct config *wanted, bool dry_run, row_handler *handler, void *context)
 {
 	struct config former = { wanted->client };
-	struct json_object *changes = NULL;
 	struct plan plan = {};
+	int err = config_read(&former) ?: config_resolve(wanted, &former) ?:
+		  config_plan(&plan, &former, wanted);
 
-	if (!config_read(&former) && !config_resolve(wanted, &former) &&
-	    !config_plan(&plan, &former, wanted) &&
-	    (dry_run || !(plan.count ? commit(&former, wanted) : steer_relays(wanted))))
-		changes = config_report(&plan);
+	if (!err && !dry_run)
+		err = plan.count ? commit(&former, wanted) : steer_relays(wanted);
+	if (!err)
+		config_report(&plan, handler, context);
 	config_plan_free(&plan);
 	config_free(&former);
-	return changes;
+	return err;
+}
+
+int ibgw_config_apply_each(struct ibgw_client *client, const char *name, const char *text,
+			   size_t len, bool dry_run, row_handler *handler, void *context)
+{
+	struct config wanted = { client, name };
+	int lock = config_parse(&wanted, text, len) ?:
+		   lock_namespace(client, dry_run ? LOCK_SH : LOCK_EX);
+	int err = lock < 0 ? lock : apply_locked(&wanted, dry_run, handler, context);
+
+	if (lock >= 0)
+		close(lock);
+	config_free(&wanted);
+	return err;
 }
 
 struct json_object *ibgw_config_apply(struct ibgw_client *client, const char *name,
 				      const char *text, size_t len, bool dry_run)
 {
-	struct config wanted = { client, name };
-	struct json_object *changes = NULL;
-	int lock = config_parse(&wanted, text, len) ?:
-		   lock_namespace(client, dry_run ? LOCK_SH : LOCK_EX);
+	struct json_object *changes = json_object_new_array();
 
-	if (lock >= 0) {
-		changes = apply_locked(&wanted, dry_run);
-		close(lock);
-	}
-	config_free(&wanted);
-	return changes;
+	if (!ibgw_config_apply_each(client, name, text, len, dry_run, ibgw_collect_row, changes))
+		return changes;
+	json_object_put(changes);
+	return NULL;
 }

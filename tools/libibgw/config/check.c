@@ -19,27 +19,40 @@ static bool same(const struct item *a, const struct item *b, int place)
 	return number_at(a, place) == number_at(b, place);
 }
 
-static bool is_qdisc(const struct item *item)
+static bool is_qdisc(enum kind_id kind)
 {
-	return config_kinds[item->kind].channel == CHANNEL_QDISC;
+	return config_kinds[kind].channel == CHANNEL_QDISC;
+}
+
+static bool are_relay_and_port(enum kind_id a, enum kind_id b)
+{
+	return (a == KIND_RELAY && b == KIND_PORT) || (a == KIND_PORT && b == KIND_RELAY);
+}
+
+/* False if config_clash() has nothing against any two items of these kinds. */
+bool config_may_clash(enum kind_id a, enum kind_id b)
+{
+	return (a == b && config_kinds[a].exclusive) || (is_qdisc(a) && is_qdisc(b)) ||
+	       are_relay_and_port(a, b);
 }
 
 /* Why the kernel cannot have both at once, or NULL. Their identities do not matter. */
 const char *config_clash(const struct item *a, const struct item *b)
 {
-	if (((is_qdisc(a) && is_qdisc(b)) || (a->kind == KIND_SHORTCUT && b->kind == a->kind)) &&
-	    !strcmp(a->values[QDISC_INTERFACE].name, b->values[QDISC_INTERFACE].name))
+	if (!config_may_clash(a->kind, b->kind))
+		return NULL;
+	if ((is_qdisc(a->kind) || a->kind == KIND_SHORTCUT) &&
+	    !strcmp(name_at(a, QDISC_INTERFACE), name_at(b, QDISC_INTERFACE)))
 		return "has the same interface as";
-	if (((a->kind == KIND_RELAY && b->kind == KIND_PORT) ||
-	     (a->kind == KIND_PORT && b->kind == KIND_RELAY)) && !strcmp(a->gateway, b->gateway))
+	if (are_relay_and_port(a->kind, b->kind) && !strcmp(a->gateway, b->gateway))
 		return "cannot share a gateway with";
 	if (a->kind != b->kind)
 		return NULL;
 	if (a->kind == KIND_RELAY && same(a, b, RELAY_PORT) &&
-	    !strcmp(a->values[RELAY_DEVICE].name, b->values[RELAY_DEVICE].name))
+	    !strcmp(name_at(a, RELAY_DEVICE), name_at(b, RELAY_DEVICE)))
 		return "has the same device and port as";
 	if (a->kind == KIND_PORT &&
-	    !strcmp(a->values[PORT_CARRIER].name, b->values[PORT_CARRIER].name))
+	    !strcmp(name_at(a, PORT_CARRIER), name_at(b, PORT_CARRIER)))
 		return "has the same carrier as";
 	if (a->kind == KIND_GATEWAY && number_at(a, GATEWAY_ID) && same(a, b, GATEWAY_ID) &&
 	    same(a, b, GATEWAY_DOMAIN))
@@ -51,14 +64,14 @@ const char *config_clash(const struct item *a, const struct item *b)
 	if (a->kind == KIND_PARTITION && same(a, b, PARTITION_VLAN))
 		return "has the same VLAN as";
 	if (a->kind == KIND_PREFIX && same(a, b, PEER_VLAN) &&
-	    overlap(&a->values[PEER_ADDRESS].address, &b->values[PEER_ADDRESS].address))
+	    overlap(address_at(a, PEER_ADDRESS), address_at(b, PEER_ADDRESS)))
 		return "overlaps";
 	return NULL;
 }
 
-static int check_clashes(const struct config *config, const struct item *item)
+static int check_clashes(const struct config *config, const struct item *item, enum kind_id kind)
 {
-	for_each_item(other, config) {
+	for_each_of_kind(other, config, kind) {
 		const char *how = other == item ? NULL : config_clash(item, other);
 		const struct item *first = item->line <= other->line ? item : other;
 		const struct item *second = first == item ? other : item;
@@ -88,14 +101,14 @@ static int check_ets(const struct config *config, const struct item *item)
 	unsigned int total = 0, classes = 0;
 
 	for (int i = 0; i < PRIORITIES; i++) {
-		uint32_t algorithm = item->values[ETS_TSA].eight[i];
+		uint32_t algorithm = eight_at(item, ETS_TSA)[i];
 
 		if (algorithm == IEEE_8021QAZ_TSA_STRICT)
 			continue;
 		if (algorithm != IEEE_8021QAZ_TSA_ETS)
 			return config_fault(config, item->line,
 					    "a traffic class must be strict or ets");
-		total += item->values[ETS_BANDWIDTH].eight[i];
+		total += eight_at(item, ETS_BANDWIDTH)[i];
 		classes++;
 	}
 	if (classes && total != 100)
@@ -172,7 +185,9 @@ int config_check(struct config *config)
 	for_each_item(item, config)
 		err = err ?: check_item(config, item);
 	for_each_item(item, config)
-		if (!err && config_kinds[item->kind].exclusive)
-			err = check_clashes(config, item);
+		for (enum kind_id kind = 0; kind < KINDS && !err; kind++)
+			if (config_kinds[item->kind].exclusive &&
+			    config_may_clash(item->kind, kind))
+				err = check_clashes(config, item, kind);
 	return err;
 }

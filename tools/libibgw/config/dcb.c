@@ -85,9 +85,9 @@ static int add_structure(struct config *config, enum kind_id kind, const char *g
 
 	for_each_key(key, kind) {
 		if (!(key->flags & KEY_EIGHT))
-			value_of(&item, key)->number = load(structure, key, 0);
+			number_of(&item, key) = load(structure, key, 0);
 		for (int i = 0; i < PRIORITIES && key->flags & KEY_EIGHT; i++)
-			value_of(&item, key)->eight[i] = load(structure, key, i);
+			eight_of(&item, key)[i] = load(structure, key, i);
 	}
 	return config_add(config, &item);
 }
@@ -159,7 +159,7 @@ static int unsettle_sizes(struct ibgw_client *client, const struct item *from,
 	for (int i = 0; i < PRIORITIES; i++) {
 		uint32_t *size = &wanted.buffer.buffer_size[i];
 
-		if (*size && *size < MAX_BUFFER && *size != from->values[BUFFER_SIZES].eight[i] &&
+		if (*size && *size < MAX_BUFFER && *size != eight_at(from, BUFFER_SIZES)[i] &&
 		    *size == shown.structures[KIND_BUFFER].buffer.buffer_size[i]) {
 			++*size;
 			needed = true;
@@ -174,9 +174,9 @@ int config_dcb_set(struct ibgw_client *client, const struct item *from, const st
 
 	for_each_key(key, to->kind) {
 		if (!(key->flags & KEY_EIGHT))
-			store(&structure, key, 0, value_of(to, key)->number);
+			store(&structure, key, 0, number_of(to, key));
 		for (int i = 0; i < PRIORITIES && key->flags & KEY_EIGHT; i++)
-			store(&structure, key, i, value_of(to, key)->eight[i]);
+			store(&structure, key, i, eight_of(to, key)[i]);
 	}
 	return (to->kind == KIND_BUFFER ? unsettle_sizes(client, from, structure) : 0) ?:
 	       write_structure(client, to->gateway, to->kind, &structure);

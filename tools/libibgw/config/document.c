@@ -99,35 +99,124 @@ static int check_limits(const struct config *config, yaml_parser_t *parser, cons
 	return err;
 }
 
-static bool is_empty(const yaml_node_t *root)
+struct loader {
+	const struct config *config;
+	struct document *document;
+	FILE *texts;
+	size_t written;		/* to the texts */
+	size_t inner;		/* one more than the index of the node that is open, or zero */
+	size_t root;		/* the index of the present document's */
+	size_t root_line;	/* where that document starts */
+};
+
+static struct node *add_node(struct loader *loader, const yaml_event_t *event, enum node_type type)
 {
-	return root->type == YAML_SCALAR_NODE && !root->data.scalar.length;
+	struct document *document = loader->document;
+
+	if (document->count == document->room) {
+		size_t room = 2 * document->room + MAX_DEPTH;
+		struct node *nodes = reallocarray(document->nodes, room, sizeof(*nodes));
+
+		if (!nodes)
+			return NULL;
+		document->nodes = nodes;
+		document->room = room;
+	}
+	document->nodes[document->count] = (struct node){ event->start_mark.line + 1, type };
+	return &document->nodes[document->count++];
 }
 
-/* Takes the only document that has something in it: a stray `---` does no harm. */
-static int load_one(const struct config *config, yaml_parser_t *parser, const char *text,
-		    size_t len, yaml_document_t *document)
+/* A document with nothing in it gets no root, so a stray `---` does no harm. */
+static bool add_scalar(struct loader *loader, const yaml_event_t *event)
 {
-	for (;;) {
-		yaml_document_t next;
-		yaml_node_t *root;
-		size_t line;
+	const char *text = (const char *)event->data.scalar.value;
+	size_t len = event->data.scalar.length;
+	struct node *node;
 
-		if (!yaml_parser_load(parser, &next))
-			return explain(config, parser, text, len);
-		root = yaml_document_get_root_node(&next);
-		if (root && !is_empty(root) && !yaml_document_get_root_node(document)) {
-			*document = next;
-			continue;
-		}
-		line = root && !is_empty(root) ? next.start_mark.line + 1 : 0;
-		yaml_document_delete(&next);
-		if (line)
-			return config_fault(config, line,
+	if (!len && !loader->inner)
+		return true;
+	node = add_node(loader, event, strlen(text) == len ? NODE_TEXT : NODE_BYTES);
+	if (!node)
+		return false;
+	node->plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+	node->offset = loader->written;
+	loader->written += len + 1;
+	return fwrite(text, len + 1, 1, loader->texts) == 1;
+}
+
+/* Until it is closed, a node keeps the way back to the one that holds it. */
+static bool open_node(struct loader *loader, const yaml_event_t *event, enum node_type type)
+{
+	struct node *node = add_node(loader, event, type);
+
+	if (!node)
+		return false;
+	node->held = loader->inner;
+	loader->inner = loader->document->count;
+	return true;
+}
+
+static void close_node(struct loader *loader)
+{
+	struct node *node = &loader->document->nodes[loader->inner - 1];
+	size_t outer = node->held;
+
+	node->held = loader->document->count - loader->inner;
+	loader->inner = outer;
+}
+
+static int take_event(struct loader *loader, const yaml_event_t *event)
+{
+	bool done = true;
+
+	switch (event->type) {
+	case YAML_DOCUMENT_START_EVENT:
+		loader->root = loader->document->count;
+		loader->root_line = event->start_mark.line + 1;
+		break;
+	case YAML_DOCUMENT_END_EVENT:
+		if (loader->root && loader->document->count > loader->root)
+			return config_fault(loader->config, loader->root_line,
 					    "a second document starts here, and a file has only one");
-		if (!root)
-			return 0;
+		break;
+	case YAML_SCALAR_EVENT:
+		done = add_scalar(loader, event);
+		break;
+	case YAML_SEQUENCE_START_EVENT:
+		done = open_node(loader, event, NODE_LIST);
+		break;
+	case YAML_MAPPING_START_EVENT:
+		done = open_node(loader, event, NODE_MAPPING);
+		break;
+	case YAML_SEQUENCE_END_EVENT:
+	case YAML_MAPPING_END_EVENT:
+		close_node(loader);
+		break;
+	default:
+		break;
 	}
+	return done ? 0 : ibgw_fail(loader->config->client, ENOMEM, "out of memory");
+}
+
+static int load(const struct config *config, yaml_parser_t *parser, const char *text, size_t len,
+		struct document *document)
+{
+	struct loader loader = { config, document,
+				 open_memstream(&document->texts, &document->texts_len) };
+	bool ended = !loader.texts;
+	int err = 0;
+
+	while (!err && !ended) {
+		yaml_event_t event;
+
+		err = yaml_parser_parse(parser, &event) ? take_event(&loader, &event) :
+							  explain(config, parser, text, len);
+		ended = event.type == YAML_STREAM_END_EVENT;
+		yaml_event_delete(&event);
+	}
+	if (!loader.texts || fclose(loader.texts) || !document->texts)
+		return ibgw_fail(config->client, ENOMEM, "out of memory");
+	return err;
 }
 
 static int start(const struct config *config, yaml_parser_t *parser, const char *text, size_t len)
@@ -138,9 +227,9 @@ static int start(const struct config *config, yaml_parser_t *parser, const char 
 	return 0;
 }
 
-/* The caller deletes @document, even after a failure. It has no root if the file is empty. */
+/* The caller unloads @document, even after a failure. It has no nodes if the file is empty. */
 int config_load(const struct config *config, const char *text, size_t len,
-		yaml_document_t *document)
+		struct document *document)
 {
 	yaml_parser_t parser;
 	int err;
@@ -155,7 +244,13 @@ int config_load(const struct config *config, const char *text, size_t len,
 	yaml_parser_delete(&parser);
 	if (err)
 		return err;
-	err = start(config, &parser, text, len) ?: load_one(config, &parser, text, len, document);
+	err = start(config, &parser, text, len) ?: load(config, &parser, text, len, document);
 	yaml_parser_delete(&parser);
 	return err;
+}
+
+void config_unload(struct document *document)
+{
+	free(document->nodes);
+	free(document->texts);
 }

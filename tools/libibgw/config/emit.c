@@ -4,75 +4,84 @@
 
 #include "model.h"
 
-static int add_scalar(yaml_document_t *document, const char *text, bool quoted)
+/* Each function returns false for lack of memory. The emitter takes its events over. */
+static bool emit_scalar(yaml_emitter_t *emitter, const char *text, bool quoted)
 {
-	return yaml_document_add_scalar(document, NULL, (const yaml_char_t *)text, -1,
-					quoted ? YAML_SINGLE_QUOTED_SCALAR_STYLE :
-						 YAML_ANY_SCALAR_STYLE);
+	yaml_event_t event;
+
+	return yaml_scalar_event_initialize(&event, NULL, NULL, (const yaml_char_t *)text, -1, true,
+					    true, quoted ? YAML_SINGLE_QUOTED_SCALAR_STYLE :
+							   YAML_ANY_SCALAR_STYLE) &&
+	       yaml_emitter_emit(emitter, &event);
 }
 
-static int add_node(yaml_document_t *document, struct json_object *tree);
+static bool emit_node(yaml_emitter_t *emitter, struct json_object *part);
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static int add_list(yaml_document_t *document, struct json_object *tree)
+static bool emit_list(yaml_emitter_t *emitter, struct json_object *tree)
 {
-	bool block = json_object_is_type(json_object_array_get_idx(tree, 0), json_type_object);
-	int list = yaml_document_add_sequence(document, NULL, block ? YAML_BLOCK_SEQUENCE_STYLE :
-								      YAML_FLOW_SEQUENCE_STYLE);
+	struct json_object *first = config_fill_in(json_object_array_get_idx(tree, 0));
+	bool done, block = json_object_is_type(first, json_type_object);
+	yaml_event_t event;
 
-	for (size_t i = 0; list && i < json_object_array_length(tree); i++) {
-		int member = add_node(document, json_object_array_get_idx(tree, i));
-
-		if (!member || !yaml_document_append_sequence_item(document, list, member))
-			return 0;
-	}
-	return list;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion) */
-static int add_mapping(yaml_document_t *document, struct json_object *tree)
-{
-	int mapping = yaml_document_add_mapping(document, NULL, YAML_BLOCK_MAPPING_STYLE);
-
-	json_object_object_foreach(tree, name, subtree) {
-		int key = add_scalar(document, name, false), value = add_node(document, subtree);
-
-		if (!mapping || !key || !value ||
-		    !yaml_document_append_mapping_pair(document, mapping, key, value))
-			return 0;
-	}
-	return mapping;
+	json_object_put(first);
+	done = yaml_sequence_start_event_initialize(&event, NULL, NULL, true,
+						    block ? YAML_BLOCK_SEQUENCE_STYLE :
+							    YAML_FLOW_SEQUENCE_STYLE) &&
+	       yaml_emitter_emit(emitter, &event);
+	for (size_t i = 0; done && i < json_object_array_length(tree); i++)
+		done = emit_node(emitter, json_object_array_get_idx(tree, i));
+	return done && yaml_sequence_end_event_initialize(&event) &&
+	       yaml_emitter_emit(emitter, &event);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static int add_node(yaml_document_t *document, struct json_object *tree)
+static bool emit_mapping(yaml_emitter_t *emitter, struct json_object *tree)
 {
+	yaml_event_t event;
+	bool done = yaml_mapping_start_event_initialize(&event, NULL, NULL, true,
+							YAML_BLOCK_MAPPING_STYLE) &&
+		    yaml_emitter_emit(emitter, &event);
+
+	json_object_object_foreach(tree, name, subtree)
+		done = done && emit_scalar(emitter, name, false) && emit_node(emitter, subtree);
+	return done && yaml_mapping_end_event_initialize(&event) &&
+	       yaml_emitter_emit(emitter, &event);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static bool emit_node(yaml_emitter_t *emitter, struct json_object *part)
+{
+	struct json_object *tree = config_fill_in(part);
+	bool done;
+
 	if (json_object_is_type(tree, json_type_object))
-		return add_mapping(document, tree);
-	if (json_object_is_type(tree, json_type_array))
-		return add_list(document, tree);
-	return tree ? add_scalar(document, json_object_get_string(tree),
-				 json_object_get_userdata(tree)) :
-		      0;
+		done = emit_mapping(emitter, tree);
+	else if (json_object_is_type(tree, json_type_array))
+		done = emit_list(emitter, tree);
+	else
+		done = tree && emit_scalar(emitter, json_object_get_string(tree),
+					   json_object_get_userdata(tree));
+	json_object_put(tree);
+	return done;
 }
 
 static bool emit(struct json_object *tree, FILE *stream)
 {
-	yaml_document_t document;
 	yaml_emitter_t emitter;
+	yaml_event_t event;
 	bool done;
 
-	if (!yaml_document_initialize(&document, NULL, NULL, NULL, true, true))
+	if (!yaml_emitter_initialize(&emitter))
 		return false;
-	if (!add_node(&document, tree) || !yaml_emitter_initialize(&emitter)) {
-		yaml_document_delete(&document);
-		return false;
-	}
 	yaml_emitter_set_output_file(&emitter, stream);
 	yaml_emitter_set_unicode(&emitter, true);
 	yaml_emitter_set_width(&emitter, -1);
-	/* Dumping deletes the document. */
-	done = yaml_emitter_dump(&emitter, &document) && yaml_emitter_close(&emitter);
+	done = yaml_emitter_open(&emitter) &&
+	       yaml_document_start_event_initialize(&event, NULL, NULL, NULL, true) &&
+	       yaml_emitter_emit(&emitter, &event) && emit_node(&emitter, tree) &&
+	       yaml_document_end_event_initialize(&event, true) &&
+	       yaml_emitter_emit(&emitter, &event) && yaml_emitter_close(&emitter);
 	yaml_emitter_delete(&emitter);
 	return done;
 }

@@ -79,10 +79,11 @@ struct text config_identity(const struct item *item)
 	struct text text = {};
 
 	if (item->kind == KIND_PORT && !number_at(item, PORT_NUMBER)) {
-		append(&text, "on %s", config_name(item->values[PORT_CARRIER].name).chars);
+		append(&text, "on %s", config_name(name_at(item, PORT_CARRIER)).chars);
 		return text;
 	}
 	for_each_key(key, item->kind) {
+		union value value = config_get(item, key);
 		bool first = !*text.chars;
 
 		if (!(key->flags & KEY_IDENTITY) ||
@@ -90,7 +91,7 @@ struct text config_identity(const struct item *item)
 			continue;
 		if (!first || item->kind == KIND_APP)
 			append(&text, "%s%s ", first ? "" : " ", key->name);
-		append(&text, "%s", config_format(key, value_of(item, key)).chars);
+		append(&text, "%s", config_format(key, &value).chars);
 	}
 	return text;
 }

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The list of items. */
+#include <assert.h>
 #include <errno.h>
 #include <stdarg.h>
+#include <sys/param.h>
 
 #include "model.h"
 
@@ -18,13 +20,54 @@ int config_fault(const struct config *config, size_t line, const char *format, .
 	return -EINVAL;
 }
 
+static size_t size_of(const struct key *key)
+{
+	switch (key->type) {
+	case TYPE_NAME:
+		return IF_NAMESIZE;
+	case TYPE_DEVICE:
+		return DEVICE_NAME_SIZE;
+	case TYPE_ADDRESS:
+	case TYPE_PREFIX:
+		return sizeof(struct address);
+	case TYPE_SERVICES:
+		return MAX_SERVICES * sizeof(uint16_t);
+	default:
+		return key->flags & KEY_EIGHT ? PRIORITIES * sizeof(uint32_t) : sizeof(uint64_t);
+	}
+}
+
+/* Among an item's words, of the value of the key at @place. */
+size_t config_offset(enum kind_id kind, size_t place)
+{
+	size_t words = 0;
+
+	while (place--)
+		words += howmany(size_of(&config_kinds[kind].keys[place]), sizeof(uint64_t));
+	return words;
+}
+
+union value config_get(const struct item *item, const struct key *key)
+{
+	union value value = {};
+
+	memcpy(&value, &number_of(item, key), size_of(key));
+	return value;
+}
+
+void config_put(struct item *item, const struct key *key, union value value)
+{
+	assert(config_offset(item->kind, place_of(item, key) + 1) <= MAX_WORDS);
+	memcpy(&number_of(item, key), &value, size_of(key));
+}
+
 struct item config_blank(enum kind_id kind, const char *gateway)
 {
 	struct item item = { .kind = kind };
 
 	snprintf(item.gateway, sizeof(item.gateway), "%s", gateway);
 	for_each_key(key, kind)
-		*value_of(&item, key) = config_usual(&item, key);
+		config_put(&item, key, config_usual(&item, key));
 	return item;
 }
 
@@ -43,7 +86,7 @@ int config_add(struct config *config, const struct item *item)
 	return 0;
 }
 
-/* Adds those of a new gateway's items that @config lacks. */
+/* Adds those of a new gateway's items that are not among the last of @config. */
 int config_add_usual(struct config *config, enum kind_id kind, const char *gateway)
 {
 	struct item usual[PRIORITIES];
@@ -53,8 +96,8 @@ int config_add_usual(struct config *config, enum kind_id kind, const char *gatew
 	for (size_t i = 0; i < count && !err; i++) {
 		bool found = false;
 
-		for_each_item(item, config)
-			found |= !config_compare(item, &usual[i]);
+		for (size_t at = config->count; at && config->items[at - 1].kind == kind; at--)
+			found |= !config_compare(&config->items[at - 1], &usual[i]);
 		err = found ? 0 : config_add(config, &usual[i]);
 	}
 	return err;
@@ -68,11 +111,11 @@ void config_free(struct config *config)
 	config->room = 0;
 }
 
-static int compare_values(const struct key *key, const union value *a, const union value *b)
+static int compare_values(const struct key *key, const uint64_t *a, const uint64_t *b)
 {
 	if (key->type == TYPE_NAME || key->type == TYPE_ADDRESS || key->type == TYPE_PREFIX)
-		return memcmp(a->eight, b->eight, sizeof(a->eight));
-	return (a->number > b->number) - (a->number < b->number);
+		return memcmp(a, b, size_of(key));
+	return (*a > *b) - (*a < *b);
 }
 
 /* Zero for two items with one identity, whatever their other values. */
@@ -85,7 +128,7 @@ int config_compare(const void *first, const void *second)
 		return order;
 	for_each_key(key, a->kind)
 		if (key->flags & KEY_IDENTITY && !order)
-			order = compare_values(key, value_of(a, key), value_of(b, key));
+			order = compare_values(key, &number_of(a, key), &number_of(b, key));
 	return order;
 }
 
@@ -103,6 +146,22 @@ struct item *config_find(const struct config *config, const struct item *like)
 		       NULL;
 }
 
+/* The first item whose kind is not before @kind, or NULL. */
+struct item *config_first(const struct config *config, enum kind_id kind)
+{
+	size_t low = 0, high = config->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (config->items[middle].kind < kind)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < config->count ? &config->items[low] : NULL;
+}
+
 struct item *config_gateway(const struct config *config, const char *name)
 {
 	struct item like = config_blank(KIND_GATEWAY, name);
@@ -110,12 +169,13 @@ struct item *config_gateway(const struct config *config, const char *name)
 	return config_find(config, &like);
 }
 
-static void give_pkey(struct config *config, const struct item *partition)
+static void give_pkey(const struct config *config, struct item *item)
 {
-	for_each_item(item, config)
-		if ((item->kind == KIND_PEER || item->kind == KIND_PREFIX) &&
-		    number_at(item, PEER_VLAN) == number_at(partition, PARTITION_VLAN) &&
-		    !strcmp(item->gateway, partition->gateway))
+	uint64_t vlan = number_at(item, PEER_VLAN);
+
+	for_each_of_kind(partition, config, KIND_PARTITION)
+		if (!strcmp(item->gateway, partition->gateway) &&
+		    number_at(partition, PARTITION_VLAN) == vlan)
 			number_at(item, PEER_PKEY) = number_at(partition, PARTITION_PKEY);
 }
 
@@ -125,21 +185,20 @@ void config_settle(struct config *config)
 	if (config->count)
 		qsort(config->items, config->count, sizeof(struct item), compare_with_lines);
 	for_each_item(item, config)
-		if (item->kind == KIND_PARTITION)
+		if (item->kind == KIND_PEER || item->kind == KIND_PREFIX)
 			give_pkey(config, item);
 }
 
 bool config_differs(const struct item *a, const struct item *b, const struct key *key)
 {
-	return memcmp(value_of(a, key)->services, value_of(b, key)->services,
-		      sizeof(union value)) != 0;
+	return memcmp(&number_of(a, key), &number_of(b, key), size_of(key)) != 0;
 }
 
 bool config_is_usual(const struct item *item, const struct key *key)
 {
 	union value usual = config_usual(item, key);
 
-	return !memcmp(value_of(item, key)->services, usual.services, sizeof(usual));
+	return !memcmp(&number_of(item, key), usual.services, size_of(key));
 }
 
 bool config_takes_list(const struct key *key)
@@ -172,6 +231,6 @@ char *config_interface(struct item *item)
 {
 	for_each_key(key, item->kind)
 		if (key->type == TYPE_NAME && item->kind != KIND_GATEWAY)
-			return value_of(item, key)->name;
+			return name_at(item, place_of(item, key));
 	return NULL;
 }

@@ -18,6 +18,7 @@
 #define DEFAULT_DSCP	DSCPS		/* stands for all that have no entry */
 #define MAX_BUFFER	(64 << 20)
 #define MAX_KEYS	14
+#define MAX_WORDS	32		/* for the values of one item */
 #define MAX_SERVICES	64
 #define DEVICE_NAME_SIZE 64
 
@@ -137,7 +138,7 @@ struct item {
 	enum kind_id kind;
 	char gateway[IF_NAMESIZE];	/* a gateway's own name too, and empty for a qdisc */
 	unsigned int line;		/* zero if it is not from a file */
-	union value values[MAX_KEYS];
+	uint64_t words[MAX_WORDS];	/* each value in turn, in as few as its key needs */
 };
 
 struct config {
@@ -145,6 +146,31 @@ struct config {
 	const char *name;		/* of the file */
 	struct item *items;
 	size_t count, room;
+};
+
+enum node_type {
+	NODE_TEXT,
+	NODE_BYTES,	/* a scalar that holds a zero byte */
+	NODE_LIST,
+	NODE_MAPPING,	/* its members are keys and values in turn */
+};
+
+/* A list or a mapping is followed by all that it holds. libyaml's own are twenty times as large. */
+struct node {
+	uint32_t line : 29;
+	uint32_t type : 2;
+	uint32_t plain : 1;		/* a scalar without quotes */
+	union {
+		uint32_t offset;	/* of a scalar, in the document's texts */
+		uint32_t held;		/* how many nodes follow as its own */
+	};
+};
+
+struct document {
+	struct node *nodes;		/* the root first */
+	size_t count, room;
+	char *texts;			/* each with a zero after it */
+	size_t texts_len;
 };
 
 /* Long enough for any value or label. Returned whole, so that callers need no buffers. */
@@ -155,10 +181,19 @@ struct text {
 #define for_each_item(each, config) \
 	for (struct item *(each) = (config)->items; \
 	     (each) && (each) < (config)->items + (config)->count; (each)++)
+/* Only once @config is settled. */
+#define for_each_of_kind(each, config, id) \
+	for (struct item *(each) = config_first(config, id); \
+	     (each) && (each) < (config)->items + (config)->count && (each)->kind == (id); (each)++)
 #define for_each_key(each, kind) \
 	for (const struct key *(each) = config_kinds[kind].keys; (each)->name; (each)++)
-#define value_of(item, key)	(&(item)->values[(key) - config_kinds[(item)->kind].keys])
-#define number_at(item, place)	((item)->values[place].number)
+#define place_of(item, key)	((key) - config_kinds[(item)->kind].keys)
+#define number_at(item, place)	((item)->words[config_offset((item)->kind, place)])
+#define name_at(item, place)	((char *)&number_at(item, place))
+#define eight_at(item, place)	((uint32_t *)&number_at(item, place))
+#define address_at(item, place)	((const struct address *)&number_at(item, place))
+#define number_of(item, key)	number_at(item, place_of(item, key))
+#define eight_of(item, key)	eight_at(item, place_of(item, key))
 
 /* schema.c */
 extern const struct kind config_kinds[KINDS];
@@ -168,6 +203,9 @@ size_t config_usual_items(enum kind_id kind, const char *gateway, struct item it
 /* items.c */
 __attribute__((__format__(printf, 3, 4)))
 int config_fault(const struct config *config, size_t line, const char *format, ...);
+size_t config_offset(enum kind_id kind, size_t place);
+union value config_get(const struct item *item, const struct key *key);
+void config_put(struct item *item, const struct key *key, union value value);
 struct item config_blank(enum kind_id kind, const char *gateway);
 int config_add(struct config *config, const struct item *item);
 int config_add_usual(struct config *config, enum kind_id kind, const char *gateway);
@@ -175,6 +213,7 @@ void config_free(struct config *config);
 int config_compare(const void *a, const void *b);
 void config_settle(struct config *config);
 struct item *config_find(const struct config *config, const struct item *like);
+struct item *config_first(const struct config *config, enum kind_id kind);
 struct item *config_gateway(const struct config *config, const char *name);
 bool config_differs(const struct item *a, const struct item *b, const struct key *key);
 bool config_is_usual(const struct item *item, const struct key *key);
@@ -201,17 +240,21 @@ struct text config_label(const struct item *item);
 
 /* document.c */
 int config_load(const struct config *config, const char *text, size_t len,
-		yaml_document_t *document);
+		struct document *document);
+void config_unload(struct document *document);
 
 /* parse.c: a function of the bytes alone. @config starts with its client and name. */
 int config_parse(struct config *config, const char *text, size_t len);
 
 /* check.c */
+bool config_may_clash(enum kind_id a, enum kind_id b);
 const char *config_clash(const struct item *a, const struct item *b);
 int config_check(struct config *config);
 
 /* tree.c */
-struct json_object *config_value_tree(const struct key *key, const union value *value);
+struct json_object *config_value_tree(const struct item *item, const struct key *key);
 struct json_object *config_tree(const struct config *config);
+struct json_object *config_outline(const struct config *config);
+struct json_object *config_fill_in(struct json_object *part);
 
 #endif /* IBGW_LIBIBGW_CONFIG_MODEL_H */

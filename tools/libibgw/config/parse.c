@@ -9,43 +9,47 @@
 
 struct parser {
 	struct config *config;
-	yaml_document_t document;
+	struct document document;
 };
 
 /* The keys that a mapping may have, and what it has for each. */
 struct mapping {
 	const char *names[MAX_NAMES + 1];
-	const yaml_node_t *keys[MAX_NAMES], *values[MAX_NAMES];
+	const struct node *keys[MAX_NAMES], *values[MAX_NAMES];
 	size_t count;
 };
 
-#define fault_at(parser, node, ...) config_fault((parser)->config, line_of(node), __VA_ARGS__)
+#define fault_at(parser, node, ...) config_fault((parser)->config, (node)->line, __VA_ARGS__)
+#define for_each_member(each, parent) \
+	for (const struct node *(each) = (parent) + 1; (each) < after(parent); (each) = after(each))
+/* The value of a key is after() it. */
+#define for_each_pair(key, parent) \
+	for (const struct node *(key) = (parent) + 1; (key) < after(parent); \
+	     (key) = after(after(key)))
 
-static size_t line_of(const yaml_node_t *node)
+static bool is_scalar(const struct node *node)
 {
-	return node->start_mark.line + 1;
+	return node->type == NODE_TEXT || node->type == NODE_BYTES;
 }
 
-static const yaml_node_t *node_at(struct parser *parser, int index)
+/* Past @node and all that it holds. */
+static const struct node *after(const struct node *node)
 {
-	return yaml_document_get_node(&parser->document, index);
+	return node + 1 + (is_scalar(node) ? 0 : node->held);
 }
 
 /* NULL for a list, a mapping, or text that holds a zero byte. */
-static const char *text_of(const yaml_node_t *node)
+static const char *text_of(const struct parser *parser, const struct node *node)
 {
-	const char *text = (const char *)node->data.scalar.value;
-
-	return node->type == YAML_SCALAR_NODE && strlen(text) == node->data.scalar.length ? text :
-											    NULL;
+	return node->type == NODE_TEXT ? parser->document.texts + node->offset : NULL;
 }
 
-static bool is_absent(const yaml_node_t *node)
+static bool is_absent(const struct parser *parser, const struct node *node)
 {
 	static const char *const nulls[] = { "", "~", "null", NULL };
 
-	return !node || (text_of(node) && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-			 config_match(text_of(node), nulls) >= 0);
+	return !node || (node->type == NODE_TEXT && node->plain &&
+			 config_match(text_of(parser, node), nulls) >= 0);
 }
 
 static void allow_sections(struct mapping *mapping, bool top)
@@ -67,7 +71,7 @@ static struct mapping mapping_for(enum kind_id kind)
 	return mapping;
 }
 
-static const yaml_node_t *value_for(const struct mapping *mapping, const char *name)
+static const struct node *value_for(const struct mapping *mapping, const char *name)
 {
 	int found = config_match(name, mapping->names);
 
@@ -91,10 +95,10 @@ static const char *home_of(const char *word)
 	return home;
 }
 
-static int refuse_key(struct parser *parser, const yaml_node_t *key, const char *where,
+static int refuse_key(struct parser *parser, const struct node *key, const char *where,
 		      const struct mapping *mapping)
 {
-	const char *word = text_of(key), *home = home_of(word);
+	const char *word = text_of(parser, key), *home = home_of(word);
 	struct text advice = config_suggest(word, mapping->names);
 
 	if (home && !strchr(advice.chars, '?'))
@@ -104,54 +108,53 @@ static int refuse_key(struct parser *parser, const yaml_node_t *key, const char 
 			where, advice.chars);
 }
 
-static int read_mapping(struct parser *parser, const yaml_node_t *node, const char *where,
+static int read_mapping(struct parser *parser, const struct node *node, const char *where,
 			struct mapping *mapping)
 {
-	if (node->type != YAML_MAPPING_NODE)
+	if (node->type != NODE_MAPPING)
 		return fault_at(parser, node, "expected keys and values in %s, like `%s: ...`",
 				where, mapping->names[0]);
-	for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
-	     pair < node->data.mapping.pairs.top; pair++) {
-		const yaml_node_t *key = node_at(parser, pair->key);
-		int found = text_of(key) ? config_match(text_of(key), mapping->names) : -1;
+	for_each_pair(key, node) {
+		const char *word = text_of(parser, key);
+		int found = word ? config_match(word, mapping->names) : -1;
 
-		if (!text_of(key))
+		if (!word)
 			return fault_at(parser, key, "a key must be a word");
 		if (found < 0)
 			return refuse_key(parser, key, where, mapping);
 		if (mapping->keys[found])
-			return fault_at(parser, key, "`%s` is given twice, first on line %zu",
-					mapping->names[found], line_of(mapping->keys[found]));
+			return fault_at(parser, key, "`%s` is given twice, first on line %u",
+					mapping->names[found], mapping->keys[found]->line);
 		mapping->keys[found] = key;
-		mapping->values[found] = node_at(parser, pair->value);
+		mapping->values[found] = after(key);
 	}
 	return 0;
 }
 
-static int read_scalar(struct parser *parser, const yaml_node_t *node, const struct key *key,
+static int read_scalar(struct parser *parser, const struct node *node, const struct key *key,
 		       union value *value)
 {
-	if (!text_of(node))
+	if (!text_of(parser, node))
 		return fault_at(parser, node, "`%s` takes a single value here", key->name);
-	return config_read_value(parser->config, line_of(node), key, text_of(node), value);
+	return config_read_value(parser->config, node->line, key, text_of(parser, node), value);
 }
 
-static size_t length_of(const yaml_node_t *list)
+static size_t length_of(const struct node *list)
 {
-	return list->data.sequence.items.top - list->data.sequence.items.start;
+	size_t length = 0;
+
+	for_each_member(member, list)
+		length++;
+	return length;
 }
 
-static const yaml_node_t *member(struct parser *parser, const yaml_node_t *list, size_t i)
-{
-	return node_at(parser, list->data.sequence.items.start[i]);
-}
-
-static int read_list(struct parser *parser, const yaml_node_t *node, const struct key *key,
+static int read_list(struct parser *parser, const struct node *node, const struct key *key,
 		     union value *value)
 {
 	bool eight = key->flags & KEY_EIGHT, services = key->type == TYPE_SERVICES;
+	size_t i = 0;
 
-	if (node->type != YAML_SEQUENCE_NODE || (eight && length_of(node) != PRIORITIES))
+	if (node->type != NODE_LIST || (eight && length_of(node) != PRIORITIES))
 		return fault_at(parser, node, "`%s` takes a list of %s", key->name,
 				eight	 ? "eight values" :
 				services ? "ports, like [4420, 20049]" :
@@ -159,18 +162,18 @@ static int read_list(struct parser *parser, const yaml_node_t *node, const struc
 	if (services && length_of(node) > MAX_SERVICES)
 		return fault_at(parser, node, "`%s` takes at most %d", key->name, MAX_SERVICES);
 	memset(value, 0, sizeof(*value));
-	for (size_t i = 0; i < length_of(node); i++) {
+	for_each_member(member, node) {
 		union value one = {};
 
-		if (read_scalar(parser, member(parser, node, i), key, &one))
+		if (read_scalar(parser, member, key, &one))
 			return -EINVAL;
 		if (eight)
-			value->eight[i] = one.number;
+			value->eight[i++] = one.number;
 		else if (!services)
 			value->number |= 1U << one.number;
 		else if (!config_add_service(value, one.number))
-			return fault_at(parser, member(parser, node, i),
-					"service %u is given twice", (unsigned int)one.number);
+			return fault_at(parser, member, "service %u is given twice",
+					(unsigned int)one.number);
 	}
 	return 0;
 }
@@ -178,31 +181,30 @@ static int read_list(struct parser *parser, const yaml_node_t *node, const struc
 static int read_keys(struct parser *parser, const struct mapping *mapping, struct item *item)
 {
 	for_each_key(key, item->kind) {
-		const yaml_node_t *node = value_for(mapping, key->name);
+		const struct node *node = value_for(mapping, key->name);
+		union value value = config_usual(item, key);
 		int err = 0;
 
-		if (node && is_absent(node) && !*text_of(node))
+		if (node && is_absent(parser, node) && !*text_of(parser, node))
 			err = fault_at(parser, node, "`%s` has no value", key->name);
-		else if (is_absent(node) && key->flags & KEY_REQUIRED)
+		else if (is_absent(parser, node) && key->flags & KEY_REQUIRED)
 			err = config_fault(parser->config, item->line, "this %s has no `%s`",
 					   config_kinds[item->kind].name, key->name);
-		else if (is_absent(node))
-			*value_of(item, key) = config_usual(item, key);
-		else if (config_takes_list(key))
-			err = read_list(parser, node, key, value_of(item, key));
-		else
-			err = read_scalar(parser, node, key, value_of(item, key));
+		else if (!is_absent(parser, node))
+			err = config_takes_list(key) ? read_list(parser, node, key, &value) :
+						       read_scalar(parser, node, key, &value);
 		if (err)
 			return err;
+		config_put(item, key, value);
 	}
 	return 0;
 }
 
 /* An item that needs only a name or an address may be written as just that. */
-static bool take_short_form(const yaml_node_t *node, enum kind_id kind, struct mapping *mapping)
+static bool take_short_form(const struct node *node, enum kind_id kind, struct mapping *mapping)
 {
 	for_each_key(key, kind) {
-		if (node->type == YAML_SCALAR_NODE &&
+		if (is_scalar(node) &&
 		    (key->type == TYPE_NAME || key->type == TYPE_ADDRESS ||
 		     key->type == TYPE_PREFIX)) {
 			mapping->values[config_match(key->name, mapping->names)] = node;
@@ -213,7 +215,7 @@ static bool take_short_form(const yaml_node_t *node, enum kind_id kind, struct m
 }
 
 /* Leaves in @mapping what the item has, which for a gateway includes its sections. */
-static int read_item(struct parser *parser, const yaml_node_t *node, struct item *item,
+static int read_item(struct parser *parser, const struct node *node, struct item *item,
 		     struct mapping *mapping)
 {
 	struct text where;
@@ -221,27 +223,30 @@ static int read_item(struct parser *parser, const yaml_node_t *node, struct item
 
 	snprintf(where.chars, sizeof(where.chars), "`%s`", config_kinds[item->kind].section);
 	*mapping = mapping_for(item->kind);
-	item->line = line_of(node);
+	item->line = node->line;
 	if (!take_short_form(node, item->kind, mapping))
 		err = read_mapping(parser, node, where.chars, mapping);
 	err = err ?: read_keys(parser, mapping, item);
 	if (!err && item->kind == KIND_GATEWAY)
-		memcpy(item->gateway, item->values[GATEWAY_NAME].name, sizeof(item->gateway));
+		memcpy(item->gateway, name_at(item, GATEWAY_NAME), sizeof(item->gateway));
 	return err ?: config_add(parser->config, item);
 }
 
-static int check_list(struct parser *parser, const yaml_node_t *node, const struct kind *kind)
+static int check_list(struct parser *parser, const struct node *node, const struct kind *kind)
 {
-	if (node->type != YAML_SEQUENCE_NODE)
+	size_t count = 0;
+
+	if (node->type != NODE_LIST)
 		return fault_at(parser, node, "`%s` takes a list, whose entries start with `- `",
 				kind->section);
-	if (length_of(node) > kind->most)
-		return fault_at(parser, member(parser, node, kind->most),
-				"`%s` takes at most %u entries", kind->section, kind->most);
+	for_each_member(member, node)
+		if (++count > kind->most)
+			return fault_at(parser, member, "`%s` takes at most %u entries",
+					kind->section, kind->most);
 	return 0;
 }
 
-static int read_section(struct parser *parser, const yaml_node_t *node, enum kind_id id,
+static int read_section(struct parser *parser, const struct node *node, enum kind_id id,
 			const char *gateway)
 {
 	const struct kind *kind = &config_kinds[id];
@@ -249,13 +254,13 @@ static int read_section(struct parser *parser, const yaml_node_t *node, enum kin
 	struct mapping mapping;
 	int err;
 
-	if (is_absent(node))
+	if (is_absent(parser, node))
 		return config_add_usual(parser->config, id, gateway);
 	if (!kind->most)
 		return read_item(parser, node, &item, &mapping);
 	err = check_list(parser, node, kind);
-	for (size_t i = 0; !err && i < length_of(node); i++)
-		err = read_item(parser, member(parser, node, i), &item, &mapping);
+	for_each_member(member, node)
+		err = err ?: read_item(parser, member, &item, &mapping);
 	return err || !kind->permanent ? err : config_add_usual(parser->config, id, gateway);
 }
 
@@ -270,30 +275,33 @@ static int read_sections(struct parser *parser, const struct mapping *mapping, c
 	return err;
 }
 
-static int read_gateways(struct parser *parser, const yaml_node_t *node)
+static int read_gateways(struct parser *parser, const struct node *node)
 {
 	int err = check_list(parser, node, &config_kinds[KIND_GATEWAY]);
 
-	for (size_t i = 0; !err && i < length_of(node); i++) {
+	for_each_member(member, node) {
 		struct item item = config_blank(KIND_GATEWAY, "");
 		struct mapping mapping;
 
-		err = read_item(parser, member(parser, node, i), &item, &mapping) ?:
+		if (err)
+			break;
+		err = read_item(parser, member, &item, &mapping) ?:
 		      read_sections(parser, &mapping, item.gateway);
 	}
 	return err;
 }
 
 /* Before any other key, since a later version may have keys that this one lacks. */
-static int check_version(struct parser *parser, const yaml_node_t *root)
+static int check_version(struct parser *parser, const struct node *root)
 {
 	static const struct key key = { "version", TYPE_NUMBER, .least = 1, .most = UINT32_MAX };
 	static const char *const names[] = { "version", NULL };
 
-	for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start;
-	     root->type == YAML_MAPPING_NODE && pair < root->data.mapping.pairs.top; pair++) {
-		const yaml_node_t *node = node_at(parser, pair->value);
-		const char *name = text_of(node_at(parser, pair->key));
+	if (root->type != NODE_MAPPING)
+		return 0;
+	for_each_pair(word, root) {
+		const struct node *node = after(word);
+		const char *name = text_of(parser, word);
 		union value version = {};
 
 		if (!name || config_match(name, names) < 0)
@@ -310,7 +318,7 @@ static int check_version(struct parser *parser, const yaml_node_t *root)
 }
 
 /* A file that is empty, or was cut short after its first lines, must not remove everything. */
-static int read_root(struct parser *parser, const yaml_node_t *root)
+static int read_root(struct parser *parser, const struct node *root)
 {
 	struct mapping mapping = { .names = { "version" }, .count = 1 };
 
@@ -321,7 +329,7 @@ static int read_root(struct parser *parser, const yaml_node_t *root)
 		return -EINVAL;
 	if (!value_for(&mapping, "version"))
 		return fault_at(parser, root, "`version: %d` is missing", CONFIG_VERSION);
-	if (is_absent(value_for(&mapping, "gateways")))
+	if (is_absent(parser, value_for(&mapping, "gateways")))
 		return fault_at(parser, root,
 				"the list of `gateways` is missing; for none, write `gateways: []`");
 	return read_gateways(parser, value_for(&mapping, "gateways")) ?:
@@ -332,8 +340,8 @@ int config_parse(struct config *config, const char *text, size_t len)
 {
 	struct parser parser = { config };
 	int err = config_load(config, text, len, &parser.document) ?:
-		  read_root(&parser, yaml_document_get_root_node(&parser.document));
+		  read_root(&parser, parser.document.nodes);
 
-	yaml_document_delete(&parser.document);
+	config_unload(&parser.document);
 	return err ?: config_check(config);
 }

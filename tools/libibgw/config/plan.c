@@ -81,14 +81,25 @@ bool config_in_the_way(const struct change *old, const struct change *change)
 	return old == change || config_clash(from, to);
 }
 
+/* Peers and DSCPs come in thousands, and are in nobody's way but their own. */
+static void list_obstacles(struct plan *plan)
+{
+	struct change **next = plan->obstacles;
+
+	for_each_change(change, plan)
+		if (removes(change) && config_may_clash(change->from->kind, change->from->kind))
+			*next++ = change;
+	*next = NULL;
+}
+
 static enum stage stage_of(const struct plan *plan, const struct change *change)
 {
 	if (change_item(change)->kind == KIND_GATEWAY && removes(change))
 		return STAGE_GATEWAYS_GO;
 	if (removes(change))
 		return change->to ? STAGE_MAKING_WAY : STAGE_REMOVING;
-	for_each_change(old, plan)
-		if (config_in_the_way(old, change))
+	for (struct change **old = plan->obstacles; *old; old++)
+		if (config_in_the_way(*old, change))
 			return change->to->kind == KIND_GATEWAY ? STAGE_NEXT_PASS :
 								  STAGE_MAKING_WAY;
 	return STAGE_HARMLESS;
@@ -128,20 +139,26 @@ static int compare_changes(const void *first, const void *second)
 /* The caller frees @plan, even after a failure. It points into @wanted. */
 int config_plan(struct plan *plan, const struct config *present, const struct config *wanted)
 {
+	size_t most;
+
 	*plan = (struct plan){ .present.client = present->client };
 	if (copy_present(&plan->present, present, wanted))
 		return -ENOMEM;
-	plan->changes = calloc(plan->present.count + wanted->count + 1, sizeof(struct change));
-	if (!plan->changes)
+	most = plan->present.count + wanted->count + 1;
+	plan->changes = calloc(most, sizeof(struct change));
+	plan->obstacles = calloc(most, sizeof(struct change *));
+	if (!plan->changes || !plan->obstacles)
 		return ibgw_fail(present->client, ENOMEM, "out of memory");
 	for_each_item(item, wanted)
 		plan_wanted(plan, item);
 	for_each_item(item, &plan->present)
 		plan_unwanted(plan, item, wanted);
+	list_obstacles(plan);
 	for_each_change(change, plan)
 		change->stage = stage_of(plan, change);
 	postpone_gateways(plan);
 	qsort(plan->changes, plan->count, sizeof(struct change), compare_changes);
+	list_obstacles(plan);
 	return 0;
 }
 
@@ -150,4 +167,6 @@ void config_plan_free(struct plan *plan)
 	config_free(&plan->present);
 	free(plan->changes);
 	plan->changes = NULL;
+	free(plan->obstacles);
+	plan->obstacles = NULL;
 }

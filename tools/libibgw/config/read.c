@@ -33,7 +33,8 @@ static union value read_value(struct nlmsghdr *message, const struct key *key)
 	} else if (!attr) {
 		value.number = key->word_value;
 	} else if (key->type == TYPE_NAME || key->type == TYPE_DEVICE) {
-		nla_strlcpy(value.name, attr, sizeof(value.name));
+		nla_strlcpy(value.name, attr,
+			    key->type == TYPE_NAME ? IF_NAMESIZE : DEVICE_NAME_SIZE);
 	} else if (key->type == TYPE_ADDRESS || key->type == TYPE_PREFIX) {
 		value.address.size = nla_memcpy(value.address.bytes, attr,
 						sizeof(value.address.bytes));
@@ -84,9 +85,9 @@ static void read_item(struct nlmsghdr *message, void *context)
 		return;
 	for_each_key(key, item.kind)
 		if (!(key->flags & KEY_DERIVED))
-			*value_of(&item, key) = read_value(message, key);
+			config_put(&item, key, read_value(message, key));
 	if (item.kind == KIND_GATEWAY)
-		memcpy(item.gateway, item.values[GATEWAY_NAME].name, sizeof(item.gateway));
+		memcpy(item.gateway, name_at(&item, GATEWAY_NAME), sizeof(item.gateway));
 	if (item.kind == KIND_PRIORITY)
 		read_dcb_part(reader, message, number_at(&item, PRIORITY_NUMBER) % PRIORITIES);
 	reader->err = reader->err ?: config_add(reader->config, &item);

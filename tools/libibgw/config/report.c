@@ -20,8 +20,7 @@ static struct json_object *values_tree(const struct item *item, const struct ite
 		if (other ? config_differs(item, other, key) :
 			    !(key->flags & (KEY_IDENTITY | KEY_DERIVED)) &&
 				    !config_is_usual(item, key))
-			json_object_object_add(tree, key->name,
-					       config_value_tree(key, value_of(item, key)));
+			json_object_object_add(tree, key->name, config_value_tree(item, key));
 	return tree;
 }
 
@@ -43,11 +42,8 @@ static struct json_object *change_tree(const struct change *change)
 	return tree;
 }
 
-struct json_object *config_report(const struct plan *plan)
+void config_report(const struct plan *plan, row_handler *handler, void *context)
 {
-	struct json_object *changes = json_object_new_array();
-
 	for_each_change(change, plan)
-		json_object_array_add(changes, change_tree(change));
-	return changes;
+		handler(change_tree(change), context);
 }

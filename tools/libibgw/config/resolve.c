@@ -73,9 +73,13 @@ static int find_link(struct ibgw_client *client, const char *name, struct link *
 
 static const struct item *present_user(const struct config *present, const struct item *item)
 {
-	for_each_item(other, present)
-		if (other->kind != KIND_RELAY && config_clash(other, item))
-			return other;
+	for (enum kind_id kind = 0; kind < KINDS; kind++) {
+		if (kind == KIND_RELAY || !config_may_clash(kind, item->kind))
+			continue;
+		for_each_of_kind(other, present, kind)
+			if (config_clash(other, item))
+				return other;
+	}
 	return NULL;
 }
 
@@ -144,8 +148,8 @@ static int resolve_item(struct item *item, const struct config *present)
 
 static bool is_taken(const struct config *config, const struct item *port, uint64_t number)
 {
-	for_each_item(other, config)
-		if (other->kind == KIND_PORT && number_at(other, PORT_NUMBER) == number &&
+	for_each_of_kind(other, config, KIND_PORT)
+		if (number_at(other, PORT_NUMBER) == number &&
 		    !strcmp(other->gateway, port->gateway))
 			return true;
 	return false;

@@ -21,14 +21,16 @@ static int remove_old(struct run *run, struct change *change)
 	return err;
 }
 
-static int make_new(struct run *run, const struct plan *plan, const struct change *change)
+static int make_new(struct run *run, const struct plan *plan, struct change *change)
 {
 	int err = 0;
 
 	if (change->stage == STAGE_MAKING_WAY)
-		for_each_change(old, plan)
-			if (!err && !old->removed && config_in_the_way(old, change))
-				err = remove_old(run, old);
+		for (struct change **old = plan->obstacles; *old && !err; old++)
+			if (!(*old)->removed && config_in_the_way(*old, change))
+				err = remove_old(run, *old);
+	if (!err && change->action == ACTION_REPLACE)
+		err = remove_old(run, change);
 	return err ?: config_make(run->client, change->to);
 }
 
@@ -84,7 +86,7 @@ static void loosen(struct run *run, const struct plan *plan, const char *gateway
 			continue;
 		for_each_key(key, loose.kind)
 			if (key->word && !strcmp(key->word, "auto"))
-				value_of(&loose, key)->number = 0;
+				number_of(&loose, key) = 0;
 		config_set(run->client, change->from, &loose);
 	}
 }

@@ -33,6 +33,7 @@ struct plan {
 	struct config present;		/* with the usual items of the gateways to come */
 	struct change *changes;
 	size_t count;
+	struct change **obstacles;	/* those that may be in another's way, then NULL */
 };
 
 #define for_each_change(each, plan) \
@@ -73,7 +74,7 @@ bool config_in_the_way(const struct change *old, const struct change *change);
 
 /* report.c */
 extern const char *const config_actions[];
-struct json_object *config_report(const struct plan *plan);
+void config_report(const struct plan *plan, row_handler *handler, void *context);
 
 /* run.c */
 struct run {

@@ -30,14 +30,15 @@ static struct json_object *scalar_tree(const struct key *key, const union value 
 	if (!is_name(key) && !text.chars[strspn(text.chars, "0123456789")])
 		return json_object_new_uint64(value->number);
 	string = json_object_new_string(text.chars);
-	/* Any user data tells the emitter to quote it. */
+	/* User data that points to itself tells the emitter to quote it. */
 	if (string && needs_quotes(key, text.chars))
 		json_object_set_userdata(string, string, NULL);
 	return string;
 }
 
-struct json_object *config_value_tree(const struct key *key, const union value *value)
+struct json_object *config_value_tree(const struct item *item, const struct key *key)
 {
+	const union value whole = config_get(item, key), *value = &whole;
 	struct json_object *list;
 
 	if (!config_takes_list(key))
@@ -64,10 +65,29 @@ static struct json_object *item_tree(const struct item *item)
 	for_each_key(key, item->kind)
 		if (key->flags & KEY_REQUIRED ||
 		    !(key->flags & KEY_DERIVED || config_is_usual(item, key)))
-			json_object_object_add(tree, key->name,
-					       config_value_tree(key, value_of(item, key)));
+			json_object_object_add(tree, key->name, config_value_tree(item, key));
 	return tree;
 }
+
+/* An empty string that points to @item, which is far smaller than its tree. */
+static struct json_object *placeholder(const struct item *item)
+{
+	struct json_object *part = json_object_new_string("");
+
+	if (part)
+		json_object_set_userdata(part, (void *)item, NULL);
+	return part;
+}
+
+/* A reference to a part of a tree or an outline, or to the tree that it holds the place of. */
+struct json_object *config_fill_in(struct json_object *part)
+{
+	const void *item = part ? json_object_get_userdata(part) : NULL;
+
+	return item && item != part ? item_tree(item) : json_object_get(part);
+}
+
+typedef struct json_object *part_maker(const struct item *item);
 
 static bool has_only_usual_values(const struct item *item)
 {
@@ -79,7 +99,7 @@ static bool has_only_usual_values(const struct item *item)
 
 /* Leaves the section out if a new gateway has the same. */
 static void add_section(struct json_object *parent, const struct config *config, enum kind_id id,
-			const char *gateway)
+			const char *gateway, part_maker *make)
 {
 	const struct kind *kind = &config_kinds[id];
 	struct json_object *list = json_object_new_array();
@@ -87,14 +107,14 @@ static void add_section(struct json_object *parent, const struct config *config,
 	size_t usual_count = config_usual_items(id, gateway, usual), count = 0;
 	bool unusual = false;
 
-	for_each_item(item, config) {
-		if (item->kind != id || strcmp(item->gateway, gateway) != 0)
+	for_each_of_kind(item, config, id) {
+		if (strcmp(item->gateway, gateway) != 0)
 			continue;
 		unusual |= count >= usual_count || config_compare(item, &usual[count]) ||
 			   !has_only_usual_values(item);
 		count++;
 		if (!kind->permanent || !has_only_usual_values(item))
-			json_object_array_add(list, item_tree(item));
+			json_object_array_add(list, make(item));
 	}
 	if (unusual || count != usual_count)
 		json_object_object_add(parent, kind->section,
@@ -104,30 +124,38 @@ static void add_section(struct json_object *parent, const struct config *config,
 }
 
 static void add_sections(struct json_object *parent, const struct config *config,
-			 const char *gateway)
+			 const char *gateway, part_maker *make)
 {
 	for (enum kind_id kind = KIND_GATEWAY + 1; kind < KINDS; kind++)
 		if (config_kinds[kind].top == !*gateway)
-			add_section(parent, config, kind, gateway);
+			add_section(parent, config, kind, gateway, make);
 }
 
-struct json_object *config_tree(const struct config *config)
+static struct json_object *root_tree(const struct config *config, part_maker *make)
 {
 	struct json_object *root = json_object_new_object(), *gateways = json_object_new_array();
 
 	json_object_object_add(root, "version", json_object_new_int(CONFIG_VERSION));
 	json_object_object_add(root, config_kinds[KIND_GATEWAY].section, gateways);
-	for_each_item(item, config) {
-		struct json_object *gateway;
+	for_each_of_kind(item, config, KIND_GATEWAY) {
+		struct json_object *gateway = item_tree(item);
 
-		if (item->kind != KIND_GATEWAY)
-			continue;
-		gateway = item_tree(item);
-		add_sections(gateway, config, item->gateway);
+		add_sections(gateway, config, item->gateway, make);
 		json_object_array_add(gateways, gateway);
 	}
-	add_sections(root, config, "");
+	add_sections(root, config, "", make);
 	return root;
+}
+
+struct json_object *config_tree(const struct config *config)
+{
+	return root_tree(config, item_tree);
+}
+
+/* Only for ibgw_config_yaml(), which fills in one item at a time. It points into @config. */
+struct json_object *config_outline(const struct config *config)
+{
+	return root_tree(config, placeholder);
 }
 
 struct json_object *ibgw_config_check(struct ibgw_client *client, const char *name,

@@ -71,9 +71,12 @@ static struct nl_msg *request_for(struct ibgw_client *client, const struct item 
 
 	if (!request && on_gateway)
 		return NULL;
-	for_each_key(key, item->kind)
+	for_each_key(key, item->kind) {
+		union value value = config_get(item, key);
+
 		if (!failed && is_sent(key, action))
-			failed = put_value(request, key, value_of(item, key));
+			failed = put_value(request, key, &value);
+	}
 	if (!failed)
 		return request;
 	nlmsg_free(request);
@@ -84,7 +87,7 @@ static struct nl_msg *request_for(struct ibgw_client *client, const struct item 
 static int change_qdisc(struct ibgw_client *client, const struct item *item, enum action action,
 			struct nl_msg *options)
 {
-	const char *interface = item->values[QDISC_INTERFACE].name;
+	const char *interface = name_at(item, QDISC_INTERFACE);
 	struct text name = config_name(interface);
 	const struct ibgw_qdisc qdisc = { *item->gateway ? if_nametoindex(item->gateway) : 0,
 					  name.chars, if_nametoindex(interface) };
