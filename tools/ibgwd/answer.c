@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* HTTP responses. Every error is a JSON object. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "http.h"
 
-void answer_text(struct exchange *exchange, unsigned int status, const char *type,
-		 const char *text, size_t len)
+static void respond(struct exchange *exchange, unsigned int status, const char *type,
+		    struct MHD_Response *response)
 {
-	struct MHD_Response *response =
-		must(MHD_create_response_from_buffer(len, (void *)text, MHD_RESPMEM_MUST_COPY));
-
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
 	MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
 	/* A name may look like markup, and no browser may take it for that. */
@@ -20,6 +18,54 @@ void answer_text(struct exchange *exchange, unsigned int status, const char *typ
 	exchange->response = response;
 }
 
+void answer_text(struct exchange *exchange, unsigned int status, const char *type,
+		 const char *text, size_t len)
+{
+	respond(exchange, status, type,
+		must(MHD_create_response_from_buffer(len, (void *)text, MHD_RESPMEM_MUST_COPY)));
+}
+
+void answer_open(struct answer *answer, const char *head)
+{
+	*answer = (struct answer){ .head = head };
+	answer->out = must(open_memstream(&answer->text, &answer->len));
+	fputs(head, answer->out);
+}
+
+/* A row_handler. A row is ten times as large as its text, so only the text is kept. */
+void answer_add_row(struct json_object *row, void *context)
+{
+	struct answer *answer = context;
+
+	if (!row) {
+		answer_discard(answer);
+		answer_open(answer, answer->head);
+		return;
+	}
+	if (answer->rows++)
+		fputc(',', answer->out);
+	fputs(must((void *)json_object_to_json_string_ext(row, JSON_C_TO_STRING_NOSLASHESCAPE)),
+	      answer->out);
+	json_object_put(row);
+}
+
+void answer_discard(struct answer *answer)
+{
+	fclose(answer->out);
+	free(answer->text);
+}
+
+/* Sends it as a success. */
+void answer_close(struct exchange *exchange, struct answer *answer, const char *type,
+		  const char *tail)
+{
+	fputs(tail, answer->out);
+	must(ferror(answer->out) || fclose(answer->out) ? NULL : answer->text);
+	respond(exchange, MHD_HTTP_OK, type,
+		must(MHD_create_response_from_buffer(answer->len, answer->text,
+						     MHD_RESPMEM_MUST_FREE)));
+}
+
 /* Frees @value. */
 void answer_json(struct exchange *exchange, unsigned int status, struct json_object *value)
 {
@@ -27,7 +73,7 @@ void answer_json(struct exchange *exchange, unsigned int status, struct json_obj
 	const char *text = json_object_to_json_string_length(value, JSON_C_TO_STRING_NOSLASHESCAPE,
 							     &len);
 
-	answer_text(exchange, status, "application/json", must((void *)text), len);
+	answer_text(exchange, status, JSON_TYPE, must((void *)text), len);
 	json_object_put(value);
 }
 

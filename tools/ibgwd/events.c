@@ -92,7 +92,7 @@ static void subscribe(void)
 		ibgw_close(&listener);
 		return;
 	}
-	/* Past net.core.rmem_max, if we have CAP_NET_ADMIN, since a sample may keep us away. */
+	/* Past net.core.rmem_max, if we have CAP_NET_ADMIN, for the time between two polls. */
 	setsockopt(nl_socket_get_fd(listener.socket), SOL_SOCKET, SO_RCVBUFFORCE, &bytes,
 		   sizeof(bytes));
 }
@@ -117,14 +117,16 @@ int64_t events_poll(void)
 	return watchers ? now_ms() + POLL_MS : NEVER;
 }
 
-static bool open_events(struct stream *stream, const ProtobufCMessage *message)
+static const char *check_events(struct stream *stream, const ProtobufCMessage *message)
 {
-	if (!stream_choose_gateway(stream, ((const Ibgw__V1__EventsRequest *)message)->gateway))
-		return false;
+	return ((const Ibgw__V1__EventsRequest *)message)->gateway;
+}
+
+static void open_events(struct stream *stream)
+{
 	stream->events.queue = must(calloc(MAX_QUEUED_EVENTS, sizeof(struct json_object *)));
 	watchers++;
 	events_poll();
-	return true;
 }
 
 static int64_t advance_events(struct stream *stream)
@@ -137,7 +139,7 @@ static int64_t advance_events(struct stream *stream)
 	event = dequeue(stream);
 	json_object_object_add(event, "lost", json_object_new_uint64(stream->events.lost));
 	stream->events.lost = 0;
-	stream_send(stream, &ibgw__v1__event__descriptor, event);
+	stream_send(stream, message_pack(&ibgw__v1__event__descriptor, event));
 	return stream->patience_ms;
 }
 
@@ -151,5 +153,5 @@ static void close_events(struct stream *stream)
 
 const struct method watch_events = {
 	"/ibgw.v1.Telemetry/WatchEvents", &ibgw__v1__events_request__descriptor,
-	open_events, advance_events, close_events
+	check_events, open_events, advance_events, close_events
 };

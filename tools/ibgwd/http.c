@@ -19,9 +19,8 @@ struct deadline {
 
 static struct MHD_Daemon *server;
 static struct deadline deadlines[MAX_CONNECTIONS];
+/* Guards the deadlines. */
 static pthread_mutex_t deadlines_lock = PTHREAD_MUTEX_INITIALIZER;
-/* One request is served at a time, so none sees half a change, and one list is in memory. */
-static pthread_mutex_t serving_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int64_t next_deadline(void)
 {
@@ -121,9 +120,9 @@ static void serve(struct exchange *exchange, const char *path)
 		return;
 	}
 	set_deadline(exchange->connection, INT64_MAX);
-	pthread_mutex_lock(&serving_lock);
+	exchange->client.on_lock = locking_step;
 	exchange->route->serve(exchange);
-	pthread_mutex_unlock(&serving_lock);
+	locking_end(exchange);
 	ibgw_close(&exchange->client);
 	if (route_changes(exchange->route))
 		log_change(exchange, path);

@@ -9,6 +9,7 @@
 
 #define MAX_PATH_VALUES	3
 #define MAX_PATH_BYTES	256
+#define JSON_TYPE	"application/json"
 
 struct exchange {
 	struct MHD_Connection *connection;
@@ -19,6 +20,9 @@ struct exchange {
 	char *body;				/* with a NUL after it */
 	size_t body_len;
 	struct ibgw_client client;
+	bool waiting;				/* for the configuration's lock */
+	bool replaces;				/* it applies a configuration, and in earnest */
+	bool changing;				/* it holds locking.c's lock on changes */
 	unsigned int status;			/* 0 until there is an answer */
 	struct MHD_Response *response;
 };
@@ -31,7 +35,21 @@ struct route {
 	const char *const *body_types;
 };
 
+/* The text of an answer while it is written. It stays where it is from answer_open() on. */
+struct answer {
+	FILE *out;
+	char *text;
+	size_t len;
+	const char *head;	/* what the text starts with */
+	size_t rows;
+};
+
 /* answer.c */
+void answer_open(struct answer *answer, const char *head);
+void answer_add_row(struct json_object *row, void *answer);
+void answer_discard(struct answer *answer);
+void answer_close(struct exchange *exchange, struct answer *answer, const char *type,
+		  const char *tail);
 void answer_text(struct exchange *exchange, unsigned int status, const char *type,
 		 const char *text, size_t len);
 void answer_json(struct exchange *exchange, unsigned int status, struct json_object *value);
@@ -39,6 +57,11 @@ __attribute__((__format__(printf, 3, 4)))
 void refuse(struct exchange *exchange, unsigned int status, const char *format, ...);
 unsigned int status_of_failure(const struct exchange *exchange);
 void answer_failure(struct exchange *exchange);
+
+/* locking.c */
+int locking_step(struct ibgw_client *client, bool taken);
+void locking_begin_change(struct exchange *exchange);
+void locking_end(struct exchange *exchange);
 
 /* rest.c. The routes end with a NULL method. */
 extern const struct route routes[];

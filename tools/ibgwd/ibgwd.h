@@ -62,6 +62,9 @@ void *must(void *allocated);
 int64_t now_ms(void);
 
 /* snapshot.c */
+/* Among the listings, it stands for an object with the number of peers in each state. */
+#define PEER_CENSUS "peer-census"
+
 #define for_each_row(row, rows)                                                                    \
 	for (size_t row##_number = 0; ((row) = row_at(rows, row##_number)); row##_number++)
 

@@ -87,12 +87,14 @@ static ProtobufCMessage *new_message(const ProtobufCMessageDescriptor *type,
 
 /* NOLINTEND(misc-no-recursion) */
 
+/* Frees @row. */
 grpc_byte_buffer *message_pack(const ProtobufCMessageDescriptor *type, struct json_object *row)
 {
 	ProtobufCMessage *message = new_message(type, row);
 	grpc_slice slice = grpc_slice_malloc(protobuf_c_message_get_packed_size(message));
 	grpc_byte_buffer *buffer;
 
+	json_object_put(row);
 	protobuf_c_message_pack(message, GRPC_SLICE_START_PTR(slice));
 	protobuf_c_message_free_unpacked(message, NULL);
 	buffer = grpc_raw_byte_buffer_create(&slice, 1);

@@ -91,19 +91,14 @@ static void write_drops(FILE *out, const struct metric *metric, struct json_obje
 	}
 }
 
-/* Takes all the rows at once. Empty states appear too, so that a rule can compare with zero. */
+/* Empty states appear too, so that a rule can compare with zero. */
 static void write_census(FILE *out, const struct metric *metric, struct json_object *gateway,
-			 struct json_object *rows)
+			 struct json_object *counts)
 {
-	for (const char *const *state = states_of(metric->listing, metric->key); *state; state++) {
-		struct json_object *row;
-		uint64_t count = 0;
-
-		for_each_row(row, rows)
-			count += has_state(row, metric->key, *state);
+	for (const char *const *state = states_of("peer", metric->key); *state; state++) {
 		start_sample(out, metric, "", gateway, NULL);
 		write_label(out, ',', metric->key, *state);
-		end_sample(out, count, 0);
+		end_sample(out, json_object_get_uint64(member(counts, *state)), 0);
 	}
 }
 
@@ -143,7 +138,7 @@ static const struct metric metrics[] = {
 	  write_value, "gateway", "sm_lid" },
 	{ "hosts", "InfiniBand hosts learned.", write_value, "gateway", "hosts" },
 	{ "groups", "Multicast groups.", write_value, "gateway", "groups" },
-	{ "peers", "RoCE peers in each state.", write_census, "peer", "state" },
+	{ "peers", "RoCE peers in each state.", write_census, PEER_CENSUS, "state" },
 	{ "drops_total", "Packets dropped, by reason.", write_drops, "stats", "drops" },
 	{ "port_info", "A port's carrier, state and speed.", write_value, "port", NULL,
 	  { "port", "carrier", "state", "speed" } },
@@ -233,8 +228,8 @@ static void write_counters(const struct page *page, const char *listing, const c
 void metrics_write(FILE *out, struct ibgw_client *client)
 {
 	static const char *const listings[] = {
-		"gateway", "stats", "peer", "port", "port-stats", "partition", "share", "uplink",
-		"priority", "priority-stats", "telemetry", "latency", NULL
+		"gateway", "stats", PEER_CENSUS, "port", "port-stats", "partition", "share",
+		"uplink", "priority", "priority-stats", "telemetry", "latency", NULL
 	};
 	struct page page = { out, snapshot(client, NULL, listings, options.metric_flows) };
 

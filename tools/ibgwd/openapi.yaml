@@ -435,8 +435,9 @@ components:
         400: a fault in the request. 401: the token is missing or wrong.
         403: ibgwd has no token or no CAP_NET_ADMIN, or a web page sent the request. 404: no such
         route or object. 405: no such method here. 409: it exists, or does not fit with what does.
-        413: the body is over 1 MiB. 415: the wrong Content-Type. 503: the module is not loaded, or
-        the list kept changing. Nothing was changed, unless a 500 says that undoing failed.
+        413: the body is over 1 MiB. 415: the wrong Content-Type. 503: the module is not loaded,
+        the list kept changing, or too many requests wait for the configuration's lock.
+        Nothing was changed, unless a 500 says that undoing failed.
       content:
         application/json:
           schema: {$ref: '#/components/schemas/Error'}

@@ -7,6 +7,7 @@
 #include "http.h"
 
 #define MAX_JSON_DEPTH	4
+#define MAX_JSON_PARTS	32
 
 /* A list of them ends with a NULL key. All but the address are numbers. */
 struct setting {
@@ -42,7 +43,7 @@ static int put_address(struct ibgw_client *client, struct nl_msg *request, const
 		return nla_put(request, IBGW_A_ADDRESS, sizeof(struct in_addr), &address);
 	if (inet_pton(AF_INET6, text, &address))
 		return nla_put(request, IBGW_A_ADDRESS, sizeof(address), &address);
-	return ibgw_fail(client, EINVAL, "`%s` is not an IP address", text);
+	return ibgw_fail(client, EINVAL, "`%.64s` is not an IP address", text);
 }
 
 static int put_number(struct ibgw_client *client, struct nl_msg *request, const char *key,
@@ -68,7 +69,7 @@ static int put_setting(struct ibgw_client *client, struct nl_msg *request,
 	    strlen(text) == json_object_get_string_len(value))
 		return put_address(client, request, text);
 	if (setting->attribute == IBGW_A_ADDRESS)
-		return ibgw_fail(client, EINVAL, "%s is not an IP address",
+		return ibgw_fail(client, EINVAL, "%.64s is not an IP address",
 				 json_object_to_json_string(value));
 	return put_number(client, request, setting->key, setting->attribute,
 			  json_object_to_json_string(value));
@@ -90,16 +91,34 @@ static int check_keys(struct ibgw_client *client, struct json_object *body,
 	return 0;
 }
 
+/*
+ * json-c takes 800 bytes for the two of `{}`, so they are counted first. Each value but the first in
+ * its list comes after a comma, and no good string has one.
+ */
+static bool has_too_many_parts(const char *body)
+{
+	for (int parts = 0; (body = strchr(body, ',')); body++)
+		if (++parts == MAX_JSON_PARTS)
+			return true;
+	return false;
+}
+
 static int put_body(struct exchange *exchange, struct nl_msg *request,
 		    const struct setting *settings)
 {
-	struct json_tokener *parser = must(json_tokener_new_ex(MAX_JSON_DEPTH));
 	struct ibgw_client *client = &exchange->client;
+	const char *text = exchange->body ?: "";
+	struct json_tokener *parser;
 	struct json_object *body;
 	int err;
 
+	if (has_too_many_parts(text))
+		return ibgw_fail(client, EINVAL,
+				 "the body must be one JSON object, of at most %d values",
+				 MAX_JSON_PARTS);
+	parser = must(json_tokener_new_ex(MAX_JSON_DEPTH));
 	json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
-	body = json_tokener_parse_ex(parser, exchange->body ?: "", (int)exchange->body_len + 1);
+	body = json_tokener_parse_ex(parser, text, (int)exchange->body_len + 1);
 	if (json_tokener_get_error(parser))
 		err = ibgw_fail(client, EINVAL, "the body is not JSON: %s",
 				json_tokener_error_desc(json_tokener_get_error(parser)));
@@ -122,8 +141,10 @@ static void change(struct exchange *exchange, struct nl_msg *request, int err, u
 	struct ibgw_client *client = &exchange->client;
 	char name[IF_NAMESIZE];
 
-	if (!err)
+	if (!err) {
+		locking_begin_change(exchange);
 		err = find_gateway(client, exchange->values[0], name);
+	}
 	if (err) {
 		nlmsg_free(request);
 	} else {

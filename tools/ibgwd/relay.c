@@ -2,6 +2,9 @@
 /*
  * gRPC 1.51 cannot limit its connections, so it listens on a socket that has no name left, and this
  * passes it the bytes of those connections that are within the limits. TLS is still gRPC's.
+ *
+ * Nor does it limit what a client's frames cost: fifteen bytes start a call of 10 KiB, and it takes
+ * a message or a header in whole before it looks at the size. So a client's bytes are paced here.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +13,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,11 +21,19 @@
 #include "rpc.h"
 
 #define ACCEPT_RETRY_US	100000
+/* A client's bytes go on in pieces, at 16 KiB a second, and a second's worth may go at once. */
+#define PIECE_BYTES	1024
+#define BYTE_US		61
+#define BURST_US	1000000
+/* Several times the largest request. */
+#define MAX_UNANSWERED	65536
 
 struct visitor {
 	bool in_use;
 	int fd;
 	union address address;
+	int64_t paced_us;	/* when its bytes so far have had their time */
+	size_t unanswered;	/* bytes since gRPC last sent it any */
 };
 
 static struct sockaddr_un inner = { .sun_family = AF_UNIX };
@@ -63,34 +75,63 @@ static void leave(struct visitor *visitor)
 	pthread_mutex_unlock(&visitors_lock);
 }
 
-/* A write falls short only when its time is up, or its socket is gone. */
-static bool pass_on(int from, int to)
+/* Returns how many bytes, or zero at the end. A write falls short only when its time is up. */
+static size_t pass_on(int from, int to, size_t most)
 {
 	char bytes[16384];
-	ssize_t len = read(from, bytes, sizeof(bytes));
+	ssize_t len = read(from, bytes, MIN(most, sizeof(bytes)));
 
-	return len > 0 && write(to, bytes, len) == len;
+	return len > 0 && write(to, bytes, len) == len ? len : 0;
+}
+
+static bool pass_request(struct visitor *visitor, int to)
+{
+	size_t len = pass_on(visitor->fd, to, PIECE_BYTES);
+	char text[ADDRESS_TEXT_SIZE];
+
+	visitor->paced_us = MAX(visitor->paced_us, now_ms() * 1000 - BURST_US) +
+			    (int64_t)len * BYTE_US;
+	visitor->unanswered += len;
+	if (visitor->unanswered <= MAX_UNANSWERED)
+		return len;
+	complain("gRPC: %s sent more than any request has", address_text(&visitor->address, text));
+	return false;
+}
+
+/* Returns false at the end. */
+static bool relay_step(struct visitor *visitor, int server)
+{
+	int64_t pause_ms = visitor->paced_us / 1000 - now_ms();
+	struct pollfd ends[] = { { server, POLLIN }, { pause_ms > 0 ? -1 : visitor->fd, POLLIN } };
+
+	if (poll(ends, COUNT_OF(ends), pause_ms > 0 ? (int)pause_ms : -1) < 0)
+		return false;
+	if (ends[0].revents) {
+		visitor->unanswered = 0;
+		if (!pass_on(server, visitor->fd, SIZE_MAX))
+			return false;
+	}
+	return !ends[1].revents || pass_request(visitor, server);
 }
 
 static void *relay(void *context)
 {
 	const struct timeval limit = { .tv_sec = options.timeout };
+	int server = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	const int on = 1, backlog = PIECE_BYTES;
 	struct visitor *visitor = context;
-	struct pollfd ends[] = {
-		{ visitor->fd, POLLIN }, { socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), POLLIN }
-	};
-	bool open = ends[1].fd >= 0 &&
-		    !connect(ends[1].fd, (const struct sockaddr *)&inner, sizeof(inner));
-	const int on = 1;
+	/* With a small buffer, pieces cannot pile up while gRPC is busy, and then come at once. */
+	bool open = server >= 0 &&
+		    !connect(server, (const struct sockaddr *)&inner, sizeof(inner)) &&
+		    !setsockopt(server, SOL_SOCKET, SO_SNDBUF, &backlog, sizeof(backlog)) &&
+		    !setsockopt(server, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) &&
+		    !setsockopt(visitor->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
 
 	setsockopt(visitor->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-	for (int i = 0; i < 2 && open; i++)
-		open = !setsockopt(ends[i].fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
-	while (open && poll(ends, 2, -1) > 0)
-		for (int i = 1; i >= 0 && open; i--)
-			open = !ends[i].revents || pass_on(ends[i].fd, ends[!i].fd);
-	if (ends[1].fd >= 0)
-		close(ends[1].fd);
+	while (open)
+		open = relay_step(visitor, server);
+	if (server >= 0)
+		close(server);
 	leave(visitor);
 	return NULL;
 }

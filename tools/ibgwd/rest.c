@@ -48,32 +48,31 @@ static void get_index(struct exchange *exchange)
 
 static void get_metrics(struct exchange *exchange)
 {
-	char *text = NULL;
-	size_t len = 0;
-	FILE *out = must(open_memstream(&text, &len));
+	struct answer answer;
 
-	metrics_write(out, &exchange->client);
-	must(fclose(out) ? NULL : text);
-	answer_text(exchange, MHD_HTTP_OK, METRICS_TYPE, text, len);
-	free(text);
+	answer_open(&answer, "");
+	metrics_write(answer.out, &exchange->client);
+	answer_close(exchange, &answer, METRICS_TYPE, "");
 }
 
 /* Without @gateway, the whole namespace's. */
 static void answer_listing(struct exchange *exchange, const struct listing *listing,
 			   const char *gateway)
 {
+	bool one = gateway && !(listing->flags & NLM_F_DUMP);
 	struct ibgw_client *client = &exchange->client;
 	char name[IF_NAMESIZE];
+	struct answer answer;
 	int err = gateway ? find_gateway(client, gateway, name) : require_module(client);
-	struct json_object *rows =
-		err ? NULL : ibgw_list(client, listing->name, gateway ? name : NULL);
-	bool one = gateway && !(listing->flags & NLM_F_DUMP);
 
-	if (rows)
-		answer_json(exchange, MHD_HTTP_OK, json_object_get(one ? row_at(rows, 0) : rows));
-	else
+	answer_open(&answer, one ? "" : "[");
+	if (err || ibgw_list_each(client, listing->name, gateway ? name : NULL, answer_add_row,
+				  &answer)) {
+		answer_discard(&answer);
 		answer_failure(exchange);
-	json_object_put(rows);
+		return;
+	}
+	answer_close(exchange, &answer, JSON_TYPE, one ? "" : "]");
 }
 
 static void get_gateway(struct exchange *exchange)
@@ -109,22 +108,22 @@ static void get_config(struct exchange *exchange)
 
 static void apply_config(struct exchange *exchange, bool dry_run)
 {
-	struct json_object *result, *changes = ibgw_config_apply(&exchange->client, "body",
-								 exchange->body ?: "",
-								 exchange->body_len, dry_run);
+	struct answer answer;
 
-	if (!changes) {
+	exchange->replaces = !dry_run;
+	answer_open(&answer, dry_run ? "{\"dry_run\":true,\"changes\":[" :
+				       "{\"dry_run\":false,\"changes\":[");
+	if (ibgw_config_apply_each(&exchange->client, "body", exchange->body ?: "",
+				   exchange->body_len, dry_run, answer_add_row, &answer)) {
 		unsigned int status = status_of_failure(exchange);
 
+		answer_discard(&answer);
 		/* What is missing is something that the text names, and not the resource. */
 		refuse(exchange, status == MHD_HTTP_NOT_FOUND ? MHD_HTTP_CONFLICT : status, "%s",
 		       exchange->client.reason);
 		return;
 	}
-	result = must(json_object_new_object());
-	json_object_object_add(result, "dry_run", json_object_new_boolean(dry_run));
-	json_object_object_add(result, "changes", changes);
-	answer_json(exchange, MHD_HTTP_OK, result);
+	answer_close(exchange, &answer, JSON_TYPE, "]}");
 }
 
 static void put_config(struct exchange *exchange)
@@ -140,9 +139,9 @@ static void put_config(struct exchange *exchange)
 		       dry_run);
 }
 
-static const char *const json[] = { "application/json", NULL };
+static const char *const json[] = { JSON_TYPE, NULL };
 static const char *const yaml[] = {
-	YAML_TYPE, "application/x-yaml", "text/yaml", "application/json", NULL
+	YAML_TYPE, "application/x-yaml", "text/yaml", JSON_TYPE, NULL
 };
 
 const struct route routes[] = {

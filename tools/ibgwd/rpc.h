@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The gRPC service. One thread runs every stream, and never waits for a reader. */
+/* The gRPC service. One thread runs every stream, and waits for neither readers nor the kernel. */
 #ifndef IBGW_IBGWD_RPC_H
 #define IBGW_IBGWD_RPC_H
 
@@ -24,8 +24,9 @@ struct step {
 struct method {
 	const char *path;
 	const ProtobufCMessageDescriptor *request;
-	/* Returns false once it has ended the stream. */
-	bool (*open)(struct stream *stream, const ProtobufCMessage *request);
+	/* Returns the gateway that the request names, or NULL once it has ended the stream. */
+	const char *(*check)(struct stream *stream, const ProtobufCMessage *request);
+	void (*open)(struct stream *stream);
 	/* Called while nothing is being sent. Returns when it next has something to send. */
 	int64_t (*advance)(struct stream *stream);
 	void (*close)(struct stream *stream);
@@ -37,17 +38,25 @@ struct stream {
 	grpc_call_details details;
 	grpc_metadata_array metadata;
 	grpc_byte_buffer *received, *sending;
-	struct step accepted, read, sent, ended, closed;
+	struct step accepted, read, worked, sent, ended, closed;
+	ProtobufCMessage *request;
+	void (*after_work)(struct stream *stream);
+	/* While it is set, another thread runs it, and alone uses the next three. */
+	void (*work)(struct stream *stream);
+	struct ibgw_client client;
+	char gateway[IF_NAMESIZE];	/* empty for all */
+	grpc_byte_buffer *made;
+	const char *wanted;		/* in the request */
+	bool admitted;			/* it counts against --max-streams */
 	int batches;			/* under way; it is freed with the last */
 	int cancelled;
 	enum { STREAM_NEW, STREAM_READING, STREAM_OPEN, STREAM_OVER } state;
 	bool greeted;			/* the response's headers have gone */
 	int64_t patience_ms;		/* when the client has been too slow */
 	const struct method *method;
-	char gateway[IF_NAMESIZE];	/* empty for all */
 	union {
 		struct {
-			int64_t start_ms, due_ms;
+			int64_t start_ms, due_ms, sequence;
 			uint32_t interval_ms, samples_left, flows;
 		} counters;
 		struct {
@@ -65,11 +74,11 @@ void streams_accept(grpc_server *server, grpc_completion_queue *queue);
 void streams_complete(struct step *step, bool succeeded);
 int64_t streams_advance(void);
 void streams_end_all(void);
-void stream_send(struct stream *stream, const ProtobufCMessageDescriptor *type,
-		 struct json_object *row);
+void stream_work(struct stream *stream, void (*work)(struct stream *stream),
+		 void (*done)(struct stream *stream));
+void stream_send(struct stream *stream, grpc_byte_buffer *message);
 __attribute__((__format__(printf, 3, 4)))
 void stream_end(struct stream *stream, grpc_status_code status, const char *format, ...);
-bool stream_choose_gateway(struct stream *stream, const char *wanted);
 
 /* samples.c and events.c */
 extern const struct method watch_counters, watch_events;

@@ -32,6 +32,14 @@ tools/ibgwd/ibgwd: $(IBGWD_OBJECTS) $(LIBIBGW)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ \
 		$(shell pkg-config --libs $(LIBIBGW_LIBRARIES) $(IBGWD_LIBRARIES)) -lm
 
+# For the tests that run it without the module.
+build/tools/mock-module.so: tools/testing/programs/mock_module.c include/uapi/linux/ibgw.h
+	@mkdir -p $(@D)
+	$(CC) $(TOOL_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $< \
+		$(shell pkg-config --libs libnl-genl-3.0)
+
+test-programs: build/tools/mock-module.so
+
 install-ibgwd: tools/ibgwd/ibgwd
 	install -D -t "$(DESTDIR)$(PREFIX)/sbin" $<
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man8" Documentation/man/ibgwd.8

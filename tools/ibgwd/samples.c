@@ -8,7 +8,7 @@
 #define LEAST_INTERVAL_MS	100
 #define LARGEST_INTERVAL_MS	3600000
 
-static bool open_counters(struct stream *stream, const ProtobufCMessage *message)
+static const char *check_counters(struct stream *stream, const ProtobufCMessage *message)
 {
 	const Ibgw__V1__CountersRequest *request = (const Ibgw__V1__CountersRequest *)message;
 	uint32_t interval_ms = request->interval_ms ?: DEFAULT_INTERVAL_MS;
@@ -17,17 +17,17 @@ static bool open_counters(struct stream *stream, const ProtobufCMessage *message
 		stream_end(stream, GRPC_STATUS_INVALID_ARGUMENT,
 			   "interval_ms must be from %d to %d", LEAST_INTERVAL_MS,
 			   LARGEST_INTERVAL_MS);
-		return false;
+		return NULL;
 	}
 	if (request->flows > MAX_TOP_FLOWS) {
 		stream_end(stream, GRPC_STATUS_INVALID_ARGUMENT, "flows must be at most %d",
 			   MAX_TOP_FLOWS);
-		return false;
+		return NULL;
 	}
 	stream->counters.interval_ms = interval_ms;
 	stream->counters.samples_left = request->samples;
 	stream->counters.flows = request->flows;
-	return stream_choose_gateway(stream, request->gateway);
+	return request->gateway;
 }
 
 /* From a snapshot's gateway to the .proto's. */
@@ -48,31 +48,39 @@ static struct json_object *gateway_row(struct json_object *gateway)
 	return row;
 }
 
-static struct json_object *take_sample(const struct stream *stream, int64_t sequence)
+static void take_sample(struct stream *stream)
 {
 	static const char *const listings[] = {
 		"stats", "port-stats", "priority-stats", "latency", NULL
 	};
 	struct json_object *sample = must(json_object_new_object()), *gateways, *gateway;
 	struct json_object *rows = must(json_object_new_array());
-	struct ibgw_client client = {};
+	struct ibgw_client *client = &stream->client;
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	gateways = snapshot(&client, *stream->gateway ? stream->gateway : NULL, listings,
+	gateways = snapshot(client, *stream->gateway ? stream->gateway : NULL, listings,
 			    stream->counters.flows);
-	ibgw_close(&client);
 	for_each_row(gateway, gateways)
 		json_object_array_add(rows, gateway_row(gateway));
 	if (!gateways)
 		json_object_object_add(sample, "error",
-				       ibgw_text(client.reason, sizeof(client.reason)));
+				       ibgw_text(client->reason, sizeof(client->reason)));
 	json_object_put(gateways);
 	json_object_object_add(sample, "gateways", rows);
-	json_object_object_add(sample, "sequence", json_object_new_int64(sequence));
+	json_object_object_add(sample, "sequence",
+			       json_object_new_int64(stream->counters.sequence));
 	json_object_object_add(sample, "time_ns",
 			       json_object_new_int64(now.tv_sec * 1000000000 + now.tv_nsec));
-	return sample;
+	stream->made = message_pack(&ibgw__v1__sample__descriptor, sample);
+}
+
+static void send_sample(struct stream *stream)
+{
+	stream_send(stream, stream->made);
+	stream->made = NULL;
+	if (stream->counters.samples_left && !--stream->counters.samples_left)
+		stream_end(stream, GRPC_STATUS_OK, "%s", "");
 }
 
 static int64_t advance_counters(struct stream *stream)
@@ -86,13 +94,12 @@ static int64_t advance_counters(struct stream *stream)
 	sequence = (now - stream->counters.start_ms) / stream->counters.interval_ms;
 	stream->counters.due_ms = stream->counters.start_ms +
 				  (sequence + 1) * stream->counters.interval_ms;
-	stream_send(stream, &ibgw__v1__sample__descriptor, take_sample(stream, sequence));
-	if (stream->counters.samples_left && !--stream->counters.samples_left)
-		stream_end(stream, GRPC_STATUS_OK, "%s", "");
+	stream->counters.sequence = sequence;
+	stream_work(stream, take_sample, send_sample);
 	return stream->patience_ms;
 }
 
 const struct method watch_counters = {
 	"/ibgw.v1.Telemetry/WatchCounters", &ibgw__v1__counters_request__descriptor,
-	open_counters, advance_counters
+	check_counters, NULL, advance_counters
 };

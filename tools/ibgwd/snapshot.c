@@ -80,21 +80,72 @@ static int most_bytes_first(const void *a, const void *b)
 	return (first < second) - (first > second);
 }
 
-static void keep_largest(struct json_object *flows, size_t count)
-{
-	size_t len = json_object_array_length(flows);
+/* What is kept of a long list while it is read. */
+struct digest {
+	struct json_object *kept;
+	size_t most;
+};
 
-	json_object_array_sort(flows, most_bytes_first);
-	if (len > count)
-		json_object_array_del_idx(flows, count, len - count);
+static void keep_largest(struct digest *flows)
+{
+	size_t len = json_object_array_length(flows->kept);
+
+	json_object_array_sort(flows->kept, most_bytes_first);
+	if (len > flows->most)
+		json_object_array_del_idx(flows->kept, flows->most, len - flows->most);
+}
+
+static void take_flow(struct json_object *row, void *context)
+{
+	struct digest *flows = context;
+
+	ibgw_collect_row(row, flows->kept);
+	if (json_object_array_length(flows->kept) == 2 * flows->most)
+		keep_largest(flows);
+}
+
+static void count_peer(struct json_object *row, void *context)
+{
+	const char *state = json_object_get_string(member(row, "state"));
+	struct digest *counts = context;
+
+	if (!row) {
+		json_object_put(counts->kept);
+		counts->kept = must(json_object_new_object());
+	} else if (state) {
+		int64_t count = json_object_get_int64(member(counts->kept, state));
+
+		json_object_object_add(counts->kept, state, json_object_new_int64(count + 1));
+	}
+	json_object_put(row);
+}
+
+static struct json_object *largest_flows(struct ibgw_client *client, const char *name, size_t most)
+{
+	struct digest flows = { must(json_object_new_array()), most };
+
+	if (ibgw_list_each(client, "flow", name, take_flow, &flows)) {
+		json_object_put(flows.kept);
+		return NULL;
+	}
+	keep_largest(&flows);
+	return flows.kept;
+}
+
+static struct json_object *peer_census(struct ibgw_client *client, const char *name)
+{
+	struct digest counts = { must(json_object_new_object()) };
+
+	if (!ibgw_list_each(client, "peer", name, count_peer, &counts))
+		return counts.kept;
+	json_object_put(counts.kept);
+	return NULL;
 }
 
 /* A list that will not hold still is left out, so that it does not hide the others. */
-static int add_listing(struct ibgw_client *client, struct json_object *gateway, const char *name,
-		       const char *listing)
+static int add_listing(struct ibgw_client *client, struct json_object *gateway, const char *listing,
+		       struct json_object *rows)
 {
-	struct json_object *rows = ibgw_list(client, listing, name);
-
 	if (!rows)
 		return client->code == EAGAIN ? 0 : -client->code;
 	json_object_object_add(gateway, listing, rows);
@@ -106,12 +157,13 @@ static int add_listings(struct ibgw_client *client, struct json_object *gateway,
 {
 	int err = 0;
 
-	while (*listings && !err)
-		err = add_listing(client, gateway, name, *listings++);
+	for (; *listings && !err; listings++)
+		err = add_listing(client, gateway, *listings,
+				  strcmp(*listings, PEER_CENSUS) ?
+					  ibgw_list(client, *listings, name) :
+					  peer_census(client, name));
 	if (flows && !err)
-		err = add_listing(client, gateway, name, "flow");
-	if (member(gateway, "flow"))
-		keep_largest(member(gateway, "flow"), flows);
+		err = add_listing(client, gateway, "flow", largest_flows(client, name, flows));
 	return err;
 }
 

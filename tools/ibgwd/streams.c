@@ -2,6 +2,7 @@
 /* The life of a call: accepted, checked, its request read, its messages sent one by one, ended. */
 #include <errno.h>
 #include <grpc/byte_buffer.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #include "rpc.h"
@@ -32,13 +33,15 @@ static void await_client(struct stream *stream)
 	stream->patience_ms = now_ms() + options.timeout * 1000L;
 }
 
-/* Gives up its place among the streams. */
+/* Gives up its place among the streams, but not before its work ends: that bounds the threads. */
 static void retire(struct stream *stream)
 {
 	if (stream->state == STREAM_OPEN && stream->method->close)
 		stream->method->close(stream);
-	if (stream->state == STREAM_READING || stream->state == STREAM_OPEN)
+	if (stream->admitted && !stream->work) {
+		stream->admitted = false;
 		admitted--;
+	}
 	stream->state = STREAM_OVER;
 }
 
@@ -66,29 +69,59 @@ void stream_end(struct stream *stream, grpc_status_code status, const char *form
 	free(text);
 }
 
-/* Frees @row. */
-void stream_send(struct stream *stream, const ProtobufCMessageDescriptor *type,
-		 struct json_object *row)
+/* Frees @message. */
+void stream_send(struct stream *stream, grpc_byte_buffer *message)
 {
-	grpc_op operation = { .op = GRPC_OP_SEND_MESSAGE };
+	const grpc_op operation = { .op = GRPC_OP_SEND_MESSAGE,
+				    .data.send_message.send_message = message };
 
-	stream->sending = message_pack(type, row);
-	json_object_put(row);
-	operation.data.send_message.send_message = stream->sending;
+	stream->sending = message;
 	await_client(stream);
 	start_batch(&stream->sent, &operation, 1);
 }
 
-bool stream_choose_gateway(struct stream *stream, const char *wanted)
+/* An empty batch completes at once, and may be started beside the call's others. */
+static void *run_work(void *context)
 {
-	struct ibgw_client client = {};
-	int err = *wanted ? find_gateway(&client, wanted, stream->gateway) : 0;
+	struct stream *stream = context;
+	grpc_call *call = stream->call;
 
-	ibgw_close(&client);
-	if (err)
-		stream_end(stream, err == -ENODEV ? GRPC_STATUS_NOT_FOUND : GRPC_STATUS_UNAVAILABLE,
-			   "%s", client.reason);
-	return !err;
+	stream->work(stream);
+	ibgw_close(&stream->client);
+	if (grpc_call_start_batch(call, NULL, 0, &stream->worked, NULL))
+		die(EXIT_FAILURE, "cannot return to the gRPC thread");
+	grpc_call_unref(call);
+	return NULL;
+}
+
+/* Runs @work in a thread of its own, and then @done in this one, unless the stream has ended. */
+void stream_work(struct stream *stream, void (*work)(struct stream *stream),
+		 void (*done)(struct stream *stream))
+{
+	pthread_t thread;
+
+	stream->work = work;
+	stream->after_work = done;
+	stream->patience_ms = NEVER;
+	/* The stream may be freed before that thread is out of the library. */
+	grpc_call_ref(stream->call);
+	if (pthread_create(&thread, NULL, run_work, stream)) {
+		grpc_call_unref(stream->call);
+		stream->work = NULL;
+		stream_end(stream, GRPC_STATUS_RESOURCE_EXHAUSTED, "cannot start a thread");
+		return;
+	}
+	pthread_detach(thread);
+	stream->batches++;
+}
+
+static void on_worked(struct stream *stream, bool succeeded)
+{
+	stream->work = NULL;
+	if (stream->state == STREAM_OVER)
+		retire(stream);
+	else
+		stream->after_work(stream);
 }
 
 static void on_sent(struct stream *stream, bool succeeded)
@@ -106,26 +139,45 @@ static void on_closed(struct stream *stream, bool succeeded)
 	retire(stream);
 }
 
-static void on_read(struct stream *stream, bool succeeded)
+static void choose_gateway(struct stream *stream)
+{
+	if (!find_gateway(&stream->client, stream->wanted, stream->gateway))
+		stream->client.code = 0;
+}
+
+static void open_stream(struct stream *stream)
 {
 	const grpc_op greeting = { .op = GRPC_OP_SEND_INITIAL_METADATA };
-	ProtobufCMessage *request;
+	int code = stream->client.code;
 
+	if (code) {
+		stream_end(stream, code == ENODEV ? GRPC_STATUS_NOT_FOUND : GRPC_STATUS_UNAVAILABLE,
+			   "%s", stream->client.reason);
+		return;
+	}
+	if (stream->method->open)
+		stream->method->open(stream);
+	stream->state = STREAM_OPEN;
+	stream->patience_ms = NEVER;
+	stream->greeted = true;
+	start_batch(&stream->ended, &greeting, 1);
+}
+
+static void on_read(struct stream *stream, bool succeeded)
+{
 	if (stream->state != STREAM_READING)
 		return;
-	request = message_unpack(stream->method->request, stream->received);
-	if (!request) {
+	stream->request = message_unpack(stream->method->request, stream->received);
+	if (!stream->request) {
 		stream_end(stream, GRPC_STATUS_INVALID_ARGUMENT, "the request is no %s",
 			   stream->method->request->name);
 		return;
 	}
-	if (stream->method->open(stream, request)) {
-		stream->state = STREAM_OPEN;
-		stream->patience_ms = NEVER;
-		stream->greeted = true;
-		start_batch(&stream->ended, &greeting, 1);
-	}
-	protobuf_c_message_free_unpacked(request, NULL);
+	stream->wanted = stream->method->check(stream, stream->request);
+	if (stream->wanted && *stream->wanted)
+		stream_work(stream, choose_gateway, open_stream);
+	else if (stream->wanted)
+		open_stream(stream);
 }
 
 static bool has_token(const struct stream *stream)
@@ -160,6 +212,7 @@ static void admit(struct stream *stream)
 			   "there are %u streams already; see --max-streams", admitted);
 	} else {
 		admitted++;
+		stream->admitted = true;
 		stream->state = STREAM_READING;
 		await_client(stream);
 		start_batch(&stream->read, &reading, 1);
@@ -189,6 +242,7 @@ void streams_accept(grpc_server *from, grpc_completion_queue *queue)
 	*stream = (struct stream){
 		.accepted = { stream, on_accepted },
 		.read = { stream, on_read },
+		.worked = { stream, on_worked },
 		.sent = { stream, on_sent },
 		.ended = { stream },
 		.closed = { stream, on_closed },
@@ -215,6 +269,9 @@ void streams_complete(struct step *step, bool succeeded)
 	LIST_REMOVE(stream, link);
 	grpc_byte_buffer_destroy(stream->received);
 	grpc_byte_buffer_destroy(stream->sending);
+	grpc_byte_buffer_destroy(stream->made);
+	if (stream->request)
+		protobuf_c_message_free_unpacked(stream->request, NULL);
 	grpc_metadata_array_destroy(&stream->metadata);
 	grpc_call_details_destroy(&stream->details);
 	if (stream->call)
@@ -230,7 +287,7 @@ static int64_t advance(struct stream *stream, int64_t now)
 		retire(stream);
 		stream->patience_ms = NEVER;
 	}
-	if (stream->state == STREAM_OPEN && !stream->sending)
+	if (stream->state == STREAM_OPEN && !stream->sending && !stream->work)
 		return stream->method->advance(stream);
 	return stream->patience_ms;
 }

@@ -219,6 +219,16 @@ def test_the_configuration_is_read_tried_and_replaced(net):
     assert len(restored.value["changes"]) == 1 and untouched.body == last.body == saved.body
 
 
+def test_metrics_come_while_a_request_waits_for_the_configuration(net):
+    holder = net.gateway.start("exec 5</proc/self/ns/net; flock 5; echo held; exec sleep infinity")
+    holder.expect("held")
+    waiting = net.gateway.start("curl -sSf localhost:9791/v1/config")
+    net.gateway.until("ls -l /proc/$(pgrep -x ibgwd)/fd | grep -q net:")
+    assert curl(net.gateway, "/metrics")[0].status == 200 and not waiting.ended.is_set()
+    holder.stop("KILL")
+    assert waiting.check() == net.gateway.run("ibgwctl save")
+
+
 @pytest.mark.soak
 def test_snmpwalk_has_the_known_traffic_before_and_after_snmpd_restarts(net):
     def snmp(program, *words):
