@@ -2,6 +2,7 @@
 /* Forwarding through both tiers, with tables written by hand. */
 #include <linux/rtnetlink.h>
 
+#include "mgmt/agent.h"
 #include "support.h"
 #include "switch/internal.h"
 
@@ -139,6 +140,48 @@ static void multicast_reaches_each_member_once(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, bench->received, 2);
 }
 
+static u64 relay_errors(struct bench *bench, u8 number)
+{
+	return ibgw_port_counter(&bench->fabric.root->ports[number], IBGW_PORT_RELAY_ERRORS);
+}
+
+/* An SMP, at port @number of the root. */
+static void enter_smp(struct kunit *test, const struct ibgw_journey *journey, u8 number, u16 dlid)
+{
+	const struct ibgw_ib_path path = { .dlid = dlid, .pkey = IBGW_PKEY_DEFAULT };
+	const struct ib_mad mad = {};
+	struct sk_buff *skb = ibgw_mad_packet(&mad, &path, IBGW_QPN_SMI);
+
+	KUNIT_ASSERT_NOT_NULL(test, skb);
+	ibgw_packets_begin();
+	ibgw_port_enter(journey, &journey->fabric->root->ports[number], skb);
+	ibgw_packets_end();
+}
+
+static void a_route_that_is_yet_to_be_written_is_no_relay_error(struct kunit *test)
+{
+	struct bench *bench = test->priv;
+	const struct ibgw_journey own = { &bench->fabric };
+	const struct ibgw_journey forwarded = { &bench->fabric, .from_ethernet = true };
+
+	bench->endpoints[0].node.sm_lid = LID - 1;
+	enter_smp(test, &own, IBGW_FIRST_ENDPOINT_PORT, LID - 1);
+	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_ENDPOINT_PORT), 0);
+	enter_smp(test, &own, IBGW_FIRST_ENDPOINT_PORT, LID - 2);
+	enter_smp(test, &forwarded, IBGW_FIRST_ENDPOINT_PORT, LID - 1);
+	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_ENDPOINT_PORT), 2);
+
+	/* The switch has no LID, so its own worker sends no trap. */
+	bench->fabric.root->node.sm_lid = LID - 1;
+	enter_smp(test, &own, 0, LID - 1);
+	enter_smp(test, &forwarded, 1, LID - 1);
+	KUNIT_EXPECT_EQ(test, relay_errors(bench, 0) + relay_errors(bench, 1), 0);
+
+	bench->fabric.root->ports[IBGW_FIRST_ENDPOINT_PORT + 1].state = IB_PORT_INIT;
+	enter_smp(test, &own, IBGW_FIRST_ENDPOINT_PORT + 1, LID - 2);
+	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_ENDPOINT_PORT + 1), 0);
+}
+
 static void the_fabric_fills_up_and_reuses_ports(struct kunit *test)
 {
 	struct bench *bench = test->priv;
@@ -156,6 +199,7 @@ static void the_fabric_fills_up_and_reuses_ports(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(unicast_follows_the_tables_and_never_turns_back),
 	KUNIT_CASE(multicast_reaches_each_member_once),
+	KUNIT_CASE(a_route_that_is_yet_to_be_written_is_no_relay_error),
 	KUNIT_CASE(the_fabric_fills_up_and_reuses_ports),
 	{}
 };

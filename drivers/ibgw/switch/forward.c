@@ -105,6 +105,19 @@ static void replicate(const struct ibgw_journey *journey, struct ibgw_port *port
 	consume_skb(skb);
 }
 
+/*
+ * A subnet manager gives the nodes its LID first, writes the tables next, and arms new ports last.
+ * A trap or a query that falls in between is sent again, and is no error of its port's.
+ */
+static bool is_early(const struct ibgw_journey *journey, struct ibgw_port *port, u16 dlid)
+{
+	const struct ibgw_port *sender = rcu_dereference(port->peer) ?: port;
+
+	if (READ_ONCE(port->state) < IB_PORT_ARMED || dlid == READ_ONCE(port->node->sm_lid))
+		return true;
+	return !journey->pkt && !journey->from_ethernet && dlid == READ_ONCE(sender->node->sm_lid);
+}
+
 static void cross_switch(const struct ibgw_journey *journey, struct ibgw_port *port,
 			 struct sk_buff *skb)
 {
@@ -119,6 +132,8 @@ static void cross_switch(const struct ibgw_journey *journey, struct ibgw_port *p
 		replicate(journey, port, skb, dlid);
 	else if (port->number && (dlid == IBGW_LID_PERMISSIVE || (out && !out->number)))
 		ibgw_manage_queue(journey, port, skb);
+	else if (is_early(journey, port, dlid))
+		drop_at(journey, port, skb, IBGW_DROP_PORT_INACTIVE);
 	else
 		drop_at(journey, port, skb, IBGW_DROP_NO_ROUTE);
 }
