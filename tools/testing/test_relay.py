@@ -45,10 +45,17 @@ def relay(net):
     return net.gateway.json("ibgwctl -j relay show ibgw0")[0]
 
 
-def datagram(source_qpn, address):
+def datagram(source_qpn, address, qkey=7):
     """For a QP that does not exist."""
-    deth = (7 << 32 | source_qpn).to_bytes(8, "big")
+    deth = (qkey << 32 | source_qpn).to_bytes(8, "big")
     return packets.roce(packets.bth(packets.UD_SEND, qpn=0x7000) + deth, destination=address)
+
+
+def inject(net, cases):
+    """To an address, a packet."""
+    (net.roce.guest.share / "packets").write_text("".join(
+        f"{address} {packet.hex()}\n" for address, packet in cases))
+    net.roce.run(f"python3 -Sc '{SEND}' < /share/packets")
 
 
 @contextlib.contextmanager
@@ -149,6 +156,261 @@ def test_a_hosts_messages_all_arrive_though_it_hangs_up_at_once(net, count):
     assert outcomes == ["success"] * (2 + count)
     assert re.findall(r"^received (.*?)(?:, immediate 65537)?$", received, re.M) == sent
     assert received.count("immediate") == 1 and received.endswith(f"{GONE}\n")
+
+
+class Late:
+    """A host whose two messages the relay has acknowledged, and a peer that has posted no receive.
+    Each takes its further steps when it is let go."""
+
+    TAKE = "receive:9000 receive:9000"
+    TAKEN = ["message 1 of 100 bytes", "message 2 of 9000 bytes"]
+
+    def __init__(self, net, host_steps, peer_steps, peer_serves=True, rnr_retries=7):
+        self.net = net
+        net.roce.run("rm -f /tmp/{host,peer,late}")
+        address = (net.roce if peer_serves else net.ib).address
+        host = f"verbs-late {{}} {address} send:100 send:9000 wait:/tmp/host {host_steps}"
+        peer = (f"env RNR_RETRIES={rnr_retries} verbs-late {{}} {address} "
+                f"wait:/tmp/peer {peer_steps}")
+        if peer_serves:
+            self.peer = net.roce.serve(peer.format("serve"), PORT)
+            self.host = net.ib.start("exec " + host.format("connect"))
+        else:
+            self.host = net.ib.serve(host.format("serve"), PORT)
+            self.peer = net.roce.start("exec " + peer.format("connect"))
+        self.host.expect("send: success\nsend: success\n")
+
+    def let_go(self, *ends):
+        self.net.roce.run("cd /tmp; touch " + " ".join(ends))
+
+    def see_it_retry(self):
+        """More often than a finite count allows, unless the relay has given up."""
+        goal = self.net.roce.counters()["send_rnr_err"] + 8
+        wait_for("the relay to try again", lambda: relay(self.net)["connections"] == 0
+                 or self.net.roce.counters()["send_rnr_err"] >= goal)
+        assert relay(self.net)["connections"] == 1
+
+    @staticmethod
+    def outcomes(job):
+        return re.findall(r"^(?!wait|post)\w+: (.*)", job.check(), re.M)
+
+    def host_saw(self):
+        return self.outcomes(self.host)[2:]
+
+    def peer_saw(self):
+        return self.outcomes(self.peer)
+
+
+@pytest.mark.parametrize("peer_serves", [True, pytest.param(False, marks=soak)],
+                         ids=["server", "client"])
+def test_a_receiver_that_allows_no_retries_gets_what_was_acknowledged(net, peer_serves):
+    with counting(net, failures=0, discards=0):
+        late = Late(net, "end", Late.TAKE, peer_serves, rnr_retries=0)
+        late.see_it_retry()
+        late.let_go("peer", "host")
+        assert late.peer_saw() == Late.TAKEN and late.host_saw() == ["orderly"]
+
+
+def test_a_peer_hears_of_a_host_that_allows_no_retries(net):
+    with counting(net, failures=1, discards=0):
+        host = net.ib.serve(f"env RNR_RETRIES=0 verbs-late serve {net.ib.address} end", PORT)
+        peer = net.roce.start(f"exec verbs-late connect {net.ib.address} send:1 end")
+        assert Late.outcomes(peer) == ["remote operation error", "error"]
+        host.check()
+
+
+def test_a_receiver_may_take_long_after_its_sender_has_hung_up(net):
+    """Meanwhile it sends a message of its own, which can go nowhere and must not fail its QP."""
+    with counting(net, failures=0, discards=0):
+        late = Late(net, "disconnect", f"post:1 wait:/tmp/late {Late.TAKE} end")
+        late.let_go("host")
+        net.ib.until("rdma resource show qp link ib_a | grep -q 'type RC state ERR'")
+        late.let_go("peer")
+        net.roce.run("sleep 14")
+        late.see_it_retry()
+        assert "disconnect" not in late.host.output
+        late.let_go("late")
+        assert late.peer_saw() == Late.TAKEN + ["orderly"] and late.host_saw() == ["orderly"]
+
+
+def test_relay_del_waits_for_a_receiver(net):
+    late = Late(net, "end", f"{Late.TAKE} end")
+    before = net.stats()["relay_discards"]
+    deleting = net.gateway.start("exec ibgwctl relay del ibgw0")
+    try:
+        wait_for("new connections to be refused", lambda: deleting.ended.is_set() or "error 3"
+                 in net.ib.run(f"! rping -c -a {net.roce.address} 2>&1"))
+        # Longer than one call of the kernel waits, and than it takes by force.
+        assert not deleting.ended.wait(5)
+        late.let_go("peer", "host")
+        assert late.peer_saw() == Late.TAKEN + ["orderly"] and late.host_saw() == ["orderly"]
+        assert net.stats()["relay_discards"] == before
+    finally:
+        deleting.check()
+        net.gateway.run(net.RELAY)
+        net.wait_until_usable()
+
+
+@soak
+def test_relay_del_says_so_when_a_receiver_is_later_still(net):
+    with counting(net, failures=0, discards=0):
+        late = Late(net, "end", f"{Late.TAKE} end")
+        assert "have not yet taken" in net.gateway.run("! ibgwctl gateway del ibgw0 2>&1")
+        traffic.small_rping(net.ib, net.roce)
+        late.let_go("peer", "host")
+        assert late.peer_saw() == Late.TAKEN + ["orderly"] and late.host_saw() == ["orderly"]
+
+
+def test_a_peer_gets_what_came_before_its_hosts_failure_and_then_an_error(net):
+    with counting(net, failures=1, ib_rdma=1, discards=0):
+        late = Late(net, "write", f"{Late.TAKE} end")
+        late.let_go("host")
+        late.host.expect("write: remote access error")
+        late.see_it_retry()
+        late.let_go("peer")
+        assert late.peer_saw() == Late.TAKEN + ["error"]
+        late.host.check()
+
+
+def test_a_peers_refused_request_waits_for_what_it_is_owed(net):
+    with counting(net, failures=1, too_large=1, discards=0):
+        late = Late(net, "end", f"post:65537 wait:/tmp/late {Late.TAKE} finish")
+        late.let_go("peer", "host")
+        late.peer.expect("post: done")
+        late.see_it_retry()
+        late.let_go("late")
+        assert late.peer_saw() == Late.TAKEN + ["remote invalid request error"]
+        assert late.host_saw() == ["error"]
+
+
+@soak
+def test_a_peer_that_waits_for_its_refusal_gets_it(net):
+    with counting(net, failures=1, too_large=1, discards=2):
+        late = Late(net, "end", "send:65537")
+        late.let_go("peer", "host")
+        assert late.peer_saw() == ["remote invalid request error"] and late.host_saw() == ["error"]
+
+
+@soak
+def test_a_receiver_gets_its_messages_though_the_port_has_gone_down(net):
+    with counting(net, discards=0):
+        late = Late(net, "", Late.TAKE)
+        net.gateway.run("ip link set eth1 down")
+        try:
+            wait_for("the port", lambda: relay(net)["state"] == "down")
+            net.roce.run("sleep 12")    # a leg that hears nothing has failed by then
+            late.see_it_retry()
+            late.let_go("peer", "host")
+            assert late.peer_saw() == Late.TAKEN
+            net.gateway.until("ip link show ibgw0 | grep -q NO-CARRIER")
+        finally:
+            net.gateway.run("ip link set eth1 up")
+            net.wait_until_usable()
+
+
+@contextlib.contextmanager
+def discarding(net, messages):
+    monitor = net.gateway.start("exec ibgwctl -j monitor")
+    monitor.expect("monitoring")
+    yield
+    monitor.expect("relay_discards")
+    monitor.stop()
+    event, = [json.loads(line) for line in monitor.output.splitlines() if "relay_discards" in line]
+    assert (event["source"], event["destination"], event["messages"]) == (
+        net.ib.address, net.roce.address, messages)
+
+
+@pytest.mark.parametrize("peer_steps, lost", [("receive:100", 1), ("receive:99 end", 2)],
+                         ids=["exits", "refuses"])
+def test_what_a_peer_never_takes_is_counted_and_fails_its_sender(net, peer_steps, lost):
+    with counting(net, failures=1, discards=lost), discarding(net, lost):
+        late = Late(net, "end", peer_steps)
+        late.let_go("peer", "host")
+        assert late.host_saw() == ["error"]
+        late.peer.check()
+    assert Doctor(net.gateway)().noted("relay_discards")
+
+
+@soak
+def test_what_ethernet_loses_for_good_is_counted_and_fails_its_sender(net):
+    with counting(net, failures=1, discards=2), discarding(net, 2):
+        late = Late(net, "end", "")
+        net.gateway.run("tc qdisc add dev eth0 root pfifo limit 0")
+        try:
+            late.let_go("host")
+            assert late.host_saw() == ["error"]
+        finally:
+            net.gateway.run("tc qdisc del dev eth0 root")
+            late.peer.stop("KILL")
+
+
+@soak
+def test_a_host_that_has_hung_up_gets_no_confirmation_of_a_loss(net):
+    with counting(net, failures=1, discards=2), discarding(net, 2):
+        late = Late(net, "disconnect", "")
+        late.let_go("host")
+        net.ib.until("rdma resource show qp link ib_a | grep -q 'type RC state ERR'")
+        late.let_go("peer")
+        assert late.host_saw() == ["Connection timed out"]
+        late.peer.check()
+
+
+@pytest.mark.parametrize("removal", ["ibgwctl relay del ibgw0 force",
+                                     pytest.param("ip link del ibgw0", marks=soak),
+                                     pytest.param("rdma link delete hca0", marks=soak)])
+def test_a_removal_that_cannot_wait_reports_its_discards_and_fails_both_ends(net, removal):
+    report = "discarded 2 messages"
+    logged = net.gateway.guest.console.count(report)
+    with discarding(net, 2):
+        late = Late(net, "end", "end")
+        late.let_go("peer", "host")
+        net.gateway.run(removal)
+    try:
+        assert late.peer_saw() == ["error"] and late.host_saw() == ["error"]
+        assert net.gateway.guest.console.count(report) == logged + 1
+    finally:
+        if "hca0" in removal:
+            net.add_hca()
+            net.ib.run("ip neigh flush dev ib0")
+        elif "force" in removal:
+            net.gateway.run(net.RELAY)
+        else:
+            net.gateway.run(f"""while ip rule del priority 4791 2> /dev/null; do :; done
+                until ibgwctl gateway add ibgw0; do sleep 0.1; done
+                ibgwctl peer add ibgw0 {net.peers}; {net.RELAY}""")
+        net.wait_until_usable()
+        net.wait_for_ipoib(net.gateway)
+
+
+def test_a_peer_reaches_neither_ipoibs_service_nor_its_q_key(net):
+    """A host may have more IPoIB QPs than the one that answers for the address."""
+    qpn = int(net.ib.run("ip -br link show ib0").split()[2].replace(":", "")[2:8], 16)
+    request = bytearray(packets.mad(7, 0x10))
+    request[52:60] = (1 << 60 | qpn).to_bytes(8, "big")
+    net.gateway.until(f"ping -c 1 -W 1 {net.ib.address}")
+    for reason, packet in (("no_service", packets.roce(bytes(request))),
+                           ("forbidden", datagram(2, net.ib.address, qkey=0x0b1b))):
+        before = net.stats()["drops"][reason]
+        inject(net, [(net.ib.address, packet)])
+        wait_for(reason, lambda: net.stats()["drops"][reason] == before + 1)
+    assert relay(net)["connections"] == 0
+
+
+@soak
+def test_a_host_is_followed_to_a_new_lid(net):
+    def lid():
+        return int(net.ib.run("cat /sys/class/infiniband/ib_a/ports/1/lid"), 16)
+
+    assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
+    new = lid() + 8
+    net.opensm.stop()
+    net.ib.run(f"""mkdir -p /tmp/lids
+                   echo {net.ib.guid()} {new:#06x} {new:#06x} > /tmp/lids/guid2lid""")
+    net.opensm = net.ib.start(f"OSM_CACHE_DIR=/tmp/lids exec opensm -g {net.ib.guid()} -d2")
+    wait_for("the new LID", lambda: lid() == new)
+    net.gateway.until(f"ping -c 1 -W 1 {net.ib.address}")
+    with counting(net, connections=1, refusals=0):
+        assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
 
 
 @pytest.mark.parametrize("step", ["write:100", "read:100", pytest.param("atomic", marks=soak),
@@ -317,9 +579,7 @@ def test_services_groups_stand_ins_and_hosts_at_their_limits(net):
 
         def send(cases):
             """From a QP, to an address."""
-            (net.roce.guest.share / "datagrams").write_text("".join(
-                f"{address} {datagram(qpn, address).hex()}\n" for qpn, address in cases))
-            net.roce.run(f"python3 -Sc '{SEND}' < /share/datagrams")
+            inject(net, ((address, datagram(qpn, address)) for qpn, address in cases))
 
         full = net.stats()["drops"]["relay_full"]
         send((qpn, net.ib.address) for qpn in range(2, 130))
@@ -329,17 +589,22 @@ def test_services_groups_stand_ins_and_hosts_at_their_limits(net):
         wait_for("the refusals", lambda: net.stats()["drops"]["relay_full"] == full + 3)
         assert relay(net)["stand_ins"] == 128
 
-        # The paths that are displaced are looked up again.
+        # The host's first address has one of the paths, and those in use keep theirs.
         many = [f"10.4.{number // 250}.{number % 250 + 1}" for number in range(1100)]
         net.ib.run("ip route add local 10.4.0.0/17 dev lo; ip route add 10.4.255.254 dev ib0")
         net.roce.run("ip route add 10.4.0.0/16 via 198.51.100.1")
         net.gateway.run("""ip addr add 10.4.255.254/16 dev ib0; ibgwctl relay steer ibgw0
             nsenter --net=/proc/1/ns/net sysctl -q net.ipv4.neigh.default.gc_thresh{2,3}=8192""")
         arrived = net.ib.counters()["drop_unknown_qp"]
+        full = net.stats()["drops"]["relay_full"]
+        send([(2, net.ib.address)])
+        arrived += 1
         for start in [*range(0, len(many), 100), 0]:
             send((2, address) for address in many[start:start + 100])
             arrived += 100
-            wait_for("the datagrams", lambda: net.ib.counters()["drop_unknown_qp"] == arrived)
+            wait_for("the datagrams", lambda: net.ib.counters()["drop_unknown_qp"]
+                     + net.stats()["drops"]["relay_full"] - full == arrived)
+        assert net.stats()["drops"]["relay_full"] - full == len(many) + 1 - 1024
         net.gateway.run("ip addr del 10.4.255.254/16 dev ib0")
 
 
@@ -463,3 +728,14 @@ def test_ipv6(net):
     traffic.ping(ib, roce)
     traffic.rping(ib, roce)
     assert take_steps(roce, ib, "write:70000 read:70000")[0] == ["success"] * 2
+
+
+@soak
+def test_unloading_the_module_logs_its_discards_and_fails_the_peer(open_lab):
+    with open_lab("6.12") as lab:
+        net = Relayed.on_veth(lab.guest("all")).set_up()
+        late = Late(net, "", "end")
+        late.let_go("peer")
+        net.gateway.run("rmmod ibgw")
+        assert late.peer_saw() == ["error"]
+        assert "discarded 2 messages" in net.gateway.guest.console

@@ -3,6 +3,9 @@
 #include "relay/relay.h"
 #include "family.h"
 
+/* Short, since no family can be registered or removed while a command runs. */
+#define DRAIN_TIME (2 * HZ)
+
 static const char *get_services(struct genl_info *info, struct ibgw_relay_settings *settings,
 				const struct nlattr **attrs)
 {
@@ -63,17 +66,41 @@ int ibgw_nl_relay_new(struct sk_buff *request, struct genl_info *info)
 	return ibgw_nl_handle(info, add_relay);
 }
 
-static int delete_relay(struct ibgw_gateway *gw, struct genl_info *info)
+static int close_relay(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	if (!ibgw_relay_of(gw))
+	struct ibgw_relay *relay = ibgw_relay_of(gw);
+
+	if (!relay)
 		return ibgw_nl_refuse(info->extack, -ENOENT, "the gateway has no relay");
-	ibgw_relay_del(&ibgw_relay_of(gw)->bypass);
+	ibgw_relay_close(relay);
+	info->user_ptr[0] = relay;
 	return 0;
 }
 
+static int delete_relay(struct ibgw_gateway *gw, struct genl_info *info)
+{
+	struct ibgw_relay *relay = info->user_ptr[0];
+
+	if (ibgw_relay_of(gw) != relay)
+		return ibgw_nl_refuse(info->extack, -ENOENT, "the relay was removed meanwhile");
+	ibgw_relay_del(&relay->bypass);
+	return 0;
+}
+
+/* RTNL is free while it waits for the receivers. */
 int ibgw_nl_relay_del(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, delete_relay);
+	int err = ibgw_nl_handle(info, close_relay);
+
+	if (err)
+		return err;
+	if (info->attrs[IBGW_A_FORCE] || ibgw_relay_wait_drained(info->user_ptr[0], DRAIN_TIME))
+		err = ibgw_nl_handle(info, delete_relay);
+	else
+		err = ibgw_nl_refuse(info->extack, -EBUSY,
+				     "receivers have not yet taken all that the relay acknowledged; try again, or discard it with `force`");
+	ibgw_relay_reopen(info->user_ptr[0]);
+	return err;
 }
 
 static const void *find_relay(struct ibgw_gateway *gw, unsigned long *index)

@@ -4,13 +4,6 @@
 
 #define MAX_IDLE 64	/* of each size */
 
-void ibgw_pool_init(struct ibgw_dock *dock)
-{
-	spin_lock_init(&dock->pool.lock);
-	INIT_LIST_HEAD(&dock->pool.idle[0]);
-	INIT_LIST_HEAD(&dock->pool.idle[1]);
-}
-
 static struct ibgw_buffer *make(struct ibgw_dock *dock, u32 size, gfp_t gfp)
 {
 	struct ibgw_buffer *buffer = kmalloc(sizeof(*buffer), gfp | __GFP_NOWARN);
@@ -38,6 +31,15 @@ static void unmake(struct ibgw_dock *dock, struct ibgw_buffer *buffer)
 	ib_dma_unmap_single(dock->device, buffer->dma, buffer->size, DMA_BIDIRECTIONAL);
 	kfree(buffer->data);
 	kfree(buffer);
+}
+
+int ibgw_pool_init(struct ibgw_dock *dock)
+{
+	spin_lock_init(&dock->pool.lock);
+	INIT_LIST_HEAD(&dock->pool.idle[0]);
+	INIT_LIST_HEAD(&dock->pool.idle[1]);
+	dock->pool.zeros = make(dock, IBGW_ZEROS_LEN, GFP_KERNEL);
+	return dock->pool.zeros ? 0 : -ENOMEM;
 }
 
 /* Of at least @size bytes, which is at most the largest message. NULL if there is none to have. */
@@ -111,6 +113,7 @@ void ibgw_pool_destroy(struct ibgw_dock *dock)
 	struct ibgw_buffer *buffer, *next;
 
 	WARN_ON_ONCE(dock->pool.used);
+	unmake(dock, dock->pool.zeros);
 	list_splice(&dock->pool.idle[1], &dock->pool.idle[0]);
 	list_for_each_entry_safe(buffer, next, &dock->pool.idle[0], link)
 		unmake(dock, buffer);

@@ -67,7 +67,7 @@ int ibgw_channel_receive(struct ibgw_dock *dock, struct ibgw_channel *channel,
 			 struct ibgw_buffer *buffer)
 {
 	struct ib_sge sge = ibgw_buffer_lend(dock, buffer, buffer->size);
-	const struct ib_recv_wr wr = { .wr_id = 1, .sg_list = &sge, .num_sge = 1 };
+	const struct ib_recv_wr wr = { .wr_id = IBGW_WR_RECEIVE, .sg_list = &sge, .num_sge = 1 };
 
 	return ib_post_recv(channel->qp, &wr, NULL);
 }

@@ -12,10 +12,12 @@
 /* In skb->cb. */
 struct parcel {
 	unsigned long deadline;
-	/* The rest is for one to Ethernet: a group's, which waits for its sender's address. */
-	union ib_gid sender;
-	__be32 group;
+	/* The rest is for one to Ethernet, which waits for its sender's address. */
+	struct in6_addr peer;	/* or group */
+	union ib_gid gid;	/* of the sender, which only a group's datagram is sure to have */
+	u16 lid;
 	u8 priority;
+	bool to_roce;
 };
 
 static struct parcel *parcel_of(struct sk_buff *skb)
@@ -34,15 +36,22 @@ enum ibgw_drop ibgw_datagram_input(struct ibgw_dock *dock, struct sk_buff *skb)
 	return IBGW_PASS;
 }
 
+static enum ibgw_drop unlocated(int err)
+{
+	if (err == -EAGAIN)
+		return ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
+	return err == -ENOSPC ? IBGW_DROP_RELAY_FULL : IBGW_DROP_UNKNOWN_HOST;
+}
+
 static enum ibgw_drop host_address(struct ibgw_dock *dock, const struct in6_addr *host,
 				   const struct ibgw_packet *pkt, struct rdma_ah_attr *to)
 {
 	struct sa_path_rec path;
 	u32 ipoib_qpn;
-	int err = ibgw_dock_locate(dock, host, &path, &ipoib_qpn);
+	int err = ibgw_dock_locate(dock, host, 0, &path, &ipoib_qpn);
 
 	if (err)
-		return err == -EAGAIN ? ibgw_wait(IBGW_DROP_UNKNOWN_HOST) : IBGW_DROP_UNKNOWN_HOST;
+		return unlocated(err);
 	/* That would put IP packets on the subnet behind the firewall's back. */
 	if (ibgw_bth_qpn(pkt->bth) == ipoib_qpn)
 		return IBGW_DROP_FORBIDDEN;
@@ -68,6 +77,9 @@ static enum ibgw_drop to_ib(struct ibgw_dock *dock, struct sk_buff *skb)
 	/* A kernel's QP may use the keys that the subnet keeps from processes. A peer may not. */
 	if (be32_to_cpu(deth->qkey) & IBGW_QKEY_CONTROLLED)
 		return IBGW_DROP_FORBIDDEN;
+	/* A host may have more IPoIB QPs than the one that its address names. All have this key. */
+	if (be32_to_cpu(deth->qkey) == READ_ONCE(dock->ipoib_qkey))
+		return IBGW_DROP_FORBIDDEN;
 	if (multicast != ibgw_address_is_multicast(&ends.host))
 		return IBGW_DROP_BAD_HEADER;
 	if (pkt.payload_len > ibgw_mtu_bytes(READ_ONCE(dock->mtu)))
@@ -85,40 +97,33 @@ static enum ibgw_drop to_ib(struct ibgw_dock *dock, struct sk_buff *skb)
 }
 
 /* @skb starts at its BTH. */
-static enum ibgw_drop to_roce(struct ibgw_dock *dock, struct sk_buff *skb,
-			      const struct ibgw_ends *ends)
+static enum ibgw_drop to_roce(struct ibgw_dock *dock, struct sk_buff *skb)
 {
+	const struct parcel *parcel = parcel_of(skb);
+	struct ibgw_ends ends = { .peer = parcel->peer, .priority = parcel->priority };
+	bool multicast = ibgw_address_is_multicast(&ends.peer);
 	enum ibgw_drop drop = IBGW_PASS;
 	struct ibgw_packet pkt;
 	enum ib_mtu mtu;
+	int err;
+
+	err = multicast ? ibgw_dock_host_of(dock, &parcel->gid, &ends.host) :
+			  ibgw_dock_host_at(dock, parcel->lid, ibgw_family_of(&ends.peer),
+					    &ends.host);
+	if (err)
+		return unlocated(err);
 
 	ibgw_packet_view(&pkt, skb->data, skb->len);
 	ibgw_packets_begin();
-	mtu = ibgw_address_is_multicast(&ends->peer) ? IB_MTU_4096 :
-						       ibgw_dock_peer_mtu(dock, &ends->peer);
+	mtu = multicast ? IB_MTU_4096 : ibgw_dock_peer_mtu(dock, &ends.peer);
 	if (!mtu)
 		drop = IBGW_DROP_UNKNOWN_PEER;
 	else if (pkt.payload_len > ibgw_mtu_bytes(mtu))
 		drop = IBGW_DROP_OVERSIZE;
 	else
-		ibgw_dock_send(dock, ends, skb, &pkt);
+		ibgw_dock_send(dock, &ends, skb, &pkt);
 	ibgw_packets_end();
 	return drop;
-}
-
-static enum ibgw_drop group_to_roce(struct ibgw_dock *dock, struct sk_buff *skb)
-{
-	const struct parcel *parcel = parcel_of(skb);
-	struct ibgw_ends ends = { .priority = parcel->priority };
-	struct sa_path_rec path;
-	u32 qpn;
-
-	if (!ibgw_ipoib_name(dock, &parcel->sender, &ends.host))
-		return ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
-	/* So that its later datagrams are known by their LID. */
-	ibgw_dock_locate(dock, &ends.host, &path, &qpn);
-	ipv6_addr_set_v4mapped(parcel->group, &ends.peer);
-	return to_roce(dock, skb, &ends);
 }
 
 static void settle(struct ibgw_dock *dock, struct sk_buff *skb, enum ibgw_drop verdict)
@@ -162,9 +167,9 @@ void ibgw_datagram_received(struct ibgw_dock *dock, const struct ibgw_stand_in *
 {
 	bool multicast = stand_in == dock->datagrams.listener;
 	const struct ib_grh *grh = (const struct ib_grh *)data;
-	struct ibgw_ends ends = { .peer = stand_in->peer };
 	enum ibgw_drop drop = IBGW_PASS;
 	struct sk_buff *skb = NULL;
+	struct parcel *parcel;
 
 	if (wc->byte_len - IBGW_GRH_LEN > IBGW_MAX_PAYLOAD)
 		drop = IBGW_DROP_OVERSIZE;
@@ -179,19 +184,34 @@ void ibgw_datagram_received(struct ibgw_dock *dock, const struct ibgw_stand_in *
 		return;
 	}
 
-	ends.priority = ibgw_dock_priority(dock, wc->sl);
-	if (multicast)
-		ibgw_mgid_to_ipv4((const struct in6_addr *)&grh->dgid, &ends.peer);
-	if (ibgw_dock_host_at(dock, wc->slid, ibgw_family_of(&ends.peer), &ends.host)) {
-		drop = to_roce(dock, skb, &ends);
-	} else if (multicast) {
-		*parcel_of(skb) = (struct parcel) { jiffies + PATIENCE, grh->sgid,
-						    ends.peer.s6_addr32[3], ends.priority };
-		drop = group_to_roce(dock, skb);
-	} else {
-		drop = IBGW_DROP_UNKNOWN_HOST;
+	parcel = parcel_of(skb);
+	*parcel = (struct parcel) { .deadline = jiffies + PATIENCE, .peer = stand_in->peer,
+				    .lid = wc->slid, .priority = ibgw_dock_priority(dock, wc->sl),
+				    .to_roce = true };
+	if (multicast) {
+		ibgw_mgid_to_ipv4((const struct in6_addr *)&grh->dgid, &parcel->peer);
+		parcel->gid = grh->sgid;
 	}
-	settle(dock, skb, drop);
+	settle(dock, skb, to_roce(dock, skb));
+}
+
+static void forward(struct ibgw_dock *dock, struct sk_buff_head *queue)
+{
+	struct sk_buff *skb;
+
+	while ((skb = __skb_dequeue(queue)))
+		settle(dock, skb, parcel_of(skb)->to_roce ? to_roce(dock, skb) : to_ib(dock, skb));
+}
+
+static void retry_waiting(struct ibgw_dock *dock)
+{
+	struct sk_buff_head due;
+
+	if (!test_and_clear_bit(IBGW_DATAGRAMS_DUE_WAITING, &dock->datagrams.due))
+		return;
+	__skb_queue_head_init(&due);
+	skb_queue_splice_init(&dock->datagrams.waiting, &due);
+	forward(dock, &due);
 }
 
 static void work(struct work_struct *work)
@@ -199,21 +219,20 @@ static void work(struct work_struct *work)
 	struct ibgw_dock *dock = container_of(work, struct ibgw_dock, datagrams.work);
 	struct ibgw_datagrams *datagrams = &dock->datagrams;
 	struct sk_buff_head due;
-	struct sk_buff *skb;
 
 	__skb_queue_head_init(&due);
 	mutex_lock(&datagrams->lock);
 	if (datagrams->stopped)
 		goto unlock;
 	ibgw_relay_groups_work(dock);
+	/* Those that have waited go before the new ones of each direction. */
+	retry_waiting(dock);
 	ibgw_stand_ins_poll(dock);
-	skb_queue_splice_init(&datagrams->waiting, &due);
+	retry_waiting(dock);
 	spin_lock_irq(&datagrams->inbox.lock);
 	skb_queue_splice_tail_init(&datagrams->inbox, &due);
 	spin_unlock_irq(&datagrams->inbox.lock);
-	while ((skb = __skb_dequeue(&due)))
-		settle(dock, skb,
-		       parcel_of(skb)->group ? group_to_roce(dock, skb) : to_ib(dock, skb));
+	forward(dock, &due);
 unlock:
 	mutex_unlock(&datagrams->lock);
 }

@@ -10,6 +10,7 @@
 static enum ibgw_relay_state look_at_port(struct ibgw_dock *dock)
 {
 	enum ib_port_state port_state = IB_PORT_DOWN;
+	struct ib_sa_mcmember_rec broadcast;
 	const struct net_device *ipoib;
 	struct ib_port_attr attr;
 	union ib_gid gid;
@@ -31,16 +32,21 @@ static enum ibgw_relay_state look_at_port(struct ibgw_dock *dock)
 		WRITE_ONCE(dock->mtu, attr.active_mtu);
 	}
 	rcu_read_lock();
-	ipoib = ibgw_dock_ipoib(dock);
+	ipoib = ibgw_dock_find_ipoib(dock);
+	WRITE_ONCE(dock->ipoib_index, ipoib ? ipoib->ifindex : 0);
 	up = ipoib && netif_running(ipoib) && netif_carrier_ok(ipoib);
 	rcu_read_unlock();
+	if (up && !ibgw_ipoib_broadcast(dock, &broadcast) && broadcast.mlid)
+		WRITE_ONCE(dock->ipoib_qkey, be32_to_cpu(broadcast.qkey));
 	return up ? IBGW_RELAY_STATE_ACTIVE : IBGW_RELAY_STATE_NO_IPOIB;
 }
 
+/* Without a carrier, the peers' acknowledgments of what they are still owed would not arrive. */
 static void follow_port(struct ibgw_dock *dock)
 {
 	WRITE_ONCE(dock->state, look_at_port(dock));
-	WRITE_ONCE(dock->relay->bypass.up, dock->state == IBGW_RELAY_STATE_ACTIVE);
+	WRITE_ONCE(dock->relay->bypass.up,
+		   dock->state == IBGW_RELAY_STATE_ACTIVE || ibgw_sessions_need_peers(dock));
 }
 
 static void tick(struct work_struct *work)
@@ -48,8 +54,9 @@ static void tick(struct work_struct *work)
 	struct ibgw_dock *dock = container_of(work, struct ibgw_dock, tick.work);
 
 	follow_port(dock);
+	ibgw_dock_hosts_tick(dock);
 	ibgw_ipoib_sweep(dock);
-	ibgw_datagrams_wake(dock);
+	ibgw_datagrams_retry(dock);
 	queue_delayed_work(system_unbound_wq, &dock->tick, TICK);
 }
 
@@ -60,7 +67,7 @@ static const char *check_device(struct ib_device *device, u32 port)
 	if (!rdma_protocol_ib(device, port) || rdma_cap_opa_ah(device, port) ||
 	    !rdma_cap_ib_cm(device, port) || !rdma_cap_ib_sa(device, port))
 		return "that is not an InfiniBand port";
-	if (device->attrs.max_qp_wr < IBGW_RUNNING_JOBS ||
+	if (device->attrs.max_qp_wr < IBGW_STREAM_SENDS ||
 	    device->attrs.max_cqe < 2 * IBGW_RUNNING_JOBS)
 		return "the device's queues are too short";
 	return NULL;
@@ -104,14 +111,14 @@ static void init(struct ibgw_dock *dock)
 	ib_sa_register_client(&dock->sa);
 	INIT_DELAYED_WORK(&dock->tick, tick);
 	init_waitqueue_head(&dock->changed);
-	spin_lock_init(&dock->hosts_lock);
-	INIT_LIST_HEAD(&dock->hosts);
 	xa_init_flags(&dock->sessions, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
 	/* A peer may still remember the numbers of the dock before. */
 	dock->next_qpn = get_random_u32() & IBGW_24_BITS;
 	dock->id_mask = get_random_u32() | BIT(31);
 	dock->next_sweep = jiffies;
-	ibgw_pool_init(dock);
+	dock->seed = get_random_u32();
+	dock->ipoib_qkey = IBGW_QKEY_CONTROLLED;
+	ibgw_dock_hosts_init(dock);
 	ibgw_datagrams_init(dock);
 	follow_port(dock);
 
@@ -125,13 +132,13 @@ struct ibgw_dock *ibgw_dock_create(struct ibgw_relay *relay, struct ib_device *d
 				   const char **why, unsigned int *service)
 {
 	const char *unfit = check_device(device, relay->settings.port);
-	struct ibgw_dock *dock = unfit ? NULL : kzalloc(sizeof(*dock), GFP_KERNEL);
+	struct ibgw_dock *dock = unfit ? NULL : kvzalloc(sizeof(*dock), GFP_KERNEL);
 	struct ib_pd *pd = dock ? ib_alloc_pd(device, 0) : ERR_PTR(unfit ? -EINVAL : -ENOMEM);
 	int err;
 
 	if (IS_ERR(pd)) {
 		*why = unfit ?: *why;
-		kfree(dock);
+		kvfree(dock);
 		return ERR_CAST(pd);
 	}
 	dock->relay = relay;
@@ -139,6 +146,12 @@ struct ibgw_dock *ibgw_dock_create(struct ibgw_relay *relay, struct ib_device *d
 	dock->device = device;
 	dock->port = relay->settings.port;
 	dock->pd = pd;
+	err = ibgw_pool_init(dock);
+	if (err) {
+		ib_dealloc_pd(pd);
+		kvfree(dock);
+		return ERR_PTR(err);
+	}
 	init(dock);
 	rcu_assign_pointer(relay->dock, dock);
 	queue_delayed_work(system_unbound_wq, &dock->tick, 0);
@@ -154,7 +167,7 @@ struct ibgw_dock *ibgw_dock_create(struct ibgw_relay *relay, struct ib_device *d
 void ibgw_dock_destroy(struct ibgw_dock *dock)
 {
 	stop_listening(dock);
-	ibgw_sessions_stop(dock);
+	ibgw_sessions_stop(dock, IBGW_ENDS_WELL);
 
 	RCU_INIT_POINTER(dock->relay->dock, NULL);
 	/* Its grace period serves the line above as well. */
@@ -171,5 +184,5 @@ void ibgw_dock_destroy(struct ibgw_dock *dock)
 	ibgw_pool_destroy(dock);
 	ib_dealloc_pd(dock->pd);
 	xa_destroy(&dock->sessions);
-	kfree(dock);
+	kvfree(dock);
 }

@@ -31,7 +31,7 @@ static bool is_ours(const struct ibgw_dock *dock, const struct net_device *dev)
 			       READ_ONCE(dock->pkey));
 }
 
-struct net_device *ibgw_dock_ipoib(const struct ibgw_dock *dock)
+struct net_device *ibgw_dock_find_ipoib(const struct ibgw_dock *dock)
 {
 	struct net_device *dev;
 
@@ -39,6 +39,28 @@ struct net_device *ibgw_dock_ipoib(const struct ibgw_dock *dock)
 		if (is_ours(dock, dev))
 			return dev;
 	return NULL;
+}
+
+struct net_device *ibgw_dock_ipoib(const struct ibgw_dock *dock)
+{
+	struct net_device *dev = dev_get_by_index_rcu(dev_net(dock->gw->dev),
+						      READ_ONCE(dock->ipoib_index));
+
+	return dev && is_ours(dock, dev) ? dev : NULL;
+}
+
+/* The record of the interface's broadcast group, once that has been joined. */
+int ibgw_ipoib_broadcast(struct ibgw_dock *dock, struct ib_sa_mcmember_rec *record)
+{
+	const struct net_device *dev;
+	union ib_gid mgid;
+
+	rcu_read_lock();
+	dev = ibgw_dock_ipoib(dock);
+	if (dev)
+		memcpy(&mgid, dev->broadcast + GID_OFFSET, sizeof(mgid));
+	rcu_read_unlock();
+	return dev ? ib_sa_get_mcmember_rec(dock->device, dock->port, &mgid, record) : -ENODEV;
 }
 
 static void learn(struct net_device *dev, struct ipoib_arp *arp)
@@ -82,7 +104,10 @@ done:
 	return NET_RX_SUCCESS;
 }
 
-/* Gives -EAGAIN while Linux asks the subnet. Asking again keeps the entry confirmed. */
+/*
+ * Gives -EAGAIN while Linux asks the subnet, or -ETIMEDOUT if it starts over after no answer.
+ * Asking again keeps the entry confirmed.
+ */
 int ibgw_ipoib_ask(struct ibgw_dock *dock, const struct in6_addr *address, union ib_gid *gid,
 		   u32 *qpn)
 {
@@ -98,9 +123,11 @@ int ibgw_ipoib_ask(struct ibgw_dock *dock, const struct in6_addr *address, union
 		neighbour = __neigh_lookup(ipv4 ? &arp_tbl : &nd_tbl,
 					   ipv4 ? (void *)&address->s6_addr32[3] : address, dev, 1);
 	if (neighbour) {
+		int waiting = READ_ONCE(neighbour->nud_state) & NUD_FAILED ? -ETIMEDOUT : -EAGAIN;
+
 		neigh_event_send(neighbour, NULL);
 		if (!(READ_ONCE(neighbour->nud_state) & NUD_NOARP))
-			err = READ_ONCE(neighbour->nud_state) & NUD_VALID ? 0 : -EAGAIN;
+			err = READ_ONCE(neighbour->nud_state) & NUD_VALID ? 0 : waiting;
 		neigh_ha_snapshot(hardware, neighbour, dev);
 		neigh_release(neighbour);
 		memcpy(gid, hardware + GID_OFFSET, sizeof(*gid));

@@ -16,6 +16,7 @@
 
 struct group {
 	struct list_head all;
+	struct hlist_node by_address;
 	struct ibgw_dock *dock;
 	struct in6_addr address;
 	unsigned long listened_until;
@@ -29,9 +30,11 @@ struct group {
 static struct group *get(struct ibgw_dock *dock, const struct in6_addr *address)
 {
 	struct ibgw_datagrams *datagrams = &dock->datagrams;
+	struct hlist_head *bucket = &datagrams->groups_by_address[ibgw_dock_hash(dock, address, 0)];
 	struct group *group;
 
-	list_for_each_entry(group, &datagrams->groups, all)
+	lockdep_assert_held(&datagrams->lock);
+	hlist_for_each_entry(group, bucket, by_address)
 		if (ipv6_addr_equal(&group->address, address))
 			return group;
 	group = datagrams->group_count < MAX_GROUPS ?
@@ -43,6 +46,7 @@ static struct group *get(struct ibgw_dock *dock, const struct in6_addr *address)
 	group->listened_until = jiffies;
 	group->sent_until = jiffies;
 	list_add(&group->all, &datagrams->groups);
+	hlist_add_head(&group->by_address, bucket);
 	WRITE_ONCE(datagrams->group_count, datagrams->group_count + 1);
 	return group;
 }
@@ -56,7 +60,8 @@ static int joined(int status, struct ib_sa_multicast *membership)
 		group->record = membership->rec;
 	/* Pairs with is_joined(). */
 	smp_store_release(&group->status, status);
-	ibgw_datagrams_wake(group->dock);
+	set_bit(IBGW_DATAGRAMS_DUE_GROUPS, &group->dock->datagrams.due);
+	ibgw_datagrams_retry(group->dock);
 	return 0;
 }
 
@@ -72,14 +77,8 @@ static void join(struct group *group)
 	struct ibgw_dock *dock = group->dock;
 	struct ib_sa_mcmember_rec wanted;
 	struct ib_sa_multicast *membership;
-	const struct net_device *ipoib;
 
-	rcu_read_lock();
-	ipoib = ibgw_dock_ipoib(dock);
-	if (ipoib)
-		memcpy(&wanted.mgid, ipoib->broadcast + sizeof(u32), sizeof(wanted.mgid));
-	rcu_read_unlock();
-	if (!ipoib || ib_sa_get_mcmember_rec(dock->device, dock->port, &wanted.mgid, &wanted) ||
+	if (ibgw_ipoib_broadcast(dock, &wanted) ||
 	    rdma_query_gid(dock->device, dock->port, 0, &wanted.port_gid))
 		return;
 	ibgw_mgid_from_broadcast((struct in6_addr *)&wanted.mgid, &group->address);
@@ -127,6 +126,7 @@ static void forget(struct ibgw_datagrams *datagrams, struct group *group)
 {
 	leave(group);
 	list_del(&group->all);
+	hlist_del(&group->by_address);
 	WRITE_ONCE(datagrams->group_count, datagrams->group_count - 1);
 	kfree(group);
 }
@@ -140,7 +140,7 @@ enum ibgw_drop ibgw_relay_group_address(struct ibgw_dock *dock, const struct in6
 		return IBGW_DROP_UNSUPPORTED;
 	group = get(dock, address);
 	if (!group)
-		return IBGW_DROP_NO_GROUP;
+		return IBGW_DROP_RELAY_FULL;
 	group->sent_until = jiffies + SEND_TIME;
 	if (!is_joined(group))
 		return ibgw_wait(IBGW_DROP_NO_GROUP);
@@ -154,17 +154,27 @@ static void survey(struct ibgw_dock *dock)
 	const struct in_device *ipv4;
 	struct in6_addr address;
 	struct group *group;
+	__be32 refused = 0;
 
 	rcu_read_lock();
 	ipv4 = netif_running(dock->gw->dev) ? __in_dev_get_rcu(dock->gw->dev) : NULL;
 	for (member = ipv4 ? rcu_dereference(ipv4->mc_list) : NULL; member;
 	     member = rcu_dereference(member->next_rcu)) {
 		ipv6_addr_set_v4mapped(member->multiaddr, &address);
-		group = ibgw_address_is_link_local(&address) ? NULL : get(dock, &address);
+		if (ibgw_address_is_link_local(&address))
+			continue;
+		group = get(dock, &address);
 		if (group)
 			group->listened_until = jiffies + LISTEN_TIME;
+		else
+			refused = member->multiaddr;
 	}
 	rcu_read_unlock();
+	/* There is no packet to count. */
+	if (refused && !dock->datagrams.groups_full)
+		net_warn_ratelimited("%s: the relay has no room for group %pI4\n",
+				     dock->gw->dev->name, &refused);
+	dock->datagrams.groups_full = refused;
 }
 
 void ibgw_relay_groups_work(struct ibgw_dock *dock)
@@ -173,6 +183,8 @@ void ibgw_relay_groups_work(struct ibgw_dock *dock)
 	bool due = time_after_eq(jiffies, datagrams->next_survey), listened;
 	struct group *group, *next;
 
+	if (!test_and_clear_bit(IBGW_DATAGRAMS_DUE_GROUPS, &datagrams->due) && !due)
+		return;
 	if (due) {
 		datagrams->next_survey = jiffies + SURVEY_PAUSE;
 		survey(dock);

@@ -11,6 +11,7 @@
 #define ACK_TIMEOUT	18
 #define CM_TIMEOUT	20
 #define LEAST_TIMEOUT	16
+#define MOST_TIMEOUT	20	/* it bounds the time that a dead peer is waited for */
 #define CM_RETRIES	15
 #define RETRIES		7
 
@@ -25,6 +26,7 @@ static bool find_ends(struct ibgw_session *session)
 {
 	unsigned long deadline = jiffies + LOCATE_TIME;
 	struct ibgw_dock *dock = session->dock;
+	u64 since = get_jiffies_64();
 	int err = -EAGAIN;
 	DEFINE_WAIT(wait);
 	u32 qpn;
@@ -33,7 +35,7 @@ static bool find_ends(struct ibgw_session *session)
 	session->mtu = ibgw_dock_peer_mtu(dock, &session->ends.peer);
 	ibgw_packets_end();
 	while (session->mtu && time_before(jiffies, deadline) && !READ_ONCE(session->ending)) {
-		err = ibgw_dock_locate(dock, &session->ends.host, &session->path, &qpn);
+		err = ibgw_dock_locate(dock, &session->ends.host, since, &session->path, &qpn);
 		if (err != -EAGAIN)
 			break;
 		/* Not all that brings the answer wakes this. */
@@ -41,6 +43,8 @@ static bool find_ends(struct ibgw_session *session)
 		schedule_timeout(LOCATE_STEP);
 		finish_wait(&dock->changed, &wait);
 	}
+	if (err == -ENOSPC)
+		return refuse(session, IB_CM_REJ_NO_RESOURCES);
 	if (err || (session->claimed_gid.global.interface_id &&
 		    memcmp(&session->claimed_gid, &session->path.dgid, sizeof(union ib_gid))))
 		return refuse(session, IB_CM_REJ_INVALID_GID);
@@ -115,9 +119,8 @@ static void pass_request(struct ibgw_session *session, struct cm_req_msg *req,
 		terms->peer_qpn = IBA_GET(CM_REQ_LOCAL_QPN, req);
 		terms->send_psn = IBA_GET(CM_REQ_STARTING_PSN, req);
 		terms->mtu = IBA_GET(CM_REQ_PATH_PACKET_PAYLOAD_MTU, req);
-		terms->rnr_retries = IBA_GET(CM_REQ_RNR_RETRY_COUNT, req);
-		terms->timeout = max_t(u8, IBA_GET(CM_REQ_PRIMARY_LOCAL_ACK_TIMEOUT, req),
-				       LEAST_TIMEOUT);
+		terms->timeout = clamp_t(u8, IBA_GET(CM_REQ_PRIMARY_LOCAL_ACK_TIMEOUT, req),
+					 LEAST_TIMEOUT, MOST_TIMEOUT);
 	}
 	limit_reads(session, terms, &resources, &depth, to_ib);
 	IBA_SET(CM_REQ_RESPONDER_RESOURCES, req, resources);
@@ -143,7 +146,6 @@ static void pass_reply(struct ibgw_session *session, struct cm_rep_msg *rep,
 	if (to_ib) {
 		terms->peer_qpn = IBA_GET(CM_REP_LOCAL_QPN, rep);
 		terms->send_psn = IBA_GET(CM_REP_STARTING_PSN, rep);
-		terms->rnr_retries = IBA_GET(CM_REP_RNR_RETRY_COUNT, rep);
 	}
 	limit_reads(session, terms, &resources, &depth, to_ib);
 	IBA_SET(CM_REP_RESPONDER_RESOURCES, rep, resources);
@@ -165,6 +167,18 @@ static bool check_request(struct ibgw_session *session, const struct cm_req_msg 
 		return true;
 	ibgw_count_drop(session->dock->gw->stats, IBGW_DROP_CM_MTU);
 	return refuse(session, IB_CM_REJ_INVALID_MTU);
+}
+
+/*
+ * The device may already have acknowledged a message. A client that disconnects was ready, though
+ * that message may be lost, and a relay that is being removed does not wait for it.
+ */
+static bool await_client(struct ibgw_session *session)
+{
+	return ibgw_session_await(session, session->client, IBGW_WORD_READY) ||
+	       (READ_ONCE(session->ending) == IBGW_ENDS_WELL &&
+		!ibgw_leg_heard(&session->ib, IBGW_WORD_REJECT) &&
+		!ibgw_leg_heard(&session->roce, IBGW_WORD_REJECT));
 }
 
 /* Data waits until the server has been told that the client is ready. */
@@ -192,9 +206,7 @@ static bool connect(struct ibgw_session *session)
 	if (ibgw_stream_connect(session, &terms) ||
 	    ibgw_session_say(session, session->client, IBGW_WORD_REPLY, &message))
 		return false;
-	/* A client that disconnects was ready, though that message may be lost. */
-	if (!ibgw_session_await(session, session->client, IBGW_WORD_READY) &&
-	    !ibgw_leg_heard(session->client, IBGW_WORD_DISCONNECT))
+	if (!await_client(session))
 		return refuse(session, IB_CM_REJ_TIMEOUT);
 
 	memset(&message, 0, sizeof(message));

@@ -9,8 +9,10 @@ static struct ibgw_stream *stream_of(struct ibgw_transport *xp)
 	return container_of(xp, struct ibgw_stream, xp);
 }
 
+/* Once the relay has flushed the QP, errors are of its own making. */
 static void fail(struct ibgw_stream *stream)
 {
+	stream->failed |= stream->phase < IBGW_STREAM_FLUSHING;
 	ibgw_session_end(stream->session, IBGW_ENDS_FAILED);
 }
 
@@ -34,6 +36,8 @@ static struct ibgw_work *work_at(struct ibgw_transport *xp, u32 index)
 {
 	struct ibgw_stream *stream = stream_of(xp);
 
+	if (unlikely(stream->aborts))
+		return index == stream->aborts ? NULL : &stream->abort;
 	return index == stream->received ? NULL :
 					   &stream->receives[index % IBGW_STREAM_RECEIVES].work;
 }
@@ -46,7 +50,10 @@ static struct ibgw_buffer *buffer_of(const struct ibgw_work *work)
 static enum ib_wc_status work_read(struct ibgw_transport *xp, const struct ibgw_work *work,
 				   u32 offset, void *data, u32 len)
 {
-	memcpy(data, buffer_of(work)->data + offset, len);
+	if (unlikely(stream_of(xp)->aborts))
+		memset(data, 0, len);
+	else
+		memcpy(data, buffer_of(work)->data + offset, len);
 	return IB_WC_SUCCESS;
 }
 
@@ -55,7 +62,15 @@ static void work_done(struct ibgw_transport *xp, struct ibgw_work *work, enum ib
 {
 	struct ibgw_stream *stream = stream_of(xp);
 
-	if (status || READ_ONCE(stream->phase) == IBGW_STREAM_EMPTYING_TO_ROCE)
+	if (status)
+		return;
+	if (unlikely(stream->aborts)) {
+		ibgw_stream_post_abort(stream);
+		return;
+	}
+	WRITE_ONCE(stream->delivered, stream->delivered + 1);
+	stream->refusal_start = jiffies;
+	if (stream->phase >= IBGW_STREAM_DELIVERING)
 		return;
 	if (ibgw_channel_receive(stream->dock, &stream->channel, buffer_of(work)))
 		fail(stream);
@@ -156,7 +171,8 @@ static void take_message(struct ibgw_stream *stream, const struct ib_wc *wc)
 {
 	struct ibgw_stream_receive *receive;
 
-	receive = &stream->receives[stream->received++ % IBGW_STREAM_RECEIVES];
+	receive = &stream->receives[stream->received % IBGW_STREAM_RECEIVES];
+	WRITE_ONCE(stream->received, stream->received + 1);
 	receive->work = (struct ibgw_work) {
 		.opcode = wc->wc_flags & IB_WC_WITH_IMM ? IB_WR_SEND_WITH_IMM : IB_WR_SEND,
 		.flags = IB_SEND_SOLICITED,
@@ -178,18 +194,27 @@ static void take_receive(struct ibgw_stream *stream, const struct ib_wc *wc)
 	else if (wc->status == IB_WC_LOC_LEN_ERR)
 		set_bit(IBGW_FAULT_TOO_LARGE, &stream->faults);
 	stream->cut |= keyed || wc->status;
-	if (stream->cut)
-		fail(stream);
-	else
+	if (!stream->cut) {
 		take_message(stream, wc);
+		return;
+	}
+	stream->cut_off += !wc->status;
+	fail(stream);
 }
 
 static void take_completion(struct ibgw_stream *stream, const struct ib_wc *wc)
 {
 	struct ibgw_job *job;
 
-	if (wc->wr_id) {
+	if (wc->wr_id == IBGW_WR_RECEIVE) {
 		take_receive(stream, wc);
+		return;
+	}
+	stream->host_failed |= wc->status == IB_WC_REM_ACCESS_ERR ||
+			       wc->status == IB_WC_REM_INV_REQ_ERR ||
+			       wc->status == IB_WC_REM_OP_ERR;
+	if (wc->wr_id == IBGW_WR_ABORT) {
+		stream->aborting_host = false;
 		return;
 	}
 	job = ibgw_deferred_complete(&stream->xp, wc->status);
@@ -206,7 +231,7 @@ static void take_packet(struct ibgw_stream *stream, struct sk_buff *skb)
 	enum ibgw_drop drop;
 
 	ibgw_dock_view(skb, &pkt, &ends);
-	drop = ibgw_consume_unless(ibgw_transport_input(&stream->xp, &pkt), skb);
+	drop = ibgw_consume_unless(ibgw_deferred_input(&stream->xp, &pkt), skb);
 	if (drop)
 		ibgw_fabric_drop(&stream->dock->gw->fabric, skb, drop);
 }
@@ -230,28 +255,17 @@ static bool is_held(struct ibgw_stream *stream)
 	return true;
 }
 
-static bool is_empty(const struct ibgw_stream *stream, enum ibgw_stream_phase phase)
-{
-	const struct ibgw_leg *peer = &stream->session->roce;
-
-	if (stream->xp.state == IB_QPS_ERR)
-		return true;
-	if (phase == IBGW_STREAM_EMPTYING_TO_IB)
-		return !ibgw_deferred_busy(&stream->jobs);
-	return (!stream->posted && stream->xp.requester.oldest == stream->received) ||
-	       ibgw_leg_heard(peer, IBGW_WORD_DISCONNECT) || ibgw_leg_heard(peer, IBGW_WORD_REJECT);
-}
-
 int ibgw_stream_poll(struct napi_struct *napi, int budget)
 {
 	struct ibgw_stream *stream = container_of(napi, struct ibgw_stream, napi);
 	int completions = 0, inputs = 0, outputs = 0;
-	u8 phase = READ_ONCE(stream->phase);
 	struct sk_buff *skb;
 	struct ib_wc wc;
 
 	if (!budget)
 		return 0;
+	if (likely(!stream->jobs.withholding))
+		stream->refusal_start = jiffies;
 	rcu_read_lock();
 	for (; completions < budget && ibgw_channel_poll(&stream->channel, &wc); completions++)
 		take_completion(stream, &wc);
@@ -261,14 +275,12 @@ int ibgw_stream_poll(struct napi_struct *napi, int budget)
 		outputs++;
 	rcu_read_unlock();
 
-	if (unlikely(stream->xp.state == IB_QPS_ERR))
+	if (unlikely(stream->xp.state == IB_QPS_ERR || stream->jobs.withholding))
 		fail(stream);
+	if (unlikely(READ_ONCE(stream->session->ending)))
+		ibgw_stream_advance(stream);
 	if (max3(completions, inputs, outputs) == budget)
 		return budget;
-	if (unlikely(phase) && is_empty(stream, phase)) {
-		WRITE_ONCE(stream->finished_phase, phase);
-		wake_up(&stream->session->wait);
-	}
 	napi_complete(napi);
 	return 0;
 }

@@ -2,8 +2,8 @@
 /* The relays of all gateways, and the devices that come and go under them. */
 #include <linux/rtnetlink.h>
 
-#include "dock.h"
 #include "hca/hca.h"
+#include "session.h"
 
 struct known_device {
 	struct list_head all;
@@ -101,6 +101,8 @@ int ibgw_relay_add(struct ibgw_gateway *gw, const struct ibgw_relay_settings *se
 	relay->bypass.remove = ibgw_relay_del;
 	relay->gw = gw;
 	relay->settings = *settings;
+	kref_init(&relay->ref);
+	init_waitqueue_head(&relay->drained);
 
 	mutex_lock(&relays_lock);
 	err = dock_by_name(relay, why, service);
@@ -121,6 +123,34 @@ struct ibgw_relay *ibgw_relay_of(struct ibgw_gateway *gw)
 	return bypass ? container_of(bypass, struct ibgw_relay, bypass) : NULL;
 }
 
+static void release(struct kref *ref)
+{
+	kfree(container_of(ref, struct ibgw_relay, ref));
+}
+
+void ibgw_relay_close(struct ibgw_relay *relay)
+{
+	ASSERT_RTNL();
+	kref_get(&relay->ref);
+	atomic_inc(&relay->closers);
+	mutex_lock(&relays_lock);
+	if (dock_of(relay))
+		ibgw_sessions_end(dock_of(relay), IBGW_ENDS_WELL);
+	mutex_unlock(&relays_lock);
+}
+
+bool ibgw_relay_wait_drained(struct ibgw_relay *relay, unsigned long timeout)
+{
+	return wait_event_killable_timeout(relay->drained, !atomic_read(&relay->undrained),
+					   timeout) > 0;
+}
+
+void ibgw_relay_reopen(struct ibgw_relay *relay)
+{
+	atomic_dec(&relay->closers);
+	kref_put(&relay->ref, release);
+}
+
 void ibgw_relay_del(struct ibgw_bypass *bypass)
 {
 	struct ibgw_relay *relay = container_of(bypass, struct ibgw_relay, bypass);
@@ -132,13 +162,13 @@ void ibgw_relay_del(struct ibgw_bypass *bypass)
 	mutex_unlock(&relays_lock);
 	set_bypass(relay->gw, NULL);
 	synchronize_net();
-	kfree(relay);
+	kref_put(&relay->ref, release);
 }
 
 void ibgw_relay_status(const struct ibgw_relay *relay, struct ibgw_relay_status *status)
 {
 	const struct ibgw_dock *dock = rcu_dereference(relay->dock);
-	const struct net_device *ipoib = dock ? ibgw_dock_ipoib(dock) : NULL;
+	const struct net_device *ipoib = dock ? ibgw_dock_find_ipoib(dock) : NULL;
 
 	memset(status, 0, sizeof(*status));
 	if (!dock)
@@ -185,9 +215,12 @@ static void device_removed(struct ib_device *device, void *data)
 
 	mutex_lock(&relays_lock);
 	list_del(&known->all);
-	list_for_each_entry(relay, &relays, all)
-		if (dock_of(relay) && dock_of(relay)->device == device)
-			ibgw_dock_destroy(dock_of(relay));
+	list_for_each_entry(relay, &relays, all) {
+		if (!dock_of(relay) || dock_of(relay)->device != device)
+			continue;
+		ibgw_sessions_stop(dock_of(relay), IBGW_ENDS_FAILED);
+		ibgw_dock_destroy(dock_of(relay));
+	}
 	mutex_unlock(&relays_lock);
 	kfree(known);
 }
@@ -198,6 +231,26 @@ static struct ib_client client = {
 	.remove = device_removed,
 };
 
+/* A gateway is closed before its relay is removed, and no peer could be told anything by then. */
+static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	struct net_device *dev = netdev_notifier_info_to_dev(info);
+	struct ibgw_gateway *gw = ibgw_gateway_of_netdev(dev);
+	struct ibgw_relay *relay = gw ? ibgw_relay_of(gw) : NULL;
+
+	if (!relay || event != NETDEV_GOING_DOWN || !dev->dismantle)
+		return NOTIFY_DONE;
+	mutex_lock(&relays_lock);
+	if (dock_of(relay))
+		ibgw_sessions_stop(dock_of(relay), IBGW_ENDS_WELL);
+	mutex_unlock(&relays_lock);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block netdev_notifier = {
+	.notifier_call = netdev_event,
+};
+
 int ibgw_relay_module_init(void)
 {
 	int err;
@@ -206,9 +259,18 @@ int ibgw_relay_module_init(void)
 	ibgw_relay_queue = alloc_workqueue("ibgw_relay", WQ_UNBOUND, WQ_MAX_ACTIVE);
 	if (!ibgw_relay_queue)
 		return -ENOMEM;
+	err = register_netdevice_notifier(&netdev_notifier);
+	if (err)
+		goto destroy_queue;
 	err = ib_register_client(&client);
 	if (err)
-		destroy_workqueue(ibgw_relay_queue);
+		goto forget_netdevs;
+	return 0;
+
+forget_netdevs:
+	unregister_netdevice_notifier(&netdev_notifier);
+destroy_queue:
+	destroy_workqueue(ibgw_relay_queue);
 	return err;
 }
 
@@ -216,5 +278,6 @@ int ibgw_relay_module_init(void)
 void ibgw_relay_module_exit(void)
 {
 	ib_unregister_client(&client);
+	unregister_netdevice_notifier(&netdev_notifier);
 	destroy_workqueue(ibgw_relay_queue);
 }

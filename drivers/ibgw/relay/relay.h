@@ -34,6 +34,11 @@ struct ibgw_relay {
 	struct ibgw_relay_settings settings;
 	struct list_head all;
 	struct ibgw_dock __rcu *dock;
+
+	struct kref ref;		/* the gateway's, and each closer's */
+	atomic_t closers;		/* while there are any, it refuses requests */
+	atomic_t undrained;		/* sessions */
+	wait_queue_head_t drained;
 };
 
 struct ibgw_relay_status {
@@ -49,7 +54,13 @@ struct ibgw_relay_status {
 int ibgw_relay_add(struct ibgw_gateway *gw, const struct ibgw_relay_settings *settings,
 		   const char **why, unsigned int *service);
 struct ibgw_relay *ibgw_relay_of(struct ibgw_gateway *gw);
+/* Discards what receivers do not take at once. To avoid that, close the relay and wait first. */
 void ibgw_relay_del(struct ibgw_bypass *bypass);
+/* Ends its connections. Until ibgw_relay_reopen(), it takes no new ones and is not freed. */
+void ibgw_relay_close(struct ibgw_relay *relay);
+/* Not under RTNL. */
+bool ibgw_relay_wait_drained(struct ibgw_relay *relay, unsigned long timeout);
+void ibgw_relay_reopen(struct ibgw_relay *relay);
 /* Under RCU. */
 void ibgw_relay_status(const struct ibgw_relay *relay, struct ibgw_relay_status *status);
 

@@ -108,31 +108,12 @@ int ibgw_roce_leg_say(struct ibgw_session *session, enum ibgw_word word,
 	return 0;
 }
 
-static bool is_between(const struct ibgw_session *session, const struct ibgw_ends *ends)
-{
-	return ipv6_addr_equal(&session->ends.peer, &ends->peer) &&
-	       ipv6_addr_equal(&session->ends.host, &ends->host);
-}
-
 static struct ibgw_session *by_own_id(struct ibgw_dock *dock, const struct ibgw_ends *ends,
 				      __be32 id)
 {
 	struct ibgw_session *session = xa_load(&dock->sessions, be32_to_cpu(id) ^ dock->id_mask);
 
-	return session && is_between(session, ends) ? session : NULL;
-}
-
-static struct ibgw_session *by_requester(struct ibgw_dock *dock, const struct ibgw_ends *ends,
-					 __be32 id)
-{
-	struct ibgw_session *session;
-	unsigned long qpn;
-
-	xa_for_each(&dock->sessions, qpn, session)
-		if (session->client == &session->roce && is_between(session, ends) &&
-		    session->roce.messages[IBGW_WORD_REQUEST].mad.ids.sender == id)
-			return session;
-	return NULL;
+	return session && ibgw_session_is_between(session, ends) ? session : NULL;
 }
 
 static bool is_service(struct ibgw_dock *dock, const struct ibgw_cm_mad *mad)
@@ -168,9 +149,10 @@ static void turn_down(struct ibgw_dock *dock, const struct ibgw_ends *ends,
 static enum ibgw_drop take_request(struct ibgw_dock *dock, const struct ibgw_ends *ends,
 				   union ibgw_cm_message *message)
 {
-	struct ibgw_session *session = by_requester(dock, ends, message->mad.ids.sender);
 	struct in6_addr source, destination;
+	struct ibgw_session *session;
 
+	session = ibgw_session_by_requester(dock, ends, message->mad.ids.sender);
 	if (session) {
 		ibgw_roce_leg_repeat(session);
 	} else if (!is_service(dock, &message->mad)) {
@@ -209,7 +191,7 @@ static struct ibgw_session *addressee(struct ibgw_dock *dock, const struct ibgw_
 
 	/* A requester that gives up may not know our ID yet. */
 	if (!session && attribute == IBGW_CM_REJ)
-		session = by_requester(dock, ends, mad->ids.sender);
+		session = ibgw_session_by_requester(dock, ends, mad->ids.sender);
 	return session && session->datagram == datagram ? session : NULL;
 }
 

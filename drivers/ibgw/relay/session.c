@@ -7,11 +7,15 @@
 #define REPEAT_TIME	HZ
 #define OPEN_TRIES	30
 #define CLOSE_TRIES	5
+#define CLOSE_PAUSE	(HZ / 10)	/* the longest between two looks at a draining stream */
+#define STOP_TIME	(2 * HZ)	/* for receivers, when the dock cannot wait */
+/* rdma_cm sends a DREQ 16 times, 4 s and a round trip apart. */
+#define DREQ_TIME	(120 * HZ)
 
 void ibgw_session_end(struct ibgw_session *session, enum ibgw_ending ending)
 {
 	if (!cmpxchg(&session->ending, IBGW_NOT_ENDING, ending))
-		queue_work(ibgw_relay_queue, &session->close);
+		queue_delayed_work(ibgw_relay_queue, &session->close, 0);
 	wake_up(&session->wait);
 }
 
@@ -119,32 +123,61 @@ static void await_parting(struct ibgw_session *session)
 	while (!wait_event_idle_timeout(session->wait,
 					is_parted(&session->ib) && is_parted(&session->roce),
 					REPEAT_TIME) &&
-	       --tries && !READ_ONCE(session->dock->stopping))
+	       --tries && !ibgw_dock_stopping(session->dock))
 		if (!is_parted(&session->roce))
 			ibgw_roce_leg_repeat(session);
 }
 
+/*
+ * A host that has disconnected has no QP left to fail. Its DREQ stays unanswered and times out, as
+ * it would if it had been connected to the dead peer itself.
+ */
+static void part(struct ibgw_session *session)
+{
+	enum ibgw_outcome outcome = ibgw_stream_finish(session);
+	struct ibgw_relay *relay = session->dock->relay;
+	bool silent = outcome == IBGW_OUTCOME_HOST_UNAWARE &&
+		      ibgw_leg_heard(&session->ib, IBGW_WORD_DISCONNECT);
+
+	if (session->ending == IBGW_ENDS_REFUSED)
+		ibgw_count(relay->gw->stats, IBGW_RELAY_REFUSALS);
+	else if (session->ending == IBGW_ENDS_FAILED || outcome != IBGW_OUTCOME_ORDERLY)
+		ibgw_count(relay->gw->stats, IBGW_RELAY_FAILURES);
+	if (atomic_dec_and_test(&relay->undrained))
+		wake_up(&relay->drained);
+
+	if (!silent)
+		say_farewell(session, &session->ib);
+	say_farewell(session, &session->roce);
+	await_parting(session);
+	session->free_time = jiffies + (silent ? DREQ_TIME : 0);
+	session->parted = true;
+}
+
 static void close(struct work_struct *work)
 {
-	struct ibgw_session *session = container_of(work, struct ibgw_session, close);
+	struct ibgw_session *session = container_of(work, struct ibgw_session, close.work);
 	struct ibgw_dock *dock = session->dock;
 
 	/* Whoever made it has queued the opening by now. */
 	xa_lock_bh(&dock->sessions);
 	xa_unlock_bh(&dock->sessions);
 	cancel_work_sync(&session->open);
-	ibgw_count_many(dock->gw->stats, IBGW_RELAY_REFUSALS, session->ending == IBGW_ENDS_REFUSED);
-	ibgw_count_many(dock->gw->stats, IBGW_RELAY_FAILURES, session->ending == IBGW_ENDS_FAILED);
-	ibgw_stream_finish(session);
-	say_farewell(session, session->client);
-	say_farewell(session, session->server);
-	await_parting(session);
+	if (!session->parted && ibgw_stream_drain(session))
+		part(session);
+	if (!session->parted ||
+	    (time_before(jiffies, session->free_time) && !ibgw_dock_stopping(dock))) {
+		session->close_pause = min_t(unsigned long, session->close_pause + 1, CLOSE_PAUSE);
+		queue_delayed_work(ibgw_relay_queue, &session->close, session->close_pause);
+		return;
+	}
 	if (session->cm_id)
 		ib_destroy_cm_id(session->cm_id);
 
 	/* Under the lock, since the dock may go as soon as that is free. */
 	xa_lock_bh(&dock->sessions);
 	__xa_erase(&dock->sessions, session->qpn);
+	hlist_del_init_rcu(&session->by_requester);
 	WRITE_ONCE(dock->session_count, dock->session_count - 1);
 	wake_up(&dock->changed);
 	xa_unlock_bh(&dock->sessions);
@@ -162,9 +195,27 @@ static void init(struct ibgw_session *session, const union ibgw_cm_message *requ
 	session->client->messages[IBGW_WORD_REQUEST] = *request;
 	session->client->heard = BIT(IBGW_WORD_REQUEST);
 	INIT_WORK(&session->open, ibgw_session_open);
-	INIT_WORK(&session->close, close);
+	INIT_DELAYED_WORK(&session->close, close);
 	init_waitqueue_head(&session->wait);
 	spin_lock_init(&session->lock);
+}
+
+static struct hlist_head *requester_bucket(struct ibgw_dock *dock, const struct ibgw_ends *ends,
+					   __be32 id)
+{
+	return &dock->requesters[ibgw_dock_hash(dock, &ends->peer, (__force u32)id)];
+}
+
+struct ibgw_session *ibgw_session_by_requester(struct ibgw_dock *dock, const struct ibgw_ends *ends,
+					       __be32 id)
+{
+	struct ibgw_session *session;
+
+	hlist_for_each_entry_rcu(session, requester_bucket(dock, ends, id), by_requester)
+		if (ibgw_session_is_between(session, ends) &&
+		    session->roce.messages[IBGW_WORD_REQUEST].mad.ids.sender == id)
+			return session;
+	return NULL;
 }
 
 /* A host's request comes with @cm_id, which the session takes, and @gid. NULL without room. */
@@ -185,14 +236,19 @@ struct ibgw_session *ibgw_session_create(struct ibgw_dock *dock, const struct ib
 	init(session, request);
 
 	xa_lock_bh(&dock->sessions);
-	added = !dock->stopping && dock->session_count < dock->relay->settings.max_connections &&
+	added = !ibgw_dock_stopping(dock) && !atomic_read(&dock->relay->closers) &&
+		dock->session_count < dock->relay->settings.max_connections &&
 		__xa_alloc_cyclic(&dock->sessions, &session->qpn, session, QPNS, &dock->next_qpn,
 				  GFP_ATOMIC | __GFP_NOWARN) >= 0;
 	if (added) {
 		WRITE_ONCE(dock->session_count, dock->session_count + 1);
+		atomic_inc(&dock->relay->undrained);
 		if (cm_id) {
 			cm_id->context = session;
 			cm_id->cm_handler = ibgw_ib_leg_event;
+		} else {
+			hlist_add_head_rcu(&session->by_requester,
+					   requester_bucket(dock, ends, request->mad.ids.sender));
 		}
 		queue_work(ibgw_relay_queue, &session->open);
 	}
@@ -205,18 +261,49 @@ refuse:
 	return NULL;
 }
 
-void ibgw_sessions_stop(struct ibgw_dock *dock)
+bool ibgw_sessions_need_peers(struct ibgw_dock *dock)
+{
+	struct ibgw_session *session;
+	unsigned long qpn;
+
+	rcu_read_lock();
+	xa_for_each(&dock->sessions, qpn, session)
+		if (ibgw_stream_needs_peer(session))
+			break;
+	rcu_read_unlock();
+	return session;
+}
+
+void ibgw_sessions_end(struct ibgw_dock *dock, enum ibgw_ending ending)
 {
 	struct ibgw_session *session;
 	unsigned long qpn;
 
 	xa_lock_bh(&dock->sessions);
-	WRITE_ONCE(dock->stopping, true);
 	xa_for_each(&dock->sessions, qpn, session)
-		ibgw_session_end(session, IBGW_ENDS_WELL);
+		ibgw_session_end(session, ending);
 	xa_unlock_bh(&dock->sessions);
+}
+
+/* Discards are logged too, since the gateway and its counters may be about to go. */
+void ibgw_sessions_stop(struct ibgw_dock *dock, enum ibgw_ending ending)
+{
+	unsigned int discards;
+
+	if (dock->stopping)
+		return;
+	atomic_set(&dock->discards, 0);
+	dock->stop_time = jiffies + STOP_TIME;
+	/* Pairs with ibgw_dock_stopping(). */
+	smp_store_release(&dock->stopping, true);
+	ibgw_sessions_end(dock, ending);
 	wait_event_idle(dock->changed, !READ_ONCE(dock->session_count));
 	/* The last one has let go of the dock. */
 	xa_lock_bh(&dock->sessions);
 	xa_unlock_bh(&dock->sessions);
+
+	discards = atomic_read(&dock->discards);
+	if (discards)
+		netdev_warn(dock->gw->dev, "the relay has stopped, and discarded %u messages\n",
+			    discards);
 }

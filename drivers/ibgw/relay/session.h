@@ -5,7 +5,8 @@
  * PSNs and limits in place of the far end's.
  *
  * One work item opens it, and another closes and frees it. Both may sleep, and every wait has a
- * limit. In between, its stream runs alone.
+ * limit. In between, its stream runs alone. A receiver may take any time, so the closing work does
+ * not sleep for that, but queues itself again.
  */
 #ifndef IBGW_RELAY_SESSION_H
 #define IBGW_RELAY_SESSION_H
@@ -59,15 +60,27 @@ enum ibgw_ending {
 	IBGW_ENDS_FAILED,
 };
 
+/* What has become of its data. */
+enum ibgw_outcome {
+	IBGW_OUTCOME_ORDERLY,
+	IBGW_OUTCOME_FAILED,
+	IBGW_OUTCOME_HOST_UNAWARE,	/* of discards, since its QP could not be made to fail */
+};
+
 struct ibgw_session {
 	struct rcu_head rcu;
+	struct hlist_node by_requester;	/* if the peer is the client */
 	struct ibgw_dock *dock;
 	struct ibgw_ends ends;
 	u32 qpn;			/* its index, and its QP on Ethernet */
 	bool datagram;
 	struct ibgw_leg ib, roce;
 	struct ibgw_leg *client, *server;
-	struct work_struct open, close;
+	struct work_struct open;
+	struct delayed_work close;
+	unsigned long close_pause;	/* this and the next two are the closing work's */
+	bool parted;
+	unsigned long free_time;
 	wait_queue_head_t wait;
 	u32 ending;			/* enum ibgw_ending; the first to set it wins */
 	u16 refusal;			/* the reason in a rejection of the relay's own */
@@ -86,6 +99,13 @@ static inline bool ibgw_leg_heard(const struct ibgw_leg *leg, enum ibgw_word wor
 {
 	/* Pairs with ibgw_session_hear(): the message is written. */
 	return smp_load_acquire(&leg->heard) & BIT(word);
+}
+
+static inline bool ibgw_session_is_between(const struct ibgw_session *session,
+					   const struct ibgw_ends *ends)
+{
+	return ipv6_addr_equal(&session->ends.peer, &ends->peer) &&
+	       ipv6_addr_equal(&session->ends.host, &ends->host);
 }
 
 static inline __be64 ibgw_service_id(u16 port, bool datagram)
@@ -111,7 +131,11 @@ void ibgw_session_end(struct ibgw_session *session, enum ibgw_ending ending);
 int ibgw_session_say(struct ibgw_session *session, struct ibgw_leg *leg, enum ibgw_word word,
 		     union ibgw_cm_message *message);
 bool ibgw_session_await(struct ibgw_session *session, struct ibgw_leg *leg, enum ibgw_word word);
-void ibgw_sessions_stop(struct ibgw_dock *dock);
+struct ibgw_session *ibgw_session_by_requester(struct ibgw_dock *dock, const struct ibgw_ends *ends,
+					       __be32 id);	/* under RCU */
+bool ibgw_sessions_need_peers(struct ibgw_dock *dock);
+void ibgw_sessions_end(struct ibgw_dock *dock, enum ibgw_ending ending);
+void ibgw_sessions_stop(struct ibgw_dock *dock, enum ibgw_ending ending);
 
 /* open.c */
 void ibgw_session_open(struct work_struct *work);
@@ -140,7 +164,6 @@ struct ibgw_terms {
 	u8 mtu;
 	u8 timeout;
 	u8 retries;
-	u8 rnr_retries;
 };
 
 /* stream.c; in the session's work items, apart from the input */
@@ -148,8 +171,12 @@ int ibgw_stream_create(struct ibgw_session *session);
 u32 ibgw_stream_qpn(struct ibgw_session *session);
 int ibgw_stream_connect(struct ibgw_session *session, const struct ibgw_terms *terms);
 void ibgw_stream_start(struct ibgw_session *session);
-void ibgw_stream_finish(struct ibgw_session *session);
+enum ibgw_outcome ibgw_stream_finish(struct ibgw_session *session);
 enum ibgw_drop ibgw_stream_input(struct ibgw_dock *dock, const struct ibgw_ends *ends,
 				 struct sk_buff *skb, u32 qpn);
+
+/* drain.c */
+bool ibgw_stream_drain(struct ibgw_session *session);
+bool ibgw_stream_needs_peer(struct ibgw_session *session);
 
 #endif /* IBGW_RELAY_SESSION_H */

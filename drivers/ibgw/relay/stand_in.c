@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "stand_in.h"
 
-#define MAX_STAND_INS	128
-/* Hosts keep its QPN, so one gives way only to a newcomer, and only after this silence. */
-#define LEAST_LIFE	(60 * HZ)
-
 static void wake(struct ibgw_channel *channel)
 {
 	struct ibgw_stand_in *stand_in = container_of(channel, struct ibgw_stand_in, channel);
 
-	set_bit(0, &stand_in->woken);
+	set_bit(stand_in->slot, stand_in->dock->datagrams.woken);
 	ibgw_datagrams_wake(stand_in->dock);
 }
 
@@ -41,6 +37,10 @@ struct ibgw_stand_in *ibgw_stand_in_create(struct ibgw_dock *dock, u32 qkey)
 
 	if (!stand_in)
 		return NULL;
+	/* There is one for each that may exist. */
+	while (dock->datagrams.slots[stand_in->slot])
+		stand_in->slot++;
+	dock->datagrams.slots[stand_in->slot] = stand_in;
 	stand_in->dock = dock;
 	stand_in->qkey = qkey;
 	stand_in->channel.wake = wake;
@@ -57,6 +57,9 @@ static void finish_send(struct ibgw_stand_in *stand_in)
 
 	rdma_destroy_ah(stand_in->ahs[slot], RDMA_DESTROY_AH_SLEEPABLE);
 	ibgw_buffer_put(stand_in->dock, stand_in->sends[slot]);
+	if (stand_in->blocked)
+		set_bit(IBGW_DATAGRAMS_DUE_WAITING, &stand_in->dock->datagrams.due);
+	stand_in->blocked = false;
 }
 
 void ibgw_stand_in_destroy(struct ibgw_stand_in *stand_in)
@@ -68,22 +71,26 @@ void ibgw_stand_in_destroy(struct ibgw_stand_in *stand_in)
 		finish_send(stand_in);
 	for (i = 0; i < IBGW_DATAGRAM_DEPTH; i++)
 		ibgw_buffer_put(stand_in->dock, stand_in->receives[i]);
+	stand_in->dock->datagrams.slots[stand_in->slot] = NULL;
 	kfree(stand_in);
 }
 
 static void forget(struct ibgw_datagrams *datagrams, struct ibgw_stand_in *stand_in)
 {
 	list_del(&stand_in->order);
+	hlist_del(&stand_in->by_qp);
 	WRITE_ONCE(datagrams->stand_in_count, datagrams->stand_in_count - 1);
 	ibgw_stand_in_destroy(stand_in);
 }
 
+/* Hosts keep a stand-in's QPN, so one that is in use never gives way. */
 static bool evict(struct ibgw_datagrams *datagrams)
 {
 	struct ibgw_stand_in *oldest = list_last_entry(&datagrams->stand_ins, struct ibgw_stand_in,
 						       order);
 
-	if (!datagrams->stand_in_count || time_before(jiffies, oldest->used + LEAST_LIFE))
+	if (!datagrams->stand_in_count ||
+	    time_is_after_jiffies64(oldest->used + IBGW_DOCK_LEAST_LIFE))
 		return false;
 	forget(datagrams, oldest);
 	return true;
@@ -91,7 +98,7 @@ static bool evict(struct ibgw_datagrams *datagrams)
 
 static void touch(struct ibgw_stand_in *stand_in)
 {
-	stand_in->used = jiffies;
+	stand_in->used = get_jiffies_64();
 	list_move(&stand_in->order, &stand_in->dock->datagrams.stand_ins);
 }
 
@@ -100,15 +107,17 @@ struct ibgw_stand_in *ibgw_stand_in_for(struct ibgw_dock *dock, const struct in6
 					u32 qpn, u32 qkey)
 {
 	struct ibgw_datagrams *datagrams = &dock->datagrams;
+	struct hlist_head *bucket = &datagrams->stand_ins_by_qp[ibgw_dock_hash(dock, peer,
+									       qpn ^ qkey)];
 	struct ibgw_stand_in *stand_in;
 
 	lockdep_assert_held(&datagrams->lock);
-	list_for_each_entry(stand_in, &datagrams->stand_ins, order)
+	hlist_for_each_entry(stand_in, bucket, by_qp)
 		if (stand_in->qpn == qpn && stand_in->qkey == qkey &&
 		    ipv6_addr_equal(&stand_in->peer, peer))
 			goto found;
 
-	if (datagrams->stand_in_count == MAX_STAND_INS && !evict(datagrams))
+	if (datagrams->stand_in_count == IBGW_MAX_STAND_INS && !evict(datagrams))
 		return NULL;
 	stand_in = ibgw_stand_in_create(dock, qkey);
 	if (!stand_in && evict(datagrams))
@@ -118,6 +127,7 @@ struct ibgw_stand_in *ibgw_stand_in_for(struct ibgw_dock *dock, const struct in6
 	stand_in->peer = *peer;
 	stand_in->qpn = qpn;
 	INIT_LIST_HEAD(&stand_in->order);
+	hlist_add_head(&stand_in->by_qp, bucket);
 	WRITE_ONCE(datagrams->stand_in_count, datagrams->stand_in_count + 1);
 found:
 	touch(stand_in);
@@ -139,8 +149,10 @@ enum ibgw_drop ibgw_stand_in_send(struct ibgw_stand_in *stand_in, struct rdma_ah
 
 	if (stand_in->sent - stand_in->completed < IBGW_DATAGRAM_DEPTH)
 		buffer = ibgw_buffer_get(dock, pkt->payload_len, GFP_KERNEL);
-	if (!buffer)
+	if (!buffer) {
+		stand_in->blocked = true;
 		return ibgw_wait(IBGW_DROP_QUEUE_FULL);
+	}
 	memcpy(buffer->data, ibgw_packet_payload(pkt), pkt->payload_len);
 	sge = ibgw_buffer_lend(dock, buffer, pkt->payload_len);
 	if (pkt->flags & IBGW_OP_IMM) {
@@ -183,14 +195,12 @@ static bool poll(struct ibgw_stand_in *stand_in)
 	int budget = 2 * IBGW_DATAGRAM_DEPTH;
 	struct ib_wc wc;
 
-	if (!test_and_clear_bit(0, &stand_in->woken))
-		return true;
 	while (ibgw_channel_poll(&stand_in->channel, &wc)) {
-		if (wc.status || (wc.wr_id && !take_receive(stand_in, &wc))) {
+		if (wc.status || (wc.wr_id == IBGW_WR_RECEIVE && !take_receive(stand_in, &wc))) {
 			ibgw_count_drop(stand_in->dock->gw->stats, IBGW_DROP_QP_STATE);
 			return false;
 		}
-		if (!wc.wr_id)
+		if (wc.wr_id == IBGW_WR_SEND)
 			finish_send(stand_in);
 		if (!--budget) {
 			wake(&stand_in->channel);
@@ -204,16 +214,22 @@ static bool poll(struct ibgw_stand_in *stand_in)
 void ibgw_stand_ins_poll(struct ibgw_dock *dock)
 {
 	struct ibgw_datagrams *datagrams = &dock->datagrams;
-	struct ibgw_stand_in *stand_in, *next;
+	struct ibgw_stand_in *stand_in;
+	unsigned int slot;
 
-	list_for_each_entry_safe(stand_in, next, &datagrams->stand_ins, order) {
-		if (test_bit(0, &stand_in->woken))
+	for_each_set_bit(slot, datagrams->woken, IBGW_STAND_IN_SLOTS) {
+		stand_in = datagrams->slots[slot];
+		if (!test_and_clear_bit(slot, datagrams->woken) || !stand_in)
+			continue;
+		if (stand_in == datagrams->listener) {
+			if (!poll(stand_in))
+				ibgw_relay_groups_destroy(dock);
+		} else if (poll(stand_in)) {
 			touch(stand_in);
-		if (!poll(stand_in))
+		} else {
 			forget(datagrams, stand_in);
+		}
 	}
-	if (datagrams->listener && !poll(datagrams->listener))
-		ibgw_relay_groups_destroy(dock);
 }
 
 void ibgw_stand_ins_destroy(struct ibgw_dock *dock)

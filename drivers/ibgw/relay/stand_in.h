@@ -12,12 +12,14 @@
 
 struct ibgw_stand_in {
 	struct list_head order;
+	struct hlist_node by_qp;
+	unsigned int slot;
 	struct ibgw_dock *dock;
 	struct in6_addr peer;
 	u32 qpn;			/* the peer's */
 	u32 qkey;
-	unsigned long used;
-	unsigned long woken;		/* bit 0, which any context may set */
+	u64 used;			/* jiffies */
+	bool blocked;			/* a datagram waits for room in its send queue */
 	struct ibgw_channel channel;
 
 	/* Rings, by running indexes. */

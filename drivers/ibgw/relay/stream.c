@@ -4,13 +4,6 @@
 
 #define INBOX_LIMIT	1024
 #define RNR_TIMER	12	/* 0.64 ms */
-#define TO_IB_TIME	HZ
-#define TO_ROCE_TIME	(10 * HZ)
-
-static struct ibgw_stream *stream_of(struct ibgw_session *session)
-{
-	return rcu_dereference_protected(session->stream, true);
-}
 
 /* From any context. */
 void ibgw_stream_kick(struct ibgw_stream *stream)
@@ -54,8 +47,7 @@ enum ibgw_drop ibgw_stream_input(struct ibgw_dock *dock, const struct ibgw_ends 
 	struct ibgw_session *session = xa_load(&dock->sessions, qpn);
 	struct ibgw_stream *stream = session ? rcu_dereference(session->stream) : NULL;
 
-	if (unlikely(!stream || !ipv6_addr_equal(&session->ends.peer, &ends->peer) ||
-		     !ipv6_addr_equal(&session->ends.host, &ends->host)))
+	if (unlikely(!stream || !ibgw_session_is_between(session, ends)))
 		return IBGW_DROP_UNKNOWN_QP;
 	if (unlikely(skb_queue_len_lockless(&stream->inbox) >= INBOX_LIMIT))
 		return IBGW_DROP_QUEUE_FULL;
@@ -113,13 +105,13 @@ int ibgw_stream_create(struct ibgw_session *session)
 	rcu_assign_pointer(session->stream, stream);
 
 	return take_buffers(stream) ?:
-	       ibgw_channel_open(dock, &stream->channel, IB_QPT_RC, IBGW_RUNNING_JOBS,
+	       ibgw_channel_open(dock, &stream->channel, IB_QPT_RC, IBGW_STREAM_SENDS,
 				 IBGW_STREAM_RECEIVES);
 }
 
 u32 ibgw_stream_qpn(struct ibgw_session *session)
 {
-	return stream_of(session)->channel.qp->qp_num;
+	return ibgw_stream_of(session)->channel.qp->qp_num;
 }
 
 /* ib_cm would allow remote reads and writes. Without any access, no key of this host's works. */
@@ -150,7 +142,8 @@ static void set_engine(struct ibgw_stream *stream, const struct ibgw_terms *term
 		xp->access = IB_ACCESS_REMOTE_READ | (atomics ? IB_ACCESS_REMOTE_ATOMIC : 0);
 	xp->timeout = terms->timeout;
 	xp->retry_limit = terms->retries;
-	xp->rnr_retry_limit = terms->rnr_retries;
+	/* The host has been told of success, so a receiver's wish for fewer can reach nobody. */
+	xp->rnr_retry_limit = IBGW_RNR_RETRY_FOREVER;
 	xp->rnr_timer = RNR_TIMER;
 	xp->responder.expected_psn = terms->receive_psn;
 	ibgw_transport_set_send_psn(xp, terms->send_psn);
@@ -159,7 +152,7 @@ static void set_engine(struct ibgw_stream *stream, const struct ibgw_terms *term
 
 int ibgw_stream_connect(struct ibgw_session *session, const struct ibgw_terms *terms)
 {
-	struct ibgw_stream *stream = stream_of(session);
+	struct ibgw_stream *stream = ibgw_stream_of(session);
 	int err;
 
 	if (terms->peer_qpn <= IBGW_QPN_GSI || terms->peer_qpn == IBGW_QPN_MULTICAST)
@@ -174,35 +167,11 @@ int ibgw_stream_connect(struct ibgw_session *session, const struct ibgw_terms *t
 
 void ibgw_stream_start(struct ibgw_session *session)
 {
-	struct ibgw_stream *stream = stream_of(session);
+	struct ibgw_stream *stream = ibgw_stream_of(session);
 
 	WRITE_ONCE(stream->started, true);
 	napi_enable(&stream->napi);
 	ibgw_stream_kick(stream);
-}
-
-static bool empty(struct ibgw_stream *stream, enum ibgw_stream_phase phase, unsigned long time)
-{
-	WRITE_ONCE(stream->phase, phase);
-	ibgw_stream_kick(stream);
-	return wait_event_idle_timeout(stream->session->wait,
-				       READ_ONCE(stream->finished_phase) == phase ||
-					       READ_ONCE(stream->dock->stopping), time);
-}
-
-/* The device has acknowledged the host's messages, so they are owed to a peer that takes any. */
-static void drain(struct ibgw_stream *stream)
-{
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
-	u32 delivered;
-
-	empty(stream, IBGW_STREAM_EMPTYING_TO_IB, TO_IB_TIME);
-	ib_modify_qp(stream->channel.qp, &attr, IB_QP_STATE);
-	do {
-		delivered = READ_ONCE(stream->xp.requester.oldest);
-	} while (!empty(stream, IBGW_STREAM_EMPTYING_TO_ROCE, TO_ROCE_TIME) &&
-		 delivered != READ_ONCE(stream->xp.requester.oldest));
-	napi_disable(&stream->napi);
 }
 
 static void report_faults(struct ibgw_stream *stream)
@@ -226,15 +195,45 @@ static void report_faults(struct ibgw_stream *stream)
 	atomic_notifier_call_chain(&ibgw_events, 0, &event);
 }
 
-void ibgw_stream_finish(struct ibgw_session *session)
+/* A stream that never started has polled none of its completions. */
+static u32 count_discards(struct ibgw_stream *stream)
 {
-	struct ibgw_stream *stream = stream_of(session);
+	u32 count = ibgw_stream_owed(stream) + stream->cut_off;
+	struct ib_wc wc;
+
+	while (stream->channel.qp && ib_poll_cq(stream->channel.cq, 1, &wc) > 0)
+		count += wc.wr_id == IBGW_WR_RECEIVE && !wc.status;
+	return count;
+}
+
+static void report_discards(struct ibgw_stream *stream, u32 count)
+{
+	const struct ibgw_ends *ends = &stream->session->ends;
+	struct ibgw_gateway *gw = stream->dock->gw;
+	struct ibgw_event event = { .gateway = gw->dev, .type = IBGW_EVENT_TYPE_RELAY_DISCARDS,
+				    .source = &ends->host, .destination = &ends->peer,
+				    .messages = count };
+
+	if (!count)
+		return;
+	ibgw_count_many(gw->stats, IBGW_RELAY_DISCARDS, count);
+	atomic_add(count, &stream->dock->discards);
+	atomic_notifier_call_chain(&ibgw_events, 0, &event);
+}
+
+/* After ibgw_stream_drain() has returned true. */
+enum ibgw_outcome ibgw_stream_finish(struct ibgw_session *session)
+{
+	struct ibgw_stream *stream = ibgw_stream_of(session);
+	enum ibgw_outcome outcome = IBGW_OUTCOME_ORDERLY;
+	u32 discards;
 	int i;
 
 	if (!stream)
-		return;
+		return outcome;
 	if (stream->started)
-		drain(stream);
+		napi_disable(&stream->napi);
+	discards = count_discards(stream);
 	RCU_INIT_POINTER(session->stream, NULL);
 	ibgw_channel_close(&stream->channel);
 	ibgw_transport_destroy(&stream->xp);
@@ -242,6 +241,11 @@ void ibgw_stream_finish(struct ibgw_session *session)
 	netif_napi_del(&stream->napi);
 	ibgw_free_netdev_dummy(stream->napi_dev);
 	report_faults(stream);
+	report_discards(stream, discards);
+	if (discards && !stream->host_failed && !stream->faults)
+		outcome = IBGW_OUTCOME_HOST_UNAWARE;
+	else if (discards || stream->failed)
+		outcome = IBGW_OUTCOME_FAILED;
 
 	skb_queue_purge(&stream->inbox);
 	ibgw_deferred_release(&stream->xp);
@@ -250,4 +254,5 @@ void ibgw_stream_finish(struct ibgw_session *session)
 	for (i = 0; i < ARRAY_SIZE(stream->own); i++)
 		ibgw_buffer_put(stream->dock, stream->own[i]);
 	kvfree(stream);
+	return outcome;
 }

@@ -11,10 +11,16 @@
 /* The host's messages that may be on their way to the peer. */
 #define IBGW_STREAM_RECEIVES 16
 
+/* In this order. See drain.c. */
 enum ibgw_stream_phase {
 	IBGW_STREAM_RUNNING,
-	IBGW_STREAM_EMPTYING_TO_IB,
-	IBGW_STREAM_EMPTYING_TO_ROCE,
+	IBGW_STREAM_FINISHING_JOBS,
+	IBGW_STREAM_DELIVERING,		/* no receive is posted again, but the QP still works */
+	IBGW_STREAM_ABORTING_HOST,
+	IBGW_STREAM_FLUSHING,		/* the closing work puts the QP in the error state */
+	IBGW_STREAM_DELIVERING_REST,
+	IBGW_STREAM_ABORTING_PEER,
+	IBGW_STREAM_DRAINED,
 };
 
 enum ibgw_stream_fault {
@@ -37,24 +43,51 @@ struct ibgw_stream {
 	struct sk_buff_head inbox;	/* its lock guards it: packets come on any CPU */
 	unsigned long faults;		/* any context may set one */
 	bool started;
-	u8 phase;			/* the closing work writes it, */
-	u8 finished_phase;		/* and the poll this */
+	bool flushed;			/* the closing work writes it */
 
 	/* The rest belongs to the poll, once it has started. */
 	struct ibgw_transport xp;
-	u32 received;			/* a running index into the next */
 	unsigned int posted;
 	bool cut;			/* a receive has failed, so no later one may pass */
+	u32 cut_off;			/* messages that the device took nonetheless */
+	u32 delivered;			/* running indexes into the next */
+	u32 received;
 	struct ibgw_stream_receive receives[IBGW_STREAM_RECEIVES];
 	/* For data from the peer and for answers, so that each gets on when the pool is empty. */
 	struct ibgw_buffer *own[2];
 	bool own_in_use[2];
 	unsigned int borrowed;
 	struct ibgw_deferred jobs;
+
+	u8 phase;
+	unsigned long phase_start;
+	unsigned long refusal_start;	/* or the last delivery since */
+	bool failed;			/* a leg has, perhaps after the session began to end */
+	bool host_failed;		/* its QP has refused a request */
+	bool aborting_host;
+	bool aborting_peer;
+	u32 aborts;			/* from the first on, the engine's work is this: */
+	struct ibgw_work abort;
 };
+
+/* In the session's work items. */
+static inline struct ibgw_stream *ibgw_stream_of(struct ibgw_session *session)
+{
+	return rcu_dereference_protected(session->stream, true);
+}
+
+/* The messages that the device has acknowledged, and the peer has not. */
+static inline u32 ibgw_stream_owed(const struct ibgw_stream *stream)
+{
+	return READ_ONCE(stream->received) - READ_ONCE(stream->delivered);
+}
 
 /* stream.c */
 void ibgw_stream_kick(struct ibgw_stream *stream);
+
+/* drain.c; in the poll */
+void ibgw_stream_advance(struct ibgw_stream *stream);
+void ibgw_stream_post_abort(struct ibgw_stream *stream);
 
 /* pump.c */
 extern const struct ibgw_transport_ops ibgw_stream_transport_ops;

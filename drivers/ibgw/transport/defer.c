@@ -221,6 +221,33 @@ void ibgw_deferred_repeat(struct ibgw_transport *xp, const struct ibgw_packet *p
 		repeat_atomic(xp, pkt);
 }
 
+enum ibgw_drop ibgw_deferred_input(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
+{
+	struct ibgw_deferred *jobs = xp->deferred;
+	bool was_failing = xp->responder.failing;
+	enum ibgw_drop drop;
+
+	if (jobs->withholding && !(pkt->flags & IBGW_OP_RESPONSE))
+		jobs->stall_due |= ibgw_bth_psn(pkt->bth) ==
+				   (ibgw_deferred_has_jobs(jobs) ? job_at(jobs, 0)->work.first_psn :
+								   xp->responder.ack_psn);
+	drop = ibgw_transport_input(xp, pkt);
+	jobs->withholding |= xp->responder.failing && !was_failing;
+	return drop;
+}
+
+/* A NAK acknowledges all before it, so it has to name the oldest request that is not done. */
+bool ibgw_deferred_stop(struct ibgw_transport *xp)
+{
+	struct ibgw_deferred *jobs = xp->deferred;
+
+	if (ibgw_deferred_has_jobs(jobs))
+		ibgw_responder_fail(xp, job_at(jobs, 0)->work.first_psn, IBGW_NAK_OPERATION);
+	jobs->stopped = true;
+	jobs->withholding = false;
+	return xp->responder.failing;
+}
+
 void ibgw_deferred_release(struct ibgw_transport *xp)
 {
 	struct ibgw_deferred *jobs = xp->deferred;

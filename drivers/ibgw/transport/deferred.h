@@ -3,6 +3,9 @@
  * A responder for RC whose memory is not at hand. Requests become jobs of at most one buffer each,
  * which the owner carries out in order and completes later. A request's last packet is acknowledged
  * only after that. The engine's receive_ and remote_ operations are not used.
+ *
+ * A NAK ends the far QP, which may still be owed the owner's own messages. So it is withheld, and
+ * the request is answered with RNR, until the owner calls ibgw_deferred_stop().
  */
 #ifndef IBGW_TRANSPORT_DEFERRED_H
 #define IBGW_TRANSPORT_DEFERRED_H
@@ -40,6 +43,7 @@ struct ibgw_deferred {
 
 	struct ibgw_job open;	/* being filled, if it has a buffer */
 	bool stopped;
+	bool withholding;	/* the NAK in the responder */
 	bool stall_due;		/* the requester repeats what the oldest job still waits with */
 	/* Rings, by running indexes. */
 	u32 first_waiting, end_waiting;
@@ -53,16 +57,25 @@ struct ibgw_deferred {
 	} results[IBGW_MAX_RD_ATOMIC];
 };
 
-/* Of the oldest job that was started. A flush stops the responder without a word. */
+/* In place of ibgw_transport_input(). */
+enum ibgw_drop ibgw_deferred_input(struct ibgw_transport *xp, const struct ibgw_packet *pkt);
+/* Of the oldest job that was started. */
 struct ibgw_job *ibgw_deferred_complete(struct ibgw_transport *xp, enum ib_wc_status status);
+/* Takes no more requests. Returns true if one was unanswered, whose NAK is then sent. */
+bool ibgw_deferred_stop(struct ibgw_transport *xp);
 /* Gives all buffers back. Nothing uses them any more. */
 void ibgw_deferred_release(struct ibgw_transport *xp);
 
+static inline bool ibgw_deferred_has_jobs(const struct ibgw_deferred *jobs)
+{
+	return !jobs->stopped && (jobs->first_waiting != jobs->end_waiting ||
+				  jobs->first_running != jobs->end_running);
+}
+
+/* Whether the responder's own answer has to wait. */
 static inline bool ibgw_deferred_busy(const struct ibgw_deferred *jobs)
 {
-	return jobs && !jobs->stopped &&
-	       (jobs->first_waiting != jobs->end_waiting ||
-		jobs->first_running != jobs->end_running);
+	return jobs && (jobs->withholding || ibgw_deferred_has_jobs(jobs));
 }
 
 #endif /* IBGW_TRANSPORT_DEFERRED_H */

@@ -61,7 +61,7 @@ struct ibgw_job *ibgw_deferred_complete(struct ibgw_transport *xp, enum ib_wc_st
 	return NULL;
 }
 
-/* An ACK that was due may be for what has not been done. */
+/* The NAK takes the place of an ACK that was due, which may be for what has not been done. */
 static void fail(struct ibgw_transport *xp, const struct ibgw_job *job)
 {
 	u8 syndrome = IBGW_NAK_OPERATION;
@@ -70,11 +70,9 @@ static void fail(struct ibgw_transport *xp, const struct ibgw_job *job)
 		syndrome = IBGW_NAK_ACCESS;
 	else if (job->work.status == IB_WC_REM_INV_REQ_ERR)
 		syndrome = IBGW_NAK_INVALID;
-	if (job->work.status != IB_WC_WR_FLUSH_ERR)
-		ibgw_responder_fail(xp, job->work.first_psn, syndrome);
-	else
-		xp->responder.ack_due = false;
+	ibgw_responder_fail(xp, job->work.first_psn, syndrome);
 	xp->deferred->stopped = true;
+	xp->deferred->withholding = true;
 }
 
 static bool answer_read(struct ibgw_transport *xp, struct ibgw_job *job)
@@ -155,20 +153,26 @@ static bool answer(struct ibgw_transport *xp, struct ibgw_job *job)
 	return true;
 }
 
+static bool stall(struct ibgw_transport *xp, u32 psn, u32 msn)
+{
+	bool due = xp->deferred->stall_due;
+
+	xp->deferred->stall_due = false;
+	return due && ibgw_responder_send_ack(xp, psn, IBGW_KIND_RNR | STALL_TIMER, msn);
+}
+
 /* While it is busy. */
 bool ibgw_deferred_output(struct ibgw_transport *xp)
 {
 	struct ibgw_deferred *jobs = xp->deferred;
 	struct ibgw_job *oldest = ibgw_running_job(jobs, jobs->first_running);
-	bool stall_due = jobs->stall_due;
 
+	if (!ibgw_deferred_has_jobs(jobs))
+		return stall(xp, xp->responder.ack_psn, xp->responder.msn);
 	if (start_next(xp))
 		return true;
+	if (jobs->first_running != jobs->end_running && !oldest->done)
+		return stall(xp, oldest->work.first_psn, oldest->msn);
 	jobs->stall_due = false;
-	if (jobs->first_running == jobs->end_running)
-		return false;
-	if (oldest->done)
-		return answer(xp, oldest);
-	return stall_due && ibgw_responder_send_ack(xp, oldest->work.first_psn,
-						    IBGW_KIND_RNR | STALL_TIMER, oldest->msn);
+	return jobs->first_running != jobs->end_running && answer(xp, oldest);
 }

@@ -86,14 +86,14 @@ bool check_relay(const struct gateway *gateway)
 }
 
 /* One runs doctor after a program has failed, so earlier ones are a note. */
-static void check_closings(const struct gateway *gateway, struct finding finding)
+static void check_count(const struct gateway *gateway, const char *what, struct finding finding)
 {
 	uint64_t lately = rise_of(gateway->stats, finding.id);
 	uint64_t ever = number_at(gateway->stats[1], finding.id);
 
 	finding.object = gateway->name;
 	finding.note = !lately;
-	finding.cause = phrase("Connections closed %s: %" PRIu64 ". %s",
+	finding.cause = phrase("%s %s: %" PRIu64 ". %s", what,
 			       lately ? phrase("in %.1f s", exam.interval) : "earlier",
 			       lately ?: ever, finding.cause);
 	if (ever)
@@ -108,14 +108,14 @@ void check_relay_counters(const struct gateway *gateway)
 
 	if (!gateway->relay)
 		return;
-	check_closings(gateway, (struct finding){
+	check_count(gateway, "Connections closed", (struct finding){
 		"relay_ib_rdma",
 		.cause = "An InfiniBand host issued a READ, a WRITE, an atomic or an invalidation. "
 			 "No relay can carry those, since the gateway's HCA checks the key itself.",
 		.fix = monitor,
 		.by_hand = "Let the RoCE side issue them: for storage and rping, run the server "
 			   "there. The command names the two ends as it happens." });
-	check_closings(gateway, (struct finding){
+	check_count(gateway, "Connections closed", (struct finding){
 		"relay_too_large",
 		.cause = phrase("A message was larger than the relay's largest, %" PRIu64 " bytes.",
 				message),
@@ -123,4 +123,11 @@ void check_relay_counters(const struct gateway *gateway)
 		.by_hand = can_grow ? NULL :
 				      "Make the program send less at once. The command names the "
 				      "two ends as it happens." });
+	check_count(gateway, "Messages discarded", (struct finding){
+		"relay_discards",
+		.cause = "The relay had acknowledged them to an InfiniBand host, and the connection "
+			 "ended before the peer took them.",
+		.fix = monitor,
+		.by_hand = "Find out why the peer's program ended, or its network failed. The "
+			   "command names the two ends as it happens." });
 }

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A stream's end. The device has acknowledged the host's messages, so they are owed to the peer for
+ * as long as that answers. The poll takes the stream through its phases, and the session's closing
+ * work schedules the poll until the last.
+ *
+ * The CM has no message for a failure. So an end that must not take the close for an orderly one is
+ * first sent a WRITE that it has to refuse, which puts its QP in the error state.
+ */
+#include "stream.h"
+
+#define JOBS_TIME	HZ
+#define ANSWER_TIME	(2 * HZ)
+/* A peer may wait for its request's completion before it posts any receive. */
+#define REFUSAL_TIME	(30 * HZ)
+
+/* No region has the key, and none could hold the range, which wraps. */
+#define BAD_KEY		0
+#define BAD_ADDRESS	U64_MAX
+
+static bool has_lasted(const struct ibgw_stream *stream, unsigned long time)
+{
+	return time_after(jiffies, stream->phase_start + time);
+}
+
+static bool host_has_left(const struct ibgw_stream *stream)
+{
+	return ibgw_leg_heard(&stream->session->ib, IBGW_WORD_DISCONNECT);
+}
+
+/* Its last acknowledgments came before its CM message, and may still be in the inbox. */
+static bool peer_is_alive(const struct ibgw_stream *stream)
+{
+	const struct ibgw_leg *peer = &stream->session->roce;
+
+	if (stream->xp.state == IB_QPS_ERR)
+		return false;
+	if (!ibgw_leg_heard(peer, IBGW_WORD_DISCONNECT) && !ibgw_leg_heard(peer, IBGW_WORD_REJECT))
+		return true;
+	return !skb_queue_empty_lockless(&stream->inbox);
+}
+
+static bool is_delivering(const struct ibgw_stream *stream)
+{
+	if (!ibgw_stream_owed(stream) || !peer_is_alive(stream))
+		return false;
+	if (stream->jobs.withholding && time_after(jiffies, stream->refusal_start + REFUSAL_TIME))
+		return false;
+	return !ibgw_dock_stopping(stream->dock) || time_before(jiffies, stream->dock->stop_time);
+}
+
+static bool has_failed(const struct ibgw_stream *stream)
+{
+	return stream->failed || READ_ONCE(stream->session->ending) == IBGW_ENDS_FAILED ||
+	       ibgw_stream_owed(stream);
+}
+
+static void abort_host(struct ibgw_stream *stream)
+{
+	struct ib_sge sge = ibgw_buffer_lend(stream->dock, stream->dock->pool.zeros,
+					     IBGW_ZEROS_LEN);
+	const struct ib_rdma_wr wr = {
+		.wr = { .wr_id = IBGW_WR_ABORT, .sg_list = &sge, .num_sge = 1,
+			.opcode = IB_WR_RDMA_WRITE },
+		.remote_addr = BAD_ADDRESS,
+		.rkey = BAD_KEY,
+	};
+
+	stream->aborting_host = !ib_post_send(stream->channel.qp, &wr.wr, NULL);
+}
+
+/* Again if the peer acknowledges it, as the duplicate of a message that it has just taken. */
+void ibgw_stream_post_abort(struct ibgw_stream *stream)
+{
+	stream->abort = (struct ibgw_work) { .opcode = IB_WR_RDMA_WRITE, .length = IBGW_ZEROS_LEN,
+					     .key = BAD_KEY, .address = BAD_ADDRESS };
+	stream->aborts++;
+}
+
+/* A request of its own can be refused. Otherwise the WRITE takes the place of what is owed. */
+static void abort_peer(struct ibgw_stream *stream)
+{
+	struct ibgw_transport *xp = &stream->xp;
+	u32 psn = xp->requester.unacked_psn;
+
+	stream->aborting_peer = true;
+	if (ibgw_deferred_stop(xp))
+		return;
+	ibgw_transport_reset(xp);
+	ibgw_transport_set_send_psn(xp, psn);
+	ibgw_transport_set_state(xp, IB_QPS_RTS);
+	ibgw_stream_post_abort(stream);
+}
+
+static bool phase_is_over(const struct ibgw_stream *stream)
+{
+	bool busy = ibgw_deferred_has_jobs(&stream->jobs) && stream->xp.state != IB_QPS_ERR;
+
+	switch (stream->phase) {
+	case IBGW_STREAM_RUNNING:
+		return READ_ONCE(stream->session->ending);
+	case IBGW_STREAM_FINISHING_JOBS:
+		return !busy || has_lasted(stream, JOBS_TIME);
+	case IBGW_STREAM_DELIVERING:
+		return !is_delivering(stream) || host_has_left(stream);
+	case IBGW_STREAM_ABORTING_HOST:
+		return !stream->aborting_host || host_has_left(stream) ||
+		       has_lasted(stream, ANSWER_TIME);
+	case IBGW_STREAM_FLUSHING:
+		return READ_ONCE(stream->flushed) &&
+		       ((!stream->posted && !busy) || has_lasted(stream, ANSWER_TIME));
+	case IBGW_STREAM_DELIVERING_REST:
+		return !is_delivering(stream);
+	case IBGW_STREAM_ABORTING_PEER:
+		return !stream->aborting_peer || !peer_is_alive(stream) ||
+		       has_lasted(stream, ANSWER_TIME);
+	default:
+		return false;
+	}
+}
+
+/* At the end of a poll, once the session is ending. */
+void ibgw_stream_advance(struct ibgw_stream *stream)
+{
+	while (phase_is_over(stream)) {
+		WRITE_ONCE(stream->phase, stream->phase + 1);
+		stream->phase_start = jiffies;
+		if (stream->phase == IBGW_STREAM_ABORTING_HOST && has_failed(stream) &&
+		    !host_has_left(stream))
+			abort_host(stream);
+		if (stream->phase == IBGW_STREAM_ABORTING_PEER && has_failed(stream) &&
+		    peer_is_alive(stream)) {
+			abort_peer(stream);
+			napi_schedule(&stream->napi);
+		}
+	}
+}
+
+/* False until the stream can be finished. The poll may not sleep, so the QP is flushed here. */
+bool ibgw_stream_drain(struct ibgw_session *session)
+{
+	struct ibgw_stream *stream = ibgw_stream_of(session);
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	if (!stream || !stream->channel.qp)
+		return true;
+	if (stream->started)
+		ibgw_stream_kick(stream);
+	if (!stream->flushed &&
+	    (!stream->started || READ_ONCE(stream->phase) == IBGW_STREAM_FLUSHING)) {
+		ib_modify_qp(stream->channel.qp, &attr, IB_QP_STATE);
+		WRITE_ONCE(stream->flushed, true);
+	}
+	return !stream->started || READ_ONCE(stream->phase) == IBGW_STREAM_DRAINED;
+}
+
+/* Under RCU. Whether the session still needs to hear from its peer, whatever the port's state. */
+bool ibgw_stream_needs_peer(struct ibgw_session *session)
+{
+	const struct ibgw_stream *stream = rcu_dereference(session->stream);
+
+	return stream && (ibgw_stream_owed(stream) || READ_ONCE(session->ending));
+}
