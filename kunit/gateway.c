@@ -3,9 +3,12 @@
 #include <net/tcp.h>
 
 #include "gateway.h"
+#include "gateway/address.h"
+#include "gateway/hold.h"
 #include "gateway/ipoib.h"
 #include "gateway/learn.h"
 #include "gateway/notice.h"
+#include "gateway/station.h"
 #include "wire/cm.h"
 #include "wire/crc.h"
 
@@ -16,18 +19,84 @@ static const struct in6_addr host_address = { .s6_addr = { [10] = 0xff, 0xff, 19
 static const struct in6_addr peer_address = { .s6_addr = { [10] = 0xff, 0xff, 198, 51, 100, 2 } };
 static const struct ibgw_peer_settings jumbo = { .mtu = IB_MTU_4096 };
 
-static enum ibgw_drop learn(struct ibgw_gateway *gw, u32 guid, u16 lid)
+static struct in6_addr gid_of(u32 guid)
 {
-	struct ibgw_host_path path = { .gid.s6_addr32[3] = htonl(guid),
-				       .lid = lid,
-				       .mtu = IB_MTU_4096 };
+	return (struct in6_addr) { .s6_addr32[3] = htonl(guid) };
+}
+
+static struct in6_addr nth(u32 number)
+{
+	struct in6_addr address;
+
+	ipv6_addr_set_v4mapped(htonl(0x0a000001 + number), &address);
+	return address;
+}
+
+static enum ibgw_drop locate(struct ibgw_partition *part, u32 guid, u16 lid)
+{
+	const struct ibgw_host_path path = { gid_of(guid), lid, .mtu = IB_MTU_4096,
+					     .confirmed = true };
 	enum ibgw_drop drop;
 
 	local_bh_disable();
-	drop = ibgw_host_set_path(gw->partitions, &path);
-	ibgw_host_note_address(gw->partitions, &path.gid, 17, &host_address);
+	drop = ibgw_host_set_path(part, &path);
 	local_bh_enable();
 	return drop;
+}
+
+/* The host at @lid says that it has @address. */
+static enum ibgw_drop hear(struct ibgw_partition *part, u16 lid, struct in6_addr address, u32 qpn)
+{
+	enum ibgw_drop drop;
+
+	ibgw_packets_begin();
+	drop = ibgw_address_heard(part, ibgw_host_by_lid(part, lid), &address, qpn, false);
+	ibgw_packets_end();
+	return drop;
+}
+
+static enum ibgw_drop learn(struct ibgw_gateway *gw, u32 guid, u16 lid)
+{
+	return locate(gw->partitions, guid, lid) ?: hear(gw->partitions, lid, host_address, 17);
+}
+
+static u32 qpn_at(struct ibgw_partition *part, u16 lid, struct in6_addr address)
+{
+	u32 qpn;
+
+	rcu_read_lock();
+	qpn = ibgw_address_qpn(part, ibgw_host_by_lid(part, lid), &address);
+	rcu_read_unlock();
+	return qpn;
+}
+
+static bool sends_from(struct ibgw_partition *part, u16 lid, struct in6_addr address)
+{
+	const struct ibgw_host *host;
+	bool both;
+
+	rcu_read_lock();
+	host = ibgw_host_by_lid(part, lid);
+	both = ipv6_addr_equal(&host->usual[IBGW_IPV4], &address) &&
+	       ipv6_addr_equal(&host->latest[IBGW_IPV4], &address);
+	rcu_read_unlock();
+	return both;
+}
+
+/* The second partition. Both learn peers in 10.0.0.0/8, which holds every nth(). */
+static struct ibgw_partition *add_tenant(struct kunit *test)
+{
+	struct ibgw_prefix prefix = { .len = 104, .limit = IBGW_MAX_PEERS, .age = IBGW_MAX_AGE };
+	struct ibgw_gateway *gw = test->priv;
+	const char *why;
+
+	ipv6_addr_set_v4mapped(htonl(0x0a000000), &prefix.address);
+	rtnl_lock();
+	KUNIT_EXPECT_EQ(test, ibgw_partition_add(gw, 5, 50, &why), 0);
+	for (prefix.part = gw->partitions; prefix.part < gw->partitions + 2; prefix.part++)
+		KUNIT_EXPECT_EQ(test, ibgw_prefix_add(&prefix, &why), 0);
+	rtnl_unlock();
+	return &gw->partitions[1];
 }
 
 static u32 guid_at(struct ibgw_gateway *gw, u16 lid)
@@ -56,16 +125,295 @@ static void a_lid_belongs_to_one_host(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, gw->host_count, 1);
 }
 
+static void hosts_that_swap_lids_keep_their_addresses(struct kunit *test)
+{
+	struct ibgw_gateway *gw = test->priv;
+	struct ibgw_partition *part = gw->partitions;
+	struct in6_addr gid = {};
+	u16 lid, pkey;
+
+	for (lid = 1; lid <= 2; lid++) {
+		locate(part, 100 * lid, lid);
+		hear(part, lid, nth(lid), 17);
+	}
+	locate(part, 100, 2);
+	KUNIT_EXPECT_TRUE(test, ibgw_hosts_take_doubted(gw, &gid, &pkey));
+	KUNIT_EXPECT_EQ(test, ntohl(gid.s6_addr32[3]), 200);
+	locate(part, 200, 1);
+	KUNIT_EXPECT_TRUE(test, sends_from(part, 2, nth(1)) && sends_from(part, 1, nth(2)));
+	KUNIT_EXPECT_EQ(test, gw->host_count, 2);
+}
+
 static void a_full_host_table_keeps_what_it_has(struct kunit *test)
 {
+	struct ibgw_partition *tenant = add_tenant(test);
 	struct ibgw_gateway *gw = test->priv;
 	u16 lid;
 
 	for (lid = 1; lid <= IBGW_MAX_HOSTS; lid++)
-		KUNIT_ASSERT_EQ(test, learn(gw, lid, lid), IBGW_PASS);
-	KUNIT_EXPECT_EQ(test, learn(gw, lid, lid), IBGW_DROP_HOST_TABLE_FULL);
-	KUNIT_EXPECT_EQ(test, learn(gw, 1, lid), IBGW_PASS);
+		KUNIT_ASSERT_EQ(test, locate(gw->partitions, lid, lid), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, locate(gw->partitions, lid, lid), IBGW_DROP_HOST_TABLE_FULL);
+	KUNIT_EXPECT_EQ(test, locate(gw->partitions, 1, lid), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, locate(tenant, 1, 1), IBGW_PASS);
 	KUNIT_EXPECT_EQ(test, guid_at(gw, 2), 2);
+}
+
+static void leave(struct ibgw_partition *part, u32 guid)
+{
+	const struct in6_addr gid = gid_of(guid);
+
+	local_bh_disable();
+	ibgw_host_set_absent(part, &gid);
+	local_bh_enable();
+}
+
+static void hosts_that_have_left_make_room(struct kunit *test)
+{
+	struct ibgw_gateway *gw = test->priv;
+	u16 lid;
+
+	locate(gw->partitions, 1, 1);
+	for (lid = 2; lid < IBGW_MAX_HOSTS + 10; lid++) {
+		KUNIT_ASSERT_EQ(test, locate(gw->partitions, lid, lid), IBGW_PASS);
+		leave(gw->partitions, lid);
+	}
+	KUNIT_EXPECT_EQ(test, guid_at(gw, 1), 1);
+	KUNIT_EXPECT_EQ(test, guid_at(gw, 2), 0);
+	KUNIT_EXPECT_EQ(test, gw->host_count, 1);
+	KUNIT_EXPECT_EQ(test, gw->host_quota.total, IBGW_MAX_HOSTS);
+}
+
+static void an_absent_host_may_return_for_a_while(struct kunit *test)
+{
+	struct ibgw_gateway *gw = test->priv;
+
+	learn(gw, 100, 1);
+	leave(gw->partitions, 100);
+	locate(gw->partitions, 100, 2);
+	KUNIT_EXPECT_TRUE(test, sends_from(gw->partitions, 2, host_address));
+	KUNIT_EXPECT_EQ(test, gw->host_count, 1);
+
+	leave(gw->partitions, 100);
+	list_first_entry(&gw->absent_hosts, struct ibgw_host, absence)->absent_since -= 3600 * HZ;
+	leave(gw->partitions, 100);
+	KUNIT_EXPECT_EQ(test, guid_at(gw, 2), 0);
+	KUNIT_EXPECT_EQ(test, gw->host_quota.total, 0);
+}
+
+static void an_address_has_one_owner_and_its_own_qpn(struct kunit *test)
+{
+	struct ibgw_partition *tenant = add_tenant(test);
+	struct ibgw_gateway *gw = test->priv;
+	struct ibgw_partition *part = gw->partitions;
+	const struct in6_addr moving = nth(0);
+
+	locate(part, 100, 1);
+	locate(part, 200, 2);
+	locate(tenant, 300, 3);
+	hear(part, 1, moving, 17);
+	hear(part, 1, nth(1), 18);
+	hear(tenant, 3, moving, 19);
+	ibgw_packets_begin();
+	ibgw_address_used(part, ibgw_host_by_lid(part, 2), &moving);
+	ibgw_packets_end();
+	KUNIT_EXPECT_EQ(test, qpn_at(part, 1, moving), 17);
+	KUNIT_EXPECT_EQ(test, qpn_at(part, 1, nth(1)), 18);
+	KUNIT_EXPECT_TRUE(test, sends_from(part, 2, in6addr_any));
+
+	hear(part, 2, moving, 20);
+	KUNIT_EXPECT_EQ(test, qpn_at(part, 1, moving), 0);
+	KUNIT_EXPECT_EQ(test, qpn_at(part, 2, moving), 20);
+	KUNIT_EXPECT_EQ(test, qpn_at(tenant, 3, moving), 19);
+	KUNIT_EXPECT_TRUE(test, sends_from(part, 1, in6addr_any) && sends_from(part, 2, moving));
+	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_ADDRESSES_MOVED), 1);
+}
+
+static void a_full_address_table_keeps_what_it_has(struct kunit *test)
+{
+	struct ibgw_partition *tenant = add_tenant(test);
+	struct ibgw_gateway *gw = test->priv;
+	struct ibgw_partition *part = gw->partitions;
+	u32 number;
+
+	locate(part, 100, 1);
+	locate(part, 200, 2);
+	locate(tenant, 300, 3);
+	for (number = 0; number < IBGW_MAX_ADDRESSES; number++)
+		KUNIT_ASSERT_EQ(test, hear(part, 1, nth(number), 17), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, hear(part, 1, nth(number), 17), IBGW_DROP_ADDRESS_TABLE_FULL);
+	KUNIT_EXPECT_EQ(test, hear(part, 2, nth(1), 18), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, hear(tenant, 3, nth(number), 19), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, qpn_at(part, 1, nth(0)), 17);
+}
+
+static void an_address_that_answers_no_probe_is_given_back(struct kunit *test)
+{
+	struct ibgw_gateway *gw = test->priv;
+	struct ibgw_partition *part = gw->partitions;
+	struct ibgw_address *address;
+	struct in6_addr listed[3];
+	int i;
+
+	rtnl_lock();
+	KUNIT_EXPECT_EQ(test, dev_open(gw->dev, NULL), 0);
+	rtnl_unlock();
+	locate(part, 100, 1);
+	for (i = 0; i < 3; i++)
+		hear(part, 1, nth(i), 17);
+
+	/* The worker would take the carrier away again. */
+	mutex_lock(&gw->fabric.lock);
+	list_for_each_entry(address, &gw->addresses.order, entry.order)
+		address->heard -= 3600 * HZ;
+	for (i = 0; i < 5; i++)
+		ibgw_addresses_age(gw);
+	KUNIT_EXPECT_EQ(test, gw->addresses.count, 3);
+	netif_carrier_on(gw->dev);
+	ibgw_addresses_age(gw);
+	hear(part, 1, nth(2), 17);
+	for (i = 0; i < 3; i++)
+		ibgw_addresses_age(gw);
+	netif_carrier_off(gw->dev);
+	mutex_unlock(&gw->fabric.lock);
+
+	/* The first is no longer listed, but stays for the connections that may have it. */
+	KUNIT_EXPECT_EQ(test, gw->addresses.count, 2);
+	KUNIT_EXPECT_EQ(test, qpn_at(part, 1, nth(1)), 0);
+	KUNIT_EXPECT_TRUE(test, sends_from(part, 1, nth(0)));
+	rcu_read_lock();
+	KUNIT_EXPECT_EQ(test, ibgw_addresses_of(gw, ibgw_host_by_lid(part, 1), listed, 3), 1);
+	rcu_read_unlock();
+	KUNIT_EXPECT_EQ(test, listed[0].s6_addr32[3], nth(2).s6_addr32[3]);
+}
+
+static enum ibgw_drop note_station(struct ibgw_partition *part, u32 number, u32 *qpn)
+{
+	u8 mac[ETH_ALEN] __aligned(2) = { 0x02, 0, 0, 0, number >> 8, number };
+	enum ibgw_drop drop;
+
+	ibgw_packets_begin();
+	drop = ibgw_station_note(part, mac, qpn);
+	ibgw_packets_end();
+	return drop;
+}
+
+static bool send_to_station(struct ibgw_partition *part, u32 qpn, u32 number)
+{
+	u8 mac[ETH_ALEN] __aligned(2);
+	bool found;
+
+	ibgw_packets_begin();
+	found = ibgw_station_find(part, qpn, mac);
+	ibgw_packets_end();
+	return found && get_unaligned_be16(mac + 4) == number;
+}
+
+static void only_unused_stations_make_room(struct kunit *test)
+{
+	struct ibgw_partition *tenant = add_tenant(test);
+	struct ibgw_gateway *gw = test->priv;
+	struct ibgw_partition *part = gw->partitions;
+	struct ibgw_station *station;
+	u32 number, first, qpn;
+
+	mutex_lock(&gw->fabric.lock);
+	note_station(part, 0, &first);
+	for (number = 1; number < IBGW_MAX_STATIONS; number++)
+		KUNIT_EXPECT_EQ(test, note_station(part, number, &qpn), IBGW_PASS);
+	ibgw_stations_age(gw);
+	KUNIT_EXPECT_EQ(test, note_station(part, number, &qpn), IBGW_DROP_STATION_TABLE_FULL);
+	KUNIT_EXPECT_FALSE(test, send_to_station(tenant, first, 0));
+	KUNIT_EXPECT_EQ(test, note_station(tenant, number, &qpn), IBGW_PASS);
+
+	list_for_each_entry(station, &gw->stations.order, entry.order)
+		station->used -= IBGW_STATION_AGE + 1;
+	KUNIT_EXPECT_TRUE(test, send_to_station(part, first, 0));
+	ibgw_stations_age(gw);
+	KUNIT_EXPECT_EQ(test, note_station(part, number, &qpn), IBGW_PASS);
+	KUNIT_EXPECT_TRUE(test, send_to_station(part, first, 0));
+	mutex_unlock(&gw->fabric.lock);
+}
+
+/* With no limit from the partition's allowance. */
+static bool propose(struct ibgw_partition *part, u32 number, bool answered)
+{
+	static const u8 mac[ETH_ALEN] __aligned(2) = { 0x02 };
+	const struct in6_addr address = nth(number);
+	bool taken;
+
+	part->learning.since = jiffies - 2 * HZ;
+	ibgw_packets_begin();
+	taken = answered ? ibgw_learn_answered(part, &address, mac) : ibgw_learn(part, &address);
+	ibgw_packets_end();
+	return taken;
+}
+
+static void a_candidate_gives_way_only_once_probed_and_only_in_its_partition(struct kunit *test)
+{
+	struct ibgw_partition *tenant = add_tenant(test);
+	struct ibgw_gateway *gw = test->priv;
+	u32 number;
+
+	mutex_lock(&gw->fabric.lock);
+	KUNIT_EXPECT_TRUE(test, propose(tenant, 0, false));
+	for (number = 1; number < IBGW_MAX_CANDIDATES; number++)
+		KUNIT_EXPECT_TRUE(test, propose(gw->partitions, number, false));
+	KUNIT_EXPECT_FALSE(test, propose(gw->partitions, number, false));
+	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_CANDIDATE_TABLE_FULL), 1);
+	KUNIT_EXPECT_TRUE(test, propose(tenant, 1, false));
+	ibgw_learn_work(gw);
+	KUNIT_EXPECT_TRUE(test, propose(gw->partitions, number, false));
+	KUNIT_EXPECT_EQ(test, gw->candidates.count, IBGW_MAX_CANDIDATES + 1);
+	KUNIT_EXPECT_EQ(test, gw->candidates.quota.used[tenant->slot], 2);
+	mutex_unlock(&gw->fabric.lock);
+}
+
+static void learning_leaves_peers_for_other_partitions(struct kunit *test)
+{
+	const unsigned int reserve = ibgw_quota_reserve(IBGW_MAX_PEERS);
+	struct ibgw_partition *tenant = add_tenant(test);
+	struct ibgw_gateway *gw = test->priv;
+	u32 number;
+
+	mutex_lock(&gw->fabric.lock);
+	for (number = 0; number < IBGW_MAX_PEERS + reserve; number++) {
+		propose(number < IBGW_MAX_PEERS ? gw->partitions : tenant, number, true);
+		ibgw_learn_work(gw);
+	}
+	KUNIT_EXPECT_EQ(test, gw->peer_quota.used[tenant->slot], reserve);
+	KUNIT_EXPECT_EQ(test, gw->peer_count, IBGW_MAX_PEERS);
+	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_PEERS_REFUSED), reserve);
+	mutex_unlock(&gw->fabric.lock);
+}
+
+static void lookups_and_waiting_packets_leave_room_for_other_partitions(struct kunit *test)
+{
+	struct ibgw_partition *tenant = add_tenant(test);
+	struct ibgw_gateway *gw = test->priv;
+	struct in6_addr gid;
+	bool held;
+	u32 i;
+
+	mutex_lock(&gw->fabric.lock);
+	for (i = 0; i <= IBGW_MAX_LOOKUPS + 1; i++) {
+		gid = gid_of(i);
+		ibgw_packets_begin();
+		ibgw_resolve(i <= IBGW_MAX_LOOKUPS ? gw->partitions : tenant, &gid, NULL);
+		ibgw_packets_end();
+	}
+	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_LOOKUP_TABLE_FULL), 1);
+	KUNIT_EXPECT_EQ(test, gw->lookups.quota.used[tenant->slot], 1);
+
+	for (i = 0; i <= IBGW_MAX_HELD_FLOWS; i++)
+		offer_to_hold(gw, i + 1, &held);
+	for (i = 0; i <= IBGW_MAX_FOLLOWERS; i++)
+		offer_to_hold(gw, 1, &held);
+	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_WAIT_TABLE_FULL), 2);
+	for (i = 0; i < 2; i++) {
+		KUNIT_EXPECT_EQ(test, offer_to_hold_in(tenant, 1, &held), i > 0);
+		KUNIT_EXPECT_TRUE(test, held);
+	}
+	mutex_unlock(&gw->fabric.lock);
 }
 
 /* An InfiniBand packet that is all in @page, as a NIC or splice() might leave it. */
@@ -187,7 +535,7 @@ static void a_waiting_flood_keeps_its_order_and_leaves_room_for_others(struct ku
 	KUNIT_EXPECT_TRUE(test, held);
 	mutex_unlock(&gw->fabric.lock);
 	WAIT_UNTIL(test, !READ_ONCE(gw->held.count));
-	KUNIT_EXPECT_EQ(test, gw->held_packets, 0);
+	KUNIT_EXPECT_EQ(test, gw->followers.total, 0);
 }
 
 /* The peer connects its QP @qpn to the host's @qpn + 100. Returns the entry, if there is one. */
@@ -238,19 +586,10 @@ static void an_old_flow_goes_but_a_connection_only_to_make_room(struct kunit *te
 
 static void a_scan_uses_up_only_its_own_partitions_allowance(struct kunit *test)
 {
-	struct ibgw_prefix prefix = { .len = 104, .limit = 1, .age = 1 };
+	struct ibgw_partition *tenant = add_tenant(test);
 	struct ibgw_gateway *gw = test->priv;
-	struct in6_addr address;
+	struct in6_addr address = nth(0);
 	unsigned int count = 0;
-	const char *why;
-
-	ipv6_addr_set_v4mapped(htonl(0x0a000000), &prefix.address);
-	address = prefix.address;
-	rtnl_lock();
-	KUNIT_EXPECT_EQ(test, ibgw_partition_add(gw, 5, 50, &why), 0);
-	for (prefix.part = gw->partitions; prefix.part < gw->partitions + 2; prefix.part++)
-		KUNIT_EXPECT_EQ(test, ibgw_prefix_add(&prefix, &why), 0);
-	rtnl_unlock();
 
 	ibgw_packets_begin();
 	do {
@@ -260,9 +599,9 @@ static void a_scan_uses_up_only_its_own_partitions_allowance(struct kunit *test)
 	} while (ibgw_learn(&gw->partitions[0], &address) && ++count < 2 * IBGW_MAX_PEERS);
 	KUNIT_EXPECT_EQ(test, count, IBGW_MAX_PEERS);
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_LEARNING_LIMITED), 1);
-	KUNIT_EXPECT_TRUE(test, ibgw_learn(&gw->partitions[1], &address));
+	KUNIT_EXPECT_TRUE(test, ibgw_learn(tenant, &address));
 	gw->partitions[0].learning.since -= 2 * HZ;
-	KUNIT_EXPECT_TRUE(test, ibgw_learn(&gw->partitions[0], &address));
+	KUNIT_EXPECT_TRUE(test, ibgw_may_learn(&gw->partitions[0]));
 	ibgw_packets_end();
 }
 
@@ -272,6 +611,16 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_waiting_flood_keeps_its_order_and_leaves_room_for_others),
 	KUNIT_CASE(a_lid_belongs_to_one_host),
 	KUNIT_CASE(a_full_host_table_keeps_what_it_has),
+	KUNIT_CASE(hosts_that_swap_lids_keep_their_addresses),
+	KUNIT_CASE(hosts_that_have_left_make_room),
+	KUNIT_CASE(an_absent_host_may_return_for_a_while),
+	KUNIT_CASE(an_address_has_one_owner_and_its_own_qpn),
+	KUNIT_CASE(a_full_address_table_keeps_what_it_has),
+	KUNIT_CASE(an_address_that_answers_no_probe_is_given_back),
+	KUNIT_CASE(only_unused_stations_make_room),
+	KUNIT_CASE(a_candidate_gives_way_only_once_probed_and_only_in_its_partition),
+	KUNIT_CASE(learning_leaves_peers_for_other_partitions),
+	KUNIT_CASE(lookups_and_waiting_packets_leave_room_for_other_partitions),
 	KUNIT_CASE(pages_are_passed_on_and_never_written),
 	KUNIT_CASE(mss_is_only_lowered_and_the_checksum_holds),
 	{}

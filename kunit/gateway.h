@@ -26,9 +26,12 @@ static inline void destroy_gateway(struct kunit *test)
 }
 
 /* Offers a packet from @slid as the gateway port does. Returns true if it had others ahead. */
-static inline bool offer_to_hold(struct ibgw_gateway *gw, u16 slid, bool *held)
+static inline bool offer_to_hold_in(struct ibgw_partition *part, u16 slid, bool *held)
 {
-	const struct ibgw_ib_path path = { .slid = slid, .dlid = IBGW_LID_MULTICAST };
+	const struct ibgw_ib_path path = { .slid = slid,
+					   .dlid = IBGW_LID_MULTICAST,
+					   .pkey = part->pkey | IBGW_PKEY_FULL };
+	struct ibgw_gateway *gw = part->gw;
 	struct ibgw_packet pkt;
 	struct sk_buff *skb = ibgw_skb_alloc_packet(&pkt, IBGW_SEND_ONLY, 0, 0, 0);
 	bool behind;
@@ -41,6 +44,11 @@ static inline bool offer_to_hold(struct ibgw_gateway *gw, u16 slid, bool *held)
 	if (!*held)
 		kfree_skb(skb);
 	return behind;
+}
+
+static inline bool offer_to_hold(struct ibgw_gateway *gw, u16 slid, bool *held)
+{
+	return offer_to_hold_in(gw->partitions, slid, held);
 }
 
 #endif /* IBGW_KUNIT_GATEWAY_H */

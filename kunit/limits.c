@@ -50,41 +50,6 @@ static void overfill(struct kunit *test, adder *add, const unsigned int *size, u
 	KUNIT_EXPECT_EQ(test, taken, makes_room ? limit + BEYOND : limit);
 }
 
-static bool add_station(struct ibgw_partition *part, u32 number)
-{
-	u8 mac[ETH_ALEN] __aligned(2) = { 0x02, 0, 0, 0, number >> 8, number }, found[ETH_ALEN];
-
-	return ibgw_station_mac(part->gw, ibgw_station_qpn(part->gw, mac), found) &&
-	       !memcmp(mac, found, ETH_ALEN);
-}
-
-static void a_new_station_displaces_the_oldest(struct kunit *test)
-{
-	struct ibgw_gateway *gw = test->priv;
-
-	overfill(test, add_station, &gw->stations.count, IBGW_MAX_STATIONS, true);
-}
-
-static bool add_candidate(struct ibgw_partition *part, u32 number)
-{
-	const struct in6_addr address = nth(number);
-
-	return ibgw_learn(part, &address);
-}
-
-static void a_new_candidate_displaces_another(struct kunit *test)
-{
-	struct ibgw_gateway *gw = test->priv;
-	struct ibgw_prefix prefix = { .len = 104, .limit = 1, .age = 1, .part = gw->partitions };
-	const char *why;
-
-	ipv6_addr_set_v4mapped(htonl(0x0a000000), &prefix.address);
-	rtnl_lock();
-	KUNIT_EXPECT_EQ(test, ibgw_prefix_add(&prefix, &why), 0);
-	rtnl_unlock();
-	overfill(test, add_candidate, &gw->candidates.count, IBGW_MAX_CANDIDATES, true);
-}
-
 static bool add_group(struct ibgw_partition *part, u32 number)
 {
 	const struct in6_addr mgid = nth(number);
@@ -214,27 +179,6 @@ static void queries_beyond_the_limit_are_refused(struct kunit *test)
 	overfill(test, add_query, &gw->sa.under_way, IBGW_SA_QUERIES, false);
 }
 
-static bool add_address(struct ibgw_partition *part, u32 number)
-{
-	const struct ibgw_host_path path = { .gid = nth(0), .lid = 1 };
-	const struct in6_addr address = nth(number);
-	const struct ibgw_host *host;
-
-	ibgw_host_set_path(part, &path);
-	ibgw_host_note_address(part, &path.gid, 17, &address);
-	host = ibgw_host_by_lid(part, path.lid);
-	return host->address_count == min(number + 1, IBGW_HOST_ADDRESSES) &&
-	       ipv6_addr_equal(&host->addresses[host->address_count - 1], &address);
-}
-
-static void a_host_keeps_its_latest_addresses(struct kunit *test)
-{
-	struct ibgw_gateway *gw = test->priv;
-	u32 hosts, count = IBGW_HOST_ADDRESSES + BEYOND;
-
-	KUNIT_EXPECT_EQ(test, add_many(gw, add_address, count, &gw->host_count, &hosts), count);
-}
-
 /* One object of each kind, or the error of the first that is refused. */
 struct objects {
 	struct ib_pd *pd;
@@ -334,8 +278,6 @@ static void a_queue_is_as_deep_as_the_hca_reports(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(a_new_station_displaces_the_oldest),
-	KUNIT_CASE(a_new_candidate_displaces_another),
 	KUNIT_CASE(groups_beyond_the_limit_are_refused),
 	KUNIT_CASE(hosts_beyond_the_lookups_wait_their_turn),
 	KUNIT_CASE(flows_beyond_the_limit_cannot_wait),
@@ -343,7 +285,6 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(mads_beyond_the_limit_are_dropped),
 	KUNIT_CASE(a_flood_of_mads_holds_up_no_other_port),
 	KUNIT_CASE(queries_beyond_the_limit_are_refused),
-	KUNIT_CASE(a_host_keeps_its_latest_addresses),
 	KUNIT_CASE(an_hca_has_as_many_objects_as_it_reports),
 	KUNIT_CASE(a_queue_is_as_deep_as_the_hca_reports),
 	{}

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The InfiniBand hosts that a gateway has learned. An RC packet names its sender only by LID, so
- * this is what gives it an IP address. Entries never age, since a connection may idle for ever.
+ * this is what gives it an IP address. A connection may idle for ever, so silence removes no host:
+ * only the SA's word does.
  */
 #ifndef IBGW_GATEWAY_HOST_H
 #define IBGW_GATEWAY_HOST_H
@@ -9,25 +10,32 @@
 #include "gateway.h"
 
 #define IBGW_MAX_HOSTS		4096
-#define IBGW_HOST_ADDRESSES	8
 #define IBGW_MAX_LOOKUPS	256
 
-/* Never changed once it is in the tables: a changed copy takes its place. */
+/* One port, in one partition. */
 struct ibgw_host {
-	struct hlist_node hash;
+	/* These never change once it is in the tables: a changed copy takes its place. */
 	u8 mac[ETH_ALEN];	/* stands for it on Ethernet */
 	u16 pkey;		/* its partition, without the membership bit */
-	u16 lid;
+	u16 lid;		/* zero after another host took it; packets then do not find it */
 	u8 sl;
 	u8 mtu;			/* enum ib_mtu, of the path to it */
-	u32 ipoib_qpn;
+	u8 slot;		/* its partition's */
 	bool confirmed;		/* by the SA, and not only by a packet's source LID */
-	u8 address_count;
+	bool absent;		/* the SA has no path to it; it may yet return */
 	struct in6_addr gid;
-	/* The source of its connections, unless they are in gw->connections. It never changes. */
+	/* The source of its connections, unless they are in gw->connections. */
 	struct in6_addr usual[IBGW_FAMILIES];
 	struct in6_addr latest[IBGW_FAMILIES];	/* the source of its datagrams */
-	struct in6_addr addresses[IBGW_HOST_ADDRESSES];		/* oldest first */
+
+	/* The lock of gw->hosts guards changes to the rest. */
+	struct hlist_node hash;
+	struct list_head doubt;		/* in gw->doubted_hosts, or empty */
+	struct list_head absence;	/* in gw->absent_hosts, or empty */
+	unsigned long absent_since;
+	unsigned long due;		/* when the SA is next asked about it */
+	u32 ipoib_qpn;			/* for destinations that are not among its addresses */
+	u8 port;			/* the root switch's toward its LID, at the last look */
 	struct rcu_head rcu;
 };
 
@@ -40,6 +48,7 @@ struct ibgw_host_path {
 };
 
 void ibgw_hosts_init(struct ibgw_gateway *gw);
+/* With their addresses. It may sleep. */
 void ibgw_hosts_remove(struct ibgw_partition *part);
 void ibgw_host_mac(const struct in6_addr *gid, u16 pkey, u8 *mac);
 
@@ -49,27 +58,45 @@ const struct ibgw_host *ibgw_host_by_gid(struct ibgw_partition *part, const stru
 
 /* With bottom halves off. */
 enum ibgw_drop ibgw_host_set_path(struct ibgw_partition *part, const struct ibgw_host_path *path);
-void ibgw_host_note_address(struct ibgw_partition *part, const struct in6_addr *gid, u32 ipoib_qpn,
-			    const struct in6_addr *address);
+void ibgw_host_set_absent(struct ibgw_partition *part, const struct in6_addr *gid);
+void ibgw_host_set_qpn(struct ibgw_gateway *gw, const u8 *mac, u32 ipoib_qpn);
+/* For address.c. @preferred makes it the source of datagrams. */
+void ibgw_host_gain_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address,
+			    bool preferred);
+void ibgw_host_lose_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address);
+bool ibgw_host_needs_address(struct ibgw_gateway *gw, const u8 *mac,
+			     const struct in6_addr *address);
 
-/* A peer's RDMA went to @ip at @host. */
-static inline void ibgw_address_used(struct ibgw_partition *part, const struct ibgw_host *host,
-				     const struct in6_addr *ip)
-{
-	ibgw_host_note_address(part, &host->gid, 0, ip);
-}
+/* The worker's. Hosts in doubt wait in turn for the SA to be asked about them. */
+void ibgw_hosts_doubt(struct ibgw_gateway *gw);
+void ibgw_hosts_age(struct ibgw_gateway *gw);
+bool ibgw_hosts_take_doubted(struct ibgw_gateway *gw, struct in6_addr *gid, u16 *pkey);
+
+/* address.c, under RCU and with bottom halves off. A peer's RDMA went to @ip at that host. */
+void ibgw_address_used(struct ibgw_partition *part, const struct ibgw_host *host,
+		       const struct in6_addr *ip);
 
 /* resolve.c */
 enum ibgw_drop ibgw_resolve(struct ibgw_partition *part, const struct in6_addr *gid,
 			    const struct ibgw_lrh *lrh);
-void ibgw_resolve_work(struct ibgw_gateway *gw);
-void ibgw_hosts_doubt(struct ibgw_gateway *gw);
+void ibgw_resolve_work(struct ibgw_gateway *gw, bool tick);
 
 /* sweep.c */
 void ibgw_sweep_for(struct ibgw_partition *part, const struct in6_addr *destination);
 void ibgw_sweep_soon(struct ibgw_partition *part);
 void ibgw_sweep_allow(struct ibgw_partition *part);
 void ibgw_sweep_tick(struct ibgw_partition *part);
+
+/* Whether it is listed and counted. */
+static inline bool ibgw_host_is_present(const struct ibgw_host *host)
+{
+	return host->lid && !host->absent;
+}
+
+static inline u64 ibgw_host_guid(const struct ibgw_host *host)
+{
+	return get_unaligned_be64(&host->gid.s6_addr32[2]);
+}
 
 /* Linux routes a packet whatever its source MAC address, so an unknown sender's can pass too. */
 static inline const u8 *ibgw_host_mac_or_unknown(const struct ibgw_host *host)

@@ -2,14 +2,27 @@
 /* IP packets, to and from IPoIB. They begin or end here, so their ICRCs are computed in full. */
 #include "ipoib.h"
 
+#include "address.h"
 #include "group.h"
-#include "host.h"
+#include "learn.h"
 #include "neighbour.h"
-#include "peer.h"
+#include "station.h"
 
-/* To @host, or without one to the broadcast group. IPoIB does not mind which port sends. */
+/* A frame names only the port. Its interface is the one with @ip, or with the router's address. */
+static u32 qpn_for(struct ibgw_partition *part, const struct ibgw_host *host,
+		   const struct in6_addr *ip)
+{
+	u32 qpn = ibgw_address_qpn(part, host, ip);
+	struct in6_addr router;
+
+	if (!qpn && !ibgw_bridged(part) && ibgw_route_by_subnet(part, ip, &router))
+		qpn = ibgw_address_qpn(part, host, &router);
+	return qpn ?: READ_ONCE(host->ipoib_qpn);
+}
+
+/* To @ip at @host, or without one to the broadcast group. IPoIB does not mind which port sends. */
 enum ibgw_drop ibgw_ipoib_destination(struct ibgw_partition *part, const struct ibgw_host *host,
-				      struct ibgw_destination *to)
+				      const struct in6_addr *ip, struct ibgw_destination *to)
 {
 	if (!ibgw_broadcast_joined(part))
 		return IBGW_DROP_PORT_INACTIVE;
@@ -21,7 +34,7 @@ enum ibgw_drop ibgw_ipoib_destination(struct ibgw_partition *part, const struct 
 		return IBGW_PASS;
 	}
 	ibgw_partition_path(part, host->lid, host->sl, &to->path);
-	to->qpn = host->ipoib_qpn;
+	to->qpn = qpn_for(part, host, ip);
 	return to->qpn ? IBGW_PASS : IBGW_DROP_UNKNOWN_HOST;
 }
 
@@ -98,11 +111,18 @@ enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *
 	struct in6_addr source, destination, mgid;
 	struct sk_buff_head pieces;
 	struct ibgw_destination to;
-	enum ibgw_drop drop = check_ip(skb) ?: ibgw_ipoib_destination(part, host, &to);
+	enum ibgw_drop drop = check_ip(skb);
 
 	if (drop)
 		return drop;
 	ibgw_ip_addresses(skb->data, &source, &destination);
+	drop = ibgw_ipoib_destination(part, host, &destination, &to);
+	if (drop)
+		return drop;
+	/* A host on Ethernet may remember the address from before the gateway was made. */
+	if (host && ibgw_bridged(part) && !ibgw_address_find(part, &destination) &&
+	    ibgw_prefix_of(part, &destination))
+		ibgw_neighbour_solicit(part, &destination);
 	if (!host && ibgw_address_is_multicast(&destination) &&
 	    !ibgw_address_is_link_local(&destination)) {
 		ibgw_mgid_for_ip(part, &destination, &mgid);
@@ -130,7 +150,7 @@ bool ibgw_ethernet_destination(struct ibgw_partition *part, const struct ibgw_pe
 			       u8 *mac)
 {
 	if (!peer && ibgw_bridged(part) && qpn != IBGW_IPOIB_QPN)
-		return ibgw_station_mac(part->gw, qpn, mac);
+		return ibgw_station_find(part, qpn, mac);
 	if (peer)
 		ibgw_peer_mac(peer, mac);
 	else
@@ -145,6 +165,22 @@ bool ibgw_ipoib_may_reach(struct ibgw_peer *peer, const struct ibgw_packet *pkt)
 
 	return !peer || !ibgw_peer_source(peer, &own) ||
 	       ibgw_pkey_match(own.pkey, be16_to_cpu(pkt->bth->pkey));
+}
+
+/*
+ * A packet from an address that no host has was forwarded, so its interface is the host's router.
+ * One from another host's address may mean that the address has moved without a word.
+ */
+static void check_sender(struct ibgw_partition *part, const struct ibgw_host *host,
+			 const struct in6_addr *source, u32 qpn)
+{
+	const struct ibgw_address *address = ibgw_address_find(part, source);
+
+	if (!address && qpn > IBGW_QPN_GSI && qpn != READ_ONCE(host->ipoib_qpn))
+		ibgw_host_set_qpn(part->gw, host->mac, qpn);
+	else if (address && !ibgw_address_is_at(address, host) &&
+		 time_after(jiffies, READ_ONCE(address->heard) + HZ))
+		ibgw_neighbour_solicit(part, source);
 }
 
 static enum ibgw_drop pass_to_ethernet(struct ibgw_partition *part, const struct ibgw_peer *peer,
@@ -172,6 +208,8 @@ static enum ibgw_drop pass_to_ethernet(struct ibgw_partition *part, const struct
 	/* What came to a peer may be the answer to a sweep's ping. */
 	if (peer && (!host || ipv6_addr_any(&host->usual[ibgw_family_of(&source)])))
 		ibgw_neighbour_solicit(part, &source);
+	else if (host && qpn != IBGW_QPN_MULTICAST)
+		check_sender(part, host, &source, ibgw_deth_source(ibgw_packet_extension(pkt)));
 
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(host));
 	if (ibgw_address_is_multicast(&destination))

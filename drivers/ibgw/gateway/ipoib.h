@@ -27,7 +27,7 @@ enum ibgw_drop ibgw_ipoib_receive(struct ibgw_partition *part, const struct ibgw
 enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *skb,
 				   const struct ibgw_host *host);
 enum ibgw_drop ibgw_ipoib_destination(struct ibgw_partition *part, const struct ibgw_host *host,
-				      struct ibgw_destination *to);
+				      const struct in6_addr *ip, struct ibgw_destination *to);
 enum ibgw_drop ibgw_ipoib_send(struct ibgw_partition *part, const struct sk_buff *body,
 			       __be16 ethertype, const struct ibgw_destination *to);
 enum ibgw_drop ibgw_ipoib_speak_for(struct ibgw_peer *peer, struct ibgw_destination *to);

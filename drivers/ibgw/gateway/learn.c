@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "learn.h"
 
+#include "address.h"
+
 #define PROBES		3
 #define PROBE_INTERVAL	HZ
 
@@ -15,11 +17,16 @@ struct candidate {
 	bool answered;
 };
 
+static u32 key_of(const struct ibgw_partition *part, const struct in6_addr *address)
+{
+	return ibgw_table_address_key(&part->gw->candidates, address, part->vlan);
+}
+
 static struct candidate *find(struct ibgw_partition *part, const struct in6_addr *address)
 {
 	struct candidate *candidate;
 
-	ibgw_table_for_each_possible(&part->gw->candidates, candidate, ipv6_addr_hash(address))
+	ibgw_table_for_each_possible(&part->gw->candidates, candidate, key_of(part, address))
 		if (ipv6_addr_equal(&candidate->address, address) && candidate->vlan == part->vlan)
 			return candidate;
 	return NULL;
@@ -32,22 +39,40 @@ static void hasten(struct ibgw_gateway *gw, struct candidate *candidate)
 	ibgw_gateway_wake(gw, IBGW_DUE_LEARN);
 }
 
-/* In a scan, the newest address displaces the one that has been probed most lately. */
-static struct candidate *add(struct ibgw_partition *part, const struct in6_addr *address)
+/*
+ * So that a scan does not shut out its partition's real hosts, the address that was probed most
+ * lately forgoes its further probes. It still becomes a peer if it answers.
+ */
+static bool make_room_for_candidate(struct ibgw_partition *part)
 {
 	struct ibgw_table *table = &part->gw->candidates;
+	struct candidate *last;
+
+	if (ibgw_table_has_room(table, part))
+		return true;
+	/* Without room, the partition has at least its reserve. */
+	last = list_last_entry(&table->partition_order[part->slot], struct candidate,
+			       entry.partition_order);
+	if (!last->probes || last->answered) {
+		ibgw_count(part->gw->stats, IBGW_CANDIDATE_TABLE_FULL);
+		return false;
+	}
+	ibgw_table_del(table, &last->entry);
+	return true;
+}
+
+static struct candidate *add(struct ibgw_partition *part, const struct in6_addr *address)
+{
 	struct candidate *candidate;
 
-	if (!ibgw_may_learn(part))
+	if (!ibgw_may_learn(part) || !make_room_for_candidate(part))
 		return NULL;
 	candidate = kzalloc(sizeof(*candidate), GFP_ATOMIC | __GFP_NOWARN);
 	if (!candidate)
 		return NULL;
-	if (table->count == table->limit)
-		ibgw_table_del(table, list_last_entry(&table->order, struct ibgw_entry, order));
 	candidate->address = *address;
 	candidate->vlan = part->vlan;
-	ibgw_table_add(table, &candidate->entry, ipv6_addr_hash(address));
+	ibgw_table_insert(&part->gw->candidates, &candidate->entry, part, key_of(part, address));
 	hasten(part->gw, candidate);
 	return candidate;
 }
@@ -75,10 +100,19 @@ bool ibgw_learn(struct ibgw_partition *part, const struct in6_addr *address)
 	return note(part, address, NULL);
 }
 
-static bool has_room(const struct ibgw_gateway *gw, const struct ibgw_prefix *prefix)
+/* The fabric has no ports beyond the limit, so other partitions' reserves are kept within it. */
+static bool has_room(const struct ibgw_prefix *prefix)
 {
-	return READ_ONCE(prefix->peers) < prefix->limit &&
-	       READ_ONCE(gw->peer_count) < IBGW_MAX_PEERS;
+	const unsigned int reserve = ibgw_quota_reserve(IBGW_MAX_PEERS);
+	struct ibgw_gateway *gw = prefix->part->gw;
+	const struct ibgw_quota *quota = &gw->peer_quota;
+	unsigned long learners = ibgw_prefixes_partitions(gw);
+	unsigned int slot, taken = READ_ONCE(quota->total);
+
+	if (READ_ONCE(quota->used[prefix->part->slot]) >= reserve)
+		for_each_set_bit(slot, &learners, IBGW_MAX_PARTITIONS)
+			taken += reserve - min(READ_ONCE(quota->used[slot]), reserve);
+	return READ_ONCE(prefix->peers) < prefix->limit && taken < IBGW_MAX_PEERS;
 }
 
 /* For an answer from beyond a bridge. At the limit, a peer is not certain. */
@@ -87,7 +121,17 @@ bool ibgw_learn_answered(struct ibgw_partition *part, const struct in6_addr *add
 {
 	const struct ibgw_prefix *prefix = ibgw_prefix_of(part, address);
 
-	return prefix && note(part, address, mac) && has_room(part->gw, prefix);
+	return prefix && note(part, address, mac) && has_room(prefix);
+}
+
+/* If an InfiniBand host has a learned peer's address, the peer must answer to stay. Under RCU. */
+void ibgw_learn_doubt(struct ibgw_partition *part, const struct in6_addr *address)
+{
+	struct ibgw_peer *peer = ibgw_peer_find(part, address);
+	const struct ibgw_prefix *prefix = peer ? READ_ONCE(peer->prefix) : NULL;
+
+	if (prefix && ibgw_address_is_hosts(part, address))
+		WRITE_ONCE(peer->heard, jiffies - prefix->age * HZ - 1);
 }
 
 static bool idle(const struct ibgw_peer *peer, unsigned long since)
@@ -102,21 +146,20 @@ static void age_out(struct ibgw_gateway *gw, struct ibgw_peer *peer)
 }
 
 /* A peer that still answers gives way only to another, and only if it has long had no RDMA. */
-static bool make_room(struct ibgw_gateway *gw, const struct ibgw_prefix *prefix)
+static bool make_room(struct ibgw_gateway *gw, struct ibgw_prefix *prefix)
 {
-	struct ibgw_peer *peer, *oldest = NULL;
-	unsigned long index;
+	struct ibgw_peer *peer;
 
-	if (has_room(gw, prefix))
+	if (has_room(prefix))
 		return true;
-	xa_for_each(&gw->peers, index, peer)
-		if (peer->prefix == prefix &&
-		    (!oldest || time_before(READ_ONCE(peer->used), READ_ONCE(oldest->used))))
-			oldest = peer;
-	if (!oldest || !idle(oldest, READ_ONCE(oldest->used)))
-		return false;
-	age_out(gw, oldest);
-	return true;
+	while ((peer = list_first_entry_or_null(&prefix->idle, struct ibgw_peer, idle))) {
+		list_del_init(&peer->idle);
+		if (idle(peer, READ_ONCE(peer->used))) {
+			age_out(gw, peer);
+			return true;
+		}
+	}
+	return false;
 }
 
 static void admit(struct ibgw_partition *part, const struct in6_addr *address, const u8 *mac)
@@ -203,7 +246,13 @@ void ibgw_learn_age(struct ibgw_gateway *gw)
 	xa_for_each(&gw->peers, index, peer) {
 		u8 probes = READ_ONCE(peer->probes);
 
-		if (!peer->prefix || !idle(peer, READ_ONCE(peer->heard)))
+		if (!peer->prefix)
+			continue;
+		if (!idle(peer, READ_ONCE(peer->used)))
+			list_del_init(&peer->idle);
+		else if (list_empty(&peer->idle))
+			list_add_tail(&peer->idle, &peer->prefix->idle);
+		if (!idle(peer, READ_ONCE(peer->heard)))
 			continue;
 		if (probes < PROBES) {
 			WRITE_ONCE(peer->probes, probes + 1);

@@ -20,6 +20,7 @@ struct ibgw_prefix {
 	u32 limit;
 	u32 age;		/* seconds of silence before a peer is probed again */
 	u32 peers;
+	struct list_head idle;	/* those that had no RDMA for their age, at the last look */
 	struct rcu_head rcu;
 };
 
@@ -27,6 +28,8 @@ struct ibgw_prefix {
 int ibgw_prefix_add(const struct ibgw_prefix *wanted, const char **why);
 int ibgw_prefix_del(const struct ibgw_prefix *wanted);
 struct ibgw_prefix *ibgw_prefix_of(struct ibgw_partition *part, const struct in6_addr *address);
+/* A bit for the slot of each partition that has one. */
+unsigned long ibgw_prefixes_partitions(struct ibgw_gateway *gw);
 /* Under the fabric's lock. */
 bool ibgw_prefixes_shared(struct ibgw_partition *part);
 void ibgw_prefixes_remove(struct ibgw_partition *part);
@@ -35,6 +38,7 @@ void ibgw_prefixes_remove(struct ibgw_partition *part);
 bool ibgw_learn(struct ibgw_partition *part, const struct in6_addr *address);
 bool ibgw_learn_answered(struct ibgw_partition *part, const struct in6_addr *address,
 			 const u8 *mac);
+void ibgw_learn_doubt(struct ibgw_partition *part, const struct in6_addr *address);
 void ibgw_learn_work(struct ibgw_gateway *gw);
 void ibgw_learn_age(struct ibgw_gateway *gw);
 

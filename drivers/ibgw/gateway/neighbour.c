@@ -8,8 +8,12 @@
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
 
-#include "host.h"
+#include "address.h"
 #include "learn.h"
+#include "station.h"
+
+/* As in Linux's ARP: an answer that follows another within this time is not believed. */
+#define LOCK_TIME HZ
 
 /*
  * Says that the sender is at a QP of @peer's virtual CA, or without one of the gateway port: to
@@ -23,7 +27,7 @@ static enum ibgw_drop say_on_ib(struct ibgw_partition *part, const struct ibgw_d
 	struct ibgw_destination to;
 	struct in6_addr gid;
 	struct sk_buff *skb;
-	enum ibgw_drop drop = ibgw_ipoib_destination(part, host, &to) ?:
+	enum ibgw_drop drop = ibgw_ipoib_destination(part, host, &message->target, &to) ?:
 			      ibgw_ipoib_speak_for(peer, &to);
 
 	if (drop)
@@ -31,7 +35,7 @@ static enum ibgw_drop say_on_ib(struct ibgw_partition *part, const struct ibgw_d
 	ibgw_node_gid(peer ? &peer->endpoint.node : &part->gw->port.node, &gid);
 	memcpy(sender.gid, &gid, sizeof(gid));
 	if (host) {
-		target.qpn = cpu_to_be32(host->ipoib_qpn);
+		target.qpn = cpu_to_be32(to.qpn);
 		memcpy(target.gid, &host->gid, sizeof(host->gid));
 	}
 	skb = arp ? ibgw_arp_write(message, &sender, &target, sizeof(sender)) :
@@ -72,32 +76,76 @@ static struct ibgw_discovery answer_to(const struct ibgw_discovery *request)
 	return (struct ibgw_discovery) { .sender = request->target, .target = request->sender };
 }
 
-static enum ibgw_drop learn_sender(struct ibgw_partition *part,
-				   const struct ibgw_discovery *message,
-				   const struct ibgw_arrival *arrival,
-				   const struct ibgw_host **host)
+static u32 sender_qpn(const struct ibgw_arrival *arrival)
+{
+	return be32_to_cpu(arrival->sender->qpn) & IBGW_24_BITS;
+}
+
+static enum ibgw_drop learn_host(struct ibgw_partition *part, const struct ibgw_arrival *arrival,
+				 const struct ibgw_host **host)
 {
 	const struct ibgw_lrh *lrh = ibgw_packet_lrh(arrival->pkt);
 	enum ibgw_drop drop;
 	struct in6_addr gid;
-	u32 qpn;
 
 	*host = ibgw_host_by_lid(part, be16_to_cpu(lrh->slid));
 	if (!arrival->sender)
 		return IBGW_PASS;
-	qpn = be32_to_cpu(arrival->sender->qpn) & IBGW_24_BITS;
 	/* The gateway would otherwise send IP packets to a host's management QPs. */
-	if (qpn <= IBGW_QPN_GSI)
+	if (sender_qpn(arrival) <= IBGW_QPN_GSI)
 		return IBGW_DROP_FORBIDDEN;
 	memcpy(&gid, arrival->sender->gid, sizeof(gid));
 	if (!*host || !(*host)->confirmed || !ipv6_addr_equal(&(*host)->gid, &gid)) {
 		drop = ibgw_resolve(part, &gid, lrh);
 		if (drop)
 			return drop;
+		*host = ibgw_host_by_gid(part, &gid);
 	}
-	ibgw_host_note_address(part, &gid, qpn, &message->sender);
-	*host = ibgw_host_by_gid(part, &gid);
-	return *host ? IBGW_PASS : IBGW_DROP_UNKNOWN_HOST;
+	if (!*host)
+		return IBGW_DROP_UNKNOWN_HOST;
+	if (READ_ONCE((*host)->ipoib_qpn) != sender_qpn(arrival))
+		ibgw_host_set_qpn(part->gw, (*host)->mac, sender_qpn(arrival));
+	return IBGW_PASS;
+}
+
+static struct ibgw_discovery announcement_of(const struct in6_addr *address, bool router)
+{
+	bool arp = ipv6_addr_v4mapped(address);
+
+	return (struct ibgw_discovery) { *address, arp ? *address : in6addr_any, arp, router };
+}
+
+/* A machine with two ports in the subnet answers from both, and the first answer stands. */
+static bool is_second_answer(const struct ibgw_discovery *message, const struct ibgw_host *host,
+			     const struct ibgw_address *known)
+{
+	return !message->request && !ipv6_addr_equal(&message->sender, &message->target) &&
+	       !ibgw_address_is_multicast(&message->target) && known &&
+	       !ibgw_address_is_at(known, host) && READ_ONCE(known->ipoib_qpn) &&
+	       !READ_ONCE(known->silent) &&
+	       time_before(jiffies, READ_ONCE(known->heard) + LOCK_TIME);
+}
+
+/*
+ * Ethernet's neighbour caches hear of each new owner, as they may remember one that the gateway has
+ * forgotten. A bridge passes a request on, so it need not add to one from a new address; nor could
+ * it tell whether that is a router's, which IPv6 hosts would then stop using.
+ */
+static enum ibgw_drop learn_address(struct ibgw_partition *part,
+				    const struct ibgw_discovery *message,
+				    const struct ibgw_host *host, u32 qpn,
+				    const struct ibgw_address *known)
+{
+	bool router = message->request ? known && READ_ONCE(known->router) : message->router;
+	const struct ibgw_discovery news = announcement_of(&message->sender, router);
+	enum ibgw_drop drop = ibgw_address_heard(part, host, &message->sender, qpn, router);
+
+	if (drop)
+		return drop;
+	if (known ? !ibgw_address_is_at(known, host) : !message->request || !ibgw_bridged(part))
+		say_on_ethernet(part, &news, host->mac, NULL);
+	ibgw_learn_doubt(part, &message->sender);
+	return IBGW_PASS;
 }
 
 static enum ibgw_drop answer_for_peer(struct ibgw_partition *part,
@@ -146,6 +194,7 @@ enum ibgw_drop ibgw_neighbour_from_ib(struct ibgw_partition *part,
 	struct ibgw_peer *peer = ibgw_peer_find(part, &message->target);
 	bool announcement = ipv6_addr_equal(&message->sender, &message->target);
 	u8 station[ETH_ALEN] __aligned(2);
+	const struct ibgw_address *known;
 	const struct ibgw_host *host;
 	enum ibgw_drop drop;
 	bool to_one;
@@ -154,7 +203,13 @@ enum ibgw_drop ibgw_neighbour_from_ib(struct ibgw_partition *part,
 		return IBGW_PASS;
 	if (!ibgw_ipoib_may_reach(peer, arrival->pkt))
 		return IBGW_DROP_BAD_PKEY;
-	drop = learn_sender(part, message, arrival, &host);
+	drop = learn_host(part, arrival, &host);
+	if (!drop && arrival->sender && ibgw_address_is_remote(&message->sender)) {
+		known = ibgw_address_find(part, &message->sender);
+		if (is_second_answer(message, host, known))
+			return IBGW_PASS;
+		drop = learn_address(part, message, host, sender_qpn(arrival), known);
+	}
 	if (drop)
 		return drop;
 	follow_sibling(part, message, arrival);
@@ -207,8 +262,10 @@ enum ibgw_drop ibgw_neighbour_from_ethernet(struct ibgw_partition *part,
 					    const struct ethhdr *eth, const struct ibgw_host *host)
 {
 	struct ibgw_peer *peer = ibgw_peer_find(part, &message->sender);
+	enum ibgw_drop drop = IBGW_PASS;
 	u32 qpn = IBGW_IPOIB_QPN;
 
+	ibgw_address_doubt(part, &message->sender);
 	if (message->request && is_gid(part, &message->target))
 		return answer_for_gid(part, message, eth->h_source);
 	if (message->request)
@@ -223,17 +280,18 @@ enum ibgw_drop ibgw_neighbour_from_ethernet(struct ibgw_partition *part,
 		     ibgw_learn_answered(part, &message->sender, eth->h_source)) || probed)
 			return IBGW_PASS;
 		if (!peer)
-			qpn = ibgw_station_qpn(part->gw, eth->h_source);
+			drop = ibgw_station_note(part, eth->h_source, &qpn);
 	}
-	if (!qpn)
-		return IBGW_DROP_NO_MEMORY;
+	if (drop)
+		return drop;
 	if (peer && !ibgw_endpoint_active(&peer->endpoint))
 		return IBGW_DROP_PEER_INACTIVE;
 	return say_on_ib(part, message, peer, qpn, host);
 }
 
-/* Asks the subnet, in the gateway's own name. */
-void ibgw_neighbour_ask(struct ibgw_partition *part, const struct in6_addr *target)
+/* Asks @host, or without one the subnet, in the gateway's own name. */
+void ibgw_neighbour_ask(struct ibgw_partition *part, const struct in6_addr *target,
+			const struct ibgw_host *host)
 {
 	struct ibgw_discovery request = { ibgw_bridge_own_ipv6, *target, .request = true };
 
@@ -243,14 +301,14 @@ void ibgw_neighbour_ask(struct ibgw_partition *part, const struct in6_addr *targ
 	if (is_gid(part, target))
 		ibgw_resolve(part, target, NULL);
 	else
-		say_on_ib(part, &request, NULL, IBGW_IPOIB_QPN, NULL);
+		say_on_ib(part, &request, NULL, IBGW_IPOIB_QPN, host);
 }
 
 /* For a packet whose sender remembers a host that the gateway does not. */
 void ibgw_neighbour_solicit(struct ibgw_partition *part, const struct in6_addr *target)
 {
 	if (ibgw_address_is_remote(target) && ibgw_may_solicit(part))
-		ibgw_neighbour_ask(part, target);
+		ibgw_neighbour_ask(part, target, NULL);
 }
 
 /* Asks beyond the bridge, in the gateway's own name. */
@@ -271,14 +329,18 @@ void ibgw_neighbour_probe(struct ibgw_partition *part, const struct in6_addr *ta
  */
 void ibgw_neighbour_announce(struct ibgw_peer *peer, bool gone)
 {
+	const struct ibgw_discovery message = announcement_of(&peer->address, false);
 	struct ibgw_partition *part = peer->part;
-	bool arp = ipv6_addr_v4mapped(&peer->address);
-	struct ibgw_discovery message = { peer->address, arp ? peer->address : in6addr_any, arp };
 	u8 mac[ETH_ALEN] __aligned(2);
 	u32 qpn = IBGW_IPOIB_QPN;
 
+	/* Its address has moved into the subnet, and the new owner speaks for itself. */
+	if (gone && ibgw_address_is_hosts(part, &peer->address))
+		return;
+	if (!gone)
+		ibgw_address_doubt(part, &peer->address);
 	ibgw_peer_mac(peer, mac);
 	if (gone && ibgw_bridged(part) && !is_broadcast_ether_addr(mac))
-		qpn = ibgw_station_qpn(part->gw, mac) ?: qpn;
+		ibgw_station_note(part, mac, &qpn);
 	say_on_ib(part, &message, gone ? NULL : peer, qpn, NULL);
 }

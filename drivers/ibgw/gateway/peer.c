@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "peer.h"
 
+#include "address.h"
 #include "learn.h"
 #include "neighbour.h"
 #include "share.h"
@@ -54,9 +55,10 @@ void ibgw_peers_announce(struct ibgw_gateway *gw)
 	}
 }
 
+/* By the GUID, so that two addresses that give the same one meet in a bucket. */
 static u32 hash_of(const struct ibgw_partition *part, const struct in6_addr *address)
 {
-	return ipv6_addr_hash(address) ^ part->vlan;
+	return ibgw_gateway_hash(part->gw, ibgw_peer_guid(part, address));
 }
 
 struct ibgw_peer *ibgw_peer_find(struct ibgw_partition *part, const struct in6_addr *address)
@@ -130,7 +132,6 @@ static int check_new(struct ibgw_partition *part, const struct in6_addr *address
 	u64 guid = ibgw_peer_guid(part, address);
 	struct ibgw_gateway *gw = part->gw;
 	const struct ibgw_peer *other;
-	unsigned long index;
 
 	if (!ibgw_address_is_remote(address)) {
 		*why = "that is not the unicast address of another host";
@@ -140,9 +141,7 @@ static int check_new(struct ibgw_partition *part, const struct in6_addr *address
 		*why = "the gateway has its limit of " __stringify(IBGW_MAX_PEERS) " peers";
 		return -ENOSPC;
 	}
-	if (ipv6_addr_v4mapped(address))
-		return 0;
-	xa_for_each(&gw->peers, index, other) {
+	hash_for_each_possible(gw->peers_by_address, other, hash, hash_of(part, address)) {
 		if (other->endpoint.node.guid == guid) {
 			*why = "another peer's address gives the same GUID; try another domain";
 			return -EEXIST;
@@ -178,6 +177,7 @@ static void describe(struct ibgw_peer *peer, enum ib_mtu mtu)
 
 static void set_prefix(struct ibgw_peer *peer, struct ibgw_prefix *prefix)
 {
+	list_del_init(&peer->idle);
 	if (peer->prefix)
 		WRITE_ONCE(peer->prefix->peers, peer->prefix->peers - 1);
 	if (prefix)
@@ -202,6 +202,7 @@ struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6
 	peer->address = *address;
 	peer->part = part;
 	peer->share = settings->share;
+	INIT_LIST_HEAD(&peer->idle);
 	describe(peer, settings->mtu);
 
 	err = xa_alloc(&gw->peers, &peer->index, NULL, xa_limit_31b, GFP_KERNEL);
@@ -216,6 +217,7 @@ struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6
 	xa_store(&gw->peers, peer->index, peer, GFP_KERNEL);
 	hash_add_rcu(gw->peers_by_address, &peer->hash, hash_of(part, address));
 	WRITE_ONCE(gw->peer_count, gw->peer_count + 1);
+	ibgw_quota_charge(&gw->peer_quota, part->slot);
 	peer->reported = ibgw_peer_state(peer);
 	ibgw_report_peer(peer, IBGW_EVENT_TYPE_PEER_ADDED);
 	return peer;
@@ -225,6 +227,25 @@ release_index:
 free:
 	kfree(peer);
 	return ERR_PTR(err);
+}
+
+/* The host is asked again, so that an address that it has just given up is soon free. */
+static int check_owner(struct ibgw_partition *part, const struct in6_addr *address,
+		       const char **why)
+{
+	bool taken;
+
+	ibgw_packets_begin();
+	taken = ibgw_address_is_hosts(part, address);
+	if (taken)
+		ibgw_address_doubt(part, address);
+	ibgw_packets_end();
+	if (taken) {
+		*why = "an InfiniBand host has that address";
+		return -EADDRINUSE;
+	}
+	*why = ibgw_route_objection(part, address);
+	return *why ? -EINVAL : 0;
 }
 
 /* Adding a peer that was learned makes it stay. */
@@ -239,7 +260,8 @@ int ibgw_peer_add(struct ibgw_partition *part, const struct in6_addr *address,
 	mutex_lock(&gw->fabric.lock);
 	peer = ibgw_peer_find(part, address);
 	if (!peer) {
-		err = PTR_ERR_OR_ZERO(ibgw_peer_create(part, address, settings, NULL, why));
+		err = check_owner(part, address, why) ?:
+		      PTR_ERR_OR_ZERO(ibgw_peer_create(part, address, settings, NULL, why));
 	} else if (peer->prefix && peer->share != settings->share) {
 		*why = "the peer was learned with another share; delete it first";
 		err = -EEXIST;
@@ -263,6 +285,7 @@ void ibgw_peer_destroy(struct ibgw_gateway *gw, struct ibgw_peer *peer)
 	hash_del_rcu(&peer->hash);
 	xa_erase(&gw->peers, peer->index);
 	WRITE_ONCE(gw->peer_count, gw->peer_count - 1);
+	ibgw_quota_uncharge(&gw->peer_quota, peer->part->slot);
 	set_prefix(peer, NULL);
 	/* One in a share may live on at another gateway. */
 	if (peer->share)

@@ -38,6 +38,7 @@ struct ibgw_peer {
 	u8 reported;			/* its state in the last event */
 	u32 index;			/* in gw->peers */
 	struct ibgw_prefix *prefix;	/* in which it was learned; NULL if it was added */
+	struct list_head idle;		/* in its prefix's list, or empty */
 	/* Any CPU that hears from it writes these. */
 	atomic64_t mac;
 	unsigned long heard;
@@ -72,6 +73,9 @@ u64 ibgw_peer_guid(const struct ibgw_partition *part, const struct in6_addr *add
 int ibgw_route_vrf(const struct ibgw_partition *part);
 enum ib_mtu ibgw_route_mtu(struct ibgw_partition *part, const struct in6_addr *address);
 bool ibgw_route_leads_away(struct ibgw_partition *part, const struct in6_addr *address);
+bool ibgw_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
+			  struct in6_addr *next_hop);
+const char *ibgw_route_objection(struct ibgw_partition *part, const struct in6_addr *address);
 void ibgw_peers_follow_routes(struct ibgw_gateway *gw);
 
 static inline struct ibgw_peer *ibgw_peer_of(struct ibgw_endpoint *endpoint)

@@ -30,6 +30,22 @@ struct ibgw_prefix *ibgw_prefix_of(struct ibgw_partition *part, const struct in6
 	return NULL;
 }
 
+unsigned long ibgw_prefixes_partitions(struct ibgw_gateway *gw)
+{
+	const struct ibgw_prefix *prefix;
+	unsigned long partitions = 0;
+	int slot;
+
+	rcu_read_lock();
+	for (slot = 0; slot < IBGW_MAX_PREFIXES; slot++) {
+		prefix = rcu_dereference(gw->prefixes[slot]);
+		if (prefix)
+			partitions |= BIT(prefix->part->slot);
+	}
+	rcu_read_unlock();
+	return partitions;
+}
+
 bool ibgw_prefixes_shared(struct ibgw_partition *part)
 {
 	int slot;
@@ -79,6 +95,7 @@ int ibgw_prefix_add(const struct ibgw_prefix *wanted, const char **why)
 	prefix = kmemdup(wanted, sizeof(*prefix), GFP_KERNEL);
 	if (!prefix)
 		return -ENOMEM;
+	INIT_LIST_HEAD(&prefix->idle);
 
 	mutex_lock(&gw->fabric.lock);
 	slot = find_slot(gw, wanted, why);

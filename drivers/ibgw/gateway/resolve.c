@@ -6,28 +6,30 @@
 #include "host.h"
 
 #define ANSWER_LIFE	HZ
-#define NO_REFRESH	ULONG_MAX
-
-enum lookup_state {
-	WANTED,
-	ASKED,
-	ANSWERED,
-};
+#define SA_INVALID_GID	0x0500
+/* The rest of the SA client stays free for the hosts that packets wait for. */
+#define REFRESH_QUERIES	(IBGW_SA_QUERIES / 2)
 
 struct lookup {
 	struct ibgw_entry entry;
 	struct ibgw_host_path guess;	/* its LID is zero if no packet came from the host */
+	struct list_head wanted;	/* in gw->wanted_lookups, until the SA is asked */
 	u16 pkey;
-	enum lookup_state state;
+	bool answered;
 	enum ibgw_drop verdict;
-	unsigned long answered;
+	unsigned long expiry;		/* of the answer */
 };
+
+static u32 key_of(const struct ibgw_gateway *gw, u16 pkey, const struct in6_addr *gid)
+{
+	return ibgw_table_address_key(&gw->lookups, gid, pkey);
+}
 
 static struct lookup *find(struct ibgw_gateway *gw, u16 pkey, const struct in6_addr *gid)
 {
 	struct lookup *lookup;
 
-	ibgw_table_for_each_possible(&gw->lookups, lookup, ipv6_addr_hash(gid))
+	ibgw_table_for_each_possible(&gw->lookups, lookup, key_of(gw, pkey, gid))
 		if (lookup->pkey == pkey && ipv6_addr_equal(&lookup->guess.gid, gid))
 			return lookup;
 	return NULL;
@@ -35,8 +37,16 @@ static struct lookup *find(struct ibgw_gateway *gw, u16 pkey, const struct in6_a
 
 static void add(struct ibgw_partition *part, const struct in6_addr *gid, const struct ibgw_lrh *lrh)
 {
-	struct lookup *lookup = kzalloc(sizeof(*lookup), GFP_ATOMIC | __GFP_NOWARN);
+	struct ibgw_gateway *gw = part->gw;
+	struct lookup *lookup;
 
+	if (!ibgw_table_has_room(&gw->lookups, part)) {
+		ibgw_count(gw->stats, IBGW_LOOKUP_TABLE_FULL);
+		return;
+	}
+	if (!ibgw_may_learn(part))
+		return;
+	lookup = kzalloc(sizeof(*lookup), GFP_ATOMIC | __GFP_NOWARN);
 	if (!lookup)
 		return;
 	lookup->pkey = part->pkey;
@@ -46,8 +56,9 @@ static void add(struct ibgw_partition *part, const struct in6_addr *gid, const s
 		lookup->guess.lid = be16_to_cpu(lrh->slid);
 		lookup->guess.sl = ibgw_lrh_sl(lrh);
 	}
-	ibgw_table_add(&part->gw->lookups, &lookup->entry, ipv6_addr_hash(gid));
-	ibgw_gateway_wake(part->gw, IBGW_DUE_RESOLVE);
+	ibgw_table_insert(&gw->lookups, &lookup->entry, part, key_of(gw, part->pkey, gid));
+	list_add_tail(&lookup->wanted, &gw->wanted_lookups);
+	ibgw_gateway_wake(gw, IBGW_DUE_RESOLVE);
 }
 
 /* Passes if the SA has just been asked about @gid, and has it asked otherwise. */
@@ -60,9 +71,9 @@ enum ibgw_drop ibgw_resolve(struct ibgw_partition *part, const struct in6_addr *
 
 	spin_lock(&gw->lookups.lock);
 	lookup = find(gw, part->pkey, gid);
-	if (!lookup && gw->lookups.count < gw->lookups.limit && ibgw_may_learn(part))
+	if (!lookup)
 		add(part, gid, lrh);
-	else if (lookup && lookup->state == ANSWERED)
+	else if (lookup->answered)
 		verdict = lookup->verdict;
 	spin_unlock(&gw->lookups.lock);
 	return verdict;
@@ -91,13 +102,20 @@ static enum ibgw_drop trust_guess(struct ibgw_partition *part, const struct ibgw
 	return ibgw_host_set_path(part, guess);
 }
 
+/* OpenSM calls a GID invalid if no port has it, and has no records if no path leads there. */
+static bool knows_no_path(const struct ibgw_sa_client *sa)
+{
+	return sa->status == IBGW_SA_NO_RECORDS || sa->status == SA_INVALID_GID;
+}
+
 static void located(struct ibgw_sa_client *sa, const union ibgw_sa_record *question,
 		    const union ibgw_sa_record *answer)
 {
 	struct ibgw_gateway *gw = container_of(sa, struct ibgw_gateway, sa);
 	u16 pkey = be16_to_cpu(question->path.pkey) & ~IBGW_PKEY_FULL;
 	struct ibgw_partition *part = ibgw_partition_by_pkey(gw, pkey);
-	enum ibgw_drop verdict = IBGW_DROP_BAD_PKEY;
+	enum ibgw_drop verdict = part ? IBGW_PASS : IBGW_DROP_BAD_PKEY;
+	bool absent = knows_no_path(sa);
 	struct ibgw_host_path path;
 	struct lookup *lookup;
 
@@ -107,24 +125,22 @@ static void located(struct ibgw_sa_client *sa, const union ibgw_sa_record *quest
 	ibgw_packets_begin();
 	if (part && path.confirmed)
 		verdict = ibgw_host_set_path(part, &path);
+	else if (part && absent)
+		ibgw_host_set_absent(part, &path.gid);
 	spin_lock(&gw->lookups.lock);
 	lookup = find(gw, pkey, &path.gid);
 	if (lookup) {
-		if (part && !path.confirmed)
+		if (part && !path.confirmed && !absent)
 			verdict = trust_guess(part, &lookup->guess);
 		lookup->verdict = verdict;
-		lookup->state = ANSWERED;
-		lookup->answered = jiffies;
+		lookup->answered = true;
+		lookup->expiry = jiffies + ANSWER_LIFE;
+		list_del_init(&lookup->wanted);
 	}
 	spin_unlock(&gw->lookups.lock);
 	ibgw_packets_end();
 	set_bit(IBGW_DUE_RESOLVE, &gw->due);
 	set_bit(IBGW_DUE_RETRY, &gw->due);
-}
-
-void ibgw_hosts_doubt(struct ibgw_gateway *gw)
-{
-	gw->next_refresh = 0;
 }
 
 static bool ask(struct ibgw_gateway *gw, const struct in6_addr *gid, u16 pkey)
@@ -144,29 +160,34 @@ static bool sa_is_ready(struct ibgw_gateway *gw)
 
 static void refresh(struct ibgw_gateway *gw)
 {
-	const struct ibgw_host *host;
-	bool asked = true;
+	struct in6_addr gid;
+	u16 pkey;
 
-	while (asked && gw->next_refresh != NO_REFRESH && sa_is_ready(gw)) {
-		rcu_read_lock();
-		host = xa_find(&gw->hosts, &gw->next_refresh, NO_REFRESH, XA_PRESENT);
-		asked = host && ask(gw, &host->gid, host->pkey);
-		rcu_read_unlock();
-		gw->next_refresh = host ? gw->next_refresh + asked : NO_REFRESH;
-	}
+	while (gw->sa.under_way < REFRESH_QUERIES && sa_is_ready(gw) &&
+	       ibgw_hosts_take_doubted(gw, &gid, &pkey))
+		ask(gw, &gid, pkey);
 }
 
-void ibgw_resolve_work(struct ibgw_gateway *gw)
+static void expire(struct ibgw_gateway *gw)
+{
+	struct lookup *lookup, *next;
+
+	list_for_each_entry_safe(lookup, next, &gw->lookups.order, entry.order)
+		if (lookup->answered && time_after(jiffies, lookup->expiry))
+			ibgw_table_del(&gw->lookups, &lookup->entry);
+}
+
+void ibgw_resolve_work(struct ibgw_gateway *gw, bool tick)
 {
 	struct lookup *lookup, *next;
 
 	spin_lock_bh(&gw->lookups.lock);
-	list_for_each_entry_safe(lookup, next, &gw->lookups.order, entry.order) {
-		if (lookup->state == WANTED && ask(gw, &lookup->guess.gid, lookup->pkey))
-			lookup->state = ASKED;
-		else if (lookup->state == ANSWERED &&
-			 time_after(jiffies, lookup->answered + ANSWER_LIFE))
-			ibgw_table_del(&gw->lookups, &lookup->entry);
+	if (tick)
+		expire(gw);
+	list_for_each_entry_safe(lookup, next, &gw->wanted_lookups, wanted) {
+		if (!ask(gw, &lookup->guess.gid, lookup->pkey))
+			break;
+		list_del_init(&lookup->wanted);
 	}
 	spin_unlock_bh(&gw->lookups.lock);
 	refresh(gw);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What Linux knows of the way to a peer. */
+#include <net/addrconf.h>
 #include <net/ip6_route.h>
 #include <net/l3mdev.h>
 #include <net/route.h>
@@ -64,6 +65,65 @@ bool ibgw_route_leads_away(struct ibgw_partition *part, const struct in6_addr *a
 	rcu_read_unlock();
 	dst_release(dst);
 	return away;
+}
+
+/* Whether the route to @address leads into the subnet. @next_hop is then it, or its router. */
+bool ibgw_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
+			  struct in6_addr *next_hop)
+{
+	struct dst_entry *dst = ibgw_address_is_remote(address) ? look_up(part, address) : NULL;
+	const struct rtable *ipv4 = (struct rtable *)dst;
+	struct net_device *dev;
+	bool inward;
+
+	if (!dst)
+		return false;
+	if (!ipv6_addr_v4mapped(address))
+		*next_hop = *rt6_nexthop((struct rt6_info *)dst, address);
+	else if (ipv4->rt_gw_family == AF_INET6)
+		*next_hop = ipv4->rt_gw6;
+	else
+		ipv6_addr_set_v4mapped(rt_nexthop(ipv4, address->s6_addr32[3]), next_hop);
+	rcu_read_lock();
+	dev = READ_ONCE(dst->dev);
+	/* A relay reaches the subnet by an IPoIB interface. */
+	inward = dev == ibgw_partition_dev(part) || dev->type == ARPHRD_INFINIBAND;
+	rcu_read_unlock();
+	dst_release(dst);
+	return inward;
+}
+
+/* RTN_LOCAL, RTN_BROADCAST or another, in the namespace and the VRF of @dev. */
+static unsigned int type_at(struct net_device *dev, const struct in6_addr *address)
+{
+	if (ipv6_addr_v4mapped(address))
+		return inet_addr_type_dev_table(dev_net(dev), dev, address->s6_addr32[3]);
+	return ipv6_chk_addr_and_flags(dev_net(dev), address, dev, true, 0, 0) ? RTN_LOCAL :
+										 RTN_UNICAST;
+}
+
+/*
+ * Why a router can have no peer at @address, or NULL. Beyond a bridge even this host's addresses
+ * are on Ethernet, and a VLAN without an interface has no routes yet. Under RTNL.
+ */
+const char *ibgw_route_objection(struct ibgw_partition *part, const struct in6_addr *address)
+{
+	struct net_device *dev = rtnl_dereference(part->dev);
+	struct in6_addr next_hop;
+
+	if (netif_is_bridge_port(dev) || (part->vlan && dev == part->gw->dev) ||
+	    !ibgw_address_is_remote(address))
+		return NULL;
+	switch (type_at(dev, address)) {
+	case RTN_LOCAL:
+		return "that address is the gateway's own";
+	case RTN_BROADCAST:
+		return "that is not the unicast address of another host";
+	}
+	if (!ibgw_address_is_link_local(address) &&
+	    ibgw_route_by_subnet(part, address, &next_hop) && ipv6_addr_equal(&next_hop, address))
+		return "that address is in the InfiniBand subnet, and has no route by Ethernet";
+	return NULL;
 }
 
 /* What a RoCE host at the end of the way would choose for itself. Zero if there is no way. */

@@ -35,7 +35,7 @@ static void ping_all(struct ibgw_partition *part, const struct in6_addr *source)
 		struct icmp6hdr icmp;
 	} *echo;
 
-	if (!ibgw_may_solicit(part) || ibgw_ipoib_destination(part, NULL, &to))
+	if (!ibgw_may_solicit(part) || ibgw_ipoib_destination(part, NULL, NULL, &to))
 		return;
 	skb = ibgw_skb_alloc(sizeof(*echo));
 	if (!skb)
@@ -109,7 +109,7 @@ void ibgw_sweep_tick(struct ibgw_partition *part)
 			continue;
 		}
 		ipv6_addr_set_v4mapped(htonl(first + sweep->offset++), &target);
-		ibgw_neighbour_ask(part, &target);
+		ibgw_neighbour_ask(part, &target, NULL);
 		sweep->sent++;
 		budget--;
 	}

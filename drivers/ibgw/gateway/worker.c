@@ -2,12 +2,14 @@
 /* What the fabric calls in its gateway: the events, and the work that may sleep. */
 #include <net/sch_generic.h>
 
+#include "address.h"
 #include "express.h"
 #include "group.h"
-#include "host.h"
+#include "hold.h"
 #include "learn.h"
 #include "notice.h"
 #include "share.h"
+#include "station.h"
 
 static bool port_mad(struct ibgw_endpoint *port, const struct ib_mad *mad, u16 slid)
 {
@@ -123,7 +125,11 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 	}
 	if (tick && time_after_eq(jiffies, gw->next_second)) {
 		gw->next_second = jiffies + HZ;
+		ibgw_hosts_age(gw);
+		ibgw_addresses_age(gw);
+		ibgw_stations_age(gw);
 		ibgw_learn_age(gw);
+		ibgw_connections_age(gw, jiffies);
 		ibgw_flows_age(gw);
 		ibgw_meters_age(gw);
 		ibgw_express_age(gw);
@@ -136,7 +142,7 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 	if (tick && is_due(gw, IBGW_DUE_CLAIMS, false))
 		ibgw_claims_work(gw);
 	if (is_due(gw, IBGW_DUE_RESOLVE, tick))
-		ibgw_resolve_work(gw);
+		ibgw_resolve_work(gw, tick);
 	if (is_due(gw, IBGW_DUE_GROUPS, tick))
 		ibgw_groups_work(gw);
 	if (is_due(gw, IBGW_DUE_LEARN, tick))
@@ -144,7 +150,7 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 	if (is_due(gw, IBGW_DUE_ANNOUNCE, false))
 		ibgw_peers_announce(gw);
 	if (is_due(gw, IBGW_DUE_RETRY, tick))
-		ibgw_hold_work(gw);
+		ibgw_hold_retry(gw, tick);
 	ibgw_report_work(gw, tick);
 }
 

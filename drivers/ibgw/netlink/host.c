@@ -1,24 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Listing the InfiniBand hosts. */
-#include "gateway/host.h"
+#include "gateway/address.h"
 #include "family.h"
+
+/* As many as surely fit in one message. */
+#define LISTED_ADDRESSES 128
 
 static const void *find_host(struct ibgw_gateway *gw, unsigned long *index)
 {
-	return xa_find(&gw->hosts, index, ULONG_MAX, XA_PRESENT);
+	const struct ibgw_host *host = xa_find(&gw->hosts, index, ULONG_MAX, XA_PRESENT);
+
+	while (host && !ibgw_host_is_present(host))
+		host = xa_find_after(&gw->hosts, index, ULONG_MAX, XA_PRESENT);
+	return host;
 }
 
 static int fill_host(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
 	const struct ibgw_host *host = object;
 	const struct ibgw_partition *part = ibgw_partition_by_pkey(gw, host->pkey);
-	int i;
+	static struct in6_addr newest[LISTED_ADDRESSES];	/* RTNL guards it */
+	unsigned int count;
 
-	for (i = 0; i < host->address_count; i++)
-		if (ibgw_nl_put_address(message, &host->addresses[i]))
+	ASSERT_RTNL();
+	for (count = ibgw_addresses_of(gw, host, newest, ARRAY_SIZE(newest)); count; count--)
+		if (ibgw_nl_put_address(message, &newest[count - 1]))
 			return -EMSGSIZE;
-	return nla_put_u64_64bit(message, IBGW_A_GUID, get_unaligned_be64(&host->gid.s6_addr32[2]),
-				 IBGW_A_PAD) ||
+	return nla_put_u64_64bit(message, IBGW_A_GUID, ibgw_host_guid(host), IBGW_A_PAD) ||
 	       nla_put_u16(message, IBGW_A_LID, host->lid) ||
 	       nla_put_u32(message, IBGW_A_MTU, ibgw_mtu_bytes(host->mtu)) ||
 	       nla_put(message, IBGW_A_MAC, sizeof(host->mac), host->mac) ||

@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "address.h"
+
+#include "neighbour.h"
+
+#define AGE		(300 * HZ)
+#define PROBES		3
+/* Enough to ask about a full table within its age, and no burst that a VL would notice. */
+#define PROBES_PER_S	256
+
+static u32 key_of(const struct ibgw_partition *part, const struct in6_addr *ip)
+{
+	return ibgw_table_address_key(&part->gw->addresses, ip, part->slot);
+}
+
+static u32 alias_of(const struct ibgw_gateway *gw, const struct ibgw_host *host)
+{
+	return ibgw_table_key(&gw->addresses, ether_addr_to_u64(host->mac), 0, 0);
+}
+
+static struct ibgw_address *find(struct ibgw_partition *part, const struct in6_addr *ip)
+{
+	struct ibgw_address *address;
+
+	ibgw_table_for_each_possible(&part->gw->addresses, address, key_of(part, ip))
+		if (address->entry.slot == part->slot && ipv6_addr_equal(&address->ip, ip))
+			return address;
+	return NULL;
+}
+
+const struct ibgw_address *ibgw_address_find(struct ibgw_partition *part, const struct in6_addr *ip)
+{
+	return find(part, ip);
+}
+
+/* Zero unless @host has said that it has @ip. */
+u32 ibgw_address_qpn(struct ibgw_partition *part, const struct ibgw_host *host,
+		     const struct in6_addr *ip)
+{
+	const struct ibgw_address *address = find(part, ip);
+
+	return ibgw_address_is_at(address, host) ? READ_ONCE(address->ipoib_qpn) : 0;
+}
+
+/* Another gateway looks like a host too, but the addresses that it speaks for are on Ethernet. */
+bool ibgw_address_is_hosts(struct ibgw_partition *part, const struct in6_addr *ip)
+{
+	const struct ibgw_address *address = find(part, ip);
+	const struct ibgw_host *host = address ? ibgw_host_by_mac(part->gw, address->owner) : NULL;
+	u32 qpn = address ? READ_ONCE(address->ipoib_qpn) : 0;
+
+	return host && ibgw_host_is_present(host) && !READ_ONCE(address->silent) && qpn &&
+	       qpn != IBGW_IPOIB_QPN && !ibgw_guid_is_gateways(ibgw_host_guid(host));
+}
+
+static void remove(struct ibgw_gateway *gw, struct ibgw_address *address)
+{
+	lockdep_assert_held(&gw->addresses.lock);
+	ibgw_host_lose_address(gw, address->owner, &address->ip);
+	list_del(&address->doubt);
+	ibgw_table_del(&gw->addresses, &address->entry);
+}
+
+/* In place of @former, if any, which needs no room. */
+static enum ibgw_drop add(struct ibgw_partition *part, const struct ibgw_host *host,
+			  const struct in6_addr *ip, struct ibgw_address *former,
+			  struct ibgw_address **added)
+{
+	struct ibgw_gateway *gw = part->gw;
+	struct ibgw_address *address;
+
+	if (!former && !ibgw_table_has_room(&gw->addresses, part))
+		return IBGW_DROP_ADDRESS_TABLE_FULL;
+	address = kzalloc(sizeof(*address), GFP_ATOMIC | __GFP_NOWARN);
+	if (!address)
+		return IBGW_DROP_NO_MEMORY;
+	address->ip = *ip;
+	ether_addr_copy(address->owner, host->mac);
+	address->heard = jiffies;
+	INIT_LIST_HEAD(&address->doubt);
+	ibgw_table_insert(&gw->addresses, &address->entry, part, key_of(part, ip));
+	ibgw_table_alias(&gw->addresses, &address->entry, alias_of(gw, host));
+	if (former) {
+		ibgw_count(gw->stats, IBGW_ADDRESSES_MOVED);
+		remove(gw, former);
+	}
+	*added = address;
+	return IBGW_PASS;
+}
+
+static void restart_age(struct ibgw_gateway *gw, struct ibgw_address *address, bool silent)
+{
+	WRITE_ONCE(address->heard, jiffies);
+	WRITE_ONCE(address->silent, silent);
+	address->probes = 0;
+	list_del_init(&address->doubt);
+	ibgw_table_put_last(&gw->addresses, &address->entry);
+}
+
+/* Whether the host's datagrams would come from an address that it no longer answers for. */
+static bool latest_is_silent(struct ibgw_partition *part, const struct ibgw_host *host,
+			     const struct in6_addr *ip)
+{
+	const struct ibgw_address *latest = find(part, &host->latest[ibgw_family_of(ip)]);
+
+	return latest && latest->silent && !ibgw_address_is_link_local(ip);
+}
+
+/* @host has said, in ARP or neighbour discovery, that it has @ip. */
+enum ibgw_drop ibgw_address_heard(struct ibgw_partition *part, const struct ibgw_host *host,
+				  const struct in6_addr *ip, u32 ipoib_qpn, bool router)
+{
+	struct ibgw_gateway *gw = part->gw;
+	enum ibgw_drop drop = IBGW_PASS;
+	struct ibgw_address *address;
+
+	spin_lock(&gw->addresses.lock);
+	address = find(part, ip);
+	if (!ibgw_address_is_at(address, host))
+		drop = add(part, host, ip, address, &address);
+	if (!drop) {
+		WRITE_ONCE(address->ipoib_qpn, ipoib_qpn);
+		WRITE_ONCE(address->router, router);
+		restart_age(gw, address, false);
+		ibgw_host_gain_address(gw, host->mac, ip, latest_is_silent(part, host, ip));
+	}
+	spin_unlock(&gw->addresses.lock);
+	return drop;
+}
+
+/* The sender's neighbour cache may be stale, so this takes no address from another host. */
+void ibgw_address_used(struct ibgw_partition *part, const struct ibgw_host *host,
+		       const struct in6_addr *ip)
+{
+	struct ibgw_gateway *gw = part->gw;
+	struct ibgw_address *address;
+
+	if (!ibgw_address_is_remote(ip))
+		return;
+	spin_lock(&gw->addresses.lock);
+	address = find(part, ip);
+	if (address ? ibgw_address_is_at(address, host) : !add(part, host, ip, NULL, &address))
+		ibgw_host_gain_address(gw, host->mac, ip, true);
+	spin_unlock(&gw->addresses.lock);
+}
+
+static void doubt(struct ibgw_gateway *gw, struct ibgw_address *address)
+{
+	if (list_empty(&address->doubt))
+		list_add_tail(&address->doubt, &gw->doubted_addresses);
+}
+
+/* Something suggests that @ip is no longer its owner's, who keeps it by answering. */
+void ibgw_address_doubt(struct ibgw_partition *part, const struct in6_addr *ip)
+{
+	struct ibgw_gateway *gw = part->gw;
+	struct ibgw_address *address = find(part, ip);
+
+	if (!address || READ_ONCE(address->silent))
+		return;
+	spin_lock(&gw->addresses.lock);
+	address = find(part, ip);
+	if (address)
+		doubt(gw, address);
+	spin_unlock(&gw->addresses.lock);
+}
+
+/* Up to @most of the host's addresses, the newest first. */
+unsigned int ibgw_addresses_of(struct ibgw_gateway *gw, const struct ibgw_host *host,
+			       struct in6_addr *newest, unsigned int most)
+{
+	const struct ibgw_address *address;
+	unsigned int count = 0;
+
+	spin_lock_bh(&gw->addresses.lock);
+	ibgw_table_for_each_alias(&gw->addresses, address, alias_of(gw, host)) {
+		if (count == most)
+			break;
+		if (ibgw_address_is_at(address, host) && !address->silent)
+			newest[count++] = address->ip;
+	}
+	spin_unlock_bh(&gw->addresses.lock);
+	return count;
+}
+
+/* Moves the addresses that are to be looked at in this second to @due. */
+static void collect(struct ibgw_gateway *gw, struct list_head *due)
+{
+	unsigned int budget = PROBES_PER_S;
+	struct ibgw_address *address;
+
+	spin_lock_bh(&gw->addresses.lock);
+	for (; budget && !list_empty(&gw->doubted_addresses); budget--)
+		list_move_tail(gw->doubted_addresses.next, due);
+	list_for_each_entry(address, &gw->addresses.order, entry.order) {
+		if (!budget || time_before(jiffies, address->heard + AGE))
+			break;
+		if (list_empty(&address->doubt)) {
+			list_add_tail(&address->doubt, due);
+			budget--;
+		}
+	}
+	spin_unlock_bh(&gw->addresses.lock);
+}
+
+/*
+ * Probes the first of @due or gives up on it. Returns false if there is none. Only the last probe
+ * goes to everybody, since a machine with two ports may answer for the address from either.
+ */
+static bool probe_first(struct ibgw_gateway *gw, struct list_head *due)
+{
+	const struct ibgw_host *owner = NULL;
+	struct ibgw_partition *part = NULL;
+	struct ibgw_address *address;
+
+	spin_lock(&gw->addresses.lock);
+	address = list_first_entry_or_null(due, struct ibgw_address, doubt);
+	if (address && address->probes < PROBES) {
+		list_move_tail(&address->doubt, &gw->doubted_addresses);
+		part = &gw->partitions[address->entry.slot];
+		if (++address->probes < PROBES && address->ipoib_qpn)
+			owner = ibgw_host_by_mac(gw, address->owner);
+	} else if (address && ibgw_host_needs_address(gw, address->owner, &address->ip)) {
+		restart_age(gw, address, true);
+	} else if (address) {
+		remove(gw, address);
+	}
+	spin_unlock(&gw->addresses.lock);
+	if (part)
+		ibgw_neighbour_ask(part, &address->ip, owner);
+	return address;
+}
+
+/* Once a second. Silence means nothing while the gateway is cut off from the subnet. */
+void ibgw_addresses_age(struct ibgw_gateway *gw)
+{
+	LIST_HEAD(due);		/* the table's lock guards it */
+	bool more;
+
+	if (!netif_running(gw->dev) || !netif_carrier_ok(gw->dev))
+		return;
+	collect(gw, &due);
+	do {
+		ibgw_packets_begin();
+		more = probe_first(gw, &due);
+		ibgw_packets_end();
+	} while (more);
+}
+
+void ibgw_addresses_remove(struct ibgw_partition *part)
+{
+	struct ibgw_gateway *gw = part->gw;
+	struct ibgw_entry *entry;
+
+	do {
+		spin_lock_bh(&gw->addresses.lock);
+		entry = ibgw_table_first(&gw->addresses, part);
+		if (entry)
+			remove(gw, container_of(entry, struct ibgw_address, entry));
+		spin_unlock_bh(&gw->addresses.lock);
+		cond_resched();
+	} while (entry);
+}
