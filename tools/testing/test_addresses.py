@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Routed, beyond one IPv4 address: IPv6, several addresses, GIDs as addresses, and multicast."""
+"""Routed, beyond one IPv4 address: IPv6, several addresses, GIDs as addresses, multicast, and
+addresses that move."""
 
 import ipaddress
 import re
@@ -7,7 +8,9 @@ import re
 import pytest
 
 import traffic
-from ibgwlab.topology import Routed
+from ibgwlab.guest import wait_for
+from ibgwlab.node import Node
+from ibgwlab.topology import ROCE_NET, Routed
 
 GID_PREFIX = "2001:db8:9::/64"
 DIRECTIONS = pytest.mark.parametrize("from_ib", [True, False], ids=["ib-roce", "roce-ib"])
@@ -138,3 +141,114 @@ def test_routed_multicast(net, multicast_router, from_ib):
     traffic.multicast(*ends(from_ib, net.ib, net.roce), group)
     traffic.ip_multicast(*ends(from_ib, net.ib, net.roce), group, lambda: from_ib or
                          traffic.wait_for_members(net, "ff12:401b:ffff::f01:102", 1))
+
+
+def hosts(net):
+    return {host["guid"]: host for host in net.gateway.json("ibgwctl -j host show ibgw0")}
+
+
+def owners(net, address):
+    return [guid for guid, host in hosts(net).items() if address in host["addresses"]]
+
+
+def add_pod(net, name, address):
+    """A child interface with its parent's P_Key and GID, and a QPN of its own."""
+    pod = Node(net.ib.guest, name, address, net.ib.device)
+    net.ib.run(f"ip link add {name} link ib0 type ipoib")
+    pod.guest.run(f"ip netns add {name}; ip -n ib link set {name} netns {name} name ib0")
+    pod.run(f"""ip addr add {address}/24 dev ib0; ip link set ib0 up; ip link set lo up
+                ip route add {ROCE_NET} dev ib0""")
+    net.wait_for_ipoib(pod)
+    return pod
+
+
+def test_each_ipoib_interface_of_a_port_gets_its_own_packets(net):
+    first, second = add_pod(net, "pod1", "192.0.2.21"), add_pod(net, "pod2", "192.0.2.22")
+    more = [f"192.0.2.{last}" for last in range(40, 50)]
+    second.run(f"for address in {' '.join(more)}; do ip addr add $address/24 dev ib0; done")
+    first.run("ip addr add 10.8.0.1/32 dev lo")
+    net.gateway.run(f"ip route add 10.8.0.1 via {first.address}")
+    net.roce.run("ip route add 10.8.0.1 via 198.51.100.1")
+    addresses = [net.ib.address, first.address, second.address, *more, "10.8.0.1"]
+    # The second round finds every neighbour known, so no ARP precedes its packets.
+    net.roce.run(f"for address in {' '.join(addresses * 2)}; do ping -c 1 -W 30 $address; done")
+    assert set(addresses[:-1]) <= set(hosts(net)[net.ib.guid()]["addresses"])
+    traffic.cross(net, "small_rping", net.roce, first)
+    for pod in first, second:
+        pod.run("ip link del ib0")
+
+
+@pytest.fixture(scope="module")
+def other(net):
+    """A second host. Linux on the gateway no longer doubts a neighbour of its own accord."""
+    other = Node(net.ib.guest, "other", "192.0.2.31", "ib_b")
+    net.gateway.run("sysctl -q net.ipv{4,6}.neigh.ibgw0.base_reachable_time_ms=3600000")
+    net.add_cabled_host(other)
+    other.run("ip route add 2001:db8:2::/64 dev ib0")
+    return other
+
+
+@pytest.mark.parametrize("family", ["ipv4", "ipv6"])
+def test_an_address_follows_its_new_owner_at_once(net, other, family):
+    address, flags, roce = (("192.0.2.32", "/24", net.roce) if family == "ipv4" else
+                            ("2001:db8:1::32", "/64 nodad preferred_lft 0", net.roce6))
+    for host in other, net.ib:
+        host.run(f"""ip addr add {address}{flags} dev ib0; ip neigh flush dev ib0
+                     ping -c 1 -W 30 -I {address} {roce.address}""")
+        assert owners(net, address) == [host.guid()]
+        host.run(f"ip addr del {address}{flags.split()[0]} dev ib0")
+
+
+def test_a_host_that_returns_with_a_new_guid_is_usable_at_once(net, other):
+    traffic.ping(other, net.roce)
+    old = other.guid()
+    other.run(f"""rdma link del {other.device}; ip link set eth1 address 2:0:0:0:0:31
+                  rdma link add {other.device} type ibgw netdev eth1""")
+    net.address_host(other)
+    net.wait_for_ipoib(other)
+    traffic.ping(other, net.roce)
+    assert owners(net, other.address) == [other.guid()] != [old]
+    traffic.cross(net, "small_rping", net.roce, other)
+
+
+def test_hosts_keep_their_addresses_when_their_lids_are_swapped(net, other):
+    def places():
+        return [(host["lid"], host["addresses"]) if host else (None, None)
+                for host in map(hosts(net).get, guids)]
+
+    guids = [net.ib.guid(), other.guid()]
+    for host in net.ib, other:
+        traffic.ping(host, net.roce)
+    (first_lid, first), (second_lid, second) = places()
+    net.opensm.stop()
+    net.ib.run(f"sed -i 's/{guids[0]}/X/; s/{guids[1]}/{guids[0]}/; s/X/{guids[1]}/' "
+               "/var/cache/opensm/guid2lid")
+    net.opensm_options += " --honor_guid2lid"
+    net.start_opensm()
+    wait_for("the new LIDs", lambda: [lid for lid, _ in places()] == [second_lid, first_lid])
+    (_, first_now), (_, second_now) = places()
+    assert set(first) <= set(first_now) and set(second) <= set(second_now)
+    for host in net.ib, other:
+        host.until(f"ping -c 1 -W 1 {net.roce.address}")
+    traffic.cross(net, "small_rping", net.roce, other)
+
+
+@pytest.mark.parametrize("address, reason", [
+    ("192.0.2.254", "gateway's own"), ("198.51.100.1", "gateway's own"),
+    ("2001:db8:1::fe", "gateway's own"), ("198.51.100.255", "not the unicast address"),
+    ("192.0.2.1", "an InfiniBand host has"), ("2001:db8:1::1", "an InfiniBand host has"),
+    ("192.0.2.77", "in the InfiniBand subnet")])
+def test_a_peer_is_refused_an_address_that_is_not_on_ethernet(net, address, reason):
+    if "host has" in reason:
+        traffic.ping(net.gateway, net.ib.at(address))
+    refused = net.gateway.start(f"ibgwctl peer add ibgw0 {address}")
+    assert refused.wait() == 1 and reason in refused.output
+
+
+def test_a_host_that_has_left_the_subnet_is_given_up(net, other):
+    traffic.ping(other, net.roce)
+    guid = other.guid()
+    assert guid in hosts(net)
+    other.run(f"rdma link del {other.device}")
+    wait_for("the host to go", lambda: guid not in hosts(net))
+    assert net.gateway.json("ibgwctl -j gateway show ibgw0")[0]["hosts"] == len(hosts(net))

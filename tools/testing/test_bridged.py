@@ -65,6 +65,32 @@ def test_ip_reaches_a_host_that_is_no_peer(net):
     assert "10.7.0.2" not in net.gateway.run("ibgwctl peer show ibgw0")
 
 
+def test_a_peer_is_followed_to_a_new_mac_address(net):
+    traffic.small_rping(net.ib, net.roce)
+    net.roce.run("ip link set eth0 address 2:0:0:0:0:82")
+    traffic.ping(net.roce, net.ib)
+    traffic.cross(net, "small_rping", net.ib, net.roce)
+
+
+def test_an_address_moves_from_ethernet_to_infiniband_and_back(net):
+    def listed(what):
+        return f"ibgwctl {what} show ibgw0 | grep -qw {address}"
+
+    address = "192.0.2.150"
+    net.roce.run(f"ip addr add {address}/24 dev eth0")
+    net.ib.until(f"ping -c 1 -W 1 {address}")
+    net.gateway.run(listed("peer"))
+    net.roce.run(f"ip addr del {address}/24 dev eth0")
+    net.ib.run(f"ip addr add {address}/24 dev ib0")
+    traffic.ping(net.roce, net.ib.at(address))
+    net.gateway.until(f"! {listed('peer')}")
+    assert "an InfiniBand host has" in net.gateway.run(f"! ibgwctl peer add ibgw0 {address} 2>&1")
+    net.ib.run(f"ip addr del {address}/24 dev ib0; ip neigh flush dev ib0")
+    net.roce.run(f"ip addr add {address}/24 dev eth0")
+    net.ib.until(f"ping -c 1 -W 1 {address}")
+    net.gateway.until(f"{listed('peer')} && ! {listed('host')}")
+
+
 def test_a_router_advertisement_crosses(net):
     source = net.roce.json("ip -j link show eth0")[0]["address"].replace(":", "")
     message = (f"8600000040000000{0:016x}" f"0101{source}"

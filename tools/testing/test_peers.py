@@ -6,6 +6,7 @@ import pytest
 import traffic
 from ibgwlab import crowd
 from ibgwlab.crowd import Crowd
+from ibgwlab.guest import wait_for
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +93,20 @@ def test_at_the_cap_an_idle_peer_gives_way(net):
     for last in 40, 41:
         learn(net, new_host(net, last))
     assert peers(net) == ["198.51.100.41"]
+
+
+def test_a_peer_that_only_receives_datagrams_is_in_use(net):
+    net = net("max 1 age 2 mtu 4096")  # The size of the datagrams.
+    learn(net, new_host(net, 50))
+    lid = net.gateway.json("ibgwctl -j peer show ibgw0")[0]["lid"]
+    before = net.stats()
+    sender = net.ib.start(f"exec nice flows ib ib_a 1 <<< {lid}")
+    wait_for("the datagrams", lambda: net.stats()["to_roce_packets"] > before["to_roce_packets"])
+    # Each attempt lasts for three ARP requests, which is longer than the age.
+    net.ib.run(f"for attempt in 1 2; do ping -c 1 -W 30 {new_host(net, 51).address} || true; done")
+    sender.stop("KILL")
+    assert peers(net) == ["198.51.100.50"]
+    assert net.stats()["peers_refused"] > before["peers_refused"]
 
 
 def test_a_burst_of_100_becomes_active_with_no_help_from_periodic_sweeps(many):
