@@ -113,7 +113,8 @@ void ibgw_port_set_link(struct ibgw_port *port, bool up)
 
 	if (up == was_up)
 		return;
-	if (!up)
+	/* A link within the gateway cannot fail: it goes with its peer, or to change its MTU. */
+	if (!up && (port->disabled || !rcu_access_pointer(port->peer)))
 		atomic64_inc(&port->counters[IBGW_PORT_LINK_DOWNED]);
 	ibgw_port_set_state(port, up ? IB_PORT_INIT : IB_PORT_DOWN);
 	if (node->forwarding) {
