@@ -92,8 +92,8 @@ static int check_keys(struct ibgw_client *client, struct json_object *body,
 }
 
 /*
- * json-c takes 800 bytes for the two of `{}`, so they are counted first. Each value but the first in
- * its list comes after a comma, and no good string has one.
+ * json-c takes 800 bytes for the two of `{}`, so they are counted first. Each value but the first
+ * in its list comes after a comma, and no good string has one.
  */
 static bool has_too_many_parts(const char *body)
 {

@@ -64,6 +64,33 @@ def times(net):
     return {row["direction"]: row for row in net.gateway.json("ibgwctl -j latency show ibgw0")}
 
 
+def errors(net, options=""):
+    return net.ib.run(f"ibqueryerrors -C ib_a -t 5000 {options} && echo healthy || true")
+
+
+def test_no_error_counter_moves_on_a_healthy_fabric_and_a_lost_packet_counts(net):
+    lid = net.gateway.json("ibgwctl -j gateway show")[0]["lid"]
+    assert errors(net).endswith("healthy\n")
+    assert re.search(r"SwitchRelayErrors:\.+0\n", net.ib.run(f"perfquery -C ib_a {lid} 0"))
+    # A peer comes and goes, and another's link is trained anew for a larger MTU.
+    net.gateway.run("ibgwctl peer add ibgw0 198.51.100.9")
+    net.wait_for_peer("198.51.100.9")
+    net.gateway.run("ibgwctl peer del ibgw0 198.51.100.9")
+    for mtu, path_mtu in (9000, 4096), (1500, 1024):
+        net.gateway.run(f"ip link set eth0 mtu {mtu}")
+        wait_for("the MTU", lambda: [
+            (peer["mtu"], peer["state"]) for peer in net.gateway.json("ibgwctl -j peer show ibgw0")
+        ] == [(path_mtu, "active")])
+    # The next peer gets the port, and shows its counters.
+    net.gateway.run("ibgwctl peer add ibgw0 198.51.100.9")
+    net.wait_for_peer("198.51.100.9")
+    assert errors(net).endswith("healthy\n")
+    net.gateway.run("ibgwctl peer del ibgw0 198.51.100.9")
+    net.ib.run("! smpquery -C ib_a -t 100 nodeinfo 0x777")
+    assert re.findall(r"port (\d+): \[(\w+)", errors(net)) == [("1", "PortRcvSwitchRelayErrors")]
+    net.ib.until(f"ping -c 1 -W 1 {net.roce.address}")
+
+
 def test_a_flow_and_its_port_count_known_packets(net):
     before = port(net)
     psns = [0xfffffe, 0xffffff, 0, 1, 0xffffff, 0, 1, 2]
@@ -259,3 +286,22 @@ def test_monitor_and_tracepoints_tell_of_changes_and_drops(net):
                      r"ibgw_port_state: device=RoCE 198.51.100.9 number=1 from=armed to=active",
                      r"ibgw_qp_state: device=ib_a number=\d+ from=rtr to=rts"):
             assert re.search(line, trace), line
+
+
+def test_a_subnet_manager_on_a_new_port_moves_no_error_counter_of_the_gateways_own(net):
+    """It tells the nodes its LID before the switch has a route to that."""
+    def gateway():
+        return net.gateway.json("ibgwctl -j gateway show")[0]
+
+    before = gateway()
+    errors(net, "--clear-errors")
+    net.opensm.stop()
+    net.gateway.run("""ip link add new0 up type veth peer new1; ip link set new1 up
+                       ibgwctl port add ibgw0 carrier new0
+                       rdma link add ib_new type ibgw netdev new1""")
+    net.gateway.until("ibstat ib_new | grep -q Initializing")
+    net.gateway.start("exec opensm -d2 -g $(ibstat -p ib_new)")
+    wait_for("the new manager", lambda: gateway()["sm_lid"] != before["sm_lid"])
+    net.gateway.until("ibstat ib_new | grep -q Active")
+    # A host that is told before the switch may lose a packet, at its own port.
+    assert not re.search(r"port [1-9]\d: ", errors(net))
