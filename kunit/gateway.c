@@ -475,9 +475,13 @@ static void pages_are_passed_on_and_never_written(struct kunit *test)
 	struct ibgw_gateway *gw = test->priv;
 	struct ibgw_packet pkt;
 	const char *why;
+	int err;
 
 	learn(gw, 1, HOST_LID);
-	KUNIT_ASSERT_EQ(test, ibgw_peer_add(gw->partitions, &peer_address, &jumbo, &why), 0);
+	rtnl_lock();
+	err = ibgw_peer_add(gw->partitions, &peer_address, &jumbo, &why);
+	rtnl_unlock();
+	KUNIT_ASSERT_EQ(test, err, 0);
 	skb = cross(test, skb);
 	KUNIT_EXPECT_PTR_EQ(test, skb_frag_page(&skb_shinfo(skb)->frags[0]), page);
 	KUNIT_EXPECT_EQ(test, crc32_le(0, page_address(page), PAGE_SIZE), before);
