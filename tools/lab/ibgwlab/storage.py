@@ -1,16 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""NVMe over Fabrics between two guests, with the kernel's own host and target."""
+"""RAM disks, and NVMe over Fabrics between two guests with the kernel's own host and target."""
 
 from .node import Node
 
 DISK = "/dev/nvme0n1"
+# NVMe exports /dev/ram0, which leaves /dev/ram1 for another target.
+PREPARE_TARGET = """modprobe brd rd_nr=2 rd_size=16384; modprobe configfs
+    mountpoint -q /sys/kernel/config || mount -t configfs config /sys/kernel/config"""
 
 
 def export_disk(server: Node) -> None:
     server.run(f"""
         [ ! -e /sys/kernel/config/nvmet/ports/1 ] || exit 0
-        modprobe brd rd_nr=1 rd_size=16384; modprobe nvmet-rdma
-        mountpoint -q /sys/kernel/config || mount -t configfs config /sys/kernel/config
+        {PREPARE_TARGET}
+        modprobe nvmet-rdma
         cd /sys/kernel/config/nvmet
         mkdir -p subsystems/disk/namespaces/1 ports/1
         echo 1 > subsystems/disk/attr_allow_any_host
@@ -32,6 +35,7 @@ def disconnect(client: Node) -> None:
     client.run("echo 1 > /sys/class/nvme/nvme0/delete_controller")
 
 
-def same_on_both(client: Node, server: Node, megabytes: int) -> bool:
+def same_on_both(client: Node, server: Node, megabytes: int, disk: str = DISK,
+                 backing: str = "/dev/ram0") -> bool:
     read = f"bs=1M count={megabytes} iflag=direct status=none | cksum"
-    return client.run(f"dd if={DISK} {read}") == server.run(f"dd if=/dev/ram0 {read}")
+    return client.run(f"dd if={disk} {read}") == server.run(f"dd if={backing} {read}")
