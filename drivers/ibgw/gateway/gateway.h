@@ -115,7 +115,6 @@ struct ibgw_gateway {
 	siphash_key_t probe_key;
 	int routes_seen[IBGW_FAMILIES];
 	u8 route_looks_due;
-	unsigned long next_refresh;
 	unsigned long next_second;
 	u8 reported[IBGW_HCA_PORT];	/* each port's state */
 
@@ -141,7 +140,6 @@ struct ibgw_gateway {
 	struct ibgw_group_queues group_queues;	/* that table's lock guards them */
 	struct ibgw_table flows;	/* for congestion notices */
 	struct ibgw_table held;		/* flows whose packets wait */
-	unsigned int held_packets;	/* that table's lock guards it */
 	struct ibgw_quota followers;	/* behind each flow's first; that table's lock guards it */
 };
 
@@ -274,7 +272,6 @@ bool ibgw_hold(struct ibgw_gateway *gw, struct sk_buff *skb, const struct ethhdr
 	       enum ibgw_drop reason);
 enum ibgw_drop ibgw_hold_look_ahead(struct ibgw_gateway *gw, const struct sk_buff *skb,
 				    const struct ethhdr *eth);
-void ibgw_hold_work(struct ibgw_gateway *gw);
 void ibgw_hold_destroy(struct ibgw_gateway *gw);
 
 static inline enum ibgw_drop ibgw_hold_order(struct ibgw_gateway *gw, const struct sk_buff *skb,
@@ -329,7 +326,5 @@ extern struct notifier_block ibgw_bridge_notifier;
 extern const struct in6_addr ibgw_bridge_own_ipv6;
 unsigned int ibgw_bridge_mtu(const struct ibgw_partition *part);
 void ibgw_bridge_own_mac(const struct ibgw_gateway *gw, u8 *mac);
-u32 ibgw_station_qpn(struct ibgw_gateway *gw, const u8 *mac);
-bool ibgw_station_mac(struct ibgw_gateway *gw, u32 qpn, u8 *mac);
 
 #endif /* IBGW_GATEWAY_GATEWAY_H */
