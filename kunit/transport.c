@@ -3,6 +3,8 @@
  * RC engines with flat memory, in simulated time. Their wire has a rate and a buffer, and loses,
  * repeats and reorders packets.
  */
+#include <linux/vmalloc.h>
+
 #include "support.h"
 #include "transport/transport.h"
 
