@@ -101,12 +101,20 @@ static bool make_room(struct ibgw_gateway *gw, const struct ibgw_partition *part
 	return false;
 }
 
+static void forget(struct ibgw_gateway *gw, struct ibgw_flow *flow)
+{
+	if (flow)
+		ibgw_table_del(&gw->flows, &flow->entry);
+}
+
+/* In place of @old, if there is one, whose room it keeps even in a table beyond its limit. */
 static struct ibgw_flow *add(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
-			     const struct ibgw_flow *wanted)
+			     const struct ibgw_flow *wanted, struct ibgw_flow *old)
 {
 	struct ibgw_flow *flow = NULL;
 
-	if (make_room(gw, peer->part))
+	forget(gw, old);
+	if (old || make_room(gw, peer->part))
 		flow = kmemdup(wanted, sizeof(*flow), GFP_ATOMIC | __GFP_NOWARN);
 	if (!flow) {
 		ibgw_count(gw->stats, IBGW_FLOW_TABLE_FULL);
@@ -132,7 +140,8 @@ struct ibgw_flow *ibgw_flow_get(struct ibgw_gateway *gw, const struct ibgw_peer 
 	if (flow)
 		return flow;
 	spin_lock(&gw->flows.lock);
-	flow = ibgw_flow_find(gw, peer, qpn) ?: add(gw, peer, &(struct ibgw_flow) { .name = qpn });
+	flow = ibgw_flow_find(gw, peer, qpn) ?:
+	       add(gw, peer, &(struct ibgw_flow) { .name = qpn }, NULL);
 	spin_unlock(&gw->flows.lock);
 	return flow;
 }
@@ -146,12 +155,6 @@ void ibgw_flow_used(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u32 q
 		WRITE_ONCE(flow->used, jiffies);
 }
 
-static void forget(struct ibgw_gateway *gw, struct ibgw_flow *flow)
-{
-	if (flow)
-		ibgw_table_del(&gw->flows, &flow->entry);
-}
-
 static void note_request(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u16 host_lid,
 			 const struct ibgw_cm_mad *mad, bool from_roce)
 {
@@ -162,8 +165,7 @@ static void note_request(struct ibgw_gateway *gw, const struct ibgw_peer *peer, 
 		.state = from_roce ? REQUESTED_BY_PEER : REQUESTED_BY_HOST,
 	};
 
-	forget(gw, find_request(gw, peer, host_lid, mad->ids.sender, from_roce));
-	add(gw, peer, &request);
+	add(gw, peer, &request, find_request(gw, peer, host_lid, mad->ids.sender, from_roce));
 }
 
 /* A peer uses a QPN or an ID again only after the connection that had it has ended. */
@@ -178,10 +180,9 @@ static void note_reply(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
 		.state = OPEN,
 	};
 
-	forget(gw, request);
 	forget(gw, ibgw_flow_find(gw, peer, open.name));
 	forget(gw, find_open(gw, peer, open.host_lid, open.peer_id));
-	add(gw, peer, &open);
+	add(gw, peer, &open, request);
 }
 
 void ibgw_flow_snoop(struct ibgw_gateway *gw, const struct ibgw_peer *peer, u16 host_lid,
