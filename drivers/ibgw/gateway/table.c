@@ -34,29 +34,17 @@ void ibgw_table_del(struct ibgw_table *table, struct ibgw_entry *entry)
 	kfree_rcu(entry, rcu);
 }
 
-static void link(struct ibgw_table *table, struct ibgw_entry *entry, u8 slot, u32 key)
-{
-	lockdep_assert_held(&table->lock);
-	entry->slot = slot;
-	INIT_HLIST_NODE(&entry->alias);
-	hlist_add_head_rcu(&entry->hash, ibgw_table_bucket(table, key));
-	list_add_tail(&entry->order, &table->order);
-	list_add_tail(&entry->partition_order, &table->partition_order[slot]);
-	ibgw_quota_charge(&table->quota, slot);
-	WRITE_ONCE(table->count, table->count + 1);
-}
-
 void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry,
 		       const struct ibgw_partition *part, u32 key)
 {
-	link(table, entry, part->slot, key);
-}
-
-void ibgw_table_add(struct ibgw_table *table, struct ibgw_entry *entry, u32 key)
-{
-	if (table->count == table->limit)
-		ibgw_table_del(table, list_first_entry(&table->order, struct ibgw_entry, order));
-	link(table, entry, 0, key);
+	lockdep_assert_held(&table->lock);
+	entry->slot = part->slot;
+	INIT_HLIST_NODE(&entry->alias);
+	hlist_add_head_rcu(&entry->hash, ibgw_table_bucket(table, key));
+	list_add_tail(&entry->order, &table->order);
+	list_add_tail(&entry->partition_order, &table->partition_order[entry->slot]);
+	ibgw_quota_charge(&table->quota, entry->slot);
+	WRITE_ONCE(table->count, table->count + 1);
 }
 
 /* Charges @entry to another partition, whether or not that has room. */

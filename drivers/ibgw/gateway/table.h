@@ -80,7 +80,6 @@ static inline bool ibgw_table_has_room(const struct ibgw_table *table,
 /* The caller has found room. A new entry is the last. */
 void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry,
 		       const struct ibgw_partition *part, u32 key);
-void ibgw_table_add(struct ibgw_table *table, struct ibgw_entry *entry, u32 key);
 void ibgw_table_del(struct ibgw_table *table, struct ibgw_entry *entry);
 void ibgw_table_move(struct ibgw_table *table, struct ibgw_entry *entry,
 		     const struct ibgw_partition *part);
