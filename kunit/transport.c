@@ -486,8 +486,8 @@ static void each_work_happens_with_many_qps_a_slow_link_and_a_small_buffer(struc
 
 	for (seed = 0; seed < CROWDED_SEEDS; seed++) {
 		qps = 1 << seed / 2 % 6 * 2;
-		*wire = (struct wire) { .qps = qps, .works = qps < 256 ? 3 : 1, .lossless = seed & 1,
-					.length = max(1024 / qps, 8U) * MTU };
+		*wire = (struct wire) { .qps = qps, .works = qps < 256 ? 3 : 1,
+					.length = max(1024 / qps, 8U) * MTU, .lossless = seed & 1 };
 		prandom_seed_state(&wire->dice, seed);
 		wire->rate = LEAST_RATE * max(qps / 64, 1U) << roll(&wire->dice, 5);
 		wire->buffer = 8 << roll(&wire->dice, 5);

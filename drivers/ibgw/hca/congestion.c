@@ -66,6 +66,9 @@ void ibgw_congestion_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 	ibgw_count_many(qp->xp.stats, IBGW_FECN_RECEIVED, !!(bits & IBGW_BTH_FECN));
 	if (!params->rate)
 		return;
+	/* The responder may ignore notices, as rxe does, but it sends only what it is asked for. */
+	if (bits & IBGW_BTH_FECN && pkt->flags & IBGW_OP_READ && pkt->flags & IBGW_OP_RESPONSE)
+		ibgw_requester_slow_reads(&qp->xp);
 	if (bits & IBGW_BTH_FECN && ibgw_packet_is_flow(pkt) && now >= pace->next_notice) {
 		pace->next_notice = now + interval;
 		send_notice(qp);
@@ -80,7 +83,7 @@ bool ibgw_pace_allows(struct ibgw_qp *qp)
 	if (ktime_get_ns() >= qp->pace.next_packet)
 		return true;
 	/* The far end's own data is not what is congested. */
-	ibgw_responder_hasten_ack(&qp->xp);
+	ibgw_qp_hasten_ack(qp);
 	if (!hrtimer_is_queued(&qp->pace.timer))
 		hrtimer_start(&qp->pace.timer, qp->pace.next_packet, HRTIMER_MODE_ABS_SOFT);
 	return false;

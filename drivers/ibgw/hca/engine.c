@@ -7,6 +7,8 @@
 #define TURN		16
 /* The bytes that QPs may have waiting on a VL. */
 #define LANE_STOP	SZ_64K
+/* And the depth up to which their acknowledgments are still added. */
+#define ACK_STOP	(IBGW_LANE_LIMIT / 2)
 
 static struct ibgw_hca *hca_of(struct ibgw_link *link)
 {
@@ -42,13 +44,13 @@ void ibgw_qp_wake(struct ibgw_qp *qp)
 	ibgw_link_kick(&to_hca(qp->ib.device)->link);
 }
 
-static struct ibgw_qp *next_runnable(struct ibgw_hca *hca)
+static struct ibgw_qp *take_first(struct ibgw_hca *hca, struct list_head *list)
 {
 	struct ibgw_qp *qp;
 	unsigned long flags;
 
 	spin_lock_irqsave(&hca->run_lock, flags);
-	qp = list_first_entry_or_null(&hca->runnable, struct ibgw_qp, run);
+	qp = list_first_entry_or_null(list, struct ibgw_qp, run);
 	if (qp)
 		list_del_init(&qp->run);
 	spin_unlock_irqrestore(&hca->run_lock, flags);
@@ -78,8 +80,23 @@ static bool step(struct ibgw_qp *qp)
 	       (qp->xp.state == IB_QPS_ERR && ibgw_receive_flush(qp));
 }
 
-/* Returns the steps taken, counting the one that found nothing to do. */
-static int take_turn(struct ibgw_hca *hca, struct ibgw_qp *qp)
+static bool has_room(struct ibgw_hca *hca, u8 vl)
+{
+	return ibgw_link_has_room(&hca->link, vl, LANE_STOP, LANE_STOP / 2);
+}
+
+/* An acknowledgment does not wait for its QP's turn: the far end's timer runs meanwhile. */
+void ibgw_qp_hasten_ack(struct ibgw_qp *qp)
+{
+	struct ibgw_hca *hca = to_hca(qp->ib.device);
+	u8 vl = qp->xp.responder.ack_due ? next_vl(hca, qp) : IBGW_VL15;
+
+	if (vl != IBGW_VL15 && ibgw_link_depth(&hca->link, vl) < ACK_STOP)
+		ibgw_responder_hasten_ack(&qp->xp);
+}
+
+/* It passes nobody who waits for room, except on @waited. Returns the steps, with the last try. */
+static int take_turn(struct ibgw_hca *hca, struct ibgw_qp *qp, unsigned long waited)
 {
 	int steps;
 	u8 vl;
@@ -89,11 +106,10 @@ static int take_turn(struct ibgw_hca *hca, struct ibgw_qp *qp)
 		if (unlikely(qp->pace.flow.rate) && vl != IBGW_VL15 && !ibgw_pace_allows(qp))
 			return steps;
 		if (vl != IBGW_VL15 &&
-		    !ibgw_link_has_room(&hca->link, vl, LANE_STOP, LANE_STOP / 2)) {
-			/* One that has had some of the room waits behind those that have not. */
-			if (steps > 1)
-				break;
+		    (hca->awaited_vls & ~waited & BIT(vl) || !has_room(hca, vl))) {
+			ibgw_qp_hasten_ack(qp);
 			enlist(qp, hca, &hca->waiting_for_room[vl]);
+			hca->awaited_vls |= BIT(vl);
 			return steps;
 		}
 		if (!step(qp))
@@ -101,6 +117,26 @@ static int take_turn(struct ibgw_hca *hca, struct ibgw_qp *qp)
 	}
 	ibgw_qp_schedule(qp);
 	return steps - 1;
+}
+
+/* A turn for the first QP of each list. Returns the steps. */
+static int take_turns(struct ibgw_hca *hca)
+{
+	unsigned long vl, awaited = hca->awaited_vls;
+	struct ibgw_qp *qp;
+	int steps = 0;
+
+	for_each_set_bit(vl, &awaited, IBGW_DATA_VLS) {
+		if (!has_room(hca, vl))
+			continue;
+		qp = take_first(hca, &hca->waiting_for_room[vl]);
+		if (qp)
+			steps += take_turn(hca, qp, BIT(vl));
+		else
+			hca->awaited_vls &= ~BIT(vl);
+	}
+	qp = take_first(hca, &hca->runnable);
+	return qp ? steps + take_turn(hca, qp, 0) : steps;
 }
 
 static void finish_input(struct ibgw_hca *hca, struct sk_buff *skb, enum ibgw_drop drop)
@@ -145,12 +181,13 @@ static void drain_loopback(struct ibgw_hca *hca)
 static bool hca_poll(struct ibgw_link *link, int budget)
 {
 	struct ibgw_hca *hca = hca_of(link);
-	struct ibgw_qp *qp;
+	int steps;
 
 	spin_lock(&hca->lock);
 	drain_loopback(hca);
-	while (budget > 0 && (qp = next_runnable(hca)))
-		budget -= take_turn(hca, qp);
+	while (budget > 0 && (steps = take_turns(hca)))
+		budget -= steps;
+	hca->backlogged = budget <= 0 || hca->awaited_vls;
 	ibgw_cq_notify_all(hca);
 	spin_unlock(&hca->lock);
 	return budget <= 0;
@@ -158,12 +195,6 @@ static bool hca_poll(struct ibgw_link *link, int budget)
 
 static void hca_writable(struct ibgw_link *link, u8 vl)
 {
-	struct ibgw_hca *hca = hca_of(link);
-	unsigned long flags;
-
-	spin_lock_irqsave(&hca->run_lock, flags);
-	list_splice_init(&hca->waiting_for_room[vl], &hca->runnable);
-	spin_unlock_irqrestore(&hca->run_lock, flags);
 	ibgw_link_kick(link);
 }
 
@@ -230,6 +261,7 @@ static void transport_wake(struct ibgw_transport *xp)
 const struct ibgw_transport_ops ibgw_qp_transport_ops = {
 	.wake = transport_wake,
 	.transmit = ibgw_qp_transmit,
+	.request_queued = ibgw_qp_request_queued,
 	.event = transport_event,
 	.work = ibgw_send_at,
 	.work_read = ibgw_work_read,

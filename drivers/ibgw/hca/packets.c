@@ -80,6 +80,21 @@ void ibgw_qp_send(struct ibgw_qp *qp, struct sk_buff *skb, struct ibgw_packet *p
 	ibgw_hca_send(hca, skb);
 }
 
+static u8 connected_vl(struct ibgw_qp *qp)
+{
+	struct ibgw_hca *hca = to_hca(qp->ib.device);
+
+	return ibgw_port_vl(&hca->port, &hca->sl_map, qp->address.sl % IBGW_SLS) % IBGW_DATA_VLS;
+}
+
+bool ibgw_qp_request_queued(struct ibgw_transport *xp)
+{
+	struct ibgw_qp *qp = qp_of(xp);
+
+	return ibgw_link_holds(&to_hca(qp->ib.device)->link, connected_vl(qp),
+			       qp->request_position);
+}
+
 void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
 		      const struct ibgw_work *work)
 {
@@ -90,6 +105,9 @@ void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibg
 	ibgw_qp_send(qp, skb, pkt,
 		     xp->service == IBGW_UD ? &send_of(work)->datagram.address : &qp->address,
 		     xp->qpn == IBGW_QPN_GSI ? send_of(work)->datagram.pkey_index : qp->pkey_index);
+	if (work && xp->service == IBGW_RC)
+		qp->request_position = ibgw_link_position(&to_hca(qp->ib.device)->link,
+							  connected_vl(qp));
 }
 
 static int matching_pkey(struct ibgw_qp *qp, const struct ibgw_node *node, u16 pkey)
@@ -140,6 +158,8 @@ enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 	drop = ibgw_transport_input(&qp->xp, pkt);
 	if (drop == IBGW_DROP_BAD_QKEY)
 		ibgw_node_bad_qkey(node, pkt);
+	if (to_hca(qp->ib.device)->backlogged)
+		ibgw_qp_hasten_ack(qp);
 	if (qp->xp.service == IBGW_RC || qp->xp.state == IB_QPS_ERR)
 		ibgw_qp_schedule(qp);
 	return drop;
