@@ -4,6 +4,12 @@
 #include "uplink.h"
 #include "wire/pause.h"
 
+/*
+ * The longest pause is 3 ms at 10 Gb/s, and software cannot always repeat it that soon. Those who
+ * ask for it end it themselves, so it is kept for this long unless they do.
+ */
+#define XOFF_HOLD_NS (500ULL * NSEC_PER_MSEC)
+
 static void count_time(struct ibgw_uplink *uplink, u8 priority, u64 now)
 {
 	struct ibgw_band *band = &uplink->bands[priority];
@@ -69,9 +75,14 @@ static u64 review(struct ibgw_uplink *uplink, u8 priority, u64 now, u64 patience
 }
 
 /* A host has nowhere to push back to, and no watchdog. */
+static u64 storm_patience(const struct ibgw_uplink *uplink)
+{
+	return uplink->qos ? ibgw_uplink_plan(uplink)->storm_ns : 0;
+}
+
 u64 ibgw_pauses_review(struct ibgw_uplink *uplink, u64 now)
 {
-	u64 patience = uplink->qos ? ibgw_uplink_plan(uplink)->storm_ns : 0, wake = U64_MAX;
+	u64 patience = storm_patience(uplink), wake = U64_MAX;
 	unsigned long priority, concerned = uplink->paused | uplink->storming;
 
 	for_each_set_bit(priority, &concerned, IBGW_PRIORITIES)
@@ -101,6 +112,16 @@ static u8 obeyed(const struct ibgw_uplink *uplink, u16 opcode)
 	return opcode == IBGW_PAUSE_PRIORITIES ? ibgw_uplink_plan(uplink)->queueing.lossless : 0;
 }
 
+static u64 pause_length(const struct ibgw_uplink *uplink, u16 quanta)
+{
+	u64 asked = ibgw_time_for(quanta * IBGW_QUANTUM_LEN, uplink->speed);
+
+	if (quanta != IBGW_PAUSE_LONGEST)
+		return asked;
+	/* One pause whose end was lost must not look like a storm. */
+	return max(asked, min_not_zero(XOFF_HOLD_NS, storm_patience(uplink) / 2));
+}
+
 static void obey(struct ibgw_uplink *uplink, const struct ibgw_pause *pause)
 {
 	unsigned long priority, priorities = pause->priorities & obeyed(uplink, pause->opcode);
@@ -116,7 +137,7 @@ static void obey(struct ibgw_uplink *uplink, const struct ibgw_pause *pause)
 		count_time(uplink, priority, now);
 		if (now >= band->paused_until)
 			band->counted_until = now;
-		band->paused_until = now + ibgw_time_for(quanta * IBGW_QUANTUM_LEN, uplink->speed);
+		band->paused_until = now + pause_length(uplink, quanta);
 		if (!(uplink->paused & BIT(priority)))
 			trace(uplink, priority, "flowing", "paused");
 		uplink->paused |= BIT(priority);

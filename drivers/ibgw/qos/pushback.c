@@ -3,7 +3,8 @@
  * Pushing back on Ethernet when a lane toward InfiniBand fills: pause frames on the uplinks, and
  * a stop to the netdev's queue if a qdisc can take what waits.
  *
- * One NAPI poll decides and sends, so its frames keep their order, and it needs no lock.
+ * One NAPI poll decides and sends, so its frames keep their order, and it needs no lock. When it
+ * is late, whoever fills the headroom sends a pause too, which the poll then ends.
  */
 #include <linux/etherdevice.h>
 
@@ -11,13 +12,76 @@
 #include "wire/pause.h"
 
 /* A pause is repeated so often in the time that it asks for. */
-#define REFRESHES 4
+#define REFRESHES	4
+/* The poll counts as late once this part of the headroom is used. */
+#define LATE_PART	4
+#define URGING_NS	(100 * NSEC_PER_USEC)
+
+/* One that is lost is made up for by the next, or by the pause running out. */
+static void send_pause(const struct ibgw_uplink *uplink, u8 priorities, u8 paused)
+{
+	struct net_device *dev = ibgw_uplink_dev(uplink);
+	struct sk_buff *skb = netdev_alloc_skb(dev, LL_RESERVED_SPACE(dev) + IBGW_PAUSE_FRAME_LEN);
+
+	if (!skb)
+		return;
+	skb_reserve(skb, LL_RESERVED_SPACE(dev) - ETH_HLEN);
+	ibgw_pause_write(skb_put(skb, IBGW_PAUSE_FRAME_LEN), dev->dev_addr,
+			 uplink->mode == IBGW_PAUSE_MODE_PAUSE ? IBGW_PAUSE_LINK :
+								 IBGW_PAUSE_PRIORITIES,
+			 priorities, paused);
+	skb_set_network_header(skb, ETH_HLEN);
+	skb->protocol = htons(ETH_P_PAUSE);
+	skb->priority = TC_PRIO_CONTROL;
+	dev_queue_xmit(skb);
+}
+
+static void count_each(struct ibgw_qos *qos, unsigned long priorities,
+		       enum ibgw_priority_counter counter, u64 amount)
+{
+	unsigned int priority;
+
+	for_each_set_bit(priority, &priorities, IBGW_PRIORITIES)
+		ibgw_count_priority(qos->fabric->stats, priority, counter, amount);
+}
+
+/* Returns the fastest uplink's speed, or zero if there is none. */
+static u32 send_pauses(struct ibgw_qos *qos, u8 priorities, u8 paused)
+{
+	const struct ibgw_uplink *uplink;
+	u32 fastest = 0;
+	int i;
+
+	for (i = 0; i < IBGW_MAX_UPLINKS; i++) {
+		uplink = rcu_dereference(qos->uplinks[i]);
+		if (!uplink)
+			continue;
+		send_pause(uplink, priorities, paused);
+		count_each(qos, paused, IBGW_PRIO_PAUSES_SENT, 1);
+		fastest = max(fastest, READ_ONCE(uplink->speed));
+	}
+	return fastest;
+}
+
+/* The poll may be waiting on another CPU, which is busy, while this one goes on receiving. */
+static void urge(struct ibgw_qos *qos, u8 priority)
+{
+	u64 now = ktime_get_ns();
+
+	if (now < READ_ONCE(qos->next_urging))
+		return;
+	WRITE_ONCE(qos->next_urging, now + URGING_NS);
+	send_pauses(qos, BIT(priority), BIT(priority));
+	set_bit(priority, &qos->urged);
+	ibgw_pushback_review(qos);
+}
 
 /* In the netdev's transmit path, or the worker's. */
 void ibgw_pushback_crowded(struct ibgw_qos *qos, const struct ibgw_cable *cable, u8 vl, u8 priority,
 			   u32 depth)
 {
 	const struct ibgw_queueing *queueing = &ibgw_qos_plan(qos)->queueing;
+	const struct ibgw_thresholds *limits = &queueing->limits[priority];
 	unsigned int lane = (cable->port->number - 1) * IBGW_DATA_VLS + vl;
 	u16 index = ibgw_queue_of(qos->dev, priority);
 	struct netdev_queue *queue = netdev_get_tx_queue(qos->dev, index);
@@ -27,11 +91,14 @@ void ibgw_pushback_crowded(struct ibgw_qos *qos, const struct ibgw_cable *cable,
 		set_bit(lane, qos->crowded[index]);
 		ibgw_pushback_review(qos);
 	}
-	if (depth >= queueing->limits[priority].xoff && queueing->lossless & BIT(priority) &&
-	    !test_bit(lane, qos->filled[priority])) {
+	if (depth < limits->xoff || !(queueing->lossless & BIT(priority)))
+		return;
+	if (!test_bit(lane, qos->filled[priority])) {
 		set_bit(lane, qos->filled[priority]);
 		ibgw_pushback_review(qos);
 	}
+	if (depth - limits->xoff > (limits->size - limits->xoff) / LATE_PART)
+		urge(qos, priority);
 }
 
 /* Forgets those of @lanes that are below @level. The poll runs again when another one is. */
@@ -79,48 +146,10 @@ static u8 find_congested(struct ibgw_qos *qos)
 	return congested & queueing->lossless;
 }
 
-/* One that is lost is made up for by the next, or by the pause running out. */
-static void send_pause(const struct ibgw_uplink *uplink, u8 priorities, u8 paused)
+static void tell_uplinks(struct ibgw_qos *qos, u8 congested, u8 urged, u64 now)
 {
-	struct net_device *dev = ibgw_uplink_dev(uplink);
-	struct sk_buff *skb = netdev_alloc_skb(dev, LL_RESERVED_SPACE(dev) + IBGW_PAUSE_FRAME_LEN);
+	u32 fastest = send_pauses(qos, congested | urged | qos->paused, congested);
 
-	if (!skb)
-		return;
-	skb_reserve(skb, LL_RESERVED_SPACE(dev) - ETH_HLEN);
-	ibgw_pause_write(skb_put(skb, IBGW_PAUSE_FRAME_LEN), dev->dev_addr,
-			 uplink->mode == IBGW_PAUSE_MODE_PAUSE ? IBGW_PAUSE_LINK :
-								 IBGW_PAUSE_PRIORITIES,
-			 priorities, paused);
-	skb_set_network_header(skb, ETH_HLEN);
-	skb->protocol = htons(ETH_P_PAUSE);
-	skb->priority = TC_PRIO_CONTROL;
-	dev_queue_xmit(skb);
-}
-
-static void count_each(struct ibgw_qos *qos, unsigned long priorities,
-		       enum ibgw_priority_counter counter, u64 amount)
-{
-	unsigned int priority;
-
-	for_each_set_bit(priority, &priorities, IBGW_PRIORITIES)
-		ibgw_count_priority(qos->fabric->stats, priority, counter, amount);
-}
-
-static void tell_uplinks(struct ibgw_qos *qos, u8 congested, u64 now)
-{
-	const struct ibgw_uplink *uplink;
-	u32 fastest = 0;
-	int i;
-
-	for (i = 0; i < IBGW_MAX_UPLINKS; i++) {
-		uplink = rcu_dereference(qos->uplinks[i]);
-		if (!uplink)
-			continue;
-		send_pause(uplink, congested | qos->paused, congested);
-		count_each(qos, congested, IBGW_PRIO_PAUSES_SENT, 1);
-		fastest = max(fastest, READ_ONCE(uplink->speed));
-	}
 	if (qos->paused)
 		count_each(qos, qos->paused, IBGW_PRIO_PAUSING_US,
 			   div_u64(now - qos->counted_until, NSEC_PER_USEC));
@@ -136,17 +165,19 @@ static void tell_uplinks(struct ibgw_qos *qos, u8 congested, u64 now)
 static int poll(struct napi_struct *napi, int budget)
 {
 	struct ibgw_qos *qos = container_of(napi, struct ibgw_qos, napi);
-	u8 congested;
+	u8 congested, urged;
 	u64 now;
 
 	if (!budget)
 		return 0;
 	rcu_read_lock();
 	wake_queues(qos);
+	urged = xchg(&qos->urged, 0);
 	congested = find_congested(qos);
 	now = ktime_get_ns();
-	if (congested != qos->paused || (congested && now >= qos->refresh_due))
-		tell_uplinks(qos, congested, now);
+	if (congested != qos->paused || urged & ~congested ||
+	    (congested && now >= qos->refresh_due))
+		tell_uplinks(qos, congested, urged, now);
 	rcu_read_unlock();
 	napi_complete(napi);
 	return 0;

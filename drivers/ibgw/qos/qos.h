@@ -33,6 +33,8 @@ struct ibgw_qos {
 	DECLARE_BITMAP(filled[IBGW_PRIORITIES], IBGW_ALL_LANES);	/* to xoff, by priority */
 	DECLARE_BITMAP(crowded[IBGW_PRIORITIES], IBGW_ALL_LANES);	/* by transmit queue */
 	unsigned long backlogged;	/* priorities at xoff in a stock qdisc */
+	unsigned long urged;		/* priorities that a sender has paused by itself */
+	u64 next_urging;		/* theirs too; a race only sends a pause more */
 	struct napi_struct napi;
 	struct hrtimer refresh;
 	u64 refresh_due;
