@@ -24,10 +24,9 @@ static void fabric_work(struct work_struct *work)
 		ibgw_fabric_wake(fabric);
 }
 
-/* The tick holds the lock that the worker needs, so it must not have a lower priority. */
 static void await_tick(struct ibgw_fabric *fabric)
 {
-	queue_delayed_work(system_highpri_wq, &fabric->tick, msecs_to_jiffies(TICK_MS));
+	queue_delayed_work(fabric->queue, &fabric->tick, msecs_to_jiffies(TICK_MS));
 }
 
 /* Most traps wait for the tick, so that one covers a batch of changes. */
@@ -50,7 +49,13 @@ int ibgw_fabric_init(struct ibgw_fabric *fabric, const struct ibgw_fabric_ops *o
 
 	fabric->sl_maps = kvcalloc((IBGW_ROOT_PORTS + 1) * (IBGW_ROOT_PORTS + 1),
 				   sizeof(*fabric->sl_maps), GFP_KERNEL);
-	if (!root || !fabric->sl_maps) {
+	/*
+	 * A subnet manager waits only 200 ms for an answer, and takes links down without one. The
+	 * CPU that received its request may be busy forwarding, so the worker is not bound to it.
+	 */
+	if (root && fabric->sl_maps)
+		fabric->queue = alloc_ordered_workqueue("ibgw_fabric", WQ_HIGHPRI);
+	if (!fabric->queue) {
 		kvfree(fabric->sl_maps);
 		ibgw_switch_free(root);
 		return -ENOMEM;
@@ -94,6 +99,7 @@ void ibgw_fabric_destroy(struct ibgw_fabric *fabric)
 {
 	int i;
 
+	destroy_workqueue(fabric->queue);
 	for (i = 0; i < IBGW_LEAVES; i++)
 		ibgw_switch_free(fabric->leaves[i]);
 	ibgw_switch_free(fabric->root);

@@ -132,6 +132,7 @@ struct ibgw_fabric {
 	/* By the port that they came in at, or 0 from within. Each one's own lock guards it. */
 	struct sk_buff_head mads[IBGW_HCA_PORT + 1];
 	struct delayed_work tick;
+	struct workqueue_struct *queue;
 	struct work_struct work;
 	atomic_t holds[IBGW_PRIORITIES];	/* on what goes to the virtual CAs */
 	struct ibgw_waiters held[IBGW_PRIORITIES];
@@ -261,8 +262,7 @@ static inline void ibgw_packets_end(void)
 
 static inline void ibgw_fabric_wake(struct ibgw_fabric *fabric)
 {
-	/* A subnet manager waits only 200 ms for an answer. */
-	queue_work(system_highpri_wq, &fabric->work);
+	queue_work(fabric->queue, &fabric->work);
 }
 
 static inline void ibgw_fabric_drop(struct ibgw_fabric *fabric, struct sk_buff *skb,
