@@ -5,7 +5,8 @@ import statistics
 import time
 from typing import Callable, Optional, Sequence
 
-from . import build, figures, host, incast, kernels, packages, shares, sharing, speed, storage
+from . import (build, figures, host, incast, kernels, load, packages, shares, sharing, speed,
+               storage)
 from .arena import RATE, Arena
 from .bottleneck import Bottleneck
 from .crowd import Crowd
@@ -139,6 +140,31 @@ def _failover() -> None:
     _verdict("Seconds until the second of two owners withdraws", yielded, 5)
 
 
+def _mismatch() -> None:
+    build.tools("test-programs")
+    size, samples = 64 * load.MIB, 3
+    figures.heading("64 MiB from rxe through a default gateway whose port is ten times slower")
+    with Lab(kernels.STOCK[0]) as lab:
+        net = Routed.on_veth(lab.guest("bench", steady=True)).set_up(mtu=9000)
+        net.gateway.run("ibgwctl port set ibgw0 1 rate 50mbit")
+        net.roce.run("ibgwctl qdisc add eth0 rate 500mbit")
+        # With a timeout that lets rxe's window wait in the gateway, and nothing is resent.
+        writes = [load.transfer("write", net.roce, net.ib, 1, size, ack_timeout=19)
+                  for _ in range(samples)]
+        ratios, losses = [], []
+        for outstanding in 1, 16:
+            before = net.stats()["drops"]["buffer_full"]
+            ratios.append(figures.Ratio([load.transfer("read", net.ib, net.roce, 1, size,
+                                                       outstanding) for _ in range(samples)],
+                                        writes))
+            losses.append((net.stats()["drops"]["buffer_full"] - before) / (samples * size / 4096))
+            print(f"{f'Seconds of a READ with a depth of {outstanding}, and of a WRITE':<60}"
+                  f"{ratios[-1]}", flush=True)
+    print()
+    _verdict("A READ's time against a WRITE's, at worst", max(one.value for one in ratios), 1.3)
+    _verdict("A READ's packets that are dropped, at worst", max(losses), 0.02)
+
+
 def _bandwidth(net: Routed, kind: str) -> float:
     """Not by perftest, whose server cannot share a kernel with a relay."""
     server = net.ib.serve(f"verbs-check serve {net.ib.address}", 7471)
@@ -169,7 +195,7 @@ def _relay() -> None:
 PARTS: dict[str, Callable[[], Optional[list[figures.Figure]]]] = {
     "native": speed.native, "guest": speed.crossing, "transfers": speed.transfers,
     "sharing": _sharing, "relay": _relay, "peers": _peers, "shares": _shares, "incast": _incast,
-    "failover": _failover}
+    "mismatch": _mismatch, "failover": _failover}
 
 
 def run(only: Sequence[str]) -> None:
