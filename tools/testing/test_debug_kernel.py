@@ -6,7 +6,6 @@ import re
 import pytest
 
 import traffic
-from ibgwlab.guest import wait_for
 from ibgwlab.host import CHECKOUT
 from ibgwlab.topology import Routed
 from rough import FIND_LEAKS
@@ -52,14 +51,9 @@ def test_large_pings(net):
 
 
 def test_a_hostile_process_gets_errors_and_harms_no_one(net):
-    # 4 s. Its largest message takes 0.5 s at this rate, so the usual timeout resends what is
-    # only queued, and the copies delay the next acknowledgment further.
-    with traffic.flood(net.local, net.roce, ack_timeout=20) as bystander:
+    with traffic.flood(net.local, net.roce) as bystander:
         net.ib.run("verbs-abuse ibgw0_ib")
-        enough = net.stats()["to_roce_bytes"] + 100000
-        wait_for("the bystander", lambda: bystander.ended.wait(1) or
-                 net.stats()["to_roce_bytes"] >= enough)
-        assert not bystander.ended.is_set(), bystander.output
+        traffic.see_move(bystander, lambda: net.stats()["to_roce_bytes"], 100000, rest=1)
 
 
 def recover(net):

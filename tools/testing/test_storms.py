@@ -18,7 +18,6 @@ import yaml
 
 import rough
 import traffic
-from ibgwlab.guest import wait_for
 from ibgwlab.host import BUILD, CHECKOUT, LabError
 from ibgwlab.node import Node
 from ibgwlab.topology import Routed
@@ -67,13 +66,13 @@ class Stormy(Routed):
     def build(cls, lab, stack):
         cables = {side: [lab.cable(), lab.cable()] for side in ("link", "uplink")}
         guest = lab.guest("all", [cable.plug(0) for pair in cables.values() for cable in pair],
-                          one_cpu=True)
+                          one_cpu=False)
         guest.run("for n in 0 1 2 3; do ip link set eth$n name card$n; done")
         net = cls.on_veth(guest)
         net.guest = guest
         net.place_cards()
         guest.run("printf 'm_key 0x5eed\\nm_key_protection_level 1\\n' > /tmp/opensm.conf")
-        # One emulated CPU does the work of five hosts, and cannot always answer in 200 ms.
+        # Two emulated CPUs do the work of five hosts, and cannot always answer in 200 ms.
         net.opensm_options = "-F /tmp/opensm.conf -f /dev/null -t 3000"
         net.set_up(mtu=9000)
         net.storms = {side: stack.enter_context(frame_storm(pair, SEED, *net._spared()))
@@ -119,13 +118,10 @@ class Stormy(Routed):
 
         before = port()
         try:
-            # Asking without a rest would take the CPU from the bystanders, which are nice.
-            wait_for("the bystanders", lambda: self.bystander.ended.wait(REST_SECONDS) or
-                     port()["rx_bytes"] >= before["rx_bytes"] + count)
+            traffic.see_move(self.bystander, lambda: port()["rx_bytes"], count, REST_SECONDS)
         except LabError:
             print(before, port(), self.stats(), self.guest.run("cat /proc/loadavg"), sep="\n")
             raise
-        assert not self.bystander.ended.is_set(), self.bystander.output
 
     def storm(self, side, count, depth):
         program, start = self.storms[side], time.monotonic()
@@ -155,8 +151,7 @@ def net(open_lab, scale):
 
 @contextlib.contextmanager
 def harmless(net):
-    # 17 s. With rdma_cm's 2 s, ACKs that are only waiting for the CPU use up the retries.
-    with traffic.flood(net.roce, net.ib, ack_timeout=22) as net.bystander:
+    with traffic.flood(net.roce, net.ib, ack_timeout="path") as net.bystander:
         memory = rough.kernel_memory(net.roce)
         start = time.monotonic()
         net.roce.run("dmesg -C")

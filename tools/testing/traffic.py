@@ -4,6 +4,8 @@
 import contextlib
 import re
 
+from ibgwlab.guest import wait_for
+
 VERBS_CHECK_PORT = 7471
 
 
@@ -92,6 +94,14 @@ def flood(client, server, ack_timeout=None):
     finally:
         writer.stop("KILL")
         listener.stop("KILL")
+
+
+def see_move(writer, counter, amount, rest=0.0):
+    """Waits until `counter()` has grown by `amount`, with a flood still alive. Asking takes the CPU
+    from the flood, which is nice, so `rest` is the seconds between two looks."""
+    enough = counter() + amount
+    wait_for("the flood to move", lambda: writer.ended.wait(rest) or counter() >= enough)
+    assert not writer.ended.is_set(), writer.output
 
 
 IP = {"ping": ping, "tcp": tcp}
