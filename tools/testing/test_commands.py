@@ -255,7 +255,7 @@ def test_dcb_sets_and_shows_it_all(host):
     def row(priority):
         return host.json("ibgwctl -j priority show ibgw0")[priority]
 
-    headroom = 130 * 4200 + 10**10 // 8 // 2000
+    headroom = 2130 * 4200 + 10**10 // 8 // 2000
     assert row(3) == {"priority": 3, "sl": 3, "dscp": 26, "pfc": True, "ecn_min": 21000,
                       "ecn_max": 200000, "ecn_percent": 20, "xon": 350000, "xoff": 400000,
                       "headroom": headroom, "size": 400000 + headroom, "to_ib": 0, "to_eth": 0}

@@ -2,9 +2,13 @@
 """RC under load, on the README's gateway with its default settings and an ACK timeout of 67 ms."""
 
 import contextlib
+import re
 
 import pytest
+from scapy.contrib.mac_control import MACControlClassBasedFlowControl
+from scapy.layers.l2 import Ether
 
+from ibgwlab.guest import wait_for
 from ibgwlab.load import KIB, MIB, transfer
 from ibgwlab.topology import Routed
 
@@ -43,7 +47,8 @@ def counting(read):
 
 @pytest.mark.parametrize("operation, qps, size, rate", [
     ("write", 32, 128 * KIB, "20mbit"), ("read", 1024, 16 * KIB, "100mbit"),
-    ("write", 1024, 72 * KIB, "none"), ("write", 2, 160 * KIB, "1mbit"),
+    ("write", 1024, 72 * KIB, "none"),
+    pytest.param("write", 2, 160 * KIB, "1mbit", marks=pytest.mark.soak),
     pytest.param("write", 256, MIB, "none", marks=pytest.mark.soak),
     pytest.param("read", 32, 256 * KIB, "20mbit", marks=pytest.mark.soak),
     pytest.param("read", 1024, 8 * KIB, "1mbit", marks=pytest.mark.soak)])
@@ -63,7 +68,7 @@ def test_no_connection_fails_at_dcqcns_least_rate(net):
     assert counted["cnps_obeyed"] >= 5 and seconds > rest * 8 / 250e3
 
 
-@pytest.mark.parametrize("reads", [1, 16])
+@pytest.mark.parametrize("reads", [1, pytest.param(16, marks=pytest.mark.soak)])
 def test_a_long_read_from_a_faster_side_hardly_loses_a_packet(net, reads):
     with port_rate(net, "50mbit"), counting(lambda: net.stats()["drops"]) as dropped:
         transfer("read", net.ib, net.roce, 1, 8 * MIB, reads)
@@ -88,20 +93,38 @@ def test_the_manuals_lossless_set_up_drops_nothing_at_a_veths_speed(net):
     assert dropped["headroom_full"] == 0
 
 
-def test_the_subnet_manager_is_answered_while_the_cpu_that_receives_is_taken(net):
-    """OpenSM takes a link down when its requests time out. A flood can keep every task off the CPU
-    that forwards it, and here a real-time loop does."""
-    share = "/sys/kernel/debug/sched/fair_server/cpu1/runtime"
-    steering = "/sys/class/net/eth1/queues/rx-0/rps_cpus"
-    limit = "/proc/sys/kernel/sched_rt_runtime_us"
-    with setting(net.gateway, f"echo 2 > {steering}", f"echo 0 > {steering}"), setting(
-            net.roce, f"echo -1 > {limit}; [ ! -e {share} ] || echo 0 > {share}",
-            f"echo 950000 > {limit}; [ ! -e {share} ] || echo 50000000 > {share}"):
-        net.ib.run("""taskset -p 1 $$; smpquery -C ib_a -D nodeinfo 0,1
-            chrt --fifo 1 taskset 2 bash -c 'while :; do :; done' &
-            trap "kill $!" EXIT
-            until [ $(ps -o psr= -p $!) = 1 ]; do :; done
-            for n in 1 2 3 4 5; do smpquery -C ib_a -t 2000 -D nodeinfo 0,1; done""")
+def test_a_pause_lasts_until_it_is_ended_if_the_far_end_ends_its_pauses(net):
+    def send(quanta):
+        frame = Ether(dst="01:80:c2:00:00:01") / MACControlClassBasedFlowControl(
+            c3_enabled=1, c3_pause_time=quanta)
+        (net.roce.guest.share / "pause").write_bytes(bytes(frame))
+        net.roce.run("socat -u OPEN:/share/pause INTERFACE:eth0")
+
+    def microseconds_of_one_pause():
+        with counting(lambda: net.gateway.json("ibgwctl -j priority stats ibgw0")[3]) as counted:
+            send(65535)
+            wait_for("its end", lambda: not net.gateway.json("ibgwctl -j uplink show ibgw0")[0][
+                "paused"])
+        return counted["paused_us"]
+
+    with setting(net.gateway, "ibgwctl uplink add ibgw0 eth0", "ibgwctl uplink del ibgw0 eth0"):
+        assert microseconds_of_one_pause() == 65535 * 512 // 10000
+        send(0)
+        assert microseconds_of_one_pause() == 100000
+
+
+def test_the_subnet_managers_answer_does_not_need_the_cpu_that_forwards(net):
+    """A flood keeps tasks off the CPU that receives it, and OpenSM takes a link down when its
+    requests time out. Here CPU 1 receives, and only work that is bound to it may run there."""
+    steer = "ip netns exec gateway tee /sys/class/net/eth1/queues/rx-0/rps_cpus <<<"
+    unbound = "/sys/devices/virtual/workqueue/cpumask"
+    with setting(net.roce, f"{steer} 2; echo 1 > {unbound}", f"{steer} 0; echo 3 > {unbound}"):
+        trace = net.ib.run("""cd /sys/kernel/debug/tracing; echo 1 > events/workqueue/enable
+                              smpquery -C ib_a -D nodeinfo 0,1
+                              echo 0 > events/workqueue/enable; grep fabric_work trace""")
+    queued, ran = (set(re.findall(rf"\[00(\d)\].* workqueue_{event}:", trace))
+                   for event in ("queue_work", "execute_start"))
+    assert "1" in queued and ran == {"0"}
 
 
 @pytest.mark.soak

@@ -5,8 +5,8 @@
 #include "wire/pause.h"
 
 /*
- * The longest pause is 3 ms at 10 Gb/s, and software cannot always repeat it that soon. Those who
- * ask for it end it themselves, so it is kept for this long unless they do.
+ * The longest pause is 3 ms at 10 Gb/s, and software cannot always repeat it that soon. From a far
+ * end that is known to end its pauses itself, it is kept for up to this long.
  */
 #define XOFF_HOLD_NS (500ULL * NSEC_PER_MSEC)
 
@@ -100,6 +100,7 @@ void ibgw_pauses_forget(struct ibgw_uplink *uplink)
 		uplink->bands[priority].blocked_since = 0;
 	}
 	uplink->paused = 0;
+	uplink->far_end_resumes = false;
 }
 
 /* A host obeys every pause, and an uplink those that it would send itself. */
@@ -116,7 +117,7 @@ static u64 pause_length(const struct ibgw_uplink *uplink, u16 quanta)
 {
 	u64 asked = ibgw_time_for(quanta * IBGW_QUANTUM_LEN, uplink->speed);
 
-	if (quanta != IBGW_PAUSE_LONGEST)
+	if (quanta != IBGW_PAUSE_LONGEST || !uplink->far_end_resumes)
 		return asked;
 	/* One pause whose end was lost must not look like a storm. */
 	return max(asked, min_not_zero(XOFF_HOLD_NS, storm_patience(uplink) / 2));
@@ -132,6 +133,7 @@ static void obey(struct ibgw_uplink *uplink, const struct ibgw_pause *pause)
 		struct ibgw_band *band = &uplink->bands[priority];
 		u16 quanta = pause->quanta[priority];
 
+		uplink->far_end_resumes |= !quanta;
 		if (!quanta && !(uplink->paused & BIT(priority)))
 			continue;
 		count_time(uplink, priority, now);

@@ -26,6 +26,8 @@
 #define LEAST_RESPONSE_US	20
 #define USUAL_PACKETS		(LEAST_PACKETS + 2 * NAPI_POLL_WEIGHT)
 #define USUAL_RESPONSE_US	500
+/* On a busy machine, a receive ring and a CPU's backlog of about a thousand each come on top. */
+#define BUSY_PACKETS		(USUAL_PACKETS + 2000)
 
 void ibgw_settings_default(struct ibgw_qos_settings *settings)
 {
@@ -87,7 +89,9 @@ static const char *derive_buffer(struct ibgw_thresholds *limits, u8 priority,
 		return "xoff is less than four packets";
 	if (size > IBGW_MAX_BUFFER || (u64)limits->xoff + headroom > IBGW_MAX_BUFFER)
 		return "the buffer would be larger than 64 MiB";
-	limits->size = size ?: limits->xoff + headroom;
+	if (headroom && !wanted->headroom)
+		headroom = headroom_for(settings, ethernet, BUSY_PACKETS, USUAL_RESPONSE_US);
+	limits->size = size ?: min_t(u32, limits->xoff + headroom, IBGW_MAX_BUFFER);
 
 	limits->xon = wanted->xon ?: limits->xoff - max(2 * mtu, limits->xoff / 8);
 	if (limits->xon < mtu || limits->xon > limits->xoff - 2 * mtu)

@@ -38,6 +38,7 @@ struct ibgw_uplink {
 	u8 backlogged;
 	u8 paused;
 	u8 storming;
+	bool far_end_resumes;		/* it has sent a pause of no time */
 	struct ibgw_arbiter arbiter;
 	u64 next_departure;
 	struct qdisc_watchdog watchdog;
