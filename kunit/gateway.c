@@ -228,6 +228,67 @@ static void an_address_has_one_owner_and_its_own_qpn(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_ADDRESSES_MOVED), 1);
 }
 
+static void a_usual_address_that_returns_is_the_usual_one_again(struct kunit *test)
+{
+	struct ibgw_partition *part = ((struct ibgw_gateway *)test->priv)->partitions;
+	struct in6_addr usual;
+
+	locate(part, 100, 1);
+	locate(part, 200, 2);
+	hear(part, 1, nth(0), 17);
+	hear(part, 2, nth(0), 18);
+	hear(part, 1, nth(1), 17);
+	hear(part, 1, nth(0), 17);
+	rcu_read_lock();
+	usual = ibgw_host_by_lid(part, 1)->usual[IBGW_IPV4];
+	rcu_read_unlock();
+	KUNIT_EXPECT_EQ(test, usual.s6_addr32[3], nth(0).s6_addr32[3]);
+}
+
+static unsigned int doubted_addresses(struct ibgw_gateway *gw)
+{
+	const struct list_head *node;
+	unsigned int count = 0;
+
+	list_for_each(node, &gw->doubted_addresses)
+		count++;
+	return count;
+}
+
+static void a_new_qpn_puts_the_interfaces_other_addresses_in_doubt(struct kunit *test)
+{
+	struct ibgw_gateway *gw = test->priv;
+	struct ibgw_partition *part = gw->partitions;
+
+	locate(part, 100, 1);
+	hear(part, 1, nth(0), 17);
+	hear(part, 1, nth(1), 17);
+	hear(part, 1, nth(2), 18);
+	hear(part, 1, nth(0), 19);
+	KUNIT_ASSERT_EQ(test, doubted_addresses(gw), 1);
+	KUNIT_EXPECT_EQ(test, list_first_entry(&gw->doubted_addresses, struct ibgw_address,
+					       doubt)->ip.s6_addr32[3], nth(1).s6_addr32[3]);
+}
+
+static void peers_cannot_fill_the_address_table(struct kunit *test)
+{
+	struct ibgw_gateway *gw = test->priv;
+	struct ibgw_partition *part = gw->partitions;
+	struct in6_addr address;
+	u32 number;
+
+	locate(part, 100, 1);
+	for (number = 0; number < 200; number++) {
+		address = nth(number);
+		part->solicitations.since = jiffies;
+		ibgw_packets_begin();
+		ibgw_address_used(part, ibgw_host_by_lid(part, 1), &address);
+		ibgw_packets_end();
+	}
+	KUNIT_EXPECT_TRUE(test, gw->addresses.count > 0 && gw->addresses.count < number / 2);
+	KUNIT_EXPECT_EQ(test, doubted_addresses(gw), gw->addresses.count);
+}
+
 static void a_full_address_table_keeps_what_it_has(struct kunit *test)
 {
 	struct ibgw_partition *tenant = add_tenant(test);
@@ -314,11 +375,12 @@ static void only_unused_stations_make_room(struct kunit *test)
 	struct ibgw_gateway *gw = test->priv;
 	struct ibgw_partition *part = gw->partitions;
 	struct ibgw_station *station;
-	u32 number, first, qpn;
+	u32 number, first, tenants, qpn;
 
 	mutex_lock(&gw->fabric.lock);
 	note_station(part, 0, &first);
-	for (number = 1; number < IBGW_MAX_STATIONS; number++)
+	note_station(tenant, 1, &tenants);
+	for (number = 2; number < IBGW_MAX_STATIONS; number++)
 		KUNIT_EXPECT_EQ(test, note_station(part, number, &qpn), IBGW_PASS);
 	ibgw_stations_age(gw);
 	KUNIT_EXPECT_EQ(test, note_station(part, number, &qpn), IBGW_DROP_STATION_TABLE_FULL);
@@ -331,6 +393,7 @@ static void only_unused_stations_make_room(struct kunit *test)
 	ibgw_stations_age(gw);
 	KUNIT_EXPECT_EQ(test, note_station(part, number, &qpn), IBGW_PASS);
 	KUNIT_EXPECT_TRUE(test, send_to_station(part, first, 0));
+	KUNIT_EXPECT_TRUE(test, send_to_station(tenant, tenants, 1));
 	mutex_unlock(&gw->fabric.lock);
 }
 
@@ -619,6 +682,9 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(hosts_that_have_left_make_room),
 	KUNIT_CASE(an_absent_host_may_return_for_a_while),
 	KUNIT_CASE(an_address_has_one_owner_and_its_own_qpn),
+	KUNIT_CASE(a_usual_address_that_returns_is_the_usual_one_again),
+	KUNIT_CASE(a_new_qpn_puts_the_interfaces_other_addresses_in_doubt),
+	KUNIT_CASE(peers_cannot_fill_the_address_table),
 	KUNIT_CASE(a_full_address_table_keeps_what_it_has),
 	KUNIT_CASE(an_address_that_answers_no_probe_is_given_back),
 	KUNIT_CASE(only_unused_stations_make_room),

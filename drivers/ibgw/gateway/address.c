@@ -7,6 +7,8 @@
 #define PROBES		3
 /* Enough to ask about a full table within its age, and no burst that a VL would notice. */
 #define PROBES_PER_S	256
+/* Of one host. Any more are corrected by their own packets, or at their age. */
+#define DOUBTED_AT_ONCE	128
 
 static u32 key_of(const struct ibgw_partition *part, const struct in6_addr *ip)
 {
@@ -92,9 +94,32 @@ static void restart_age(struct ibgw_gateway *gw, struct ibgw_address *address, b
 {
 	WRITE_ONCE(address->heard, jiffies);
 	WRITE_ONCE(address->silent, silent);
+	address->qpn_doubted = false;
 	address->probes = 0;
 	list_del_init(&address->doubt);
 	ibgw_table_put_last(&gw->addresses, &address->entry);
+}
+
+static void doubt(struct ibgw_gateway *gw, struct ibgw_address *address)
+{
+	if (list_empty(&address->doubt))
+		list_add_tail(&address->doubt, &gw->doubted_addresses);
+}
+
+/* An address has left @qpn. If its interface was made anew, the others have done so too. */
+static void doubt_qpn(struct ibgw_gateway *gw, const struct ibgw_host *host, u32 qpn)
+{
+	unsigned int budget = DOUBTED_AT_ONCE;
+	struct ibgw_address *address;
+
+	ibgw_table_for_each_alias(&gw->addresses, address, alias_of(gw, host)) {
+		if (!budget--)
+			break;
+		if (ibgw_address_is_at(address, host) && address->ipoib_qpn == qpn) {
+			address->qpn_doubted = true;
+			doubt(gw, address);
+		}
+	}
 }
 
 /* Whether the host's datagrams would come from an address that it no longer answers for. */
@@ -118,6 +143,8 @@ enum ibgw_drop ibgw_address_heard(struct ibgw_partition *part, const struct ibgw
 	address = find(part, ip);
 	if (!ibgw_address_is_at(address, host))
 		drop = add(part, host, ip, address, &address);
+	else if (address->ipoib_qpn && address->ipoib_qpn != ipoib_qpn)
+		doubt_qpn(gw, host, address->ipoib_qpn);
 	if (!drop) {
 		WRITE_ONCE(address->ipoib_qpn, ipoib_qpn);
 		WRITE_ONCE(address->router, router);
@@ -128,7 +155,10 @@ enum ibgw_drop ibgw_address_heard(struct ibgw_partition *part, const struct ibgw
 	return drop;
 }
 
-/* The sender's neighbour cache may be stale, so this takes no address from another host. */
+/*
+ * Only the sender says that @host has @ip. So this takes no address from another host, and a new
+ * one stays only if the host then answers for it. No interface answers for a GID.
+ */
 void ibgw_address_used(struct ibgw_partition *part, const struct ibgw_host *host,
 		       const struct in6_addr *ip)
 {
@@ -139,15 +169,12 @@ void ibgw_address_used(struct ibgw_partition *part, const struct ibgw_host *host
 		return;
 	spin_lock(&gw->addresses.lock);
 	address = find(part, ip);
-	if (address ? ibgw_address_is_at(address, host) : !add(part, host, ip, NULL, &address))
+	if (!address && ibgw_may_solicit(part) && !add(part, host, ip, NULL, &address) &&
+	    !ipv6_addr_equal(ip, &host->gid))
+		doubt(gw, address);
+	if (ibgw_address_is_at(address, host))
 		ibgw_host_gain_address(gw, host->mac, ip, true);
 	spin_unlock(&gw->addresses.lock);
-}
-
-static void doubt(struct ibgw_gateway *gw, struct ibgw_address *address)
-{
-	if (list_empty(&address->doubt))
-		list_add_tail(&address->doubt, &gw->doubted_addresses);
 }
 
 /* Something suggests that @ip is no longer its owner's, who keeps it by answering. */
@@ -218,7 +245,7 @@ static bool probe_first(struct ibgw_gateway *gw, struct list_head *due)
 	if (address && address->probes < PROBES) {
 		list_move_tail(&address->doubt, &gw->doubted_addresses);
 		part = &gw->partitions[address->entry.slot];
-		if (++address->probes < PROBES && address->ipoib_qpn)
+		if (++address->probes < PROBES && address->ipoib_qpn && !address->qpn_doubted)
 			owner = ibgw_host_by_mac(gw, address->owner);
 	} else if (address && ibgw_host_needs_address(gw, address->owner, &address->ip)) {
 		restart_age(gw, address, true);

@@ -19,6 +19,7 @@ struct ibgw_address {
 	/* The table's lock guards changes to the rest. */
 	bool router;			/* as its last neighbour advertisement said */
 	bool silent;			/* it answers no more, but a connection may need it */
+	bool qpn_doubted;		/* so its probes go to everybody */
 	u8 probes;			/* unanswered */
 	u32 ipoib_qpn;			/* zero if only RDMA has shown the address */
 	unsigned long heard;

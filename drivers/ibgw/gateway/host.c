@@ -251,6 +251,18 @@ static bool unset_or_local(const struct in6_addr *address)
 	return ipv6_addr_any(address) || ibgw_address_is_link_local(address);
 }
 
+/* Connections from a usual address have no record, so it must be the usual one if it returns. */
+static bool may_become_usual(const struct ibgw_host *host, const struct in6_addr *address)
+{
+	enum ibgw_family family = ibgw_family_of(address);
+	const struct in6_addr *lost = &host->lost[family];
+	unsigned long since = host->lost_since[family];
+
+	return ipv6_addr_any(&host->usual[family]) && !ibgw_address_is_link_local(address) &&
+	       (ipv6_addr_any(lost) || ipv6_addr_equal(lost, address) ||
+		!time_in_range(jiffies, since, since + ABSENCE_LIMIT));
+}
+
 /* IPv6 often speaks first from its link-local address, which no router passes on. */
 void ibgw_host_gain_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address,
 			    bool preferred)
@@ -262,7 +274,7 @@ void ibgw_host_gain_address(struct ibgw_gateway *gw, const u8 *mac, const struct
 	old = find(gw, mac);
 	if (old) {
 		wanted = *old;
-		if (ipv6_addr_any(&wanted.usual[family]) && !ibgw_address_is_link_local(address))
+		if (may_become_usual(old, address))
 			wanted.usual[family] = *address;
 		if (preferred || unset_or_local(&wanted.latest[family]))
 			wanted.latest[family] = *address;
@@ -271,7 +283,6 @@ void ibgw_host_gain_address(struct ibgw_gateway *gw, const u8 *mac, const struct
 	xa_unlock(&gw->hosts);
 }
 
-/* The host's other source address of that family, if it has one, takes over. */
 void ibgw_host_lose_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address)
 {
 	enum ibgw_family family = ibgw_family_of(address);
@@ -284,8 +295,11 @@ void ibgw_host_lose_address(struct ibgw_gateway *gw, const u8 *mac, const struct
 		wanted = *old;
 		if (ipv6_addr_equal(latest, address))
 			*latest = ipv6_addr_equal(usual, address) ? in6addr_any : *usual;
-		if (ipv6_addr_equal(usual, address))
-			*usual = unset_or_local(latest) ? in6addr_any : *latest;
+		if (ipv6_addr_equal(usual, address)) {
+			*usual = in6addr_any;
+			wanted.lost[family] = *address;
+			wanted.lost_since[family] = jiffies;
+		}
 		replace(gw, old, &wanted);
 	}
 	xa_unlock(&gw->hosts);

@@ -33,6 +33,9 @@ struct ibgw_host {
 	struct list_head doubt;		/* in gw->doubted_hosts, or empty */
 	struct list_head absence;	/* in gw->absent_hosts, or empty */
 	unsigned long absent_since;
+	/* A usual address that another host took, for which `usual` stays vacant for a while. */
+	struct in6_addr lost[IBGW_FAMILIES];
+	unsigned long lost_since[IBGW_FAMILIES];
 	unsigned long due;		/* when the SA is next asked about it */
 	u32 ipoib_qpn;			/* for destinations that are not among its addresses */
 	u8 port;			/* the root switch's toward its LID, at the last look */

@@ -169,7 +169,7 @@ bool ibgw_ipoib_may_reach(struct ibgw_peer *peer, const struct ibgw_packet *pkt)
 
 /*
  * A packet from an address that no host has was forwarded, so its interface is the host's router.
- * One from another host's address may mean that the address has moved without a word.
+ * One from another host's or interface's address may mean that it has moved without a word.
  */
 static void check_sender(struct ibgw_partition *part, const struct ibgw_host *host,
 			 const struct in6_addr *source, u32 qpn)
@@ -178,7 +178,8 @@ static void check_sender(struct ibgw_partition *part, const struct ibgw_host *ho
 
 	if (!address && qpn > IBGW_QPN_GSI && qpn != READ_ONCE(host->ipoib_qpn))
 		ibgw_host_set_qpn(part->gw, host->mac, qpn);
-	else if (address && !ibgw_address_is_at(address, host) &&
+	else if (address &&
+		 (!ibgw_address_is_at(address, host) || qpn != READ_ONCE(address->ipoib_qpn)) &&
 		 time_after(jiffies, READ_ONCE(address->heard) + HZ))
 		ibgw_neighbour_solicit(part, source);
 }
@@ -206,7 +207,8 @@ static enum ibgw_drop pass_to_ethernet(struct ibgw_partition *part, const struct
 	if (!ibgw_ipoib_may_reach(ibgw_peer_find(part, &destination), pkt))
 		return IBGW_DROP_BAD_PKEY;
 	/* What came to a peer may be the answer to a sweep's ping. */
-	if (peer && (!host || ipv6_addr_any(&host->usual[ibgw_family_of(&source)])))
+	if (peer && (!host || (ipv6_addr_any(&host->usual[ibgw_family_of(&source)]) &&
+			       !ibgw_address_qpn(part, host, &source))))
 		ibgw_neighbour_solicit(part, &source);
 	else if (host && qpn != IBGW_QPN_MULTICAST)
 		check_sender(part, host, &source, ibgw_deth_source(ibgw_packet_extension(pkt)));

@@ -80,7 +80,7 @@ enum ibgw_drop ibgw_station_note(struct ibgw_partition *part, const u8 *mac, u32
 
 /*
  * Once a second. A host may remember a QPN for ever, and would lose packets until it asked again,
- * so unused stations go only while the table is more than half full.
+ * so unused stations go only while the table is more than half full, and never from a reserve.
  */
 void ibgw_stations_age(struct ibgw_gateway *gw)
 {
@@ -91,7 +91,8 @@ void ibgw_stations_age(struct ibgw_gateway *gw)
 	list_for_each_entry_safe(station, next, &table->order, entry.order) {
 		if (table->count <= table->limit / 2)
 			break;
-		if (time_after(jiffies, READ_ONCE(station->used) + IBGW_STATION_AGE))
+		if (table->quota.used[station->entry.slot] > ibgw_quota_reserve(table->limit) &&
+		    time_after(jiffies, READ_ONCE(station->used) + IBGW_STATION_AGE))
 			ibgw_table_del(table, &station->entry);
 	}
 	spin_unlock_bh(&table->lock);
