@@ -437,7 +437,8 @@ components:
         route or object. 405: no such method here. 409: it exists, or does not fit with what does.
         413: the body is over 1 MiB. 415: the wrong Content-Type. 503: the module is not loaded,
         the list kept changing, or too many requests wait for the configuration's lock.
-        Nothing was changed, unless a 500 says that undoing failed.
+        Nothing was changed, unless a 500 says that undoing failed, or the error says that a
+        relay's connections were ended or that a gateway was made anew.
       content:
         application/json:
           schema: {$ref: '#/components/schemas/Error'}

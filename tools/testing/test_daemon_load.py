@@ -156,6 +156,12 @@ def test_a_peer_is_not_added_in_the_middle_of_an_apply_and_reading_goes_on(start
         daemon.process.kill()
 
 
+def test_a_refused_apply_says_that_it_ended_a_relays_connections(start):
+    reply = start().ask(*APPLY[:-1], "version: 1\ngateways: []")
+    assert reply.status == 409
+    assert reply.value["error"].endswith("but the relay's connections were ended")
+
+
 def test_a_slow_list_holds_up_only_those_that_asked_for_it(start):
     daemon = start("--metric-flows", "0")
     with daemon.holding("flows"):

@@ -104,6 +104,11 @@ static int roll_back(const struct run *failed, const struct config *former)
 				 "%s; the former configuration is restored, but a gateway had to be "
 				 "made anew, and its interface is down and has no addresses",
 				 first.reason);
+	if (failed->relay_closed)
+		return ibgw_fail(client, first.code,
+				 "%s; the former configuration is restored, but the relay's "
+				 "connections were ended",
+				 first.reason);
 	return ibgw_fail(client, first.code, "%s; %s", first.reason,
 			 failed->touched || run.touched ? "the former configuration is restored" :
 							  "nothing was changed");

@@ -18,6 +18,9 @@ static int remove_old(struct run *run, struct change *change)
 	change->removed = !err;
 	run->touched |= !err;
 	run->gateway_gone |= !err && change->from->kind == KIND_GATEWAY;
+	/* A relay ends its connections before it finds that it cannot deliver all that it holds. */
+	run->relay_closed |= err == -EBUSY && (change->from->kind == KIND_RELAY ||
+					       change->from->kind == KIND_GATEWAY);
 	return err;
 }
 

@@ -83,6 +83,7 @@ struct run {
 	bool undoing;			/* so go on after a failure */
 	bool touched;			/* something has changed */
 	bool gateway_gone;
+	bool relay_closed;		/* it stays, but its connections were ended */
 	char loosened[IF_NAMESIZE];	/* the last gateway that loosen() was for */
 };
 

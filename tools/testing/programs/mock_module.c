@@ -2,13 +2,14 @@
 /*
  * Preloaded into ibgwd, this answers in the module's place, so that no request reaches the kernel.
  * There are eight gateways, mock1 to mock8, with all the peers that fit, and mock1 has all the flows.
- * Every change succeeds, and changes nothing.
+ * A change succeeds and changes nothing, except that a relay is always too busy to be removed.
  *
  * In the directory $MOCK_MODULE, the file `namespace` stands for the configuration's lock. If there
  * is a file `flows`, `gateways` or `peer-changes`, those requests wait until they can lock it.
  */
 #undef _FORTIFY_SOURCE
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/ibgw.h>
@@ -167,12 +168,12 @@ int nl_recv(struct nl_sock *socket, struct sockaddr_nl *sender, unsigned char **
 	    struct ucred **credentials)
 {
 	struct nl_msg *reply = nlmsg_alloc();
-	int len;
+	int len, err = asked.command == IBGW_CMD_RELAY_DEL ? -EBUSY : 0;
 
 	if (asked.row < asked.rows)
 		put_row(reply, asked.row++);
 	else
-		nlmsg_put(reply, 0, 0, NLMSG_DONE, sizeof(int), 0);
+		*(int *)nlmsg_data(nlmsg_put(reply, 0, 0, NLMSG_DONE, sizeof(err), 0)) = err;
 	len = (int)nlmsg_hdr(reply)->nlmsg_len;
 	*buffer = memcpy(malloc(len), nlmsg_hdr(reply), len);
 	*sender = (struct sockaddr_nl){};
