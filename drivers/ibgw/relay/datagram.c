@@ -129,15 +129,17 @@ static enum ibgw_drop to_roce(struct ibgw_dock *dock, struct sk_buff *skb)
 static void settle(struct ibgw_dock *dock, struct sk_buff *skb, enum ibgw_drop verdict)
 {
 	enum ibgw_drop reason = verdict & ~IBGW_DROP_UNLESS_SOON;
-	struct sk_buff_head *waiting = &dock->datagrams.waiting;
+	unsigned int *count = &dock->datagrams.waiting_count[parcel_of(skb)->to_roce];
 
 	if (!verdict)
 		return;
-	if (verdict != reason && skb_queue_len(waiting) < QUEUE_LIMIT &&
-	    time_before(jiffies, parcel_of(skb)->deadline))
-		__skb_queue_tail(waiting, skb);
-	else
+	if (verdict == reason || *count == QUEUE_LIMIT ||
+	    time_after_eq(jiffies, parcel_of(skb)->deadline)) {
 		ibgw_fabric_drop(&dock->gw->fabric, skb, reason);
+		return;
+	}
+	__skb_queue_tail(&dock->datagrams.waiting, skb);
+	++*count;
 }
 
 static struct sk_buff *wrap(const struct ibgw_stand_in *stand_in, u32 qpn, const struct ib_wc *wc,
@@ -211,6 +213,7 @@ static void retry_waiting(struct ibgw_dock *dock)
 		return;
 	__skb_queue_head_init(&due);
 	skb_queue_splice_init(&dock->datagrams.waiting, &due);
+	memset(dock->datagrams.waiting_count, 0, sizeof(dock->datagrams.waiting_count));
 	forward(dock, &due);
 }
 

@@ -67,6 +67,7 @@ struct ibgw_datagrams {
 
 	struct mutex lock;		/* guards the rest */
 	struct sk_buff_head waiting;	/* for a host, a group or a QP */
+	unsigned int waiting_count[2];	/* to InfiniBand and to RoCE: each has its own limit */
 	struct list_head stand_ins;	/* the last used first */
 	struct hlist_head stand_ins_by_qp[IBGW_DOCK_BUCKETS];
 	struct ibgw_stand_in *slots[IBGW_STAND_IN_SLOTS];

@@ -44,7 +44,8 @@ static bool is_delivering(const struct ibgw_stream *stream)
 {
 	if (!ibgw_stream_owed(stream) || !peer_is_alive(stream))
 		return false;
-	if (stream->jobs.withholding && time_after(jiffies, stream->refusal_start + REFUSAL_TIME))
+	if (stream->failed && stream->jobs.withholding &&
+	    time_after(jiffies, stream->refusal_start + REFUSAL_TIME))
 		return false;
 	return !ibgw_dock_stopping(stream->dock) || time_before(jiffies, stream->dock->stop_time);
 }

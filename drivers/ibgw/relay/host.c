@@ -173,6 +173,9 @@ static void answered(int status, struct sa_path_rec *path, ibgw_path_count count
 		host->next_query = get_jiffies_64() + PATH_LIFE;
 		hash_by_lid(host);
 	} else if (is_owner(host, &host->asked_gid)) {
+		/* That is the SA's own word that it has no path, so the LID may be another's. */
+		if (status == -EINVAL)
+			hlist_del_init(&host->by_lid);
 		note_failure(host);
 	}
 	host->asking = false;

@@ -206,13 +206,20 @@ static void repeat_atomic(struct ibgw_transport *xp, const struct ibgw_packet *p
 	}
 }
 
+/* After a timeout a requester may repeat just its oldest packet, and not the one that waits. */
+static bool is_held_up_by(const struct ibgw_packet *pkt, u32 psn)
+{
+	return ibgw_psn_diff(ibgw_bth_psn(pkt->bth), psn) <= 0;
+}
+
 void ibgw_deferred_repeat(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
 {
 	struct ibgw_deferred *jobs = xp->deferred;
 	const struct ibgw_job *oldest = job_at(jobs, 0);
 
 	if (pkt->flags & (IBGW_OP_SEND | IBGW_OP_WRITE))
-		jobs->stall_due |= oldest && oldest->work.first_psn == ibgw_bth_psn(pkt->bth);
+		jobs->stall_due |= oldest && !ibgw_work_reads(&oldest->work) &&
+				   is_held_up_by(pkt, oldest->work.first_psn);
 	else if (!has_room(jobs) || will_answer(xp, ibgw_bth_psn(pkt->bth)))
 		return;
 	else if (pkt->flags & IBGW_OP_READ)
@@ -228,9 +235,9 @@ enum ibgw_drop ibgw_deferred_input(struct ibgw_transport *xp, const struct ibgw_
 	enum ibgw_drop drop;
 
 	if (jobs->withholding && !(pkt->flags & IBGW_OP_RESPONSE))
-		jobs->stall_due |= ibgw_bth_psn(pkt->bth) ==
-				   (ibgw_deferred_has_jobs(jobs) ? job_at(jobs, 0)->work.first_psn :
-								   xp->responder.ack_psn);
+		jobs->stall_due |= is_held_up_by(pkt, ibgw_deferred_has_jobs(jobs) ?
+						 job_at(jobs, 0)->work.first_psn :
+						 xp->responder.ack_psn);
 	drop = ibgw_transport_input(xp, pkt);
 	jobs->withholding |= xp->responder.failing && !was_failing;
 	return drop;
