@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What Linux knows of the way to a peer. */
+#include <linux/inetdevice.h>
 #include <net/addrconf.h>
 #include <net/ip6_route.h>
 #include <net/l3mdev.h>
@@ -102,6 +103,13 @@ static unsigned int type_at(struct net_device *dev, const struct in6_addr *addre
 										 RTN_UNICAST;
 }
 
+static bool has_ipv4_address(const struct net_device *dev)
+{
+	const struct in_device *ipv4 = __in_dev_get_rtnl(dev);
+
+	return ipv4 && rcu_access_pointer(ipv4->ifa_list);
+}
+
 /*
  * Why a router can have no peer at @address, or NULL. Beyond a bridge even this host's addresses
  * are on Ethernet, and a VLAN without an interface has no routes yet. Under RTNL.
@@ -118,7 +126,9 @@ const char *ibgw_route_objection(struct ibgw_partition *part, const struct in6_a
 	case RTN_LOCAL:
 		return "that address is the gateway's own";
 	case RTN_BROADCAST:
-		return "that is not the unicast address of another host";
+		/* Before the first address has made a routing table, Linux says that of all. */
+		if (has_ipv4_address(dev))
+			return "that is not the unicast address of another host";
 	}
 	if (!ibgw_address_is_link_local(address) &&
 	    ibgw_route_by_subnet(part, address, &next_hop) && ipv6_addr_equal(&next_hop, address))
