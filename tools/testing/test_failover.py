@@ -25,12 +25,8 @@ def net(open_lab):
 def connection(client, server):
     """Gives a function that waits for more of its verified transfers to cross a gateway."""
     with traffic.flood(client, server, ack_timeout="path") as writer:
-        def goes_on(member):
-            before = member.stats()["to_roce_packets"]
-            wait_for("traffic", lambda: writer.ended.is_set() or
-                     member.stats()["to_roce_packets"] > before + 500)
-            assert not writer.ended.is_set(), writer.output
-        yield goes_on
+        yield lambda member: traffic.see_move(writer, lambda: member.stats()["to_roce_packets"],
+                                              500)
 
 
 def moved(member, before):
