@@ -68,6 +68,12 @@ u32 get_random_u32(void)
 	return random_state;
 }
 
+/* Small, so that a fuzzer can find the ID of a query and answer it. */
+u64 get_random_u64(void)
+{
+	return random_state++;
+}
+
 u32 crc32_le(u32 crc, const u8 *data, size_t len)
 {
 	return ~crc32_z(~crc, data, len);
@@ -160,6 +166,11 @@ void init_timer_key(struct timer_list *timer, void (*function)(struct timer_list
 		    unsigned int flags, const char *name, struct lock_class_key *key)
 {
 	timer->function = function;
+}
+
+unsigned long nsecs_to_jiffies(u64 n)
+{
+	return n / TICK_NSEC;
 }
 
 ktime_t ktime_get(void)

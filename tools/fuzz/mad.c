@@ -128,6 +128,7 @@ void fuzz(const u8 *data, size_t len)
 			jiffies += 2 * HZ;
 			ibgw_sa_tick(&sa);
 			send(NULL, ibgw_trap_packet(port->node));
+			send(NULL, ibgw_change_packet(port->node));
 			send(NULL, ibgw_violation_packet(port->node));
 		}
 		for (i = 0; i <= PORTS; i++)
