@@ -62,11 +62,13 @@ def udaddy(client, server):
 
 def perftest(program, client, server, options="-R"):
     """perftest's client connects a second time without waiting for its server to listen again,
-    so the server gets the better priority."""
+    so the server gets the better priority. It spins, and so on one CPU it gets only a little."""
+    high, low = (-2, 0) if client.guest is server.guest and client.run("nproc") == "1\n" else (
+        -10, 10)
     size = "" if program == "ib_atomic_bw" else "-s 65536"
     command = f"{program} {options} -F -n 20 -t 16 {size} -d"
-    listener = server.serve(f"nice -n -10 {command} {server.device}", 18515)
-    output = client.run(f"nice {command} {client.device} {server.address}")
+    listener = server.serve(f"nice -n {high} {command} {server.device}", 18515)
+    output = client.run(f"nice -n {low} {command} {client.device} {server.address}")
     assert re.search(r"^ (65536|8) +\d+ +\d", output, re.M), output
     listener.check()
 
