@@ -22,6 +22,10 @@ def _link(link: Path, target: Path) -> None:
 
 def compile_module(kernel: Kernel, directory: Path, *options: str) -> str:
     """Kbuild writes beside the sources, so each kernel builds in a tree of links to them."""
+    # Kbuild's wildcards would find the link to a source that has since been removed.
+    for link in directory.rglob("*.[ch]"):
+        if not link.exists():
+            link.unlink()
     for pattern in _MODULE_SOURCES:
         for source in CHECKOUT.glob(pattern):
             if not source.name.endswith(".mod.c"):
