@@ -5,7 +5,6 @@
 #define TRAP_LINK_STATE		128
 #define OTHER_LOCAL_CHANGES	1
 #define CHANGE_TRIES		3
-#define TIMEOUT_UNIT_NS		4096ULL
 
 /* These traps are sent once, so nothing waits for their repression. */
 #define SECURITY_TID		BIT_ULL(31)
@@ -109,7 +108,7 @@ struct sk_buff *ibgw_trap_packet(struct ibgw_node *node)
 /* No more than one a second, nor than one in the subnet's timeout. */
 bool ibgw_trap_allowed(const struct ibgw_node *node)
 {
-	unsigned long timeout = nsecs_to_jiffies(TIMEOUT_UNIT_NS << node->subnet_timeout);
+	unsigned long timeout = nsecs_to_jiffies(ibgw_timeout_ns(node->subnet_timeout));
 
 	return !time_in_range(jiffies, node->last_trap,
 			      node->last_trap + max_t(unsigned long, timeout, HZ));

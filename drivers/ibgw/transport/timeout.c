@@ -8,7 +8,6 @@
 
 #include "internal.h"
 
-#define TIMEOUT_UNIT_NS		4096ULL
 #define MIN_TIMEOUT		2UL	/* jiffies: one may be nearly over */
 /* About the least timeout that ConnectX keeps to, whatever it is asked for. */
 #define LONGEST_BACKOFF		(HZ / 2UL)
@@ -18,7 +17,7 @@
 
 static unsigned long period(const struct ibgw_transport *xp)
 {
-	unsigned long length = nsecs_to_jiffies(TIMEOUT_UNIT_NS << xp->timeout) + MIN_TIMEOUT;
+	unsigned long length = nsecs_to_jiffies(ibgw_timeout_ns(xp->timeout)) + MIN_TIMEOUT;
 
 	return max(length, min(length << xp->requester.timer.backoff, LONGEST_BACKOFF));
 }

@@ -172,4 +172,10 @@ static inline unsigned int ibgw_mtu_bytes(u8 code)
 	return 128U << code;
 }
 
+/* Of the five bits in which the specification gives any timeout. */
+static inline u64 ibgw_timeout_ns(u8 code)
+{
+	return 4096ULL << code;
+}
+
 #endif /* IBGW_WIRE_HEADERS_H */
