@@ -43,7 +43,7 @@ ccflags-y := -I$(src)/drivers/ibgw -I$(src)/include -include $(src)/include/ibgw
 ifeq ($(IBGW_DEBUG),y)
 GCOV_PROFILE := y
 ibgw-y += tools/lab/kernel/starve.o $(patsubst %,kunit/%.o, \
-	dcqcn gateway hca limits link mgmt partitions properties qos switch transport wire)
+	dcqcn gateway hca limits link mgmt partitions properties pushback qos switch transport wire)
 ldflags-y := $(addprefix --wrap=,$(shell sed -n 's/^STARVE[A-Z_]*.\([a-z0-9_]*\),.*/\1/p' \
 	$(src)/tools/lab/kernel/starve.c))
 endif
