@@ -439,6 +439,34 @@ def test_a_tenants_namespace_cannot_take_the_interface_of_another_vlan(site, ten
     traffic.small_rping(site.blue, site.blue_roce)
 
 
+def test_the_root_of_a_user_namespace_cannot_send_in_another_vlan(site):
+    """With a VLAN interface of the gateway's it could, so it gets a veth into its VRF."""
+    def arrivals():
+        return [host.counters()["drop_unknown_qp"] for host in (site.red, site.blue)]
+
+    container = site.gateway.start("exec unshare -Urn sh -c 'echo $$ ready; exec sleep inf'")
+    container.expect("ready")
+    pid = container.output.split()[0]
+    inside = f"nsenter -t {pid} -U -n"
+    site.gateway.run(f"""ip link add link ibgw0 name own netns {pid} type vlan id 30
+        ip link add near up master red type veth peer far netns {pid}; {inside} ip link set far up
+        {inside} ip link set own type vlan reorder_hdr off""")
+    assert "give it a veth" in site.gateway.run(f"! {inside} ip link set own up 2>&1")
+
+    for host, roce in (site.red, site.red_roce), (site.blue, site.blue_roce):
+        traffic.ping(roce, host)
+    packet = packets.roce(packets.bth(packets.SEND_ONLY, qpn=0x7654))
+    red, blue = arrivals()
+    for vlans in [20], [0, 20], []:
+        (site.gateway.guest.share / "frame").write_bytes(
+            frame(mac_of(site.gateway, "near"), "02:00:00:00:00:01", packet, *vlans))
+        site.gateway.run(f"{inside} socat -u - INTERFACE:far < /share/frame")
+    wait_for("the untagged frame", lambda: arrivals()[0] > red)
+    assert arrivals() == [red + 1, blue]
+    site.gateway.run(f"{inside} ip link del own; ip link del near")
+    container.stop("KILL")
+
+
 def test_a_tenants_namespace_cannot_teach_the_shortcut_of_an_uplink(site, tenant):
     """Red forwards a flow from an interface with the index of blue's uplink. Then blue sends it."""
     def arrivals():

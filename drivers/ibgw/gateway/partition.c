@@ -65,6 +65,23 @@ static struct net_device *interface_for(struct ibgw_gateway *gw, u16 vlan)
 	return dev && gateway_below(dev) == gw ? dev : gw->dev;
 }
 
+/*
+ * Whoever may configure a VLAN interface can send in any VLAN: with reorder_hdr off, Linux hands
+ * down the tag that the sender wrote as if it were the interface's. Nothing tells us of that flag
+ * in time, but an interface always goes down as it changes its namespace.
+ */
+static int check_opening(struct net_device *dev, const struct netdev_notifier_info *info)
+{
+	const struct user_namespace *owner = dev_net(dev)->user_ns;
+	const struct ibgw_gateway *gw = gateway_below(dev);
+
+	if (!gw || owner == &init_user_ns || owner == dev_net(gw->dev)->user_ns)
+		return 0;
+	NL_SET_ERR_MSG_MOD(info->extack,
+			   "a user namespace may not have a gateway's VLAN; give it a veth");
+	return -EPERM;
+}
+
 /* A grace period follows an interface's unregistering, so no reference is needed. */
 static int vlan_event(struct notifier_block *block, unsigned long event, void *info)
 {
@@ -72,6 +89,8 @@ static int vlan_event(struct notifier_block *block, unsigned long event, void *i
 	struct ibgw_partition *part;
 	struct ibgw_gateway *gw;
 
+	if (event == NETDEV_PRE_UP)
+		return notifier_from_errno(check_opening(dev, info));
 	if (event != NETDEV_REGISTER && event != NETDEV_UNREGISTER)
 		return NOTIFY_DONE;
 	gw = gateway_below(dev);
