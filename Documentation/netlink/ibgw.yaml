@@ -171,7 +171,11 @@ attribute-sets:
       - {name: stand-ins, type: u32, doc: UD QPs that stand for those of peers.}
       - {name: used, type: u32, doc: Bytes of a relay's buffers.}
       - {name: messages, type: u32, doc: Those that a relay acknowledged and could not deliver.}
-      - {name: force, type: flag, doc: Remove a relay though it still holds messages.}
+      - name: force
+        type: flag
+        doc: >-
+          Remove a relay though it still holds messages, or add a peer though its address does not
+          seem to be on Ethernet.
 
 operations:
   list:
@@ -222,7 +226,7 @@ operations:
       attribute-set: ibgw
       flags: [admin-perm]
       do:
-        request: {attributes: [ifindex, address, mtu, vlan, share]}
+        request: {attributes: [ifindex, address, mtu, vlan, share, force]}
     - name: peer-del
       doc: Remove a peer.
       attribute-set: ibgw

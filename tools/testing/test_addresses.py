@@ -211,6 +211,18 @@ def test_a_host_that_returns_with_a_new_guid_is_usable_at_once(net, other):
     traffic.cross(net, "small_rping", net.roce, other)
 
 
+def test_a_connection_follows_its_host_to_another_port(net, other):
+    def received():
+        return net.gateway.json("ibgwctl -j port stats ibgw0")[2]["rx_bytes"]
+
+    with traffic.flood(net.roce, other, ack_timeout="path") as writer:
+        net.gateway.run("""ip link add spare up type dummy; ibgwctl port del ibgw0 2
+                           ibgwctl port add ibgw0 carrier spare
+                           ibgwctl port add ibgw0 carrier to_other""")
+        traffic.see_move(writer, received, 1000000)
+    wait_for("the SA to know it again", lambda: owners(net, other.address) == [other.guid()])
+
+
 def test_hosts_keep_their_addresses_when_their_lids_are_swapped(net, other):
     def places():
         return [(host["lid"], host["addresses"]) if host else (None, None)

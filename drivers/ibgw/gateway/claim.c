@@ -40,10 +40,9 @@ static void hear(struct ibgw_partition *part, const struct claim *claim, u64 cla
 		WRITE_ONCE(peer->tenure.far_heard, jiffies);
 		WRITE_ONCE(peer->tenure.far_address, (u32)lid << 16 | pkey);
 	}
-	if (!ibgw_peer_is_away(peer) && claimant < part->gw->guid) {
+	/* For the next tick, which looks at every peer anyway. */
+	if (!ibgw_peer_is_away(peer) && claimant < part->gw->guid)
 		WRITE_ONCE(peer->tenure.contested, true);
-		ibgw_gateway_wake(part->gw, IBGW_DUE_SHARES);
-	}
 }
 
 enum ibgw_drop ibgw_claims_receive(struct ibgw_partition *part, struct sk_buff *skb)

@@ -105,6 +105,7 @@ struct ibgw_gateway {
 	struct ibgw_partition partitions[IBGW_MAX_PARTITIONS];
 	u32 shares_owned;		/* a bit for each, by its number */
 	unsigned long next_vacancy;	/* the peer to ask the SA about next */
+	unsigned int vacancy_queries;	/* such questions that are under way */
 	DECLARE_HASHTABLE(peers_by_address, 10);
 	struct xarray peers;
 	unsigned int peer_count;

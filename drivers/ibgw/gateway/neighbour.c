@@ -148,6 +148,16 @@ static enum ibgw_drop learn_address(struct ibgw_partition *part,
 	return IBGW_PASS;
 }
 
+/* A saved configuration may add any address, and must not take one from its owner. */
+static bool may_speak_for(const struct ibgw_peer *peer)
+{
+	if (READ_ONCE(peer->prefix))
+		return true;
+	ibgw_address_doubt(peer->part, &peer->address);
+	return !ibgw_address_is_hosts(peer->part, &peer->address) &&
+	       !ibgw_route_objection(peer->part, &peer->address);
+}
+
 static enum ibgw_drop answer_for_peer(struct ibgw_partition *part,
 				      const struct ibgw_discovery *request,
 				      const struct ibgw_host *host, struct ibgw_peer *peer)
@@ -213,7 +223,7 @@ enum ibgw_drop ibgw_neighbour_from_ib(struct ibgw_partition *part,
 	if (drop)
 		return drop;
 	follow_sibling(part, message, arrival);
-	if (peer && message->request && !announcement && !ibgw_bridged(part))
+	if (peer && message->request && !announcement && !ibgw_bridged(part) && may_speak_for(peer))
 		return answer_for_peer(part, message, host, peer);
 	/* An answer shows that the target has asked for this host, and may soon want RDMA. */
 	if (!peer && !announcement && !ibgw_address_is_any(&message->sender))
@@ -334,8 +344,8 @@ void ibgw_neighbour_announce(struct ibgw_peer *peer, bool gone)
 	u8 mac[ETH_ALEN] __aligned(2);
 	u32 qpn = IBGW_IPOIB_QPN;
 
-	/* Its address has moved into the subnet, and the new owner speaks for itself. */
-	if (gone && ibgw_address_is_hosts(part, &peer->address))
+	/* One that is gone has no prefix, so a host that has taken its address keeps it. */
+	if (!may_speak_for(peer))
 		return;
 	if (!gone)
 		ibgw_address_doubt(part, &peer->address);

@@ -22,7 +22,7 @@ static void peer_event(struct ibgw_endpoint *endpoint, enum ib_event_type event)
 
 	if (event != IB_EVENT_PORT_ACTIVE)
 		return;
-	ibgw_peer_of(endpoint)->announce_due = true;
+	xa_set_mark(&gw->peers, ibgw_peer_of(endpoint)->index, IBGW_PEER_TO_ANNOUNCE);
 	set_bit(IBGW_DUE_ANNOUNCE, &gw->due);
 	set_bit(IBGW_DUE_RETRY, &gw->due);
 	if (ibgw_peer_of(endpoint)->share)
@@ -48,10 +48,10 @@ void ibgw_peers_announce(struct ibgw_gateway *gw)
 	struct ibgw_peer *peer;
 	unsigned long index;
 
-	xa_for_each(&gw->peers, index, peer) {
-		if (peer->announce_due && ibgw_endpoint_active(&peer->endpoint))
+	xa_for_each_marked(&gw->peers, index, peer, IBGW_PEER_TO_ANNOUNCE) {
+		xa_clear_mark(&gw->peers, index, IBGW_PEER_TO_ANNOUNCE);
+		if (ibgw_endpoint_active(&peer->endpoint))
 			announce(gw, peer, false);
-		peer->announce_due = false;
 	}
 }
 
@@ -68,6 +68,17 @@ struct ibgw_peer *ibgw_peer_find(struct ibgw_partition *part, const struct in6_a
 	hash_for_each_possible_rcu(part->gw->peers_by_address, peer, hash, hash_of(part, address),
 				   lockdep_is_held(&part->gw->fabric.lock))
 		if (ipv6_addr_equal(&peer->address, address) && peer->part == part)
+			return peer;
+	return NULL;
+}
+
+struct ibgw_peer *ibgw_peer_by_guid(struct ibgw_gateway *gw, u64 guid)
+{
+	struct ibgw_peer *peer;
+
+	lockdep_assert_held(&gw->fabric.lock);
+	hash_for_each_possible(gw->peers_by_address, peer, hash, ibgw_gateway_hash(gw, guid))
+		if (peer->endpoint.node.guid == guid)
 			return peer;
 	return NULL;
 }
@@ -129,9 +140,7 @@ u64 ibgw_peer_guid(const struct ibgw_partition *part, const struct in6_addr *add
 
 static int check_new(struct ibgw_partition *part, const struct in6_addr *address, const char **why)
 {
-	u64 guid = ibgw_peer_guid(part, address);
 	struct ibgw_gateway *gw = part->gw;
-	const struct ibgw_peer *other;
 
 	if (!ibgw_address_is_remote(address)) {
 		*why = "that is not the unicast address of another host";
@@ -141,11 +150,9 @@ static int check_new(struct ibgw_partition *part, const struct in6_addr *address
 		*why = "the gateway has its limit of " __stringify(IBGW_MAX_PEERS) " peers";
 		return -ENOSPC;
 	}
-	hash_for_each_possible(gw->peers_by_address, other, hash, hash_of(part, address)) {
-		if (other->endpoint.node.guid == guid) {
-			*why = "another peer's address gives the same GUID; try another domain";
-			return -EEXIST;
-		}
+	if (ibgw_peer_by_guid(gw, ibgw_peer_guid(part, address))) {
+		*why = "another peer's address gives the same GUID; try another domain";
+		return -EEXIST;
 	}
 	return 0;
 }
@@ -260,7 +267,7 @@ int ibgw_peer_add(struct ibgw_partition *part, const struct in6_addr *address,
 	mutex_lock(&gw->fabric.lock);
 	peer = ibgw_peer_find(part, address);
 	if (!peer) {
-		err = check_owner(part, address, why) ?:
+		err = (settings->forced ? 0 : check_owner(part, address, why)) ?:
 		      PTR_ERR_OR_ZERO(ibgw_peer_create(part, address, settings, NULL, why));
 	} else if (peer->prefix && peer->share != settings->share) {
 		*why = "the peer was learned with another share; delete it first";

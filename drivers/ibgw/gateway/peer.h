@@ -11,10 +11,15 @@
 /* A peer's times are read in seconds, and every port that it talks to would write them. */
 #define IBGW_USE_PRECISION	(HZ / 4)
 
+/* Marks in gw->peers, so that the work for a packet need not look at every peer. */
+#define IBGW_PEER_TO_ANNOUNCE	XA_MARK_1
+#define IBGW_PEER_TO_ASK_ABOUT	XA_MARK_2
+
 /* What an added peer, or all that are learned in a prefix, are given. */
 struct ibgw_peer_settings {
 	u8 mtu;			/* zero to follow the route */
 	u8 share;		/* zero if it is always this gateway's */
+	bool forced;		/* whoever else seems to have the address */
 };
 
 /* For a peer in a share, which has its virtual CA at one gateway at a time. See share.h. */
@@ -33,7 +38,6 @@ struct ibgw_peer {
 	struct in6_addr address;
 	struct ibgw_partition *part;
 	bool mtu_given;
-	bool announce_due;
 	u8 share;
 	u8 reported;			/* its state in the last event */
 	u32 index;			/* in gw->peers */
@@ -60,6 +64,7 @@ struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6
 				   const struct ibgw_peer_settings *settings,
 				   struct ibgw_prefix *prefix, const char **why);
 void ibgw_peer_destroy(struct ibgw_gateway *gw, struct ibgw_peer *peer);
+struct ibgw_peer *ibgw_peer_by_guid(struct ibgw_gateway *gw, u64 guid);
 void ibgw_peers_remove(struct ibgw_partition *part);
 void ibgw_peers_announce(struct ibgw_gateway *gw);
 void ibgw_report_peer(const struct ibgw_peer *peer, enum ibgw_event_type type);

@@ -105,18 +105,18 @@ static unsigned int type_at(struct net_device *dev, const struct in6_addr *addre
 
 static bool has_ipv4_address(const struct net_device *dev)
 {
-	const struct in_device *ipv4 = __in_dev_get_rtnl(dev);
+	const struct in_device *ipv4 = rcu_dereference_rtnl(dev->ip_ptr);
 
 	return ipv4 && rcu_access_pointer(ipv4->ifa_list);
 }
 
 /*
  * Why a router can have no peer at @address, or NULL. Beyond a bridge even this host's addresses
- * are on Ethernet, and a VLAN without an interface has no routes yet. Under RTNL.
+ * are on Ethernet, and a VLAN without an interface has no routes yet. Under RTNL or RCU.
  */
 const char *ibgw_route_objection(struct ibgw_partition *part, const struct in6_addr *address)
 {
-	struct net_device *dev = rtnl_dereference(part->dev);
+	struct net_device *dev = rcu_dereference_rtnl(part->dev);
 	struct in6_addr next_hop;
 
 	if (netif_is_bridge_port(dev) || (part->vlan && dev == part->gw->dev) ||

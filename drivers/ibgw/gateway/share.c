@@ -76,6 +76,12 @@ static bool is_waiting(const struct ibgw_peer *peer)
 	return ibgw_peer_is_away(peer) && ibgw_share_wants(peer);
 }
 
+static bool may_ask_about(const struct ibgw_peer *peer)
+{
+	return is_waiting(peer) && !peer->tenure.asking &&
+	       time_after_eq(jiffies, peer->tenure.not_before);
+}
+
 static void ask_round(struct ibgw_gateway *gw);
 
 /* A listed GUID is asked about again at the next tick. A free one suggests that more are. */
@@ -83,51 +89,54 @@ static void answered(struct ibgw_sa_client *sa, const union ibgw_sa_record *ques
 		     const union ibgw_sa_record *answer)
 {
 	struct ibgw_gateway *gw = container_of(sa, struct ibgw_gateway, sa);
-	bool vacant = sa->status == IBGW_SA_NO_RECORDS, asking = false;
-	u64 guid = be64_to_cpu(question->node.info.port_guid);
-	struct ibgw_peer *peer;
-	unsigned long index;
+	struct ibgw_peer *peer = ibgw_peer_by_guid(gw, be64_to_cpu(question->node.info.port_guid));
+	bool vacant = sa->status == IBGW_SA_NO_RECORDS;
 
-	xa_for_each(&gw->peers, index, peer) {
-		if (peer->endpoint.node.guid == guid) {
-			peer->tenure.asking = false;
-			if (vacant && is_waiting(peer))
-				take(peer);
-		}
-		asking |= peer->tenure.asking || is_waiting(peer);
+	gw->vacancy_queries--;
+	if (peer) {
+		peer->tenure.asking = false;
+		if (vacant && is_waiting(peer))
+			take(peer);
+		if (may_ask_about(peer))
+			xa_set_mark(&gw->peers, peer->index, IBGW_PEER_TO_ASK_ABOUT);
 	}
-	if (vacant && asking)
-		ask_round(gw);
-	else if (vacant)
+	if (!vacant)
+		return;
+	ask_round(gw);
+	if (!gw->vacancy_queries && !xa_marked(&gw->peers, IBGW_PEER_TO_ASK_ABOUT))
 		ibgw_fabric_announce(&gw->fabric);
 }
 
 static void ask_round(struct ibgw_gateway *gw)
 {
-	unsigned int left = gw->peer_count + 1;
 	struct ibgw_peer *peer;
 
-	for (; left && gw->sa.under_way < QUERIES; left--) {
-		peer = xa_find(&gw->peers, &gw->next_vacancy, ULONG_MAX, XA_PRESENT);
+	while (gw->sa.under_way < QUERIES && xa_marked(&gw->peers, IBGW_PEER_TO_ASK_ABOUT)) {
+		peer = xa_find(&gw->peers, &gw->next_vacancy, ULONG_MAX, IBGW_PEER_TO_ASK_ABOUT);
 		gw->next_vacancy = peer ? gw->next_vacancy + 1 : 0;
-		if (peer && is_waiting(peer) && !peer->tenure.asking &&
-		    time_after_eq(jiffies, peer->tenure.not_before))
-			peer->tenure.asking = ibgw_sa_node(&gw->sa, peer->endpoint.node.guid,
-							   answered);
+		if (!peer)
+			continue;
+		xa_clear_mark(&gw->peers, peer->index, IBGW_PEER_TO_ASK_ABOUT);
+		if (may_ask_about(peer) &&
+		    ibgw_sa_node(&gw->sa, peer->endpoint.node.guid, answered)) {
+			peer->tenure.asking = true;
+			gw->vacancy_queries++;
+		}
 	}
 }
 
 void ibgw_shares_work(struct ibgw_gateway *gw)
 {
-	bool withdrew = false, waiting = false;
 	struct ibgw_peer *peer;
+	bool withdrew = false;
 	unsigned long index;
 
 	xa_for_each(&gw->peers, index, peer) {
 		if (!peer->share)
 			continue;
 		if (ibgw_peer_is_away(peer)) {
-			waiting |= ibgw_share_wants(peer);
+			if (may_ask_about(peer))
+				xa_set_mark(&gw->peers, index, IBGW_PEER_TO_ASK_ABOUT);
 			continue;
 		}
 		if (!ibgw_share_wants(peer))
@@ -139,6 +148,5 @@ void ibgw_shares_work(struct ibgw_gateway *gw)
 	ibgw_share_choose_forwarders(gw);
 	if (withdrew)
 		ibgw_fabric_announce(&gw->fabric);
-	if (waiting)
-		ask_round(gw);
+	ask_round(gw);
 }

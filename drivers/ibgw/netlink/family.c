@@ -50,6 +50,7 @@ static const struct nla_policy peer_new_policy[] = {
 	[IBGW_A_IFINDEX] = { .type = NLA_U32 },
 	[IBGW_A_ADDRESS] = ADDRESS_POLICY,
 	[IBGW_A_MTU] = { .type = NLA_U32 },
+	[IBGW_A_FORCE] = { .type = NLA_FLAG },
 };
 
 static const struct nla_policy peer_policy[] = {

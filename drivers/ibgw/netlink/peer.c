@@ -25,7 +25,7 @@ static int put_place(struct sk_buff *message, const struct ibgw_partition *part,
 
 static int add_peer(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	struct ibgw_peer_settings settings;
+	struct ibgw_peer_settings settings = { .forced = info->attrs[IBGW_A_FORCE] };
 	struct ibgw_partition *part;
 	struct in6_addr address;
 	const char *why = NULL;
