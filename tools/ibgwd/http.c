@@ -1,76 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The HTTP server: a thread for each connection, and limits on their number, size and time. */
-#include <pthread.h>
+/* The HTTP server: a thread for each connection, and limits on a request's size and time. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "config.h"
+#include "door.h"
 #include "http.h"
 
 #define MAX_HEADER_BYTES	32768
 #define TLS_VERSIONS		"NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
-/* The library's own timeout starts again with each byte, so a trickle would outlast it. */
-struct deadline {
-	bool in_use;
-	int fd;
-	int64_t at_ms;
-};
-
 static struct MHD_Daemon *server;
-static struct deadline deadlines[MAX_CONNECTIONS];
-/* Guards the deadlines. */
-static pthread_mutex_t deadlines_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct door *door;
 
-static int64_t next_deadline(void)
+static int key_of(struct MHD_Connection *connection)
 {
-	return now_ms() + options.timeout * 1000L;
+	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-static void set_deadline(struct MHD_Connection *connection, int64_t at_ms)
+/* The library closes the socket even if it fails. */
+static void welcome(int fd, const union address *address)
 {
-	struct deadline *deadline =
-		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-			->socket_context;
-
-	pthread_mutex_lock(&deadlines_lock);
-	if (deadline)
-		deadline->at_ms = at_ms;
-	pthread_mutex_unlock(&deadlines_lock);
+	if (MHD_add_connection(server, fd, &address->any,
+			       address->any.sa_family == AF_INET6 ? sizeof(address->v6) :
+								    sizeof(address->v4)) != MHD_YES)
+		door_leave(door, fd);
 }
 
 /* The library reports an end before it closes the socket. */
 static void track_connection(void *unused, struct MHD_Connection *connection, void **context,
 			     enum MHD_ConnectionNotificationCode what)
 {
-	int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-	struct deadline *deadline = *context;
-
-	pthread_mutex_lock(&deadlines_lock);
-	if (what == MHD_CONNECTION_NOTIFY_STARTED) {
-		for (size_t i = 0; i < COUNT_OF(deadlines) && !deadline; i++)
-			if (!deadlines[i].in_use)
-				deadline = &deadlines[i];
-		if (deadline)
-			*deadline = (struct deadline){ true, fd, next_deadline() };
-		else
-			shutdown(fd, SHUT_RDWR);
-		*context = deadline;
-	} else if (deadline) {
-		deadline->in_use = false;
-	}
-	pthread_mutex_unlock(&deadlines_lock);
+	if (what == MHD_CONNECTION_NOTIFY_CLOSED)
+		door_leave(door, key_of(connection));
 }
 
+/* The library's own timeout starts again with each byte, so a trickle would outlast it. */
 void http_expire(void)
 {
-	int64_t now = now_ms();
-
-	pthread_mutex_lock(&deadlines_lock);
-	for (size_t i = 0; i < COUNT_OF(deadlines); i++)
-		if (deadlines[i].in_use && now > deadlines[i].at_ms)
-			shutdown(deadlines[i].fd, SHUT_RDWR);
-	pthread_mutex_unlock(&deadlines_lock);
+	if (door)
+		door_expire(door);
 }
 
 static void refuse_size(struct exchange *exchange)
@@ -119,7 +88,10 @@ static void serve(struct exchange *exchange, const char *path)
 		refuse_size(exchange);
 		return;
 	}
-	set_deadline(exchange->connection, INT64_MAX);
+	if (!door_begin_work(door, key_of(exchange->connection))) {
+		refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, CROWDED);
+		return;
+	}
 	exchange->client.on_lock = locking_step;
 	exchange->route->serve(exchange);
 	locking_end(exchange);
@@ -136,8 +108,10 @@ static enum MHD_Result handle(void *unused, struct MHD_Connection *connection, c
 	struct exchange *exchange = *context;
 
 	if (*len) {
-		if (!exchange->status)
+		if (!exchange->status) {
 			take_body(exchange, bytes, *len);
+			door_progress(door, key_of(connection));
+		}
 		*len = 0;
 		return MHD_YES;
 	}
@@ -151,9 +125,12 @@ static enum MHD_Result handle(void *unused, struct MHD_Connection *connection, c
 	} else if (!exchange->status) {
 		serve(exchange, path);
 	}
-	set_deadline(connection, next_deadline());
-	if (!exchange->status)
+	if (!exchange->status) {
+		/* The body has a timeout of its own. */
+		door_end_work(door, key_of(connection));
 		return MHD_YES;
+	}
+	door_answer(door, key_of(connection));
 	return MHD_queue_response(connection, exchange->status, exchange->response);
 }
 
@@ -164,6 +141,7 @@ static void finish(void *unused, struct MHD_Connection *connection, void **conte
 
 	if (!exchange)
 		return;
+	door_end_work(door, key_of(connection));
 	if (exchange->response)
 		MHD_destroy_response(exchange->response);
 	free(exchange->body);
@@ -195,13 +173,11 @@ void http_start(void)
 		{ MHD_OPTION_END }
 	};
 	unsigned int flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION |
-			     MHD_USE_ITC | MHD_USE_ERROR_LOG | (options.key ? MHD_USE_TLS : 0);
+			     MHD_USE_NO_LISTEN_SOCKET | MHD_USE_ITC | MHD_USE_ERROR_LOG |
+			     (options.key ? MHD_USE_TLS : 0);
 
 	server = MHD_start_daemon(flags, 0, NULL, NULL, handle, NULL,
 				  MHD_OPTION_EXTERNAL_LOGGER, log_library, NULL,
-				  MHD_OPTION_LISTEN_SOCKET, address_listen(&options.http, "HTTP"),
-				  MHD_OPTION_CONNECTION_LIMIT, options.max_connections,
-				  MHD_OPTION_PER_IP_CONNECTION_LIMIT, options.max_per_host,
 				  MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_HEADER_BYTES,
 				  MHD_OPTION_NOTIFY_CONNECTION, track_connection, NULL,
 				  MHD_OPTION_NOTIFY_COMPLETED, finish, NULL,
@@ -209,10 +185,12 @@ void http_start(void)
 				  MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
 	if (!server)
 		die(EXIT_FAILURE, "cannot start the HTTP server");
+	door_open(&door, &options.http, "HTTP", welcome);
 }
 
 /* It waits for the requests that are being served, so no change is left half made. */
 void http_stop(void)
 {
+	door_close(door);
 	MHD_stop_daemon(server);
 }

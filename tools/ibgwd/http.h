@@ -20,7 +20,7 @@ struct exchange {
 	char *body;				/* with a NUL after it */
 	size_t body_len;
 	struct ibgw_client client;
-	bool waiting;				/* for the configuration's lock */
+	bool waiting;				/* for the configuration's lock, or for a PUT */
 	bool replaces;				/* it applies a configuration, and in earnest */
 	bool changing;				/* it holds locking.c's lock on changes */
 	unsigned int status;			/* 0 until there is an answer */
@@ -59,8 +59,8 @@ unsigned int status_of_failure(const struct exchange *exchange);
 void answer_failure(struct exchange *exchange);
 
 /* locking.c */
-int locking_step(struct ibgw_client *client, bool taken);
-void locking_begin_change(struct exchange *exchange);
+int locking_step(struct ibgw_client *client, enum ibgw_lock_step step);
+int locking_begin_change(struct exchange *exchange);
 void locking_end(struct exchange *exchange);
 
 /* rest.c. The routes end with a NULL method. */

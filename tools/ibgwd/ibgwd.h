@@ -40,7 +40,7 @@ struct options {
 	const char *agentx;
 	const char *certificate, *key;	/* PEM, or NULL */
 	bool exposed;			/* beyond loopback, so reading needs the token too */
-	uint32_t max_connections, max_per_host, max_streams, timeout, metric_flows;
+	uint32_t max_connections, max_streams, timeout, metric_flows;
 };
 
 extern struct options options;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #include "http.h"
 
@@ -33,7 +34,7 @@ static bool client_has_left(const struct exchange *exchange)
 	return poll(&connection, 1, 0) > 0;
 }
 
-/* A request that waits keeps its connection, so half of them are left for other requests. */
+/* A request that waits counts as at work, so half of the connections are left for others. */
 static int go_on_waiting(struct exchange *exchange)
 {
 	bool crowded = !exchange->waiting && waiters++ >= (options.max_connections + 1) / 2;
@@ -49,14 +50,14 @@ static int go_on_waiting(struct exchange *exchange)
 }
 
 /* The on_lock of an exchange's client. */
-int locking_step(struct ibgw_client *client, bool taken)
+int locking_step(struct ibgw_client *client, enum ibgw_lock_step step)
 {
 	struct exchange *exchange = (void *)((char *)client - offsetof(struct exchange, client));
 
-	if (!taken)
+	if (step == IBGW_LOCK_AWAITED)
 		return go_on_waiting(exchange);
-	stop_waiting(exchange);
-	if (exchange->replaces) {
+	locking_end(exchange);
+	if (step == IBGW_LOCK_TAKEN && exchange->replaces) {
 		pthread_rwlock_wrlock(&changes_lock);
 		exchange->changing = true;
 	}
@@ -64,10 +65,26 @@ int locking_step(struct ibgw_client *client, bool taken)
 }
 
 /* For a change that does not take the configuration's lock. */
-void locking_begin_change(struct exchange *exchange)
+int locking_begin_change(struct exchange *exchange)
 {
-	pthread_rwlock_rdlock(&changes_lock);
-	exchange->changing = true;
+	struct timespec limit;
+	int err = 0;
+
+	if (pthread_rwlock_tryrdlock(&changes_lock)) {
+		do {
+			err = go_on_waiting(exchange);
+			clock_gettime(CLOCK_MONOTONIC, &limit);
+			limit.tv_sec++;
+		} while (!err && pthread_rwlock_clockrdlock(&changes_lock, CLOCK_MONOTONIC, &limit));
+		/* The client may have left in the last second. */
+		if (!err && go_on_waiting(exchange)) {
+			pthread_rwlock_unlock(&changes_lock);
+			err = -EAGAIN;
+		}
+		stop_waiting(exchange);
+	}
+	exchange->changing = !err;
+	return err;
 }
 
 void locking_end(struct exchange *exchange)

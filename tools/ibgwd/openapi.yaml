@@ -50,6 +50,7 @@ paths:
     get:
       operationId: getConfig
       summary: The whole configuration, as `ibgwctl save` prints it.
+      description: During a PUT, it is the configuration from before that.
       responses:
         '200':
           description: Success
@@ -436,7 +437,8 @@ components:
         403: ibgwd has no token or no CAP_NET_ADMIN, or a web page sent the request. 404: no such
         route or object. 405: no such method here. 409: it exists, or does not fit with what does.
         413: the body is over 1 MiB. 415: the wrong Content-Type. 503: the module is not loaded,
-        the list kept changing, or too many requests wait for the configuration's lock.
+        the list kept changing, every connection is at work, or too many requests wait for the
+        configuration.
         Nothing was changed, unless a 500 says that undoing failed, or the error says that a
         relay's connections were ended or that a gateway was made anew.
       content:
@@ -478,7 +480,10 @@ components:
         gateway: {type: string, nullable: true}
         from: {type: object, nullable: true}
         to: {type: object, nullable: true}
-        warning: {type: string, nullable: true}
+        warning:
+          type: string
+          nullable: true
+          description: What a replace costs, and what speaks against a peer's address.
     NewPeer:
       type: object
       required: [address]

@@ -27,7 +27,7 @@ static const char usage[] =
 	"  --token-file FILE     the bearer token; without one, nothing can be changed\n"
 	"  --tls-cert FILE       the certificate chain, as PEM\n"
 	"  --tls-key FILE        its private key\n"
-	"  --max-connections N   for HTTP, and as many for gRPC (64)\n"
+	"  --max-connections N   at work for HTTP, and as many for gRPC (64)\n"
 	"  --max-streams N       gRPC streams in all (32)\n"
 	"  --timeout SECONDS     for a client that is idle or slow (30)\n"
 	"  --metric-flows N      each gateway's largest flows in /metrics (20)\n"
@@ -124,9 +124,6 @@ void options_parse(int argc, char **argv)
 	take_number(STREAMS, 1, MAX_STREAMS, &options.max_streams);
 	take_number(TIMEOUT, 1, MAX_TIMEOUT, &options.timeout);
 	take_number(FLOWS, 0, MAX_TOP_FLOWS, &options.metric_flows);
-	/* On loopback, all clients have one address. */
-	options.max_per_host = options.exposed ? (options.max_connections + 3) / 4 :
-						 options.max_connections;
 	if (given[TOKEN_FILE])
 		token_load(given[TOKEN_FILE]);
 	if (given[TLS_CERT])

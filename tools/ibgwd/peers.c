@@ -141,10 +141,8 @@ static void change(struct exchange *exchange, struct nl_msg *request, int err, u
 	struct ibgw_client *client = &exchange->client;
 	char name[IF_NAMESIZE];
 
-	if (!err) {
-		locking_begin_change(exchange);
-		err = find_gateway(client, exchange->values[0], name);
-	}
+	err = err ?: locking_begin_change(exchange) ?:
+	      find_gateway(client, exchange->values[0], name);
 	if (err) {
 		nlmsg_free(request);
 	} else {

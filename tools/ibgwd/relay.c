@@ -8,6 +8,8 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <grpc/support/alloc.h>
+#include <limits.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
@@ -15,12 +17,12 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/un.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "door.h"
 #include "rpc.h"
 
-#define ACCEPT_RETRY_US	100000
+#define PEER_SCHEME	"unix-abstract:"
 /* A client's bytes go on in pieces, at 16 KiB a second, and a second's worth may go at once. */
 #define PIECE_BYTES	1024
 #define BYTE_US		61
@@ -29,50 +31,67 @@
 #define MAX_UNANSWERED	65536
 
 struct visitor {
-	bool in_use;
-	int fd;
+	int fd, key;
 	union address address;
 	int64_t paced_us;	/* when its bytes so far have had their time */
 	size_t unanswered;	/* bytes since gRPC last sent it any */
 };
 
 static struct sockaddr_un inner = { .sun_family = AF_UNIX };
-static int listener;
-static struct visitor visitors[MAX_CONNECTIONS];
-static unsigned int present;
-static pthread_mutex_t visitors_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t visitor_left = PTHREAD_COND_INITIALIZER;
+static struct door *door;
 
-static struct visitor *enter(int fd, const union address *address)
+/* The kernel names a socket by five hexadecimal digits, and gRPC shows them as a call's peer. */
+static int key_of(const char *name)
 {
-	struct visitor *vacant = NULL;
-	unsigned int from_host = 0;
+	return -1 - (int)strtol(name, NULL, 16);
+}
 
-	pthread_mutex_lock(&visitors_lock);
-	for (uint32_t i = 0; i < options.max_connections; i++) {
-		if (visitors[i].in_use)
-			from_host += address_same_host(&visitors[i].address, address);
-		else
-			vacant = &visitors[i];
-	}
-	if (from_host >= options.max_per_host)
-		vacant = NULL;
-	if (vacant) {
-		*vacant = (struct visitor){ true, fd, *address };
-		present++;
-	}
-	pthread_mutex_unlock(&visitors_lock);
-	return vacant;
+static int key_of_call(grpc_call *call)
+{
+	char *peer = grpc_call_get_peer(call);
+	int key = INT_MIN;
+
+	if (strncmp(peer, PEER_SCHEME, strlen(PEER_SCHEME)) == 0)
+		key = key_of(peer + strlen(PEER_SCHEME));
+	else
+		complain("gRPC: the library names a connection `%s`, so it will count as idle", peer);
+	gpr_free(peer);
+	return key;
+}
+
+/* Keeps the stream's connection from being closed for a newcomer. False if too many are kept. */
+bool relay_hold(struct stream *stream)
+{
+	stream->connection = key_of_call(stream->call);
+	stream->holding = door_begin_work(door, stream->connection);
+	return stream->holding;
+}
+
+void relay_release(struct stream *stream)
+{
+	if (stream->holding)
+		door_end_work(door, stream->connection);
+	stream->holding = false;
+}
+
+static bool take_name(struct visitor *visitor, int server)
+{
+	struct sockaddr_un name = { .sun_family = AF_UNIX };
+	socklen_t len = sizeof(name);
+
+	if (bind(server, (struct sockaddr *)&name, sizeof(name.sun_family)) ||
+	    getsockname(server, (struct sockaddr *)&name, &len))
+		return false;
+	visitor->key = key_of(name.sun_path + 1);
+	door_rename(door, visitor->fd, visitor->key);
+	return true;
 }
 
 static void leave(struct visitor *visitor)
 {
-	pthread_mutex_lock(&visitors_lock);
+	door_leave(door, visitor->key);
 	close(visitor->fd);
-	visitor->in_use = false;
-	present--;
-	pthread_cond_signal(&visitor_left);
-	pthread_mutex_unlock(&visitors_lock);
+	free(visitor);
 }
 
 /* Returns how many bytes, or zero at the end. A write falls short only when its time is up. */
@@ -102,9 +121,12 @@ static bool pass_request(struct visitor *visitor, int to)
 static bool relay_step(struct visitor *visitor, int server)
 {
 	int64_t pause_ms = visitor->paced_us / 1000 - now_ms();
-	struct pollfd ends[] = { { server, POLLIN }, { pause_ms > 0 ? -1 : visitor->fd, POLLIN } };
+	struct pollfd ends[] = { { server, POLLIN }, { visitor->fd, pause_ms > 0 ? 0 : POLLIN } };
 
 	if (poll(ends, COUNT_OF(ends), pause_ms > 0 ? (int)pause_ms : -1) < 0)
+		return false;
+	/* One that was closed for a newcomer must not keep its place while its bytes are paced. */
+	if (ends[1].revents & POLLHUP)
 		return false;
 	if (ends[0].revents) {
 		visitor->unanswered = 0;
@@ -121,7 +143,7 @@ static void *relay(void *context)
 	const int on = 1, backlog = PIECE_BYTES;
 	struct visitor *visitor = context;
 	/* With a small buffer, pieces cannot pile up while gRPC is busy, and then come at once. */
-	bool open = server >= 0 &&
+	bool open = server >= 0 && take_name(visitor, server) &&
 		    !connect(server, (const struct sockaddr *)&inner, sizeof(inner)) &&
 		    !setsockopt(server, SOL_SOCKET, SO_SNDBUF, &backlog, sizeof(backlog)) &&
 		    !setsockopt(server, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) &&
@@ -130,42 +152,22 @@ static void *relay(void *context)
 	setsockopt(visitor->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 	while (open)
 		open = relay_step(visitor, server);
+	leave(visitor);
 	if (server >= 0)
 		close(server);
-	leave(visitor);
 	return NULL;
 }
 
 static void welcome(int fd, const union address *address)
 {
-	struct visitor *visitor = enter(fd, address);
-	char text[ADDRESS_TEXT_SIZE];
+	struct visitor *visitor = must(malloc(sizeof(*visitor)));
 	pthread_t thread;
 
-	if (!visitor) {
-		complain("gRPC: refused %s; see --max-connections", address_text(address, text));
-		close(fd);
-	} else if (pthread_create(&thread, NULL, relay, visitor)) {
+	*visitor = (struct visitor){ fd, fd, *address };
+	if (pthread_create(&thread, NULL, relay, visitor))
 		leave(visitor);
-	} else {
+	else
 		pthread_detach(thread);
-	}
-}
-
-static void *accept_visitors(void *unused)
-{
-	for (;;) {
-		union address address = { .v6 = {} };
-		socklen_t len = sizeof(address);
-		int fd = accept4(listener, &address.any, &len, SOCK_CLOEXEC);
-
-		if (fd >= 0)
-			welcome(fd, &address);
-		else if (errno == EINVAL)	/* shut down */
-			return NULL;
-		else
-			usleep(ACCEPT_RETRY_US);
-	}
 }
 
 /* Takes gRPC's socket at @path out of the file system, so that even SIGKILL leaves nothing. */
@@ -173,27 +175,17 @@ void relay_start(const char *path)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC);
 	char *directory = must(strndup(path, strrchr(path, '/') - path));
-	pthread_t thread;
 
 	if (handle < 0 || unlink(path) || rmdir(directory))
 		die(EXIT_FAILURE, "cannot take over %s: %s", path, strerror(errno));
 	free(directory);
 	snprintf(inner.sun_path, sizeof(inner.sun_path), "/proc/self/fd/%d", handle);
-	listener = address_listen(&options.grpc, "gRPC");
-	if (pthread_create(&thread, NULL, accept_visitors, NULL))
-		die(EXIT_FAILURE, "cannot start a thread");
+	door_open(&door, &options.grpc, "gRPC", welcome);
 }
 
 /* Once gRPC has closed its ends. Gives its last words a second to reach the clients. */
 void relay_stop(void)
 {
-	struct timespec limit;
-
-	shutdown(listener, SHUT_RDWR);
-	clock_gettime(CLOCK_REALTIME, &limit);
-	limit.tv_sec++;
-	pthread_mutex_lock(&visitors_lock);
-	while (present && !pthread_cond_timedwait(&visitor_left, &visitors_lock, &limit))
-		continue;
-	pthread_mutex_unlock(&visitors_lock);
+	door_close(door);
+	door_await_empty(door, 1);
 }

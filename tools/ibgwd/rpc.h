@@ -48,6 +48,8 @@ struct stream {
 	grpc_byte_buffer *made;
 	const char *wanted;		/* in the request */
 	bool admitted;			/* it counts against --max-streams */
+	bool holding;			/* its connection counts as at work */
+	int connection;			/* the key of that */
 	int batches;			/* under way; it is freed with the last */
 	int cancelled;
 	enum { STREAM_NEW, STREAM_READING, STREAM_OPEN, STREAM_OVER } state;
@@ -91,5 +93,7 @@ ProtobufCMessage *message_unpack(const ProtobufCMessageDescriptor *type, grpc_by
 /* relay.c */
 void relay_start(const char *path);
 void relay_stop(void);
+bool relay_hold(struct stream *stream);
+void relay_release(struct stream *stream);
 
 #endif /* IBGW_IBGWD_RPC_H */

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "door.h"
 #include "rpc.h"
 
 struct stream_list streams = LIST_HEAD_INITIALIZER(streams);
@@ -42,6 +43,7 @@ static void retire(struct stream *stream)
 		stream->admitted = false;
 		admitted--;
 	}
+	relay_release(stream);
 	stream->state = STREAM_OVER;
 }
 
@@ -173,6 +175,10 @@ static void on_read(struct stream *stream, bool succeeded)
 			   stream->method->request->name);
 		return;
 	}
+	if (!relay_hold(stream)) {
+		stream_end(stream, GRPC_STATUS_RESOURCE_EXHAUSTED, CROWDED);
+		return;
+	}
 	stream->wanted = stream->method->check(stream, stream->request);
 	if (stream->wanted && *stream->wanted)
 		stream_work(stream, choose_gateway, open_stream);
@@ -192,6 +198,20 @@ static bool has_token(const struct stream *stream)
 	return false;
 }
 
+/* Ends the call that has waited longest for its request, if any. The newest is first. */
+static bool make_room(void)
+{
+	struct stream *stream, *oldest = NULL;
+
+	LIST_FOREACH(stream, &streams, link)
+		if (stream->state == STREAM_READING && !stream->request)
+			oldest = stream;
+	if (oldest)
+		stream_end(oldest, GRPC_STATUS_RESOURCE_EXHAUSTED,
+			   "no request came, and another call needed the place; see --max-streams");
+	return oldest;
+}
+
 static void admit(struct stream *stream)
 {
 	const grpc_op reading = { .op = GRPC_OP_RECV_MESSAGE,
@@ -207,7 +227,7 @@ static void admit(struct stream *stream)
 		stream_end(stream, GRPC_STATUS_UNIMPLEMENTED, "there is no such method");
 	} else if (stopping) {
 		stream_end(stream, GRPC_STATUS_UNAVAILABLE, "ibgwd is stopping");
-	} else if (admitted == options.max_streams) {
+	} else if (admitted == options.max_streams && !make_room()) {
 		stream_end(stream, GRPC_STATUS_RESOURCE_EXHAUSTED,
 			   "there are %u streams already; see --max-streams", admitted);
 	} else {

@@ -9,7 +9,10 @@
 
 #define IBGW_CONFIG_MAX_BYTES (1 << 20)
 
-/* Returns YAML for the caller to free, or NULL. */
+/*
+ * Returns YAML for the caller to free, or NULL. While another thread applies a configuration, this
+ * and a dry run get the one from before. So a program's threads must be in one network namespace.
+ */
 char *ibgw_config_save(struct ibgw_client *client);
 /* The same as a tree, or NULL. */
 struct json_object *ibgw_config_read(struct ibgw_client *client);

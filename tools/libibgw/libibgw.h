@@ -13,6 +13,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum ibgw_lock_step { IBGW_LOCK_AWAITED, IBGW_LOCK_TAKEN, IBGW_LOCK_DONE };
+
 /* It starts as zeroes, and connects when first used. */
 struct ibgw_client {
 	struct nl_sock *socket;
@@ -21,7 +23,7 @@ struct ibgw_client {
 	uint32_t offset;	/* in its request, of the attribute that the kernel blamed; or zero */
 	char reason[1024];	/* its text, which may hold any bytes that a user gave */
 	/* If set, it hears of each try at the configuration's lock. A failure ends the job. */
-	int (*on_lock)(struct ibgw_client *client, bool taken);
+	int (*on_lock)(struct ibgw_client *client, enum ibgw_lock_step step);
 };
 
 /* client.c */

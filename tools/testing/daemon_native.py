@@ -12,6 +12,9 @@ import grpc
 from daemon_clients import Reply
 from ibgwlab.guest import PATIENCE, wait_for
 
+# That many more than --max-connections may be open.
+SPARE_CONNECTIONS = 16
+
 
 @contextlib.contextmanager
 def running(*command, **options):

@@ -3,6 +3,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ from ibgwlab.node import Node
 from ibgwlab.topology import Routed
 
 RELEASED = (Path(__file__).parent / "released/config-v1.yaml").read_text()
+# The first release took any unicast address for a peer.
+RELEASED_PEERS = (Path(__file__).parent / "released/config-v1-peers.yaml").read_text()
 NOTHING = "version: 1\ngateways: []\n"
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
@@ -159,8 +162,79 @@ def test_a_gateway_is_made_anew_only_once_the_kernel_has_taken_the_rest(host):
     assert host.saved() == wanted
 
 
-def test_traffic_and_unchanged_parts_are_left_alone(host):
-    net = Routed.on_veth(host.guest).set_up(mtu=9000)
+@pytest.fixture
+def router(host):
+    host.apply(NOTHING)
+    host.run("ip link add uplink up type dummy; ip addr add 198.51.100.1/24 dev uplink")
+    yield host
+    host.run("ip link del uplink")
+
+
+SUBNET = """ip link set gw_a up; ip addr add 192.0.2.254/24 dev gw_a
+            ip addr add 2001:db8:1::fe/64 dev gw_a nodad"""
+HOST_ROUTES = "ip route add 192.0.2.77 dev uplink; ip route add 2001:db8:1::77 dev uplink"
+OWN = "that address is the gateway's own"
+BROADCAST = "that is not the unicast address of another host"
+ON_LINK = "that address is in the InfiniBand subnet, and has no route by Ethernet"
+
+
+def objections(changes):
+    return {int(line): why for line, why in re.findall(r"line (\d+): added, but (.*)", changes)}
+
+
+@pytest.mark.parametrize("before, expected", [
+    ("true", {7: OWN}),
+    (f"ibgwctl gateway add gw_a; {SUBNET}", {5: ON_LINK, 6: OWN, 7: OWN, 8: BROADCAST, 9: ON_LINK}),
+    (f"ibgwctl gateway add gw_a; {SUBNET}; {HOST_ROUTES}", {6: OWN, 7: OWN, 8: BROADCAST}),
+], ids=["at boot", "before the routes", "after the routes"])
+def test_released_peers_apply_whatever_the_addresses_and_routes(router, before, expected):
+    router.run(before)
+    assert objections(router.apply(RELEASED_PEERS)) == expected
+    assert router.run(f"ibgwctl apply {router.file(RELEASED_PEERS)}; ibgwctl save") == (
+        "nothing to change\n" + RELEASED_PEERS)
+
+
+def test_released_peers_are_put_back_after_a_refusal(router):
+    router.run(f"ibgwctl apply {router.file(RELEASED_PEERS)}; {SUBNET}")
+    remade = re.sub(r"(address: .*\n)", r"\1    mtu: 512\n", RELEASED_PEERS)
+    # The relay is made after the peers, since it has to wait for the port to go.
+    router.run("ibgwctl port add gw_a carrier cable1")
+    before = router.saved()
+    refusal = router.refusal(remade + "  relay: {device: absent, port: 1}\n")
+    assert "cannot add relay" in refusal and refusal.endswith("configuration is restored\n")
+    assert router.saved() == before
+    assert f"for a moment; line 5: added, but {ON_LINK}\n" in router.apply(remade)
+
+
+@pytest.fixture(scope="module")
+def net(host):
+    return Routed.on_veth(host.guest).set_up(mtu=9000)
+
+
+def test_a_peer_in_the_subnet_takes_no_address_and_works_once_its_route_comes(net):
+    gateway, inside = Host(net.gateway.guest, "gateway"), net.roce.at("192.0.2.77")
+    before = gateway.saved()
+    traffic.ping(gateway, net.ib)
+    heard = net.ib.start("exec tcpdump -Z root -lnQ in -i ib0 arp")
+    heard.expect("listening")
+    changes = gateway.apply(f"{before}  - {inside.address}\n  - {net.ib.address}\n")
+    assert sorted(objections(changes).values()) == ["an InfiniBand host has that address", ON_LINK]
+    for address in inside.address, net.ib.address:
+        net.wait_for_peer(address)
+    net.ib.run(f"! ping -c 1 -W 2 {inside.address}; ip neigh flush {inside.address}")
+    assert f"{inside.address} is-at" not in heard.output
+    gateway.run(f"ip route add {inside.address} dev eth0")
+    inside.run(f"ip addr add {inside.address}/32 dev eth0")
+    net.wait_for_peer(inside.address)
+    traffic.cross(net, "small_rping", net.ib, inside)
+    heard.expect(f"{inside.address} is-at")
+    gateway.apply(before)
+    heard.expect(f"tell {inside.address}")
+    heard.stop("INT")
+    assert f"tell {net.ib.address}," not in heard.output
+
+
+def test_traffic_and_unchanged_parts_are_left_alone(host, net):
     gateway = Host(host.guest, "gateway")
     gateway.run("ip link add spare up type dummy; ibgwctl peer add ibgw0 198.51.100.77")
     before = yaml.safe_load(gateway.saved())

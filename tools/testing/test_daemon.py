@@ -299,10 +299,6 @@ def watch(node, stream, options="", **request):
     return node.start(f"exec env {WATCH} {stream} {shlex.quote(json.dumps(request))} {options}")
 
 
-def received(job):
-    return [json.loads(line) for line in re.findall(r"^{.*}(?=\n)", job.output, re.M)]
-
-
 def test_beyond_loopback_reading_needs_the_token_too(net):
     daemon = start_daemon(net, EXPOSED)
     wrong = {"Authorization": f"Bearer {TOKEN}x"}
@@ -325,10 +321,11 @@ def test_wildcards_are_not_loopback_and_one_host_gets_a_quarter(net):
     daemon = start_daemon(net, f"{EXPOSED} --timeout 3600")
     for port in 9001, 9002:
         holder = net.roce.start(f"""to=/dev/tcp/198.51.100.1/{port}
-                                    exec 5<>$to 6<>$to 7<>$to
-                                    cat <&7 || true; echo refused; exec sleep infinity""")
-        holder.expect("refused")
-        net.gateway.run(f"""[ $(ss -Htn state established sport = {port} | wc -l) = 2 ]
+                                    for fd in {{20..26}}; do eval "exec $fd<>$to"; done
+                                    cat <&20 >/dev/null || true; echo closed
+                                    exec sleep infinity""")
+        holder.expect("closed")
+        net.gateway.run(f"""[ $(ss -Htn state established sport = {port} | wc -l) = 6 ]
             openssl s_client -connect 198.51.100.1:{port} -alpn h2,http/1.1 </dev/null""")
         holder.stop("KILL")
     assert daemon.stop() == 0
@@ -351,8 +348,8 @@ def test_python_streams_the_known_traffic_over_tls_with_the_token(net):
     daemon = start_daemon(net, EXPOSED)
     options = "--target 198.51.100.1:9002 --cert /share/cert --token "
     job = watch(net.roce, "Counters", options + TOKEN, gateway="ibgw0", samples=3, interval_ms=200)
-    assert job.check().endswith("\nOK \n") and len(received(job)) == 3
-    for sample in received(job):
+    assert job.check().endswith("\nOK \n") and len(job.json_lines()) == 3
+    for sample in job.json_lines():
         gateway, = sample["gateways"]
         expect_known_traffic(net, gateway["counters"])
     assert "UNAUTHENTICATED" in watch(net.roce, "Counters", options + TOKEN[1:], samples=1).check()
@@ -364,7 +361,7 @@ def test_python_streams_the_known_traffic_over_tls_with_the_token(net):
 @pytest.mark.soak
 def test_python_streams_events_and_a_stalled_reader_is_told_what_it_lost(net):
     def mine(job, kind):
-        return [event for event in received(job) if event["event"] == kind]
+        return [event for event in job.json_lines() if event["event"] == kind]
 
     daemon = start_daemon(net, "exec ibgwd --http off --grpc 127.0.0.1:9002 --timeout 3600")
     target = "--target 127.0.0.1:9002"
@@ -383,14 +380,14 @@ def test_python_streams_events_and_a_stalled_reader_is_told_what_it_lost(net):
                        Request("/v1/config", "PUT", YAML, saved.body.decode()))
         assert [reply.status for reply in replies] == [200, 200], replies
         wait_for("the events", lambda: len(mine(prompt, "peer_removed")) == count)
-    events = received(prompt)
+    events = prompt.json_lines()
     assert sorted(event["details"]["address"] for event in mine(prompt, "peer_added")) == sorted(
         addresses * 2)
     assert {(event["gateway"], event["lost"]) for event in events} == {(HOSTILE_JSON, "0")}
     net.gateway.run("touch /tmp/go")
-    wait_for("the rest", lambda: received(stalled)[-1:] == events[-1:])
-    lost = sum(int(event["lost"]) for event in received(stalled))
-    assert lost > 0 and lost + len(received(stalled)) == len(events)
+    wait_for("the rest", lambda: stalled.json_lines()[-1:] == events[-1:])
+    lost = sum(int(event["lost"]) for event in stalled.json_lines())
+    assert lost > 0 and lost + len(stalled.json_lines()) == len(events)
     assert daemon.stop() == 0
     assert prompt.check().endswith("UNAVAILABLE ibgwd is stopping\n")
     stalled.check()

@@ -18,7 +18,7 @@ import pytest
 
 import daemon_clients
 from daemon_clients import BEARER, IBGWD, JSON, OPENAPI, SOURCES, TOKEN, YAML
-from daemon_native import Daemon, running
+from daemon_native import SPARE_CONNECTIONS, Daemon, running
 from ibgwlab import host
 from ibgwlab.guest import PATIENCE, wait_for
 
@@ -202,16 +202,49 @@ def test_bodies_and_headers_are_limited(start):
 
 
 @pytest.mark.parametrize("service", ["HTTP", "gRPC"])
-def test_connections_are_limited_and_so_are_the_complaints(start, service):
+def test_the_longest_idle_gives_way_to_a_newcomer_and_complaints_are_limited(start, service):
     daemon = start("--max-connections", "3", "--timeout", "3600")
-    held = [daemon.connect(service) for _ in range(3)]
+    held = [daemon.connect(service) for _ in range(3 + SPARE_CONNECTIONS)]
     for _ in range(200):
-        with daemon.connect(service) as extra:
-            assert read_to_end(extra) == b""
+        held.append(daemon.connect(service))
+        with held.pop(0) as oldest:
+            read_to_end(oldest)
+    ends = select.poll()
+    for connection in held:
+        ends.register(connection, select.POLLRDHUP)
+    assert ends.poll(0) == []
+    assert daemon.serves("HTTP") and daemon.serves("gRPC")
     assert "too many complaints" in daemon.log and daemon.log.count("\n") < 200
-    assert daemon.serves({"HTTP": "gRPC", "gRPC": "HTTP"}[service])
-    held.pop().close()
-    wait_for("room", lambda: daemon.serves(service))
+
+
+@pytest.mark.parametrize("tls", [False, True], ids=["plain", "TLS"])
+def test_a_connection_with_a_stream_never_gives_way(start, files, tls):
+    def channel():
+        return daemon.channel(
+            credentials=tls and grpc.ssl_channel_credentials((files / "cert").read_bytes()))
+
+    daemon = start("--max-connections", "1", "--timeout", "3600",
+                   *(["--tls-cert", "cert", "--tls-key", "key"] if tls else []))
+    first = channel()
+    stream = daemon.events(first)
+    idle = [daemon.connect("gRPC") for _ in range(SPARE_CONNECTIONS + 1)]
+    read_to_end(idle[0])
+    refused = daemon.counters(channel(), samples=1)
+    assert refused.code() == Code.RESOURCE_EXHAUSTED and "--max-connections" in refused.details()
+    assert len(list(daemon.counters(first, samples=1))) == 1 and stream.cancel()
+    wait_for("room", lambda: daemon.counters(channel(), interval_ms=1).code() ==
+             Code.INVALID_ARGUMENT)
+
+
+def test_a_call_without_a_request_gives_way_to_a_newcomer(start):
+    daemon = start("--max-streams", "1", "--timeout", "3600")
+    channel, never = daemon.channel(), queue.Queue()
+    grpc.channel_ready_future(channel).result(PATIENCE)
+    wordless = channel.stream_stream("/ibgw.v1.Telemetry/WatchEvents")(iter(never.get, None),
+                                                                       timeout=PATIENCE)
+    assert len(list(daemon.counters(channel, samples=1))) == 1
+    assert wordless.code() == Code.RESOURCE_EXHAUSTED and "no request came" in wordless.details()
+    never.put(None)
 
 
 def test_idle_and_trickling_clients_are_cut_off(start):

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import select
+import socket
 import struct
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,7 +21,7 @@ import pytest
 
 import daemon_clients
 from daemon_clients import IBGWD, JSON, TOKEN, YAML, parse_metrics, series
-from daemon_native import Daemon, running
+from daemon_native import SPARE_CONNECTIONS, Daemon, running
 from ibgwlab.guest import PATIENCE, wait_for
 from ibgwlab.host import CHECKOUT
 
@@ -31,6 +32,9 @@ PEER = '{"address": "198.51.100.2"}'
 TRY = "/v1/config?dry_run=true", "PUT", YAML
 # The mock takes it, and then the daemon finds that it does not hold.
 APPLY = "/v1/config", "PUT", YAML, "version: 1\ngateways: [{name: mock1, peers: [198.51.100.2]}]"
+# It removes peers, and is then refused.
+EMPTY = *APPLY[:-1], "version: 1\ngateways: []"
+READINGS = ("/v1/config",), (*TRY, APPLY[-1])
 
 
 class Mocked(Daemon):
@@ -77,14 +81,14 @@ def start(stubs, tmp_path):
     (tmp_path / "token").write_text(TOKEN)
     mock = {"LD_PRELOAD": CHECKOUT / "build/tools/mock-module.so", "MOCK_MODULE": tmp_path}
     with contextlib.ExitStack() as stack:
-        def started(*options):
+        def started(*options, warm=True):
             log = stack.enter_context(open(tmp_path / "log", "w"))
             process = running(IBGWD, "--http", "127.0.0.1:0", "--grpc", "127.0.0.1:0", "--timeout",
                               "3600", "--token-file", "token", *options, cwd=tmp_path, stderr=log,
                               env=mock)
             daemon = Mocked(stack.enter_context(process), tmp_path / "log", stubs)
             # What the libraries set up once is no request's cost.
-            assert daemon.ask("/v1/qdisc").value == [] and daemon.serves("gRPC")
+            assert not warm or daemon.ask("/v1/qdisc").value == [] and daemon.serves("gRPC")
             return daemon
         yield started
 
@@ -156,8 +160,48 @@ def test_a_peer_is_not_added_in_the_middle_of_an_apply_and_reading_goes_on(start
         daemon.process.kill()
 
 
+def test_during_its_own_apply_it_answers_with_the_configuration_from_before(start):
+    daemon = start()
+    before = [daemon.send(*request).getresponse().read() for request in READINGS]
+    with daemon.holding("peer-changes"):
+        applying = daemon.send(*EMPTY)
+        daemon.await_at("peer-changes")
+        # So that it cannot look at what is half applied.
+        with daemon.holding("gateways"):
+            assert [daemon.send(*request).getresponse().read() for request in READINGS] == before
+        assert unanswered(applying)
+    assert applying.getresponse().status == 409
+    with daemon.holding("gateways"):
+        later = daemon.send("/v1/config")
+        daemon.await_at("gateways")
+    assert later.getresponse().read() == before[0]
+
+
+def test_changes_that_wait_for_an_apply_leave_connections_for_others(start):
+    daemon = start("--max-connections", "8")
+    with daemon.holding("peer-changes"):
+        applying = daemon.send(*EMPTY)
+        daemon.await_at("peer-changes")
+        adding = [daemon.send(*POST, PEER) for _ in range(5)]
+        wait_for("a refusal", lambda: not unanswered(*adding))
+        assert daemon.serves("HTTP")
+    assert sorted(client.getresponse().status for client in adding) == [201] * 4 + [503]
+    assert applying.getresponse().status == 409
+
+
+def test_a_change_whose_client_has_left_stops_waiting_and_is_not_made(start):
+    daemon = start()
+    with daemon.holding("peer-changes"):
+        applying = daemon.send(*EMPTY)
+        daemon.await_at("peer-changes")
+        adding = daemon.send(*POST, PEER)
+        adding.sock.shutdown(socket.SHUT_WR)
+        wait_for("the refusal", lambda: re.search(r"POST .*503", daemon.path.read_text()), 20)
+        assert unanswered(applying) and daemon.times_open("peer-changes") == 1
+
+
 def test_a_refused_apply_says_that_it_ended_a_relays_connections(start):
-    reply = start().ask(*APPLY[:-1], "version: 1\ngateways: []")
+    reply = start().ask(*EMPTY)
     assert reply.status == 409
     assert reply.value["error"].endswith("but the relay's connections were ended")
 
@@ -203,6 +247,47 @@ def test_slow_clients_hold_nobody_up(start):
     assert head.recv(12) == b"HTTP/1.1 200" and body.getresponse().status == 201
 
 
+def test_slow_senders_give_way_and_a_request_that_is_being_served_does_not(start):
+    daemon = start("--max-connections", "2")
+    with daemon.holding("flows"):
+        working = [daemon.send("/v1/gateway/mock2/flow")]
+        daemon.await_at("flows")
+        slow = [daemon.send(*POST[:2], {**JSON, "Content-Length": 27}) for _ in range(40)]
+        wait_for("those beyond the limit to be closed",
+                 lambda: sum(map(unanswered, slow)) == 2 + SPARE_CONNECTIONS - 1)
+        working.append(daemon.send("/v1/gateway/mock2/flow"))
+        daemon.await_at("flows", 2)
+        refused = daemon.ask("/v1")
+        assert refused.status == 503 and "--max-connections" in refused.value["error"]
+    assert [client.getresponse().status for client in working] == [200, 200]
+
+
+def test_a_body_that_keeps_coming_outlasts_idle_newcomers(start):
+    daemon = start("--max-connections", "2")
+    upload = daemon.send(*POST[:2], {**JSON, "Content-Length": len(PEER) + 40})
+    idle = []
+    for _ in range(40):
+        upload.send(b" ")
+        idle.append(socket.create_connection(("127.0.0.1", daemon.ports["HTTP"])))
+        assert daemon.serves("HTTP")
+    upload.send(PEER.encode())
+    assert upload.getresponse().status == 201
+
+
+def test_a_client_that_does_not_take_its_answer_gives_way(start):
+    daemon = start("--max-connections", "1", warm=False)
+    unread = socket.socket()
+    unread.settimeout(PATIENCE)
+    # With loopback's large segments, the kernel's buffers could take the whole answer.
+    unread.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 536)
+    unread.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+    unread.connect(("127.0.0.1", daemon.ports["HTTP"]))
+    unread.sendall(b"GET /v1/gateway/mock1/flow HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    assert unread.recv(12) == b"HTTP/1.1 200"
+    wait_for("its place", lambda: daemon.serves("HTTP"))
+    assert f"closed the idle 127.0.0.1:{unread.getsockname()[1]} " in daemon.log
+
+
 def filled(start, part, end, size=MEBIBYTE):
     return start + part * ((size - len(start) - len(end)) // len(part)) + end
 
@@ -245,11 +330,25 @@ def test_the_largest_configuration_costs_a_small_multiple_of_its_changes(start):
                for change in json.loads(answer)["changes"]) == 2 * GATEWAYS * PEERS
 
 
-def test_the_largest_configuration_is_read_for_half_a_kibibyte_a_peer(start):
+def test_a_body_with_every_table_full_costs_a_small_multiple_of_its_size(start):
+    tables = {"peers": [f"11.0.{n // 8}.{n % 8}" for n in range(PEERS)],
+              "prefixes": [f"12.{n}.0.0/16" for n in range(64)],
+              "partitions": [{"pkey": n + 1, "vlan": n} for n in range(32)],
+              "app": [{"dscp": n // 8, "priority": n % 8} for n in range(512)]}
+    body = json.dumps({"version": 1, "gateways": [
+        {"name": f"mock{gateway + 1}", **tables} for gateway in range(GATEWAYS)]}).ljust(MEBIBYTE)
+    daemon = start()
+    before = daemon.peak()
+    answer = daemon.send(*TRY, body).getresponse().read()
+    assert daemon.peak() - before < 12 * len(body)
+    assert len(json.loads(answer)["changes"]) > GATEWAYS * (2 * PEERS + 600)
+
+
+def test_the_largest_configuration_is_read_for_a_quarter_of_a_kibibyte_a_peer(start):
     daemon = start()
     before = daemon.peak()
     answer = daemon.send("/v1/config").getresponse().read()
-    assert daemon.peak() - before < MEBIBYTE + 512 * GATEWAYS * PEERS
+    assert daemon.peak() - before < MEBIBYTE + 256 * GATEWAYS * PEERS
     assert answer.count(b"\n  - address: 10.0.") == GATEWAYS * PEERS
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """One QEMU guest, and the shell scripts that run in it."""
 
+import json
 import os
 import re
 import socket
@@ -8,7 +9,7 @@ import subprocess
 import threading
 import time
 from pathlib import Path
-from typing import Callable, Optional, Sequence, TextIO, TypeVar
+from typing import Any, Callable, Optional, Sequence, TextIO, TypeVar
 
 from . import image
 from .cable import Plug
@@ -46,6 +47,10 @@ class Job:
     def output(self) -> str:
         path = self.guest.share / f"{self.number}.out"
         return path.read_text(errors="replace") if path.exists() else ""
+
+    def json_lines(self) -> list[Any]:
+        """The objects that it has printed so far, one a line. A line may still be incomplete."""
+        return [json.loads(line) for line in re.findall(r"^{.*}(?=\n)", self.output, re.M)]
 
     def _failure(self, what: str) -> LabError:
         return LabError(f"on {self.guest.name}, `{self.script}` {what}:\n{self.output[-4000:]}\n"

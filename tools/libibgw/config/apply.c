@@ -1,79 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Saving and applying as whole jobs: one at a time, uninterrupted, and all or nothing. */
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include "relay.h"
 #include "system.h"
 
-#define NAMESPACE	"/proc/thread-self/ns/net"
-#define LOCK_WAIT_S	60
-#define LOCK_POLL_US	20000
-
-/*
- * flock() lets readers that overlap keep a writer out for good. So a writer shows that it waits by
- * a record lock, which is apart from flock()'s, and readers give way. Returns an errno.
- */
-static int try_lock(int fd, int operation)
-{
-	struct flock mark = { .l_type = operation == LOCK_EX ? F_RDLCK : F_WRLCK };
-
-	if (operation == LOCK_EX)
-		fcntl(fd, F_OFD_SETLK, &mark);
-	else if (!fcntl(fd, F_OFD_GETLK, &mark) && mark.l_type != F_UNLCK)
-		return EWOULDBLOCK;
-	return flock(fd, operation | LOCK_NB) ? errno : 0;
-}
-
-static int await_lock(struct ibgw_client *client, int fd, int operation)
-{
-	for (int tries = 0; tries < LOCK_WAIT_S * (1000000 / LOCK_POLL_US); tries++) {
-		int code = try_lock(fd, operation), err;
-
-		if (code && code != EWOULDBLOCK)
-			return ibgw_fail(client, code, "cannot lock " NAMESPACE ": %s",
-					 strerror(code));
-		err = client->on_lock ? client->on_lock(client, !code) : 0;
-		if (err || !code)
-			return err;
-		usleep(LOCK_POLL_US);
-	}
-	return ibgw_fail(client, EBUSY,
-			 "the configuration has been locked for %d s; `lslocks` says by whom",
-			 LOCK_WAIT_S);
-}
-
-/* The lock is the namespace itself, so it needs no writable place. Returns what to close. */
-static int lock_namespace(struct ibgw_client *client, int operation)
-{
-	int err, fd = open(NAMESPACE, O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0)
-		return ibgw_fail(client, errno, "cannot lock " NAMESPACE ": %s", strerror(errno));
-	err = await_lock(client, fd, operation);
-	if (err)
-		close(fd);
-	return err ?: fd;
-}
-
-static int read_locked(struct config *present)
-{
-	int err, lock = lock_namespace(present->client, LOCK_SH);
-
-	if (lock < 0)
-		return lock;
-	err = config_read(present);
-	close(lock);
-	return err;
-}
-
 struct json_object *ibgw_config_read(struct ibgw_client *client)
 {
 	struct config present = { client };
-	struct json_object *tree = read_locked(&present) ? NULL : config_tree(&present);
+	struct json_object *tree = config_read_whole(&present) ? NULL : config_tree(&present);
 
 	config_free(&present);
 	return tree;
@@ -82,8 +18,9 @@ struct json_object *ibgw_config_read(struct ibgw_client *client)
 char *ibgw_config_save(struct ibgw_client *client)
 {
 	struct config present = { client };
-	char *text = read_locked(&present) ? NULL :
-					     ibgw_config_yaml(client, config_outline(&present));
+	char *text = config_read_whole(&present) ?
+			     NULL :
+			     ibgw_config_yaml(client, config_outline(&present));
 
 	config_free(&present);
 	return text;
@@ -126,9 +63,10 @@ static int steer_relays(const struct config *wanted)
 	return 0;
 }
 
-static int commit(const struct config *former, const struct config *wanted)
+static int commit(const struct config *former, const struct config *wanted,
+		  const struct plan *plan)
 {
-	struct run run = { wanted->client, wanted };
+	struct run run = { wanted->client, wanted, plan };
 	sigset_t all, before;
 	int err;
 
@@ -139,32 +77,45 @@ static int commit(const struct config *former, const struct config *wanted)
 	return err;
 }
 
-static int apply_locked(struct config *wanted, bool dry_run, row_handler *handler, void *context)
+static int prepare(struct plan *plan, const struct config *former, struct config *wanted)
 {
-	struct config former = { wanted->client };
-	struct plan plan = {};
-	int err = config_read(&former) ?: config_resolve(wanted, &former) ?:
-		  config_plan(&plan, &former, wanted);
+	return config_resolve(wanted, former) ?: config_plan(plan, former, wanted);
+}
 
-	if (!err && !dry_run)
-		err = plan.count ? commit(&former, wanted) : steer_relays(wanted);
-	if (!err)
-		config_report(&plan, handler, context);
-	config_plan_free(&plan);
-	config_free(&former);
+static int foretell(struct plan *plan, struct config *former, struct config *wanted)
+{
+	return config_read_whole(former) ?: prepare(plan, former, wanted);
+}
+
+static int apply(struct plan *plan, struct config *former, struct config *wanted)
+{
+	int err, lock = config_lock(wanted->client);
+
+	if (lock < 0)
+		return lock;
+	err = config_read(former);
+	if (!err) {
+		config_lend(former);
+		err = prepare(plan, former, wanted) ?:
+		      plan->count ? commit(former, wanted, plan) : steer_relays(wanted);
+		config_lend(NULL);
+	}
+	config_unlock(wanted->client, lock);
 	return err;
 }
 
 int ibgw_config_apply_each(struct ibgw_client *client, const char *name, const char *text,
 			   size_t len, bool dry_run, row_handler *handler, void *context)
 {
-	struct config wanted = { client, name };
-	int lock = config_parse(&wanted, text, len) ?:
-		   lock_namespace(client, dry_run ? LOCK_SH : LOCK_EX);
-	int err = lock < 0 ? lock : apply_locked(&wanted, dry_run, handler, context);
+	struct config wanted = { client, name }, former = { client };
+	struct plan plan = {};
+	int err = config_parse(&wanted, text, len) ?:
+		  dry_run ? foretell(&plan, &former, &wanted) : apply(&plan, &former, &wanted);
 
-	if (lock >= 0)
-		close(lock);
+	config_free(&former);
+	if (!err)
+		config_report(&plan, handler, context);
+	config_plan_free(&plan);
 	config_free(&wanted);
 	return err;
 }

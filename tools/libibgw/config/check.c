@@ -162,14 +162,14 @@ static int check_values(const struct config *config, const struct item *item)
 	}
 }
 
-static int check_item(const struct config *config, struct item *item)
+static int check_item(const struct config *config, struct item *item, const struct item *previous)
 {
 	bool unnumbered = item->kind == KIND_PORT && !number_at(item, PORT_NUMBER);
 	const char *interface = config_interface(item);
 
-	if (item > config->items && !unnumbered && !config_compare(item - 1, item))
+	if (previous && !unnumbered && !config_compare(previous, item))
 		return config_fault(config, item->line, "%s is given twice, first on line %u",
-				    config_label(item).chars, item[-1].line);
+				    config_label(item).chars, previous->line);
 	if (interface && config_gateway(config, interface))
 		return config_fault(config, item->line,
 				    "`%s` is a gateway, and this needs an Ethernet interface",
@@ -182,8 +182,8 @@ int config_check(struct config *config)
 	int err = 0;
 
 	config_settle(config);
-	for_each_item(item, config)
-		err = err ?: check_item(config, item);
+	for (size_t i = 0; i < config->count && !err; i++)
+		err = check_item(config, config->items[i], i ? config->items[i - 1] : NULL);
 	for_each_item(item, config)
 		for (enum kind_id kind = 0; kind < KINDS && !err; kind++)
 			if (config_kinds[item->kind].exclusive &&

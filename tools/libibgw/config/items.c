@@ -71,18 +71,42 @@ struct item config_blank(enum kind_id kind, const char *gateway)
 	return item;
 }
 
+/* A peer needs a quarter of what the largest kind does, and there may be thousands. */
+static size_t size_in_list(const struct item *item)
+{
+	size_t keys = 0;
+
+	for_each_key(key, item->kind)
+		keys++;
+	return offsetof(struct item, words) + config_offset(item->kind, keys) * sizeof(uint64_t);
+}
+
+struct item config_copy(const struct item *item)
+{
+	struct item copy = {};
+
+	memcpy(&copy, item, size_in_list(item));
+	return copy;
+}
+
 int config_add(struct config *config, const struct item *item)
 {
+	size_t size = size_in_list(item);
+	struct item *copy;
+
 	if (config->count == config->room) {
 		size_t room = 2 * config->room + PRIORITIES;
-		struct item *items = reallocarray(config->items, room, sizeof(*items));
+		struct item **items = reallocarray(config->items, room, sizeof(struct item *));
 
 		if (!items)
 			return ibgw_fail(config->client, ENOMEM, "out of memory");
 		config->items = items;
 		config->room = room;
 	}
-	config->items[config->count++] = *item;
+	copy = malloc(size);
+	if (!copy)
+		return ibgw_fail(config->client, ENOMEM, "out of memory");
+	config->items[config->count++] = memcpy(copy, item, size);
 	return 0;
 }
 
@@ -96,8 +120,8 @@ int config_add_usual(struct config *config, enum kind_id kind, const char *gatew
 	for (size_t i = 0; i < count && !err; i++) {
 		bool found = false;
 
-		for (size_t at = config->count; at && config->items[at - 1].kind == kind; at--)
-			found |= !config_compare(&config->items[at - 1], &usual[i]);
+		for (size_t at = config->count; at && config->items[at - 1]->kind == kind; at--)
+			found |= !config_compare(config->items[at - 1], &usual[i]);
 		err = found ? 0 : config_add(config, &usual[i]);
 	}
 	return err;
@@ -105,6 +129,8 @@ int config_add_usual(struct config *config, enum kind_id kind, const char *gatew
 
 void config_free(struct config *config)
 {
+	for_each_item(item, config)
+		free(item);
 	free(config->items);
 	config->items = NULL;
 	config->count = 0;
@@ -119,9 +145,8 @@ static int compare_values(const struct key *key, const uint64_t *a, const uint64
 }
 
 /* Zero for two items with one identity, whatever their other values. */
-int config_compare(const void *first, const void *second)
+int config_compare(const struct item *a, const struct item *b)
 {
-	const struct item *a = first, *b = second;
 	int order = (int)a->kind - (int)b->kind ?: strcmp(a->gateway, b->gateway);
 
 	if (order || a->kind == KIND_GATEWAY)
@@ -134,27 +159,34 @@ int config_compare(const void *first, const void *second)
 
 static int compare_with_lines(const void *first, const void *second)
 {
-	const struct item *a = first, *b = second;
+	const struct item *a = *(struct item *const *)first, *b = *(struct item *const *)second;
 
 	return config_compare(a, b) ?: (a->line > b->line) - (a->line < b->line);
 }
 
-struct item *config_find(const struct config *config, const struct item *like)
+static int compare_with_entry(const void *like, const void *entry)
 {
-	return config->count ?
-		       bsearch(like, config->items, config->count, sizeof(*like), config_compare) :
-		       NULL;
+	return config_compare(like, *(struct item *const *)entry);
 }
 
-/* The first item whose kind is not before @kind, or NULL. */
-struct item *config_first(const struct config *config, enum kind_id kind)
+struct item *config_find(const struct config *config, const struct item *like)
+{
+	struct item **found = config->count ? bsearch(like, config->items, config->count,
+						      sizeof(struct item *), compare_with_entry) :
+					      NULL;
+
+	return found ? *found : NULL;
+}
+
+/* The place of the first item whose kind is not before @kind, or NULL. */
+struct item **config_first(const struct config *config, enum kind_id kind)
 {
 	size_t low = 0, high = config->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (config->items[middle].kind < kind)
+		if (config->items[middle]->kind < kind)
 			low = middle + 1;
 		else
 			high = middle;
@@ -183,7 +215,7 @@ static void give_pkey(const struct config *config, struct item *item)
 void config_settle(struct config *config)
 {
 	if (config->count)
-		qsort(config->items, config->count, sizeof(struct item), compare_with_lines);
+		qsort(config->items, config->count, sizeof(struct item *), compare_with_lines);
 	for_each_item(item, config)
 		if (item->kind == KIND_PEER || item->kind == KIND_PREFIX)
 			give_pkey(config, item);

@@ -134,6 +134,7 @@ union value {
 	struct address address;
 };
 
+/* One in a list has only the words that its kind needs, so copy it with config_copy(). */
 struct item {
 	enum kind_id kind;
 	char gateway[IF_NAMESIZE];	/* a gateway's own name too, and empty for a qdisc */
@@ -144,7 +145,7 @@ struct item {
 struct config {
 	struct ibgw_client *client;
 	const char *name;		/* of the file */
-	struct item *items;
+	struct item **items;
 	size_t count, room;
 };
 
@@ -179,12 +180,14 @@ struct text {
 };
 
 #define for_each_item(each, config) \
-	for (struct item *(each) = (config)->items; \
-	     (each) && (each) < (config)->items + (config)->count; (each)++)
+	for (struct item **each##_at = (config)->items, *(each); \
+	     each##_at && each##_at < (config)->items + (config)->count && ((each) = *each##_at); \
+	     each##_at++)
 /* Only once @config is settled. */
 #define for_each_of_kind(each, config, id) \
-	for (struct item *(each) = config_first(config, id); \
-	     (each) && (each) < (config)->items + (config)->count && (each)->kind == (id); (each)++)
+	for (struct item **each##_at = config_first(config, id), *(each); \
+	     each##_at && each##_at < (config)->items + (config)->count && \
+	     ((each) = *each##_at)->kind == (id); each##_at++)
 #define for_each_key(each, kind) \
 	for (const struct key *(each) = config_kinds[kind].keys; (each)->name; (each)++)
 #define place_of(item, key)	((key) - config_kinds[(item)->kind].keys)
@@ -207,13 +210,14 @@ size_t config_offset(enum kind_id kind, size_t place);
 union value config_get(const struct item *item, const struct key *key);
 void config_put(struct item *item, const struct key *key, union value value);
 struct item config_blank(enum kind_id kind, const char *gateway);
+struct item config_copy(const struct item *item);
 int config_add(struct config *config, const struct item *item);
 int config_add_usual(struct config *config, enum kind_id kind, const char *gateway);
 void config_free(struct config *config);
-int config_compare(const void *a, const void *b);
+int config_compare(const struct item *a, const struct item *b);
 void config_settle(struct config *config);
 struct item *config_find(const struct config *config, const struct item *like);
-struct item *config_first(const struct config *config, enum kind_id kind);
+struct item **config_first(const struct config *config, enum kind_id kind);
 struct item *config_gateway(const struct config *config, const char *name);
 bool config_differs(const struct item *a, const struct item *b, const struct key *key);
 bool config_is_usual(const struct item *item, const struct key *key);

@@ -164,6 +164,8 @@ int config_plan(struct plan *plan, const struct config *present, const struct co
 
 void config_plan_free(struct plan *plan)
 {
+	for_each_change(change, plan)
+		free(change->objection);
 	config_free(&plan->present);
 	free(plan->changes);
 	plan->changes = NULL;

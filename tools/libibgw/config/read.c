@@ -110,15 +110,15 @@ static int read_kind(struct reader *reader, enum kind_id id)
 	       reader->err;
 }
 
-static int read_gateway(struct config *config, struct item gateway)
+static int read_gateway(struct config *config, const char *gateway)
 {
-	struct reader reader = { .config = config, .gateway = gateway.gateway };
+	struct reader reader = { .config = config, .gateway = gateway };
 	int err = 0;
 
 	for (enum kind_id kind = 0; kind < KINDS && !err; kind++)
 		if (!config_kinds[kind].top && config_kinds[kind].channel != CHANNEL_DCB)
 			err = read_kind(&reader, kind);
-	return err ?: config_dcb_read(config, gateway.gateway, reader.buffer_sizes);
+	return err ?: config_dcb_read(config, gateway, reader.buffer_sizes);
 }
 
 static int read_all(struct config *config)
@@ -127,9 +127,9 @@ static int read_all(struct config *config)
 	int err = read_kind(&reader, KIND_GATEWAY);
 	size_t gateways = config->count;
 
-	/* Each is passed as a copy, since the list moves as it grows. */
+	/* By index, since the list moves as it grows. */
 	for (size_t i = 0; i < gateways && !err; i++)
-		err = read_gateway(config, config->items[i]);
+		err = read_gateway(config, config->items[i]->gateway);
 	return err ?: read_kind(&reader, KIND_QDISC);
 }
 

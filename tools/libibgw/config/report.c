@@ -24,6 +24,19 @@ static struct json_object *values_tree(const struct item *item, const struct ite
 	return tree;
 }
 
+static struct json_object *warning_tree(const struct change *change)
+{
+	const struct item *item = change_item(change);
+	const char *loss = change->action == ACTION_REPLACE ? config_kinds[item->kind].loss : NULL;
+	char text[2 * sizeof(struct text)];
+
+	if (!change->objection)
+		return text_or_null(loss);
+	snprintf(text, sizeof(text), "%s%sline %u: added, but %s", loss ?: "", loss ? "; " : "",
+		 item->line, change->objection);
+	return text_or_null(text);
+}
+
 static struct json_object *change_tree(const struct change *change)
 {
 	const struct item *item = change_item(change);
@@ -37,8 +50,7 @@ static struct json_object *change_tree(const struct change *change)
 			       text_or_null(kind->top ? NULL : config_name(item->gateway).chars));
 	json_object_object_add(tree, "from", values_tree(change->from, change->to));
 	json_object_object_add(tree, "to", values_tree(change->to, change->from));
-	json_object_object_add(tree, "warning",
-			       text_or_null(change->action == ACTION_REPLACE ? kind->loss : NULL));
+	json_object_object_add(tree, "warning", warning_tree(change));
 	return tree;
 }
 

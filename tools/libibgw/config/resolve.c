@@ -14,6 +14,7 @@ struct link {
 	int index;
 	char name[IF_NAMESIZE];
 	uint32_t mtu;
+	bool gateway;
 	bool ethernet;
 	bool enslaved;		/* to a bridge or a bond */
 	bool other_root;	/* a qdisc that is neither the default nor ibgw's */
@@ -43,8 +44,8 @@ static void take_link(struct nlmsghdr *message, void *context)
 	link->index = header->ifi_index;
 	nla_strlcpy(link->name, attrs[IFLA_IFNAME], sizeof(link->name));
 	link->mtu = attribute_number(attrs[IFLA_MTU]);
-	link->ethernet = header->ifi_type == ARPHRD_ETHER &&
-			 !is_one_of(attrs[IFLA_LINKINFO], IFLA_INFO_KIND, ours);
+	link->gateway = is_one_of(attrs[IFLA_LINKINFO], IFLA_INFO_KIND, ours);
+	link->ethernet = header->ifi_type == ARPHRD_ETHER && !link->gateway;
 	link->enslaved = is_one_of(attrs[IFLA_LINKINFO], IFLA_INFO_SLAVE_KIND, masters);
 }
 
@@ -130,13 +131,22 @@ static int check_speed(struct ibgw_client *client, uint32_t speed)
 	return err == -EOPNOTSUPP ? err : 0;
 }
 
+/* A dry run holds no lock here, so an apply may have made a gateway since it read them. */
+static bool is_other_interface(struct ibgw_client *client, const char *name)
+{
+	struct link link = {};
+
+	return if_nametoindex(name) && !find_link(client, name, &link) &&
+	       (!link.gateway || strcmp(link.name, name) != 0);
+}
+
 static int resolve_item(struct item *item, const struct config *present)
 {
 	int speed = item->kind == KIND_GATEWAY ? GATEWAY_SPEED : PORT_SPEED;
 	int err = 0;
 
 	if (item->kind == KIND_GATEWAY && !config_find(present, item) &&
-	    if_nametoindex(item->gateway))
+	    is_other_interface(present->client, item->gateway))
 		return ibgw_fail(present->client, EEXIST,
 				 "an interface `%s` exists, and is not a gateway",
 				 config_name(item->gateway).chars);

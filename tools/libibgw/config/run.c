@@ -24,8 +24,17 @@ static int remove_old(struct run *run, struct change *change)
 	return err;
 }
 
+/* Each pass has a plan of its own, but all point to the same wanted items. */
+static void note_objection(const struct run *run, const struct item *item, const char *objection)
+{
+	for_each_change(change, run->reported)
+		if (change->to == item && !change->objection)
+			change->objection = strdup(objection);
+}
+
 static int make_new(struct run *run, const struct plan *plan, struct change *change)
 {
+	struct text objection = {};
 	int err = 0;
 
 	if (change->stage == STAGE_MAKING_WAY)
@@ -34,7 +43,10 @@ static int make_new(struct run *run, const struct plan *plan, struct change *cha
 				err = remove_old(run, *old);
 	if (!err && change->action == ACTION_REPLACE)
 		err = remove_old(run, change);
-	return err ?: config_make(run->client, change->to);
+	err = err ?: config_make(run->client, change->to, &objection);
+	if (*objection.chars && run->reported)
+		note_objection(run, change->to, objection.chars);
+	return err;
 }
 
 static int perform(struct run *run, const struct plan *plan, struct change *change)
@@ -82,7 +94,7 @@ static void loosen(struct run *run, const struct plan *plan, const char *gateway
 	run->touched = true;
 	config_dcb_widen(run->client, gateway);
 	for_each_change(change, plan) {
-		struct item loose = *change_item(change);
+		struct item loose = config_copy(change_item(change));
 
 		if (change->done || strcmp(loose.gateway, gateway) != 0 ||
 		    (loose.kind != KIND_PRIORITY && loose.kind != KIND_CONGESTION))

@@ -27,6 +27,7 @@ struct change {
 	const struct item *from, *to;	/* one may be NULL */
 	bool removed;			/* `from` is gone */
 	bool done;
+	char *objection;		/* the kernel's, to an item that it took all the same */
 };
 
 struct plan {
@@ -53,8 +54,14 @@ int config_route_ask(struct ibgw_client *client, struct nl_msg *request, message
 /* read.c */
 int config_read(struct config *config);
 
+/* lock.c */
+int config_lock(struct ibgw_client *client);
+void config_unlock(struct ibgw_client *client, int lock);
+void config_lend(const struct config *former);
+int config_read_whole(struct config *present);
+
 /* write.c */
-int config_make(struct ibgw_client *client, const struct item *item);
+int config_make(struct ibgw_client *client, const struct item *item, struct text *objection);
 int config_set(struct ibgw_client *client, const struct item *from, const struct item *to);
 int config_remove(struct ibgw_client *client, const struct item *item);
 
@@ -80,6 +87,7 @@ void config_report(const struct plan *plan, row_handler *handler, void *context)
 struct run {
 	struct ibgw_client *client;
 	const struct config *wanted;
+	const struct plan *reported;	/* gets the objections, unless it is NULL */
 	bool undoing;			/* so go on after a failure */
 	bool touched;			/* something has changed */
 	bool gateway_gone;

@@ -121,14 +121,39 @@ static int send_item(struct ibgw_client *client, const struct item *item, enum a
 	return ibgw_send(client, request, commands[action], 0, NULL, NULL);
 }
 
-int config_make(struct ibgw_client *client, const struct item *item)
+/*
+ * The kernel objects to an address by the routes, addresses and hosts of the moment. None of those
+ * is in a file, and at boot they come in any order, so they must not decide whether it applies.
+ */
+static int force_peer(struct ibgw_client *client, const struct item *item, struct text *objection)
+{
+	const struct ibgw_client refused = *client;
+	struct nl_msg *request = request_for(client, item, ACTION_ADD);
+	int err;
+
+	if (!request)
+		return -client->code;
+	nla_put_flag(request, IBGW_A_FORCE);
+	err = ibgw_send(client, request, IBGW_CMD_PEER_NEW, 0, NULL, NULL);
+	/* An older module, still loaded after an upgrade, would only complain of the flag. */
+	if (err == -EINVAL)
+		return ibgw_fail(client, refused.code, "%s", refused.reason);
+	if (!err)
+		memcpy(objection->chars, refused.reason, sizeof(objection->chars) - 1);
+	return err;
+}
+
+/* @objection starts as zeroes, and gets what the kernel had against an item that it took. */
+int config_make(struct ibgw_client *client, const struct item *item, struct text *objection)
 {
 	int err = send_item(client, item, ACTION_ADD);
 
+	if (item->kind != KIND_PEER)
+		return err;
 	/* A peer that was learned with another share has to go first. */
-	if (err == -EEXIST && item->kind == KIND_PEER)
+	if (err == -EEXIST)
 		err = config_remove(client, item) ?: send_item(client, item, ACTION_ADD);
-	return err;
+	return err == -EINVAL || err == -EADDRINUSE ? force_peer(client, item, objection) : err;
 }
 
 int config_set(struct ibgw_client *client, const struct item *from, const struct item *to)
