@@ -9,7 +9,7 @@ from ibgwlab import build
 from ibgwlab.guest import Guest
 from ibgwlab.lab import Lab
 
-pytest.register_assert_rewrite("traffic")
+pytest.register_assert_rewrite("relaying", "traffic")
 
 _running = []
 

@@ -7,55 +7,32 @@ The link's MTU is 4096 and Ethernet's gives 1024, so the two legs of every conne
 import contextlib
 import json
 import re
+import time
 
 import pytest
 
 import packets
+import relaying
 import traffic
 from doctoring import Doctor
 from ibgwlab.guest import wait_for
-from ibgwlab.topology import IB_NET, Relayed
+from ibgwlab.topology import IB_NET
+from relaying import PORT, SEND, cm_count, counting, inject, relay
 
 soak = pytest.mark.soak
 WAYS = pytest.mark.parametrize("client, server", [("ib", "roce"), ("roce", "ib")])
-PORT = 7475
 GONE = "RDMA_CM_EVENT_DISCONNECTED"
-SEND = """import socket, sys
-raw = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW)
-for address, packet in map(str.split, sys.stdin):
-    raw.sendto(bytes.fromhex(packet), (address, 0))"""
+fabric, net = relaying.fabric, relaying.net
 
 
-@pytest.fixture(scope="module", params=["6.12", pytest.param("6.1", marks=soak),
-                                        pytest.param("debug", marks=soak)])
-def fabric(request, open_lab):
-    with open_lab(request.param) as lab:
-        net = Relayed.on_veth(lab.guest("all"))
-        net.gateway.run("echo 1 > /proc/sys/net/ipv4/conf/all/rp_filter")
-        yield net.set_up()
-
-
-@pytest.fixture
-def net(fabric):
-    yield fabric
-    wait_for("every connection to close", lambda: relay(fabric)["connections"] == 0)
-
-
-def relay(net):
-    return net.gateway.json("ibgwctl -j relay show ibgw0")[0]
+def naks(net):
+    return sum(row["naks"] for row in net.gateway.json("ibgwctl -j flow show ibgw0"))
 
 
 def datagram(source_qpn, address, qkey=7):
     """For a QP that does not exist."""
     deth = (qkey << 32 | source_qpn).to_bytes(8, "big")
     return packets.roce(packets.bth(packets.UD_SEND, qpn=0x7000) + deth, destination=address)
-
-
-def inject(net, cases):
-    """To an address, a packet."""
-    (net.roce.guest.share / "packets").write_text("".join(
-        f"{address} {packet.hex()}\n" for address, packet in cases))
-    net.roce.run(f"python3 -Sc '{SEND}' < /share/packets")
 
 
 @contextlib.contextmanager
@@ -67,15 +44,6 @@ def settings(net, words):
     finally:
         net.gateway.run(f"ibgwctl relay del ibgw0; {net.RELAY}")
         net.wait_until_usable()
-
-
-@contextlib.contextmanager
-def counting(net, **expected):
-    before = net.stats()
-    yield
-    wait_for("the connections to close", lambda: relay(net)["connections"] == 0)
-    after = net.stats()
-    assert {name: after[f"relay_{name}"] - before[f"relay_{name}"] for name in expected} == expected
 
 
 def start(actor, target, steps, actor_serves=False):
@@ -158,230 +126,6 @@ def test_a_hosts_messages_all_arrive_though_it_hangs_up_at_once(net, count):
     assert received.count("immediate") == 1 and received.endswith(f"{GONE}\n")
 
 
-class Late:
-    """A host whose two messages the relay has acknowledged, and a peer that has posted no receive.
-    Each takes its further steps when it is let go."""
-
-    TAKE = "receive:9000 receive:9000"
-    TAKEN = ["message 1 of 100 bytes", "message 2 of 9000 bytes"]
-
-    def __init__(self, net, host_steps, peer_steps, peer_serves=True, rnr_retries=7):
-        self.net = net
-        net.roce.run("rm -f /tmp/{host,peer,late}")
-        address = (net.roce if peer_serves else net.ib).address
-        host = f"verbs-late {{}} {address} send:100 send:9000 wait:/tmp/host {host_steps}"
-        peer = (f"env RNR_RETRIES={rnr_retries} verbs-late {{}} {address} "
-                f"wait:/tmp/peer {peer_steps}")
-        if peer_serves:
-            self.peer = net.roce.serve(peer.format("serve"), PORT)
-            self.host = net.ib.start("exec " + host.format("connect"))
-        else:
-            self.host = net.ib.serve(host.format("serve"), PORT)
-            self.peer = net.roce.start("exec " + peer.format("connect"))
-        self.host.expect("send: success\nsend: success\n")
-
-    def let_go(self, *ends):
-        self.net.roce.run("cd /tmp; touch " + " ".join(ends))
-
-    def see_it_retry(self):
-        """More often than a finite count allows, unless the relay has given up."""
-        goal = self.net.roce.counters()["send_rnr_err"] + 8
-        wait_for("the relay to try again", lambda: relay(self.net)["connections"] == 0
-                 or self.net.roce.counters()["send_rnr_err"] >= goal)
-        assert relay(self.net)["connections"] == 1
-
-    @staticmethod
-    def outcomes(job):
-        return re.findall(r"^(?!wait|post)\w+: (.*)", job.check(), re.M)
-
-    def host_saw(self):
-        return self.outcomes(self.host)[2:]
-
-    def peer_saw(self):
-        return self.outcomes(self.peer)
-
-
-@pytest.mark.parametrize("peer_serves", [True, pytest.param(False, marks=soak)],
-                         ids=["server", "client"])
-def test_a_receiver_that_allows_no_retries_gets_what_was_acknowledged(net, peer_serves):
-    with counting(net, failures=0, discards=0):
-        late = Late(net, "end", Late.TAKE, peer_serves, rnr_retries=0)
-        late.see_it_retry()
-        late.let_go("peer", "host")
-        assert late.peer_saw() == Late.TAKEN and late.host_saw() == ["orderly"]
-
-
-def test_a_peer_hears_of_a_host_that_allows_no_retries(net):
-    with counting(net, failures=1, discards=0):
-        host = net.ib.serve(f"env RNR_RETRIES=0 verbs-late serve {net.ib.address} end", PORT)
-        peer = net.roce.start(f"exec verbs-late connect {net.ib.address} send:1 end")
-        assert Late.outcomes(peer) == ["remote operation error", "error"]
-        host.check()
-
-
-def test_a_receiver_may_take_long_after_its_sender_has_hung_up(net):
-    """Meanwhile it sends a message of its own, which can go nowhere and must not fail its QP."""
-    with counting(net, failures=0, discards=0):
-        late = Late(net, "disconnect", f"post:1 wait:/tmp/late {Late.TAKE} end")
-        late.let_go("host")
-        net.ib.until("rdma resource show qp link ib_a | grep -q 'type RC state ERR'")
-        late.let_go("peer")
-        net.roce.run("sleep 14")
-        late.see_it_retry()
-        assert "disconnect" not in late.host.output
-        late.let_go("late")
-        assert late.peer_saw() == Late.TAKEN + ["orderly"] and late.host_saw() == ["orderly"]
-
-
-def test_relay_del_waits_for_a_receiver(net):
-    late = Late(net, "end", f"{Late.TAKE} end")
-    before = net.stats()["relay_discards"]
-    deleting = net.gateway.start("exec ibgwctl relay del ibgw0")
-    try:
-        wait_for("new connections to be refused", lambda: deleting.ended.is_set() or "error 3"
-                 in net.ib.run(f"! rping -c -a {net.roce.address} 2>&1"))
-        # Longer than one call of the kernel waits, and than it takes by force.
-        assert not deleting.ended.wait(5)
-        late.let_go("peer", "host")
-        assert late.peer_saw() == Late.TAKEN + ["orderly"] and late.host_saw() == ["orderly"]
-        assert net.stats()["relay_discards"] == before
-    finally:
-        deleting.check()
-        net.gateway.run(net.RELAY)
-        net.wait_until_usable()
-
-
-@soak
-def test_relay_del_says_so_when_a_receiver_is_later_still(net):
-    with counting(net, failures=0, discards=0):
-        late = Late(net, "end", f"{Late.TAKE} end")
-        assert "have not yet taken" in net.gateway.run("! ibgwctl gateway del ibgw0 2>&1")
-        traffic.small_rping(net.ib, net.roce)
-        late.let_go("peer", "host")
-        assert late.peer_saw() == Late.TAKEN + ["orderly"] and late.host_saw() == ["orderly"]
-
-
-def test_a_peer_gets_what_came_before_its_hosts_failure_and_then_an_error(net):
-    with counting(net, failures=1, ib_rdma=1, discards=0):
-        late = Late(net, "write", f"{Late.TAKE} end")
-        late.let_go("host")
-        late.host.expect("write: remote access error")
-        late.see_it_retry()
-        late.let_go("peer")
-        assert late.peer_saw() == Late.TAKEN + ["error"]
-        late.host.check()
-
-
-def test_a_peers_refused_request_waits_for_what_it_is_owed(net):
-    with counting(net, failures=1, too_large=1, discards=0):
-        late = Late(net, "end", f"post:65537 wait:/tmp/late {Late.TAKE} finish")
-        late.let_go("peer", "host")
-        late.peer.expect("post: done")
-        late.see_it_retry()
-        late.let_go("late")
-        assert late.peer_saw() == Late.TAKEN + ["remote invalid request error"]
-        assert late.host_saw() == ["error"]
-
-
-@soak
-def test_a_peer_that_waits_for_its_refusal_gets_it(net):
-    with counting(net, failures=1, too_large=1, discards=2):
-        late = Late(net, "end", "send:65537")
-        late.let_go("peer", "host")
-        assert late.peer_saw() == ["remote invalid request error"] and late.host_saw() == ["error"]
-
-
-@soak
-def test_a_receiver_gets_its_messages_though_the_port_has_gone_down(net):
-    with counting(net, discards=0):
-        late = Late(net, "", Late.TAKE)
-        net.gateway.run("ip link set eth1 down")
-        try:
-            wait_for("the port", lambda: relay(net)["state"] == "down")
-            net.roce.run("sleep 12")    # a leg that hears nothing has failed by then
-            late.see_it_retry()
-            late.let_go("peer", "host")
-            assert late.peer_saw() == Late.TAKEN
-            net.gateway.until("ip link show ibgw0 | grep -q NO-CARRIER")
-        finally:
-            net.gateway.run("ip link set eth1 up")
-            net.wait_until_usable()
-
-
-@contextlib.contextmanager
-def discarding(net, messages):
-    monitor = net.gateway.start("exec ibgwctl -j monitor")
-    monitor.expect("monitoring")
-    yield
-    monitor.expect("relay_discards")
-    monitor.stop()
-    event, = [json.loads(line) for line in monitor.output.splitlines() if "relay_discards" in line]
-    assert (event["source"], event["destination"], event["messages"]) == (
-        net.ib.address, net.roce.address, messages)
-
-
-@pytest.mark.parametrize("peer_steps, lost", [("receive:100", 1), ("receive:99 end", 2)],
-                         ids=["exits", "refuses"])
-def test_what_a_peer_never_takes_is_counted_and_fails_its_sender(net, peer_steps, lost):
-    with counting(net, failures=1, discards=lost), discarding(net, lost):
-        late = Late(net, "end", peer_steps)
-        late.let_go("peer", "host")
-        assert late.host_saw() == ["error"]
-        late.peer.check()
-    assert Doctor(net.gateway)().noted("relay_discards")
-
-
-@soak
-def test_what_ethernet_loses_for_good_is_counted_and_fails_its_sender(net):
-    with counting(net, failures=1, discards=2), discarding(net, 2):
-        late = Late(net, "end", "")
-        net.gateway.run("tc qdisc add dev eth0 root pfifo limit 0")
-        try:
-            late.let_go("host")
-            assert late.host_saw() == ["error"]
-        finally:
-            net.gateway.run("tc qdisc del dev eth0 root")
-            late.peer.stop("KILL")
-
-
-@soak
-def test_a_host_that_has_hung_up_gets_no_confirmation_of_a_loss(net):
-    with counting(net, failures=1, discards=2), discarding(net, 2):
-        late = Late(net, "disconnect", "")
-        late.let_go("host")
-        net.ib.until("rdma resource show qp link ib_a | grep -q 'type RC state ERR'")
-        late.let_go("peer")
-        assert late.host_saw() == ["Connection timed out"]
-        late.peer.check()
-
-
-@pytest.mark.parametrize("removal", ["ibgwctl relay del ibgw0 force",
-                                     pytest.param("ip link del ibgw0", marks=soak),
-                                     pytest.param("rdma link delete hca0", marks=soak)])
-def test_a_removal_that_cannot_wait_reports_its_discards_and_fails_both_ends(net, removal):
-    report = "discarded 2 messages"
-    logged = net.gateway.guest.console.count(report)
-    with discarding(net, 2):
-        late = Late(net, "end", "end")
-        late.let_go("peer", "host")
-        net.gateway.run(removal)
-    try:
-        assert late.peer_saw() == ["error"] and late.host_saw() == ["error"]
-        assert net.gateway.guest.console.count(report) == logged + 1
-    finally:
-        if "hca0" in removal:
-            net.add_hca()
-            net.ib.run("ip neigh flush dev ib0")
-        elif "force" in removal:
-            net.gateway.run(net.RELAY)
-        else:
-            net.gateway.run(f"""while ip rule del priority 4791 2> /dev/null; do :; done
-                until ibgwctl gateway add ibgw0; do sleep 0.1; done
-                ibgwctl peer add ibgw0 {net.peers}; {net.RELAY}""")
-        net.wait_until_usable()
-        net.wait_for_ipoib(net.gateway)
-
-
 def test_a_peer_reaches_neither_ipoibs_service_nor_its_q_key(net):
     """A host may have more IPoIB QPs than the one that answers for the address."""
     qpn = int(net.ib.run("ip -br link show ib0").split()[2].replace(":", "")[2:8], 16)
@@ -411,6 +155,103 @@ def test_a_host_is_followed_to_a_new_lid(net):
     net.gateway.until(f"ping -c 1 -W 1 {net.ib.address}")
     with counting(net, connections=1, refusals=0):
         assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
+
+
+def link_address(node):
+    return node.run("ip -br link show ib0").split()[2]
+
+
+def departed(node):
+    """A link address with a GUID that is not in the subnet."""
+    return link_address(node)[:-8] + "de:ad:00"
+
+
+@contextlib.contextmanager
+def misdirected(net, address, owner):
+    """As if `address` had just left the port with that link address, and told nobody."""
+    net.gateway.run(f"""sysctl -q net.ipv{{4,6}}.neigh.ib0.base_reachable_time_ms=3600000
+                        ip neigh replace {address} dev ib0 lladdr {owner} nud reachable""")
+    try:
+        yield
+    finally:
+        net.gateway.run(f"""sysctl -q net.ipv{{4,6}}.neigh.ib0.base_reachable_time_ms=30000
+                            ip neigh del {address} dev ib0""")
+
+
+def test_an_address_is_followed_from_a_port_that_has_gone(net):
+    with misdirected(net, net.ib.address, departed(net.ib)), counting(net, refusals=0):
+        assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
+
+
+@pytest.mark.parametrize("client", ["ib", pytest.param("roce", marks=soak)])
+def test_an_address_is_followed_from_a_port_that_is_still_there(net, client):
+    """That is the gateway's own. It rejects a peer's request, and only that shows the move."""
+    net.ib.run(f"ping -c 1 {net.roce.address}")     # so that its own ARP tells nothing later
+    with misdirected(net, net.ib.address, link_address(net.gateway)):
+        if client == "ib":
+            assert take_steps(net.ib, net.roce, "send:1")[0] == ["success"]
+        else:
+            net.roce.run(f"sleep 1; ! verbs-steps connect {net.ib.address}")
+            assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
+
+
+def test_refused_requests_cause_few_broadcasts(net):
+    def requests():
+        return net.ib.json("ip -j -s link show ib0")[0]["stats64"]["rx"]["packets"]
+
+    traffic.ping(net.roce, net.ib)
+    before, start = requests(), time.monotonic()
+    net.roce.run(f"for n in $(seq 30); do ! verbs-steps connect {net.ib.address} & done; wait")
+    assert 0 < requests() - before <= 2 * (time.monotonic() - start) + 3
+
+
+def replace_hosts_hca(net):
+    """The gateway's port bounces too, but keeps its neighbours as it would behind a switch."""
+    old = net.ib.guid()
+    net.gateway.run("sysctl -q net.ipv4.conf.ib0.arp_evict_nocarrier=0")
+    net.opensm.stop()
+    net.ib.run(f"""rdma link delete ib_a
+                   ip link set eth1 address 02:00:00:00:00:{(int(old, 16) + 1) % 256:02x}""")
+    net.add_host()
+    net.wait_until_usable()
+    net.wait_for_ipoib(net.gateway)
+    net.gateway.run("sysctl -q net.ipv4.conf.ib0.arp_evict_nocarrier=1")
+    assert net.ib.guid() != old
+
+
+@soak
+@WAYS
+def test_a_host_is_followed_to_a_new_guid(net, client, server):
+    client, server = getattr(net, client), getattr(net, server)
+    assert take_steps(client, server, "send:1")[0] == ["success"]
+    old = link_address(net.ib)
+    with misdirected(net, net.ib.address, old):
+        replace_hosts_hca(net)
+        assert old in net.gateway.run(f"ip neigh show {net.ib.address}")
+        with counting(net, connections=1, refusals=0):
+            assert take_steps(client, server, "send:1")[0] == ["success"]
+        echo = server.serve(f"verbs-steps echo {server.address}", PORT)
+        assert client.run(f"verbs-steps call {server.address}") == "20 echoes\n"
+        echo.check()
+
+
+@soak
+def test_a_path_that_the_sa_denies_is_not_used(net):
+    """Its LID may be another's by now. The neighbour is pinned, so that nothing replaces it."""
+    def sent():
+        """A request is counted only when ib_cm has stopped repeating it."""
+        return [cm_count(net.gateway, f"tx_msgs/{kind}") for kind in ("req", "rej")]
+
+    assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
+    net.gateway.run(f"ip neigh replace {net.ib.address} dev ib0 lladdr {link_address(net.ib)}")
+    try:
+        replace_hosts_hca(net)
+        before = sent()
+        with counting(net, refusals=1):
+            assert "status 12" in net.roce.run(f"! verbs-steps connect {net.ib.address}")
+        assert sent() == before
+    finally:
+        net.gateway.run(f"ip neigh del {net.ib.address} dev ib0")
 
 
 @pytest.mark.parametrize("step", ["write:100", "read:100", pytest.param("atomic", marks=soak),
@@ -503,16 +344,13 @@ def test_a_message_beyond_the_largest_closes_both_legs(net, actor, target, step)
 
 
 def test_a_write_is_acknowledged_only_when_the_device_has_completed_it(net):
-    def naks():
-        return sum(row["naks"] for row in net.gateway.json("ibgwctl -j flow show ibgw0"))
-
     acting, offering = start(net.roce, net.ib, "send:1 wait:/tmp/cut write:100 read:100")
     acting.expect("send: success")
-    before = naks()
+    before = naks(net)
     net.gateway.run("""echo 600000 > /sys/module/ibgw/parameters/link_timeout_ms
                        tc qdisc add dev eth1 root pfifo limit 0; touch /tmp/cut""")
     # The peer has timed out and asked again, and was told to wait.
-    wait_for("the relay to stall the peer", lambda: naks() > before or acting.ended.is_set())
+    wait_for("the relay to stall the peer", lambda: naks(net) > before or acting.ended.is_set())
     during = acting.output
     net.gateway.run("tc qdisc del dev eth1 root")
     assert "write:" not in during and acting.check().endswith("write: success\nread: success\n")
@@ -697,6 +535,29 @@ def test_multicast_crosses_both_ways_once(net):
 
 
 @soak
+def test_datagrams_that_wait_in_one_direction_leave_room_for_the_other(net):
+    """Those for a host that does not exist fill their queue, and a new relay knows no sender."""
+    group, nobody = "239.1.1.2", "192.0.2.77"
+    with settings(net, ""):
+        net.gateway.run(f"ip addr add {group}/32 dev ibgw0 autojoin")
+        traffic.wait_for_members(net, "ff12:4001:ffff::f01:102", 1)
+        before = net.stats()
+        (net.roce.guest.share / "packets").write_text(
+            f"{nobody} {datagram(2, nobody).hex()}\n" * 300)
+        flood = net.roce.start("while cat /share/packets; do sleep 0.5; done | "
+                               f"python3 -Sc '{SEND}'")
+        try:
+            wait_for("a full queue", lambda: net.stats()["drops"]["unknown_host"]
+                     > before["drops"]["unknown_host"])
+            net.ib.run(f"mckey -m {group} -b {net.ib.address} -s -C 10")
+            wait_for("the host's datagrams", lambda: net.stats()["to_roce_packets"]
+                     == before["to_roce_packets"] + 10, timeout=20)
+        finally:
+            flood.stop("KILL")
+            net.gateway.run(f"ip addr del {group}/32 dev ibgw0")
+
+
+@soak
 def test_doctor_misses_ipoib_and_a_device_that_is_gone_for_good(net):
     doctor = Doctor(net.gateway)
     net.gateway.run("rdma link delete hca0")
@@ -728,14 +589,5 @@ def test_ipv6(net):
     traffic.ping(ib, roce)
     traffic.rping(ib, roce)
     assert take_steps(roce, ib, "write:70000 read:70000")[0] == ["success"] * 2
-
-
-@soak
-def test_unloading_the_module_logs_its_discards_and_fails_the_peer(open_lab):
-    with open_lab("6.12") as lab:
-        net = Relayed.on_veth(lab.guest("all")).set_up()
-        late = Late(net, "", "end")
-        late.let_go("peer")
-        net.gateway.run("rmmod ibgw")
-        assert late.peer_saw() == ["error"]
-        assert "discarded 2 messages" in net.gateway.guest.console
+    with misdirected(net, ib.address, departed(ib)):
+        assert take_steps(roce, ib, "send:1")[0] == ["success"]

@@ -18,13 +18,13 @@ static void happened(struct ib_event *event, void *context)
 }
 
 /* The caller has set the callbacks. The QP is left in RESET. */
-int ibgw_channel_open(struct ibgw_dock *dock, struct ibgw_channel *channel, enum ib_qp_type type,
-		      u32 sends, u32 receives)
+int ibgw_channel_open(struct ib_pd *pd, u32 port, struct ibgw_channel *channel,
+		      enum ib_qp_type type, u32 sends, u32 receives)
 {
 	static atomic_t turn;
 	const struct ib_cq_init_attr cq_attr = {
 		.cqe = sends + receives,
-		.comp_vector = (u32)atomic_inc_return(&turn) % dock->device->num_comp_vectors,
+		.comp_vector = (u32)atomic_inc_return(&turn) % pd->device->num_comp_vectors,
 	};
 	struct ib_qp_init_attr attr = {
 		.event_handler = happened,
@@ -33,16 +33,16 @@ int ibgw_channel_open(struct ibgw_dock *dock, struct ibgw_channel *channel, enum
 			 .max_recv_sge = 1 },
 		.sq_sig_type = IB_SIGNAL_ALL_WR,
 		.qp_type = type,
-		.port_num = dock->port,
+		.port_num = port,
 	};
-	struct ib_cq *cq = ib_create_cq(dock->device, completed, happened, channel, &cq_attr);
+	struct ib_cq *cq = ib_create_cq(pd->device, completed, happened, channel, &cq_attr);
 	struct ib_qp *qp;
 
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	attr.send_cq = cq;
 	attr.recv_cq = cq;
-	qp = ib_create_qp(dock->pd, &attr);
+	qp = ib_create_qp(pd, &attr);
 	if (IS_ERR(qp)) {
 		ib_destroy_cq(cq);
 		return PTR_ERR(qp);
@@ -51,6 +51,19 @@ int ibgw_channel_open(struct ibgw_dock *dock, struct ibgw_channel *channel, enum
 	channel->qp = qp;
 	ib_req_notify_cq(cq, IB_CQ_NEXT_COMP);
 	return 0;
+}
+
+/* Takes a UD QP from RESET to RTS. */
+int ibgw_channel_start_datagrams(struct ibgw_channel *channel, u32 port, u32 qkey)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_INIT, .port_num = port, .qkey = qkey };
+	int err = ib_modify_qp(channel->qp, &attr,
+			       IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY);
+
+	attr.qp_state = IB_QPS_RTR;
+	err = err ?: ib_modify_qp(channel->qp, &attr, IB_QP_STATE);
+	attr.qp_state = IB_QPS_RTS;
+	return err ?: ib_modify_qp(channel->qp, &attr, IB_QP_STATE | IB_QP_SQ_PSN);
 }
 
 /* Also if it was never opened. Afterwards the device touches no buffer, and calls nothing. */

@@ -129,10 +129,12 @@ static enum ibgw_drop to_roce(struct ibgw_dock *dock, struct sk_buff *skb)
 static void settle(struct ibgw_dock *dock, struct sk_buff *skb, enum ibgw_drop verdict)
 {
 	enum ibgw_drop reason = verdict & ~IBGW_DROP_UNLESS_SOON;
-	unsigned int *count = &dock->datagrams.waiting_count[parcel_of(skb)->to_roce];
+	unsigned int *count;
 
+	/* It has been sent, and is no longer ours. */
 	if (!verdict)
 		return;
+	count = &dock->datagrams.waiting_count[parcel_of(skb)->to_roce];
 	if (verdict == reason || *count == QUEUE_LIMIT ||
 	    time_after_eq(jiffies, parcel_of(skb)->deadline)) {
 		ibgw_fabric_drop(&dock->gw->fabric, skb, reason);

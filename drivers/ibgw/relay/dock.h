@@ -160,8 +160,9 @@ struct ib_sge ibgw_buffer_lend(struct ibgw_dock *dock, struct ibgw_buffer *buffe
 void ibgw_buffer_reclaim(struct ibgw_dock *dock, struct ibgw_buffer *buffer, u32 len);
 
 /* channel.c */
-int ibgw_channel_open(struct ibgw_dock *dock, struct ibgw_channel *channel, enum ib_qp_type type,
-		      u32 sends, u32 receives);
+int ibgw_channel_open(struct ib_pd *pd, u32 port, struct ibgw_channel *channel,
+		      enum ib_qp_type type, u32 sends, u32 receives);
+int ibgw_channel_start_datagrams(struct ibgw_channel *channel, u32 port, u32 qkey);
 void ibgw_channel_close(struct ibgw_channel *channel);
 int ibgw_channel_receive(struct ibgw_dock *dock, struct ibgw_channel *channel,
 			 struct ibgw_buffer *buffer);
@@ -185,12 +186,14 @@ int ibgw_dock_arp(struct sk_buff *skb, struct net_device *dev, struct packet_typ
 		  struct net_device *orig_dev);
 int ibgw_ipoib_ask(struct ibgw_dock *dock, const struct in6_addr *address, union ib_gid *gid,
 		   u32 *qpn);
+void ibgw_ipoib_doubt(struct ibgw_dock *dock, const struct in6_addr *address);
 bool ibgw_ipoib_name(struct ibgw_dock *dock, const union ib_gid *gid, struct in6_addr *address);
 void ibgw_ipoib_sweep(struct ibgw_dock *dock);
 
 /* host.c. The first three give -EAGAIN until the answer is there. */
 int ibgw_dock_locate(struct ibgw_dock *dock, const struct in6_addr *address, u64 since,
 		     struct sa_path_rec *path, u32 *ipoib_qpn);
+void ibgw_dock_doubt_host(struct ibgw_dock *dock, const struct in6_addr *address);
 int ibgw_dock_host_at(struct ibgw_dock *dock, u16 lid, enum ibgw_family family,
 		      struct in6_addr *address);
 int ibgw_dock_host_of(struct ibgw_dock *dock, const union ib_gid *gid, struct in6_addr *address);

@@ -10,22 +10,12 @@
 #include "stream.h"
 
 #define JOBS_TIME	HZ
-#define ANSWER_TIME	(2 * HZ)
 /* A peer may wait for its request's completion before it posts any receive. */
 #define REFUSAL_TIME	(30 * HZ)
-
-/* No region has the key, and none could hold the range, which wraps. */
-#define BAD_KEY		0
-#define BAD_ADDRESS	U64_MAX
 
 static bool has_lasted(const struct ibgw_stream *stream, unsigned long time)
 {
 	return time_after(jiffies, stream->phase_start + time);
-}
-
-static bool host_has_left(const struct ibgw_stream *stream)
-{
-	return ibgw_leg_heard(&stream->session->ib, IBGW_WORD_DISCONNECT);
 }
 
 /* Its last acknowledgments came before its CM message, and may still be in the inbox. */
@@ -56,25 +46,11 @@ static bool has_failed(const struct ibgw_stream *stream)
 	       ibgw_stream_owed(stream);
 }
 
-static void abort_host(struct ibgw_stream *stream)
-{
-	struct ib_sge sge = ibgw_buffer_lend(stream->dock, stream->dock->pool.zeros,
-					     IBGW_ZEROS_LEN);
-	const struct ib_rdma_wr wr = {
-		.wr = { .wr_id = IBGW_WR_ABORT, .sg_list = &sge, .num_sge = 1,
-			.opcode = IB_WR_RDMA_WRITE },
-		.remote_addr = BAD_ADDRESS,
-		.rkey = BAD_KEY,
-	};
-
-	stream->aborting_host = !ib_post_send(stream->channel.qp, &wr.wr, NULL);
-}
-
 /* Again if the peer acknowledges it, as the duplicate of a message that it has just taken. */
 void ibgw_stream_post_abort(struct ibgw_stream *stream)
 {
 	stream->abort = (struct ibgw_work) { .opcode = IB_WR_RDMA_WRITE, .length = IBGW_ZEROS_LEN,
-					     .key = BAD_KEY, .address = BAD_ADDRESS };
+					     .key = IBGW_BAD_KEY, .address = IBGW_BAD_ADDRESS };
 	stream->aborts++;
 }
 
@@ -103,18 +79,18 @@ static bool phase_is_over(const struct ibgw_stream *stream)
 	case IBGW_STREAM_FINISHING_JOBS:
 		return !busy || has_lasted(stream, JOBS_TIME);
 	case IBGW_STREAM_DELIVERING:
-		return !is_delivering(stream) || host_has_left(stream);
+		return !is_delivering(stream) || ibgw_stream_host_has_left(stream);
 	case IBGW_STREAM_ABORTING_HOST:
-		return !stream->aborting_host || host_has_left(stream) ||
-		       has_lasted(stream, ANSWER_TIME);
+		return !stream->aborting_host || ibgw_stream_host_has_left(stream) ||
+		       has_lasted(stream, IBGW_ANSWER_TIME);
 	case IBGW_STREAM_FLUSHING:
 		return READ_ONCE(stream->flushed) &&
-		       ((!stream->posted && !busy) || has_lasted(stream, ANSWER_TIME));
+		       ((!stream->posted && !busy) || has_lasted(stream, IBGW_ANSWER_TIME));
 	case IBGW_STREAM_DELIVERING_REST:
 		return !is_delivering(stream);
 	case IBGW_STREAM_ABORTING_PEER:
 		return !stream->aborting_peer || !peer_is_alive(stream) ||
-		       has_lasted(stream, ANSWER_TIME);
+		       has_lasted(stream, IBGW_ANSWER_TIME);
 	default:
 		return false;
 	}
@@ -127,8 +103,8 @@ void ibgw_stream_advance(struct ibgw_stream *stream)
 		WRITE_ONCE(stream->phase, stream->phase + 1);
 		stream->phase_start = jiffies;
 		if (stream->phase == IBGW_STREAM_ABORTING_HOST && has_failed(stream) &&
-		    !host_has_left(stream))
-			abort_host(stream);
+		    !ibgw_stream_host_has_left(stream))
+			stream->aborting_host = !ibgw_abort_post(stream);
 		if (stream->phase == IBGW_STREAM_ABORTING_PEER && has_failed(stream) &&
 		    peer_is_alive(stream)) {
 			abort_peer(stream);

@@ -12,6 +12,7 @@
 #define SA_TRIES	2		/* before a path is used without the SA's word */
 #define PATH_LIFE	(5 * HZ)	/* it is used for as long again while it is asked for */
 #define RETRY_PAUSE	(HZ / 2)
+#define DOUBT_PAUSE	(HZ / 2)
 #define REFRESH_STEP	16		/* queries a tick */
 #define REFRESH_PAUSE	(10 * HZ)
 
@@ -31,6 +32,7 @@ struct host {
 	u64 asked;
 	u64 confirmed;			/* when the query that gave the path was asked */
 	u64 next_query;
+	u64 next_doubt;
 	struct ib_sa_query *query;
 	int query_id;
 };
@@ -160,11 +162,30 @@ static void note_failure(struct host *host)
 	host->next_query = get_jiffies_64() + RETRY_PAUSE;
 }
 
+/* Each doubt is a broadcast, and any client can cause one, so a host has only so many. */
+void ibgw_dock_doubt_host(struct ibgw_dock *dock, const struct in6_addr *address)
+{
+	struct host *host;
+	bool due;
+
+	spin_lock_bh(&dock->hosts.lock);
+	host = find(dock, address);
+	due = host && time_is_before_eq_jiffies64(host->next_doubt);
+	if (due)
+		host->next_doubt = get_jiffies_64() + DOUBT_PAUSE;
+	spin_unlock_bh(&dock->hosts.lock);
+	if (due)
+		ibgw_ipoib_doubt(dock, address);
+}
+
 static void answered(int status, struct sa_path_rec *path, ibgw_path_count count, void *context)
 {
 	struct host *host = context;
 	struct ibgw_dock *dock = host->dock;
 
+	/* The port may be gone, and its address another's. */
+	if (status == -EINVAL)
+		ibgw_dock_doubt_host(dock, &host->address);
 	spin_lock_bh(&dock->hosts.lock);
 	if (!status && is_owner(host, &path->dgid)) {
 		host->path = *path;

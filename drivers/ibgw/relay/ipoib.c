@@ -3,6 +3,7 @@
 #include <linux/if_arp.h>
 #include <linux/if_infiniband.h>
 #include <linux/inetdevice.h>
+#include <net/addrconf.h>
 #include <net/arp.h>
 #include <net/ndisc.h>
 
@@ -135,6 +136,38 @@ int ibgw_ipoib_ask(struct ibgw_dock *dock, const struct in6_addr *address, union
 	}
 	ibgw_packets_end();
 	return err;
+}
+
+static void solicit_ipv6(struct net_device *dev, const struct in6_addr *address)
+{
+	struct in6_addr source, group;
+	struct sk_buff *skb;
+
+	if (ipv6_dev_get_saddr(dev_net(dev), dev, address, 0, &source))
+		return;
+	addrconf_addr_solict_mult(address, &group);
+	skb = ndisc_ns_create(dev, address, &source, 0);
+	if (skb)
+		ndisc_send_skb(skb, &group, &source);
+}
+
+/*
+ * Asks the whole subnet who has @address, and the answer corrects the neighbour. Linux itself
+ * would trust that for half a minute, and then ask the old owner first.
+ */
+void ibgw_ipoib_doubt(struct ibgw_dock *dock, const struct in6_addr *address)
+{
+	__be32 ipv4 = address->s6_addr32[3];
+	struct net_device *dev;
+
+	ibgw_packets_begin();
+	dev = ibgw_dock_ipoib(dock);
+	if (dev && ipv6_addr_v4mapped(address))
+		arp_send(ARPOP_REQUEST, ETH_P_ARP, ipv4, dev,
+			 inet_select_addr(dev, ipv4, RT_SCOPE_LINK), NULL, dev->dev_addr, NULL);
+	else if (dev)
+		solicit_ipv6(dev, address);
+	ibgw_packets_end();
 }
 
 struct search {

@@ -7,6 +7,8 @@
 
 #define LOCATE_TIME	(10 * HZ)
 #define LOCATE_STEP	(HZ / 50)
+/* Longer than the second for which Linux lets no answer change a new neighbour. */
+#define DISPUTE_TIME	(2 * HZ)
 /* As powers of two of 4.096 us: a second, and four. */
 #define ACK_TIMEOUT	18
 #define CM_TIMEOUT	20
@@ -21,12 +23,19 @@ static bool refuse(struct ibgw_session *session, enum ib_cm_rej_reason reason)
 	return false;
 }
 
+static bool is_disputed(const struct ibgw_session *session)
+{
+	return session->claimed_gid.global.interface_id &&
+	       memcmp(&session->claimed_gid, &session->path.dgid, sizeof(union ib_gid));
+}
+
 /* A host may use only its own address, or the peer's answers would go to another. */
 static bool find_ends(struct ibgw_session *session)
 {
-	unsigned long deadline = jiffies + LOCATE_TIME;
+	unsigned long deadline = jiffies + LOCATE_TIME, dispute_end = deadline;
 	struct ibgw_dock *dock = session->dock;
 	u64 since = get_jiffies_64();
+	bool disputed = false;
 	int err = -EAGAIN;
 	DEFINE_WAIT(wait);
 	u32 qpn;
@@ -36,8 +45,16 @@ static bool find_ends(struct ibgw_session *session)
 	ibgw_packets_end();
 	while (session->mtu && time_before(jiffies, deadline) && !READ_ONCE(session->ending)) {
 		err = ibgw_dock_locate(dock, &session->ends.host, since, &session->path, &qpn);
-		if (err != -EAGAIN)
+		if (err != -EAGAIN && (err || !is_disputed(session)))
 			break;
+		if (!err) {
+			if (!disputed)
+				dispute_end = jiffies + DISPUTE_TIME;
+			else if (time_after(jiffies, dispute_end))
+				break;
+			disputed = true;
+			ibgw_dock_doubt_host(dock, &session->ends.host);
+		}
 		/* Not all that brings the answer wakes this. */
 		prepare_to_wait(&dock->changed, &wait, TASK_IDLE);
 		schedule_timeout(LOCATE_STEP);
@@ -45,8 +62,7 @@ static bool find_ends(struct ibgw_session *session)
 	}
 	if (err == -ENOSPC)
 		return refuse(session, IB_CM_REJ_NO_RESOURCES);
-	if (err || (session->claimed_gid.global.interface_id &&
-		    memcmp(&session->claimed_gid, &session->path.dgid, sizeof(union ib_gid))))
+	if (err || is_disputed(session))
 		return refuse(session, IB_CM_REJ_INVALID_GID);
 	if (session->client == &session->ib)
 		session->ends.priority = ibgw_dock_priority(dock, session->path.sl);
@@ -57,8 +73,12 @@ static bool ask_server(struct ibgw_session *session, union ibgw_cm_message *requ
 {
 	if (ibgw_session_say(session, session->server, IBGW_WORD_REQUEST, request))
 		return false;
-	return ibgw_session_await(session, session->server, IBGW_WORD_REPLY) ||
-	       refuse(session, IB_CM_REJ_INVALID_GID);
+	if (ibgw_session_await(session, session->server, IBGW_WORD_REPLY))
+		return true;
+	/* The address may have left a port that is still there. */
+	if (session->server == &session->ib)
+		ibgw_dock_doubt_host(session->dock, &session->ends.host);
+	return refuse(session, IB_CM_REJ_INVALID_GID);
 }
 
 static bool stand_in_for_server(struct ibgw_session *session, struct cm_sidr_rep_msg *reply)

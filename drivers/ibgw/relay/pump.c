@@ -124,6 +124,11 @@ static void buffer_put(struct ibgw_transport *xp, struct ibgw_job *job)
 	}
 }
 
+static u32 ib_psns(const struct ibgw_stream *stream, u32 length)
+{
+	return length > stream->ib_mtu ? DIV_ROUND_UP(length, stream->ib_mtu) : 1;
+}
+
 /* The key and the address are the host's own, as the peer gave them. */
 static enum ib_wc_status start(struct ibgw_transport *xp, struct ibgw_job *job)
 {
@@ -157,7 +162,10 @@ static enum ib_wc_status start(struct ibgw_transport *xp, struct ibgw_job *job)
 	} else {
 		wr.send.ex.imm_data = work->immediate;
 	}
-	return ib_post_send(stream->channel.qp, &wr.send, NULL) ? IB_WC_GENERAL_ERR : IB_WC_SUCCESS;
+	if (ib_post_send(stream->channel.qp, &wr.send, NULL))
+		return IB_WC_GENERAL_ERR;
+	stream->ib_sent += ib_psns(stream, work->length);
+	return IB_WC_SUCCESS;
 }
 
 const struct ibgw_deferred_ops ibgw_stream_job_ops = {
@@ -179,6 +187,7 @@ static void take_message(struct ibgw_stream *stream, const struct ib_wc *wc)
 		.length = min(wc->byte_len, receive->buffer->size),
 		.immediate = wc->ex.imm_data,
 	};
+	stream->ib_received += ib_psns(stream, receive->work.length);
 	ibgw_buffer_reclaim(stream->dock, receive->buffer, receive->work.length);
 }
 
@@ -210,18 +219,18 @@ static void take_completion(struct ibgw_stream *stream, const struct ib_wc *wc)
 		take_receive(stream, wc);
 		return;
 	}
-	stream->host_failed |= wc->status == IB_WC_REM_ACCESS_ERR ||
-			       wc->status == IB_WC_REM_INV_REQ_ERR ||
-			       wc->status == IB_WC_REM_OP_ERR;
+	stream->host_failed |= ibgw_wc_is_refusal(wc);
 	if (wc->wr_id == IBGW_WR_ABORT) {
 		stream->aborting_host = false;
 		return;
 	}
 	job = ibgw_deferred_complete(&stream->xp, wc->status);
-	if (wc->status)
+	if (wc->status) {
 		fail(stream);
-	else if (job)
+	} else if (job) {
+		stream->ib_acked += ib_psns(stream, job->work.length);
 		ibgw_buffer_reclaim(stream->dock, job->buffer, job->work.length);
+	}
 }
 
 static void take_packet(struct ibgw_stream *stream, struct sk_buff *skb)

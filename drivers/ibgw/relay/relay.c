@@ -222,6 +222,7 @@ static void device_removed(struct ib_device *device, void *data)
 		ibgw_dock_destroy(dock_of(relay));
 	}
 	mutex_unlock(&relays_lock);
+	ibgw_orphans_evict(device);
 	kfree(known);
 }
 
@@ -278,6 +279,7 @@ destroy_queue:
 void ibgw_relay_module_exit(void)
 {
 	ib_unregister_client(&client);
+	ibgw_orphans_exit();
 	unregister_netdevice_notifier(&netdev_notifier);
 	destroy_workqueue(ibgw_relay_queue);
 }

@@ -3,11 +3,6 @@
 #include "gateway/rdma.h"
 #include "session.h"
 
-#define CM_VERSION	2
-/* What a rejection is of. */
-#define REJECTS_REPLY	1
-#define REJECTS_OTHER	2
-
 static __be32 id_of(const struct ibgw_session *session)
 {
 	return cpu_to_be32(session->qpn ^ session->dock->id_mask);
@@ -67,8 +62,8 @@ static void fill_in_connection(struct ibgw_session *session, enum ibgw_word word
 		IBA_SET(CM_DREQ_REMOTE_QPN_EECN, &message->dreq, ibgw_cm_sender_qpn(&first->mad));
 	else if (word == IBGW_WORD_REJECT)
 		IBA_SET(CM_REJ_MESSAGE_REJECTED, &message->rej,
-			!serving && known ? REJECTS_REPLY : serving && !leg->said ? 0 :
-										    REJECTS_OTHER);
+			!serving && known ? IBGW_REJECTS_REPLY :
+			serving && !leg->said ? 0 : IBGW_REJECTS_OTHER);
 }
 
 int ibgw_roce_leg_say(struct ibgw_session *session, enum ibgw_word word,
@@ -78,14 +73,8 @@ int ibgw_roce_leg_say(struct ibgw_session *session, enum ibgw_word word,
 	const struct ibgw_ends *ends = &session->ends;
 	struct ibgw_roce_path path;
 
-	message->header = (struct ib_mad_hdr) {
-		.base_version = IB_MGMT_BASE_VERSION,
-		.mgmt_class = IB_MGMT_CLASS_CM,
-		.class_version = CM_VERSION,
-		.method = IB_MGMT_METHOD_SEND,
-		.tid = transaction(session, word),
-		.attr_id = cpu_to_be16(ibgw_word_attribute(word, session->datagram)),
-	};
+	message->header = ibgw_cm_header(ibgw_word_attribute(word, session->datagram),
+					 transaction(session, word));
 	if (!session->datagram) {
 		fill_in_connection(session, word, message);
 	} else if (word == IBGW_WORD_REQUEST) {

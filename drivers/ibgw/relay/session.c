@@ -87,6 +87,11 @@ static void reject(struct ibgw_session *session, struct ibgw_leg *leg)
 	ibgw_session_say(session, leg, IBGW_WORD_REJECT, &message);
 }
 
+static bool is_established(const struct ibgw_leg *leg)
+{
+	return ibgw_leg_heard(leg, IBGW_WORD_READY) || leg->said & BIT(IBGW_WORD_READY);
+}
+
 static void say_farewell(struct ibgw_session *session, struct ibgw_leg *leg)
 {
 	const struct ibgw_leg *other = other_leg(session, leg);
@@ -100,7 +105,7 @@ static void say_farewell(struct ibgw_session *session, struct ibgw_leg *leg)
 		ibgw_session_say(session, leg, IBGW_WORD_DISCONNECTED, &message);
 	} else if (ibgw_leg_heard(leg, IBGW_WORD_REJECT)) {
 		return;
-	} else if (ibgw_leg_heard(leg, IBGW_WORD_READY) || leg->said & BIT(IBGW_WORD_READY)) {
+	} else if (is_established(leg)) {
 		if (ibgw_leg_heard(other, IBGW_WORD_DISCONNECT))
 			message = other->messages[IBGW_WORD_DISCONNECT];
 		ibgw_session_say(session, leg, IBGW_WORD_DISCONNECT, &message);
@@ -129,16 +134,17 @@ static void await_parting(struct ibgw_session *session)
 }
 
 /*
- * A host that has disconnected has no QP left to fail. Its DREQ stays unanswered and times out, as
- * it would if it had been connected to the dead peer itself.
+ * A host whose QP could not be failed gets neither a DREQ nor a DREP, which would look orderly. Its
+ * own DREQ times out, as it would if it had been connected to the dead peer itself.
  */
 static void part(struct ibgw_session *session)
 {
 	enum ibgw_outcome outcome = ibgw_stream_finish(session);
 	struct ibgw_relay *relay = session->dock->relay;
-	bool silent = outcome == IBGW_OUTCOME_HOST_UNAWARE &&
-		      ibgw_leg_heard(&session->ib, IBGW_WORD_DISCONNECT);
+	bool host_left = ibgw_leg_heard(&session->ib, IBGW_WORD_DISCONNECT);
 
+	session->silent = outcome == IBGW_OUTCOME_HOST_UNAWARE &&
+			  (host_left || is_established(&session->ib));
 	if (session->ending == IBGW_ENDS_REFUSED)
 		ibgw_count(relay->gw->stats, IBGW_RELAY_REFUSALS);
 	else if (session->ending == IBGW_ENDS_FAILED || outcome != IBGW_OUTCOME_ORDERLY)
@@ -146,11 +152,13 @@ static void part(struct ibgw_session *session)
 	if (atomic_dec_and_test(&relay->undrained))
 		wake_up(&relay->drained);
 
-	if (!silent)
+	if (!session->silent)
 		say_farewell(session, &session->ib);
+	else if (!host_left)
+		ibgw_reject_late(session->cm_id, session->dock->port, &session->path);
 	say_farewell(session, &session->roce);
 	await_parting(session);
-	session->free_time = jiffies + (silent ? DREQ_TIME : 0);
+	session->free_time = jiffies + DREQ_TIME;
 	session->parted = true;
 }
 
@@ -165,23 +173,26 @@ static void close(struct work_struct *work)
 	cancel_work_sync(&session->open);
 	if (!session->parted && ibgw_stream_drain(session))
 		part(session);
-	if (!session->parted ||
-	    (time_before(jiffies, session->free_time) && !ibgw_dock_stopping(dock))) {
+	if (!session->parted || (session->silent && time_before(jiffies, session->free_time) &&
+				 !ibgw_dock_stopping(dock))) {
 		session->close_pause = min_t(unsigned long, session->close_pause + 1, CLOSE_PAUSE);
 		queue_delayed_work(ibgw_relay_queue, &session->close, session->close_pause);
 		return;
 	}
-	if (session->cm_id)
+	if (session->cm_id && !session->silent)
 		ib_destroy_cm_id(session->cm_id);
 
 	/* Under the lock, since the dock may go as soon as that is free. */
 	xa_lock_bh(&dock->sessions);
 	__xa_erase(&dock->sessions, session->qpn);
 	hlist_del_init_rcu(&session->by_requester);
+	if (session->silent)
+		ibgw_orphan_adopt(session);
+	else
+		kfree_rcu(session, rcu);
 	WRITE_ONCE(dock->session_count, dock->session_count - 1);
 	wake_up(&dock->changed);
 	xa_unlock_bh(&dock->sessions);
-	kfree_rcu(session, rcu);
 }
 
 static void init(struct ibgw_session *session, const union ibgw_cm_message *request)

@@ -18,6 +18,11 @@
 #include "transport/deferred.h"
 #include "wire/cm.h"
 
+#define IBGW_CM_VERSION		2
+/* What a rejection is of. */
+#define IBGW_REJECTS_REPLY	1
+#define IBGW_REJECTS_OTHER	2
+
 union ibgw_cm_message {
 	struct ibgw_cm_mad mad;
 	struct ib_mad_hdr header;
@@ -78,9 +83,12 @@ struct ibgw_session {
 	struct ibgw_leg *client, *server;
 	struct work_struct open;
 	struct delayed_work close;
-	unsigned long close_pause;	/* this and the next two are the closing work's */
+	unsigned long close_pause;	/* this and the next three are the closing work's */
 	bool parted;
+	bool silent;			/* toward the host, until free_time */
 	unsigned long free_time;
+	struct list_head orphan;	/* this and the next are orphan.c's */
+	u32 port;
 	wait_queue_head_t wait;
 	u32 ending;			/* enum ibgw_ending; the first to set it wins */
 	u16 refusal;			/* the reason in a rejection of the relay's own */
@@ -121,6 +129,18 @@ static inline u16 ibgw_word_attribute(enum ibgw_word word, bool datagram)
 	return datagram ? IBGW_CM_SIDR_REQ + word : attributes[word];
 }
 
+static inline struct ib_mad_hdr ibgw_cm_header(u16 attribute, __be64 transaction)
+{
+	return (struct ib_mad_hdr) {
+		.base_version = IB_MGMT_BASE_VERSION,
+		.mgmt_class = IB_MGMT_CLASS_CM,
+		.class_version = IBGW_CM_VERSION,
+		.method = IB_MGMT_METHOD_SEND,
+		.tid = transaction,
+		.attr_id = cpu_to_be16(attribute),
+	};
+}
+
 /* session.c. Ending is for any context, and hearing for any but a hard interrupt. */
 struct ibgw_session *ibgw_session_create(struct ibgw_dock *dock, const struct ibgw_ends *ends,
 					 const union ibgw_cm_message *request,
@@ -136,6 +156,14 @@ struct ibgw_session *ibgw_session_by_requester(struct ibgw_dock *dock, const str
 bool ibgw_sessions_need_peers(struct ibgw_dock *dock);
 void ibgw_sessions_end(struct ibgw_dock *dock, enum ibgw_ending ending);
 void ibgw_sessions_stop(struct ibgw_dock *dock, enum ibgw_ending ending);
+
+/* orphan.c */
+void ibgw_orphan_adopt(struct ibgw_session *session);
+void ibgw_orphans_evict(struct ib_device *device);
+void ibgw_orphans_exit(void);
+
+/* reject.c; sleeps */
+void ibgw_reject_late(const struct ib_cm_id *cm_id, u32 port, struct sa_path_rec *path);
 
 /* open.c */
 void ibgw_session_open(struct work_struct *work);

@@ -11,12 +11,8 @@ static void wake(struct ibgw_channel *channel)
 
 static int make_ready(struct ibgw_stand_in *stand_in)
 {
-	struct ib_qp *qp = stand_in->channel.qp;
 	struct ibgw_dock *dock = stand_in->dock;
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_INIT, .port_num = dock->port,
-				   .qkey = stand_in->qkey };
-	int i, err = ib_modify_qp(qp, &attr,
-				  IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY);
+	int i, err = ibgw_channel_start_datagrams(&stand_in->channel, dock->port, stand_in->qkey);
 
 	for (i = 0; i < IBGW_DATAGRAM_DEPTH && !err; i++) {
 		stand_in->receives[i] = ibgw_buffer_get(dock, IBGW_SMALL_BUFFER, GFP_KERNEL);
@@ -24,10 +20,7 @@ static int make_ready(struct ibgw_stand_in *stand_in)
 			ibgw_channel_receive(dock, &stand_in->channel, stand_in->receives[i]) :
 			-ENOBUFS;
 	}
-	attr.qp_state = IB_QPS_RTR;
-	err = err ?: ib_modify_qp(qp, &attr, IB_QP_STATE);
-	attr.qp_state = IB_QPS_RTS;
-	return err ?: ib_modify_qp(qp, &attr, IB_QP_STATE | IB_QP_SQ_PSN);
+	return err;
 }
 
 /* In no list. NULL if it cannot be had. */
@@ -44,8 +37,8 @@ struct ibgw_stand_in *ibgw_stand_in_create(struct ibgw_dock *dock, u32 qkey)
 	stand_in->dock = dock;
 	stand_in->qkey = qkey;
 	stand_in->channel.wake = wake;
-	if (!ibgw_channel_open(dock, &stand_in->channel, IB_QPT_UD, IBGW_DATAGRAM_DEPTH,
-			       IBGW_DATAGRAM_DEPTH) && !make_ready(stand_in))
+	if (!ibgw_channel_open(dock->pd, dock->port, &stand_in->channel, IB_QPT_UD,
+			       IBGW_DATAGRAM_DEPTH, IBGW_DATAGRAM_DEPTH) && !make_ready(stand_in))
 		return stand_in;
 	ibgw_stand_in_destroy(stand_in);
 	return NULL;

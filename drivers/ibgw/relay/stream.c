@@ -105,8 +105,8 @@ int ibgw_stream_create(struct ibgw_session *session)
 	rcu_assign_pointer(session->stream, stream);
 
 	return take_buffers(stream) ?:
-	       ibgw_channel_open(dock, &stream->channel, IB_QPT_RC, IBGW_STREAM_SENDS,
-				 IBGW_STREAM_RECEIVES);
+	       ibgw_channel_open(dock->pd, dock->port, &stream->channel, IB_QPT_RC,
+				 IBGW_STREAM_SENDS, IBGW_STREAM_RECEIVES);
 }
 
 u32 ibgw_stream_qpn(struct ibgw_session *session)
@@ -115,19 +115,25 @@ u32 ibgw_stream_qpn(struct ibgw_session *session)
 }
 
 /* ib_cm would allow remote reads and writes. Without any access, no key of this host's works. */
-static int move_qp(struct ibgw_stream *stream, enum ib_qp_state state,
-		   const struct ibgw_terms *terms)
+int ibgw_stream_move_qp(struct ibgw_stream *stream, enum ib_qp_state state)
 {
+	const struct ibgw_terms *terms = &stream->terms;
 	struct ib_qp_attr attr = { .qp_state = state };
 	int mask, err = ib_cm_init_qp_attr(stream->session->cm_id, &attr, &mask);
 
+	if (err)
+		return err;
+	if (mask & IB_QP_PATH_MTU)
+		stream->ib_mtu = ibgw_mtu_bytes(attr.path_mtu);
 	attr.qp_access_flags = 0;
-	attr.rq_psn = terms->ib_psn;
+	/* With any other, the device might acknowledge a new message as a duplicate. */
+	attr.rq_psn = ibgw_psn_add(terms->ib_psn, stream->ib_received);
+	attr.sq_psn = ibgw_psn_add(attr.sq_psn, stream->ib_acked);
 	attr.max_dest_rd_atomic = terms->ib_resources;
 	attr.max_rd_atomic = terms->ib_reads;
 	attr.min_rnr_timer = RNR_TIMER;
 	attr.retry_cnt = terms->retries;
-	return err ?: ib_modify_qp(stream->channel.qp, &attr, mask);
+	return ib_modify_qp(stream->channel.qp, &attr, mask);
 }
 
 static void set_engine(struct ibgw_stream *stream, const struct ibgw_terms *terms)
@@ -158,11 +164,13 @@ int ibgw_stream_connect(struct ibgw_session *session, const struct ibgw_terms *t
 	if (terms->peer_qpn <= IBGW_QPN_GSI || terms->peer_qpn == IBGW_QPN_MULTICAST)
 		return -EINVAL;
 	set_engine(stream, terms);
-	err = move_qp(stream, IB_QPS_INIT, terms);
+	stream->terms = *terms;
+	err = ibgw_stream_move_qp(stream, IB_QPS_INIT);
 	while (!err && stream->posted < IBGW_STREAM_RECEIVES)
 		err = ibgw_channel_receive(stream->dock, &stream->channel,
 					   stream->receives[stream->posted++].buffer);
-	return err ?: move_qp(stream, IB_QPS_RTR, terms) ?: move_qp(stream, IB_QPS_RTS, terms);
+	return err ?: ibgw_stream_move_qp(stream, IB_QPS_RTR) ?:
+	       ibgw_stream_move_qp(stream, IB_QPS_RTS);
 }
 
 void ibgw_stream_start(struct ibgw_session *session)
@@ -221,12 +229,19 @@ static void report_discards(struct ibgw_stream *stream, u32 count)
 	atomic_notifier_call_chain(&ibgw_events, 0, &event);
 }
 
-/* After ibgw_stream_drain() has returned true. */
+/* The device has refused the request that was at fault, unless that is among those cut off. */
+static bool host_knows(const struct ibgw_stream *stream)
+{
+	return stream->host_failed || (READ_ONCE(stream->faults) && !stream->cut_off);
+}
+
+/* After ibgw_stream_drain() has returned true. Only now is it certain what was lost. */
 enum ibgw_outcome ibgw_stream_finish(struct ibgw_session *session)
 {
 	struct ibgw_stream *stream = ibgw_stream_of(session);
 	enum ibgw_outcome outcome = IBGW_OUTCOME_ORDERLY;
 	u32 discards;
+	bool failed;
 	int i;
 
 	if (!stream)
@@ -234,6 +249,9 @@ enum ibgw_outcome ibgw_stream_finish(struct ibgw_session *session)
 	if (stream->started)
 		napi_disable(&stream->napi);
 	discards = count_discards(stream);
+	failed = stream->failed || (stream->started && session->ending == IBGW_ENDS_FAILED);
+	if ((discards || failed) && !host_knows(stream))
+		ibgw_abort_anew(stream);
 	RCU_INIT_POINTER(session->stream, NULL);
 	ibgw_channel_close(&stream->channel);
 	ibgw_transport_destroy(&stream->xp);
@@ -242,7 +260,7 @@ enum ibgw_outcome ibgw_stream_finish(struct ibgw_session *session)
 	ibgw_free_netdev_dummy(stream->napi_dev);
 	report_faults(stream);
 	report_discards(stream, discards);
-	if (discards && !stream->host_failed && !stream->faults)
+	if (discards && !host_knows(stream))
 		outcome = IBGW_OUTCOME_HOST_UNAWARE;
 	else if (discards || stream->failed)
 		outcome = IBGW_OUTCOME_FAILED;

@@ -9,7 +9,11 @@
 #include "session.h"
 
 /* The host's messages that may be on their way to the peer. */
-#define IBGW_STREAM_RECEIVES 16
+#define IBGW_STREAM_RECEIVES	16
+#define IBGW_ANSWER_TIME	(2 * HZ)
+/* No region has the key, and none could hold the range, which wraps. */
+#define IBGW_BAD_KEY		0
+#define IBGW_BAD_ADDRESS	U64_MAX
 
 /* In this order. See drain.c. */
 enum ibgw_stream_phase {
@@ -44,8 +48,13 @@ struct ibgw_stream {
 	unsigned long faults;		/* any context may set one */
 	bool started;
 	bool flushed;			/* the closing work writes it */
+	struct ibgw_terms terms;
+	u32 ib_mtu;			/* in bytes */
 
-	/* The rest belongs to the poll, once it has started. */
+	/* The rest belongs to the poll, from its start until ibgw_stream_finish(). */
+	u32 ib_sent;			/* PSNs so far, of what was posted to the device, */
+	u32 ib_acked;			/* of what the host is known to have accepted, */
+	u32 ib_received;		/* and of its messages */
 	struct ibgw_transport xp;
 	unsigned int posted;
 	bool cut;			/* a receive has failed, so no later one may pass */
@@ -82,8 +91,25 @@ static inline u32 ibgw_stream_owed(const struct ibgw_stream *stream)
 	return READ_ONCE(stream->received) - READ_ONCE(stream->delivered);
 }
 
+static inline bool ibgw_stream_host_has_left(const struct ibgw_stream *stream)
+{
+	return ibgw_leg_heard(&stream->session->ib, IBGW_WORD_DISCONNECT);
+}
+
+/* A QP that refuses a request enters the error state. */
+static inline bool ibgw_wc_is_refusal(const struct ib_wc *wc)
+{
+	return wc->status == IB_WC_REM_ACCESS_ERR || wc->status == IB_WC_REM_INV_REQ_ERR ||
+	       wc->status == IB_WC_REM_OP_ERR;
+}
+
 /* stream.c */
 void ibgw_stream_kick(struct ibgw_stream *stream);
+int ibgw_stream_move_qp(struct ibgw_stream *stream, enum ib_qp_state state);
+
+/* abort.c. The second sleeps, and is for when the poll has stopped. */
+int ibgw_abort_post(struct ibgw_stream *stream);
+void ibgw_abort_anew(struct ibgw_stream *stream);
 
 /* drain.c; in the poll */
 void ibgw_stream_advance(struct ibgw_stream *stream);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * An end of an rdma_cm connection that posts no receive until it is told to, and says how the
- * connection ended. $RNR_RETRIES is the number that it allows its sender.
+ * connection ended. $RNR_RETRIES is the number that it allows its sender, and $ACK_TIMEOUT
+ * is its QP's.
  *
  *   verbs-late { serve | connect } ADDRESS STEP...
  *
@@ -9,13 +10,17 @@
  *   post:BYTES		posts a SEND, whose bytes all have its number
  *   finish		waits for its completion
  *   write		an RDMA WRITE with a key that nobody has
- *   receive:BYTES	posts a receive, and waits for its completion
+ *   receive:BYTES	offer and take in one
+ *   offer:BYTES		posts a receive
+ *   take			waits for its completion
  *   wait:FILE		until that exists
+ *   tell:FIFO		wakes the end that waits in hear:FIFO, without the delay of wait
  *   disconnect		and wait for the answer
  *   end		waits for the far end to disconnect
  */
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <rdma/rdma_verbs.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -26,7 +31,7 @@
 #define PORT		"7475"
 #define LARGEST		(1 << 17)
 #define RETRIES		7
-#define ACK_TIMEOUT	16
+#define DEPTH		32
 
 #define MUST(call) do { if (call) err(1, "%s", #call); } while (0)
 
@@ -54,12 +59,12 @@ static const char *finish(void)
 	return ibv_wc_status_str(wc.status);
 }
 
-static const char *receive(uint32_t len)
+static const char *take(void)
 {
 	static char text[64];
 	struct ibv_wc wc;
 
-	MUST(rdma_post_recv(id, NULL, memory.in, len, mr) || rdma_get_recv_comp(id, &wc) != 1);
+	MUST(rdma_get_recv_comp(id, &wc) != 1);
 	if (wc.status)
 		return ibv_wc_status_str(wc.status);
 	for (uint32_t i = 1; i < wc.byte_len; i++)
@@ -78,7 +83,7 @@ static const char *end(void)
 
 	MUST(rdma_get_cm_event(id->channel, &event));
 	if (event->event != RDMA_CM_EVENT_DISCONNECTED)
-		errx(1, "%s", rdma_event_str(event->event));
+		return rdma_event_str(event->event);
 	rdma_ack_cm_event(event);
 	MUST(ibv_query_qp(id->qp, &attr, IBV_QP_STATE, &init));
 	return attr.qp_state == IBV_QPS_ERR ? "error" : "orderly";
@@ -100,12 +105,20 @@ static const char *take_step(const char *step, const char *argument)
 		MUST(rdma_post_write(id, NULL, memory.out, 1, mr, 0, 0, 0));
 		return finish();
 	}
-	if (!strcmp(step, "receive"))
-		return receive(len);
+	if (!strcmp(step, "receive") || !strcmp(step, "offer")) {
+		MUST(rdma_post_recv(id, NULL, memory.in, len, mr));
+		return *step == 'r' ? take() : "done";
+	}
+	if (!strcmp(step, "take"))
+		return take();
 	if (!strcmp(step, "disconnect"))
 		return rdma_disconnect(id) ? strerror(errno) : "orderly";
 	if (!strcmp(step, "end"))
 		return end();
+	if (!strcmp(step, "tell") || !strcmp(step, "hear")) {
+		MUST(close(open(argument, *step == 't' ? O_WRONLY : O_RDONLY)));
+		return "done";
+	}
 	if (strcmp(step, "wait") != 0)
 		errx(2, "there is no step `%s`", step);
 	while (access(argument, F_OK))
@@ -117,12 +130,12 @@ static void meet(const char *address, bool passive)
 {
 	struct rdma_addrinfo hints = { .ai_flags = passive ? RAI_PASSIVE : 0,
 				       .ai_port_space = RDMA_PS_TCP }, *info;
-	struct ibv_qp_init_attr attr = { .cap = { 1, 1, 1, 1 }, .sq_sig_all = 1 };
+	struct ibv_qp_init_attr attr = { .cap = { DEPTH, DEPTH, 1, 1 }, .sq_sig_all = 1 };
 	struct rdma_conn_param parameters = {
 		.retry_count = RETRIES,
 		.rnr_retry_count = strtoul(getenv("RNR_RETRIES") ?: "7", NULL, 10),
 	};
-	uint8_t timeout = ACK_TIMEOUT;
+	uint8_t timeout = strtoul(getenv("ACK_TIMEOUT") ?: "16", NULL, 10);
 
 	MUST(rdma_getaddrinfo(address, PORT, &hints, &info));
 	MUST(rdma_create_ep(&id, info, NULL, &attr));

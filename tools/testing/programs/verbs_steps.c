@@ -39,6 +39,8 @@ static struct memory {
 	} grant;
 	uint64_t counter;
 	uint8_t target[LARGEST];
+	/* Apart from the target, which the next WRITE may fill before this has been read. */
+	uint8_t with_immediate[LARGEST];
 	uint8_t out[LARGEST];
 	uint8_t in[LARGEST];
 } memory;
@@ -143,6 +145,7 @@ static enum ibv_wc_status send_message(enum ibv_wr_opcode opcode, uint32_t len)
 {
 	struct ibv_send_wr wr = at(opcode, 0, memory.grant.rkey);
 
+	wr.wr.rdma.remote_addr = memory.grant.address + offsetof(struct memory, with_immediate);
 	wr.imm_data = opcode == IBV_WR_SEND_WITH_INV ? memory.grant.window : htobe32(len + 1);
 	fill(len);
 	printf("sending %u bytes, digest %08x\n", len, digest(memory.out, len));
@@ -236,7 +239,7 @@ static void offer_memory(void)
 
 		if (ibv_poll_cq(id->recv_cq, 1, &wc) == 1 && !wc.status) {
 			printf("received %u bytes, digest %08x", wc.byte_len,
-			       digest(wc.opcode == IBV_WC_RECV ? memory.in : memory.target,
+			       digest(wc.opcode == IBV_WC_RECV ? memory.in : memory.with_immediate,
 				      wc.byte_len));
 			if (wc.wc_flags & IBV_WC_WITH_IMM)
 				printf(", immediate %u", be32toh(wc.imm_data));

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The fabric of the relay's tests, and what they read from it and send into it."""
+
+import contextlib
+
+import pytest
+
+from ibgwlab.guest import wait_for
+from ibgwlab.topology import Relayed
+
+soak = pytest.mark.soak
+PORT = 7475
+SEND = """import socket, sys
+raw = socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_RAW)
+for address, packet in map(str.split, sys.stdin):
+    raw.sendto(bytes.fromhex(packet), (address, 0))"""
+
+
+@pytest.fixture(scope="module", params=["6.12", pytest.param("6.1", marks=soak),
+                                        pytest.param("debug", marks=soak)])
+def fabric(request, open_lab):
+    with open_lab(request.param) as lab:
+        net = Relayed.on_veth(lab.guest("all"))
+        net.gateway.run("echo 1 > /proc/sys/net/ipv4/conf/all/rp_filter")
+        yield net.set_up()
+
+
+@pytest.fixture
+def net(fabric):
+    yield fabric
+    wait_for("every connection to close", lambda: relay(fabric)["connections"] == 0)
+
+
+def cm_count(node, counter):
+    return int(node.run(f"cat /sys/class/infiniband/{node.device}/ports/1/cm_{counter}"))
+
+
+def relay(net):
+    return net.gateway.json("ibgwctl -j relay show ibgw0")[0]
+
+
+def inject(net, cases):
+    """To an address, a packet."""
+    (net.roce.guest.share / "packets").write_text("".join(
+        f"{address} {packet.hex()}\n" for address, packet in cases))
+    net.roce.run(f"python3 -Sc '{SEND}' < /share/packets")
+
+
+@contextlib.contextmanager
+def counting(net, **expected):
+    before = net.stats()
+    yield
+    wait_for("the connections to close", lambda: relay(net)["connections"] == 0)
+    after = net.stats()
+    assert {name: after[f"relay_{name}"] - before[f"relay_{name}"] for name in expected} == expected
