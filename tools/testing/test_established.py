@@ -40,9 +40,10 @@ def flowing(net, to_roce):
 def way_taken(net, to_roce):
     """By the next few hundred packets that arrive."""
     side, wires = ("roce", "eth1 eth0") if to_roce else ("ib", "eth0 eth1")
+    # Straight from /proc, `read` seeks after each line, and loses its place if a number has grown.
     lines = net.gateway.run(f"""set -- {wires}
-        bytes() {{ while read -r -a row; do
-                       [ ${{row[0]}} != $1: ] || echo ${{row[$2]}}; done < /proc/net/dev; }}
+        bytes() {{ while read -r -a row; do [ ${{row[0]}} != $1: ] || echo ${{row[$2]}}
+                   done <<< "$(< /proc/net/dev)"; }}
         look() {{ ibgwctl -j stats ibgw0; bytes $2 9; }}
         sleep 0.2; look $@; start=$(bytes $1 1)
         until (($(bytes $1 1) > start + 1000000)); do sleep 0.05; done; look $@""").splitlines()
