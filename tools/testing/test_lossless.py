@@ -3,7 +3,6 @@
 a busy machine does not make a pause frame late."""
 
 import contextlib
-import json
 import re
 
 import pytest
@@ -203,7 +202,7 @@ def test_a_priority_paused_for_good_stops_no_other_and_the_watchdog_ends_it(net)
 
     def events():
         return [(event["event"], event["uplink"], event["priority"])
-                for event in map(json.loads, re.findall(r"^{.*}$", monitor.output, re.M))
+                for event in monitor.json_lines()
                 if event["event"].startswith(("pause_", "vl_"))]
 
     net.set_rates(ports=FAST, uplinks="100mbit", roce_hosts=FAST)

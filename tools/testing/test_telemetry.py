@@ -2,7 +2,6 @@
 """Flows, ports, times, events and tracepoints, against traffic that is known or captured."""
 
 import collections
-import json
 import re
 import struct
 
@@ -233,21 +232,27 @@ def test_top_shows_the_busiest_flows_first(net):
     load = net.roce.start(f"while :; do {round_}; done")
 
     def frame():
-        return next((frame for line in top.output.splitlines(True) if line.endswith("\n")
-                     if (frame := json.loads(line))["moving_flows"] == 3
+        return next((frame for frame in top.json_lines() if frame["moving_flows"] == 3
                      and frame["flows"][0]["qpn"] == 0x7001
                      and frame["flows"][0]["packets_s"] > 2.5 * frame["flows"][1]["packets_s"]),
                     None)
+
+    def total(section, rate):
+        return sum(row[rate] * frame["interval_ms"]
+                   for frame in top.json_lines() for row in frame[section])
 
     busy = wait_for("a frame with whole rounds", frame)
     screen = net.gateway.run("""(until grep -q 28673 /tmp/screen; do sleep 0.1; done; echo q) 2>&- |
         socat -t 60 - EXEC:'ibgwctl top ibgw0 interval 0.3',pty,setsid,ctty > /tmp/screen || true
         cat /tmp/screen""")
     load.stop()
+    # Ports are read before flows, so a port may show a round one frame later.
+    wait_for("the port to have sent what the two flows did",
+             lambda: total("ports", "tx_packets_s") >= total("flows", "packets_s"))
     assert top.stop("INT") == 0
+    assert len(top.json_lines()) == top.output.count("\n"), "a line is not JSON"
     assert [row["qpn"] for row in busy["flows"]] == [0x7001, 0x7002]
     assert busy["flows"][0]["bit_s"] == pytest.approx(32 * busy["flows"][0]["packets_s"], abs=32)
-    assert busy["ports"][0]["tx_packets_s"] > 0
     assert "\033[2J" in screen and re.search(r"198.51.100.2 +192.0.2.1 +0 +28673 ", screen)
 
 
@@ -260,8 +265,7 @@ def test_monitor_and_tracepoints_tell_of_changes_and_drops(net):
     monitor.expect("monitoring")
 
     def events(*keys):
-        return [tuple(event[key] for key in keys)
-                for event in map(json.loads, re.findall(r"^{.*}$", monitor.output, re.M))]
+        return [tuple(event[key] for key in keys) for event in monitor.json_lines()]
 
     send(net, [packet(0x7000, opcode=0x55)])
     traffic.small_rping(net.roce, net.ib)
