@@ -75,6 +75,9 @@ class Stormy(Routed):
         # Two emulated CPUs do the work of five hosts, and cannot always answer in 200 ms.
         net.opensm_options = "-F /tmp/opensm.conf -f /dev/null -t 3000"
         net.set_up(mtu=9000)
+        # IPoIB's poll takes four packets a turn. Taking turns with a storm's card, which is really
+        # another host's, it would answer ARP some ten seconds late.
+        net.ib.run("echo 1 > /sys/class/net/ib0/threaded")
         net.storms = {side: stack.enter_context(frame_storm(pair, SEED, *net._spared()))
                       for side, pair in cables.items()}
         net.add_second_pair()

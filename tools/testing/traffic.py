@@ -94,6 +94,9 @@ def flood(client, server, ack_timeout=None):
         writer.expect("under way")
         yield writer
     finally:
+        # rxe retries for ever, so a writer on it would not tell of the server's failure.
+        if listener.ended.is_set():
+            print("The flood's server has ended:", listener.output)
         writer.stop("KILL")
         listener.stop("KILL")
 
