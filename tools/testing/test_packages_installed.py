@@ -84,6 +84,14 @@ def test_lintian_finds_nothing(built):
     assert [line for line in output.splitlines() if not line.startswith("N:")] == []
 
 
+def test_each_package_has_the_changelog(built, tmp_path):
+    for name, deb in zip(PACKAGES, debs(built, *PACKAGES)):
+        host.run("dpkg-deb", "--extract", deb, tmp_path)
+        assert host.run("zcat", tmp_path / f"usr/share/doc/{name}/changelog.gz").startswith(
+            "# Changelog\n")
+    assert (tmp_path / "usr/share/doc/ibgw/CHANGELOG.md").exists()
+
+
 def test_only_the_daemon_needs_the_daemons_libraries(built):
     tools, daemon = (host.run("dpkg-deb", "--field", deb, "Depends")
                      for deb in debs(built, "ibgw-tools", "ibgwd"))
