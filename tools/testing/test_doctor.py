@@ -429,7 +429,7 @@ def test_a_nics_own_pfc_is_off(net, uplink):
     """The real dcb, turned to a second gateway's interface, stands in for a NIC that has PFC."""
     directory = net.gateway.guest.share / "dcb"
     directory.mkdir()
-    (directory / "dcb").write_text('#!/bin/bash\nexec ip netns exec ib /usr/sbin/dcb '
+    (directory / "dcb").write_text('#!/bin/bash\nexec ip netns exec ib /ibgw/tools/lab/guest/dcb '
                                    '"${@/eth0/nic}"\n')
     (directory / "dcb").chmod(0o755)
     net.ib.run("ibgwctl gateway add nic; dcb pfc set dev nic prio-pfc all:off")

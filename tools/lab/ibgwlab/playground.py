@@ -86,7 +86,7 @@ def run(kernel: str, directory: Path, host: str, command: list[str]) -> int:
         there = shlex.quote(str(directory))
         guest.run(f"""mkdir -p {there}
                       mount -t 9p -o trans=virtio,msize=512000,cache=mmap user {there}""")
-        enter = f"cd {there}; PATH=$PATH:/ibgw/tools/lab/guest; "
+        enter = f"cd {there}; "
         enter += "" if host == "bare" else f"on {host} "
         if command:
             status = guest.start(enter + shlex.join(command)).follow(sys.stdout)
