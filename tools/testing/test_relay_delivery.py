@@ -15,7 +15,7 @@ from ibgwlab.topology import Relayed
 from relaying import PORT, cm_count, counting, inject, relay
 
 soak = pytest.mark.soak
-WRITE_ONLY = 0x0a
+SEND_ONLY, WRITE_ONLY = 0x04, 0x0a
 # By the syndrome, so that a refusal still passes.
 ACK_OR_RNR = "match u8 0 0x40 at 40"
 fabric, net = relaying.fabric, relaying.net
@@ -220,17 +220,51 @@ def test_a_host_that_posts_no_receive_still_sees_the_error(net):
 
 
 @contextlib.contextmanager
+def filtering(node, wire, rule):
+    node.run(f"tc qdisc add dev {wire} clsact; tc filter add dev {wire} egress {rule}")
+    try:
+        yield
+        assert re.search(r"dropped [1-9]", node.run(f"tc -s filter show dev {wire} egress"))
+    finally:
+        node.run(f"tc qdisc del dev {wire} clsact")
+
+
 def losing(node, opcode, match=""):
     """The packets with that opcode which `node` sends on InfiniBand, or without one all."""
     only = f"match u8 {opcode} 0xff at 28 {match}" if opcode else ""
-    node.run(f"""tc qdisc add dev eth1 clsact
-        tc filter add dev eth1 egress protocol 0x88b5 u32 match u8 3 0xff at 1 \\
-            {only} action drop""")
-    try:
-        yield
-        assert re.search(r"dropped [1-9]", node.run("tc -s filter show dev eth1 egress"))
-    finally:
-        node.run("tc qdisc del dev eth1 clsact")
+    return filtering(node, "eth1", f"protocol 0x88b5 u32 match u8 3 0xff at 1 {only} action drop")
+
+
+def losing_on_ethernet(net, opcode, but=""):
+    return filtering(net.gateway, "eth0", "protocol ip u32 match ip dport 4791 0xffff "
+                     f"match u8 {opcode} 0xff at 28 action drop {but}")
+
+
+@pytest.mark.parametrize("but, outcome", [("random determ pass 3", "error"),
+                                          ("", "RDMA_CM_EVENT_REJECTED")], ids=["twice", "always"])
+def test_a_peer_sees_no_orderly_close_though_the_write_that_fails_it_is_lost(net, but, outcome):
+    with counting(net, failures=1, discards=0), losing_on_ethernet(net, WRITE_ONLY, but):
+        late = Late(net, "write", f"{Late.TAKE} end")
+        late.let_go("host", "peer")
+        assert late.peer_saw() == Late.TAKEN + [outcome]
+        late.host.check()
+
+
+def test_a_peer_that_only_receives_hears_that_its_leg_has_failed(net):
+    with counting(net, failures=1, discards=2):
+        late = Late(net, "end", "end", peer_serves=False)
+        with losing_on_ethernet(net, SEND_ONLY):
+            late.let_go("host", "peer")
+            assert late.peer_saw() == ["RDMA_CM_EVENT_REJECTED"]
+        assert late.host_saw() == ["error"]
+
+
+def test_a_host_that_has_lost_nothing_sees_no_orderly_close_of_a_failed_connection(net):
+    with counting(net, failures=1, discards=0), losing(net.gateway, WRITE_ONLY):
+        host = net.ib.serve(f"verbs-late serve {net.ib.address} end", PORT)
+        peer = net.roce.start(f"exec verbs-late connect {net.ib.address} send:65537")
+        assert Late.outcomes(peer) == ["remote invalid request error"]
+        assert Late.outcomes(host) == ["RDMA_CM_EVENT_REJECTED"]
 
 
 @pytest.mark.parametrize("host_steps, outcome", [

@@ -12,6 +12,8 @@
 #define JOBS_TIME	HZ
 /* A peer may wait for its request's completion before it posts any receive. */
 #define REFUSAL_TIME	(30 * HZ)
+/* 0.27 s, so that the WRITE to a peer has several tries in IBGW_ANSWER_TIME. */
+#define ABORT_TIMEOUT	16
 
 static bool has_lasted(const struct ibgw_stream *stream, unsigned long time)
 {
@@ -64,6 +66,7 @@ static void abort_peer(struct ibgw_stream *stream)
 	if (ibgw_deferred_stop(xp))
 		return;
 	ibgw_transport_reset(xp);
+	xp->timeout = ABORT_TIMEOUT;
 	ibgw_transport_set_send_psn(xp, psn);
 	ibgw_transport_set_state(xp, IB_QPS_RTS);
 	ibgw_stream_post_abort(stream);

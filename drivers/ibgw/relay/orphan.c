@@ -9,7 +9,6 @@
 #include "session.h"
 
 #define REAP_PAUSE	HZ
-#define REJECT_LEAD_MS	100	/* for a host to take the rejection before the answer */
 
 static DEFINE_SPINLOCK(orphans_lock);	/* guards the list, with bottom halves off */
 static LIST_HEAD(orphans);
@@ -25,7 +24,7 @@ static void release(struct list_head *list)
 		return;
 	list_for_each_entry(session, list, orphan)
 		ibgw_reject_late(session->cm_id, session->port, &session->path);
-	msleep(REJECT_LEAD_MS);
+	msleep(IBGW_REJECT_LEAD_MS);
 	list_for_each_entry_safe(session, next, list, orphan) {
 		ib_destroy_cm_id(session->cm_id);
 		kfree_rcu(session, rcu);

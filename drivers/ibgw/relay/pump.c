@@ -62,8 +62,10 @@ static void work_done(struct ibgw_transport *xp, struct ibgw_work *work, enum ib
 {
 	struct ibgw_stream *stream = stream_of(xp);
 
-	if (status)
+	if (status) {
+		stream->peer_timed_out |= status == IB_WC_RETRY_EXC_ERR;
 		return;
+	}
 	if (unlikely(stream->aborts)) {
 		ibgw_stream_post_abort(stream);
 		return;

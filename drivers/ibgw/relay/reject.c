@@ -83,6 +83,6 @@ void ibgw_reject_late(const struct ib_cm_id *cm_id, u32 port, struct sa_path_rec
 free:
 	kfree(message);
 	if (err)
-		dev_warn_ratelimited(&device->dev, "the relay cannot tell %pI6c of discards: %pe\n",
+		dev_warn_ratelimited(&device->dev, "the relay cannot tell %pI6c of an error: %pe\n",
 				     path->dgid.raw, ERR_PTR(err));
 }

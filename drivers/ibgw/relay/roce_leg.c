@@ -62,6 +62,7 @@ static void fill_in_connection(struct ibgw_session *session, enum ibgw_word word
 		IBA_SET(CM_DREQ_REMOTE_QPN_EECN, &message->dreq, ibgw_cm_sender_qpn(&first->mad));
 	else if (word == IBGW_WORD_REJECT)
 		IBA_SET(CM_REJ_MESSAGE_REJECTED, &message->rej,
+			ibgw_leg_is_established(leg) ? IBGW_REJECTS_OTHER :
 			!serving && known ? IBGW_REJECTS_REPLY :
 			serving && !leg->said ? 0 : IBGW_REJECTS_OTHER);
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A session's life, and its end. */
+#include <linux/delay.h>
+
 #include "session.h"
 
 /* Apart from QP0, QP1, multicast's, and the first few, which devices keep for themselves. */
@@ -87,9 +89,11 @@ static void reject(struct ibgw_session *session, struct ibgw_leg *leg)
 	ibgw_session_say(session, leg, IBGW_WORD_REJECT, &message);
 }
 
-static bool is_established(const struct ibgw_leg *leg)
+/* A DREQ would look orderly to it. */
+static bool needs_late_rejection(const struct ibgw_leg *leg)
 {
-	return ibgw_leg_heard(leg, IBGW_WORD_READY) || leg->said & BIT(IBGW_WORD_READY);
+	return leg->unaware && ibgw_leg_is_established(leg) &&
+	       !ibgw_leg_heard(leg, IBGW_WORD_DISCONNECT) && !ibgw_leg_heard(leg, IBGW_WORD_REJECT);
 }
 
 static void say_farewell(struct ibgw_session *session, struct ibgw_leg *leg)
@@ -105,7 +109,10 @@ static void say_farewell(struct ibgw_session *session, struct ibgw_leg *leg)
 		ibgw_session_say(session, leg, IBGW_WORD_DISCONNECTED, &message);
 	} else if (ibgw_leg_heard(leg, IBGW_WORD_REJECT)) {
 		return;
-	} else if (is_established(leg)) {
+	} else if (leg == &session->roce && needs_late_rejection(leg)) {
+		IBA_SET(CM_REJ_REASON, &message.rej, IB_CM_REJ_STALE_CONN);
+		ibgw_session_say(session, leg, IBGW_WORD_REJECT, &message);
+	} else if (ibgw_leg_is_established(leg)) {
 		if (ibgw_leg_heard(other, IBGW_WORD_DISCONNECT))
 			message = other->messages[IBGW_WORD_DISCONNECT];
 		ibgw_session_say(session, leg, IBGW_WORD_DISCONNECT, &message);
@@ -114,8 +121,11 @@ static void say_farewell(struct ibgw_session *session, struct ibgw_leg *leg)
 	}
 }
 
+/* Nothing confirms a rejection, so a late one is repeated as often as a DREQ could be. */
 static bool is_parted(const struct ibgw_leg *leg)
 {
+	if (leg->said & BIT(IBGW_WORD_REJECT))
+		return !needs_late_rejection(leg);
 	return !(leg->said & BIT(IBGW_WORD_DISCONNECT)) ||
 	       ibgw_leg_heard(leg, IBGW_WORD_DISCONNECTED) ||
 	       ibgw_leg_heard(leg, IBGW_WORD_DISCONNECT);
@@ -134,17 +144,17 @@ static void await_parting(struct ibgw_session *session)
 }
 
 /*
- * A host whose QP could not be failed gets neither a DREQ nor a DREP, which would look orderly. Its
- * own DREQ times out, as it would if it had been connected to the dead peer itself.
+ * A host that does not know of its discards gets neither a DREQ nor a DREP, which would look
+ * orderly. Its own DREQ times out, as it would if it had been connected to the dead peer itself.
  */
 static void part(struct ibgw_session *session)
 {
 	enum ibgw_outcome outcome = ibgw_stream_finish(session);
 	struct ibgw_relay *relay = session->dock->relay;
-	bool host_left = ibgw_leg_heard(&session->ib, IBGW_WORD_DISCONNECT);
+	struct ibgw_leg *ib = &session->ib;
 
-	session->silent = outcome == IBGW_OUTCOME_HOST_UNAWARE &&
-			  (host_left || is_established(&session->ib));
+	session->silent = outcome == IBGW_OUTCOME_DISCARDED && ib->unaware &&
+			  (ibgw_leg_heard(ib, IBGW_WORD_DISCONNECT) || ibgw_leg_is_established(ib));
 	if (session->ending == IBGW_ENDS_REFUSED)
 		ibgw_count(relay->gw->stats, IBGW_RELAY_REFUSALS);
 	else if (session->ending == IBGW_ENDS_FAILED || outcome != IBGW_OUTCOME_ORDERLY)
@@ -152,10 +162,12 @@ static void part(struct ibgw_session *session)
 	if (atomic_dec_and_test(&relay->undrained))
 		wake_up(&relay->drained);
 
-	if (!session->silent)
-		say_farewell(session, &session->ib);
-	else if (!host_left)
+	if (needs_late_rejection(ib)) {
 		ibgw_reject_late(session->cm_id, session->dock->port, &session->path);
+		msleep(IBGW_REJECT_LEAD_MS);
+	}
+	if (!session->silent)
+		say_farewell(session, ib);
 	say_farewell(session, &session->roce);
 	await_parting(session);
 	session->free_time = jiffies + DREQ_TIME;

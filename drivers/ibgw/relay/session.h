@@ -22,6 +22,8 @@
 /* What a rejection is of. */
 #define IBGW_REJECTS_REPLY	1
 #define IBGW_REJECTS_OTHER	2
+/* For a host to take a late rejection before the CM's next message. */
+#define IBGW_REJECT_LEAD_MS	100
 
 union ibgw_cm_message {
 	struct ibgw_cm_mad mad;
@@ -53,6 +55,7 @@ struct ibgw_leg {
 	int (*say)(struct ibgw_session *session, enum ibgw_word word,
 		   union ibgw_cm_message *message);
 	unsigned long said;	/* a bit for each word; the work items write it */
+	bool unaware;		/* of a failure, since its end's QP could not be made to fail */
 	unsigned long heard;	/* under the session's lock; each message stays as it first came */
 	union ibgw_cm_message messages[IBGW_WORDS];
 };
@@ -69,7 +72,7 @@ enum ibgw_ending {
 enum ibgw_outcome {
 	IBGW_OUTCOME_ORDERLY,
 	IBGW_OUTCOME_FAILED,
-	IBGW_OUTCOME_HOST_UNAWARE,	/* of discards, since its QP could not be made to fail */
+	IBGW_OUTCOME_DISCARDED,		/* a failure too */
 };
 
 struct ibgw_session {
@@ -107,6 +110,11 @@ static inline bool ibgw_leg_heard(const struct ibgw_leg *leg, enum ibgw_word wor
 {
 	/* Pairs with ibgw_session_hear(): the message is written. */
 	return smp_load_acquire(&leg->heard) & BIT(word);
+}
+
+static inline bool ibgw_leg_is_established(const struct ibgw_leg *leg)
+{
+	return ibgw_leg_heard(leg, IBGW_WORD_READY) || leg->said & BIT(IBGW_WORD_READY);
 }
 
 static inline bool ibgw_session_is_between(const struct ibgw_session *session,

@@ -235,6 +235,12 @@ static bool host_knows(const struct ibgw_stream *stream)
 	return stream->host_failed || (READ_ONCE(stream->faults) && !stream->cut_off);
 }
 
+/* Short of a timeout, the engine fails by a refusal, and that ends the QPs at both its ends. */
+static bool peer_knows(const struct ibgw_stream *stream)
+{
+	return stream->xp.state == IB_QPS_ERR && !stream->peer_timed_out;
+}
+
 /* After ibgw_stream_drain() has returned true. Only now is it certain what was lost. */
 enum ibgw_outcome ibgw_stream_finish(struct ibgw_session *session)
 {
@@ -249,9 +255,12 @@ enum ibgw_outcome ibgw_stream_finish(struct ibgw_session *session)
 	if (stream->started)
 		napi_disable(&stream->napi);
 	discards = count_discards(stream);
-	failed = stream->failed || (stream->started && session->ending == IBGW_ENDS_FAILED);
-	if ((discards || failed) && !host_knows(stream))
+	failed = discards || stream->failed ||
+		 (stream->started && session->ending == IBGW_ENDS_FAILED);
+	if (failed && !host_knows(stream))
 		ibgw_abort_anew(stream);
+	session->ib.unaware = failed && !host_knows(stream);
+	session->roce.unaware = failed && !peer_knows(stream);
 	RCU_INIT_POINTER(session->stream, NULL);
 	ibgw_channel_close(&stream->channel);
 	ibgw_transport_destroy(&stream->xp);
@@ -260,9 +269,9 @@ enum ibgw_outcome ibgw_stream_finish(struct ibgw_session *session)
 	ibgw_free_netdev_dummy(stream->napi_dev);
 	report_faults(stream);
 	report_discards(stream, discards);
-	if (discards && !host_knows(stream))
-		outcome = IBGW_OUTCOME_HOST_UNAWARE;
-	else if (discards || stream->failed)
+	if (discards)
+		outcome = IBGW_OUTCOME_DISCARDED;
+	else if (stream->failed)
 		outcome = IBGW_OUTCOME_FAILED;
 
 	skb_queue_purge(&stream->inbox);

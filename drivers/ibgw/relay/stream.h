@@ -73,6 +73,7 @@ struct ibgw_stream {
 	unsigned long refusal_start;	/* or the last delivery since */
 	bool failed;			/* a leg has, perhaps after the session began to end */
 	bool host_failed;		/* its QP has refused a request */
+	bool peer_timed_out;		/* so its QP may still work */
 	bool aborting_host;
 	bool aborting_peer;
 	u32 aborts;			/* from the first on, the engine's work is this: */
