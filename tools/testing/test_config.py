@@ -234,6 +234,31 @@ def test_a_peer_in_the_subnet_takes_no_address_and_works_once_its_route_comes(ne
     assert f"tell {net.ib.address}," not in heard.output
 
 
+def test_the_gateways_own_address_stays_at_its_port_though_a_peer_has_it(net):
+    def place(address):
+        net.ib.run(f"ping -c 1 -W 30 {address}")
+        return net.ib.json(f"ip -j neigh show {address}")[0]["lladdr"]
+
+    gateway, own = Host(net.gateway.guest, "gateway"), net.gateway.address
+    before, port = gateway.saved(), place(own)
+    assert list(objections(gateway.apply(f"{before}  - {own}\n")).values()) == [OWN]
+    net.wait_for_peer(own)
+    net.ib.run("ip neigh flush dev ib0")
+    assert place(own) == port
+    gateway.apply(before)
+
+    # A host that knew the peer before the gateway took its address is told when it goes.
+    late = "192.0.2.78"
+    gateway.run(f"ip route add {late} dev eth0; ibgwctl peer add ibgw0 {late}")
+    net.roce.run(f"ip addr add {late}/32 dev eth0")
+    net.wait_for_peer(late)
+    assert place(late) != port
+    net.ib.run(f"ip neigh change {late} dev ib0 nud stale")
+    gateway.run(f"ip addr add {late}/32 dev ibgw0; ibgwctl peer del ibgw0 {late}")
+    wait_for("the news", lambda: port in net.ib.run(f"ip neigh show {late}"), timeout=20)
+    gateway.run(f"ip addr del {late}/32 dev ibgw0; ip route del {late} dev eth0")
+
+
 def test_traffic_and_unchanged_parts_are_left_alone(host, net):
     gateway = Host(host.guest, "gateway")
     gateway.run("ip link add spare up type dummy; ibgwctl peer add ibgw0 198.51.100.77")

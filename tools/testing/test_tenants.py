@@ -275,6 +275,15 @@ def test_two_limited_members_reach_only_full_ones(site):
     site.make_guest("limited")
 
 
+def test_a_limited_peer_with_the_gateways_own_address_does_not_limit_the_gateway(site):
+    site.gateway.run(f"ip addr add {LIMITED_PEER}/32 dev ibgw0.10")
+    try:
+        site.guest.run(f"ip neigh flush dev child; ping -c 1 -W 10 {LIMITED_PEER}")
+    finally:
+        site.gateway.run(f"ip addr del {LIMITED_PEER}/32 dev ibgw0.10")
+        site.guest.run("ip neigh flush dev child")
+
+
 def test_a_roce_host_reaches_no_address_of_another_partition(site):
     only_blue = site.blue.at("192.0.2.77")
     only_blue.run(f"ip addr add {only_blue.address}/24 dev child")

@@ -98,7 +98,8 @@ enum ibgw_drop ibgw_ipoib_speak_for(struct ibgw_peer *peer, struct ibgw_destinat
 {
 	struct ibgw_ib_path own;
 
-	if (!peer || !ibgw_peer_source(peer, &own))
+	if (!peer || !ibgw_peer_source(peer, &own) ||
+	    (!(own.pkey & IBGW_PKEY_FULL) && ibgw_peer_is_local(peer)))
 		return IBGW_PASS;
 	to->path.pkey &= own.pkey;
 	return own.pkey ? IBGW_PASS : IBGW_DROP_BAD_PKEY;
@@ -164,7 +165,8 @@ bool ibgw_ipoib_may_reach(struct ibgw_peer *peer, const struct ibgw_packet *pkt)
 	struct ibgw_ib_path own;
 
 	return !peer || !ibgw_peer_source(peer, &own) ||
-	       ibgw_pkey_match(own.pkey, be16_to_cpu(pkt->bth->pkey));
+	       ibgw_pkey_match(own.pkey, be16_to_cpu(pkt->bth->pkey)) ||
+	       ibgw_peer_is_local(peer);
 }
 
 /*

@@ -275,6 +275,8 @@ enum ibgw_drop ibgw_neighbour_from_ethernet(struct ibgw_partition *part,
 	enum ibgw_drop drop = IBGW_PASS;
 	u32 qpn = IBGW_IPOIB_QPN;
 
+	if (peer && ibgw_peer_is_local(peer))
+		peer = NULL;
 	ibgw_address_doubt(part, &message->sender);
 	if (message->request && is_gid(part, &message->target))
 		return answer_for_gid(part, message, eth->h_source);
@@ -345,7 +347,7 @@ void ibgw_neighbour_announce(struct ibgw_peer *peer, bool gone)
 	u32 qpn = IBGW_IPOIB_QPN;
 
 	/* One that is gone has no prefix, so a host that has taken its address keeps it. */
-	if (!may_speak_for(peer))
+	if (!may_speak_for(peer) && !(gone && ibgw_peer_is_local(peer)))
 		return;
 	if (!gone)
 		ibgw_address_doubt(part, &peer->address);

@@ -80,6 +80,7 @@ enum ib_mtu ibgw_route_mtu(struct ibgw_partition *part, const struct in6_addr *a
 bool ibgw_route_leads_away(struct ibgw_partition *part, const struct in6_addr *address);
 bool ibgw_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
 			  struct in6_addr *next_hop);
+bool ibgw_peer_is_local(const struct ibgw_peer *peer);
 const char *ibgw_route_objection(struct ibgw_partition *part, const struct in6_addr *address);
 void ibgw_peers_follow_routes(struct ibgw_gateway *gw);
 

@@ -110,6 +110,14 @@ static bool has_ipv4_address(const struct net_device *dev)
 	return ipv4 && rcu_access_pointer(ipv4->ifa_list);
 }
 
+/* Whether its address is the router's own too, which then comes first. Under RCU. */
+bool ibgw_peer_is_local(const struct ibgw_peer *peer)
+{
+	struct net_device *dev = ibgw_partition_dev(peer->part);
+
+	return !netif_is_bridge_port(dev) && type_at(dev, &peer->address) == RTN_LOCAL;
+}
+
 /*
  * Why a router can have no peer at @address, or NULL. Beyond a bridge even this host's addresses
  * are on Ethernet, and a VLAN without an interface has no routes yet. Under RTNL or RCU.
