@@ -68,15 +68,15 @@ static void dismiss(struct seat *seat)
 	seat->state = DISMISSED;
 }
 
-/* Whether the client has stopped taking its answer. */
-static bool is_stalled(const struct seat *seat)
+/* Whether the client has stopped taking its answer. @for_work, being slow to take it is enough. */
+static bool is_stalled(const struct seat *seat, bool for_work)
 {
 	struct tcp_info info;
 	socklen_t len = sizeof(info);
 
 	return seat->answering && now_ms() - seat->since_ms >= STALL_MS &&
-	       !getsockopt(seat->fd, IPPROTO_TCP, TCP_INFO, &info, &len) &&
-	       info.tcpi_last_data_sent >= STALL_MS;
+	       (for_work || (!getsockopt(seat->fd, IPPROTO_TCP, TCP_INFO, &info, &len) &&
+			     info.tcpi_last_data_sent >= STALL_MS));
 }
 
 /*
@@ -94,7 +94,8 @@ static bool make_room_among(struct door *door, const union address *host, bool f
 		    (host && !address_same_host(&seat->address, host)))
 			continue;
 		count++;
-		if ((!oldest || seat->turn < oldest->turn) && (!seat->work || is_stalled(seat)))
+		if ((!oldest || seat->turn < oldest->turn) &&
+		    (!seat->work || is_stalled(seat, for_work)))
 			oldest = seat;
 	}
 	if (count < (host ? howmany(most, HOST_PARTS) : most))

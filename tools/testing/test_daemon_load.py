@@ -274,7 +274,12 @@ def test_a_body_that_keeps_coming_outlasts_idle_newcomers(start):
     assert upload.getresponse().status == 201
 
 
-def test_a_client_that_does_not_take_its_answer_gives_way(start):
+@pytest.mark.parametrize("sip", [0, 4096], ids=["none", "a trickle"])
+def test_a_client_that_does_not_take_its_answer_gives_way(start, sip):
+    def others_are_served():
+        assert not sip or unread.recv(sip)
+        return daemon.serves("HTTP")
+
     daemon = start("--max-connections", "1", warm=False)
     unread = socket.socket()
     unread.settimeout(PATIENCE)
@@ -284,7 +289,7 @@ def test_a_client_that_does_not_take_its_answer_gives_way(start):
     unread.connect(("127.0.0.1", daemon.ports["HTTP"]))
     unread.sendall(b"GET /v1/gateway/mock1/flow HTTP/1.1\r\nHost: localhost\r\n\r\n")
     assert unread.recv(12) == b"HTTP/1.1 200"
-    wait_for("its place", lambda: daemon.serves("HTTP"))
+    wait_for("its place", others_are_served)
     assert f"closed the idle 127.0.0.1:{unread.getsockname()[1]} " in daemon.log
 
 
