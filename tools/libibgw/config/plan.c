@@ -162,6 +162,16 @@ int config_plan(struct plan *plan, const struct config *present, const struct co
 	return 0;
 }
 
+/* The change of the item with @item's identity, or NULL. */
+struct change *config_plan_find(const struct plan *plan, const struct item *item)
+{
+	struct change like = { .to = item }, *found = NULL;
+
+	for (; like.stage <= STAGE_NEXT_PASS && !found; like.stage++)
+		found = bsearch(&like, plan->changes, plan->count, sizeof(like), compare_changes);
+	return found;
+}
+
 void config_plan_free(struct plan *plan)
 {
 	for_each_change(change, plan)

@@ -24,12 +24,13 @@ static int remove_old(struct run *run, struct change *change)
 	return err;
 }
 
-/* Each pass has a plan of its own, but all point to the same wanted items. */
+/* Each pass has a plan of its own, and only the first is reported. */
 static void note_objection(const struct run *run, const struct item *item, const char *objection)
 {
-	for_each_change(change, run->reported)
-		if (change->to == item && !change->objection)
-			change->objection = strdup(objection);
+	struct change *change = config_plan_find(run->reported, item);
+
+	if (change && !change->objection)
+		change->objection = strdup(objection);
 }
 
 static int make_new(struct run *run, const struct plan *plan, struct change *change)

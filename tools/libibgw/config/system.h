@@ -76,6 +76,7 @@ int config_resolve(struct config *wanted, const struct config *present);
 
 /* plan.c */
 int config_plan(struct plan *plan, const struct config *present, const struct config *wanted);
+struct change *config_plan_find(const struct plan *plan, const struct item *item);
 void config_plan_free(struct plan *plan);
 bool config_in_the_way(const struct change *old, const struct change *change);
 
