@@ -7,6 +7,8 @@
  * The CM has no message for a failure. So an end that must not take the close for an orderly one is
  * first sent a WRITE that it has to refuse, which puts its QP in the error state.
  */
+#include <net/sch_generic.h>
+
 #include "stream.h"
 
 #define JOBS_TIME	HZ
@@ -46,6 +48,17 @@ static bool has_failed(const struct ibgw_stream *stream)
 {
 	return stream->failed || READ_ONCE(stream->session->ending) == IBGW_ENDS_FAILED ||
 	       ibgw_stream_owed(stream);
+}
+
+/* The carrier goes with the port, and returns for a session that ends. A peer refuses only once. */
+static bool awaits_carrier(const struct ibgw_stream *stream)
+{
+	const struct net_device *dev = stream->dock->gw->dev;
+
+	if (!has_failed(stream) || !peer_is_alive(stream) || has_lasted(stream, IBGW_ANSWER_TIME))
+		return false;
+	return !READ_ONCE(stream->dock->relay->bypass.up) || !netif_carrier_ok(dev) ||
+	       qdisc_tx_is_noop(dev);
 }
 
 /* Again if the peer acknowledges it, as the duplicate of a message that it has just taken. */
@@ -90,7 +103,7 @@ static bool phase_is_over(const struct ibgw_stream *stream)
 		return READ_ONCE(stream->flushed) &&
 		       ((!stream->posted && !busy) || has_lasted(stream, IBGW_ANSWER_TIME));
 	case IBGW_STREAM_DELIVERING_REST:
-		return !is_delivering(stream);
+		return !is_delivering(stream) && !awaits_carrier(stream);
 	case IBGW_STREAM_ABORTING_PEER:
 		return !stream->aborting_peer || !peer_is_alive(stream) ||
 		       has_lasted(stream, IBGW_ANSWER_TIME);
