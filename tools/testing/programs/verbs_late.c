@@ -43,12 +43,17 @@ static struct {
 static struct rdma_cm_id *id;
 static struct ibv_mr *mr;
 
+/* Each behind the last, which the device may not have read yet. */
 static void post(uint32_t len)
 {
+	static uint32_t offset;
 	static uint8_t number;
 
-	memset(memory.out, ++number, len);
-	MUST(rdma_post_send(id, NULL, memory.out, len, mr, 0));
+	if (offset + len > LARGEST)
+		offset = 0;
+	memset(memory.out + offset, ++number, len);
+	MUST(rdma_post_send(id, NULL, memory.out + offset, len, mr, 0));
+	offset += len;
 }
 
 static const char *finish(void)
