@@ -17,37 +17,42 @@ ibgw-sources := main trace \
 			      port qos relay share shortcut telemetry uplink)
 ibgw-y := $(patsubst %,drivers/ibgw/%.o,$(ibgw-sources))
 
-# Stable kernels gain backports, so look for each feature and not at the version. Debian keeps the
-# shared headers apart from the build directory; srctree names them.
-ibgw-have = $(shell grep -qs -- '$(2)' $(srctree)/include/$(3) && echo -DHAVE_$(1))
-ibgw-features := \
-	$(call ibgw-have,LINUX_UNALIGNED_H,get_unaligned,linux/unaligned.h) \
-	$(call ibgw-have,PAGE_POOL_HELPERS_H,page_pool,net/page_pool/helpers.h) \
-	$(call ibgw-have,NAME_ASSIGNED_BY_USER,ib_mark_name_assigned_by_user,rdma/ib_verbs.h) \
-	$(call ibgw-have,ALLOC_NETDEV_DUMMY,alloc_netdev_dummy,linux/netdevice.h) \
-	$(call ibgw-have,ATOMIC_WRITE,IB_WR_ATOMIC_WRITE,rdma/ib_verbs.h) \
-	$(call ibgw-have,SPEED_XDR,IB_SPEED_XDR,rdma/ib_verbs.h) \
-	$(call ibgw-have,GENL_INFO_DUMP,genl_info_dump,net/genetlink.h) \
-	$(call ibgw-have,NETNS_LOCAL_FEATURE,NETIF_F_NETNS_LOCAL,linux/netdev_features.h) \
-	$(call ibgw-have,LLTX_FEATURE,NETIF_F_LLTX,linux/netdev_features.h) \
-	$(call ibgw-have,MODULE_ALIAS_NET_SCH,MODULE_ALIAS_NET_SCH,net/pkt_sched.h) \
-	$(call ibgw-have,NETNS_IMMUTABLE,netns_immutable,linux/netdevice.h) \
-	$(call ibgw-have,UNSIGNED_PATH_COUNT,unsigned int num_prs,rdma/ib_sa.h) \
-	$(shell grep -A1 'int ..create_cq.' $(srctree)/include/rdma/ib_verbs.h | \
-		grep -q uverbs_attr_bundle && echo -DHAVE_CREATE_CQ_BUNDLE)
+ccflags-y := -I$(src)/drivers/ibgw -I$(src)/include -I$(obj) -include $(src)/include/ibgw_compat.h
 
-ccflags-y := -I$(src)/drivers/ibgw -I$(src)/include -include $(src)/include/ibgw_compat.h \
-	$(ibgw-features)
+# `make clean` reads this file without the kernel's configuration.
+ifdef CONFIG_MODULES
+# OFED replaces the RDMA core, and a module loads only beside the one that it was built against.
+ibgw-release := $(shell cut -d'"' -f2 $(objtree)/include/generated/utsrelease.h)
+ibgw-ofed := $(filter-out none,$(or $(OFA_DIR),$(shell $(src)/compat/find-ofed $(ibgw-release))))
 
-# For the lab only.
-ifeq ($(IBGW_DEBUG),y)
-GCOV_PROFILE := y
-ibgw-y += tools/lab/kernel/starve.o $(patsubst %,kunit/%.o, \
-	dcqcn gateway hca limits link mgmt partitions properties pushback qos switch transport wire)
-ldflags-y := $(addprefix --wrap=,$(shell sed -n 's/^STARVE[A-Z_]*.\([a-z0-9_]*\),.*/\1/p' \
-	$(src)/tools/lab/kernel/starve.c))
+ifneq ($(ibgw-ofed),)
+ifneq ($(words $(wildcard $(addprefix $(ibgw-ofed)/,Module.symvers include/rdma/ib_verbs.h))),2)
+$(error OFA_DIR must have Module.symvers and include/rdma, and $(ibgw-ofed) does not)
 endif
-obj-$(IBGW_VALVE) += ibgw_valve.o
-ibgw_valve-y := tools/bench/valve/profile.o tools/bench/valve/valve.o
-obj-$(IBGW_LAB) += ibgw_stale_int3.o
-ibgw_stale_int3-y := tools/lab/kernel/stale_int3.o
+# These have to come before the kernel's own headers. OFED's need its own compat header.
+NOSTDINC_FLAGS += -I$(ibgw-ofed)/include -I$(ibgw-ofed)/include/uapi
+ibgw-ofed-compat := $(addprefix -include ,$(wildcard $(ibgw-ofed)/include/linux/compat-2.6.h))
+ccflags-y := $(ibgw-ofed-compat) $(ccflags-y)
+KBUILD_EXTRA_SYMBOLS += $(ibgw-ofed)/Module.symvers
+else ifndef CONFIG_INFINIBAND
+$(error Linux $(ibgw-release) was built without CONFIG_INFINIBAND)
+endif
+endif
+
+# The flags are in the command, so that another kernel or another OFED is probed anew.
+quiet_cmd_ibgw_probe = PROBE   $@
+      cmd_ibgw_probe = $(src)/compat/probe $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) \
+	-include $(srctree)/include/linux/compiler_types.h $(ibgw-ofed-compat) $(KBUILD_CPPFLAGS) \
+	$(KBUILD_CFLAGS) -DMODULE -DKBUILD_MODNAME='"ibgw"' -DIBGW_FOR=$(ibgw-release) >$@
+
+targets += ibgw_features.h
+$(obj)/ibgw_features.h: $(src)/compat/probes.c $(src)/compat/probe \
+			$(objtree)/include/generated/autoconf.h \
+			$(addsuffix /Module.symvers,$(ibgw-ofed)) FORCE
+	$(call if_changed,ibgw_probe)
+
+ifdef IBGW_LAB
+include $(src)/tools/lab/kernel/lab.mk
+endif
+
+$(addprefix $(obj)/,$(ibgw-y)): $(obj)/ibgw_features.h

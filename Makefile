@@ -43,6 +43,6 @@ validate-%:
 	@$(LAB) validate $* --options='$(OPTIONS)'
 
 clean:
-	rm -rf build $(TOOLS) Module.symvers modules.order *.ko *.mod *.mod.c
+	rm -rf build $(TOOLS) Module.symvers modules.order ibgw_features.h *.ko *.mod *.mod.c
 	find . -path ./.git -prune -o -type f \( -name '*.o' -o -name '.*.cmd' -o -name '.*.d' \) \
 		-exec rm {} +

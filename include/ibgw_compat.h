@@ -1,79 +1,91 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The differences between Linux 6.1 and 6.12. Kbuild forces this in, and sets the HAVE_ macros. */
+/*
+ * The differences between kernels. The sources use the newest kernel's names, and this supplies
+ * them to the others. Kbuild forces it in. compat/probes.c has the IBGW_HAVE_ macros.
+ */
 #ifndef IBGW_COMPAT_H
 #define IBGW_COMPAT_H
 
+#include <linux/ethtool.h>
+#include <linux/hrtimer.h>
 #include <linux/netdevice.h>
+#include <net/pkt_sched.h>
+#include <rdma/ib_verbs.h>
 
-#ifdef HAVE_LINUX_UNALIGNED_H
+#include "ibgw_features.h"
+
+/* Headers that have moved. */
+
+#if __has_include(<linux/unaligned.h>)
 #include <linux/unaligned.h>
 #else
 #include <asm/unaligned.h>
 #endif
 
-#ifdef HAVE_PAGE_POOL_HELPERS_H
+#if __has_include(<net/page_pool/helpers.h>)
 #include <net/page_pool/helpers.h>
 #else
 #include <net/page_pool.h>
 #endif
 
-#ifdef HAVE_CREATE_CQ_BUNDLE
-#define ibgw_cq_request			uverbs_attr_bundle
-#define ibgw_cq_request_udata(request) \
-	({ struct uverbs_attr_bundle *bundle = (request); bundle ? &bundle->driver_udata : NULL; })
-#else
-#define ibgw_cq_request			ib_udata
-#define ibgw_cq_request_udata(request)	(request)
+#if __has_include(<net/netdev_lock.h>)
+#include <net/netdev_lock.h>
 #endif
 
-#ifndef HAVE_NAME_ASSIGNED_BY_USER
-#define ib_mark_name_assigned_by_user(device) ((void)(device))
+/* Timers and work. */
+
+#ifndef IBGW_HAVE_TIMER_DELETE_SYNC
+#define timer_delete_sync del_timer_sync
 #endif
 
-#if defined(HAVE_NETNS_IMMUTABLE)
+#ifndef timer_container_of
+#define timer_container_of from_timer
+#endif
+
+#ifndef IBGW_HAVE_HRTIMER_SETUP
+static inline void hrtimer_setup(struct hrtimer *timer,
+				 enum hrtimer_restart (*function)(struct hrtimer *),
+				 clockid_t clock, enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock, mode);
+	timer->function = function;
+}
+#endif
+
+#ifndef IBGW_HAVE_SYSTEM_DFL_WQ
+#define system_dfl_wq system_unbound_wq
+#endif
+
+/* The network. */
+
+#if defined(IBGW_HAVE_NETNS_IMMUTABLE)
 #define ibgw_netdev_pin_namespace(dev)	((dev)->netns_immutable = true)
-#elif defined(HAVE_NETNS_LOCAL_FEATURE)
-#define ibgw_netdev_pin_namespace(dev)	((dev)->features |= NETIF_F_NETNS_LOCAL)
-#else
+#elif defined(IBGW_HAVE_NETNS_LOCAL)
 #define ibgw_netdev_pin_namespace(dev)	((dev)->netns_local = true)
+#else
+#define ibgw_netdev_pin_namespace(dev)	((dev)->features |= NETIF_F_NETNS_LOCAL)
 #endif
 
-#ifdef HAVE_LLTX_FEATURE
-#define ibgw_netdev_transmit_unlocked(dev)	((dev)->features |= NETIF_F_LLTX)
-#else
+#ifdef IBGW_HAVE_LLTX
 #define ibgw_netdev_transmit_unlocked(dev)	((dev)->lltx = true)
-#endif
-
-/* The user ABI has these numbers whether or not the kernel names them. */
-#ifndef HAVE_ATOMIC_WRITE
-#define IB_WR_ATOMIC_WRITE		((enum ib_wr_opcode)15)
-#define IB_WC_ATOMIC_WRITE		((enum ib_wc_opcode)9)
-#define IB_DEVICE_ATOMIC_WRITE		BIT_ULL(40)
-#endif
-
-#ifdef HAVE_SPEED_XDR
-#define IBGW_LINK_FASTEST		IBGW_LINK_XDR
 #else
-#define IBGW_LINK_FASTEST		IBGW_LINK_NDR
+#define ibgw_netdev_transmit_unlocked(dev)	((dev)->features |= NETIF_F_LLTX)
 #endif
 
-#ifdef HAVE_GENL_INFO_DUMP
-#define ibgw_dump_attrs(cb)		(genl_info_dump(cb)->attrs)
+#ifndef IBGW_HAVE_NETIF_GET_FLAGS
+#define netif_get_flags dev_get_flags
+#endif
+
+#ifdef IBGW_HAVE_NETIF_GET_LINK_KSETTINGS
+#define ibgw_lock_for_ethtool(dev)	netdev_lock_ops(dev)
+#define ibgw_unlock_for_ethtool(dev)	netdev_unlock_ops(dev)
 #else
-#define ibgw_dump_attrs(cb)		(genl_dumpit_info(cb)->attrs)
+#define netif_get_link_ksettings	__ethtool_get_link_ksettings
+#define ibgw_lock_for_ethtool(dev)	((void)(dev))
+#define ibgw_unlock_for_ethtool(dev)	((void)(dev))
 #endif
 
-#ifdef HAVE_UNSIGNED_PATH_COUNT
-#define ibgw_path_count			unsigned int
-#else
-#define ibgw_path_count			int
-#endif
-
-#ifndef HAVE_MODULE_ALIAS_NET_SCH
-#define MODULE_ALIAS_NET_SCH(id)	MODULE_ALIAS("sch_" id)
-#endif
-
-#ifdef HAVE_ALLOC_NETDEV_DUMMY
+#ifdef IBGW_HAVE_ALLOC_NETDEV_DUMMY
 #define ibgw_free_netdev_dummy free_netdev
 #else
 #define ibgw_free_netdev_dummy kfree
@@ -86,6 +98,85 @@ static inline struct net_device *alloc_netdev_dummy(int unused)
 		init_dummy_netdev(dev);
 	return dev;
 }
+#endif
+
+#ifdef PP_FLAG_PAGE_FRAG
+#define IBGW_PP_FLAG_PAGE_FRAG		PP_FLAG_PAGE_FRAG
+#else
+#define IBGW_PP_FLAG_PAGE_FRAG		0
+#endif
+
+/* Kernels that have the stubs do not export the function. */
+#if __has_include(<net/ipv6_stubs.h>)
+#include <net/ipv6_stubs.h>
+#define ibgw_ip6_route_input(skb)	ipv6_stub->ipv6_route_input(skb)
+#else
+#define ibgw_ip6_route_input(skb)	ip6_route_input(skb)
+#endif
+
+#ifdef IBGW_HAVE_GENL_INFO_DUMP
+#define ibgw_dump_attrs(cb)		(genl_info_dump(cb)->attrs)
+#else
+#define ibgw_dump_attrs(cb)		(genl_dumpit_info(cb)->attrs)
+#endif
+
+#ifndef MODULE_ALIAS_NET_SCH
+#define MODULE_ALIAS_NET_SCH(id)	MODULE_ALIAS("sch_" id)
+#endif
+
+/* RDMA. */
+
+#ifdef IBGW_HAVE_CREATE_CQ_BUNDLE
+#define ibgw_cq_request			uverbs_attr_bundle
+#define ibgw_cq_request_udata(request) \
+	({ struct uverbs_attr_bundle *bundle = (request); bundle ? &bundle->driver_udata : NULL; })
+#else
+#define ibgw_cq_request			ib_udata
+#define ibgw_cq_request_udata(request)	(request)
+#endif
+
+#ifndef IBGW_HAVE_RESIZE_USER_CQ
+#define resize_user_cq			resize_cq
+#endif
+
+#ifdef IBGW_HAVE_UNSIGNED_CQ_SIZE
+#define ibgw_cq_size			unsigned int
+#else
+#define ibgw_cq_size			int
+#endif
+
+/* The last parameters of reg_user_mr(). There is no handle without an alloc_dmah(). */
+#ifdef IBGW_HAVE_REG_MR_DMAH
+#define IBGW_REG_MR_REQUEST		struct ib_dmah *dmah, struct ib_udata *udata
+#else
+#define IBGW_REG_MR_REQUEST		struct ib_udata *udata
+#endif
+
+#ifndef IBGW_HAVE_UMEM_GET_VA
+#define ib_umem_get_va			ib_umem_get
+#endif
+
+#ifndef IBGW_HAVE_NAME_ASSIGNED_BY_USER
+#define ib_mark_name_assigned_by_user(device) ((void)(device))
+#endif
+
+/* The user ABI has these numbers whether or not the kernel names them. */
+#ifndef IBGW_HAVE_ATOMIC_WRITE
+#define IB_WR_ATOMIC_WRITE		((enum ib_wr_opcode)15)
+#define IB_WC_ATOMIC_WRITE		((enum ib_wc_opcode)9)
+#define IB_DEVICE_ATOMIC_WRITE		BIT_ULL(40)
+#endif
+
+#ifdef IBGW_HAVE_SPEED_XDR
+#define IBGW_LINK_FASTEST		IBGW_LINK_XDR
+#else
+#define IBGW_LINK_FASTEST		IBGW_LINK_NDR
+#endif
+
+#ifdef IBGW_HAVE_UNSIGNED_PATH_COUNT
+#define ibgw_path_count			unsigned int
+#else
+#define ibgw_path_count			int
 #endif
 
 #endif /* IBGW_COMPAT_H */

@@ -2,14 +2,15 @@
 # The programs in user space. Their objects go to build/user, apart from the module's.
 
 CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
 LIBIBGW_LIBRARIES := libnl-genl-3.0 libnl-route-3.0 json-c yaml-0.1
 IBGWCTL_LIBRARIES := $(LIBIBGW_LIBRARIES) libpcap
 VALIDATE_LIBRARIES := json-c librdmacm libibverbs
 TOOL_LIBRARIES := $(IBGWCTL_LIBRARIES) $(VALIDATE_LIBRARIES)
-TOOL_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare \
+TOOL_FLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-missing-field-initializers -fno-strict-aliasing \
 	-Idrivers/ibgw -Iinclude/uapi -Itools/include -Itools/libibgw -Itools/ibgwctl \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(TOOL_LIBRARIES)))
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(TOOL_LIBRARIES)))
 
 objects = $(patsubst %.c,build/user/%.o,$(wildcard $(1)))
 WIRE_SOURCES := $(wildcard drivers/ibgw/wire/*.c) tools/include/kernel_api.c
@@ -26,7 +27,7 @@ tools: $(TOOLS)
 
 .PHONY: tool-libraries tool-flags test-programs
 tool-libraries:
-	@pkg-config --exists $(TOOL_LIBRARIES) || $(LAB) setup build
+	@$(PKG_CONFIG) --exists $(TOOL_LIBRARIES) || $(LAB) setup build
 
 tool-flags:
 	@echo $(TOOL_FLAGS)
@@ -36,10 +37,10 @@ build/user/%.o: %.c tools/tools.mk | tool-libraries
 	$(CC) $(TOOL_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 tools/ibgwctl/ibgwctl: $(call objects,tools/ibgwctl/*.c tools/ibgwctl/*/*.c) $(LIBIBGW) $(WIRE)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(IBGWCTL_LIBRARIES)) -lm
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(IBGWCTL_LIBRARIES)) -lm
 
 tools/validate/ibgw-validate: $(call objects,tools/validate/*.c) $(WIRE)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell pkg-config --libs $(VALIDATE_LIBRARIES)) -lm
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(VALIDATE_LIBRARIES)) -lm
 
 # What only the tests and the benchmarks need.
 build/tools/wire-bench: $(call objects,tools/bench/wire.c) $(WIRE)

@@ -64,6 +64,8 @@ module_exit(ibgw_exit);
 
 MODULE_DESCRIPTION("Software InfiniBand, and a gateway between it and RoCEv2");
 MODULE_LICENSE("GPL");
+/* Not every ib_core loads it for a device that programs open. */
+MODULE_SOFTDEP("pre: ib_uverbs");
 MODULE_ALIAS_RDMA_LINK("ibgw");
 MODULE_ALIAS_GENL_FAMILY(IBGW_FAMILY_NAME);
 MODULE_ALIAS_NET_SCH("ibgw");

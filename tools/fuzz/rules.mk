@@ -5,27 +5,28 @@
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
 	-fprofile-instr-generate -fcoverage-mapping -ffunction-sections -fdata-sections -fno-pie
 
-FUZZ_FEATURES := $(if $(KERNEL_SOURCE),$(shell $(MAKE) -s -f Kbuild srctree=$(KERNEL_SOURCE) \
-	--eval 'features: ; @echo $$(ibgw-features)' features))
-
 # The kernel allows unaligned access, and takes offsets from null pointers.
 FUZZ_KERNEL_FLAGS = -std=gnu11 -nostdinc -funsigned-char -fno-strict-aliasing -Wall \
 	-Wno-pointer-sign -Wno-address-of-packed-member -fno-sanitize=alignment,null,object-size \
 	-D__KERNEL__ -DKBUILD_MODNAME='"ibgw"' -DKBUILD_MODFILE='"ibgw"' -D__KBUILD_MODNAME=ibgw \
-	$(FUZZ_FEATURES) -Idrivers/ibgw -Iinclude \
+	-Idrivers/ibgw -Iinclude -Ibuild/fuzz \
 	$(foreach part,arch/x86/include include,$(addprefix -isystem , \
 		$(addprefix $(KERNEL_SOURCE)/,$(part) $(part)/uapi) \
 		$(addprefix $(KERNEL_CONFIGURED)/,$(part) $(part)/generated $(part)/generated/uapi))) \
-	$(addprefix -include ,linux/kconfig.h linux/compiler_types.h ibgw_compat.h)
+	$(addprefix -include ,linux/kconfig.h linux/compiler_types.h)
+
+build/fuzz/ibgw_features.h: compat/probe compat/probes.c
+	@mkdir -p $(@D)
+	compat/probe clang -ferror-limit=0 $(FUZZ_KERNEL_FLAGS) >$@.new && mv $@.new $@
 
 FUZZED := $(patsubst %.c,build/fuzz/%.o,tools/fuzz/kernel.c $(wildcard drivers/ibgw/wire/*.c) \
 	$(wildcard drivers/ibgw/mgmt/*.c) $(addprefix drivers/ibgw/,gateway/arp.c gateway/ndisc.c) \
 	$(patsubst %,drivers/ibgw/link/%.c,lanes link pool receive skb stats timing training \
 		transmit))
 
-build/fuzz/%.o: %.c tools/fuzz/rules.mk
+build/fuzz/%.o: %.c tools/fuzz/rules.mk build/fuzz/ibgw_features.h
 	@mkdir -p $(@D)
-	clang $(FUZZ_FLAGS) $(FUZZ_KERNEL_FLAGS) -MMD -MP -c -o $@ $<
+	clang $(FUZZ_FLAGS) $(FUZZ_KERNEL_FLAGS) -include ibgw_compat.h -MMD -MP -c -o $@ $<
 
 build/fuzz/linux/%.o: $(KERNEL_SOURCE)/%.c tools/fuzz/rules.mk
 	@mkdir -p $(@D)
@@ -50,6 +51,6 @@ build/fuzz/%-fuzzer: tools/fuzz/user/entry.c build/fuzz/tools/fuzz/%.o build/fuz
 build/fuzz/config-fuzzer: tools/fuzz/user/config.c $(CONFIG_TEXT_NEEDS)
 	@mkdir -p $(@D)
 	clang $(FUZZ_FLAGS) -no-pie $(TOOL_FLAGS) -o $@ $(filter %.c %.o,$^) \
-		$(shell pkg-config --libs $(LIBIBGW_LIBRARIES))
+		$(shell $(PKG_CONFIG) --libs $(LIBIBGW_LIBRARIES))
 
 -include $(shell find build/fuzz -name '*.d' 2>/dev/null)

@@ -14,7 +14,7 @@ TOOL_FLAGS += -isystem $(IBGWD_GENERATED)
 ibgwd test-programs: tools/ibgwd/ibgwd
 
 ibgwd-libraries:
-	@pkg-config --exists $(IBGWD_LIBRARIES) && command -v protoc-c >/dev/null || \
+	@$(PKG_CONFIG) --exists $(IBGWD_LIBRARIES) && command -v protoc-c >/dev/null || \
 		{ echo "ibgwd needs these packages: $(IBGWD_PACKAGES)" >&2; exit 1; }
 
 $(IBGWD_GENERATED)/%.pb-c.c $(IBGWD_GENERATED)/%.pb-c.h: tools/ibgwd/%.proto | ibgwd-libraries
@@ -30,13 +30,13 @@ build/user/tools/ibgwd/rest.o: tools/ibgwd/openapi.yaml
 
 tools/ibgwd/ibgwd: $(IBGWD_OBJECTS) $(LIBIBGW)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ \
-		$(shell pkg-config --libs $(LIBIBGW_LIBRARIES) $(IBGWD_LIBRARIES)) -lm
+		$(shell $(PKG_CONFIG) --libs $(LIBIBGW_LIBRARIES) $(IBGWD_LIBRARIES)) -lm
 
 # For the tests that run it without the module.
 build/tools/mock-module.so: tools/testing/programs/mock_module.c include/uapi/linux/ibgw.h
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $< \
-		$(shell pkg-config --libs libnl-genl-3.0)
+		$(shell $(PKG_CONFIG) --libs libnl-genl-3.0)
 
 test-programs: build/tools/mock-module.so
 

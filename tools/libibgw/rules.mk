@@ -5,6 +5,6 @@ build/tools/config-filter: tools/testing/programs/config_filter.c $(CONFIG_TEXT_
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) -O1 -g -fsanitize=address,undefined,float-cast-overflow \
 		-fno-sanitize-recover=all -o $@ $(filter %.c %.o,$^) \
-		$(shell pkg-config --libs $(LIBIBGW_LIBRARIES))
+		$(shell $(PKG_CONFIG) --libs $(LIBIBGW_LIBRARIES))
 
 test-programs: build/tools/config-filter

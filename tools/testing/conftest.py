@@ -22,8 +22,8 @@ def programs():
 @pytest.fixture(scope="session")
 def open_lab(programs):
     @contextlib.contextmanager
-    def opened(kernel):
-        with Lab(kernel) as lab:
+    def opened(kernel, userland="host"):
+        with Lab(kernel, userland) as lab:
             _running.append(lab)
             try:
                 yield lab

@@ -12,8 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from ibgwlab import host, image, packages
-from ibgwlab.guest import qemu_option
+from ibgwlab import archive, build, host, image, packages, qemu
 from secure_boot import SecureGuest
 
 MOUNTS = """
@@ -44,7 +43,7 @@ MOUNTS = """
 
 AGENT = """[Service]
 Environment=HOME=/root LC_ALL=C PATH=/usr/sbin:/usr/bin:{programs}/usr/sbin
-ExecStart=/bin/bash /agent
+ExecStart=/bin/bash /agent /setns.so
 [Install]
 WantedBy=multi-user.target
 """
@@ -96,15 +95,18 @@ class ScratchSystem:
                      cp {modules}/modules.{{order,builtin,builtin.modinfo}} .
                      depmod {self.kernel.release}""")
 
-    def add_dkms(self):
+    def add_dkms(self, release=None):
         def fill(path):
-            packages.refresh_if_unavailable("dkms")
-            host.run("apt-get", "download", "dkms", cwd=path)
+            with archive.opened(release) as debian:
+                debian.download(["dkms"], path)
 
-        self.install(host.cached("dkms", fill).glob("*.deb"))
+        release = release or packages.release()
+        self.install(host.cached(f"dkms-{release}", fill).glob("*.deb"))
 
     def make_bootable(self):
         self.write("/agent", (host.CHECKOUT / "tools/lab/guest/agent").read_text())
+        build.tools("guest-programs")
+        shutil.copy(host.BUILD / "tools/setns.so", self.root)
         self.write("/etc/systemd/system/agent.service",
                    AGENT.format(programs=packages.guest_programs()))
         self.run("""rm -f /etc/fstab /etc/machine-id; systemd-machine-id-setup
@@ -118,13 +120,14 @@ class SystemGuest(SecureGuest):
 
     def __init__(self, lab, name, system, certificate):
         self.system = system
-        self.host_files = f"path={qemu_option(system.root)}"
+        self.host_files = f"path={qemu.option(system.root)}"
         super().__init__(lab, name, certificate)
 
     def initramfs(self):
         root = self.share / "initramfs"
         for name in ("boot", "host"):
             (root / name).mkdir(parents=True)
-        image.copy_boot_files(root, self.kernel, self.system.root / "usr/lib/modules")
+        image.copy_boot_files(root, self.kernel, self.system.root / "usr/lib/modules",
+                              self.userland)
         shutil.copy(host.CHECKOUT / "tools/lab/guest/systemd-init", root / "init")
         return image.pack(root)

@@ -6,8 +6,8 @@ import shutil
 import struct
 import uuid
 
-from ibgwlab import host, image, packages
-from ibgwlab.guest import Guest, qemu_option
+from ibgwlab import host, image, packages, qemu, roots
+from ibgwlab.guest import Guest
 
 SHIM_GUID = uuid.UUID("605dab50-e046-4300-abb6-3dd810dd8b23").bytes_le
 X509_GUID = uuid.UUID("a5c059a1-94e4-4aa7-87b5-ab155c2bf072").bytes_le
@@ -18,11 +18,7 @@ STORE_HEADER_SIZE = 28
 
 
 def firmware():
-    def fill(path):
-        packages.refresh_if_unavailable("shim-signed")
-        packages.unpack(["ovmf", "shim-signed", "grub-efi-amd64-signed"], path)
-
-    return host.cached("secure-boot", fill)
+    return packages.unpacked("secure-boot", ["ovmf", "shim-signed", "grub-efi-amd64-signed"])
 
 
 def make_key(directory, name):
@@ -48,15 +44,13 @@ def enrol(flash, certificate):
 
 
 class SecureGuest(Guest):
-    """It has one CPU, since a second needs a module of the lab's that no one has signed."""
-
     def __init__(self, lab, name, certificate):
         self.certificate = certificate
-        super().__init__(name, lab.kernel, lab.directory)
+        super().__init__(name, lab.kernel, roots.userland(), lab.directory)
         lab.guests.append(self)
 
     def initramfs(self):
-        return image.initramfs(self.kernel)
+        return image.initramfs(self.kernel, self.userland)
 
     def boot(self, arguments):
         disk, ovmf = self.share / "disk", firmware() / "usr/share/OVMF"
@@ -72,11 +66,11 @@ class SecureGuest(Guest):
         variables = self.share / "variables"
         variables.write_bytes(enrol((ovmf / "OVMF_VARS_4M.ms.fd").read_bytes(), self.certificate))
         code = ovmf / "OVMF_CODE_4M.secboot.fd"
-        return ["-machine", "q35,smm=on", "-smp", "1,sockets=1",
+        return ["-machine", "q35,smm=on",
                 "-global", "driver=cfi.pflash01,property=secure,value=on",
-                "-drive", f"if=pflash,format=raw,readonly=on,file={qemu_option(code)}",
-                "-drive", f"if=pflash,format=raw,file={qemu_option(variables)}",
-                "-drive", f"if=none,id=disk,format=raw,readonly=on,file=fat:{qemu_option(disk)}",
+                "-drive", f"if=pflash,format=raw,readonly=on,file={qemu.option(code)}",
+                "-drive", f"if=pflash,format=raw,file={qemu.option(variables)}",
+                "-drive", f"if=none,id=disk,format=raw,readonly=on,file=fat:{qemu.option(disk)}",
                 "-device", "virtio-blk-pci,drive=disk,bootindex=0"]
 
     def enforces_signatures(self):

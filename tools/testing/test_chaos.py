@@ -144,7 +144,7 @@ UPSETS = [Chaos.restart_opensm, Chaos.flap_a_link, Chaos.change_mtus, Chaos.add_
 def test_traffic_always_comes_back_and_no_byte_is_wrong(open_lab, minutes):
     """A round has each kind of upset once, and two points at which traffic must have returned."""
     with open_lab("debug") as lab:
-        guest = lab.guest("all", one_cpu=False)
+        guest = lab.guest("all", cpus=2)
         net = Chaos.on_veth(guest).begin(SEED)
         assert guest.run("nproc") == "2\n"
         end, upsets = time.monotonic() + minutes * 60, 0

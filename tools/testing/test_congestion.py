@@ -24,7 +24,7 @@ IB_CNP, ROCE_CNP, NAK = 0x80, 0x81, 0x60
 @pytest.fixture(scope="module")
 def arena(open_lab):
     with open_lab("6.12") as lab:
-        arena = Arena(lab.guest("all", steady=True))
+        arena = Arena(lab.guest("all", clock="steady"))
         arena.roce[0].serve("ibgw-validate serve", 18910)
         arena.gateway.run("ip route add blackhole 198.51.100.200")
         yield arena

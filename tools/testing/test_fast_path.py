@@ -10,7 +10,7 @@ from ibgwlab.valves import Valves
 @pytest.fixture(scope="module")
 def valves(open_lab):
     with open_lab("6.12") as lab:
-        yield Valves(lab.guest("valves", repeatable=True))
+        yield Valves(lab.guest("valves", clock="repeatable"))
 
 
 @pytest.mark.parametrize("to_roce", [True, False], ids=["to_roce", "to_infiniband"])

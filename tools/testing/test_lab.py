@@ -30,7 +30,7 @@ def test_a_command_runs_in_the_fabric_with_the_users_files_and_gives_its_status(
 def test_a_guest_survives_patches_to_code_that_its_other_cpu_runs(open_lab):
     """Without ibgw_stale_int3, QEMU 7.2 kills it within the first hundred."""
     with open_lab("6.12") as lab:
-        guest = lab.guest("patched", one_cpu=False)
+        guest = lab.guest("patched", cpus=2)
         guest.start("exec taskset 2 ping -f -q 127.0.0.1")
         assert guest.run("""mount -t tracefs tracefs /sys/kernel/tracing
             taskset -p 1 $BASHPID >/dev/null

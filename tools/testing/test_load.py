@@ -18,7 +18,7 @@ MTU = 4096
 @pytest.fixture(scope="module", params=["6.12", pytest.param("6.1", marks=pytest.mark.soak)])
 def net(request, open_lab):
     with open_lab(request.param) as lab:
-        net = Routed.on_veth(lab.guest("all", one_cpu=False)).set_up(mtu=9000)
+        net = Routed.on_veth(lab.guest("all", cpus=2)).set_up(mtu=9000)
         net.add_local_host()
         yield net
 

@@ -35,7 +35,7 @@ def nets(open_lab):
             opened = open_lab(SETTINGS[kind])
             current[kind, hosts] = opened, None
             current[kind, hosts] = opened, Bottleneck(
-                opened.__enter__().guest("all", steady=True), hosts, kind == "bridged")
+                opened.__enter__().guest("all", clock="steady"), hosts, kind == "bridged")
         return current[kind, hosts][1]
 
     yield get

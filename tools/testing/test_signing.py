@@ -94,7 +94,7 @@ def test_make_sign_and_make_install_in_a_fresh_clone(keys, tmp_path):
 
 
 @pytest.mark.soak
-@pytest.mark.parametrize("name", kernels.STOCK)
+@pytest.mark.parametrize("name", kernels.X86)
 def test_under_secure_boot_only_the_owners_intact_module_loads(open_lab, keys, name):
     with open_lab(name) as lab:
         guest = SecureGuest(lab, "secure", keys["owner"][1].read_bytes())

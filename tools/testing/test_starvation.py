@@ -32,7 +32,7 @@ class TestCommands:
     @pytest.fixture(scope="class")
     def net(self, open_lab):
         with open_lab("debug") as lab:
-            net = Routed.in_namespaces(lab.guest("all", one_cpu=True))
+            net = Routed.in_namespaces(lab.guest("all", cpus=1))
             net.gateway.run("""ibgwctl gateway add ibgw0; ip link add cable up type veth peer far
                 ip link add wire up type dummy; rdma link add hca type ibgw netdev wire""")
             yield net
@@ -103,7 +103,7 @@ def test_a_connection_succeeds_or_fails_and_the_next_works(open_lab, topology):
         return status
 
     with open_lab("debug") as lab:
-        net = topology.on_veth(lab.guest("all", one_cpu=True)).set_up()
+        net = topology.on_veth(lab.guest("all", cpus=1)).set_up()
         outcomes = list(trials(net.roce, attempt))
         assert any(status for _, status in outcomes) and outcomes[-1] == ("", 0)
 

@@ -66,7 +66,7 @@ class Stormy(Routed):
     def build(cls, lab, stack):
         cables = {side: [lab.cable(), lab.cable()] for side in ("link", "uplink")}
         guest = lab.guest("all", [cable.plug(0) for pair in cables.values() for cable in pair],
-                          one_cpu=False)
+                          cpus=2)
         guest.run("for n in 0 1 2 3; do ip link set eth$n name card$n; done")
         net = cls.on_veth(guest)
         net.guest = guest

@@ -20,7 +20,7 @@ def large_ping(client, server):
 
 
 def tcp(client, server):
-    source = "/usr/bin/qemu-system-x86_64"
+    source = "/usr/bin/bash"
     family = "TCP6" if ":" in server.address else "TCP4"
     sink = server.start(f"socat -u {family}-LISTEN:5001,reuseaddr - | cksum")
     server.until("ss -Hltn | grep -q :5001")

@@ -6,7 +6,6 @@
 #include <net/dst_metadata.h>
 #include <net/inet_dscp.h>
 #include <net/ip6_route.h>
-#include <net/ipv6_stubs.h>
 #include <net/ndisc.h>
 #include <net/route.h>
 #include <net/sch_generic.h>
@@ -80,7 +79,7 @@ static noinline void look_up(struct ibgw_gateway *gw, const struct ibgw_express 
 			ip_route_input_noref(skb, ip->daddr, ip->saddr,
 					     inet_dsfield_to_dscp(ip->tos), skb->dev);
 		else
-			ipv6_stub->ipv6_route_input(skb);
+			ibgw_ip6_route_input(skb);
 	}
 	if (take_route(&flow.route, skb) && ibgw_shortcut_owner(flow.route.dst->dev) != gw) {
 		dst_release(flow.route.dst);

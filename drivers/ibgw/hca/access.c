@@ -41,6 +41,22 @@ static void *locate(const struct ibgw_mr *mr, u64 address)
 	return mr->pages.addresses[page] + page_offset_of(mr, address);
 }
 
+/*
+ * Programs poll the last byte or word of a message, and then read the rest. memcpy() stores in any
+ * order, and Arm also lets other CPUs see its stores in any.
+ */
+static void store_in_order(void *memory, const void *data, u32 len)
+{
+	bool word = len >= sizeof(u64) && IS_ALIGNED((uintptr_t)memory + len, sizeof(u64));
+	u32 before = len - (word ? sizeof(u64) : 1);
+
+	memcpy(memory, data, before);
+	if (word)
+		atomic64_set_release(memory + before, get_unaligned((u64 *)(data + before)));
+	else	/* Pairs with the program's own acquire. */
+		smp_store_release((u8 *)(memory + before), *(u8 *)(data + before));
+}
+
 static bool copy(const struct ibgw_mr *mr, u64 address, void *data, u32 len, bool to_memory)
 {
 	while (len) {
@@ -49,10 +65,8 @@ static bool copy(const struct ibgw_mr *mr, u64 address, void *data, u32 len, boo
 
 		if (!memory)
 			return false;
-		if (to_memory && piece == sizeof(u64) && PTR_ALIGN(memory, sizeof(u64)) == memory)
-			atomic64_set_release(memory, get_unaligned((u64 *)data));
-		else if (to_memory)
-			memcpy(memory, data, piece);
+		if (to_memory)
+			store_in_order(memory, data, piece);
 		else
 			memcpy(data, memory, piece);
 		address += piece;

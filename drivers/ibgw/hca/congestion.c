@@ -13,8 +13,7 @@ static enum hrtimer_restart pace_expired(struct hrtimer *timer)
 
 void ibgw_pace_init(struct ibgw_qp *qp)
 {
-	hrtimer_init(&qp->pace.timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
-	qp->pace.timer.function = pace_expired;
+	hrtimer_setup(&qp->pace.timer, pace_expired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_SOFT);
 }
 
 static const struct ibgw_congestion *congestion_of(struct ibgw_qp *qp)

@@ -77,7 +77,7 @@ static int move_to(struct ibgw_cq *cq, struct ibgw_ring *ring, u32 room)
 }
 
 /* Only for a process: nothing in the kernel asks for it. */
-static int resize_cq(struct ib_cq *ibcq, int cqe, struct ib_udata *udata)
+static int resize_cq(struct ib_cq *ibcq, ibgw_cq_size cqe, struct ib_udata *udata)
 {
 	struct ibgw_hca *hca = to_hca(ibcq->device);
 	struct rxe_resize_cq_resp response = {};
@@ -257,6 +257,6 @@ const struct ib_device_ops ibgw_cq_ops = {
 	.destroy_cq = destroy_cq,
 	.poll_cq = poll_cq,
 	.req_notify_cq = req_notify_cq,
-	.resize_cq = resize_cq,
+	.resize_user_cq = resize_cq,
 	INIT_RDMA_OBJ_SIZE(ib_cq, ibgw_cq, ib),
 };

@@ -151,7 +151,7 @@ static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
 
 /* Virtual DMA excludes high memory, so every page has an address. */
 static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
-				 struct ib_udata *udata)
+				 IBGW_REG_MR_REQUEST)
 {
 	struct sg_page_iter iter;
 	struct ib_umem *umem;
@@ -161,7 +161,7 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 		return ERR_PTR(-EOPNOTSUPP);
 	if (offset_in_page(start ^ iova) || iova + length < iova)
 		return ERR_PTR(-EINVAL);
-	umem = ib_umem_get(pd->device, start, length, access);
+	umem = ib_umem_get_va(pd->device, start, length, access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 	mr = allocate(ib_umem_num_pages(umem), 0);

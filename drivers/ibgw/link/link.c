@@ -50,7 +50,7 @@ void ibgw_link_kick(struct ibgw_link *link)
 
 static void tick_expired(struct timer_list *timer)
 {
-	struct ibgw_link *link = from_timer(link, timer, tick_timer);
+	struct ibgw_link *link = timer_container_of(link, timer, tick_timer);
 
 	set_bit(IBGW_LINK_TICK, &link->flags);
 	napi_schedule(&link->napi);
@@ -58,7 +58,7 @@ static void tick_expired(struct timer_list *timer)
 
 static void gap_expired(struct timer_list *timer)
 {
-	struct ibgw_link *link = from_timer(link, timer, gap_timer);
+	struct ibgw_link *link = timer_container_of(link, timer, gap_timer);
 
 	napi_schedule(&link->napi);
 }
@@ -98,8 +98,7 @@ int ibgw_link_init(struct ibgw_link *link, const struct ibgw_link_ops *ops,
 	INIT_WORK(&link->kick, kick_work);
 	timer_setup(&link->tick_timer, tick_expired, 0);
 	timer_setup(&link->gap_timer, gap_expired, 0);
-	hrtimer_init(&link->pace_timer, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-	link->pace_timer.function = pace_expired;
+	hrtimer_setup(&link->pace_timer, pace_expired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 	link->stall_ms = IBGW_DEFAULT_STALL_MS;
 	spin_lock_init(&link->settings_lock);
 	link->schedule.low = ibgw_equal_classes;
@@ -124,8 +123,8 @@ void ibgw_link_destroy(struct ibgw_link *link)
 	int i;
 
 	napi_disable(&link->napi);
-	del_timer_sync(&link->tick_timer);
-	del_timer_sync(&link->gap_timer);
+	timer_delete_sync(&link->tick_timer);
+	timer_delete_sync(&link->gap_timer);
 	hrtimer_cancel(&link->pace_timer);
 	cancel_work_sync(&link->kick);
 	netif_napi_del(&link->napi);

@@ -17,6 +17,9 @@
 #define LATE_PART	4
 #define URGING_NS	(100 * NSEC_PER_USEC)
 
+/* This CPU is inside an uplink's qdisc, whose lock a pause frame would wait for. */
+static DEFINE_PER_CPU(bool, enqueueing);
+
 /* One that is lost is made up for by the next, or by the pause running out. */
 static void send_pause(const struct ibgw_uplink *uplink, u8 priorities, u8 paused)
 {
@@ -68,12 +71,20 @@ static void urge(struct ibgw_qos *qos, u8 priority)
 {
 	u64 now = ktime_get_ns();
 
-	if (now < READ_ONCE(qos->next_urging))
+	if (now < READ_ONCE(qos->next_urging) || __this_cpu_read(enqueueing))
 		return;
 	WRITE_ONCE(qos->next_urging, now + URGING_NS);
 	send_pauses(qos, BIT(priority), BIT(priority));
 	set_bit(priority, &qos->urged);
 	ibgw_pushback_review(qos);
+}
+
+/* An uplink's qdisc has marked @skb. The notice to its sender may crowd a lane in turn. */
+void ibgw_pushback_marked(struct ibgw_qos *qos, const struct sk_buff *skb)
+{
+	__this_cpu_write(enqueueing, true);
+	qos->marked(qos, skb);
+	__this_cpu_write(enqueueing, false);
 }
 
 /* In the netdev's transmit path, or the worker's. */
@@ -191,8 +202,7 @@ static enum hrtimer_restart refresh_expired(struct hrtimer *timer)
 
 void ibgw_pushback_start(struct ibgw_qos *qos)
 {
-	hrtimer_init(&qos->refresh, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-	qos->refresh.function = refresh_expired;
+	hrtimer_setup(&qos->refresh, refresh_expired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 	netif_napi_add(qos->dev, &qos->napi, poll);
 	napi_enable(&qos->napi);
 }

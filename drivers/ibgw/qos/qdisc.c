@@ -62,7 +62,7 @@ static void push_back(struct ibgw_uplink *uplink, const struct ibgw_plan *plan, 
 		return;
 	if (ibgw_should_mark(limits, depth, get_random_u16()) && INET_ECN_set_ce(skb)) {
 		ibgw_uplink_count(uplink, priority, IBGW_PRIO_CE_MARKS, 1);
-		uplink->qos->marked(uplink->qos, skb);
+		ibgw_pushback_marked(uplink->qos, skb);
 	}
 	if (depth >= limits->xoff && plan->queueing.lossless & BIT(priority))
 		ibgw_band_hold(uplink, priority, true);

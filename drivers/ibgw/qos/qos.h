@@ -97,6 +97,7 @@ u16 ibgw_queue_of(const struct net_device *dev, u8 priority);
 u32 ibgw_queue_backlog(struct net_device *dev, u8 priority);
 
 /* pushback.c */
+void ibgw_pushback_marked(struct ibgw_qos *qos, const struct sk_buff *skb);
 void ibgw_pushback_start(struct ibgw_qos *qos);
 void ibgw_pushback_stop(struct ibgw_qos *qos);
 void ibgw_pushback_crowded(struct ibgw_qos *qos, const struct ibgw_cable *cable, u8 vl, u8 priority,

@@ -27,15 +27,15 @@ struct options {
 	u32 limit;
 };
 
-static void read_speed(struct ibgw_uplink *uplink)
+/* With the device's instance lock where it has one, as a qdisc's operations are. */
+static u32 read_speed(struct net_device *dev)
 {
 	struct ethtool_link_ksettings link;
-	u32 speed = UNKNOWN_SPEED;
 
-	if (!__ethtool_get_link_ksettings(ibgw_uplink_dev(uplink), &link) && link.base.speed &&
-	    link.base.speed <= U32_MAX / 1000)
-		speed = min(link.base.speed * 1000, IBGW_MAX_RATE);
-	WRITE_ONCE(uplink->speed, speed);
+	if (netif_get_link_ksettings(dev, &link) || !link.base.speed ||
+	    link.base.speed > U32_MAX / 1000)
+		return UNKNOWN_SPEED;
+	return min(link.base.speed * 1000, IBGW_MAX_RATE);
 }
 
 static void set_gateway(struct ibgw_uplink *uplink, struct ibgw_qos *qos)
@@ -197,7 +197,7 @@ static int init(struct Qdisc *sch, struct nlattr *nest, struct netlink_ext_ack *
 	if (why)
 		return ibgw_nl_refuse(extack, -EINVAL, why);
 
-	read_speed(uplink);
+	uplink->speed = read_speed(qdisc_dev(sch));
 	err = dev_mc_add(qdisc_dev(sch), ibgw_pause_address);
 	if (err)
 		return err;
@@ -252,6 +252,30 @@ static int follow_device(struct ibgw_qos *qos, struct net_device *dev, bool may_
 	return notifier_from_errno(may_refuse ? err : 0);
 }
 
+/* Not in a notifier: a VLAN or a bond asks its NIC, whose lock the notifier's caller may hold. */
+static void follow_speeds(struct work_struct *work)
+{
+	struct ibgw_uplink *uplink;
+
+	rtnl_lock();
+	list_for_each_entry(uplink, &ibgw_all_uplinks, all) {
+		struct net_device *dev = ibgw_uplink_dev(uplink);
+		u32 speed;
+
+		ibgw_lock_for_ethtool(dev);
+		speed = read_speed(dev);
+		ibgw_unlock_for_ethtool(dev);
+		if (speed == uplink->speed)
+			continue;
+		WRITE_ONCE(uplink->speed, speed);
+		if (uplink->qos)
+			follow_device(uplink->qos, dev, false);
+	}
+	rtnl_unlock();
+}
+
+static DECLARE_WORK(speed_work, follow_speeds);
+
 static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *dev = netdev_notifier_info_to_dev(info);
@@ -268,10 +292,10 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 	if (!root || root->ops != &qdisc_ops)
 		return NOTIFY_DONE;
 	uplink = qdisc_priv(root);
-	read_speed(uplink);
-	if (!uplink->qos)
-		return NOTIFY_DONE;
-	return follow_device(uplink->qos, dev, event == NETDEV_CHANGEMTU);
+	if (event == NETDEV_CHANGEMTU)
+		return uplink->qos ? follow_device(uplink->qos, dev, true) : NOTIFY_DONE;
+	queue_work(system_dfl_wq, &speed_work);
+	return NOTIFY_DONE;
 }
 
 static struct notifier_block netdev_notifier = {
@@ -299,4 +323,5 @@ void ibgw_qos_module_exit(void)
 {
 	unregister_qdisc(&qdisc_ops);
 	unregister_netdevice_notifier(&netdev_notifier);
+	cancel_work_sync(&speed_work);
 }

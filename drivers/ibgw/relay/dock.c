@@ -57,7 +57,7 @@ static void tick(struct work_struct *work)
 	ibgw_dock_hosts_tick(dock);
 	ibgw_ipoib_sweep(dock);
 	ibgw_datagrams_retry(dock);
-	queue_delayed_work(system_unbound_wq, &dock->tick, TICK);
+	queue_delayed_work(system_dfl_wq, &dock->tick, TICK);
 }
 
 static const char *check_device(struct ib_device *device, u32 port)
@@ -154,7 +154,7 @@ struct ibgw_dock *ibgw_dock_create(struct ibgw_relay *relay, struct ib_device *d
 	}
 	init(dock);
 	rcu_assign_pointer(relay->dock, dock);
-	queue_delayed_work(system_unbound_wq, &dock->tick, 0);
+	queue_delayed_work(system_dfl_wq, &dock->tick, 0);
 
 	err = listen(dock, why, service);
 	if (!err)

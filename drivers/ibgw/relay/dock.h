@@ -221,7 +221,7 @@ static inline u8 ibgw_dock_priority(struct ibgw_dock *dock, u8 sl)
 
 static inline void ibgw_datagrams_wake(struct ibgw_dock *dock)
 {
-	queue_work(system_unbound_wq, &dock->datagrams.work);
+	queue_work(system_dfl_wq, &dock->datagrams.work);
 }
 
 /* What the waiting datagrams wait for may have happened. */

@@ -80,7 +80,7 @@ static int check_gateway(struct ibgw_gateway *gw, const char **why)
 /* The netdev then has no neighbours: all that is routed to it is for the relay. */
 static void set_bypass(struct ibgw_gateway *gw, struct ibgw_bypass *bypass)
 {
-	unsigned int flags = dev_get_flags(gw->dev);
+	unsigned int flags = netif_get_flags(gw->dev);
 
 	rcu_assign_pointer(gw->bypass, bypass);
 	ibgw_fabric_changed(&gw->fabric);

@@ -7,7 +7,7 @@
 
 static void timer_expired(struct timer_list *timer)
 {
-	struct ibgw_transport *xp = from_timer(xp, timer, timer);
+	struct ibgw_transport *xp = timer_container_of(xp, timer, timer);
 
 	xp->ops->wake(xp);
 }
@@ -28,7 +28,7 @@ void ibgw_transport_init(struct ibgw_transport *xp, const struct ibgw_transport_
 /* The owner makes no more calls, so nothing arms the timer again. Sleeps. */
 void ibgw_transport_destroy(struct ibgw_transport *xp)
 {
-	del_timer_sync(&xp->timer);
+	timer_delete_sync(&xp->timer);
 	kfree(xp->responder.responses);
 }
 

@@ -59,8 +59,7 @@ DEFINE_SHOW_ATTRIBUTE(profile);
 
 void ibgw_profile_init(struct dentry *directory)
 {
-	hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-	timer.function = hit;
+	hrtimer_setup(&timer, hit, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 	debugfs_create_bool("profiling", 0600, directory, &profiling);
 	debugfs_create_file("profile", 0400, directory, NULL, &profile_fops);
 }

@@ -73,8 +73,8 @@ class Arena(Bottleneck):
 def run(scenario: Optional[str], options: str, output: Path) -> int:
     """`make validate`. Returns the worst status."""
     worst = 0
-    with Lab(kernels.STOCK[0]) as lab:
-        arena = Arena(lab.guest("arena", steady=True))
+    with Lab(kernels.DEFAULT) as lab:
+        arena = Arena(lab.guest("arena", clock="steady"))
         listed = host.run(host.CHECKOUT / "tools/validate/ibgw-validate", "list")
         for name in [scenario] if scenario else [line.split()[0] for line in listed.splitlines()]:
             say(f"{name} {options}")

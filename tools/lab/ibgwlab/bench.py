@@ -31,7 +31,7 @@ def _sharing() -> None:
     print("\nCache lines of ibgw's that one CPU writes and the other touches\n")
     print(f"{'direction':<15}{'two ports':>10}{'one port':>10}", flush=True)
     worst = 0
-    with Lab(kernels.STOCK[0]) as lab:
+    with Lab(kernels.DEFAULT) as lab:
         tracer = sharing.Tracer(lab)
         for direction, to_roce in _DIRECTIONS.items():
             two, one = sharing.compare(tracer, to_roce)
@@ -46,8 +46,8 @@ def _peers() -> None:
     print(f"{'peers':>6}{'seconds to active':>19}{'KiB a peer':>12}", flush=True)
     seconds, memory = {}, {}
     for count in (100, 1000):
-        with Lab(kernels.STOCK[0]) as lab:
-            crowd = Crowd.in_guest(lab.guest("bench", repeatable=True))
+        with Lab(kernels.DEFAULT) as lab:
+            crowd = Crowd.in_guest(lab.guest("bench", clock="repeatable"))
             seconds[count] = crowd.summon(count)
             memory[count] = crowd.memory_of_peers() / count / 1024
         print(f"{count:>6}{seconds[count]:>19.2f}{memory[count]:>12.1f}", flush=True)
@@ -62,8 +62,8 @@ def _shares() -> None:
           "and then with a strict priority too\n")
     print(f"{'scheduler':<28}{'1':>7}{'2':>7}{'4':>7}{'used':>7}{'strict':>8}", flush=True)
     errors, used, strict = [], [], []
-    with Lab(kernels.STOCK[0]) as lab:
-        net = Bottleneck(lab.guest("bench", steady=True), opensm_settings="qos FALSE")
+    with Lab(kernels.DEFAULT) as lab:
+        net = Bottleneck(lab.guest("bench", clock="steady"), opensm_settings="qos FALSE")
         for name, to_ib in {"ETS, to RoCE": False, "ETS, to InfiniBand": True,
                             "OpenSM's VL arbitration": True}.items():
             net.gateway.run(f"dcb ets set dev ibgw0 {shares.ETS}")
@@ -88,8 +88,8 @@ def _incast() -> None:
     print(f"{'direction':<15}{'control':<8}{'drops':>7}{'resent':>8}{'pauses or stalls':>18}"
           f"{'Jain':>7}{'used':>7}{'victim':>8}{'p99 ms':>8}", flush=True)
     pairs = []
-    with Lab(kernels.STOCK[0]) as lab:
-        arena = Arena(lab.guest("bench", steady=True), hosts=8)
+    with Lab(kernels.DEFAULT) as lab:
+        arena = Arena(lab.guest("bench", clock="steady"), hosts=8)
         for direction, to_roce in _DIRECTIONS.items():
             got = {}
             for control in incast.CONTROLS:
@@ -114,7 +114,7 @@ def _failover() -> None:
     print("\nSeconds of the slowest NVMe request under fio, with 16 peers in the share\n")
     print(f"{'client':<12}{'undisturbed':>13}{'gateway killed':>16}", flush=True)
     worst = 0.0
-    with Lab(kernels.STOCK[0]) as lab:
+    with Lab(kernels.DEFAULT) as lab:
         net = Redundant(lab, tuned=True, peers=16)
         for name, client, server in ("InfiniBand", net.ib, net.roce), ("RoCE", net.roce, net.ib):
             slowest = []
@@ -144,8 +144,8 @@ def _mismatch() -> None:
     build.tools("test-programs")
     size, samples = 64 * load.MIB, 3
     figures.heading("64 MiB from rxe through a default gateway whose port is ten times slower")
-    with Lab(kernels.STOCK[0]) as lab:
-        net = Routed.on_veth(lab.guest("bench", steady=True)).set_up(mtu=9000)
+    with Lab(kernels.DEFAULT) as lab:
+        net = Routed.on_veth(lab.guest("bench", clock="steady")).set_up(mtu=9000)
         net.gateway.run("ibgwctl port set ibgw0 1 rate 50mbit")
         net.roce.run("ibgwctl qdisc add eth0 rate 500mbit")
         # With a timeout that lets rxe's window wait in the gateway, and nothing is resent.
@@ -178,8 +178,8 @@ def _relay() -> None:
     kinds = "write", "read"
     rates = {}
     for topology in Routed, Relayed:
-        with Lab(kernels.STOCK[0]) as lab:
-            net = topology.on_veth(lab.guest("bench", steady=True)).set_up(mtu=9000)
+        with Lab(kernels.DEFAULT) as lab:
+            net = topology.on_veth(lab.guest("bench", clock="steady")).set_up(mtu=9000)
             rates[topology] = [statistics.median(_bandwidth(net, kind) for _ in range(3))
                                for kind in kinds]
     print("\nMiB for each 10^9 guest instructions, at 64 KiB, with rxe as the client\n")

@@ -3,30 +3,53 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
-from . import arena, bench, coverage, demo, guest, image, kernels, lint, packages, playground
+from . import (arena, bench, build, coverage, demo, guest, kernels, lint, packages, playground,
+               roots)
 from .host import BUILD, CHECKOUT, LabError
+from .lab import Lab
+
+_MOST_CPUS = 64
+_LEAST_MEGABYTES = 256
+
+
+def _cpus(text: str) -> int:
+    if not re.fullmatch("[0-9]+", text) or not 1 <= int(text) <= _MOST_CPUS:
+        raise argparse.ArgumentTypeError(f"give a number from 1 to {_MOST_CPUS}, not {text!r}")
+    return int(text)
+
+
+def _megabytes(text: str) -> int:
+    found = re.fullmatch("([0-9]+)(?:([MG])(?:i?B)?)?", text, re.I)
+    megabytes = int(found[1]) * (1024 if found[2] in ("G", "g") else 1) if found else 0
+    if megabytes < _LEAST_MEGABYTES:
+        raise argparse.ArgumentTypeError(
+            f"give a size such as 2048, 2048M or 2G, of at least {_LEAST_MEGABYTES}M, not {text!r}")
+    return megabytes
 
 
 def _headers(options: argparse.Namespace) -> int:
-    packages.install("test" if options.kernel == "debug" else "build")
+    packages.install("test" if options.kernel == "debug" else "kernels")
     print(kernels.get(options.kernel).headers)
     return 0
 
 
 def _run(options: argparse.Namespace) -> int:
-    packages.install("test" if options.kernel == "debug" else "demo")
-    return playground.run(options.kernel, options.directory, options.on, options.command)
+    packages.install("demo" if options.kernel in kernels.X86 else "test")
+    with Lab(options.kernel, options.userland) as lab:
+        return playground.run(lab, options.directory, options.on, options.command, options.cpus,
+                              options.memory)
 
 
 def _test(options: argparse.Namespace) -> int:
     packages.install("test")
     # Now, so that their progress is not hidden inside a test.
-    for name in [] if options.pytest else kernels.NAMES:
-        image.initramfs(kernels.get(name))
+    for name in [] if options.pytest else [*kernels.X86, "debug"]:
+        build.modules(kernels.get(name))
     if options.jobs > 1:
         os.environ[guest.ONE_CPU] = "1"
         options.pytest += ["-n", str(options.jobs), "--dist", "loadfile"]
@@ -42,7 +65,7 @@ def _coverage(options: argparse.Namespace) -> int:
 
 
 def _demo(options: argparse.Namespace) -> int:
-    packages.install("demo")
+    packages.install("demo" if options.kernel in kernels.X86 else "test")
     demo.run(options.kernel, options.output)
     return 0
 
@@ -56,7 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="lab", description=__doc__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     kernel = argparse.ArgumentParser(add_help=False)
-    kernel.add_argument("--kernel", choices=kernels.NAMES, default=kernels.STOCK[0])
+    kernel.add_argument("--kernel", choices=kernels.NAMES, default=kernels.DEFAULT)
 
     command = commands.add_parser("setup", help="install the Debian packages for a purpose")
     command.add_argument("group", choices=packages.GROUPS)
@@ -69,6 +92,11 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--on", choices=playground.HOSTS, default=playground.HOSTS[0],
                          help="the host; `bare` is a guest with no fabric")
     command.add_argument("--directory", type=Path, default=Path.cwd(), help="to share, writable")
+    command.add_argument("--cpus", type=_cpus, default=2, help="the guest's; 2 by default")
+    command.add_argument("--memory", type=_megabytes, default=0, metavar="SIZE",
+                         help="in MiB, or with M or G; 768M by default, and twice that for debug")
+    command.add_argument("--userland", choices=roots.USERLANDS, default=roots.USERLANDS[0],
+                         help="this machine's programs, or Debian 13's RDMA programs, as on Arm")
     command.add_argument("command", nargs="*")
     command.set_defaults(action=_run)
     command = commands.add_parser("demo", parents=[kernel], help="show RDMA across the gateway")

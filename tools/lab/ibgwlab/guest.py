@@ -11,10 +11,11 @@ import time
 from pathlib import Path
 from typing import Any, Callable, Optional, Sequence, TextIO, TypeVar
 
-from . import image
+from . import image, qemu
 from .cable import Plug
 from .host import LabError
 from .kernels import Kernel
+from .roots import Userland
 
 T = TypeVar("T")
 
@@ -94,70 +95,38 @@ class Job:
         return self.wait()
 
 
-# QEMU 7.2's CMPXCHG16B leaves junk in the flags, and an interrupt just after it is a double fault.
-_CPU = "-accel tcg -cpu max,la57=off,cx16=off".split()
-
-
-def _machine(repeatable: bool, steady: bool, one_cpu: bool) -> list[str]:
-    if repeatable or steady:
-        return [*_CPU, "-smp", "1", "-icount", f"shift=0,sleep={'off' if repeatable else 'on'}"]
-    flags = Path("/proc/cpuinfo").read_text().split()
-    kvm = ["-accel", "kvm"] if "vmx" in flags or "svm" in flags else []
-    # Without ACPI, a guest counts sockets and not cores.
-    return [*kvm, *_CPU, "-smp", "1" if one_cpu else "2,sockets=2"]
-
-
-def _tsc_rate() -> str:
-    """An emulated TSC is this machine's, whose BogoMIPS are twice its MHz. A guest that is left to
-    measure it on a busy machine can get a clock that runs twenty times too fast."""
-    cpus = Path("/proc/cpuinfo").read_text()
-    found = re.search(r"^bogomips\s*: ([\d.]+)", cpus, re.M)
-    if not found or "constant_tsc" not in cpus.split():
-        return ""
-    return f"tsc_early_khz={float(found[1]) * 500:.0f} "
-
-
-def qemu_option(path: Path) -> str:
-    return str(path).replace(",", ",,")
-
-
 class Guest:
-    """`plugs` become eth0, eth1 and so on, and `extra` goes to QEMU. In a `repeatable` guest, 1 ns
-    is one instruction. So it is in a `steady` one, but that idles in real time, and so can wait for
-    this machine. With `kunit`, the debug kernel runs ibgw's suites when it loads it.
-    Work that is all in turn is emulated faster with `one_cpu`."""
+    """`plugs` become eth0, eth1 and so on, and `extra` goes to QEMU. qemu.Machine describes the
+    `clock`. With `kunit`, the debug kernel runs ibgw's suites when it loads it."""
 
     # What the guest may mount as `host`.
     host_files = "path=/,readonly=on"
 
-    def __init__(self, name: str, kernel: Kernel, directory: Path, plugs: Sequence[Plug] = (),
-                 extra: Sequence[str] = (), repeatable: bool = False, steady: bool = False,
-                 kunit: bool = False, one_cpu: bool = ONE_CPU in os.environ) -> None:
-        self.name, self.kernel = name, kernel
+    def __init__(self, name: str, kernel: Kernel, userland: Userland, directory: Path,
+                 plugs: Sequence[Plug] = (), extra: Sequence[str] = (), clock: str = "real",
+                 kunit: bool = False, cpus: int = 0, megabytes: int = 0) -> None:
+        self.name, self.kernel, self.userland = name, kernel, userland
         self.share = directory / name
         self.share.mkdir()
         self._jobs = [Job(self, 0, "boot")]
         self._agent, theirs = socket.socketpair()
+        machine = qemu.Machine(
+            kernel.architecture, cpus or (1 if ONE_CPU in os.environ or clock != "real" else 2),
+            megabytes or (1536 if kernel.name == "debug" else 768), clock)
         command = [
-            "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64",
-            *_machine(repeatable, steady, one_cpu),
-            "-m", "1536" if kernel.name == "debug" else "768",
-            "-nodefaults", "-no-reboot", "-display", "none", "-nic", "none",
-            # With random addresses, QEMU would translate every library again for each process.
-            *self.boot("console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off norandmaps "
-                       f"maxcpus=1 noreplace-smp {'' if repeatable or steady else _tsc_rate()}"
-                       f"no_timer_check tsc=reliable kunit.enable={kunit:d} IBGW_GUEST={name}"),
+            *machine.command(),
+            *self.boot(f"{machine.kernel_arguments()} kunit.enable={kunit:d} IBGW_GUEST={name}"),
             "-serial", f"file:{self.share}/console",
             "-virtfs", f"local,{self.host_files},mount_tag=host,security_model=none,"
                        "multidevs=remap",
-            "-virtfs", f"local,path={qemu_option(self.share)},mount_tag=share,security_model=none",
+            "-virtfs", f"local,path={qemu.option(self.share)},mount_tag=share,security_model=none",
             "-chardev", f"socket,id=agent,fd={theirs.fileno()}",
             "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent,nr=1",
             *extra]
         for index, plug in enumerate(plugs):
             command += ["-netdev", f"dgram,id=n{index},local.type=unix,remote.type=unix,"
-                        f"local.path={qemu_option(plug.local)},"
-                        f"remote.path={qemu_option(plug.remote)}",
+                        f"local.path={qemu.option(plug.local)},"
+                        f"remote.path={qemu.option(plug.remote)}",
                         "-device", f"virtio-net-pci,netdev=n{index},mac={plug.mac},romfile="]
         with theirs, open(self.share / "0.out", "w") as log:
             self._qemu = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
@@ -167,8 +136,8 @@ class Guest:
 
     def boot(self, arguments: str) -> list[str]:
         """QEMU's options for starting the kernel with that command line."""
-        return ["-kernel", str(self.kernel.image), "-initrd", str(image.initramfs(self.kernel)),
-                "-append", arguments]
+        return ["-kernel", str(self.kernel.image), "-append", arguments,
+                "-initrd", str(image.initramfs(self.kernel, self.userland))]
 
     def _listen(self) -> None:
         try:

@@ -3,6 +3,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import os
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import sys
 import textwrap
 import time
 from pathlib import Path
-from typing import Callable, Iterator, Optional, Union
+from typing import Callable, Iterable, Iterator, Optional, Union
 
 Word = Union[str, Path]
 
@@ -65,6 +66,11 @@ def locked(path: Path) -> Iterator[None]:
     with open(f"{path}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def digest(choices: Iterable[str]) -> str:
+    """For the name of a cache entry, so that other choices fill another entry."""
+    return hashlib.sha256("\n".join(sorted(choices)).encode()).hexdigest()[:12]
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:

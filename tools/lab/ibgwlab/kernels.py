@@ -1,31 +1,50 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The three guest kernels, kept in the cache."""
+"""The guests' kernels, kept in the cache."""
 
-import hashlib
+import functools
 import lzma
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import packages
-from .host import CHECKOUT, JOBS, LabError, cached, run, say
+from . import archive, roots
+from .host import CHECKOUT, JOBS, LabError, cached, digest, run, say
 
-_META_SUFFIX = {"6.12": "6.12-amd64", "6.1": "amd64"}
-STOCK = list(_META_SUFFIX)
-NAMES = [*STOCK, "debug"]
+
+@dataclass(frozen=True)
+class _Stock:
+    release: str
+    architecture: str
+    # What follows linux-image- in the name of the meta-package.
+    flavour: str
+
+
+_STOCK = {
+    "6.12": _Stock("bookworm", "amd64", "6.12-amd64"),
+    "6.1": _Stock("bookworm", "amd64", "amd64"),
+    "latest": _Stock("trixie", "amd64", "amd64/trixie-backports"),
+    "arm64": _Stock("trixie", "arm64", "arm64"),
+    "arm64-16k": _Stock("trixie", "arm64", "arm64-16k"),
+}
+DEFAULT = "6.12"
+X86 = [name for name, stock in _STOCK.items() if stock.architecture == "amd64"]
+ARM = [name for name in _STOCK if name not in X86]
+NAMES = [*_STOCK, "debug"]
 
 # Guests have no hardware, and the drivers for it would only slow depmod down.
 _KEPT_MODULES = """arch/**/* block/* crypto/**/* fs/**/* lib/**/* net/**/* drivers/block/*
     drivers/char/virtio* drivers/infiniband/core/* drivers/infiniband/sw/**/*
-    drivers/infiniband/ulp/**/* drivers/net/* drivers/net/vxlan/* drivers/nvme/**/*
-    drivers/scsi/libiscsi drivers/scsi/scsi_common drivers/scsi/scsi_mod drivers/scsi/sd_mod
-    drivers/scsi/scsi_transport_iscsi drivers/scsi/scsi_transport_srp drivers/target/*
-    drivers/target/iscsi/* drivers/virtio/*""".split()
+    drivers/infiniband/ulp/**/* drivers/net/* drivers/net/bonding/* drivers/net/vxlan/*
+    drivers/nvme/**/* drivers/scsi/iscsi_tcp drivers/scsi/libiscsi* drivers/scsi/scsi_*
+    drivers/scsi/sd_mod drivers/scsi/sg drivers/target/* drivers/target/iscsi/*
+    drivers/target/loopback/* drivers/virtio/*""".split()
 
 
 @dataclass(frozen=True)
 class Kernel:
     name: str
+    architecture: str
     root: Path
 
     @property
@@ -48,46 +67,68 @@ class Kernel:
 
 def _keep_modules(source: Path, target: Path) -> None:
     """Copy the useful modules, decompressed, since a guest decompresses slowly."""
+    def keep(module: Path) -> None:
+        copy = target / module.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if module.suffix == ".xz":
+            copy.with_suffix("").write_bytes(lzma.decompress(module.read_bytes()))
+        else:
+            shutil.copy(module, copy)
+
     target.mkdir(parents=True)
     for index in source.glob("modules.*"):
         shutil.copy(index, target)
-    for pattern in _KEPT_MODULES:
-        for module in source.glob(f"kernel/{pattern}.ko*"):
-            copy = target / module.relative_to(source)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            if module.suffix == ".xz":
-                copy.with_suffix("").write_bytes(lzma.decompress(module.read_bytes()))
-            else:
-                shutil.copy(module, copy)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(keep, {module for pattern in _KEPT_MODULES
+                             for module in source.glob(f"kernel/{pattern}.ko*")}))
 
 
-def _fetch_stock(name: str, root: Path) -> None:
-    image_meta, headers_meta = (f"linux-{k}-{_META_SUFFIX[name]}" for k in ("image", "headers"))
-    packages.refresh_if_unavailable(image_meta)
-    image, = packages.dependencies(image_meta, r"linux-image-\S+")
-    headers, = packages.dependencies(headers_meta, r"linux-headers-\S+")
-    support = packages.dependencies(headers, r"linux-headers-\S+|linux-kbuild-\S+")
-    release = image.removeprefix("linux-image-")
+def _unpack_stock(stock: _Stock, tree: Path) -> str:
+    """Returns the kernel's release."""
+    with archive.opened(stock.release, stock.architecture) as debian:
+        image, = debian.dependencies(f"linux-image-{stock.flavour}", r"linux-image-\S+")
+        headers, = debian.dependencies(f"linux-headers-{stock.flavour}", r"linux-headers-\S+")
+        debian.unpack([image, *debian.dependencies(image, r"linux-(?:binary|modules|base)-\S+"),
+                       headers, *debian.dependencies(headers, r"linux-headers-\S+")], tree)
+        kbuild = debian.dependencies(headers, r"linux-kbuild-\S+")
+    # Its programs run on this machine, whatever the kernel is for.
+    with archive.opened(stock.release) as debian:
+        debian.unpack(kbuild, tree)
+    return image.removeprefix("linux-image-").partition("/")[0]
 
+
+def _use_trixies_compiler(stock: _Stock, tree: Path, headers: Path) -> None:
+    """So that the headers serve as KDIR on any system, with no further setting."""
+    compilers = roots.compilers()
+    roots.bind_programs(next(tree.glob("usr/lib/linux-kbuild-*")), compilers)
+    with open(headers / ".kernelvariables", "a") as variables:
+        variables.write(f"override CROSS_COMPILE = {compilers}/usr/bin/"
+                        f"{roots.TRIPLETS[stock.architecture]}-\n")
+
+
+def _fetch_stock(stock: _Stock, root: Path) -> None:
     tree = root / "packages"
     tree.mkdir()
-    packages.unpack([image, headers, *support], tree)
-    shutil.move(tree / f"boot/vmlinuz-{release}", root / "vmlinuz")
+    release = _unpack_stock(stock, tree)
+    shutil.copy(next(tree.glob("**/vmlinuz*")), root / "vmlinuz")
     modules = next(path.parent for path in tree.glob(f"**/lib/modules/{release}/kernel"))
     _keep_modules(modules, root / "lib/modules" / release)
     shutil.rmtree(modules)
 
     # Debian's header packages expect to be installed under /usr/src.
-    makefile = tree / "usr/src" / headers / "Makefile"
+    headers = tree / f"usr/src/linux-headers-{release}"
+    makefile = headers / "Makefile"
     makefile.write_text(makefile.read_text().replace("/usr/src/", f"{tree}/usr/src/"))
-    (root / "build").symlink_to(makefile.parent)
+    if stock.release == roots.RELEASE:
+        _use_trixies_compiler(stock, tree, headers)
+    (root / "build").symlink_to(headers)
 
 
 def source() -> Path:
     """Linux 6.12's source tree, which also supplies checkpatch and the netlink schemas."""
     def fill(root: Path) -> None:
-        packages.refresh_if_unavailable("linux-image-6.12-amd64")
-        packages.unpack(["linux-source-6.12"], root)
+        with archive.opened(_STOCK[DEFAULT].release) as debian:
+            debian.unpack(["linux-source-6.12"], root)
         say("extracting the kernel source")
         run("tar", "-I", "xz -T0", "-xf", root / "usr/src/linux-source-6.12.tar.xz", cwd=root,
             progress="extracting")
@@ -99,7 +140,7 @@ def source() -> Path:
 def _build_debug(config: Path, root: Path) -> None:
     objects = root / "build"
     make = ("make", "-s", "-C", str(source()), f"O={objects}")
-    say("building the debug kernel; this happens once, and takes about 15 minutes on two cores")
+    say("building the debug kernel; this happens once, and takes about 10 minutes on two cores")
     run(*make, f"KCONFIG_ALLCONFIG={config}", "allnoconfig")
     got = set((objects / ".config").read_text().splitlines())
     lost = [line for line in config.read_text().splitlines()
@@ -111,18 +152,15 @@ def _build_debug(config: Path, root: Path) -> None:
     shutil.copy(objects / "arch/x86/boot/bzImage", root / "vmlinuz")
 
 
-def _digest(choices: list[str]) -> str:
-    """For the name of a cache entry, so that other choices fill another entry."""
-    return hashlib.sha256("\n".join(sorted(choices)).encode()).hexdigest()[:12]
-
-
+@functools.cache
 def get(name: str) -> Kernel:
-    if name in STOCK:
-        return Kernel(name, cached(f"stock-{name}-{_digest(_KEPT_MODULES)}",
-                                   lambda root: _fetch_stock(name, root)))
+    if name in _STOCK:
+        stock = _STOCK[name]
+        return Kernel(name, stock.architecture, cached(f"stock-{name}-{digest(_KEPT_MODULES)}",
+                                                       lambda root: _fetch_stock(stock, root)))
     if name != "debug":
         raise LabError(f"no kernel is named {name}; choose from {', '.join(NAMES)}")
     config = CHECKOUT / "tools/lab/debug-kernel.config"
     options = [line for line in config.read_text().splitlines() if line.startswith("CONFIG_")]
-    return Kernel(name, cached(f"debug-{_digest(options)}",
-                               lambda root: _build_debug(config, root)))
+    return Kernel(name, "amd64", cached(f"debug-{digest(options)}",
+                                        lambda root: _build_debug(config, root)))

@@ -4,16 +4,16 @@
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Sequence
+from typing import Any, Sequence
 
-from . import coverage, kernels
+from . import coverage, kernels, roots
 from .cable import Cable, Plug, TappedCable
 from .guest import Guest
 
 
 class Lab:
-    def __init__(self, kernel: str) -> None:
-        self.kernel = kernels.get(kernel)
+    def __init__(self, kernel: str, userland: str = "host") -> None:
+        self.kernel, self._userland = kernels.get(kernel), userland
         self.guests: list[Guest] = []
         self._cables: list[Cable] = []
         # Not under the checkout: the path of a Unix socket has to be short.
@@ -29,9 +29,11 @@ class Lab:
         return cable
 
     def guest(self, name: str, plugs: Sequence[Plug] = (), extra: Sequence[str] = (),
-              **options: bool) -> Guest:
-        """Start a guest. Its first job waits for it to boot."""
-        self.guests.append(Guest(name, self.kernel, self.directory, plugs, extra, **options))
+              kernel: str = "", **options: Any) -> Guest:
+        """Start a guest, with the lab's kernel or another. Its first job waits for it to boot."""
+        chosen = kernels.get(kernel) if kernel else self.kernel
+        userland = roots.userland(self._userland, chosen.architecture)
+        self.guests.append(Guest(name, chosen, userland, self.directory, plugs, extra, **options))
         return self.guests[-1]
 
     def __enter__(self) -> "Lab":

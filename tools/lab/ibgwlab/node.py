@@ -2,7 +2,6 @@
 """A host of a topology: a whole guest, or a network namespace in one."""
 
 import json
-import shlex
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,10 +20,8 @@ class Node:
         return replace(self, address=address)
 
     def start(self, script: str) -> Job:
-        if self.namespace:
-            script = (f"exec nsenter --net=/run/netns/{self.namespace} "
-                      f"bash -eo pipefail -c {shlex.quote(script)}")
-        return self.guest.start(script)
+        return self.guest.start(f"setns /run/netns/{self.namespace}; {script}" if self.namespace
+                                else script)
 
     def run(self, script: str, timeout: float = PATIENCE) -> str:
         return self.start(script).check(timeout)

@@ -1,27 +1,46 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Debian packages: installed if harmless, otherwise unpacked into the cache."""
+"""This machine's own Debian packages: installed if harmless, otherwise unpacked into the cache."""
 
-import hashlib
+import functools
 import os
+import platform
 import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
-from .host import CHECKOUT, LabError, cached, run, say
+from . import archive
+from .host import CHECKOUT, LabError, cached, digest, run, say
 
+RELEASES = ["bookworm", "trixie"]
 # Each purpose, and the others that it needs. tools/lab/packages has the names.
 GROUPS: dict[str, list[str]] = {
-    "build": [], "deb": ["build"], "demo": ["build"], "test": ["build", "deb", "demo"],
-    "lint": ["build", "deb", "demo", "test"]}
+    "build": [], "deb": ["build"], "rpm": ["build", "deb"], "kernels": ["build"],
+    "demo": ["build", "kernels"], "test": ["build", "deb", "rpm", "kernels", "demo"],
+    "lint": ["build", "deb", "rpm", "kernels", "demo", "test"]}
 
 
-def _listed(*groups: str) -> set[str]:
+def listed(*groups: str) -> list[str]:
     """From lines like `test: fio tshark`."""
-    return {name for path in (CHECKOUT / "tools/lab/packages").iterdir()
-            for line in path.read_text().splitlines() if line.partition(":")[0] in groups
-            for name in line.split()[1:]}
+    return sorted({name for path in (CHECKOUT / "tools/lab/packages").iterdir()
+                   for line in path.read_text().splitlines() if line.partition(":")[0] in groups
+                   for name in line.split()[1:]})
+
+
+def release() -> str:
+    """This machine's, if the lab can run on it."""
+    system = platform.freedesktop_os_release()
+    if platform.machine() != "x86_64":
+        raise LabError(f"the lab needs an x86-64 machine, and this one is {platform.machine()}")
+    if system.get("VERSION_CODENAME") not in RELEASES:
+        raise LabError(f"the lab needs Debian 12 or 13, and this is {system['PRETTY_NAME']}. Put "
+                       "tools/lab/in-debian before the command, which runs it in a Debian root.")
+    return system["VERSION_CODENAME"]
+
+
+def _for_this_release(*groups: str) -> list[str]:
+    """A line like `test/trixie: libyang3` is for that release alone."""
+    return listed(*groups, *(f"{group}/{release()}" for group in groups))
 
 
 def _as_root(*argv: str) -> None:
@@ -34,53 +53,28 @@ def _as_root(*argv: str) -> None:
         raise LabError(f"`{' '.join(argv)}` failed")
 
 
-def _update_lists() -> None:
-    say("updating the package lists")
-    _as_root("apt-get", "-qq", "update")
-
-
 def install(group: str) -> None:
-    if not shutil.which("dpkg-query"):
-        raise LabError("the lab sets itself up from Debian 12's packages, and this is not Debian")
+    wanted = _for_this_release(group, *GROUPS[group])
     known = run("dpkg-query", "-W", "-f", "${Package} ${db:Status-Status}\n")
-    present = set(re.findall(r"^(\S+) installed$", known, re.M))
-    missing = sorted(_listed(group, *GROUPS[group]) - present)
+    missing = sorted(set(wanted) - set(re.findall(r"^(\S+) installed$", known, re.M)))
     if missing:
-        _update_lists()
+        say("updating the package lists")
+        _as_root("apt-get", "-qq", "update")
         say(f"installing {' '.join(missing)}")
         _as_root("apt-get", "-q", "-oDPkg::Lock::Timeout=600", "install", "-y",
                  "--no-install-recommends", *missing)
 
 
-def dependencies(package: str, pattern: str) -> list[str]:
-    """The direct dependencies of `package` whose names match `pattern`."""
-    return re.findall(rf"Depends: ({pattern})$", run("apt-cache", "depends", package), re.M)
+def unpacked(name: str, wanted: list[str]) -> Path:
+    """Packages of this machine's release, without what they depend on."""
+    def fill(path: Path) -> None:
+        with archive.opened(release()) as debian:
+            debian.unpack(wanted, path)
+
+    return cached(f"{name}-{release()}-{digest(wanted)}", fill)
 
 
-def refresh_if_unavailable(package: str) -> None:
-    """Mirrors drop old kernel builds, so stale lists name files that are gone."""
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            run("apt-get", "download", package, cwd=Path(scratch))
-        except LabError:
-            _update_lists()
-
-
-def unpack(names: list[str], into: Path) -> None:
-    """Extract packages without running any of their scripts."""
-    say(f"downloading {' '.join(names)} into {into}")
-    with tempfile.TemporaryDirectory(dir=into) as scratch:
-        run("apt-get", "download", *names, cwd=Path(scratch), progress="downloading")
-        for deb in Path(scratch).glob("*.deb"):
-            run("dpkg", "-x", deb, into, progress="unpacking")
-
-
+@functools.cache
 def guest_programs() -> Path:
     """Those whose installation would start servers here, load modules, or rewrite the initramfs."""
-    wanted = sorted(_listed("unpack"))
-
-    def fill(path: Path) -> None:
-        refresh_if_unavailable(wanted[0])
-        unpack(wanted, path)
-
-    return cached("programs-" + hashlib.sha256(" ".join(wanted).encode()).hexdigest()[:12], fill)
+    return unpacked("programs", _for_this_release("unpack"))

@@ -10,7 +10,8 @@ import termios
 import tty
 from pathlib import Path
 
-from .guest import Guest, Job, qemu_option
+from . import qemu
+from .guest import Guest, Job
 from .host import LabError, say
 from .lab import Lab
 from .node import Node
@@ -68,18 +69,18 @@ def _shell(guest: Guest, terminal: socket.socket, enter: str) -> int:
     return shell.wait()
 
 
-def run(kernel: str, directory: Path, host: str, command: list[str]) -> int:
+def run(lab: Lab, directory: Path, host: str, command: list[str], cpus: int, megabytes: int) -> int:
     directory = directory.resolve()
     if not directory.is_dir() or len(directory.parts) < 2:
         raise LabError(f"cannot share {directory}: choose a directory below /")
     if not command and not sys.stdin.isatty():
         raise LabError("a shell needs a terminal; give a command instead")
-    with Lab(kernel) as lab, socket.socket(socket.AF_UNIX) as terminal:
+    with socket.socket(socket.AF_UNIX) as terminal:
         terminal_path = lab.directory / "terminal"
-        guest = lab.guest("lab", extra=[
-            "-virtfs", f"local,path={qemu_option(directory)},mount_tag=user,security_model=none,"
+        guest = lab.guest("lab", cpus=cpus, megabytes=megabytes, extra=[
+            "-virtfs", f"local,path={qemu.option(directory)},mount_tag=user,security_model=none,"
                        "multidevs=remap",
-            "-chardev", f"socket,id=tty,path={qemu_option(terminal_path)},server=on,wait=off",
+            "-chardev", f"socket,id=tty,path={qemu.option(terminal_path)},server=on,wait=off",
             "-device", "virtconsole,chardev=tty"])
         if host != "bare":
             _start_fabric(guest)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
 
-from .guest import qemu_option
+from . import qemu
 from .host import BUILD
 from .lab import Lab
 from .node import Node
@@ -35,7 +35,7 @@ class Tracer:
     def __init__(self, lab: Lab) -> None:
         self._trace: Path = lab.directory / "accesses"
         self.valves = Valves(lab.guest("traced", extra=[
-            "-plugin", f"{qemu_option(BUILD / 'tools/accesses.so')},into={self._trace}"]))
+            "-plugin", f"{qemu.option(BUILD / 'tools/accesses.so')},into={self._trace}"]))
         self.hosts = self.valves.net.ib, self.valves.add_second_host()
         self._symbols = sorted(
             (int(words[0], 16), words[2], words[-1] == "[ibgw]") for words in

@@ -120,8 +120,8 @@ def _flows(valves: Valves, crowd: Crowd, peers: int,
 
 def crossing() -> list[Figure]:
     build.tools("test-programs")
-    with Lab(kernels.STOCK[0]) as lab:
-        valves = Valves(lab.guest("bench", repeatable=True))
+    with Lab(kernels.DEFAULT) as lab:
+        valves = Valves(lab.guest("bench", clock="repeatable"))
         net, routing = valves.net, {}
         with valves.routed() as valve:
             for in_lists in True, False:
@@ -189,14 +189,14 @@ def _transfers(client: Node, server: Node, loaded: bool) -> dict[str, list[float
 
 def transfers() -> list[Figure]:
     build.tools("test-programs", "build/tools/echo-bench")
-    with Lab(kernels.STOCK[0]) as lab:
-        guest = lab.guest("rxe", repeatable=True)
+    with Lab(kernels.DEFAULT) as lab:
+        guest = lab.guest("rxe", clock="repeatable")
         near = _transfers(*pairs.two_rxes(guest, routed=False), loaded=False)
         far = _transfers(*pairs.two_rxes(guest, routed=True), loaded=True)
-    with Lab(kernels.STOCK[0]) as lab:
-        hcas = _transfers(*pairs.two_hcas(lab.guest("hcas", repeatable=True)), loaded=False)
-    with Lab(kernels.STOCK[0]) as lab:
-        net = Routed.on_veth(lab.guest("gateway", repeatable=True)).set_up(mtu=9000)
+    with Lab(kernels.DEFAULT) as lab:
+        hcas = _transfers(*pairs.two_hcas(lab.guest("hcas", clock="repeatable")), loaded=False)
+    with Lab(kernels.DEFAULT) as lab:
+        net = Routed.on_veth(lab.guest("gateway", clock="repeatable")).set_up(mtu=9000)
         gateway = _transfers(net.ib, net.roce, loaded=True)
     return [*(Figure(f"ib_{kind}_bw, {name}", "MiB/s", Ratio(ours[kind], peer[kind]), target, True)
               for name, ours, peer, target in (("through the gateway", gateway, far, 1.0),

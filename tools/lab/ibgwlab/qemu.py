@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The machine that QEMU emulates for a guest."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import roots
+
+_PROGRAMS = {"amd64": "qemu-system-x86_64", "arm64": "qemu-system-aarch64"}
+# Westmere is x86-64-v2 with PCLMULQDQ, for the CRC. A later one would make the kernel and libc copy
+# with `rep movsb` and AVX, which are slow to emulate.
+_MODELS = {"amd64": ["-cpu", "Westmere"], "arm64": ["-machine", "virt", "-cpu", "neoverse-n1"]}
+_CONSOLES = {"amd64": "ttyS0", "arm64": "ttyAMA0"}
+
+# With random addresses, QEMU would translate every library again for each process.
+_ARGUMENTS = ("loglevel=5 panic=-1 oops=panic mitigations=off norandmaps nokaslr no_timer_check "
+              "tsc=reliable init_on_alloc=0 randomize_kstack_offset=off audit=0 cryptomgr.notests")
+
+
+def option(path: Path) -> str:
+    return str(path).replace(",", ",,")
+
+
+def _this_cpu() -> str:
+    return Path("/proc/cpuinfo").read_text()
+
+
+@dataclass(frozen=True)
+class Machine:
+    """With a `clock` of "repeatable", 1 ns is one instruction. So it is with "steady", but that
+    idles in real time, and so can wait for this machine."""
+    architecture: str
+    cpus: int
+    megabytes: int
+    clock: str
+
+    def _accelerators(self) -> list[str]:
+        if self.clock != "real":
+            return ["-accel", "tcg", "-icount",
+                    f"shift=0,sleep={'on' if self.clock == 'steady' else 'off'}"]
+        kvm = self.architecture == "amd64" and {"vmx", "svm"} & set(_this_cpu().split())
+        return ["-accel", "kvm"] * bool(kvm) + ["-accel", "tcg"]
+
+    def command(self) -> list[str]:
+        root = roots.qemu()
+        return ["env", f"QEMU_MODULE_DIR={root}/usr/lib/x86_64-linux-gnu/qemu",
+                "setpriv", "--pdeathsig", "KILL", f"{root}/usr/bin/{_PROGRAMS[self.architecture]}",
+                "-L", f"{root}/usr/share/qemu", "-L", f"{root}/usr/share/seabios",
+                *self._accelerators(), *_MODELS[self.architecture], "-m", str(self.megabytes),
+                # Without ACPI, a guest counts sockets and not cores.
+                "-smp", f"{self.cpus},sockets={self.cpus}",
+                "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"]
+
+    def kernel_arguments(self) -> str:
+        """An emulated TSC is this machine's, whose BogoMIPS are twice its MHz. A guest that is left
+        to measure it on a busy machine can get a clock that runs twenty times too fast."""
+        arguments = f"console={_CONSOLES[self.architecture]} {_ARGUMENTS}"
+        found = re.search(r"^bogomips\s*: ([\d.]+)", _this_cpu(), re.M)
+        if found and "constant_tsc" in _this_cpu().split() and self.clock == "real" and (
+                self.architecture == "amd64"):
+            arguments += f" tsc_early_khz={float(found[1]) * 500:.0f}"
+        return arguments

@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The programs that tests start most often, kept in a guest's memory with their libraries.
+
+Over 9p, each link that is followed and each file that is opened is a request to QEMU, however well
+the contents are cached."""
+
+import functools
+import re
+import shutil
+from pathlib import Path
+
+from .host import run
+from .roots import TRIPLETS, Userland
+
+_PROGRAMS = """bash cat cut ethtool grep head ip modprobe nice ping rdma rping sleep socat ss tc
+    timeout env sysctl""".split()
+_TOOLS = ["tools/ibgwctl/ibgwctl"]
+_LOADERS = {"amd64": "lib64/ld-linux-x86-64.so.2", "arm64": "lib/ld-linux-aarch64.so.1"}
+
+
+@functools.cache
+def _needed(path: Path) -> list[str]:
+    return re.findall(r"\(NEEDED\).*\[(.*)\]", run("readelf", "--dynamic", path))
+
+
+def _libraries(programs: list[Path], directory: Path) -> set[str]:
+    found: set[str] = set()
+    unread = list(programs)
+    while unread:
+        for name in set(_needed(unread.pop())) - found:
+            if (directory / name).exists():
+                found.add(name)
+                unread.append(directory / name)
+    return found
+
+
+def copy(root: Path, userland: Userland, tools: Path) -> None:
+    """Into /resident, which the guest's PATH and LD_LIBRARY_PATH start with."""
+    libraries = userland.root / "usr/lib" / TRIPLETS[userland.architecture]
+    search = ":".join(str(userland.root / name) for name in ("usr/sbin", "usr/bin"))
+    programs = [*(Path(path) for name in _PROGRAMS if (path := shutil.which(name, path=search))),
+                *(tools / name for name in _TOOLS)]
+    for name in ("resident/bin", "resident/lib", "lib64"):
+        (root / name).mkdir(parents=True)
+    for program in programs:
+        shutil.copy(program, root / "resident/bin")
+    for name in _libraries(programs, libraries):
+        shutil.copy(libraries / name, root / "resident/lib")
+    loader = root / _LOADERS[userland.architecture]
+    loader.unlink(missing_ok=True)
+    shutil.copy(libraries / loader.name, loader)

@@ -1,0 +1,32 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# What Kbuild adds for the lab's guests.
+
+ifdef CONFIG_KUNIT
+GCOV_PROFILE := y
+ibgw-y += tools/lab/kernel/starve.o $(patsubst %,kunit/%.o, \
+	dcqcn gateway hca limits link mgmt partitions properties pushback qos switch transport wire)
+ldflags-y := $(addprefix --wrap=,$(shell sed -n 's/^STARVE[A-Z_]*.\([a-z0-9_]*\),.*/\1/p' \
+	$(src)/tools/lab/kernel/starve.c))
+else
+obj-$(CONFIG_X86) += ibgw_valve.o
+ibgw_valve-y := tools/bench/valve/profile.o tools/bench/valve/valve.o
+$(addprefix $(obj)/,$(ibgw_valve-y)): $(obj)/ibgw_features.h
+endif
+
+# Reading the kernel's headers is most of the time that a file takes, so it is done once. GCC uses a
+# precompiled header only if nothing is included before it, and the macros are the same.
+ibgw-precompiled := $(obj)/tools/lab/kernel/precompiled.h
+$(addprefix $(obj)/,$(ibgw-y)): $(ibgw-precompiled).gch
+$(addprefix $(obj)/,$(ibgw-y)): private NOSTDINC_FLAGS += -Winvalid-pch -include $(ibgw-precompiled)
+$(addprefix $(obj)/,$(ibgw-y)) $(ibgw-precompiled).gch: private basename_flags :=
+
+# compiler-version.h refuses to be included twice.
+quiet_cmd_ibgw_precompile = PCH     $@
+      cmd_ibgw_precompile = $(CC) -x c-header -o $@ $< \
+	$(subst -include $(srctree)/include/linux/compiler-version.h,,$(c_flags))
+
+targets += tools/lab/kernel/precompiled.h.gch
+$(ibgw-precompiled).gch: private part-of-module := y
+$(ibgw-precompiled).gch: private modname := ibgw
+$(ibgw-precompiled).gch: $(src)/tools/lab/kernel/precompiled.h $(obj)/ibgw_features.h FORCE
+	$(call if_changed_dep,ibgw_precompile)

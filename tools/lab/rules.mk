@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# What the agent in every guest needs.
+
+BASH_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags bash))
+
+.PHONY: guest-programs
+guest-programs: build/tools/setns.so
+
+build/tools/setns.so: tools/lab/setns.c
+	@mkdir -p $(@D)
+	$(CC) $(TOOL_FLAGS) $(BASH_FLAGS) $(CFLAGS) -shared -o $@ $<
