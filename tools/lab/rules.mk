@@ -4,8 +4,8 @@
 BASH_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags bash))
 
 .PHONY: guest-programs
-guest-programs: build/tools/setns.so
+guest-programs: build/tools/agent.so
 
-build/tools/setns.so: tools/lab/setns.c
+build/tools/agent.so: tools/lab/agent.c
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(BASH_FLAGS) $(CFLAGS) -shared -o $@ $<

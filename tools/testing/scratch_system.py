@@ -43,7 +43,7 @@ MOUNTS = """
 
 AGENT = """[Service]
 Environment=HOME=/root LC_ALL=C PATH=/usr/sbin:/usr/bin:{programs}/usr/sbin
-ExecStart=/bin/bash /agent /setns.so
+ExecStart=/bin/bash /agent /agent.so
 [Install]
 WantedBy=multi-user.target
 """
@@ -106,7 +106,7 @@ class ScratchSystem:
     def make_bootable(self):
         self.write("/agent", (host.CHECKOUT / "tools/lab/guest/agent").read_text())
         build.tools("guest-programs")
-        shutil.copy(host.BUILD / "tools/setns.so", self.root)
+        shutil.copy(host.BUILD / "tools/agent.so", self.root)
         self.write("/etc/systemd/system/agent.service",
                    AGENT.format(programs=packages.guest_programs()))
         self.run("""rm -f /etc/fstab /etc/machine-id; systemd-machine-id-setup
@@ -122,6 +122,9 @@ class SystemGuest(SecureGuest):
         self.system = system
         self.host_files = f"path={qemu.option(system.root)}"
         super().__init__(lab, name, certificate)
+
+    def introduce(self):
+        pass
 
     def initramfs(self):
         root = self.share / "initramfs"

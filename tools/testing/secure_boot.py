@@ -52,6 +52,9 @@ class SecureGuest(Guest):
     def initramfs(self):
         return image.initramfs(self.kernel, self.userland)
 
+    def resume(self, extra):
+        return []
+
     def boot(self, arguments):
         disk, ovmf = self.share / "disk", firmware() / "usr/share/OVMF"
         for name in ("BOOT", "debian"):

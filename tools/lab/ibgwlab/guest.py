@@ -4,16 +4,20 @@
 import json
 import os
 import re
+import secrets
 import socket
+import struct
 import subprocess
 import threading
 import time
+from dataclasses import astuple
 from pathlib import Path
+from signal import Signals
 from typing import Any, Callable, Optional, Sequence, TextIO, TypeVar
 
-from . import image, qemu
+from . import image, qemu, snapshot
 from .cable import Plug
-from .host import LabError
+from .host import BUILD, LabError, digest
 from .kernels import Kernel
 from .roots import Userland
 
@@ -24,6 +28,8 @@ PATIENCE = float(os.environ.get("IBGW_PATIENCE", 180))
 # Set, a guest has one CPU unless it asks for two, which leaves a core for another test.
 ONE_CPU = "IBGW_ONE_CPU"
 _POLL_SECONDS = 0.05
+# struct request, in tools/lab/agent.c
+_REQUEST = struct.Struct("<III")
 _TROUBLE = re.compile(r"WARNING:|BUG:|Oops|UBSAN:|KASAN:|Kernel panic|Call Trace:|INFO: task"
                       r"|rcu: INFO|unregister_netdevice: waiting|new suspected memory leaks")
 
@@ -87,7 +93,8 @@ class Job:
             raise self._failure(f"ended without printing {text!r}")
 
     def signal(self, name: str) -> None:
-        self.guest.tell(f"kill {self.number} {name}")
+        if self.number:
+            self.guest.signal(self, name)
 
     def stop(self, signal: str = "TERM") -> int:
         if not self.ended.is_set():
@@ -108,61 +115,93 @@ class Guest:
         self.name, self.kernel, self.userland = name, kernel, userland
         self.share = directory / name
         self.share.mkdir()
-        self._jobs = [Job(self, 0, "boot")]
-        self._agent, theirs = socket.socketpair()
-        machine = qemu.Machine(
+        self._plugs, self._kunit = plugs, kunit
+        self._machine = qemu.Machine(
             kernel.architecture, cpus or (1 if ONE_CPU in os.environ or clock != "real" else 2),
             megabytes or (1536 if kernel.name == "debug" else 768), clock)
-        command = [
-            *machine.command(),
-            *self.boot(f"{machine.kernel_arguments()} kunit.enable={kunit:d} IBGW_GUEST={name}"),
-            "-serial", f"file:{self.share}/console",
-            "-virtfs", f"local,{self.host_files},mount_tag=host,security_model=none,"
-                       "multidevs=remap",
-            "-virtfs", f"local,path={qemu.option(self.share)},mount_tag=share,security_model=none",
-            "-chardev", f"socket,id=agent,fd={theirs.fileno()}",
-            "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent,nr=1",
-            *extra]
-        for index, plug in enumerate(plugs):
-            command += ["-netdev", f"dgram,id=n{index},local.type=unix,remote.type=unix,"
-                        f"local.path={qemu.option(plug.local)},"
-                        f"remote.path={qemu.option(plug.remote)}",
-                        "-device", f"virtio-net-pci,netdev=n{index},mac={plug.mac},romfile="]
+        self._jobs = [Job(self, 0, "boot")]
+        self._agent, theirs = socket.socketpair()
+        self._sending = threading.Lock()
+        self._console_at_boot = ""
         with theirs, open(self.share / "0.out", "w") as log:
-            self._qemu = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                                          pass_fds=[theirs.fileno()])
+            command = self._command(self.share, theirs.fileno(), [
+                (plug.local, plug.remote) for plug in plugs])
+            self._qemu = subprocess.Popen([*command, *self.resume(extra)], stdout=log, stderr=log,
+                                          stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()])
+        self.introduce()
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
+
+    def _command(self, share: Path, port: int, sockets: Sequence[tuple[Path, Path]]) -> list[str]:
+        command = [
+            *self._machine.command(),
+            *self.boot(f"{self._machine.kernel_arguments()} kunit.enable={self._kunit:d}"),
+            "-serial", f"file:{share}/console",
+            "-virtfs", f"local,{self.host_files},mount_tag=host,security_model=none,"
+                       "multidevs=remap",
+            "-virtfs", f"local,path={qemu.option(share)},mount_tag=share,security_model=none",
+            "-chardev", f"socket,id=agent,fd={port}",
+            "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent,nr=1"]
+        for index, (local, remote) in enumerate(sockets):
+            command += ["-netdev", f"dgram,id=n{index},local.type=unix,remote.type=unix,"
+                        f"local.path={qemu.option(local)},remote.path={qemu.option(remote)}",
+                        "-device", f"virtio-net-pci,netdev=n{index},romfile="]
+        return command
 
     def boot(self, arguments: str) -> list[str]:
         """QEMU's options for starting the kernel with that command line."""
         return ["-kernel", str(self.kernel.image), "-append", arguments,
                 "-initrd", str(image.initramfs(self.kernel, self.userland))]
 
+    def resume(self, extra: Sequence[str]) -> list[str]:
+        """QEMU's last options. A guest with devices of its own has no snapshot to start from."""
+        def command(share: Path, port: int) -> list[str]:
+            return self._command(share, port, [(share / f"eth{index}", share / "nowhere")
+                                               for index in range(len(self._plugs))])
+
+        if extra or not self._machine.emulated:
+            return list(extra)
+        kind = "-".join(map(str, [self.userland.name, *astuple(self._machine), len(self._plugs)]))
+        path = BUILD / self.kernel.name / "snapshots" / (kind + "-kunit" * self._kunit)
+        self._console_at_boot = snapshot.get(path, digest(command(path, 0)), command)
+        return ["-incoming", f"file:{qemu.option(path)}"]
+
+    def introduce(self) -> None:
+        """Tells tools/lab/guest/init what sets this guest apart from others of its snapshot."""
+        self._send(" ".join([self.name, f"{time.time():.0f}", secrets.token_hex(),
+                             *(plug.mac for plug in self._plugs)]).encode() + b"\n")
+
     def _listen(self) -> None:
         try:
             for line in self._agent.makefile():
-                number, status = map(int, line.split())
-                self._jobs[number].status = status
-                self._jobs[number].ended.set()
+                if line != "booted\n":
+                    number, status = map(int, line.split())
+                    self._jobs[number].status = status
+                    self._jobs[number].ended.set()
         except ConnectionError:
             pass  # QEMU ended with a request unread.
         for job in self._jobs:
             job.ended.set()
 
-    def tell(self, line: str) -> None:
+    def _send(self, data: bytes) -> None:
         try:
-            self._agent.sendall(f"{line}\n".encode())
+            self._agent.sendall(data)
         except OSError as error:
-            raise LabError(f"{self.name} has stopped:\n{self.console[-4000:]}") from error
+            raise LabError(f"{self.name} has stopped:\n{self._jobs[0].output}"
+                           f"{self.console[-4000:]}") from error
+
+    def signal(self, job: Job, name: str) -> None:
+        with self._sending:
+            self._send(_REQUEST.pack(job.number, True, Signals[f"SIG{name}"]))
 
     def start(self, script: str) -> Job:
         """Start a bash script, which stops at its first failing command."""
         self._jobs[0].check()
-        job = Job(self, len(self._jobs), script)
-        self._jobs.append(job)
-        (self.share / f"{job.number}.sh").write_text(script + "\n")
-        self.tell(str(job.number))
+        text = script.encode(errors="surrogateescape")
+        with self._sending:
+            job = Job(self, len(self._jobs), script)
+            self._jobs.append(job)
+            self._send(_REQUEST.pack(job.number, False, len(text)) + text)
         return job
 
     def run(self, script: str, timeout: float = PATIENCE) -> str:
@@ -180,7 +219,7 @@ class Guest:
     @property
     def console(self) -> str:
         path = self.share / "console"
-        return path.read_text(errors="replace") if path.exists() else ""
+        return self._console_at_boot + (path.read_text(errors="replace") if path.exists() else "")
 
     def trouble(self) -> str:
         """The console from the kernel's first warning, sanitizer report or leak, if any."""

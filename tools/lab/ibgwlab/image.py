@@ -2,6 +2,7 @@
 """The initramfs that a guest boots: links into its user space on this machine, and an agent."""
 
 import functools
+import hashlib
 import os
 import shutil
 import tempfile
@@ -48,15 +49,17 @@ def copy_boot_files(root: Path, kernel: Kernel, modules: Path, userland: Userlan
 
 
 def pack(root: Path) -> Path:
-    run("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 > ../cpio", cwd=root)
+    """The same files give the same bytes."""
+    run("sh", "-ec", """find . -exec touch -h -d @0 {} +
+        find . | sort | cpio --quiet --reproducible -o -H newc -R 0:0 > ../cpio""", cwd=root)
     return root.parent / "cpio"
 
 
 @functools.cache
 def initramfs(kernel: Kernel, userland: Userland) -> Path:
-    modules = build.modules(kernel)
-    archive = BUILD / kernel.name / f"initramfs-{userland.name}.cpio"
-    with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
+    """Its name tells its contents, by which a snapshot is known to be out of date."""
+    modules, home = build.modules(kernel), BUILD / kernel.name
+    with tempfile.TemporaryDirectory(dir=home) as scratch:
         root = Path(scratch) / "root"
         for name in _OWN_DIRECTORIES:
             (root / name).mkdir(parents=True)
@@ -65,5 +68,8 @@ def initramfs(kernel: Kernel, userland: Userland) -> Path:
         resident.copy(root, userland, build.tools_for(userland))
         copy_boot_files(root, kernel, modules, userland)
         shutil.copy(CHECKOUT / "tools/lab/guest/init", root)
-        os.replace(pack(root), archive)
-    return archive
+        packed = pack(root)
+        archive = home / f"{userland.name}-{hashlib.sha1(packed.read_bytes()).hexdigest()}.cpio"
+        for old in set(home.glob(f"{userland.name}-*.cpio")) - {archive}:
+            old.unlink(missing_ok=True)
+        return packed.replace(archive)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The machine that QEMU emulates for a guest."""
 
+import functools
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,8 @@ from . import roots
 _PROGRAMS = {"amd64": "qemu-system-x86_64", "arm64": "qemu-system-aarch64"}
 # Westmere is x86-64-v2 with PCLMULQDQ, for the CRC. A later one would make the kernel and libc copy
 # with `rep movsb` and AVX, which are slow to emulate.
-_MODELS = {"amd64": ["-cpu", "Westmere"], "arm64": ["-machine", "virt", "-cpu", "neoverse-n1"]}
+_MODELS = {"amd64": ["-cpu", "Westmere,rdrand=on"],
+           "arm64": ["-machine", "virt", "-cpu", "neoverse-n1"]}
 _CONSOLES = {"amd64": "ttyS0", "arm64": "ttyAMA0"}
 
 # With random addresses, QEMU would translate every library again for each process.
@@ -22,6 +24,7 @@ def option(path: Path) -> str:
     return str(path).replace(",", ",,")
 
 
+@functools.cache
 def _this_cpu() -> str:
     return Path("/proc/cpuinfo").read_text()
 
@@ -35,12 +38,15 @@ class Machine:
     megabytes: int
     clock: str
 
+    @property
+    def emulated(self) -> bool:
+        return (self.clock != "real" or self.architecture != "amd64"
+                or not {"vmx", "svm"} & set(_this_cpu().split()))
+
     def _accelerators(self) -> list[str]:
-        if self.clock != "real":
-            return ["-accel", "tcg", "-icount",
-                    f"shift=0,sleep={'on' if self.clock == 'steady' else 'off'}"]
-        kvm = self.architecture == "amd64" and {"vmx", "svm"} & set(_this_cpu().split())
-        return ["-accel", "kvm"] * bool(kvm) + ["-accel", "tcg"]
+        sleep = "on" if self.clock == "steady" else "off"
+        return [*["-accel", "kvm"] * (not self.emulated), "-accel", "tcg",
+                *["-icount", f"shift=0,sleep={sleep}"] * (self.clock != "real")]
 
     def command(self) -> list[str]:
         root = roots.qemu()

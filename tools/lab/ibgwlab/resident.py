@@ -14,7 +14,6 @@ from .roots import TRIPLETS, Userland
 
 _PROGRAMS = """bash cat cut ethtool grep head ip modprobe nice ping rdma rping sleep socat ss tc
     timeout env sysctl""".split()
-_TOOLS = ["tools/ibgwctl/ibgwctl"]
 _LOADERS = {"amd64": "lib64/ld-linux-x86-64.so.2", "arm64": "lib/ld-linux-aarch64.so.1"}
 
 
@@ -35,16 +34,15 @@ def _libraries(programs: list[Path], directory: Path) -> set[str]:
 
 
 def copy(root: Path, userland: Userland, tools: Path) -> None:
-    """Into /resident, which the guest's PATH and LD_LIBRARY_PATH start with."""
+    """Into /resident, which the guest's PATH and LD_LIBRARY_PATH start with. init adds ibgwctl."""
     libraries = userland.root / "usr/lib" / TRIPLETS[userland.architecture]
     search = ":".join(str(userland.root / name) for name in ("usr/sbin", "usr/bin"))
-    programs = [*(Path(path) for name in _PROGRAMS if (path := shutil.which(name, path=search))),
-                *(tools / name for name in _TOOLS)]
+    programs = [Path(path) for name in _PROGRAMS if (path := shutil.which(name, path=search))]
     for name in ("resident/bin", "resident/lib", "lib64"):
         (root / name).mkdir(parents=True)
     for program in programs:
         shutil.copy(program, root / "resident/bin")
-    for name in _libraries(programs, libraries):
+    for name in _libraries([*programs, tools / "tools/ibgwctl/ibgwctl"], libraries):
         shutil.copy(libraries / name, root / "resident/lib")
     loader = root / _LOADERS[userland.architecture]
     loader.unlink(missing_ok=True)
