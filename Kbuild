@@ -16,6 +16,7 @@ ibgw-sources := main trace \
 	$(addprefix netlink/, capture congestion event family gateway host message partition peer \
 			      port qos relay share shortcut telemetry uplink)
 ibgw-y := $(patsubst %,drivers/ibgw/%.o,$(ibgw-sources))
+ibgw-$(CONFIG_MMU_NOTIFIER) += drivers/ibgw/hca/odp.o
 
 ccflags-y := -I$(src)/drivers/ibgw -I$(src)/include -I$(obj) -include $(src)/include/ibgw_compat.h
 
@@ -34,8 +35,12 @@ NOSTDINC_FLAGS += -I$(ibgw-ofed)/include -I$(ibgw-ofed)/include/uapi
 ibgw-ofed-compat := $(addprefix -include ,$(wildcard $(ibgw-ofed)/include/linux/compat-2.6.h))
 ccflags-y := $(ibgw-ofed-compat) $(ccflags-y)
 KBUILD_EXTRA_SYMBOLS += $(ibgw-ofed)/Module.symvers
-else ifndef CONFIG_INFINIBAND
-$(error Linux $(ibgw-release) was built without CONFIG_INFINIBAND)
+endif
+
+ibgw-needs := $(addprefix CONFIG_,DCB IPV6 NET_SCHED $(if $(ibgw-ofed),,INFINIBAND))
+ibgw-lacks := $(strip $(foreach option,$(ibgw-needs),$(if $($(option)),,$(option))))
+ifneq ($(ibgw-lacks),)
+$(error Linux $(ibgw-release) was built without $(ibgw-lacks))
 endif
 endif
 

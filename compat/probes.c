@@ -5,6 +5,7 @@
  */
 #include <linux/ethtool.h>
 #include <linux/hrtimer.h>
+#include <linux/mm.h>
 #include <linux/netdevice.h>
 #include <linux/timer.h>
 #include <linux/workqueue.h>
@@ -13,6 +14,7 @@
 #include <rdma/ib_sa.h>
 #include <rdma/ib_umem.h>
 #include <rdma/ib_verbs.h>
+#include <uapi/rdma/rdma_user_rxe.h>
 
 #define PROBE(name, ...) static __maybe_unused void probe_##name(__VA_ARGS__)
 
@@ -34,6 +36,13 @@ PROBE(hrtimer_setup, struct hrtimer *timer)
 PROBE(system_dfl_wq, struct work_struct *work)
 {
 	queue_work(system_dfl_wq, work);
+}
+#endif
+
+#ifdef IBGW_HAVE_GUP_WITHOUT_VMAS
+PROBE(gup_without_vmas, struct mm_struct *mm)
+{
+	get_user_pages_remote(mm, 0, 0, 0, NULL, NULL);
 }
 #endif
 
@@ -97,6 +106,14 @@ PROBE(name_assigned_by_user, struct ib_device *device)
 PROBE(atomic_write, struct ib_send_wr *wr)
 {
 	wr->opcode = IB_WR_ATOMIC_WRITE;
+}
+#endif
+
+#ifdef IBGW_HAVE_FLUSH
+PROBE(flush, struct rxe_send_wr *wr)
+{
+	wr->opcode = IB_WR_FLUSH;
+	wr->wr.flush.type = IB_FLUSH_GLOBAL;
 }
 #endif
 

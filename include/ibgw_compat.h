@@ -56,6 +56,14 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #define system_dfl_wq system_unbound_wq
 #endif
 
+/* Memory. */
+
+#ifdef IBGW_HAVE_GUP_WITHOUT_VMAS
+#define ibgw_get_user_pages_remote(...)	get_user_pages_remote(__VA_ARGS__, NULL)
+#else
+#define ibgw_get_user_pages_remote(...)	get_user_pages_remote(__VA_ARGS__, NULL, NULL)
+#endif
+
 /* The network. */
 
 #if defined(IBGW_HAVE_NETNS_IMMUTABLE)
@@ -165,6 +173,18 @@ static inline struct net_device *alloc_netdev_dummy(int unused)
 #define IB_WR_ATOMIC_WRITE		((enum ib_wr_opcode)15)
 #define IB_WC_ATOMIC_WRITE		((enum ib_wc_opcode)9)
 #define IB_DEVICE_ATOMIC_WRITE		BIT_ULL(40)
+#endif
+
+/* Without it, the RDMA core lets no region be flushed, but a far end's still can be. */
+#ifdef IBGW_HAVE_FLUSH
+#define ibgw_flush_of(request)		(&(request)->wr.flush)
+#else
+#define IB_WR_FLUSH			((enum ib_wr_opcode)14)
+#define IB_WC_FLUSH			((enum ib_wc_opcode)8)
+#define IB_ACCESS_FLUSH_GLOBAL		BIT(8)
+#define IB_DEVICE_FLUSH_GLOBAL		0
+#define ibgw_flush_of(request) \
+	((const struct { u64 remote_addr; u32 length, rkey; u8 type, level; } *)&(request)->wr)
 #endif
 
 #ifdef IBGW_HAVE_SPEED_XDR

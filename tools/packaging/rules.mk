@@ -11,7 +11,7 @@ BUILT_MODULE := $(if $(filter ibgw.ko,$(MODULE)),module)
 INSTALLER = DESTDIR="$(DESTDIR)" PREFIX="$(PREFIX)" UNITDIR="$(UNITDIR)" MODULE="$(MODULE)" \
 	tools/packaging/install
 
-.PHONY: manuals install install-module install-tools uninstall sign deb
+.PHONY: manuals install install-module install-tools uninstall sign deb rpm
 
 manuals: $(MANUALS)
 
@@ -42,3 +42,8 @@ sign: $(BUILT_MODULE)
 deb:
 	@$(LAB) setup deb
 	@tools/packaging/make-deb
+
+# On an RPM system, rpmbuild names what is missing.
+rpm:
+	@[ ! -e /etc/debian_version ] || $(LAB) setup rpm
+	@tools/packaging/make-rpm

@@ -16,8 +16,8 @@ for address, packet in map(str.split, sys.stdin):
     raw.sendto(bytes.fromhex(packet), (address, 0))"""
 
 
-@pytest.fixture(scope="module", params=["6.12", pytest.param("6.1", marks=soak),
-                                        pytest.param("debug", marks=soak)])
+@pytest.fixture(scope="module", params=[
+    "6.12", *(pytest.param(name, marks=soak) for name in ("6.1", "latest", "debug"))])
 def fabric(request, open_lab):
     with open_lab(request.param) as lab:
         net = Relayed.on_veth(lab.guest("all"))

@@ -80,20 +80,20 @@ class ScratchSystem:
     def write(self, path, text):
         self.run(f"install -D -m 644 <(printf %s {shlex.quote(text)}) {path}")
 
-    def install(self, debs):
+    def install(self, debs, options=""):
         for deb in debs:
             shutil.copy(deb, self.root / "tmp")
         # Container images tell dpkg to leave documentation out.
-        return self.run("dpkg --path-include='*' --install /tmp/*.deb; rm /tmp/*.deb")
+        return self.run(f"dpkg --path-include='*' {options} --install /tmp/*.deb; rm /tmp/*.deb")
 
-    def add_kernel(self):
-        """The lab's kernel, laid out as its image and headers packages would be."""
-        modules, headers = (shlex.quote(str(path))
-                            for path in (self.kernel.modules, self.kernel.headers))
-        self.run(f"""mkdir -p /lib/modules/{self.kernel.release}; cd $_
+    def add_kernel(self, kernel=None):
+        """One of the lab's kernels, laid out as its image and headers packages would be."""
+        kernel = kernel or self.kernel
+        modules, headers = (shlex.quote(str(path)) for path in (kernel.modules, kernel.headers))
+        self.run(f"""mkdir -p /lib/modules/{kernel.release}; cd $_
                      ln -s {modules}/kernel; ln -s {headers} build
                      cp {modules}/modules.{{order,builtin,builtin.modinfo}} .
-                     depmod {self.kernel.release}""")
+                     depmod {kernel.release}""")
 
     def add_dkms(self, release=None):
         def fill(path):
@@ -101,7 +101,21 @@ class ScratchSystem:
                 debian.download(["dkms"], path)
 
         release = release or packages.release()
-        self.install(host.cached(f"dkms-{release}", fill).glob("*.deb"))
+        # It is a script, and runs with either release's compiler.
+        self.install(host.cached(f"dkms-{release}", fill).glob("*.deb"), "--force-depends")
+
+    def add_module_source(self):
+        """As ibgw-dkms does, but from the checkout as it is, and without building anything."""
+        source = self.root / "usr/src/ibgw-1"
+        source.mkdir()
+        host.run("cp", "-r", "Kbuild", "compat", "drivers", "include", source, cwd=host.CHECKOUT)
+        (source / "dkms.conf").write_text((host.CHECKOUT / "tools/packaging/dkms.conf")
+                                          .read_text().replace("#MODULE_VERSION#", "1"))
+        self.run("dkms add ibgw/1")
+
+    def install_kernel_hook(self, release):
+        """What installing a kernel's package runs."""
+        return self.run(f"/etc/kernel/postinst.d/dkms {release}")
 
     def make_bootable(self):
         self.write("/agent", (host.CHECKOUT / "tools/lab/guest/agent").read_text())

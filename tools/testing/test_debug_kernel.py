@@ -10,6 +10,7 @@ from ibgwlab.guest import PATIENCE
 from ibgwlab.host import CHECKOUT
 from ibgwlab.topology import Routed
 from rough import FIND_LEAKS
+from test_two_hcas import PAGING_CASES
 
 
 def test_kunit(open_lab):
@@ -52,6 +53,13 @@ def test_program(net, program, client, server):
 @pytest.mark.soak
 def test_large_pings(net):
     traffic.both_ways(net, traffic.large_ping)
+
+
+@pytest.mark.parametrize("case", [
+    pytest.param(case, marks=[pytest.mark.soak] * (case != "pages_may_go_at_any_moment"))
+    for case in PAGING_CASES])
+def test_on_demand_paging(net, case):
+    net.ib.run(f"verbs-paging ib_a {case}")
 
 
 def test_a_hostile_process_gets_errors_and_harms_no_one(net):

@@ -3,11 +3,13 @@
 
 import os
 import pty
+import shlex
 import subprocess
+import time
 
 import pytest
 
-from ibgwlab.guest import wait_for
+from ibgwlab.guest import PATIENCE, wait_for
 from ibgwlab.host import CHECKOUT
 
 
@@ -17,18 +19,57 @@ def test_a_command_runs_in_the_fabric_with_the_users_files_and_gives_its_status(
     script = directory / "check"
     script.write_text("""#!/bin/sh -e
         ibstat $IBGW_DEVICE > "$1"
+        nproc > cpus; grep MemTotal /proc/meminfo > memory
+        /lib64/ld-linux-x86-64.so.2 --help | grep 'x86-64-v2 (supported'
+        modprobe -a bonding sd_mod tcm_loop iscsi_target_mod ib_srp ib_srpt ib_iser ib_isert
         for host in ib2 roce; do on $host ping -c 1 -W 30 192.0.2.1; done
         exit 42""")
     script.chmod(0o755)
-    result = subprocess.run([CHECKOUT / "tools/lab/lab", "run", "--", "./check", "it's $here"],
+    result = subprocess.run([CHECKOUT / "tools/lab/lab", "run", "--cpus", "3", "--memory", "1G",
+                             "--", "./check", "it's $here"],
                             cwd=directory, text=True, stdout=subprocess.PIPE)
     assert result.returncode == 42 and result.stdout.count("1 received") == 2
     assert "State: Active" in (directory / "it's $here").read_text()
+    assert (directory / "cpus").read_text() == "3\n"
+    assert 900 < int((directory / "memory").read_text().split()[1]) >> 10 <= 1024
+
+
+@pytest.mark.parametrize("option", ["--cpus=0", "--cpus=two", "--memory=64", "--memory=1T"])
+def test_a_size_that_cannot_work_is_refused(option):
+    result = subprocess.run([CHECKOUT / "tools/lab/lab", "run", option, "true"], text=True,
+                            capture_output=True)
+    assert result.returncode == 2 and f"argument {option.partition('=')[0]}: give" in result.stderr
+
+
+def test_guests_from_one_snapshot_differ(open_lab):
+    with open_lab("6.12") as lab:
+        cable = lab.cable()
+        guests = [lab.guest(name, [cable.plug(end)]) for end, name in enumerate(("one", "two"))]
+        facts = [guest.run("""ip link add new type dummy
+            cat /proc/sys/kernel/hostname /sys/class/net/{eth0,new}/address; date +%s""").split()
+                 for guest in guests]
+    assert [fact[:2] for fact in facts] == [["one", cable.plug(0).mac], ["two", cable.plug(1).mac]]
+    assert facts[0][2] != facts[1][2] and abs(int(facts[1][3]) - time.time()) < PATIENCE
+
+
+def test_another_system_is_told_what_it_lacks(tmp_path):
+    """Its os-release is not Debian's, and it has none of the programs that make a Debian root."""
+    if os.geteuid():
+        pytest.skip("hiding files needs root")
+    (tmp_path / "os-release").write_text("ID=fedora\n")
+    result = subprocess.run(["unshare", "--mount", "sh", "-c", f"""
+        mount --bind os-release /etc/os-release
+        for program in $(command -v bwrap; command -v debootstrap); do
+            mount --bind os-release $program
+        done
+        IBGW_CACHE=$PWD exec make -C {shlex.quote(str(CHECKOUT))} demo"""],
+                            cwd=tmp_path, text=True, capture_output=True)
+    assert result.returncode and "install: bubblewrap debootstrap\n" in result.stderr
 
 
 @pytest.mark.soak
 def test_a_guest_survives_patches_to_code_that_its_other_cpu_runs(open_lab):
-    """Without ibgw_stale_int3, QEMU 7.2 kills it within the first hundred."""
+    """QEMU 7.2 and 10.0 can keep a translation of the int3 that guards a patch, and kill it."""
     with open_lab("6.12") as lab:
         guest = lab.guest("patched", cpus=2)
         guest.start("exec taskset 2 ping -f -q 127.0.0.1")

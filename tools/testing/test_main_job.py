@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Stock programs across the gateway, on both stock kernels, with small and with jumbo frames."""
+"""Stock programs across the gateway, on every stock kernel, with small and with jumbo frames."""
 
 import re
 
@@ -10,14 +10,16 @@ from ibgwlab.topology import Routed
 
 PROGRAMS = [*traffic.IP, *traffic.STOCK_RDMA]
 PAIRS = ["roce-ib", "ib-roce", "roce-local", "local-roce"]
-SETTINGS = [("6.12", 9000), ("6.1", 1500), pytest.param(("6.12", 1500), marks=pytest.mark.soak),
-            pytest.param(("6.1", 9000), marks=pytest.mark.soak)]
+SETTINGS = [("6.12", 9000), ("6.1", 1500), ("latest", 9000),
+            *(pytest.param(setting, marks=pytest.mark.soak) for setting in [
+                ("6.12", 1500), ("6.1", 9000), ("latest", 1500), ("arm64", 1500),
+                ("arm64-16k", 9000)])]
 
 
 @pytest.fixture(scope="module", params=SETTINGS, ids=lambda param: f"{param[0]}-{param[1]}")
 def net(request, open_lab):
     kernel, mtu = request.param
-    with open_lab(kernel) as lab:
+    with open_lab(kernel, "trixie" if kernel == "latest" else "host") as lab:
         net = Routed.on_veth(lab.guest("all")).set_up(mtu)
         net.add_local_host()
         net.mtu = mtu
@@ -90,3 +92,19 @@ def test_hosts_are_listed_and_no_payload_was_copied(net):
     assert stats["payload_copies"] == 0
     if net.mtu == 9000:
         assert stats["link_split"] == stats["link_rejoined"] == 0
+
+
+@pytest.mark.parametrize("net", [("latest", 9000)], ids=["latest-9000"], indirect=True)
+@pytest.mark.parametrize("pair", PAIRS[:2])
+class TestWhatOnlyNewerRxeHas:
+    def test_flush(self, net, pair):
+        """A range, the whole region, and a range that goes beyond it."""
+        client, server = ends(net, pair)
+        program = "python3 /ibgw/tools/testing/programs/flush.py"
+        listener = server.serve(f"{program} serve {server.address}", 7476)
+        assert client.run(f"{program} run {server.address}").split() == ["0", "0", "10"]
+        listener.stop("KILL")
+
+    @pytest.mark.parametrize("kind", ["write", "read"])
+    def test_on_demand_paging(self, net, pair, kind):
+        traffic.perftest(f"ib_{kind}_bw", *ends(net, pair), "-R --odp")

@@ -8,9 +8,10 @@ import traffic
 from ibgwlab.topology import Relayed
 
 
-@pytest.fixture(scope="module")
-def net(open_lab):
-    with open_lab("6.12") as lab:
+@pytest.fixture(scope="module", params=[
+    "6.12", *(pytest.param(name, marks=pytest.mark.soak) for name in ("6.1", "latest"))])
+def net(request, open_lab):
+    with open_lab(request.param) as lab:
         yield Relayed.in_three_guests(lab, lab.cable(), lab.cable()).set_up(mtu=9000)
 
 

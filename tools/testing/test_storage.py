@@ -28,7 +28,8 @@ MEGABYTES = 4
 SCSI_BACKING = "/dev/ram1"
 
 
-@pytest.fixture(scope="module", params=["6.12", pytest.param("6.1", marks=pytest.mark.soak)])
+@pytest.fixture(scope="module", params=[
+    "6.12", *(pytest.param(name, marks=pytest.mark.soak) for name in ("6.1", "latest"))])
 def net(request, open_lab):
     with open_lab(request.param) as lab:
         net = Routed.in_three_guests(lab, lab.cable(), lab.cable())

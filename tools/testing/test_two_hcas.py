@@ -8,6 +8,10 @@ import pytest
 import traffic
 from ibgwlab.node import Node
 
+PAGING_CASES = ["every_operation_finds_its_pages", "a_region_follows_the_mappings",
+                "missing_memory_is_an_error", "advice_brings_pages_in",
+                "pages_may_go_at_any_moment"]
+
 
 class Pair:
     def __init__(self, guest):
@@ -29,7 +33,8 @@ class Pair:
             node.until("ip link show ib0 | grep -q 'state UP'")
 
 
-@pytest.fixture(scope="module", params=["6.12", pytest.param("6.1", marks=pytest.mark.soak)])
+@pytest.fixture(scope="module", params=[
+    "6.12", *(pytest.param(name, marks=pytest.mark.soak) for name in ("6.1", "latest"))])
 def pair(request, open_lab):
     with open_lab(request.param) as lab:
         yield Pair(lab.guest("pair"))
@@ -64,6 +69,11 @@ def test_every_rc_operation_in_pieces_and_with_a_late_receiver(pair):
     "a_qp_leaves_a_group_as_often_as_it_joined"])
 def test_verbs(pair, case):
     pair.a.run(f"verbs-features ib_a {case}")
+
+
+@pytest.mark.parametrize("case", PAGING_CASES)
+def test_on_demand_paging(pair, case):
+    pair.a.run(f"verbs-paging ib_a {case}")
 
 
 @pytest.mark.parametrize("case, key", [("send_in_partition_five", "P_Key:0x8005"),

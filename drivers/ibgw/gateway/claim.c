@@ -38,7 +38,8 @@ static void hear(struct ibgw_partition *part, const struct claim *claim, u64 cla
 	if (ibgw_lid_is_unicast(lid)) {
 		pkey = (pkey & ~IBGW_PKEY_FULL) == part->pkey ? pkey : 0;
 		WRITE_ONCE(peer->tenure.far_heard, jiffies);
-		WRITE_ONCE(peer->tenure.far_address, (u32)lid << 16 | pkey);
+		/* After the time, by which the tick would end it. */
+		smp_store_release(&peer->tenure.far_address, (u32)lid << 16 | pkey);
 	}
 	/* For the next tick, which looks at every peer anyway. */
 	if (!ibgw_peer_is_away(peer) && claimant < part->gw->guid)
@@ -132,7 +133,8 @@ void ibgw_claims_work(struct ibgw_gateway *gw)
 	unsigned long index;
 
 	xa_for_each(&gw->peers, index, peer)
-		if (READ_ONCE(peer->tenure.far_address) &&
+		/* Pairs with the claim that set it. */
+		if (smp_load_acquire(&peer->tenure.far_address) &&
 		    time_after(jiffies, READ_ONCE(peer->tenure.far_heard) + CLAIM_LIFE))
 			WRITE_ONCE(peer->tenure.far_address, 0);
 

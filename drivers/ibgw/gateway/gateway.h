@@ -220,6 +220,8 @@ static inline enum ibgw_drop ibgw_consume_unless(enum ibgw_drop drop, struct sk_
 
 static inline void ibgw_gateway_wake(struct ibgw_gateway *gw, enum ibgw_due work)
 {
+	/* A worker that is running may take the bit at once, and must then find the work. */
+	smp_mb__before_atomic();
 	set_bit(work, &gw->due);
 	ibgw_fabric_wake(&gw->fabric);
 }

@@ -11,8 +11,10 @@ static struct ibgw_mr *resolve(struct ibgw_qp *qp, struct ib_pd *pd, u32 value, 
 	struct ibgw_key *key = ibgw_key_find(pd, value);
 	struct ibgw_mw *mw;
 
-	if (!key || !key->valid || key->value != value || (key->access & access) != access ||
-	    !ibgw_key_covers(key, *address, len))
+	if (!key || !key->valid || key->value != value || (key->access & access) != access)
+		return NULL;
+	/* A flush of a whole region names no range. */
+	if (!ibgw_key_covers(key, *address, len) && (len || access != IB_ACCESS_FLUSH_GLOBAL))
 		return NULL;
 	if (key->kind != IBGW_KEY_WINDOW)
 		return container_of(key, struct ibgw_mr, key);
@@ -29,11 +31,26 @@ static u32 page_offset_of(const struct ibgw_mr *mr, u64 address)
 	return address & (BIT(mr->pages.shift) - 1);
 }
 
-/* Good to the end of its page. NULL if a fast registration has fewer pages than it claims. */
-static void *locate(const struct ibgw_mr *mr, u64 address)
+/* Where an access goes. It is a part of a transfer that goes on for `extent` bytes. */
+struct target {
+	const struct ibgw_mr *mr;
+	u64 address;
+	u32 extent;
+	bool write;
+};
+
+/*
+ * Good to the end of its page. NULL if that is not in memory, or if a fast registration has fewer
+ * pages than it claims.
+ */
+static void *locate(struct ibgw_qp *qp, const struct target *target)
 {
+	const struct ibgw_mr *mr = target->mr;
+	u64 address = target->address;
 	u64 page = (address >> mr->pages.shift) - (mr->key.start >> mr->pages.shift);
 
+	if (IS_ENABLED(CONFIG_MMU_NOTIFIER) && unlikely(mr->odp))
+		return ibgw_odp_locate(qp, mr, address, target->extent, target->write);
 	if (mr->key.kind == IBGW_KEY_DMA)
 		return (void *)(uintptr_t)address;
 	if (page >= mr->pages.count)
@@ -57,19 +74,32 @@ static void store_in_order(void *memory, const void *data, u32 len)
 		smp_store_release((u8 *)(memory + before), *(u8 *)(data + before));
 }
 
-static bool copy(const struct ibgw_mr *mr, u64 address, void *data, u32 len, bool to_memory)
+bool ibgw_page_missed(struct ibgw_transport *xp)
 {
+	struct ibgw_fault *fault = &qp_of(xp)->fault;
+	bool missed = fault->missed;
+
+	fault->missed = false;
+	return missed;
+}
+
+static bool copy(struct ibgw_qp *qp, struct target *target, void *data, u32 len)
+{
+	const struct ibgw_mr *mr = target->mr;
+
 	while (len) {
-		u32 piece = min_t(u32, len, BIT(mr->pages.shift) - page_offset_of(mr, address));
-		void *memory = locate(mr, address);
+		u32 piece = min_t(u32, len,
+				  BIT(mr->pages.shift) - page_offset_of(mr, target->address));
+		void *memory = locate(qp, target);
 
 		if (!memory)
 			return false;
-		if (to_memory)
+		if (target->write)
 			store_in_order(memory, data, piece);
 		else
 			memcpy(data, memory, piece);
-		address += piece;
+		target->address += piece;
+		target->extent -= piece;
 		data += piece;
 		len -= piece;
 	}
@@ -89,8 +119,7 @@ static enum ib_wc_status copy_scattered(struct ibgw_qp *qp, const struct scatter
 	const struct ib_sge *sge;
 
 	for (sge = list->sge; len && sge < list->sge + list->count; sge++) {
-		u64 address = sge->addr;
-		struct ibgw_mr *mr;
+		struct target target = { .address = sge->addr, .write = list->access != LOCAL_READ };
 		u32 piece;
 
 		if (offset >= sge->length) {
@@ -98,8 +127,11 @@ static enum ib_wc_status copy_scattered(struct ibgw_qp *qp, const struct scatter
 			continue;
 		}
 		piece = min(len, sge->length - offset);
-		mr = resolve(qp, list->pd, sge->lkey, &address, sge->length, list->access);
-		if (!mr || !copy(mr, address + offset, data, piece, list->access != LOCAL_READ))
+		target.mr = resolve(qp, list->pd, sge->lkey, &target.address, sge->length,
+				    list->access);
+		target.address += offset;
+		target.extent = sge->length - offset;
+		if (!target.mr || !copy(qp, &target, data, piece))
 			return IB_WC_LOC_PROT_ERR;
 		offset = 0;
 		data += piece;
@@ -144,6 +176,12 @@ enum ib_wc_status ibgw_receive_write(struct ibgw_transport *xp, u32 offset, cons
 		return IB_WC_LOC_QP_OP_ERR;
 	if (offset > IBGW_MAX_MESSAGE)
 		return IB_WC_LOC_LEN_ERR;
+	/* The GRH is written with the completion, when it is too late to miss a page. */
+	if (unlikely(xp->service == IBGW_UD && offset &&
+		     atomic_read(&to_hca(qp->ib.device)->odp_regions)) &&
+	    copy_scattered(qp, &list, 0, page_address(ZERO_PAGE(0)), IBGW_GRH_LEN) &&
+	    qp->fault.missed)
+		return IB_WC_LOC_PROT_ERR;
 	return copy_scattered(qp, &list, offset, (void *)data, len);
 }
 
@@ -160,31 +198,37 @@ bool ibgw_remote_check(struct ibgw_transport *xp, u32 rkey, u64 address, u32 len
 
 bool ibgw_remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *data, u32 len)
 {
-	struct ibgw_mr *mr = resolve_remote(xp, rkey, &address, len, IB_ACCESS_REMOTE_READ);
+	struct target target = { .address = address, .extent = U32_MAX };
 
-	return mr && copy(mr, address, data, len, false);
+	target.mr = resolve_remote(xp, rkey, &target.address, len, IB_ACCESS_REMOTE_READ);
+	return target.mr && copy(qp_of(xp), &target, data, len);
 }
 
 bool ibgw_remote_write(struct ibgw_transport *xp, u32 rkey, u64 address, const void *data, u32 len)
 {
-	struct ibgw_mr *mr = resolve_remote(xp, rkey, &address, len, IB_ACCESS_REMOTE_WRITE);
+	const struct ibgw_responder *resp = &xp->responder;
+	struct target target = { NULL, address, max(len, resp->length - resp->offset), true };
 
-	return mr && copy(mr, address, (void *)data, len, true);
+	target.mr = resolve_remote(xp, rkey, &target.address, len, IB_ACCESS_REMOTE_WRITE);
+	return target.mr && copy(qp_of(xp), &target, (void *)data, len);
 }
 
 bool ibgw_remote_atomic(struct ibgw_transport *xp, const struct ibgw_atomic_eth *request,
 			bool compare, u64 *original)
 {
-	u64 address = be64_to_cpu(request->address), operand = be64_to_cpu(request->swap_add);
-	struct ibgw_mr *mr = resolve_remote(xp, be32_to_cpu(request->rkey), &address,
-					    IBGW_ATOMIC_LEN, IB_ACCESS_REMOTE_ATOMIC);
-	/* A zero-based window can make an aligned address unaligned. */
-	atomic64_t *target = mr && IS_ALIGNED(address, IBGW_ATOMIC_LEN) ? locate(mr, address) :
-									  NULL;
+	struct target target = { NULL, be64_to_cpu(request->address), IBGW_ATOMIC_LEN, true };
+	u64 operand = be64_to_cpu(request->swap_add);
+	atomic64_t *word;
 
-	if (!target)
+	target.mr = resolve_remote(xp, be32_to_cpu(request->rkey), &target.address, IBGW_ATOMIC_LEN,
+				   IB_ACCESS_REMOTE_ATOMIC);
+	/* A zero-based window can make an aligned address unaligned. */
+	if (!target.mr || !IS_ALIGNED(target.address, IBGW_ATOMIC_LEN))
 		return false;
-	*original = compare ? atomic64_cmpxchg(target, be64_to_cpu(request->compare), operand) :
-			      atomic64_fetch_add(operand, target);
+	word = locate(qp_of(xp), &target);
+	if (!word)
+		return false;
+	*original = compare ? atomic64_cmpxchg(word, be64_to_cpu(request->compare), operand) :
+			      atomic64_fetch_add(operand, word);
 	return true;
 }

@@ -161,6 +161,8 @@ static void describe(struct ibgw_hca *hca, const char *name, u64 guid)
 				  BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);
 	for (i = 0; i < ARRAY_SIZE(all_ops); i++)
 		ib_set_device_ops(ibdev, all_ops[i]);
+	if (IS_ENABLED(CONFIG_MMU_NOTIFIER))
+		ib_set_device_ops(ibdev, &ibgw_odp_ops);
 	ib_mark_name_assigned_by_user(ibdev);
 }
 

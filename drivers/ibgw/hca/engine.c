@@ -276,4 +276,5 @@ const struct ibgw_transport_ops ibgw_qp_transport_ops = {
 	.remote_write = ibgw_remote_write,
 	.remote_atomic = ibgw_remote_atomic,
 	.remote_invalidate = ibgw_key_invalidate,
+	.memory_pending = ibgw_page_missed,
 };

@@ -9,7 +9,8 @@
 #define KEY_INDEXES	XA_LIMIT(1, IBGW_24_BITS)
 #define REMOTE_ACCESS	(IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 #define KNOWN_ACCESS	(REMOTE_ACCESS | IB_ACCESS_LOCAL_WRITE | IB_ACCESS_MW_BIND | \
-			 IB_ACCESS_HUGETLB | IB_ACCESS_OPTIONAL)
+			 IB_ACCESS_HUGETLB | IB_ACCESS_ON_DEMAND | IB_ACCESS_FLUSH_GLOBAL | \
+			 IB_ACCESS_OPTIONAL)
 
 /* Publishes @key, so whatever it grants must be ready. */
 int ibgw_key_add(struct ib_pd *pd, struct ibgw_key *key, enum ibgw_key_kind kind)
@@ -120,14 +121,21 @@ static struct ibgw_mr *allocate(size_t pages, size_t mapped)
 	return mr;
 }
 
+static void release(struct ibgw_mr *mr)
+{
+	if (mr->odp)
+		ibgw_odp_destroy(mr->odp);
+	ib_umem_release(mr->umem);
+	kvfree(mr);
+}
+
 /* ib_core frees nothing of an MR itself, so this frees it on failure. */
 static struct ib_mr *publish(struct ib_pd *pd, struct ibgw_mr *mr, enum ibgw_key_kind kind)
 {
 	int err = ibgw_key_add(pd, &mr->key, kind);
 
 	if (err) {
-		ib_umem_release(mr->umem);
-		kvfree(mr);
+		release(mr);
 		return ERR_PTR(err);
 	}
 	mr->ib.lkey = mr->key.value;
@@ -150,18 +158,12 @@ static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
 }
 
 /* Virtual DMA excludes high memory, so every page has an address. */
-static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
-				 IBGW_REG_MR_REQUEST)
+static struct ibgw_mr *pin(struct ib_pd *pd, u64 start, u64 length, int access)
 {
+	struct ib_umem *umem = ib_umem_get_va(pd->device, start, length, access);
 	struct sg_page_iter iter;
-	struct ib_umem *umem;
 	struct ibgw_mr *mr;
 
-	if (access & ~KNOWN_ACCESS)
-		return ERR_PTR(-EOPNOTSUPP);
-	if (offset_in_page(start ^ iova) || iova + length < iova)
-		return ERR_PTR(-EINVAL);
-	umem = ib_umem_get_va(pd->device, start, length, access);
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 	mr = allocate(ib_umem_num_pages(umem), 0);
@@ -174,6 +176,38 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 		if (mr->pages.count < mr->max_pages)
 			mr->addresses[mr->pages.count++] = page_address(sg_page_iter_page(&iter));
 	mr->umem = umem;
+	return mr;
+}
+
+static struct ibgw_mr *page_on_demand(struct ib_pd *pd, u64 start, u64 length, u64 iova)
+{
+	struct ibgw_odp *odp = ibgw_odp_create(to_hca(pd->device), start, length, iova);
+	struct ibgw_mr *mr;
+
+	if (IS_ERR(odp))
+		return ERR_CAST(odp);
+	mr = allocate(0, 0);
+	if (!mr) {
+		ibgw_odp_destroy(odp);
+		return ERR_PTR(-ENOMEM);
+	}
+	mr->odp = odp;
+	return mr;
+}
+
+static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				 IBGW_REG_MR_REQUEST)
+{
+	struct ibgw_mr *mr;
+
+	if (access & ~KNOWN_ACCESS)
+		return ERR_PTR(-EOPNOTSUPP);
+	if (offset_in_page(start ^ iova) || iova + length < iova)
+		return ERR_PTR(-EINVAL);
+	mr = access & IB_ACCESS_ON_DEMAND ? page_on_demand(pd, start, length, iova) :
+					    pin(pd, start, length, access);
+	if (IS_ERR(mr))
+		return ERR_CAST(mr);
 	mr->key = (struct ibgw_key) { .valid = true, .access = access, .start = iova,
 				      .length = length };
 	return publish(pd, mr, IBGW_KEY_USER);
@@ -230,8 +264,7 @@ static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 		return -EBUSY;
 
 	ibgw_key_remove(hca, &mr->key);
-	ib_umem_release(mr->umem);
-	kvfree(mr);
+	release(mr);
 	return 0;
 }
 

@@ -4,6 +4,7 @@
 #define IBGW_HCA_OBJECTS_H
 
 #include "hca.h"
+#include "odp.h"
 #include "ring.h"
 #include "transport/transport.h"
 
@@ -118,6 +119,7 @@ struct ibgw_qp {
 	struct ibgw_receive receive;
 	struct ibgw_address address;
 	struct ibgw_pace pace;
+	struct ibgw_fault fault;
 	u64 serial;		/* unlike the QPN, never reused */
 	unsigned int attachments;
 	u32 request_position;	/* of its latest request, on its VL */
@@ -162,6 +164,7 @@ struct ibgw_mr {
 	struct ib_mr ib;
 	struct ibgw_key key;
 	struct ib_umem *umem;
+	struct ibgw_odp *odp;		/* in place of umem and pages */
 	unsigned int windows;
 	struct ibgw_pages pages;
 	struct ibgw_pages mapped;	/* what the next fast registration makes its pages */
@@ -291,5 +294,6 @@ bool ibgw_remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *da
 bool ibgw_remote_write(struct ibgw_transport *xp, u32 rkey, u64 address, const void *data, u32 len);
 bool ibgw_remote_atomic(struct ibgw_transport *xp, const struct ibgw_atomic_eth *request,
 			bool compare, u64 *original);
+bool ibgw_page_missed(struct ibgw_transport *xp);
 
 #endif /* IBGW_HCA_OBJECTS_H */

@@ -90,6 +90,7 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 
 	ibgw_transport_init(&qp->xp, &ibgw_qp_transport_ops, service, hca->stats);
 	ibgw_pace_init(qp);
+	ibgw_fault_init(&qp->fault);
 	qp->xp.pool = hca->pool;
 	qp->xp.qpn = ibqp->qp_num;
 	qp->serial = atomic64_inc_return(&last_serial);
@@ -125,6 +126,7 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	spin_unlock_bh(&hca->lock);
 
 	/* The engine cannot reach the QP now, and its timers find it dead. */
+	flush_work(&qp->fault.work);
 	hrtimer_cancel(&qp->pace.timer);
 	ibgw_transport_destroy(&qp->xp);
 	destroy_queues(qp);

@@ -34,6 +34,18 @@ void ibgw_object_give(struct ib_device *ibdev, enum ibgw_object kind)
 	atomic_dec(&to_hca(ibdev)->objects[kind]);
 }
 
+/* A receiver that is not reliable loses the message that finds a page missing. */
+static void offer_paging(struct ib_device_attr *attr)
+{
+	attr->kernel_cap_flags |= IBK_ON_DEMAND_PAGING;
+	attr->odp_caps.general_caps = IB_ODP_SUPPORT;
+	attr->odp_caps.per_transport_caps.rc_odp_caps =
+		IB_ODP_SUPPORT_SEND | IB_ODP_SUPPORT_RECV | IB_ODP_SUPPORT_SRQ_RECV |
+		IB_ODP_SUPPORT_WRITE | IB_ODP_SUPPORT_READ | IB_ODP_SUPPORT_ATOMIC;
+	attr->odp_caps.per_transport_caps.uc_odp_caps = IB_ODP_SUPPORT_SEND;
+	attr->odp_caps.per_transport_caps.ud_odp_caps = IB_ODP_SUPPORT_SEND;
+}
+
 static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			struct ib_udata *udata)
 {
@@ -48,7 +60,7 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
 				    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_MEM_MGT_EXTENSIONS |
 				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
-				    IB_DEVICE_ATOMIC_WRITE,
+				    IB_DEVICE_ATOMIC_WRITE | IB_DEVICE_FLUSH_GLOBAL,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_mr_size = U64_MAX,
 		.page_size_cap = PAGE_SIZES,
@@ -77,6 +89,8 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		.max_pkeys = IBGW_PKEYS,
 		.local_ca_ack_delay = ACK_DELAY,
 	};
+	if (IS_ENABLED(CONFIG_MMU_NOTIFIER))
+		offer_paging(attr);
 	return 0;
 }
 

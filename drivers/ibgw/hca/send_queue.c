@@ -72,6 +72,8 @@ static enum ib_wc_opcode completion_opcode(enum ib_wr_opcode opcode)
 {
 	if (opcode == IB_WR_ATOMIC_WRITE)
 		return IB_WC_ATOMIC_WRITE;
+	if (opcode == IB_WR_FLUSH)
+		return IB_WC_FLUSH;
 	switch (opcode) {
 	case IB_WR_RDMA_WRITE:
 	case IB_WR_RDMA_WRITE_WITH_IMM:
@@ -302,6 +304,12 @@ static void copy_user_operands(struct ibgw_send *send, const struct rxe_send_wr 
 		work->key = wr->wr.atomic.rkey;
 		work->compare = wr->wr.atomic.compare_add;
 		work->swap_add = wr->wr.atomic.swap;
+	} else if (work->opcode == IB_WR_FLUSH) {
+		work->address = ibgw_flush_of(wr)->remote_addr;
+		work->key = ibgw_flush_of(wr)->rkey;
+		work->flush_length = ibgw_flush_of(wr)->length;
+		work->flush_bits = (ibgw_flush_of(wr)->type & IBGW_FETH_PLACEMENT) |
+				   (ibgw_flush_of(wr)->level * IBGW_FETH_REGION & IBGW_FETH_LEVEL);
 	} else {
 		work->address = wr->wr.rdma.remote_addr;
 		work->key = wr->wr.rdma.rkey;
@@ -331,7 +339,10 @@ static enum ib_wc_status import(struct ibgw_qp *qp, struct ibgw_send *send,
 	/* rdma-core puts its eight bytes where inline data goes. */
 	if (work->opcode == IB_WR_ATOMIC_WRITE)
 		work->flags |= IB_SEND_INLINE;
-	if (work->flags & IB_SEND_INLINE) {
+	if (work->opcode == IB_WR_FLUSH) {
+		/* rdma-core leaves an earlier request's list in the slot. */
+		work->flags &= ~IB_SEND_INLINE;
+	} else if (work->flags & IB_SEND_INLINE) {
 		if (!may_be_inline(work->opcode) ||
 		    inline_len > qp->sq.max_sge * sizeof(struct ib_sge))
 			return IB_WC_LOC_QP_OP_ERR;

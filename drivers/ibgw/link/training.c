@@ -129,6 +129,8 @@ static void agree_rate(struct ibgw_link *link, u32 theirs)
 void ibgw_link_set_rate(struct ibgw_link *link, u32 rate)
 {
 	WRITE_ONCE(link->wanted_rate, rate);
+	/* A poll that is running may take the bit at once. */
+	smp_mb__before_atomic();
 	set_bit(IBGW_LINK_NEW_WISHES, &link->flags);
 	ibgw_link_kick(link);
 }

@@ -10,6 +10,7 @@
 #define MAX_HOSTS	1024
 #define SA_TIMEOUT_MS	2000
 #define SA_TRIES	2		/* before a path is used without the SA's word */
+#define SA_SILENCE_MS	4500		/* about what those take */
 #define PATH_LIFE	(5 * HZ)	/* it is used for as long again while it is asked for */
 #define RETRY_PAUSE	(HZ / 2)
 #define DOUBT_PAUSE	(HZ / 2)
@@ -30,6 +31,7 @@ struct host {
 	u8 failures;
 	u64 used;
 	u64 asked;
+	u64 first_asked;		/* since the last answer */
 	u64 confirmed;			/* when the query that gave the path was asked */
 	u64 next_query;
 	u64 next_doubt;
@@ -220,6 +222,8 @@ static void ask(struct ibgw_dock *dock, struct host *host)
 	if (host->asked < dock->hosts.void_time)
 		host->failures = 0;
 	host->asked = get_jiffies_64();
+	if (!host->failures)
+		host->first_asked = host->asked;
 	host->asked_gid = wanted.dgid;
 	host->query_id = rdma_query_gid(dock->device, dock->port, 0, &wanted.sgid) ?:
 			 ib_sa_path_rec_get(&dock->sa, dock->device, dock->port, &wanted,
@@ -232,6 +236,14 @@ static void ask(struct ibgw_dock *dock, struct host *host)
 		note_failure(host);
 }
 
+/* Linux 7.3 holds a query back while 128 others are unanswered, so that it fails only later. */
+static bool sa_is_silent(const struct host *host, u64 now)
+{
+	return host->failures == SA_TRIES ||
+	       ((host->asking || host->failures) &&
+		now >= host->first_asked + msecs_to_jiffies(SA_SILENCE_MS));
+}
+
 /* Without a subnet manager the old path serves, since the subnet still forwards. */
 static bool check_path(struct ibgw_dock *dock, struct host *host, u64 since)
 {
@@ -242,8 +254,7 @@ static bool check_path(struct ibgw_dock *dock, struct host *host, u64 since)
 	if (!host->asking && (now >= host->next_query || (!current_path && !host->failures)))
 		ask(dock, host);
 	return is_located(host) &&
-	       (current_path ||
-		(host->failures == SA_TRIES && host->asked >= dock->hosts.void_time));
+	       (current_path || (sa_is_silent(host, now) && host->asked >= dock->hosts.void_time));
 }
 
 /* The path is no older than @since, in 64-bit jiffies. -ENOSPC if the table is full. */

@@ -60,6 +60,8 @@ static int joined(int status, struct ib_sa_multicast *membership)
 		group->record = membership->rec;
 	/* Pairs with is_joined(). */
 	smp_store_release(&group->status, status);
+	/* A worker that is running may take the bit at once. */
+	smp_mb__before_atomic();
 	set_bit(IBGW_DATAGRAMS_DUE_GROUPS, &group->dock->datagrams.due);
 	ibgw_datagrams_retry(group->dock);
 	return 0;

@@ -93,6 +93,19 @@ static void wait_for_receiver(struct ibgw_transport *xp, u8 timer_code)
 	req->rnr_deadline = ibgw_transport_now(xp) + usecs_to_jiffies(rnr_delay_us(timer_code)) + 1;
 }
 
+/* The response is asked for again once it has a place. That is no loss, and uses no retry. */
+static enum ibgw_drop wait_for_page(struct ibgw_transport *xp, u32 psn)
+{
+	struct ibgw_requester *req = &xp->requester;
+
+	req->rnr_waiting = true;
+	req->awaits_page = true;
+	req->rnr_deadline = ibgw_transport_now(xp) + HZ;
+	req->in_gap = true;
+	req->gap_psn = psn;
+	return IBGW_DROP_NO_RECEIVE;
+}
+
 static enum ibgw_drop take_nak(struct ibgw_transport *xp, u8 syndrome)
 {
 	struct ibgw_requester *req = &xp->requester;
@@ -138,7 +151,7 @@ static enum ib_wc_status store_response(struct ibgw_transport *xp, const struct 
 			return IB_WC_BAD_RESP_ERR;
 		return xp->ops->work_write(xp, work, 0, &original, sizeof(original));
 	}
-	if (work->opcode == IB_WR_ATOMIC_WRITE && !pkt->payload_len)
+	if (ibgw_work_reads_nothing(work) && !pkt->payload_len)
 		return IB_WC_SUCCESS;
 	if (work->opcode != IB_WR_RDMA_READ ||
 	    pkt->payload_len != min(xp->mtu, work->length - offset))
@@ -174,7 +187,9 @@ enum ibgw_drop ibgw_requester_input(struct ibgw_transport *xp, const struct ibgw
 		return acknowledge_before(xp, ibgw_psn_add(psn, 1)) ? IBGW_PASS : note_gap(xp, psn);
 
 	status = store_response(xp, pkt, xp->ops->work(xp, req->oldest));
-	if (status) {
+	if (unlikely(status)) {
+		if (ibgw_memory_pending(xp))
+			return wait_for_page(xp, psn);
 		ibgw_requester_fail(xp, status);
 		return IBGW_PASS;
 	}

@@ -132,7 +132,7 @@ u8 ibgw_deferred_take(struct ibgw_transport *xp, const struct ibgw_packet *pkt, 
 		return IBGW_KIND_RNR;
 	if (pkt->flags & (IBGW_OP_SEND | IBGW_OP_WRITE))
 		return take_message(xp, pkt);
-	if (pkt->flags & IBGW_OP_ATOMIC_WRITE ||
+	if (pkt->flags & (IBGW_OP_ATOMIC_WRITE | IBGW_OP_FLUSH) ||
 	    !(xp->access & (atomic ? IB_ACCESS_REMOTE_ATOMIC : IB_ACCESS_REMOTE_READ)))
 		return IBGW_NAK_INVALID;
 

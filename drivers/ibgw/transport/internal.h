@@ -44,6 +44,7 @@ bool ibgw_responder_output(struct ibgw_transport *xp);
 void ibgw_responder_acknowledge(struct ibgw_transport *xp, u32 psn, u8 syndrome);
 void ibgw_responder_fail(struct ibgw_transport *xp, u32 psn, u8 syndrome);
 struct ibgw_response *ibgw_response_add(struct ibgw_transport *xp, u32 length);
+void ibgw_response_take_back(struct ibgw_transport *xp);
 void ibgw_response_replay(struct ibgw_transport *xp, const struct ibgw_packet *request);
 
 static inline unsigned long ibgw_transport_now(const struct ibgw_transport *xp)
@@ -73,10 +74,21 @@ static inline u32 ibgw_packets_for(const struct ibgw_transport *xp, u32 length)
 	return length ? DIV_ROUND_UP(length, xp->mtu) : 1;
 }
 
+/* For an access to memory that has just failed: whether it is to be tried again. */
+static inline bool ibgw_memory_pending(struct ibgw_transport *xp)
+{
+	return xp->ops->memory_pending && xp->ops->memory_pending(xp);
+}
+
+static inline bool ibgw_work_reads_nothing(const struct ibgw_work *work)
+{
+	return work->opcode == IB_WR_ATOMIC_WRITE || work->opcode == IB_WR_FLUSH;
+}
+
 /* Whether only its own response completes it, and no later acknowledgment. */
 static inline bool ibgw_work_reads(const struct ibgw_work *work)
 {
-	return work->opcode == IB_WR_RDMA_READ || work->opcode == IB_WR_ATOMIC_WRITE ||
+	return work->opcode == IB_WR_RDMA_READ || ibgw_work_reads_nothing(work) ||
 	       ibgw_work_is_atomic(work);
 }
 

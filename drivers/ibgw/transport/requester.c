@@ -150,6 +150,8 @@ static enum ibgw_operation choose_operation(const struct ibgw_work *work, bool f
 
 	if (work->opcode == IB_WR_ATOMIC_WRITE)
 		return IBGW_ATOMIC_WRITE;
+	if (work->opcode == IB_WR_FLUSH)
+		return IBGW_FLUSH;
 	switch (work->opcode) {
 	case IB_WR_RDMA_READ:
 		return IBGW_READ_REQUEST;
@@ -200,6 +202,12 @@ static void put_extensions(const struct ibgw_transport *xp, const struct ibgw_wo
 		atomic->rkey = cpu_to_be32(work->key);
 		atomic->swap_add = cpu_to_be64(work->swap_add);
 		atomic->compare = cpu_to_be64(work->compare);
+	} else if (pkt->flags & IBGW_OP_FLUSH) {
+		*(struct ibgw_feth *)ibgw_packet_extension(pkt) = (struct ibgw_feth) {
+			cpu_to_be32(work->flush_bits),
+			{ cpu_to_be64(work->address), cpu_to_be32(work->key),
+			  cpu_to_be32(work->flush_length) },
+		};
 	}
 	if (pkt->flags & (IBGW_OP_IMM | IBGW_OP_IETH))
 		*ibgw_packet_immediate(pkt) = work->immediate;
@@ -308,7 +316,9 @@ static bool send_packet(struct ibgw_transport *xp, struct ibgw_work *work)
 	work->status = xp->ops->work_read(xp, work, offset, ibgw_packet_payload(&pkt), len);
 	if (work->status) {
 		kfree_skb(skb);
-		return true;
+		if (ibgw_memory_pending(xp))
+			work->status = IB_WC_SUCCESS;
+		return work->status;
 	}
 	xp->ops->transmit(xp, skb, &pkt, work);
 	note_sent(xp, work, psns, asks);
@@ -363,6 +373,7 @@ bool ibgw_requester_output(struct ibgw_transport *xp)
 	if (unlikely(req->rnr_waiting)) {
 		if (time_after_eq(ibgw_transport_now(xp), req->rnr_deadline)) {
 			req->rnr_waiting = false;
+			req->awaits_page = false;
 			go_back(req);
 		}
 	} else if (ack_timer_runs(xp) && ibgw_ack_timer_expired(xp)) {

@@ -3,8 +3,16 @@
 #include "internal.h"
 
 #define MESSAGE_KINDS (IBGW_OP_SEND | IBGW_OP_WRITE)
+/* Each costs the requester a retry, and it may have only seven. */
+#define QUIET_PAGE_MISSES 3
 
-/* Each step returns IBGW_KIND_ACK, IBGW_KIND_RNR or a NAK's syndrome. */
+/* Each step returns IBGW_KIND_ACK, IBGW_KIND_RNR, PAGE_MISSED or a NAK's syndrome. */
+#define PAGE_MISSED 0xff
+
+static u8 access_failed(struct ibgw_transport *xp)
+{
+	return ibgw_memory_pending(xp) ? PAGE_MISSED : IBGW_NAK_ACCESS;
+}
 
 static bool fits_sequence(const struct ibgw_transport *xp, const struct ibgw_packet *pkt)
 {
@@ -25,6 +33,8 @@ static u8 take_send(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
 		return IBGW_KIND_RNR;
 	status = xp->ops->receive_write(xp, resp->offset, ibgw_packet_payload(pkt),
 					pkt->payload_len);
+	if (status && ibgw_memory_pending(xp))
+		return PAGE_MISSED;
 	if (!status && pkt->flags & IBGW_OP_IETH &&
 	    !xp->ops->remote_invalidate(xp, be32_to_cpu(*ibgw_packet_immediate(pkt))))
 		status = IB_WC_LOC_ACCESS_ERR;
@@ -95,7 +105,7 @@ static u8 take_write(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
 		return IBGW_KIND_RNR;
 	if (pkt->payload_len && !xp->ops->remote_write(xp, resp->rkey, resp->address + resp->offset,
 						       ibgw_packet_payload(pkt), pkt->payload_len))
-		return IBGW_NAK_ACCESS;
+		return access_failed(xp);
 
 	resp->offset += pkt->payload_len;
 	if (pkt->flags & IBGW_OP_IMM)
@@ -136,8 +146,8 @@ static u8 take_atomic(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
 	response->atomic = true;
 	if (xp->ops->remote_atomic(xp, atomic, compare, &response->address))
 		return IBGW_KIND_ACK;
-	response->next = response->packets;
-	return IBGW_NAK_ACCESS;
+	ibgw_response_take_back(xp);
+	return access_failed(xp);
 }
 
 static u8 take_atomic_write(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
@@ -145,21 +155,40 @@ static u8 take_atomic_write(struct ibgw_transport *xp, const struct ibgw_packet 
 	const struct ibgw_reth *reth = ibgw_packet_extension(pkt);
 	u8 syndrome = check_reth(xp, reth, IB_ACCESS_REMOTE_WRITE);
 	u64 address = be64_to_cpu(reth->address);
-	struct ibgw_response *response;
 
 	if (syndrome)
 		return syndrome;
 	if (pkt->payload_len != IBGW_ATOMIC_LEN || be32_to_cpu(reth->length) != IBGW_ATOMIC_LEN ||
 	    !IS_ALIGNED(address, IBGW_ATOMIC_LEN))
 		return IBGW_NAK_INVALID;
-	response = ibgw_response_add(xp, 0);
-	if (!response)
+	if (!ibgw_response_add(xp, 0))
 		return IBGW_NAK_INVALID;
+	ibgw_responder_open_write(xp, reth);
 	if (xp->ops->remote_write(xp, be32_to_cpu(reth->rkey), address, ibgw_packet_payload(pkt),
 				  IBGW_ATOMIC_LEN))
 		return IBGW_KIND_ACK;
-	response->next = response->packets;
-	return IBGW_NAK_ACCESS;
+	ibgw_response_take_back(xp);
+	return access_failed(xp);
+}
+
+/* Earlier writes are in memory already, and none of it is persistent. */
+static u8 take_flush(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
+{
+	const struct ibgw_feth *feth = ibgw_packet_extension(pkt);
+	u32 bits = be32_to_cpu(feth->bits), level = bits & IBGW_FETH_LEVEL;
+
+	if (level > IBGW_FETH_REGION || !(bits & IBGW_FETH_PLACEMENT))
+		return IBGW_NAK_INVALID;
+	if ((bits & IBGW_FETH_PLACEMENT) != IBGW_FETH_GLOBAL ||
+	    !(xp->access & IB_ACCESS_FLUSH_GLOBAL) ||
+	    !xp->ops->remote_check(xp, be32_to_cpu(feth->reth.rkey),
+				   be64_to_cpu(feth->reth.address),
+				   level ? 0 : be32_to_cpu(feth->reth.length),
+				   IB_ACCESS_FLUSH_GLOBAL))
+		return IBGW_NAK_ACCESS;
+	/* Every CPU sees those writes before the requester sees the response. */
+	smp_mb();
+	return ibgw_response_add(xp, 0) ? IBGW_KIND_ACK : IBGW_NAK_INVALID;
 }
 
 /* @pkt has the expected PSN. */
@@ -184,6 +213,8 @@ static u8 execute(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
 		syndrome = take_read(xp, pkt, &psns);
 	else if (pkt->flags & IBGW_OP_ATOMIC_WRITE)
 		syndrome = take_atomic_write(xp, pkt);
+	else if (pkt->flags & IBGW_OP_FLUSH)
+		syndrome = take_flush(xp, pkt);
 	else
 		syndrome = take_atomic(xp, pkt);
 	if (syndrome)
@@ -199,6 +230,18 @@ static u8 execute(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
 static bool wants_ack(const struct ibgw_packet *pkt)
 {
 	return pkt->flags & MESSAGE_KINDS && pkt->bth->psn & cpu_to_be32(IBGW_BTH_ACK_REQUEST);
+}
+
+/*
+ * A page usually comes long before an RNR timer would end, and a program that only writes may allow
+ * no RNR retry. So at first the requester hears nothing, and then a sequence NAK. RNR is for a page
+ * that takes so long that the request is repeated.
+ */
+static bool waits_quietly(struct ibgw_responder *resp)
+{
+	resp->awaits_page = !resp->awaits_page && resp->page_misses < QUIET_PAGE_MISSES;
+	resp->page_misses += resp->awaits_page;
+	return resp->awaits_page;
 }
 
 static enum ibgw_drop take_reliable(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
@@ -238,12 +281,15 @@ static enum ibgw_drop take_reliable(struct ibgw_transport *xp, const struct ibgw
 	/* Its completion was lost, so the sender must never hear that it arrived. */
 	if (unlikely(xp->state == IB_QPS_ERR))
 		return IBGW_DROP_QP_STATE;
-	resp->nak_sent = syndrome == IBGW_KIND_RNR;
+	resp->nak_sent = syndrome == IBGW_KIND_RNR || syndrome == PAGE_MISSED;
 	resp->stray_psn = psn;
-	if (syndrome == IBGW_KIND_RNR) {
-		ibgw_responder_acknowledge(xp, psn, IBGW_KIND_RNR | xp->rnr_timer);
+	if (resp->nak_sent) {
+		if (syndrome == IBGW_KIND_RNR || !waits_quietly(resp))
+			ibgw_responder_acknowledge(xp, psn, IBGW_KIND_RNR | xp->rnr_timer);
 		return IBGW_DROP_NO_RECEIVE;
 	}
+	resp->awaits_page = false;
+	resp->page_misses = 0;
 	if (syndrome)
 		ibgw_responder_fail(xp, psn, syndrome);
 	else if (!(pkt->flags & MESSAGE_KINDS))
@@ -272,7 +318,7 @@ static enum ibgw_drop take_unreliable(struct ibgw_transport *xp, const struct ib
 	if (!syndrome)
 		return IBGW_PASS;
 	resp->message = 0;
-	if (syndrome == IBGW_KIND_RNR)
+	if (syndrome == IBGW_KIND_RNR || syndrome == PAGE_MISSED)
 		return IBGW_DROP_NO_RECEIVE;
 	/* A failed send has given an error completion, and that ends any QP. */
 	if (pkt->flags & IBGW_OP_SEND)
@@ -293,6 +339,8 @@ static enum ibgw_drop take_datagram(struct ibgw_transport *xp, const struct ibgw
 
 	status = xp->ops->receive_write(xp, IBGW_GRH_LEN, ibgw_packet_payload(pkt),
 					pkt->payload_len);
+	if (status && ibgw_memory_pending(xp))
+		return IBGW_DROP_NO_RECEIVE;
 	/* Anyone may send a datagram, so one that is too long must not end the QP. */
 	if (status == IB_WC_LOC_LEN_ERR)
 		return IBGW_DROP_OVERSIZE;

@@ -30,6 +30,14 @@ struct ibgw_response *ibgw_response_add(struct ibgw_transport *xp, u32 length)
 	return response;
 }
 
+/* Of the latest, whose request could not be carried out. */
+void ibgw_response_take_back(struct ibgw_transport *xp)
+{
+	struct ibgw_responder *resp = &xp->responder;
+
+	*response_at(resp, --resp->accepted) = (struct ibgw_response) {};
+}
+
 /* A repeated read is answered from the packet that it names; an atomic is not done again. */
 void ibgw_response_replay(struct ibgw_transport *xp, const struct ibgw_packet *request)
 {
@@ -156,6 +164,8 @@ static bool send_response(struct ibgw_transport *xp, struct ibgw_response *respo
 	} else if (len && !xp->ops->remote_read(xp, response->rkey, response->address + offset,
 						ibgw_packet_payload(&pkt), len)) {
 		kfree_skb(skb);
+		if (ibgw_memory_pending(xp))
+			return false;
 		if (response->sent_once) {
 			/* A stale duplicate: the requester has its data, and gave the key up. */
 			response->next = response->packets;

@@ -75,6 +75,18 @@ void ibgw_transport_wake_at(struct ibgw_transport *xp, unsigned long when)
 	timer_reduce(&xp->timer, when);
 }
 
+/* Both halves ask again for what they had to drop for want of a page. */
+void ibgw_transport_resume(struct ibgw_transport *xp)
+{
+	struct ibgw_responder *resp = &xp->responder;
+
+	if (xp->requester.awaits_page)
+		xp->requester.rnr_deadline = ibgw_transport_now(xp);
+	if (resp->awaits_page && !resp->failing)
+		ibgw_responder_acknowledge(xp, resp->expected_psn, IBGW_NAK_SEQUENCE);
+	resp->awaits_page = false;
+}
+
 struct sk_buff *ibgw_transport_packet(struct ibgw_transport *xp, struct ibgw_packet *pkt,
 				      enum ibgw_operation operation, u32 qpn, u32 psn, u32 len)
 {

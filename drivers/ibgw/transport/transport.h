@@ -32,8 +32,16 @@ struct ibgw_work {
 	u32 key;			/* R_Key, or Q_Key */
 	u32 qpn;			/* of a datagram */
 	u64 address;
-	u64 swap_add;
-	u64 compare;
+	union {
+		struct {
+			u64 swap_add;
+			u64 compare;
+		};
+		struct {
+			u32 flush_length;
+			u32 flush_bits;	/* of the FETH */
+		};
+	};
 
 	u32 first_psn;
 	u32 packets;			/* the PSNs it takes; none if it is local */
@@ -77,6 +85,12 @@ struct ibgw_transport_ops {
 	bool (*remote_atomic)(struct ibgw_transport *xp, const struct ibgw_atomic_eth *request,
 			      bool compare, u64 *original);
 	bool (*remote_invalidate)(struct ibgw_transport *xp, u32 rkey);
+
+	/*
+	 * Optional: whether the access that has just failed only missed a page. If so, the owner
+	 * calls ibgw_transport_resume() and wakes the engine when it is worth trying again.
+	 */
+	bool (*memory_pending)(struct ibgw_transport *xp);
 };
 
 /* What the QPs of one path have last heard over it, in jiffies. It only ever delays a timeout. */
@@ -112,6 +126,7 @@ struct ibgw_requester {
 	u8 rnr_retries_used;
 	bool in_gap;
 	bool rnr_waiting;
+	bool awaits_page;	/* and that wait is for our own memory */
 	bool draining;
 	unsigned long rnr_deadline;
 	struct ibgw_ack_timer timer;
@@ -148,6 +163,8 @@ struct ibgw_responder {
 	bool failing;		/* a request was refused; take no more */
 	bool nak_sent;		/* for the expected PSN */
 	u32 stray_psn;		/* the last request seen since */
+	bool awaits_page;	/* the expected request came, and has had no answer */
+	u8 page_misses;		/* of that request */
 	bool ack_due;
 	u8 ack_syndrome;
 	u32 ack_psn;
@@ -198,6 +215,7 @@ void ibgw_transport_destroy(struct ibgw_transport *xp);
 void ibgw_transport_reset(struct ibgw_transport *xp);
 void ibgw_transport_set_send_psn(struct ibgw_transport *xp, u32 psn);
 void ibgw_transport_set_state(struct ibgw_transport *xp, enum ib_qp_state state);
+void ibgw_transport_resume(struct ibgw_transport *xp);
 void ibgw_transport_wake_at(struct ibgw_transport *xp, unsigned long when);
 
 /* @pkt is contiguous, its ICRC is good, and it is addressed to this engine. */

@@ -71,6 +71,17 @@ struct ibgw_reth {
 	__be32 length;
 } __packed;
 
+/* FLUSH has this before its RETH. */
+struct ibgw_feth {
+	__be32 bits;
+	struct ibgw_reth reth;
+} __packed;
+
+#define IBGW_FETH_PLACEMENT	0x0f
+#define IBGW_FETH_GLOBAL	0x01	/* a placement: visible to all, if not yet persistent */
+#define IBGW_FETH_LEVEL		0x30
+#define IBGW_FETH_REGION	0x10	/* a level: all of the key's memory, and not a range */
+
 struct ibgw_atomic_eth {
 	__be64 address;
 	__be32 rkey;

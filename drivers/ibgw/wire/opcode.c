@@ -39,6 +39,7 @@ const struct ibgw_opcode ibgw_opcodes[256] = {
 	[IBGW_RC | IBGW_FETCH_ADD] = OP(IBGW_OP_ATOMIC | ONLY, sizeof(struct ibgw_atomic_eth)),
 	[IBGW_RC | IBGW_SEND_LAST_INV] = OP(SEND | IBGW_OP_LAST | IBGW_OP_IETH, WORD_LEN),
 	[IBGW_RC | IBGW_SEND_ONLY_INV] = OP(SEND | ONLY | IBGW_OP_IETH, WORD_LEN),
+	[IBGW_RC | IBGW_FLUSH] = OP(IBGW_OP_FLUSH | ONLY, sizeof(struct ibgw_feth)),
 	[IBGW_RC | IBGW_ATOMIC_WRITE] =
 		OP(IBGW_OP_ATOMIC_WRITE | IBGW_OP_PAYLOAD | ONLY | IBGW_OP_RETH, RETH_LEN),
 

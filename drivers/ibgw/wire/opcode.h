@@ -42,7 +42,8 @@ enum ibgw_operation {
 	IBGW_FETCH_ADD,
 	IBGW_SEND_LAST_INV = 0x16,
 	IBGW_SEND_ONLY_INV,
-	IBGW_ATOMIC_WRITE = 0x1d,
+	IBGW_FLUSH = 0x1c,
+	IBGW_ATOMIC_WRITE,
 };
 
 enum ibgw_opcode_flags {
@@ -61,6 +62,7 @@ enum ibgw_opcode_flags {
 	IBGW_OP_IMM		= BIT(12),	/* the headers end with immediate data */
 	IBGW_OP_IETH		= BIT(13),	/* or with a key to invalidate */
 	IBGW_OP_ATOMIC_WRITE	= BIT(14),	/* answered like a read of nothing */
+	IBGW_OP_FLUSH		= BIT(15),	/* and so is this */
 };
 
 struct ibgw_opcode {

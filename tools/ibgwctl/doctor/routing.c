@@ -96,6 +96,12 @@ static bool check_setting_is_on(const char *object, const char *setting, const c
 	       PROBLEM("forwarding_off", object, cause, setting_fix(setting, 1));
 }
 
+/* Older kernels lack the setting, which then reads as off. */
+static bool forces_forwarding(struct rtnl_link *link)
+{
+	return setting_read(phrase("net/ipv6/conf/%s/force_forwarding", link_name(link)));
+}
+
 /* IPv4 goes by the interface that a packet arrives on. Its main switch only sets them all. */
 static bool check_forwarding(const struct path *path)
 {
@@ -104,7 +110,8 @@ static bool check_forwarding(const struct path *path)
 	const char *outside = ipv4_setting(path->arrival, "forwarding");
 
 	if (path->target.family == AF_INET6)
-		return check_setting_is_on("IPv6", "net/ipv6/conf/all/forwarding",
+		return (forces_forwarding(path->inside) && forces_forwarding(path->arrival)) ||
+		       check_setting_is_on("IPv6", "net/ipv6/conf/all/forwarding",
 					   "Forwarding is off.");
 	if (!setting_read(inside) && !setting_read(outside) &&
 	    !check_setting_is_on("IPv4", "net/ipv4/ip_forward", "Forwarding is off."))

@@ -3,7 +3,6 @@
 
 import functools
 import os
-import shutil
 from pathlib import Path
 from typing import Iterable
 
@@ -83,14 +82,13 @@ def tools(*targets: str) -> None:
 
 def _cross_tools(userland: roots.Userland) -> Path:
     tree, triplet = BUILD / userland.name, roots.TRIPLETS[userland.architecture]
-    pkg_config = shutil.which("pkg-config")
     with locked(tree):
         _link_sources(tree, _TOOL_SOURCES)
         run("env", f"PKG_CONFIG_SYSROOT_DIR={userland.root}",
             f"PKG_CONFIG_LIBDIR={userland.root}/usr/lib/{triplet}/pkgconfig:"
             f"{userland.root}/usr/share/pkgconfig", "make", "-s", JOBS, "-C", tree,
             f"CC={roots.compilers()}/usr/bin/{triplet}-gcc-14 --sysroot={userland.root}",
-            f"PKG_CONFIG={pkg_config}", "CFLAGS=-O2 -Werror", "tools", "ibgwd", "guest-programs",
+            "CFLAGS=-O2 -Werror", "tools", "ibgwd", "guest-programs",
             "build/tools/verbs-check", progress=f"compiling the tools for {userland.architecture}")
     return tree
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import archive, roots
+from . import archive, packages, roots
 from .host import CHECKOUT, JOBS, LabError, cached, digest, run, say
 
 
@@ -162,5 +162,6 @@ def get(name: str) -> Kernel:
         raise LabError(f"no kernel is named {name}; choose from {', '.join(NAMES)}")
     config = CHECKOUT / "tools/lab/debug-kernel.config"
     options = [line for line in config.read_text().splitlines() if line.startswith("CONFIG_")]
-    return Kernel(name, "amd64", cached(f"debug-{digest(options)}",
-                                        lambda root: _build_debug(config, root)))
+    # Modules must come from the same compiler, which is this machine's.
+    entry = f"debug-{packages.release()}-{digest(options)}"
+    return Kernel(name, "amd64", cached(entry, lambda root: _build_debug(config, root)))

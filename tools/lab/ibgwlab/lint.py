@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """`make lint`. Every check runs, and any output from one is a failure."""
 
+import functools
 import os
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,12 +12,15 @@ from . import build, host, kernels, packages
 from .host import BUILD, CHECKOUT, LabError, say
 
 _KERNEL_CODE = ["drivers/**/*.[ch]", "include/**/*.h", "kunit/*.[ch]",
-                "tools/bench/valve/*.[ch]", "tools/lab/kernel/*.c", "tools/fuzz/*.[ch]"]
+                "tools/bench/valve/*.[ch]", "tools/lab/kernel/*.[ch]", "tools/fuzz/*.[ch]",
+                "compat/*.c"]
 _TOOL_CODE = ["tools/libibgw/**/*.c", "tools/ibgwctl/**/*.c", "tools/ibgwd/*.c",
               "tools/validate/*.c", "tools/include/*.c", "tools/bench/*.c",
-              "tools/testing/programs/*.c", "tools/fuzz/user/*.c"]
+              "tools/testing/programs/*.c", "tools/fuzz/user/*.c", "tools/lab/*.c"]
 _SHELL = [".ci/run", "tools/lab/lab", "tools/lab/guest/*", "tools/packaging/completion/*",
-          "tools/packaging/install", "tools/packaging/make-deb", "tools/packaging/sign"]
+          "tools/packaging/install", "tools/packaging/make-*", "tools/packaging/sign",
+          "tools/packaging/sources.sh", "tools/packaging/dkms.conf", "tools/lab/in-debian",
+          "compat/dkms-build", "compat/find-ofed", "compat/probe"]
 
 
 def _files(patterns: list[str]) -> list[Path]:
@@ -40,13 +43,11 @@ def _checkpatch() -> str:
 
 
 def _compile(name: str, *options: str) -> str:
-    """From nothing, since a compiler does not repeat its warnings for an up-to-date object."""
-    directory = BUILD / "lint" / name
-    shutil.rmtree(directory, ignore_errors=True)
-    output = build.compile_module(kernels.get(name), directory, "W=1", *options)
+    """These are the builds that guests load. They fail on a warning from the compiler."""
+    output = build.compile_module(kernels.get(name), *options)
     # The kernel's own headers are not ours to fix.
     return "\n".join(line for line in dict.fromkeys(output.splitlines())
-                     if line.startswith(str(directory)) and ": note: " not in line)
+                     if line.startswith(str(BUILD)) and ": note: " not in line)
 
 
 def _clang_tidy() -> str:
@@ -61,9 +62,9 @@ def _clang_tidy() -> str:
 
 _CHECKS: dict[str, Callable[[], str]] = {
     "checkpatch": _checkpatch,
-    "W=1 and sparse on 6.12": lambda: _compile("6.12", "C=1"),
-    "W=1 on 6.1": lambda: _compile("6.1"),
-    "W=1 on the KUnit suites": lambda: _compile("debug"),
+    "W=1 and sparse on 6.12": lambda: _compile("6.12", "C=2"),
+    **{f"W=1 on {name}": functools.partial(_compile, name)
+       for name in ("6.1", "latest", "arm64", "debug")},
     "clang-tidy": _clang_tidy,
     "shellcheck": lambda: _run("shellcheck", *_files(_SHELL)),
     "flake8": lambda: _run(sys.executable, "-m", "flake8", "tools"),

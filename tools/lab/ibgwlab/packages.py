@@ -12,7 +12,6 @@ from pathlib import Path
 from . import archive
 from .host import CHECKOUT, LabError, cached, digest, run, say
 
-RELEASES = ["bookworm", "trixie"]
 # Each purpose, and the others that it needs. tools/lab/packages has the names.
 GROUPS: dict[str, list[str]] = {
     "build": [], "deb": ["build"], "rpm": ["build", "deb"], "kernels": ["build"],
@@ -28,14 +27,8 @@ def listed(*groups: str) -> list[str]:
 
 
 def release() -> str:
-    """This machine's, if the lab can run on it."""
-    system = platform.freedesktop_os_release()
-    if platform.machine() != "x86_64":
-        raise LabError(f"the lab needs an x86-64 machine, and this one is {platform.machine()}")
-    if system.get("VERSION_CODENAME") not in RELEASES:
-        raise LabError(f"the lab needs Debian 12 or 13, and this is {system['PRETTY_NAME']}. Put "
-                       "tools/lab/in-debian before the command, which runs it in a Debian root.")
-    return system["VERSION_CODENAME"]
+    """This machine's. For guests, tools/lab/lab has seen to it that it is Debian 12 or 13."""
+    return platform.freedesktop_os_release().get("VERSION_CODENAME", "")
 
 
 def _for_this_release(*groups: str) -> list[str]:
@@ -55,6 +48,8 @@ def _as_root(*argv: str) -> None:
 
 def install(group: str) -> None:
     wanted = _for_this_release(group, *GROUPS[group])
+    if not shutil.which("dpkg-query"):
+        raise LabError(f"install this system's equivalents of Debian's {' '.join(wanted)}")
     known = run("dpkg-query", "-W", "-f", "${Package} ${db:Status-Status}\n")
     missing = sorted(set(wanted) - set(re.findall(r"^(\S+) installed$", known, re.M)))
     if missing:

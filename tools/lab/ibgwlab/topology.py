@@ -7,7 +7,7 @@
     local: ib0 192.0.2.2, on the gateway's own HCA
 """
 
-from typing import Any, Optional, Self
+from typing import Any, Optional, Self, Sequence
 
 from .cable import Cable
 from .guest import Guest, Job
@@ -30,10 +30,12 @@ class Routed:
         self.opensm: Optional[Job] = None
 
     @classmethod
-    def in_three_guests(cls, lab: Lab, link: Cable, uplink: Cable) -> Self:
-        ib = lab.guest("ib-host", [link.plug(0)])
-        gateway = lab.guest("gateway", [uplink.plug(0), link.plug(1)])
-        roce = lab.guest("roce-host", [uplink.plug(1)])
+    def in_three_guests(cls, lab: Lab, link: Cable, uplink: Cable,
+                        kernels: Sequence[str] = ("", "", "")) -> Self:
+        """Each has the lab's kernel, unless `kernels` names another."""
+        ib = lab.guest("ib-host", [link.plug(0)], kernel=kernels[0])
+        gateway = lab.guest("gateway", [uplink.plug(0), link.plug(1)], kernel=kernels[1])
+        roce = lab.guest("roce-host", [uplink.plug(1)], kernel=kernels[2])
         ib.run("ip link set eth0 name eth1")
         return cls(Node(ib), Node(gateway), Node(roce))
 

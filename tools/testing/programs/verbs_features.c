@@ -9,8 +9,6 @@
 #define SHORT_TIMEOUT	12
 #define QKEY		7
 
-#define EXPECT(condition) do { if (!(condition)) errx(1, "not so: %s", #condition); } while (0)
-
 static void expect_event(enum ibv_event_type type, const void *object)
 {
 	struct ibv_async_event event;
@@ -232,12 +230,7 @@ static void send_with_qkey_nine(void)
 	send_with_keys(0xffff, 9);
 }
 
-#define CASE(function) { #function, function }
-
-static const struct {
-	const char *name;
-	void (*run)(void);
-} cases[] = {
+static const struct test_case cases[] = {
 	CASE(a_refused_write_raises_an_event),
 	CASE(a_drained_queue_holds_inline_data_until_it_resumes),
 	CASE(a_message_that_overruns_its_cq_is_not_acknowledged),
@@ -248,18 +241,10 @@ static const struct {
 	CASE(a_qp_leaves_a_group_as_often_as_it_joined),
 	CASE(send_in_partition_five),
 	CASE(send_with_qkey_nine),
+	{ NULL },
 };
 
 int main(int argc, char **argv)
 {
-	if (argc != 3)
-		errx(2, "name a device and a case");
-	open_device(argv[1]);
-	for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
-		if (!strcmp(cases[i].name, argv[2])) {
-			cases[i].run();
-			return 0;
-		}
-	}
-	errx(2, "there is no case `%s`", argv[2]);
+	return run_case(cases, argc, argv);
 }

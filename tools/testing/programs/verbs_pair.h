@@ -19,6 +19,7 @@
 			 IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 
 #define MUST(call) do { if (call) err(1, "%s", #call); } while (0)
+#define EXPECT(condition) do { if (!(condition)) errx(1, "not so: %s", #condition); } while (0)
 
 struct pair {
 	struct ibv_cq *cq[2];
@@ -123,6 +124,7 @@ struct request {
 	int offset;
 	uint32_t lkey;
 	uint32_t rkey;
+	const void *remote;	/* in place of the offset */
 };
 
 static inline int post(const struct pair *pair, struct request request)
@@ -130,7 +132,7 @@ static inline int post(const struct pair *pair, struct request request)
 	struct ibv_sge sge = { (uintptr_t)source, request.len, request.lkey ?: source_mr->lkey };
 	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = request.opcode }, *bad;
 
-	wr.wr.rdma.remote_addr = (uintptr_t)(memory + REGION + request.offset);
+	wr.wr.rdma.remote_addr = (uintptr_t)(request.remote ?: memory + REGION + request.offset);
 	if (request.opcode == IBV_WR_SEND_WITH_INV)
 		wr.invalidate_rkey = request.rkey;
 	else if (request.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
@@ -186,6 +188,28 @@ static inline void scribble_on_rings(void)
 	}
 	fclose(maps);
 	MUST(!rings);
+}
+
+struct test_case {
+	const char *name;
+	void (*run)(void);
+};
+
+#define CASE(function) { #function, function }
+
+/* For a program whose arguments are a device and the name of a case. */
+static inline int run_case(const struct test_case *cases, int argc, char **argv)
+{
+	if (argc != 3)
+		errx(2, "name a device and a case");
+	open_device(argv[1]);
+	for (; cases->name; cases++) {
+		if (!strcmp(cases->name, argv[2])) {
+			cases->run();
+			return 0;
+		}
+	}
+	errx(2, "there is no case `%s`", argv[2]);
 }
 
 #endif /* IBGW_VERBS_PAIR_H */

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * On-demand paging: regions that pin nothing, and follow their process's page tables.
+ *
+ * The engine cannot sleep. When it misses a page, a worker faults that in, and the transport
+ * engine tries again.
+ */
+#include <linux/mm.h>
+#include <linux/mmu_notifier.h>
+#include <linux/sched/mm.h>
+#include <linux/wait_bit.h>
+
+#include "objects.h"
+
+#define WRITABLE	1	/* a tag on the page's address */
+#define BATCH		64
+/* How much of a transfer's rest is faulted in with the page that was missed. */
+#define READAHEAD	SZ_2M
+
+struct ibgw_odp {
+	struct mmu_interval_notifier notifier;
+	struct ibgw_hca *hca;
+	u64 to_user;		/* added to an address in the region, gives the process's */
+	atomic_t faults;	/* that are under way; raised under hca->lock */
+	/* By the process's page number. Guarded by hca->lock, as is the notifier's sequence. */
+	struct xarray pages;
+};
+
+static bool invalidate(struct mmu_interval_notifier *notifier,
+		       const struct mmu_notifier_range *range, unsigned long sequence)
+{
+	struct ibgw_odp *odp = container_of(notifier, struct ibgw_odp, notifier);
+	unsigned long number, erased = 0;
+	void *entry;
+
+	spin_lock_bh(&odp->hca->lock);
+	mmu_interval_set_seq(notifier, sequence);
+	xa_for_each_range(&odp->pages, number, entry, PFN_DOWN(range->start),
+			  PFN_DOWN(range->end - 1)) {
+		xa_erase(&odp->pages, number);
+		if (++erased % BATCH)
+			continue;
+		spin_unlock_bh(&odp->hca->lock);
+		spin_lock_bh(&odp->hca->lock);
+	}
+	spin_unlock_bh(&odp->hca->lock);
+	return true;
+}
+
+static const struct mmu_interval_notifier_ops notifier_ops = { .invalidate = invalidate };
+
+struct ibgw_odp *ibgw_odp_create(struct ibgw_hca *hca, u64 start, u64 length, u64 iova)
+{
+	struct ibgw_odp *odp;
+	int err;
+
+	/* The whole address space would be an implicit region, which is not offered. */
+	if (!length || length > TASK_SIZE || start > TASK_SIZE - length)
+		return ERR_PTR(-EINVAL);
+	odp = kzalloc(sizeof(*odp), GFP_KERNEL_ACCOUNT);
+	if (!odp)
+		return ERR_PTR(-ENOMEM);
+	odp->hca = hca;
+	odp->to_user = start - iova;
+	xa_init(&odp->pages);
+	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, start & PAGE_MASK,
+					   PAGE_ALIGN(offset_in_page(start) + length),
+					   &notifier_ops);
+	if (err) {
+		kfree(odp);
+		return ERR_PTR(err);
+	}
+	atomic_inc(&hca->odp_regions);
+	return odp;
+}
+
+/* Its key is gone, so no new fault starts. */
+void ibgw_odp_destroy(struct ibgw_odp *odp)
+{
+	wait_var_event(&odp->faults, !atomic_read_acquire(&odp->faults));
+	mmu_interval_notifier_remove(&odp->notifier);
+	xa_destroy(&odp->pages);
+	atomic_dec(&odp->hca->odp_regions);
+	kfree(odp);
+}
+
+static void end_fault(struct ibgw_odp *odp)
+{
+	if (atomic_dec_and_test(&odp->faults))
+		wake_up_var(&odp->faults);
+}
+
+/*
+ * Returns how many pages it got, from @number on. They are dirty if @flags asks to write, and
+ * nothing cleans them without calling invalidate(), so no reference is kept.
+ */
+static long map_batch(struct ibgw_odp *odp, unsigned long number, unsigned long count,
+		      unsigned int flags)
+{
+	struct mm_struct *mm = odp->notifier.mm;
+	struct page *pages[BATCH];
+	unsigned long sequence;
+	bool stale;
+	long got, i;
+
+	do {
+		sequence = mmu_interval_read_begin(&odp->notifier);
+		mmap_read_lock(mm);
+		got = ibgw_get_user_pages_remote(mm, PFN_PHYS(number),
+						 min_t(unsigned long, count, BATCH), flags, pages);
+		mmap_read_unlock(mm);
+
+		spin_lock_bh(&odp->hca->lock);
+		stale = got > 0 && mmu_interval_read_retry(&odp->notifier, sequence);
+		/* If this fails, the engine misses the page again. */
+		for (i = 0; i < got && !stale; i++)
+			xa_store(&odp->pages, number + i,
+				 xa_tag_pointer(page_address(pages[i]),
+						flags & FOLL_WRITE ? WRITABLE : 0),
+				 GFP_ATOMIC | __GFP_NOWARN);
+		spin_unlock_bh(&odp->hca->lock);
+		for (i = 0; i < got; i++)
+			put_page(pages[i]);
+		cond_resched();
+	} while (stale && !fatal_signal_pending(current));
+	return got;
+}
+
+/* Returns the bytes from @address on that it has dealt with. */
+static u64 map_range(struct ibgw_odp *odp, u64 address, u64 len, unsigned int flags)
+{
+	unsigned long start = address + odp->to_user, end = PFN_UP(start + len);
+	unsigned long number = PFN_DOWN(start);
+	long got;
+
+	if (!mmget_not_zero(odp->notifier.mm))
+		return 0;
+	while (number < end && !fatal_signal_pending(current)) {
+		got = map_batch(odp, number, end - number, flags);
+		if (got <= 0 && !(flags & FOLL_NOFAULT))
+			break;
+		number += max(got, 1L);
+	}
+	mmput(odp->notifier.mm);
+	return clamp_t(s64, PFN_PHYS(number) - start, 0, len);
+}
+
+static void serve_fault(struct work_struct *work)
+{
+	struct ibgw_qp *qp = container_of(work, struct ibgw_qp, fault.work);
+	struct ibgw_fault *fault = &qp->fault;
+	struct ibgw_odp *odp = fault->odp;
+	bool mapped = map_range(odp, fault->address, fault->len, fault->write ? FOLL_WRITE : 0);
+
+	spin_lock_bh(&odp->hca->lock);
+	fault->odp = NULL;
+	fault->failed = !mapped;
+	ibgw_transport_resume(&qp->xp);
+	spin_unlock_bh(&odp->hca->lock);
+	end_fault(odp);
+	ibgw_qp_wake(qp);
+}
+
+void ibgw_fault_init(struct ibgw_fault *fault)
+{
+	INIT_WORK(&fault->work, serve_fault);
+}
+
+/* A QP has one fault at a time. Whatever else it misses meanwhile, it tries again afterwards. */
+static void miss(struct ibgw_qp *qp, const struct ibgw_mr *mr, u64 address, u64 extent, bool write)
+{
+	struct ibgw_fault *fault = &qp->fault;
+
+	if (fault->failed && fault->key == mr->key.value && fault->address == address &&
+	    fault->write == write) {
+		fault->failed = false;
+		return;
+	}
+	fault->missed = true;
+	if (fault->odp)
+		return;
+	atomic_inc(&mr->odp->faults);
+	fault->odp = mr->odp;
+	fault->key = mr->key.value;
+	fault->address = address;
+	fault->len = min_t(u64, extent, READAHEAD);
+	fault->write = write;
+	fault->failed = false;
+	queue_work(system_dfl_wq, &fault->work);
+}
+
+/* Good to the end of its page, while hca->lock is held. The transfer goes on for @extent bytes. */
+void *ibgw_odp_locate(struct ibgw_qp *qp, const struct ibgw_mr *mr, u64 address, u64 extent,
+		      bool write)
+{
+	void *entry = xa_load(&mr->odp->pages, PFN_DOWN(address + mr->odp->to_user));
+
+	lockdep_assert_held(&mr->odp->hca->lock);
+	if (entry && (!write || xa_pointer_tag(entry) == WRITABLE))
+		return xa_untag_pointer(entry) + offset_in_page(address);
+	miss(qp, mr, address, min(extent, mr->key.start + mr->key.length - address), write);
+	return NULL;
+}
+
+static struct ibgw_odp *hold_for_advice(struct ib_pd *pd, const struct ib_sge *sge, int access)
+{
+	struct ibgw_hca *hca = to_hca(pd->device);
+	struct ibgw_odp *odp = NULL;
+	struct ibgw_key *key;
+
+	spin_lock_bh(&hca->lock);
+	key = ibgw_key_find(pd, sge->lkey);
+	if (key && key->kind == IBGW_KEY_USER && key->valid && key->value == sge->lkey &&
+	    (key->access & access) == access && ibgw_key_covers(key, sge->addr, sge->length))
+		odp = container_of(key, struct ibgw_mr, key)->odp;
+	if (odp)
+		atomic_inc(&odp->faults);
+	spin_unlock_bh(&hca->lock);
+	return odp;
+}
+
+/* It is always done at once, but only a caller that asks to wait hears of missing memory. */
+static int advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 flags,
+		     struct ib_sge *list, u32 count, struct uverbs_attr_bundle *attrs)
+{
+	static const unsigned int faults[] = {
+		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH] = 0,
+		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_WRITE] = FOLL_WRITE,
+		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT] = FOLL_NOFAULT,
+	};
+	const struct ib_sge *sge;
+
+	if (advice >= ARRAY_SIZE(faults))
+		return -EOPNOTSUPP;
+	for (sge = list; sge < list + count; sge++) {
+		int access = faults[advice] & FOLL_WRITE ? IB_ACCESS_LOCAL_WRITE : 0;
+		struct ibgw_odp *odp = hold_for_advice(pd, sge, access);
+		u64 mapped;
+
+		if (!odp)
+			return -EINVAL;
+		mapped = map_range(odp, sge->addr, sge->length, faults[advice]);
+		end_fault(odp);
+		if (mapped < sge->length && flags & IB_UVERBS_ADVISE_MR_FLAG_FLUSH)
+			return -EFAULT;
+	}
+	return 0;
+}
+
+const struct ib_device_ops ibgw_odp_ops = {
+	.advise_mr = advise_mr,
+};
