@@ -41,6 +41,8 @@ def pytest_runtest_makereport(item, call):
             report.outcome = "failed"
             report.longrepr = f"the kernel of {guest.name} complained:\n{guest.trouble()}"
         if report.failed:
+            report.sections += [(f"still running on {guest.name}: {job.script[:60]}",
+                                 job.output[-1000:]) for job in guest.running_jobs if job.output]
             guest.kill_jobs_since(item.first_jobs.get(guest))
 
 

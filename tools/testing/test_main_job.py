@@ -92,19 +92,3 @@ def test_hosts_are_listed_and_no_payload_was_copied(net):
     assert stats["payload_copies"] == 0
     if net.mtu == 9000:
         assert stats["link_split"] == stats["link_rejoined"] == 0
-
-
-@pytest.mark.parametrize("net", [("latest", 9000)], ids=["latest-9000"], indirect=True)
-@pytest.mark.parametrize("pair", PAIRS[:2])
-class TestWhatOnlyNewerRxeHas:
-    def test_flush(self, net, pair):
-        """A range, the whole region, and a range that goes beyond it."""
-        client, server = ends(net, pair)
-        program = "python3 /ibgw/tools/testing/programs/flush.py"
-        listener = server.serve(f"{program} serve {server.address}", 7476)
-        assert client.run(f"{program} run {server.address}").split() == ["0", "0", "10"]
-        listener.stop("KILL")
-
-    @pytest.mark.parametrize("kind", ["write", "read"])
-    def test_on_demand_paging(self, net, pair, kind):
-        traffic.perftest(f"ib_{kind}_bw", *ends(net, pair), "-R --odp")

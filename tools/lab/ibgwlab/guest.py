@@ -211,6 +211,10 @@ class Guest:
     def job_count(self) -> int:
         return len(self._jobs)
 
+    @property
+    def running_jobs(self) -> list[Job]:
+        return [job for job in self._jobs if not job.ended.is_set()]
+
     def kill_jobs_since(self, first: Optional[int]) -> None:
         for job in self._jobs[first:] if first else []:
             if not job.ended.is_set():

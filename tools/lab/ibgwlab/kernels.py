@@ -39,6 +39,7 @@ _KEPT_MODULES = """arch/**/* block/* crypto/**/* fs/**/* lib/**/* net/**/* drive
     drivers/nvme/**/* drivers/scsi/iscsi_tcp drivers/scsi/libiscsi* drivers/scsi/scsi_*
     drivers/scsi/sd_mod drivers/scsi/sg drivers/target/* drivers/target/iscsi/*
     drivers/target/loopback/* drivers/virtio/*""".split()
+_CHECKERS = CHECKOUT / "tools/lab/kernel/checkers"
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,8 @@ def source() -> Path:
 
 def _build_debug(config: Path, root: Path) -> None:
     objects = root / "build"
-    make = ("make", "-s", "-C", str(source()), f"O={objects}")
+    make = ("make", "-s", "-C", str(source()), f"O={objects}",
+            f"--eval=include {_CHECKERS}.mk")
     say("building the debug kernel; this happens once, and takes about 10 minutes on two cores")
     run(*make, f"KCONFIG_ALLCONFIG={config}", "allnoconfig")
     got = set((objects / ".config").read_text().splitlines())
@@ -162,6 +164,7 @@ def get(name: str) -> Kernel:
         raise LabError(f"no kernel is named {name}; choose from {', '.join(NAMES)}")
     config = CHECKOUT / "tools/lab/debug-kernel.config"
     options = [line for line in config.read_text().splitlines() if line.startswith("CONFIG_")]
+    options += [_CHECKERS.with_suffix(suffix).read_text() for suffix in (".h", ".mk")]
     # Modules must come from the same compiler, which is this machine's.
     entry = f"debug-{packages.release()}-{digest(options)}"
     return Kernel(name, "amd64", cached(entry, lambda root: _build_debug(config, root)))

@@ -8,7 +8,7 @@ ibgw-y += tools/lab/kernel/starve.o $(patsubst %,kunit/%.o, \
 ldflags-y := $(addprefix --wrap=,$(shell sed -n 's/^STARVE[A-Z_]*.\([a-z0-9_]*\),.*/\1/p' \
 	$(src)/tools/lab/kernel/starve.c))
 else
-obj-$(CONFIG_X86) += ibgw_valve.o
+obj-m += $(if $(CONFIG_X86),ibgw_valve.o)
 ibgw_valve-y := tools/bench/valve/profile.o tools/bench/valve/valve.o
 $(addprefix $(obj)/,$(ibgw_valve-y)): $(obj)/ibgw_features.h
 endif

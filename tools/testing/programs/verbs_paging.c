@@ -2,7 +2,10 @@
 /* On-demand paging, on QPs that allow no RNR retry: verbs-paging DEVICE CASE */
 #include <errno.h>
 #include <pthread.h>
+#include <rdma/ib_user_ioctl_cmds.h>
+#include <rdma/rdma_user_ioctl_cmds.h>
 #include <stdatomic.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -164,11 +167,24 @@ static void missing_memory_is_an_error(void)
 	EXPECT(!ibv_reg_mr(pd, NULL, SIZE_MAX, ALL_ACCESS | IBV_ACCESS_ON_DEMAND));
 }
 
+/* rdma-core's rxe provider does not pass ibv_advise_mr() on yet. Returns an error's number. */
 static int advise(const struct ibv_mr *mr, enum ibv_advise_mr_advice advice, uint32_t len)
 {
 	struct ibv_sge sge = { (uintptr_t)mr->addr, len, mr->lkey };
+	const struct ib_uverbs_attr attrs[] = {
+		{ UVERBS_ATTR_ADVISE_MR_PD_HANDLE, .data = pd->handle },
+		{ UVERBS_ATTR_ADVISE_MR_ADVICE, sizeof(uint64_t), .data = advice },
+		{ UVERBS_ATTR_ADVISE_MR_FLAGS, sizeof(uint64_t), .data = IBV_ADVISE_MR_FLAG_FLUSH },
+		{ UVERBS_ATTR_ADVISE_MR_SGE_LIST, sizeof(sge), .data = (uintptr_t)&sge },
+	};
+	struct ib_uverbs_ioctl_hdr *request = alloca(sizeof(*request) + sizeof(attrs));
 
-	return ibv_advise_mr(pd, advice, IBV_ADVISE_MR_FLAG_FLUSH, &sge, 1);
+	*request = (struct ib_uverbs_ioctl_hdr) {
+		sizeof(*request) + sizeof(attrs), UVERBS_OBJECT_MR, UVERBS_METHOD_ADVISE_MR,
+		sizeof(attrs) / sizeof(*attrs), .driver_id = RDMA_DRIVER_RXE
+	};
+	memcpy(request->attrs, attrs, sizeof(attrs));
+	return ioctl(context->cmd_fd, RDMA_VERBS_IOCTL, request) ? errno : 0;
 }
 
 static void advice_brings_pages_in(void)
