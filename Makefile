@@ -27,7 +27,7 @@ unexport CMD
 
 # `make test T=rping` runs the tests whose names match. JOBS is how many files run at once.
 test:
-	@$(LAB) test --jobs=$(or $(JOBS),$(if $(T),1,2)) $(if $(T),-m "not fuzz" -k "$(T)")
+	@$(LAB) test --jobs=$(or $(JOBS),$(if $(T),1,auto)) $(if $(T),-m "not fuzz" -k "$(T)")
 
 soak:
 	@$(LAB) test --jobs=$(or $(JOBS),1) -m soak $(if $(T),-k "$(T)")

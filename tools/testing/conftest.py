@@ -12,6 +12,14 @@ from ibgwlab.lab import Lab
 pytest.register_assert_rewrite("relaying", "traffic")
 
 _running = []
+# The longest files go first, so that no worker is left alone with one at the end.
+LONGEST = ["test_chaos", "test_kunit", "test_debug_kernel", "test_main_job", "test_lossless",
+           "test_relay_delivery", "test_addresses", "test_faults", "test_relay", "test_congestion"]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: (*LONGEST, item.path.stem).index(item.path.stem))
 
 
 @pytest.fixture(scope="session")

@@ -307,7 +307,6 @@ static void copy_user_operands(struct ibgw_send *send, const struct rxe_send_wr 
 	} else if (work->opcode == IB_WR_FLUSH) {
 		work->address = ibgw_flush_of(wr)->remote_addr;
 		work->key = ibgw_flush_of(wr)->rkey;
-		work->flush_length = ibgw_flush_of(wr)->length;
 		work->flush_bits = (ibgw_flush_of(wr)->type & IBGW_FETH_PLACEMENT) |
 				   (ibgw_flush_of(wr)->level * IBGW_FETH_REGION & IBGW_FETH_LEVEL);
 	} else {
@@ -340,7 +339,8 @@ static enum ib_wc_status import(struct ibgw_qp *qp, struct ibgw_send *send,
 	if (work->opcode == IB_WR_ATOMIC_WRITE)
 		work->flags |= IB_SEND_INLINE;
 	if (work->opcode == IB_WR_FLUSH) {
-		/* rdma-core leaves an earlier request's list in the slot. */
+		/* Its length is where that of the data would be, and it has no list. */
+		work->flush_length = inline_len;
 		work->flags &= ~IB_SEND_INLINE;
 	} else if (work->flags & IB_SEND_INLINE) {
 		if (!may_be_inline(work->opcode) ||

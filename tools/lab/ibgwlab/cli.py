@@ -14,6 +14,7 @@ from .host import BUILD, CHECKOUT, LabError
 from .lab import Lab
 
 _MOST_CPUS = 64
+_MOST_JOBS = 8
 _LEAST_MEGABYTES = 256
 
 
@@ -21,6 +22,11 @@ def _cpus(text: str) -> int:
     if not re.fullmatch("[0-9]+", text) or not 1 <= int(text) <= _MOST_CPUS:
         raise argparse.ArgumentTypeError(f"give a number from 1 to {_MOST_CPUS}, not {text!r}")
     return int(text)
+
+
+def _jobs(text: str) -> int:
+    """Guests idle for a third of the time."""
+    return min(len(os.sched_getaffinity(0)) + 1, _MOST_JOBS) if text == "auto" else int(text)
 
 
 def _megabytes(text: str) -> int:
@@ -108,8 +114,8 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--output", type=Path, default=BUILD / "validate", help="for the pages")
     command.set_defaults(action=_validate)
     command = commands.add_parser("test", help="run the tests; further arguments go to pytest")
-    command.add_argument("--jobs", type=int, default=1,
-                         help="files to run at once; with more than one, a guest has one CPU")
+    command.add_argument("--jobs", type=_jobs, default=1,
+                         help="files to run at once, or `auto`; with several, a guest has one CPU")
     command.set_defaults(action=_test)
     commands.add_parser("lint", help="run the linters").set_defaults(action=lambda _: lint.run())
     command = commands.add_parser("coverage", help="count the module's lines that tests run")

@@ -36,7 +36,9 @@ class Node:
     def serve(self, script: str, port: int) -> Job:
         """Start an rdma_cm server, and wait until it listens."""
         job = self.start(f"exec {script}")
-        self.until(f"rdma resource show cm_id | grep -q 'LISTEN.*src-addr [^ ]*:{port} '")
+        # Asking takes the CPU from the server, so it has some time first.
+        self.run(f"""listening='LISTEN[[:print:]]*src-addr [^ ]*:{port} '
+            until sleep 0.1; [[ $(rdma resource show cm_id) =~ $listening ]]; do :; done""")
         return job
 
     def guid(self, device: str = "") -> str:

@@ -17,7 +17,10 @@ _CONSOLES = {"amd64": "ttyS0", "arm64": "ttyAMA0"}
 
 # With random addresses, QEMU would translate every library again for each process.
 _ARGUMENTS = ("loglevel=5 panic=-1 oops=panic mitigations=off norandmaps nokaslr no_timer_check "
-              "tsc=reliable init_on_alloc=0 randomize_kstack_offset=off audit=0 cryptomgr.notests")
+              "tsc=reliable cryptomgr.notests")
+# Benchmarks count instructions, and so keep a current processor and the kernel's defaults.
+_BENCHMARK_MODEL = ["-cpu", "max,la57=off"]
+_SHORTCUTS = "init_on_alloc=0 randomize_kstack_offset=off audit=0"
 
 
 def option(path: Path) -> str:
@@ -50,10 +53,11 @@ class Machine:
 
     def command(self) -> list[str]:
         root = roots.qemu()
+        model = _BENCHMARK_MODEL if self.clock == "repeatable" else _MODELS[self.architecture]
         return ["env", f"QEMU_MODULE_DIR={root}/usr/lib/x86_64-linux-gnu/qemu",
                 "setpriv", "--pdeathsig", "KILL", f"{root}/usr/bin/{_PROGRAMS[self.architecture]}",
                 "-L", f"{root}/usr/share/qemu", "-L", f"{root}/usr/share/seabios",
-                *self._accelerators(), *_MODELS[self.architecture], "-m", str(self.megabytes),
+                *self._accelerators(), *model, "-m", str(self.megabytes),
                 # Without ACPI, a guest counts sockets and not cores.
                 "-smp", f"{self.cpus},sockets={self.cpus}",
                 "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"]
@@ -62,6 +66,8 @@ class Machine:
         """An emulated TSC is this machine's, whose BogoMIPS are twice its MHz. A guest that is left
         to measure it on a busy machine can get a clock that runs twenty times too fast."""
         arguments = f"console={_CONSOLES[self.architecture]} {_ARGUMENTS}"
+        if self.clock != "repeatable":
+            arguments += f" {_SHORTCUTS}"
         found = re.search(r"^bogomips\s*: ([\d.]+)", _this_cpu(), re.M)
         if found and "constant_tsc" in _this_cpu().split() and self.clock == "real" and (
                 self.architecture == "amd64"):

@@ -12,7 +12,7 @@ from pathlib import Path
 from .host import run
 from .roots import TRIPLETS, Userland
 
-_PROGRAMS = """bash cat cut ethtool grep head ip modprobe nice ping rdma rping sleep socat ss tc
+_PROGRAMS = """bash cat cut ethtool grep head ip modprobe nice ping rdma rping socat ss tc
     timeout env sysctl""".split()
 _LOADERS = {"amd64": "lib64/ld-linux-x86-64.so.2", "arm64": "lib/ld-linux-aarch64.so.1"}
 

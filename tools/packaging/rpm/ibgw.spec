@@ -57,7 +57,8 @@ Recommends:     iproute
 
 %description tools
 ibgwctl, which configures, watches and diagnoses gateways, a unit that
-configures them at boot, the RoCEv2 fabric tester ibgw-validate, and the manual.
+configures them at boot, the RoCEv2 fabric tester ibgw-validate, and the
+manual.
 
 %package -n ibgwd
 Summary:        Gateway between InfiniBand and RoCEv2 - management daemon
