@@ -13,22 +13,21 @@
 #define NO_REGISTERS	0
 #define READS_AND_WRITES 3
 
-/* Version 1 of QEMU's plugin interface, for which Debian has no header. */
-typedef void translated(uint64_t id, void *block);
+/* Version 7 of QEMU's plugin interface, for which Debian has no header. */
+typedef void translated(void *block, void *data);
 typedef void executed(unsigned int cpu, void *data);
 typedef void accessed(unsigned int cpu, uint32_t access, uint64_t address, void *data);
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, translated *callback);
+void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, translated *callback, void *data);
 void qemu_plugin_register_vcpu_insn_exec_cb(void *insn, executed *callback, int flags, void *data);
 void qemu_plugin_register_vcpu_mem_cb(void *insn, accessed *callback, int flags, int kinds,
 				      void *data);
 size_t qemu_plugin_tb_n_insns(const void *block);
 void *qemu_plugin_tb_get_insn(const void *block, size_t index);
-const void *qemu_plugin_insn_data(const void *insn);
-size_t qemu_plugin_insn_size(const void *insn);
+size_t qemu_plugin_insn_data(const void *insn, void *into, size_t len);
 uint64_t qemu_plugin_insn_vaddr(const void *insn);
 bool qemu_plugin_mem_is_store(uint32_t access);
 
-const int qemu_plugin_version = 1;
+const int qemu_plugin_version = 7;
 
 static FILE *file;
 static bool recording[MAX_CPUS];
@@ -50,16 +49,16 @@ static void on_access(unsigned int cpu, uint32_t access, uint64_t address, void 
 
 static uintptr_t mark_of(const void *insn)
 {
-	const uint8_t *bytes = qemu_plugin_insn_data(insn);
+	uint8_t bytes[8];
 
-	return qemu_plugin_insn_size(insn) == 7 && !memcmp(bytes, "\x0f\x1f\x80", 3) &&
-			       !memcmp(bytes + 4, "\x00\x6d\x1b", 3) ?
-		       bytes[3] :
-		       0;
+	if (qemu_plugin_insn_data(insn, bytes, sizeof(bytes)) != 7 ||
+	    memcmp(bytes, "\x0f\x1f\x80", 3) != 0 || memcmp(bytes + 4, "\x00\x6d\x1b", 3) != 0)
+		return 0;
+	return bytes[3];
 }
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): a callback's only argument is a pointer. */
-static void on_translation(uint64_t id, void *block)
+static void on_translation(void *block, void *unused)
 {
 	for (size_t i = 0; i < qemu_plugin_tb_n_insns(block); i++) {
 		void *insn = qemu_plugin_tb_get_insn(block, i);
@@ -79,6 +78,6 @@ int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)
 {
 	file = argc == 1 && !strncmp(argv[0], "into=", 5) ? fopen(argv[0] + 5, "we") : NULL;
 	if (file)
-		qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
+		qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation, NULL);
 	return !file;
 }

@@ -3,6 +3,7 @@
 
 import os
 import pty
+import re
 import shlex
 import subprocess
 import time
@@ -11,6 +12,8 @@ import pytest
 
 from ibgwlab.guest import PATIENCE, wait_for
 from ibgwlab.host import CHECKOUT
+from ibgwlab.lab import Lab
+from rough import FIND_LEAKS
 
 
 def test_a_command_runs_in_the_fabric_with_the_users_files_and_gives_its_status(tmp_path):
@@ -108,3 +111,18 @@ def test_make_lab_opens_a_shell(tmp_path):
         finally:
             os.close(ours)
     assert lab.returncode == 0
+
+
+@pytest.mark.soak
+def test_the_debug_kernels_checkers_find_faults_and_say_where():
+    """checkers.h and checkers.mk change how they are built."""
+    with Lab("debug") as lab:
+        guest = lab.guest("faulty")
+        guest.run("modprobe ibgw_faulty")
+        assert re.search(r"unreferenced object(.*\n)+? +(\[.*\] )?leak\+", guest.run(FIND_LEAKS))
+        log = guest.run("dmesg")
+    assert "BUG: KASAN: slab-use-after-free in use_after_free" in log
+    for event in "Allocated", "Freed":
+        stack = re.search(rf"{event} by task.*\n((.*\+0x.*\n)+)", log)[1]
+        assert re.search(r"use_after_free\+(.*\n)+.*do_init_module", stack), stack
+    assert "UBSAN: shift-out-of-bounds" in log and "possible circular locking dependency" in log

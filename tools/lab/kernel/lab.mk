@@ -7,6 +7,9 @@ ibgw-y += tools/lab/kernel/starve.o $(patsubst %,kunit/%.o, \
 	dcqcn gateway hca limits link mgmt partitions properties pushback qos switch transport wire)
 ldflags-y := $(addprefix --wrap=,$(shell sed -n 's/^STARVE[A-Z_]*.\([a-z0-9_]*\),.*/\1/p' \
 	$(src)/tools/lab/kernel/starve.c))
+obj-m += ibgw_faulty.o
+ibgw_faulty-y := tools/lab/kernel/faulty.o
+$(obj)/tools/lab/kernel/faulty.o: $(obj)/ibgw_features.h
 else
 obj-m += $(if $(CONFIG_X86),ibgw_valve.o)
 ibgw_valve-y := tools/bench/valve/profile.o tools/bench/valve/valve.o
