@@ -44,9 +44,11 @@ def enrol(flash, certificate):
 
 
 class SecureGuest(Guest):
+    """It has one CPU, since a second needs a module of the lab's that no one has signed."""
+
     def __init__(self, lab, name, certificate):
         self.certificate = certificate
-        super().__init__(name, lab.kernel, roots.userland(), lab.directory)
+        super().__init__(name, lab.kernel, roots.userland(), lab.directory, cpus=1)
         lab.guests.append(self)
 
     def initramfs(self):

@@ -72,7 +72,7 @@ def test_another_system_is_told_what_it_lacks(tmp_path):
 
 @pytest.mark.soak
 def test_a_guest_survives_patches_to_code_that_its_other_cpu_runs(open_lab):
-    """QEMU 7.2 and 10.0 can keep a translation of the int3 that guards a patch, and kill it."""
+    """Without ibgw_stale_int3, QEMU kills it, and soonest on a busy machine."""
     with open_lab("6.12") as lab:
         guest = lab.guest("patched", cpus=2)
         guest.start("exec taskset 2 ping -f -q 127.0.0.1")

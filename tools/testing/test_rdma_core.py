@@ -25,7 +25,7 @@ def unpack_suite(guest):
 
 def run_suite(guest, device):
     output = guest.run(f"""cd /tmp/suite
-        export PYTHONPATH=.:/programs/usr/lib/python3/dist-packages
+        export PYTHONPATH=.:tests:/programs/usr/lib/python3/dist-packages
         python3 /ibgw/tools/testing/programs/rdma_core_suite.py --dev {device}""", 5 * PATIENCE)
     return dict(re.findall(r"^RESULT (\S+) (\w+)$", output, re.M)), output
 

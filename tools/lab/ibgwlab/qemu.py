@@ -13,7 +13,8 @@ _PROGRAMS = {"amd64": "qemu-system-x86_64", "arm64": "qemu-system-aarch64"}
 # with `rep movsb` and AVX, which are slow to emulate.
 _MODELS = {"amd64": ["-cpu", "Westmere,rdrand=on"],
            "arm64": ["-machine", "virt", "-cpu", "neoverse-n1"]}
-_CONSOLES = {"amd64": "ttyS0", "arm64": "ttyAMA0"}
+# On x86, the guest's init starts the other CPUs.
+_OWN_ARGUMENTS = {"amd64": "console=ttyS0 maxcpus=1 noreplace-smp", "arm64": "console=ttyAMA0"}
 
 # With random addresses, QEMU would translate every library again for each process.
 _ARGUMENTS = ("loglevel=5 panic=-1 oops=panic mitigations=off norandmaps nokaslr no_timer_check "
@@ -65,7 +66,7 @@ class Machine:
     def kernel_arguments(self) -> str:
         """An emulated TSC is this machine's, whose BogoMIPS are twice its MHz. A guest that is left
         to measure it on a busy machine can get a clock that runs twenty times too fast."""
-        arguments = f"console={_CONSOLES[self.architecture]} {_ARGUMENTS}"
+        arguments = f"{_OWN_ARGUMENTS[self.architecture]} {_ARGUMENTS}"
         if self.clock != "repeatable":
             arguments += f" {_SHORTCUTS}"
         found = re.search(r"^bogomips\s*: ([\d.]+)", _this_cpu(), re.M)

@@ -34,7 +34,7 @@ class _Use:
 class Tracer:
     def __init__(self, lab: Lab) -> None:
         self._trace: Path = lab.directory / "accesses"
-        self.valves = Valves(lab.guest("traced", extra=[
+        self.valves = Valves(lab.guest("traced", cpus=2, extra=[
             "-plugin", f"{qemu.option(BUILD / 'tools/accesses.so')},into={self._trace}"]))
         self.hosts = self.valves.net.ib, self.valves.add_second_host()
         self._symbols = sorted(

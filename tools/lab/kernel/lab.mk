@@ -1,19 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # What Kbuild adds for the lab's guests.
 
+ibgw_faulty-y := tools/lab/kernel/faulty.o
+ibgw_stale_int3-y := tools/lab/kernel/stale_int3.o
+ibgw_valve-y := tools/bench/valve/profile.o tools/bench/valve/valve.o
+$(addprefix $(obj)/,$(ibgw_faulty-y) $(ibgw_stale_int3-y) $(ibgw_valve-y)): $(obj)/ibgw_features.h
+
+ifdef CONFIG_X86
+obj-m += ibgw_stale_int3.o $(if $(CONFIG_KUNIT),ibgw_faulty.o,ibgw_valve.o)
+endif
+
 ifdef CONFIG_KUNIT
 GCOV_PROFILE := y
 ibgw-y += tools/lab/kernel/starve.o $(patsubst %,kunit/%.o, \
 	dcqcn gateway hca limits link mgmt partitions properties pushback qos switch transport wire)
-ldflags-y := $(addprefix --wrap=,$(shell sed -n 's/^STARVE[A-Z_]*.\([a-z0-9_]*\),.*/\1/p' \
+LDFLAGS_ibgw.o := $(addprefix --wrap=,$(shell sed -n 's/^STARVE[A-Z_]*.\([a-z0-9_]*\),.*/\1/p' \
 	$(src)/tools/lab/kernel/starve.c))
-obj-m += ibgw_faulty.o
-ibgw_faulty-y := tools/lab/kernel/faulty.o
-$(obj)/tools/lab/kernel/faulty.o: $(obj)/ibgw_features.h
-else
-obj-m += $(if $(CONFIG_X86),ibgw_valve.o)
-ibgw_valve-y := tools/bench/valve/profile.o tools/bench/valve/valve.o
-$(addprefix $(obj)/,$(ibgw_valve-y)): $(obj)/ibgw_features.h
 endif
 
 # Reading the kernel's headers is most of the time that a file takes, so it is done once. GCC uses a

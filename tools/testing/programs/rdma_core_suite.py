@@ -8,7 +8,7 @@ import os
 import sys
 import unittest
 
-from tests.args_parser import parser
+from args_parser import parser
 
 OUTCOMES = ["ok", "skipped", "failed"]
 
