@@ -18,8 +18,9 @@ MANUAL = CHECKOUT / "Documentation/software-infiniband.md"
 def unpack_suite(guest):
     target = guest.share / "suite/tests"
     shutil.copytree(next(guest.userland.programs.glob("usr/share/doc/*/tests")), target)
-    for packed in target.glob("*.gz"):
+    for packed in list(target.glob("*.gz")):
         packed.with_suffix("").write_bytes(gzip.decompress(packed.read_bytes()))
+        packed.unlink()
     guest.run("cp -r /share/suite /tmp")
 
 

@@ -82,11 +82,12 @@ def tools(*targets: str) -> None:
 
 def _cross_tools(userland: roots.Userland) -> Path:
     tree, triplet = BUILD / userland.name, roots.TRIPLETS[userland.architecture]
+    searched = [userland.root / "usr" / name / "pkgconfig"
+                for name in (f"lib/{triplet}", "lib", "share")]
     with locked(tree):
         _link_sources(tree, _TOOL_SOURCES)
         run("env", f"PKG_CONFIG_SYSROOT_DIR={userland.root}",
-            f"PKG_CONFIG_LIBDIR={userland.root}/usr/lib/{triplet}/pkgconfig:"
-            f"{userland.root}/usr/share/pkgconfig", "make", "-s", JOBS, "-C", tree,
+            f"PKG_CONFIG_LIBDIR={':'.join(map(str, searched))}", "make", "-s", JOBS, "-C", tree,
             f"CC={roots.compilers()}/usr/bin/{triplet}-gcc-14 --sysroot={userland.root}",
             "CFLAGS=-O2 -Werror", "tools", "ibgwd", "guest-programs",
             "build/tools/verbs-check", progress=f"compiling the tools for {userland.architecture}")
