@@ -66,6 +66,7 @@ def test_every_rc_operation_in_pieces_and_with_a_late_receiver(pair):
     "a_refused_request_is_never_sent",
     "only_its_own_connection_invalidates_a_window",
     "a_receive_with_no_place_for_the_grh_fails_its_qp",
+    "a_resized_srq_keeps_its_requests",
     "a_qp_leaves_a_group_as_often_as_it_joined"])
 def test_verbs(pair, case):
     pair.a.run(f"verbs-features ib_a {case}")

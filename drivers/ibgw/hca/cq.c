@@ -4,9 +4,6 @@
 
 #include "objects.h"
 
-/* The engine stands still while completions are moved. */
-#define RESIZE_LIMIT 65536
-
 static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		     struct ibgw_cq_request *request)
 {
@@ -58,17 +55,12 @@ static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 /* Moves the completions to @ring, which becomes the old one. */
 static int move_to(struct ibgw_cq *cq, struct ibgw_ring *ring, u32 room)
 {
-	u32 first = ibgw_ring_consumer(&cq->ring);
-	u32 count = ibgw_ring_span(&cq->ring, first, cq->ring.index);
+	int count = ibgw_ring_fill(ring, room, &cq->ring, ibgw_ring_consumer(&cq->ring),
+				   cq->ring.index);
 
-	if (count > room)
-		return -EINVAL;
-	if (count > RESIZE_LIMIT)
-		return -EBUSY;
-	for (; ring->index < count; ring->index++)
-		memcpy(ibgw_ring_slot(ring, ring->index),
-		       ibgw_ring_slot(&cq->ring, first + ring->index), sizeof(struct ib_uverbs_wc));
-	ibgw_ring_set_producer(ring, count);
+	if (count < 0)
+		return count;
+	ring->index = count;
 	spin_lock_irq(&cq->lock);
 	swap(cq->ring, *ring);
 	spin_unlock_irq(&cq->lock);

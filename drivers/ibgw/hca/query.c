@@ -60,7 +60,8 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 				    IB_DEVICE_PORT_ACTIVE_EVENT | IB_DEVICE_SYS_IMAGE_GUID |
 				    IB_DEVICE_RC_RNR_NAK_GEN | IB_DEVICE_MEM_MGT_EXTENSIONS |
 				    IB_DEVICE_MEM_WINDOW | IB_DEVICE_MEM_WINDOW_TYPE_2B |
-				    IB_DEVICE_ATOMIC_WRITE | IB_DEVICE_FLUSH_GLOBAL,
+				    IB_DEVICE_SRQ_RESIZE | IB_DEVICE_ATOMIC_WRITE |
+				    IB_DEVICE_FLUSH_GLOBAL,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_mr_size = U64_MAX,
 		.page_size_cap = PAGE_SIZES,

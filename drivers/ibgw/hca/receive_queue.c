@@ -7,15 +7,19 @@
 
 static_assert(sizeof(struct rxe_sge) == sizeof(struct ib_sge));
 
+static size_t slot_size_for(u32 max_sge)
+{
+	return sizeof(struct rxe_recv_wqe) + max_sge * sizeof(struct rxe_sge);
+}
+
 int ibgw_receive_queue_create(struct ibgw_receive_queue *rq, struct ib_pd *pd, u32 *max_wr,
 			      u32 max_sge, struct ib_udata *udata, struct mminfo *info)
 {
-	size_t slot_size = sizeof(struct rxe_recv_wqe) + max_sge * sizeof(struct rxe_sge);
 	int err;
 
 	if (*max_wr > IBGW_MAX_WR || max_sge > IBGW_MAX_SGE)
 		return -EINVAL;
-	err = ibgw_ring_create(&rq->ring, *max_wr, slot_size, udata, info);
+	err = ibgw_ring_create(&rq->ring, *max_wr, slot_size_for(max_sge), udata, info);
 	if (err)
 		return err;
 	spin_lock_init(&rq->post_lock);
@@ -226,23 +230,64 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 	return err;
 }
 
+/* Only for a process, which says where it wants to hear of the new ring. */
+static int make_resized_ring(struct ibgw_srq *srq, struct ibgw_ring *ring, u32 max_wr,
+			     struct ib_udata *udata)
+{
+	struct rxe_modify_srq_cmd command;
+	struct mminfo info = {};
+	int err;
+
+	if (!udata)
+		return -EOPNOTSUPP;
+	if (!max_wr || max_wr > IBGW_MAX_WR || udata->inlen < sizeof(command))
+		return -EINVAL;
+	err = ib_copy_from_udata(&command, udata, sizeof(command)) ?:
+	      ibgw_ring_create(ring, max_wr, slot_size_for(srq->queue.max_sge), udata, &info);
+	if (!err && copy_to_user(u64_to_user_ptr(command.mmap_info_addr), &info, sizeof(info)))
+		err = -EFAULT;
+	return err;
+}
+
+/* A new @ring gets the posted requests, and becomes the old one. */
+static int change_srq(struct ibgw_srq *srq, struct ibgw_ring *ring, const struct ib_srq_attr *attr,
+		      enum ib_srq_attr_mask mask)
+{
+	struct ibgw_ring *old = &srq->queue.ring;
+	u32 limit = mask & IB_SRQ_LIMIT ? attr->srq_limit : srq->limit;
+	int count;
+
+	lockdep_assert_held(&to_hca(srq->ib.device)->lock);
+	if (limit > (mask & IB_SRQ_MAX_WR ? ring : old)->mask)
+		return -EINVAL;
+	if (mask & IB_SRQ_MAX_WR) {
+		count = ibgw_ring_fill(ring, attr->max_wr, old, old->index, ibgw_ring_producer(old));
+		if (count < 0)
+			return count;
+		swap(*old, *ring);
+	}
+	srq->limit = limit;
+	return 0;
+}
+
 static int modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
 		      struct ib_udata *udata)
 {
 	struct ibgw_hca *hca = to_hca(ibsrq->device);
-	struct ibgw_srq *srq = to_srq(ibsrq);
+	struct ibgw_ring ring = {};
+	int err = 0;
 
-	if (mask & ~IB_SRQ_LIMIT)
+	if (mask & ~(IB_SRQ_LIMIT | IB_SRQ_MAX_WR))
 		return -EOPNOTSUPP;
-	if (!mask)
-		return 0;
-	if (attr->srq_limit > srq->queue.ring.mask)
-		return -EINVAL;
-
-	spin_lock_bh(&hca->lock);
-	srq->limit = attr->srq_limit;
-	spin_unlock_bh(&hca->lock);
-	return 0;
+	if (mask & IB_SRQ_MAX_WR)
+		err = make_resized_ring(to_srq(ibsrq), &ring, attr->max_wr, udata);
+	if (!err) {
+		spin_lock_bh(&hca->lock);
+		err = change_srq(to_srq(ibsrq), &ring, attr, mask);
+		spin_unlock_bh(&hca->lock);
+	}
+	ibgw_ring_destroy(&ring);
+	return err;
 }
 
 static int query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)

@@ -7,6 +7,9 @@
 
 #include "objects.h"
 
+/* The engine stands still while entries are moved. */
+#define RESIZE_LIMIT SZ_4M
+
 /* Owns the buffer of a user's ring, since an mmap() may be under way when the ring is destroyed. */
 struct mapping {
 	struct rdma_user_mmap_entry entry;
@@ -70,6 +73,23 @@ void ibgw_ring_destroy(struct ibgw_ring *ring)
 		rdma_user_mmap_entry_remove(ring->mapping);
 	else
 		kvfree(ring->buffer);
+}
+
+/* Makes the entries from @first up to @end the only ones of a new ring, and counts them. */
+int ibgw_ring_fill(struct ibgw_ring *ring, u32 room, const struct ibgw_ring *old, u32 first,
+		   u32 end)
+{
+	u32 i, count = ibgw_ring_span(old, first, end);
+
+	if (count > room)
+		return -EINVAL;
+	if (count > RESIZE_LIMIT >> ring->slot_shift)
+		return -EBUSY;
+	for (i = 0; i < count; i++)
+		memcpy(ibgw_ring_slot(ring, i), ibgw_ring_slot(old, first + i),
+		       BIT(ring->slot_shift));
+	ibgw_ring_set_producer(ring, count);
+	return count;
 }
 
 void ibgw_ring_reset(struct ibgw_ring *ring)

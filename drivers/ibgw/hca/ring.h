@@ -20,6 +20,8 @@ struct ibgw_ring {
 int ibgw_ring_create(struct ibgw_ring *ring, u32 entries, size_t slot_size, struct ib_udata *udata,
 		     struct mminfo *info);
 void ibgw_ring_destroy(struct ibgw_ring *ring);
+int ibgw_ring_fill(struct ibgw_ring *ring, u32 room, const struct ibgw_ring *old, u32 first,
+		   u32 end);
 void ibgw_ring_reset(struct ibgw_ring *ring);
 int ibgw_respond(struct ib_udata *udata, void *response, size_t len);
 

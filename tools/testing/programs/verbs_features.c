@@ -150,11 +150,11 @@ static void only_its_own_connection_invalidates_a_window(void)
 	EXPECT(outcome(&own, IBV_WR_RDMA_WRITE, rkey) == IBV_WC_REM_ACCESS_ERR);
 }
 
-static struct ibv_qp *make_datagram_qp(uint16_t pkey)
+static struct ibv_qp *make_sharing_qp(uint16_t pkey, struct ibv_srq *srq)
 {
 	struct ibv_cq *cq = ibv_create_cq(context, DEPTH, NULL, NULL, 0);
 	struct ibv_qp_init_attr init = { .send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 2, 2 },
-					 .qp_type = IBV_QPT_UD };
+					 .srq = srq, .qp_type = IBV_QPT_UD };
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY,
 				    .pkey_index = ibv_get_pkey_index(context, 1, htobe16(pkey)) };
 	struct ibv_qp *qp = ibv_create_qp(pd, &init);
@@ -166,6 +166,11 @@ static struct ibv_qp *make_datagram_qp(uint16_t pkey)
 	attr.qp_state = IBV_QPS_RTS;
 	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN));
 	return qp;
+}
+
+static struct ibv_qp *make_datagram_qp(uint16_t pkey)
+{
+	return make_sharing_qp(pkey, NULL);
 }
 
 static void send_datagram(struct ibv_qp *from, const struct ibv_qp *to, uint32_t qkey, bool global)
@@ -198,6 +203,45 @@ static void a_qp_leaves_a_group_as_often_as_it_joined(void)
 	MUST(ibv_attach_mcast(qp, &group, 0xc100) || ibv_attach_mcast(qp, &group, 0xc101));
 	MUST(ibv_detach_mcast(qp, &group, 0xc100) || ibv_detach_mcast(qp, &group, 0xc101));
 	MUST(ibv_destroy_qp(qp));
+}
+
+static void post_shared(struct ibv_srq *srq, uint64_t id)
+{
+	struct ibv_sge sge = { (uintptr_t)target_mr->addr, REGION, target_mr->lkey };
+	struct ibv_recv_wr *bad, wr = { .wr_id = id, .sg_list = &sge, .num_sge = 1 };
+
+	MUST(ibv_post_srq_recv(srq, &wr, &bad));
+}
+
+static void expect_datagram_in(struct ibv_qp *qp, uint64_t id)
+{
+	struct ibv_wc wc;
+
+	send_datagram(qp, qp, QKEY, false);
+	while (!ibv_poll_cq(qp->recv_cq, 1, &wc))
+		usleep(1000);
+	EXPECT(!wc.status && wc.wr_id == id);
+}
+
+/* Its requests have wrapped around the end of the ring by then. */
+static void a_resized_srq_keeps_its_requests(void)
+{
+	struct ibv_srq_init_attr init = { .attr = { 3, 1 } };
+	struct ibv_srq *srq = ibv_create_srq(pd, &init);
+	struct ibv_qp *qp = make_sharing_qp(0xffff, srq);
+	uint64_t posted = 0, taken = 0;
+
+	while (posted < 5) {
+		post_shared(srq, posted++);
+		if (taken < 2)
+			expect_datagram_in(qp, taken++);
+	}
+	EXPECT(ibv_modify_srq(srq, &(struct ibv_srq_attr) { 2 }, IBV_SRQ_MAX_WR) == EINVAL);
+	MUST(ibv_modify_srq(srq, &(struct ibv_srq_attr) { DEPTH }, IBV_SRQ_MAX_WR));
+	while (posted < taken + DEPTH)
+		post_shared(srq, posted++);
+	while (taken < posted)
+		expect_datagram_in(qp, taken++);
 }
 
 static uint32_t violations(void)
@@ -239,6 +283,7 @@ static const struct test_case cases[] = {
 	CASE(only_its_own_connection_invalidates_a_window),
 	CASE(a_receive_with_no_place_for_the_grh_fails_its_qp),
 	CASE(a_qp_leaves_a_group_as_often_as_it_joined),
+	CASE(a_resized_srq_keeps_its_requests),
 	CASE(send_in_partition_five),
 	CASE(send_with_qkey_nine),
 	{ NULL },
