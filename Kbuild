@@ -24,7 +24,8 @@ ccflags-y := -I$(src)/drivers/ibgw -I$(src)/include -I$(obj) -include $(src)/inc
 ifdef CONFIG_MODULES
 # OFED replaces the RDMA core, and a module loads only beside the one that it was built against.
 ibgw-release := $(shell cut -d'"' -f2 $(objtree)/include/generated/utsrelease.h)
-ibgw-ofed := $(filter-out none,$(or $(OFA_DIR),$(shell $(src)/compat/find-ofed $(ibgw-release))))
+ibgw-ofed := $(or $(OFA_DIR),$(shell $(CONFIG_SHELL) $(src)/compat/find-ofed $(ibgw-release)))
+ibgw-ofed := $(filter-out none,$(ibgw-ofed))
 
 ifneq ($(ibgw-ofed),)
 ifneq ($(words $(wildcard $(addprefix $(ibgw-ofed)/,Module.symvers include/rdma/ib_verbs.h))),2)
@@ -46,7 +47,7 @@ endif
 
 # The flags are in the command, so that another kernel or another OFED is probed anew.
 quiet_cmd_ibgw_probe = PROBE   $@
-      cmd_ibgw_probe = $(src)/compat/probe $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) \
+      cmd_ibgw_probe = $(CONFIG_SHELL) $(src)/compat/probe $(CC) $(NOSTDINC_FLAGS) $(LINUXINCLUDE) \
 	-include $(srctree)/include/linux/compiler_types.h $(ibgw-ofed-compat) $(KBUILD_CPPFLAGS) \
 	$(KBUILD_CFLAGS) -DMODULE -DKBUILD_MODNAME='"ibgw"' -DIBGW_FOR=$(ibgw-release) >$@
 

@@ -7,7 +7,7 @@ LIBIBGW_LIBRARIES := libnl-genl-3.0 libnl-route-3.0 json-c yaml-0.1
 IBGWCTL_LIBRARIES := $(LIBIBGW_LIBRARIES) libpcap
 VALIDATE_LIBRARIES := json-c librdmacm libibverbs
 TOOL_LIBRARIES := $(IBGWCTL_LIBRARIES) $(VALIDATE_LIBRARIES)
-TOOL_FLAGS := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare \
+TOOL_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-missing-field-initializers -fno-strict-aliasing \
 	-Idrivers/ibgw -Iinclude/uapi -Itools/include -Itools/libibgw -Itools/ibgwctl \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(TOOL_LIBRARIES)))

@@ -51,6 +51,33 @@ def test_a_kernel_is_built_for_whatever_it_calls_itself(system):
     assert system.run(f"modinfo -k {release} -F vermagic ibgw").startswith(release)
 
 
+OFED = {
+    "Makefile": "obj-m := ofed.o\n",
+    "ofed.c": '#include <linux/module.h>\nMODULE_LICENSE("GPL");\n',
+    "dkms.conf": """PACKAGE_NAME=mlnx-ofed-kernel PACKAGE_VERSION=1
+AUTOINSTALL=yes
+BUILT_MODULE_NAME=ofed DEST_MODULE_LOCATION=/updates POST_BUILD="headers $kernelver"
+""",
+    "headers": """#!/bin/sh
+mkdir -p /usr/src/ofa_kernel/x86_64/$1/include/rdma; cd /usr/src/ofa_kernel/x86_64/$1
+touch Module.symvers; echo '#error too new' > include/rdma/ib_verbs.h"""}
+
+
+@pytest.mark.soak
+def test_an_ofed_that_ibgw_does_not_compile_against_fails_no_kernel(system):
+    """DKMS builds OFED first, and only then do its headers appear."""
+    release = "6.12.2-ofed"
+    for name, text in OFED.items():
+        system.write(f"/usr/src/mlnx-ofed-kernel-1/{name}", text)
+    system.run("chmod +x /usr/src/mlnx-ofed-kernel-1/headers; dkms add mlnx-ofed-kernel/1")
+    add_changed_kernel(system, release, "")
+    try:
+        system.install_kernel_hook(release)
+        system.run(f"grep 'not load beside OFED' /var/lib/dkms/ibgw/1/{release}/*/log/make.log")
+    finally:
+        system.run("dkms remove mlnx-ofed-kernel/1 --all")
+
+
 @pytest.mark.soak
 def test_the_newest_kernel_is_built_for_and_removal_leaves_nothing(system):
     kernel = kernels.get("latest")

@@ -8,9 +8,9 @@ import pytest
 import traffic
 from ibgwlab.node import Node
 
-PAGING_CASES = ["every_operation_finds_its_pages", "a_region_follows_the_mappings",
-                "missing_memory_is_an_error", "advice_brings_pages_in",
-                "pages_may_go_at_any_moment"]
+PAGING_CASES = ["every_operation_finds_its_pages", "one_packet_may_miss_many_pages",
+                "a_region_follows_the_mappings", "missing_memory_is_an_error",
+                "advice_brings_pages_in", "pages_may_go_at_any_moment"]
 
 
 class Pair:
@@ -67,6 +67,7 @@ def test_every_rc_operation_in_pieces_and_with_a_late_receiver(pair):
     "only_its_own_connection_invalidates_a_window",
     "a_receive_with_no_place_for_the_grh_fails_its_qp",
     "a_resized_srq_keeps_its_requests",
+    "a_datagram_for_unmapped_memory_fails_its_qp",
     "a_qp_leaves_a_group_as_often_as_it_joined"])
 def test_verbs(pair, case):
     pair.a.run(f"verbs-features ib_a {case}")

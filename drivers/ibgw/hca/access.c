@@ -83,6 +83,7 @@ bool ibgw_page_missed(struct ibgw_transport *xp)
 	return missed;
 }
 
+/* Without @data, it only finds out whether it could. */
 static bool copy(struct ibgw_qp *qp, struct target *target, void *data, u32 len)
 {
 	const struct ibgw_mr *mr = target->mr;
@@ -94,13 +95,13 @@ static bool copy(struct ibgw_qp *qp, struct target *target, void *data, u32 len)
 
 		if (!memory)
 			return false;
-		if (target->write)
+		if (data && target->write)
 			store_in_order(memory, data, piece);
-		else
+		else if (data)
 			memcpy(data, memory, piece);
 		target->address += piece;
 		target->extent -= piece;
-		data += piece;
+		data += data ? piece : 0;
 		len -= piece;
 	}
 	return true;
@@ -134,7 +135,7 @@ static enum ib_wc_status copy_scattered(struct ibgw_qp *qp, const struct scatter
 		if (!target.mr || !copy(qp, &target, data, piece))
 			return IB_WC_LOC_PROT_ERR;
 		offset = 0;
-		data += piece;
+		data += data ? piece : 0;
 		len -= piece;
 	}
 	return len ? IB_WC_LOC_LEN_ERR : IB_WC_SUCCESS;
@@ -164,25 +165,45 @@ enum ib_wc_status ibgw_work_write(struct ibgw_transport *xp, const struct ibgw_w
 			 IB_ACCESS_LOCAL_WRITE);
 }
 
+static enum ib_wc_status copy_received(struct ibgw_qp *qp, u32 offset, const void *data, u32 len)
+{
+	const struct scatter list = {
+		qp->rq->pd, qp->receive.sge, qp->receive.num_sge, IB_ACCESS_LOCAL_WRITE
+	};
+
+	return copy_scattered(qp, &list, offset, (void *)data, len);
+}
+
 enum ib_wc_status ibgw_receive_write(struct ibgw_transport *xp, u32 offset, const void *data,
 				     u32 len)
 {
 	struct ibgw_qp *qp = qp_of(xp);
-	const struct scatter list = {
-		qp->rq->pd, qp->receive.sge, qp->receive.num_sge, IB_ACCESS_LOCAL_WRITE
-	};
+	enum ib_wc_status status = IB_WC_SUCCESS;
 
 	if (qp->receive.malformed)
 		return IB_WC_LOC_QP_OP_ERR;
 	if (offset > IBGW_MAX_MESSAGE)
 		return IB_WC_LOC_LEN_ERR;
-	/* The GRH is written with the completion, when it is too late to miss a page. */
-	if (unlikely(xp->service == IBGW_UD && offset &&
-		     atomic_read(&to_hca(qp->ib.device)->odp_regions)) &&
-	    copy_scattered(qp, &list, 0, page_address(ZERO_PAGE(0)), IBGW_GRH_LEN) &&
-	    qp->fault.missed)
-		return IB_WC_LOC_PROT_ERR;
-	return copy_scattered(qp, &list, offset, (void *)data, len);
+	/* A GRH is written with the completion, when it is too late to fail. */
+	if (unlikely(qp->arrival_has_grh) && xp->service == IBGW_UD && offset)
+		status = copy_received(qp, 0, NULL, IBGW_GRH_LEN);
+	status = status ?: copy_received(qp, offset, data, len);
+	if (unlikely(status) && qp->fault.missed) {
+		qp->fault.receive_offset = offset;
+		qp->fault.receive_len = len;
+	}
+	return status;
+}
+
+/* Starts a fault for the next page that the same packet would miss, if there is one. */
+void ibgw_receive_probe_again(struct ibgw_qp *qp)
+{
+	struct ibgw_fault *fault = &qp->fault;
+
+	if (qp->receive.claimed)
+		copy_received(qp, fault->receive_offset, NULL, fault->receive_len);
+	if (!ibgw_page_missed(&qp->xp))
+		fault->receive_len = 0;
 }
 
 static struct ibgw_mr *resolve_remote(struct ibgw_transport *xp, u32 rkey, u64 *address, u32 len,
@@ -198,7 +219,7 @@ bool ibgw_remote_check(struct ibgw_transport *xp, u32 rkey, u64 address, u32 len
 
 bool ibgw_remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *data, u32 len)
 {
-	struct target target = { .address = address, .extent = U32_MAX };
+	struct target target = { .address = address, .extent = ibgw_responder_read_rest(xp) };
 
 	target.mr = resolve_remote(xp, rkey, &target.address, len, IB_ACCESS_REMOTE_READ);
 	return target.mr && copy(qp_of(xp), &target, data, len);

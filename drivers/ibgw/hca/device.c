@@ -41,6 +41,7 @@ MODULE_PARM_DESC(hca_speed, "The speed of HCAs added from now on: any, edr, hdr,
 static LIST_HEAD(all_hcas);
 static DEFINE_MUTEX(all_hcas_lock);	/* guards all_hcas */
 static struct workqueue_struct *reaper;
+struct workqueue_struct *ibgw_fault_queue;
 
 /* IPoIB dereferences an HCA's parent, and a carrier's PCI device would attract other drivers. */
 static struct device *parent;
@@ -271,17 +272,27 @@ static struct rdma_link_ops link_ops = {
 
 int ibgw_hca_module_init(void)
 {
+	int err = -ENOMEM;
+
 	ibgw_query_init();
 	reaper = alloc_workqueue("ibgw_reap", WQ_UNBOUND, 0);
 	if (!reaper)
-		return -ENOMEM;
+		return err;
+	ibgw_fault_queue = alloc_workqueue("ibgw_fault", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	if (!ibgw_fault_queue)
+		goto destroy_reaper;
 	parent = root_device_register(KBUILD_MODNAME);
-	if (IS_ERR(parent)) {
-		destroy_workqueue(reaper);
-		return PTR_ERR(parent);
-	}
+	err = PTR_ERR_OR_ZERO(parent);
+	if (err)
+		goto destroy_fault_queue;
 	rdma_link_register(&link_ops);
 	return 0;
+
+destroy_fault_queue:
+	destroy_workqueue(ibgw_fault_queue);
+destroy_reaper:
+	destroy_workqueue(reaper);
+	return err;
 }
 
 /* ib_unregister_driver() would take rxe's own devices too. */
@@ -300,6 +311,7 @@ void ibgw_hca_module_exit(void)
 		flush_workqueue(reaper);
 		cond_resched();
 	}
+	destroy_workqueue(ibgw_fault_queue);
 	destroy_workqueue(reaper);
 	root_device_unregister(parent);
 }

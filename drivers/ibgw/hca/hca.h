@@ -39,7 +39,6 @@ struct ibgw_hca {
 	struct ibgw_link link;
 	struct ibgw_stats __percpu *stats;
 	atomic_t objects[IBGW_OBJECT_KINDS];
-	atomic_t odp_regions;
 
 	/* Guards this group of fields, and what the engine uses in every QP, key and SRQ. */
 	spinlock_t lock;

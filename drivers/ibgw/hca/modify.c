@@ -101,6 +101,7 @@ static void reset(struct ibgw_qp *qp)
 	ibgw_transport_reset(&qp->xp);
 	ibgw_send_queue_reset(&qp->sq);
 	ibgw_cq_forget(qp);
+	ibgw_fault_forget(&qp->fault);
 	qp->pace.flow.rate = 0;
 	qp->pace.next_packet = 0;
 	qp->receive.claimed = false;

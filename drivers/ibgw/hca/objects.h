@@ -126,6 +126,7 @@ struct ibgw_qp {
 	u16 pkey_index;
 	u16 arrival_pkey_index;
 	u8 max_dest_rd_atomic;
+	bool arrival_has_grh;
 	bool signal_all;
 	bool notify_drained;
 	bool last_wqe_reported;
@@ -294,6 +295,7 @@ bool ibgw_remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *da
 bool ibgw_remote_write(struct ibgw_transport *xp, u32 rkey, u64 address, const void *data, u32 len);
 bool ibgw_remote_atomic(struct ibgw_transport *xp, const struct ibgw_atomic_eth *request,
 			bool compare, u64 *original);
+void ibgw_receive_probe_again(struct ibgw_qp *qp);
 bool ibgw_page_missed(struct ibgw_transport *xp);
 
 #endif /* IBGW_HCA_OBJECTS_H */

@@ -5,6 +5,7 @@
  * The engine cannot sleep. When it misses a page, a worker faults that in, and the transport
  * engine tries again.
  */
+#include <linux/memcontrol.h>
 #include <linux/mm.h>
 #include <linux/mmu_notifier.h>
 #include <linux/sched/mm.h>
@@ -14,6 +15,7 @@
 
 #define WRITABLE	1	/* a tag on the page's address */
 #define BATCH		64
+#define TRIES		4	/* copying on write changes a page once */
 /* How much of a transfer's rest is faulted in with the page that was missed. */
 #define READAHEAD	SZ_2M
 
@@ -62,7 +64,7 @@ struct ibgw_odp *ibgw_odp_create(struct ibgw_hca *hca, u64 start, u64 length, u6
 		return ERR_PTR(-ENOMEM);
 	odp->hca = hca;
 	odp->to_user = start - iova;
-	xa_init(&odp->pages);
+	xa_init_flags(&odp->pages, XA_FLAGS_ACCOUNT | XA_FLAGS_LOCK_BH);
 	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, start & PAGE_MASK,
 					   PAGE_ALIGN(offset_in_page(start) + length),
 					   &notifier_ops);
@@ -70,7 +72,6 @@ struct ibgw_odp *ibgw_odp_create(struct ibgw_hca *hca, u64 start, u64 length, u6
 		kfree(odp);
 		return ERR_PTR(err);
 	}
-	atomic_inc(&hca->odp_regions);
 	return odp;
 }
 
@@ -80,7 +81,6 @@ void ibgw_odp_destroy(struct ibgw_odp *odp)
 	wait_var_event(&odp->faults, !atomic_read_acquire(&odp->faults));
 	mmu_interval_notifier_remove(&odp->notifier);
 	xa_destroy(&odp->pages);
-	atomic_dec(&odp->hca->odp_regions);
 	kfree(odp);
 }
 
@@ -90,40 +90,45 @@ static void end_fault(struct ibgw_odp *odp)
 		wake_up_var(&odp->faults);
 }
 
+static void enter(struct ibgw_odp *odp, unsigned long number, struct page *page, bool write)
+{
+	/* An entry that is there is for this page, and may allow more. */
+	if (write || !xa_load(&odp->pages, number))
+		xa_store(&odp->pages, number, xa_tag_pointer(page_address(page), write ? WRITABLE : 0),
+			 GFP_NOWAIT | __GFP_NOWARN);
+}
+
 /*
- * Returns how many pages it got, from @number on. They are dirty if @flags asks to write, and
- * nothing cleans them without calling invalidate(), so no reference is kept.
+ * Returns how many pages it got, from @number on, or -EAGAIN if they changed meanwhile. They are
+ * dirty if @flags asks to write, and nothing cleans them without calling invalidate(), so no
+ * reference is kept.
  */
 static long map_batch(struct ibgw_odp *odp, unsigned long number, unsigned long count,
 		      unsigned int flags)
 {
+	unsigned long sequence = mmu_interval_read_begin(&odp->notifier);
 	struct mm_struct *mm = odp->notifier.mm;
 	struct page *pages[BATCH];
-	unsigned long sequence;
-	bool stale;
 	long got, i;
+	int err = 0;
 
-	do {
-		sequence = mmu_interval_read_begin(&odp->notifier);
-		mmap_read_lock(mm);
-		got = ibgw_get_user_pages_remote(mm, PFN_PHYS(number),
-						 min_t(unsigned long, count, BATCH), flags, pages);
-		mmap_read_unlock(mm);
+	mmap_read_lock(mm);
+	got = ibgw_get_user_pages_remote(mm, PFN_PHYS(number), min_t(unsigned long, count, BATCH),
+					 flags, pages);
+	mmap_read_unlock(mm);
+	for (i = 0; i < got && !err; i++)
+		err = xa_reserve_bh(&odp->pages, number + i, GFP_KERNEL | __GFP_NOWARN);
 
-		spin_lock_bh(&odp->hca->lock);
-		stale = got > 0 && mmu_interval_read_retry(&odp->notifier, sequence);
-		/* If this fails, the engine misses the page again. */
-		for (i = 0; i < got && !stale; i++)
-			xa_store(&odp->pages, number + i,
-				 xa_tag_pointer(page_address(pages[i]),
-						flags & FOLL_WRITE ? WRITABLE : 0),
-				 GFP_ATOMIC | __GFP_NOWARN);
-		spin_unlock_bh(&odp->hca->lock);
-		for (i = 0; i < got; i++)
-			put_page(pages[i]);
-		cond_resched();
-	} while (stale && !fatal_signal_pending(current));
-	return got;
+	spin_lock_bh(&odp->hca->lock);
+	if (!err && got > 0 && mmu_interval_read_retry(&odp->notifier, sequence))
+		err = -EAGAIN;
+	for (i = 0; i < got && !err; i++)
+		enter(odp, number + i, pages[i], flags & FOLL_WRITE);
+	spin_unlock_bh(&odp->hca->lock);
+	for (i = 0; i < got; i++)
+		put_page(pages[i]);
+	cond_resched();
+	return err ?: got;
 }
 
 /* Returns the bytes from @address on that it has dealt with. */
@@ -131,16 +136,25 @@ static u64 map_range(struct ibgw_odp *odp, u64 address, u64 len, unsigned int fl
 {
 	unsigned long start = address + odp->to_user, end = PFN_UP(start + len);
 	unsigned long number = PFN_DOWN(start);
+	struct mem_cgroup *memcg, *previous;
+	unsigned int tries;
 	long got;
 
 	if (!mmget_not_zero(odp->notifier.mm))
 		return 0;
+	/* The process pays for the table, also when a worker fills it. */
+	memcg = get_mem_cgroup_from_mm(odp->notifier.mm);
+	previous = set_active_memcg(memcg);
 	while (number < end && !fatal_signal_pending(current)) {
-		got = map_batch(odp, number, end - number, flags);
-		if (got <= 0 && !(flags & FOLL_NOFAULT))
+		for (tries = 0, got = -EAGAIN; got == -EAGAIN && tries < TRIES; tries++)
+			got = map_batch(odp, number, end - number, flags);
+		/* A page that keeps changing is passed over, and the engine will miss it again. */
+		if (got <= 0 && got != -EAGAIN && !(flags & FOLL_NOFAULT))
 			break;
 		number += max(got, 1L);
 	}
+	set_active_memcg(previous);
+	mem_cgroup_put(memcg);
 	mmput(odp->notifier.mm);
 	return clamp_t(s64, PFN_PHYS(number) - start, 0, len);
 }
@@ -154,8 +168,12 @@ static void serve_fault(struct work_struct *work)
 
 	spin_lock_bh(&odp->hca->lock);
 	fault->odp = NULL;
-	fault->failed = !mapped;
-	ibgw_transport_resume(&qp->xp);
+	fault->failed = !mapped && !fault->forgotten;
+	/* A packet may span many buffers, and its sender has only a few retries. */
+	if (mapped && fault->receive_len)
+		ibgw_receive_probe_again(qp);
+	if (!fault->odp)
+		ibgw_transport_resume(&qp->xp);
 	spin_unlock_bh(&odp->hca->lock);
 	end_fault(odp);
 	ibgw_qp_wake(qp);
@@ -186,7 +204,8 @@ static void miss(struct ibgw_qp *qp, const struct ibgw_mr *mr, u64 address, u64 
 	fault->len = min_t(u64, extent, READAHEAD);
 	fault->write = write;
 	fault->failed = false;
-	queue_work(system_dfl_wq, &fault->work);
+	fault->forgotten = false;
+	queue_work(ibgw_fault_queue, &fault->work);
 }
 
 /* Good to the end of its page, while hca->lock is held. The transfer goes on for @extent bytes. */

@@ -17,12 +17,24 @@ struct ibgw_fault {
 	u64 address;
 	u32 len;
 	u32 key;
+	u32 receive_offset;	/* of a packet whose receive has missed a page, */
+	u32 receive_len;	/* or zero */
 	bool write;
+	bool forgotten;		/* the QP has been reset since */
 	bool failed;		/* so the same access fails when it is tried again */
 	bool missed;		/* the access that has just failed is to be tried again */
 };
 
 extern const struct ib_device_ops ibgw_odp_ops;
+/* A process decides how long a fault takes, so no other work waits behind one. */
+extern struct workqueue_struct *ibgw_fault_queue;
+
+static inline void ibgw_fault_forget(struct ibgw_fault *fault)
+{
+	fault->forgotten = true;
+	fault->failed = false;
+	fault->receive_len = 0;
+}
 
 #ifdef CONFIG_MMU_NOTIFIER
 struct ibgw_odp *ibgw_odp_create(struct ibgw_hca *hca, u64 start, u64 length, u64 iova);

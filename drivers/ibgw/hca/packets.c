@@ -155,6 +155,7 @@ enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 	}
 
 	qp->arrival_pkey_index = pkey_index;
+	qp->arrival_has_grh = ibgw_packet_grh(pkt);
 	drop = ibgw_transport_input(&qp->xp, pkt);
 	if (drop == IBGW_DROP_BAD_QKEY)
 		ibgw_node_bad_qkey(node, pkt);

@@ -115,6 +115,7 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	xa_erase(&hca->qps, ibqp->qp_num);
 	spin_lock_bh(&hca->lock);
 	ibgw_transport_set_state(&qp->xp, IB_QPS_RESET);
+	ibgw_fault_forget(&qp->fault);
 	ibgw_multicast_forget(qp);
 	ibgw_cq_forget(qp);
 	/* Once a CQ has no QP, ib_free_cq() relies on its handler not being called again. */

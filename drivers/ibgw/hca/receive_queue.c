@@ -155,7 +155,7 @@ static void describe_arrival(struct ibgw_qp *qp, const struct ibgw_packet *pkt, 
 	wc->src_qp = ibgw_deth_source(ibgw_packet_extension(pkt));
 	if (grh) {
 		wc->wc_flags |= IB_WC_GRH;
-		wc->status = ibgw_receive_write(&qp->xp, 0, grh, sizeof(*grh));
+		ibgw_receive_write(&qp->xp, 0, grh, sizeof(*grh));
 	}
 }
 
@@ -176,9 +176,6 @@ void ibgw_receive_done(struct ibgw_transport *xp, const struct ibgw_packet *last
 		describe_arrival(qp, last, &wc);
 	qp->receive.claimed = false;
 	ibgw_cq_push(qp->ib.recv_cq, &wc, !status && last->bth->flags & IBGW_BTH_SOLICITED);
-	/* The GRH could not be written, which the transport engine does not know. */
-	if (wc.status != status)
-		ibgw_transport_set_state(xp, IB_QPS_ERR);
 }
 
 /* For a QP in error. Returns false once nothing is left. A shared queue keeps its requests. */

@@ -222,7 +222,8 @@ static void ask(struct ibgw_dock *dock, struct host *host)
 	if (host->asked < dock->hosts.void_time)
 		host->failures = 0;
 	host->asked = get_jiffies_64();
-	if (!host->failures)
+	/* A failure from before a host lay idle says nothing about the SA now. */
+	if (!host->failures || host->asked > host->next_query + msecs_to_jiffies(SA_SILENCE_MS))
 		host->first_asked = host->asked;
 	host->asked_gid = wanted.dgid;
 	host->query_id = rdma_query_gid(dock->device, dock->port, 0, &wanted.sgid) ?:

@@ -225,6 +225,16 @@ enum ibgw_drop ibgw_transport_input(struct ibgw_transport *xp, const struct ibgw
 bool ibgw_transport_output(struct ibgw_transport *xp);
 void ibgw_responder_hasten_ack(struct ibgw_transport *xp);
 
+/* Within remote_read(): the bytes that the response still has to send. */
+static inline u32 ibgw_responder_read_rest(const struct ibgw_transport *xp)
+{
+	const struct ibgw_responder *resp = &xp->responder;
+	const struct ibgw_response *response =
+		&resp->responses[resp->answering & (resp->ring_size - 1)];
+
+	return response->length - response->next * xp->mtu;
+}
+
 /* A read's response was marked as congested. */
 static inline void ibgw_requester_slow_reads(struct ibgw_transport *xp)
 {

@@ -15,7 +15,7 @@ from pathlib import Path
 from signal import Signals
 from typing import Any, Callable, Optional, Sequence, TextIO, TypeVar
 
-from . import image, qemu, snapshot
+from . import image, qemu, roots, snapshot
 from .cable import Plug
 from .host import BUILD, LabError, digest
 from .kernels import Kernel
@@ -163,7 +163,9 @@ class Guest:
             return list(extra)
         kind = "-".join(map(str, [self.userland.name, *astuple(self._machine), len(self._plugs)]))
         path = BUILD / self.kernel.name / "snapshots" / (kind + "-kunit" * self._kunit)
-        self._console_at_boot = snapshot.get(path, digest(command(path, 0)), command)
+        # A cache that is filled anew has other programs under the same names.
+        filled = [str(file.stat().st_mtime) for file in (self.kernel.image, roots.qemu())]
+        self._console_at_boot = snapshot.get(path, digest(command(path, 0) + filled), command)
         return ["-incoming", f"file:{qemu.option(path)}"]
 
     def introduce(self) -> None:

@@ -6,14 +6,16 @@ import hashlib
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 from . import build, resident
-from .host import BUILD, CHECKOUT, run
+from .host import BUILD, CHECKOUT, locked, run
 from .kernels import Kernel
 from .roots import Userland
 
 _BOOT_MODULES = ["virtio_pci", "virtio_console", "virtio_net", "9pnet_virtio", "9p"]
+_LONGEST_RUN_SECONDS = 24 * 3600
 _OWN_DIRECTORIES = """boot dev host proc root run share sys tmp var/cache/opensm var/log
     var/tmp""".split()
 
@@ -70,6 +72,8 @@ def initramfs(kernel: Kernel, userland: Userland) -> Path:
         shutil.copy(CHECKOUT / "tools/lab/guest/init", root)
         packed = pack(root)
         archive = home / f"{userland.name}-{hashlib.sha1(packed.read_bytes()).hexdigest()}.cpio"
-        for old in set(home.glob(f"{userland.name}-*.cpio")) - {archive}:
-            old.unlink(missing_ok=True)
-        return packed.replace(archive)
+        with locked(home / "initramfs"):
+            for old in home.glob("*.cpio"):
+                if time.time() - old.stat().st_mtime > _LONGEST_RUN_SECONDS:
+                    old.unlink()
+            return packed.replace(archive)

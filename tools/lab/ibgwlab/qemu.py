@@ -2,6 +2,7 @@
 """The machine that QEMU emulates for a guest."""
 
 import functools
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from . import roots
 _PROGRAMS = {"amd64": "qemu-system-x86_64", "arm64": "qemu-system-aarch64"}
 # Westmere is x86-64-v2 with PCLMULQDQ, for the CRC. A later one would make the kernel and libc copy
 # with `rep movsb` and AVX, which are slow to emulate.
-_MODELS = {"amd64": ["-cpu", "Westmere,rdrand=on"],
+_MODELS = {"amd64": ["-cpu", "Westmere,rdrand=on,smep=on,smap=on"],
            "arm64": ["-machine", "virt", "-cpu", "neoverse-n1"]}
 # On x86, the guest's init starts the other CPUs.
 _OWN_ARGUMENTS = {"amd64": "console=ttyS0 maxcpus=1 noreplace-smp", "arm64": "console=ttyAMA0"}
@@ -45,7 +46,8 @@ class Machine:
     @property
     def emulated(self) -> bool:
         return (self.clock != "real" or self.architecture != "amd64"
-                or not {"vmx", "svm"} & set(_this_cpu().split()))
+                or not {"vmx", "svm"} & set(_this_cpu().split())
+                or not os.access("/dev/kvm", os.R_OK | os.W_OK))
 
     def _accelerators(self) -> list[str]:
         sleep = "on" if self.clock == "steady" else "off"

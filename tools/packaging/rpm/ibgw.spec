@@ -74,6 +74,8 @@ traffic passes through it.
 %setup -q
 
 %build
+# The archive has whatever was built in the checkout.
+make clean
 make %{?_smp_mflags} CFLAGS="%{optflags} -fPIE" LDFLAGS="%{?build_ldflags} -pie -Wl,-z,now" \
     tools manuals ibgwd
 

@@ -2,6 +2,7 @@
 /* What rdma-core's own suite leaves out: verbs-features DEVICE CASE */
 #include <endian.h>
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "verbs_pair.h"
 
@@ -195,6 +196,23 @@ static void a_receive_with_no_place_for_the_grh_fails_its_qp(void)
 	EXPECT(state_of(qp) == IBV_QPS_ERR);
 }
 
+/* The first datagram only starts the fault. */
+static void a_datagram_for_unmapped_memory_fails_its_qp(void)
+{
+	void *area = mmap(NULL, REGION, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct ibv_mr *mr = ibv_reg_mr(pd, area, REGION, ALL_ACCESS | IBV_ACCESS_ON_DEMAND);
+	struct ibv_sge sge = { (uintptr_t)area, REGION, mr ? mr->lkey : 0 };
+	struct ibv_recv_wr *bad, wr = { .sg_list = &sge, .num_sge = 1 };
+	struct ibv_qp *qp = make_datagram_qp(0xffff), *sender = make_datagram_qp(0xffff);
+
+	MUST(!mr || ibv_post_recv(qp, &wr, &bad));
+	while (state_of(qp) != IBV_QPS_ERR) {
+		send_datagram(sender, qp, QKEY, true);
+		usleep(100000);
+	}
+	EXPECT(await(qp->recv_cq) == IBV_WC_LOC_PROT_ERR);
+}
+
 static void a_qp_leaves_a_group_as_often_as_it_joined(void)
 {
 	const union ibv_gid group = { { 0xff, 0x12, [15] = 1 } };
@@ -282,6 +300,7 @@ static const struct test_case cases[] = {
 	CASE(a_refused_request_is_never_sent),
 	CASE(only_its_own_connection_invalidates_a_window),
 	CASE(a_receive_with_no_place_for_the_grh_fails_its_qp),
+	CASE(a_datagram_for_unmapped_memory_fails_its_qp),
 	CASE(a_qp_leaves_a_group_as_often_as_it_joined),
 	CASE(a_resized_srq_keeps_its_requests),
 	CASE(send_in_partition_five),

@@ -106,6 +106,24 @@ static void every_operation_finds_its_pages(void)
 	}
 }
 
+static void one_packet_may_miss_many_pages(void)
+{
+	struct ibv_mr *far = make_region();
+	struct ibv_sge places[SCATTER];
+	struct ibv_recv_wr *refused, receive = { .sg_list = places, .num_sge = SCATTER };
+	struct pair pair = make_pair();
+
+	for (int i = 0; i < SCATTER; i++) {
+		places[i] = (struct ibv_sge) { (uintptr_t)at(far, i * AREA / SCATTER), 1, far->lkey };
+		source[i] = i + 1;
+	}
+	MUST(ibv_post_recv(pair.qp[1], &receive, &refused));
+	MUST(post(&pair, (struct request) { IBV_WR_SEND, SCATTER }));
+	EXPECT(!await(pair.cq[0]) && !await(pair.cq[1]));
+	for (int i = 0; i < SCATTER; i++)
+		EXPECT(*at(far, i * AREA / SCATTER) == i + 1);
+}
+
 static void write_byte(const struct pair *pair, const struct ibv_mr *far, uint8_t byte)
 {
 	source[SKEW] = byte;
@@ -122,6 +140,7 @@ static void a_region_follows_the_mappings(void)
 
 	/* A read maps the page of zeros, which a write must not use. */
 	EXPECT(!transfer(&pair, IBV_WR_RDMA_READ, source_mr, far, 1));
+	EXPECT(!is_in_memory(far, 1 << 20));
 	write_byte(&pair, far, 1);
 	EXPECT(!map_at(NULL, AREA, PROT_READ)[SKEW]);
 
@@ -246,6 +265,7 @@ static void pages_may_go_at_any_moment(void)
 
 static const struct test_case cases[] = {
 	CASE(every_operation_finds_its_pages),
+	CASE(one_packet_may_miss_many_pages),
 	CASE(a_region_follows_the_mappings),
 	CASE(missing_memory_is_an_error),
 	CASE(advice_brings_pages_in),

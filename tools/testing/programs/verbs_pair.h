@@ -14,6 +14,7 @@
 #define REGION		65536
 #define FILLER		0x5a
 #define DEPTH		16
+#define SCATTER		16
 #define ACK_TIMEOUT	18
 #define ALL_ACCESS	(IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | \
 			 IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
@@ -88,7 +89,7 @@ static inline struct pair make_receiving_pair(void)
 	struct pair pair;
 
 	for (int i = 0; i < 2; i++) {
-		struct ibv_qp_init_attr init = { .cap = { DEPTH, DEPTH, 2, 2 },
+		struct ibv_qp_init_attr init = { .cap = { DEPTH, DEPTH, 2, SCATTER },
 						 .qp_type = IBV_QPT_RC,
 						 .sq_sig_all = 1 };
 
