@@ -21,6 +21,7 @@ def add_changed_kernel(system, release, change):
     system.run(f"""mkdir -p {directory}; cd {directory}
         ln -s {system.kernel.modules}/kernel
         cp {system.kernel.modules}/modules.{{order,builtin,builtin.modinfo}} .
+        depmod {release}
         cp -as {headers} build; cd build
         sed -i 's|{headers}|{directory}/build|' Makefile
         for link in scripts tools; do ln -sfn $(readlink -f {headers}/$link) $link; done

@@ -104,7 +104,8 @@ def _use_trixies_compiler(stock: _Stock, tree: Path, headers: Path) -> None:
     roots.bind_programs(next(tree.glob("usr/lib/linux-kbuild-*")), compilers)
     with open(headers / ".kernelvariables", "a") as variables:
         variables.write(f"override CROSS_COMPILE = {compilers}/usr/bin/"
-                        f"{roots.TRIPLETS[stock.architecture]}-\n")
+                        f"{roots.TRIPLETS[stock.architecture]}-\n"
+                        f"override PAHOLE = {compilers}/usr/bin/pahole\n")
 
 
 def _fetch_stock(stock: _Stock, root: Path) -> None:
@@ -158,7 +159,8 @@ def _build_debug(config: Path, root: Path) -> None:
 def get(name: str) -> Kernel:
     if name in _STOCK:
         stock = _STOCK[name]
-        return Kernel(name, stock.architecture, cached(f"stock-{name}-{digest(_KEPT_MODULES)}",
+        choices = _KEPT_MODULES + packages.listed("compilers") * (stock.release == roots.RELEASE)
+        return Kernel(name, stock.architecture, cached(f"stock-{name}-{digest(choices)}",
                                                        lambda root: _fetch_stock(stock, root)))
     if name != "debug":
         raise LabError(f"no kernel is named {name}; choose from {', '.join(NAMES)}")
