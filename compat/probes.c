@@ -125,31 +125,32 @@ PROBE(speed_xdr, struct ib_port_attr *attr)
 #endif
 
 #ifdef IBGW_HAVE_CREATE_CQ_BUNDLE
-PROBE(create_cq_bundle, struct ib_device_ops *ops, struct uverbs_attr_bundle *request)
+PROBE(create_cq_bundle, struct ib_device *device, struct uverbs_attr_bundle *request)
 {
-	ops->create_cq(NULL, NULL, request);
+	device->ops.create_cq(NULL, NULL, request);
 }
 #endif
 
 #ifdef IBGW_HAVE_RESIZE_USER_CQ
-PROBE(resize_user_cq, struct ib_device_ops *ops)
+PROBE(resize_user_cq, struct ib_device *device)
 {
-	ops->resize_user_cq = NULL;
+	device->ops.resize_user_cq = NULL;
 }
 #endif
 
 #ifdef IBGW_HAVE_UNSIGNED_CQ_SIZE
-PROBE(unsigned_cq_size, struct ib_device_ops *ops,
-      int (*resize)(struct ib_cq *cq, unsigned int size, struct ib_udata *udata))
+PROBE(unsigned_cq_size, struct ib_device *device)
 {
-	ops->resize_user_cq = resize;
+	int (*resize)(struct ib_cq *cq, unsigned int size, struct ib_udata *udata) = NULL;
+
+	device->ops.resize_user_cq = resize;
 }
 #endif
 
 #ifdef IBGW_HAVE_REG_MR_DMAH
-PROBE(reg_mr_dmah, struct ib_device_ops *ops, struct ib_dmah *dmah)
+PROBE(reg_mr_dmah, struct ib_device *device, struct ib_dmah *dmah)
 {
-	ops->reg_user_mr(NULL, 0, 0, 0, 0, dmah, NULL);
+	device->ops.reg_user_mr(NULL, 0, 0, 0, 0, dmah, NULL);
 }
 #endif
 
@@ -161,9 +162,10 @@ PROBE(umem_get_va, struct ib_device *device)
 #endif
 
 #ifdef IBGW_HAVE_UNSIGNED_PATH_COUNT
-PROBE(unsigned_path_count, struct ib_device *device,
-      void (*done)(int status, struct sa_path_rec *path, unsigned int count, void *context))
+PROBE(unsigned_path_count, struct ib_device *device)
 {
+	void (*done)(int status, struct sa_path_rec *path, unsigned int count, void *data) = NULL;
+
 	ib_sa_path_rec_get(NULL, device, 1, NULL, 0, 0, GFP_KERNEL, done, NULL, NULL);
 }
 #endif

@@ -22,8 +22,8 @@ def test_every_probe_tells_some_of_the_kernels_apart():
     """A probe with a mistake in it would quietly never compile."""
     found = [features(name) for name in kernels.X86]
     assert set.union(*found) == set(PROBES)
-    # The stable kernels have gained these since 6.1.0.
-    assert set.intersection(*found) <= {"IBGW_HAVE_TIMER_DELETE_SYNC", "IBGW_HAVE_NAME_ASSIGNED_BY_USER"}
+    # Linux 6.1 has gained this in a stable release.
+    assert set.intersection(*found) == {"IBGW_HAVE_TIMER_DELETE_SYNC"}
 
 
 def test_only_the_compat_header_knows_of_kernels():

@@ -10,7 +10,7 @@ from ibgwlab import build, host, image, kernels
 from ibgwlab.topology import Routed
 from scratch_system import ScratchSystem
 
-PARTS = ["core", "sw/rxe", "ulp/ipoib"]
+PARTS = [f"drivers/infiniband/{part}" for part in ("core", "sw/rxe", "ulp/ipoib")]
 
 
 def copy_headers(ofed):
@@ -50,7 +50,7 @@ def ofed():
     def fill(tree):
         copy_headers(tree)
         for part in PARTS:
-            shutil.copytree(kernels.source() / "drivers/infiniband" / part, tree / part)
+            shutil.copytree(kernels.source() / part, tree / part)
         (tree / "Kbuild").write_text(f"obj-y := {'/ '.join(PARTS)}/\n")
         build.kbuild(kernel, tree, f"NOSTDINC_FLAGS=-nostdinc -I{tree}/include "
                                    f"-I{tree}/include/uapi")

@@ -120,7 +120,7 @@ static enum ib_wc_status copy_scattered(struct ibgw_qp *qp, const struct scatter
 	const struct ib_sge *sge;
 
 	for (sge = list->sge; len && sge < list->sge + list->count; sge++) {
-		struct target target = { .address = sge->addr, .write = list->access != LOCAL_READ };
+		struct target target = { NULL, sge->addr, .write = list->access != LOCAL_READ };
 		u32 piece;
 
 		if (offset >= sge->length) {

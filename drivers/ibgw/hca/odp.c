@@ -92,10 +92,11 @@ static void end_fault(struct ibgw_odp *odp)
 
 static void enter(struct ibgw_odp *odp, unsigned long number, struct page *page, bool write)
 {
+	void *entry = xa_tag_pointer(page_address(page), write ? WRITABLE : 0);
+
 	/* An entry that is there is for this page, and may allow more. */
 	if (write || !xa_load(&odp->pages, number))
-		xa_store(&odp->pages, number, xa_tag_pointer(page_address(page), write ? WRITABLE : 0),
-			 GFP_NOWAIT | __GFP_NOWARN);
+		xa_store(&odp->pages, number, entry, GFP_NOWAIT | __GFP_NOWARN);
 }
 
 /*

@@ -258,7 +258,8 @@ static int change_srq(struct ibgw_srq *srq, struct ibgw_ring *ring, const struct
 	if (limit > (mask & IB_SRQ_MAX_WR ? ring : old)->mask)
 		return -EINVAL;
 	if (mask & IB_SRQ_MAX_WR) {
-		count = ibgw_ring_fill(ring, attr->max_wr, old, old->index, ibgw_ring_producer(old));
+		count = ibgw_ring_fill(ring, attr->max_wr, old, old->index,
+				       ibgw_ring_producer(old));
 		if (count < 0)
 			return count;
 		swap(*old, *ring);

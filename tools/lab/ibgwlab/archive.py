@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Packages of any Debian suite and architecture, unpacked and never installed.
 
-apt runs with sources and state of its own, so it needs no root, and this machine's stay as they are.
+apt runs with sources and state of its own, so it needs no root and leaves this machine's alone.
 """
 
 import contextlib

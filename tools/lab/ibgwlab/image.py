@@ -41,8 +41,8 @@ def _link_userland(root: Path, userland: Userland, modules: Path) -> None:
 
 def copy_boot_files(root: Path, kernel: Kernel, modules: Path, userland: Userland) -> None:
     """A shell, and the modules that reach this machine's files, numbered in order of loading."""
-    shutil.copy(next(path for name in ("usr/bin/busybox", "bin/busybox")
-                     if (path := userland.programs / name).exists()), root / "boot")
+    shutil.copy(next(shell for name in ("usr/bin/busybox", "bin/busybox")
+                     if (shell := userland.programs / name).exists()), root / "boot")
     plan = run("modprobe", "-d", modules.parents[1], "-S", kernel.release, "-C", "/dev/null",
                "--show-depends", "-a", *_BOOT_MODULES)
     paths = [line.split()[1] for line in plan.splitlines() if line.startswith("insmod ")]

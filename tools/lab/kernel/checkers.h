@@ -32,7 +32,7 @@ static __always_inline unsigned int follow_frames(unsigned long *store, unsigned
 	return count;
 }
 
-#define stack_trace_save(store, size, skip) follow_frames(store, size)
+#define stack_trace_save(store, size, ...) follow_frames(store, size)
 
 #ifdef IBGW_IN_KMEMLEAK
 /* It calls these for each word that it scans, though KASAN does not check its reads. */
