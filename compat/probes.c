@@ -18,6 +18,32 @@
 
 #define PROBE(name, ...) static __maybe_unused void probe_##name(__VA_ARGS__)
 
+/* The compat header cannot ask for these itself, because sparse does not know __has_include. */
+
+#ifdef IBGW_HAVE_LINUX_UNALIGNED_H
+#if !__has_include("linux/unaligned.h")
+#error
+#endif
+#endif
+
+#ifdef IBGW_HAVE_PAGE_POOL_HELPERS_H
+#if !__has_include("net/page_pool/helpers.h")
+#error
+#endif
+#endif
+
+#ifdef IBGW_HAVE_NETDEV_LOCK_H
+#if !__has_include("net/netdev_lock.h")
+#error
+#endif
+#endif
+
+#ifdef IBGW_HAVE_IPV6_STUBS_H
+#if !__has_include("net/ipv6_stubs.h")
+#error
+#endif
+#endif
+
 #ifdef IBGW_HAVE_TIMER_DELETE_SYNC
 PROBE(timer_delete_sync, struct timer_list *timer)
 {

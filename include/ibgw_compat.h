@@ -16,19 +16,19 @@
 
 /* Headers that have moved. */
 
-#if __has_include("linux/unaligned.h")
+#ifdef IBGW_HAVE_LINUX_UNALIGNED_H
 #include <linux/unaligned.h>
 #else
 #include <asm/unaligned.h>
 #endif
 
-#if __has_include("net/page_pool/helpers.h")
+#ifdef IBGW_HAVE_PAGE_POOL_HELPERS_H
 #include <net/page_pool/helpers.h>
 #else
 #include <net/page_pool.h>
 #endif
 
-#if __has_include("net/netdev_lock.h")
+#ifdef IBGW_HAVE_NETDEV_LOCK_H
 #include <net/netdev_lock.h>
 #endif
 
@@ -115,7 +115,7 @@ static inline struct net_device *alloc_netdev_dummy(int unused)
 #endif
 
 /* Kernels that have the stubs do not export the function. */
-#if __has_include("net/ipv6_stubs.h")
+#ifdef IBGW_HAVE_IPV6_STUBS_H
 #include <net/ipv6_stubs.h>
 #define ibgw_ip6_route_input(skb)	ipv6_stub->ipv6_route_input(skb)
 #else

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # What the agent in every guest needs.
 
-BASH_FLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags bash))
+BASH_FLAGS = $(patsubst -I%,-idirafter %,$(shell $(PKG_CONFIG) --cflags bash))
 
 .PHONY: guest-programs
 guest-programs: build/tools/agent.so
