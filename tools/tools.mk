@@ -36,7 +36,8 @@ build/user/%.o: %.c tools/tools.mk | tool-libraries
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-tools/ibgwctl/ibgwctl: $(call objects,tools/ibgwctl/*.c tools/ibgwctl/*/*.c) $(LIBIBGW) $(WIRE)
+IBGWCTL := $(call objects,tools/ibgwctl/*.c tools/ibgwctl/*/*.c) $(LIBIBGW) $(WIRE)
+tools/ibgwctl/ibgwctl: $(IBGWCTL)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(IBGWCTL_LIBRARIES)) -lm
 
 tools/validate/ibgw-validate: $(call objects,tools/validate/*.c) $(WIRE)

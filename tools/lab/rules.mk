@@ -1,10 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# What the agent in every guest needs.
+# What every guest needs.
 
 BASH_FLAGS = $(patsubst -I%,-idirafter %,$(shell $(PKG_CONFIG) --cflags bash))
 
 .PHONY: guest-programs
-guest-programs: build/tools/agent.so
+guest-programs: build/tools/agent.so build/tools/ibgwctl
+
+# Emulated, it takes longer to load its libraries than to work. Half of them are for libpcap's
+# capturing from D-Bus, which it never calls.
+build/tools/ibgwctl: $(IBGWCTL)
+	@mkdir -p $(@D)
+	$(CC) -s -no-pie -o $@ $^ -Wl,--unresolved-symbols=ignore-all -l:libpcap.a -l:libjson-c.a \
+		-l:libyaml.a -Wl,--as-needed $(shell $(PKG_CONFIG) --libs $(LIBIBGW_LIBRARIES)) -lm
 
 build/tools/agent.so: tools/lab/agent.c
 	@mkdir -p $(@D)

@@ -21,7 +21,8 @@ def features(name):
 def test_every_probe_tells_some_of_the_kernels_apart():
     """A probe with a mistake in it would quietly never compile."""
     found = [features(name) for name in kernels.X86]
-    assert set.union(*found) == set(PROBES)
+    # Debian's 6.12 has gained the later name of this, which RHEL 10 still has.
+    assert set.union(*found) == set(PROBES) - {"IBGW_HAVE_NETNS_LOCAL"}
     # Linux 6.1 has gained this in a stable release.
     assert set.intersection(*found) == {"IBGW_HAVE_TIMER_DELETE_SYNC"}
 

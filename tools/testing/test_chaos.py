@@ -23,11 +23,12 @@ def transfers(client, server):
         return f"nsenter --net=/run/netns/{node.namespace}" if node.namespace else ""
 
     listening = f"rdma resource show cm_id | grep -c 'LISTEN.*addr {server.address}:7471 '"
-    return client.guest.start(f"""set +e
+    # Nice, or an upset's commands would take many times as long.
+    return client.guest.start(f"""set +e; renice 10 $$ >/dev/null
         while :; do
             {at(server)} verbs-check serve {server.address} &
             server=$!
-            until ! kill -0 $server || (($({at(server)} {listening}))); do sleep 0.3; done
+            until ! kill -0 $server || (($({at(server)} {listening}))); do sleep 1; done
             {at(client)} timeout --foreground {PATIENCE} verbs-check run {server.address} 1 &
             client=$!
             wait -n -p first $server $client

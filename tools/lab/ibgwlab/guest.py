@@ -28,6 +28,7 @@ PATIENCE = float(os.environ.get("IBGW_PATIENCE", 180))
 # Set, a guest has one CPU unless it asks for two, which leaves a core for another test.
 ONE_CPU = "IBGW_ONE_CPU"
 _POLL_SECONDS = 0.05
+_LONGEST_POLL_SECONDS = 0.3
 # struct request, in tools/lab/agent.c
 _REQUEST = struct.Struct("<III")
 _TROUBLE = re.compile(r"WARNING:|BUG:|Oops|UBSAN:|KASAN:|Kernel panic|Call Trace:|INFO: task"
@@ -35,12 +36,14 @@ _TROUBLE = re.compile(r"WARNING:|BUG:|Oops|UBSAN:|KASAN:|Kernel panic|Call Trace
 
 
 def wait_for(what: str, probe: Callable[[], Optional[T]], timeout: float = PATIENCE) -> T:
-    """Poll until `probe` returns something true."""
-    deadline = time.monotonic() + timeout
+    """Poll until `probe` returns something true. Asking a guest takes its CPU, so the pause grows
+    with what asking costs."""
+    deadline, asked = time.monotonic() + timeout, time.monotonic()
     while not (found := probe()):
         if time.monotonic() > deadline:
             raise LabError(f"gave up waiting for {what} after {timeout:.0f} s")
-        time.sleep(_POLL_SECONDS)
+        time.sleep(min(_POLL_SECONDS + 2 * (time.monotonic() - asked), _LONGEST_POLL_SECONDS))
+        asked = time.monotonic()
     return found
 
 

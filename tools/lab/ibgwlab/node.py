@@ -31,14 +31,14 @@ class Node:
 
     def until(self, condition: str) -> None:
         """Wait for a shell condition to hold."""
-        self.run(f"set +o pipefail; until {condition}; do sleep 0.1; done")
+        self.run(f"set +o pipefail; until {condition}; do sleep 0.25; done")
 
     def serve(self, script: str, port: int) -> Job:
         """Start an rdma_cm server, and wait until it listens."""
         job = self.start(f"exec {script}")
         # Asking takes the CPU from the server, so it has some time first.
         self.run(f"""listening='LISTEN[[:print:]]*src-addr [^ ]*:{port} '
-            until sleep 0.1; [[ $(rdma resource show cm_id) =~ $listening ]]; do :; done""")
+            until sleep 0.15; [[ $(rdma resource show cm_id) =~ $listening ]]; do :; done""")
         return job
 
     def guid(self, device: str = "") -> str:

@@ -42,7 +42,7 @@ def copy(root: Path, userland: Userland, tools: Path) -> None:
         (root / name).mkdir(parents=True)
     for program in programs:
         shutil.copy(program, root / "resident/bin")
-    for name in _libraries([*programs, tools / "tools/ibgwctl/ibgwctl"], libraries):
+    for name in _libraries([*programs, tools / "build/tools/ibgwctl"], libraries):
         shutil.copy(libraries / name, root / "resident/lib")
     loader = root / _LOADERS[userland.architecture]
     loader.unlink(missing_ok=True)
