@@ -14,10 +14,10 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include <config.h>
-#include <builtins.h>
-#include <shell.h>
-#include <common.h>
+#include <bash/config.h>
+#include <bash/builtins.h>
+#include <bash/shell.h>
+#include <bash/builtins/common.h>
 
 #define KILLED		128
 #define NOT_STARTED	126
