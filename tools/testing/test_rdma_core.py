@@ -56,7 +56,7 @@ def test_ours_passes_all_that_rxe_passes_but_what_the_manual_lists(guest):
     theirs, _ = run_suite(guest, "rxe0")
     passed = {name for name, result in theirs.items() if result == "ok"}
     print(output, f"rxe passes {len(passed)}, and ours {list(ours.values()).count('ok')}")
-    assert len(passed) > 75
+    assert len(passed) > 80
     assert [name for name, result in ours.items() if result == "failed"] == []
     listed = set(re.findall(r"^\| `(test_[\w.]+)`", MANUAL.read_text(), re.M))
     assert {name for name in passed if ours[name] != "ok"} == listed
