@@ -11,7 +11,7 @@ static struct ibgw_mr *resolve(struct ibgw_qp *qp, struct ib_pd *pd, u32 value, 
 	struct ibgw_key *key = ibgw_key_find(pd, value);
 	struct ibgw_mw *mw;
 
-	if (!key || !key->valid || key->value != value || (key->access & access) != access)
+	if (!key || !ibgw_key_grants(key, value, access))
 		return NULL;
 	/* A flush of a whole region names no range. */
 	if (!ibgw_key_covers(key, *address, len) && (len || access != IB_ACCESS_FLUSH_GLOBAL))

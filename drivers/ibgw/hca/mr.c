@@ -50,6 +50,18 @@ struct ibgw_key *ibgw_key_find(struct ib_pd *pd, u32 value)
 	return key && key->pd == pd ? key : NULL;
 }
 
+/* The process's region that has this key, allows all of @access and covers the range. */
+struct ibgw_mr *ibgw_user_mr_find(struct ib_pd *pd, u32 value, u64 address, u64 len, int access)
+{
+	struct ibgw_key *key = ibgw_key_find(pd, value);
+
+	lockdep_assert_held(&to_hca(pd->device)->lock);
+	if (!key || key->kind != IBGW_KEY_USER || !ibgw_key_grants(key, value, access) ||
+	    !ibgw_key_covers(key, address, len))
+		return NULL;
+	return container_of(key, struct ibgw_mr, key);
+}
+
 static bool invalidate(struct ibgw_qp *qp, u32 value, bool remote)
 {
 	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, value);

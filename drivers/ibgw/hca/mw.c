@@ -15,14 +15,10 @@ void ibgw_mw_unbind(struct ibgw_mw *mw)
 
 static struct ibgw_mr *region_to_bind(struct ibgw_qp *qp, const struct ibgw_send *send)
 {
-	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, send->key.mr_key);
+	int access = IB_ACCESS_MW_BIND | (send->key.access & WRITING ? IB_ACCESS_LOCAL_WRITE : 0);
 
-	if (!key || key->kind != IBGW_KEY_USER || !key->valid || key->value != send->key.mr_key ||
-	    !(key->access & IB_ACCESS_MW_BIND) ||
-	    (send->key.access & WRITING && !(key->access & IB_ACCESS_LOCAL_WRITE)) ||
-	    !ibgw_key_covers(key, send->work.address, send->key.length))
-		return NULL;
-	return container_of(key, struct ibgw_mr, key);
+	return ibgw_user_mr_find(qp->ib.pd, send->key.mr_key, send->work.address, send->key.length,
+				 access);
 }
 
 bool ibgw_mw_bind(struct ibgw_qp *qp, const struct ibgw_send *send)

@@ -270,8 +270,14 @@ bool ibgw_receive_flush(struct ibgw_qp *qp);
 int ibgw_key_add(struct ib_pd *pd, struct ibgw_key *key, enum ibgw_key_kind kind);
 void ibgw_key_remove(struct ibgw_hca *hca, struct ibgw_key *key);
 struct ibgw_key *ibgw_key_find(struct ib_pd *pd, u32 value);
+struct ibgw_mr *ibgw_user_mr_find(struct ib_pd *pd, u32 value, u64 address, u64 len, int access);
 bool ibgw_key_invalidate(struct ibgw_transport *xp, u32 value);
 enum ib_wc_status ibgw_key_work(struct ibgw_transport *xp, const struct ibgw_work *work);
+
+static inline bool ibgw_key_grants(const struct ibgw_key *key, u32 value, int access)
+{
+	return key->valid && key->value == value && (key->access & access) == access;
+}
 
 static inline bool ibgw_key_covers(const struct ibgw_key *key, u64 address, u64 len)
 {

@@ -170,8 +170,10 @@ static void serve_fault(struct work_struct *work)
 	spin_lock_bh(&odp->hca->lock);
 	fault->odp = NULL;
 	fault->failed = !mapped && !fault->forgotten;
+	if (!mapped)
+		fault->receive_len = 0;
 	/* A packet may span many buffers, and its sender has only a few retries. */
-	if (mapped && fault->receive_len)
+	if (fault->receive_len)
 		ibgw_receive_probe_again(qp);
 	if (!fault->odp)
 		ibgw_transport_resume(&qp->xp);
@@ -225,14 +227,12 @@ void *ibgw_odp_locate(struct ibgw_qp *qp, const struct ibgw_mr *mr, u64 address,
 static struct ibgw_odp *hold_for_advice(struct ib_pd *pd, const struct ib_sge *sge, int access)
 {
 	struct ibgw_hca *hca = to_hca(pd->device);
-	struct ibgw_odp *odp = NULL;
-	struct ibgw_key *key;
+	struct ibgw_odp *odp;
+	struct ibgw_mr *mr;
 
 	spin_lock_bh(&hca->lock);
-	key = ibgw_key_find(pd, sge->lkey);
-	if (key && key->kind == IBGW_KEY_USER && key->valid && key->value == sge->lkey &&
-	    (key->access & access) == access && ibgw_key_covers(key, sge->addr, sge->length))
-		odp = container_of(key, struct ibgw_mr, key)->odp;
+	mr = ibgw_user_mr_find(pd, sge->lkey, sge->addr, sge->length, access);
+	odp = mr ? mr->odp : NULL;
 	if (odp)
 		atomic_inc(&odp->faults);
 	spin_unlock_bh(&hca->lock);
