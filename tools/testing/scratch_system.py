@@ -49,6 +49,12 @@ WantedBy=multi-user.target
 """
 
 
+def copy_module_source(tree):
+    tree.mkdir()
+    host.run("cp", "-r", "Kbuild", "compat", "drivers", "include", tree, cwd=host.CHECKOUT)
+    return tree
+
+
 class ScratchSystem:
     def __init__(self, directory, kernel):
         if os.geteuid():
@@ -106,9 +112,7 @@ class ScratchSystem:
 
     def add_module_source(self):
         """As ibgw-dkms does, but from the checkout as it is, and without building anything."""
-        source = self.root / "usr/src/ibgw-1"
-        source.mkdir()
-        host.run("cp", "-r", "Kbuild", "compat", "drivers", "include", source, cwd=host.CHECKOUT)
+        source = copy_module_source(self.root / "usr/src/ibgw-1")
         (source / "dkms.conf").write_text((host.CHECKOUT / "tools/packaging/dkms.conf")
                                           .read_text().replace("#MODULE_VERSION#", "1"))
         self.run("dkms add ibgw/1")

@@ -9,7 +9,6 @@ from ibgwlab.topology import Routed
 
 pytestmark = pytest.mark.soak
 PAGE_SIZES = {"6.12": 4096, "arm64": 4096, "arm64-16k": 16384}
-DIRECTIONS = pytest.mark.parametrize("client, server", [("ib", "roce"), ("roce", "ib")])
 
 
 @pytest.fixture(scope="module", ids="-".join, params=[
@@ -23,12 +22,12 @@ def net(request, open_lab):
         yield net.set_up(mtu=9000 if "16k" in request.param[0] else 1500)
 
 
-@DIRECTIONS
+@traffic.BOTH_WAYS
 @pytest.mark.parametrize("program", [*traffic.IP, *traffic.RDMA])
 def test_main_job(net, program, client, server):
     traffic.cross(net, program, getattr(net, client), getattr(net, server))
 
 
-@DIRECTIONS
+@traffic.BOTH_WAYS
 def test_nvme_over_fabrics_under_fio(net, client, server):
     test_storage.test_nvme_over_fabrics_under_fio(net, client, server)

@@ -60,6 +60,9 @@ class Chaos(Routed):
     def said(self):
         return "".join(job.output for job in self.past + self.streams)
 
+    def packets_sent(self):
+        return self.roce.run("echo $(</sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts)")
+
     def see_transfers_verified(self):
         counts = [job.output.count("verified") for job in self.streams]
         wait_for("a verified transfer each way", lambda: all(
@@ -148,17 +151,20 @@ def test_traffic_always_comes_back_and_no_byte_is_wrong(open_lab, minutes):
         guest = lab.guest("all", cpus=2)
         net = Chaos.on_veth(guest).begin(SEED)
         assert guest.run("nproc") == "2\n"
-        end, upsets = time.monotonic() + minutes * 60, 0
+        end, upsets, under_traffic = time.monotonic() + minutes * 60, 0, 0
         net.see_transfers_verified()
         while not upsets or time.monotonic() < end:
             for upset in net.dice.sample(UPSETS, len(UPSETS)):
                 print(upset.__name__)
+                before = net.packets_sent()
                 upset(net)
                 upsets += 1
+                under_traffic += net.packets_sent() != before
                 if upsets % (len(UPSETS) // 2) == 0:
                     net.see_transfers_verified()
                 assert guest.trouble() == ""
                 assert not re.search(f"{WRONG_DATA}|^hung", net.said(), re.M), net.said()[-3000:]
         net.stop_traffic()
-        print(f"{upsets} upsets, {net.said().count('verified')} transfers verified")
+        print(f"{upsets} upsets, {under_traffic} under traffic, "
+              f"{net.said().count('verified')} transfers verified")
         assert rough.unload_and_find_leaks(net) == "" and guest.trouble() == ""

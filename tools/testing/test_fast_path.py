@@ -16,7 +16,7 @@ def valves(open_lab):
 @pytest.mark.parametrize("to_roce", [True, False], ids=["to_roce", "to_infiniband"])
 def test_packets_leave_in_their_own_buffers_with_nothing_allocated(valves, to_roce):
     with valves.writes(4096, to_roce) as valve:
-        cost = valves.measure(valve)
+        cost = valves.measure(valve, batches=30)
     # What remains is the link's own frames, one for each quarter of its credit window.
     assert cost.same_buffer > 0.95
     assert cost.allocations < 0.15

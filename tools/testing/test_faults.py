@@ -59,7 +59,7 @@ def test_bit_flipped_on_roce_is_rejected_by_the_hca_and_sent_again(net):
 
 
 @pytest.mark.parametrize("cable", ["link", "uplink"])
-@pytest.mark.parametrize("client, server", [("ib", "roce"), ("roce", "ib")])
+@traffic.BOTH_WAYS
 def test_one_percent_loss(net, cable, client, server):
     with meddling(getattr(net, cable), Loss(0.01)) as loss:
         traffic.verbs_check(getattr(net, client), getattr(net, server))

@@ -23,7 +23,7 @@ def test_a_command_runs_in_the_fabric_with_the_users_files_and_gives_its_status(
     script.write_text("""#!/bin/sh -e
         ibstat $IBGW_DEVICE > "$1"
         nproc > cpus; grep MemTotal /proc/meminfo > memory
-        /lib64/ld-linux-x86-64.so.2 --help | grep 'x86-64-v2 (supported'
+        /lib64/ld-linux-x86-64.so.2 --help | grep 'x86-64-v3 (supported'
         modprobe -a bonding sd_mod tcm_loop iscsi_target_mod ib_srp ib_srpt ib_iser ib_isert
         for host in ib2 roce; do on $host ping -c 1 -W 30 192.0.2.1; done
         exit 42""")
@@ -49,6 +49,7 @@ def test_guests_from_one_snapshot_differ(open_lab):
         cable = lab.cable()
         guests = [lab.guest(name, [cable.plug(end)]) for end, name in enumerate(("one", "two"))]
         facts = [guest.run("""ip link add new type dummy
+            /lib64/ld-linux-x86-64.so.2 --help | grep -c 'x86-64-v2 (supported' >/dev/null
             cat /proc/sys/kernel/hostname /sys/class/net/{eth0,new}/address; date +%s""").split()
                  for guest in guests]
     assert [fact[:2] for fact in facts] == [["one", cable.plug(0).mac], ["two", cable.plug(1).mac]]

@@ -7,8 +7,6 @@ import traffic
 from ibgwlab.guest import wait_for
 from ibgwlab.topology import Routed
 
-DIRECTIONS = pytest.mark.parametrize("client, server", [("ib", "roce"), ("roce", "ib")])
-
 
 @pytest.fixture(scope="module")
 def net(open_lab):
@@ -34,7 +32,7 @@ def test_rxes_flush_has_a_wrong_icrc_as_the_manual_says(net):
         job.stop("KILL")
 
 
-@DIRECTIONS
+@traffic.BOTH_WAYS
 @pytest.mark.parametrize("kind", ["write", "read"])
 def test_on_demand_paging(net, client, server, kind):
     traffic.perftest(f"ib_{kind}_bw", getattr(net, client), getattr(net, server), "-R --odp")

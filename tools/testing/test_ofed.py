@@ -8,7 +8,7 @@ import pytest
 import traffic
 from ibgwlab import build, host, image, kernels
 from ibgwlab.topology import Routed
-from scratch_system import ScratchSystem
+from scratch_system import ScratchSystem, copy_module_source
 
 PARTS = [f"drivers/infiniband/{part}" for part in ("core", "sw/rxe", "ulp/ipoib")]
 
@@ -23,12 +23,6 @@ def copy_headers(ofed):
     return verbs
 
 
-def copy_sources(tree):
-    tree.mkdir(exist_ok=True)
-    host.run("cp", "-r", "Kbuild", "compat", "drivers", "include", tree, cwd=host.CHECKOUT)
-    return tree
-
-
 def test_ofa_dir_comes_before_the_kernels_headers_for_the_sources_and_the_probes(tmp_path):
     def make(ofed):
         host.run("make", "-C", kernels.get("6.12").headers, f"M={tree}", f"OFA_DIR={ofed}",
@@ -36,7 +30,7 @@ def test_ofa_dir_comes_before_the_kernels_headers_for_the_sources_and_the_probes
         return ("SPEED_XDR" in (tree / "ibgw_features.h").read_text(),
                 str(verbs) in (tree / "drivers/ibgw/wire/.pause.o.cmd").read_text())
 
-    tree, verbs = copy_sources(tmp_path / "ibgw"), copy_headers(tmp_path / "ofed")
+    tree, verbs = copy_module_source(tmp_path / "ibgw"), copy_headers(tmp_path / "ofed")
     verbs.write_text(verbs.read_text().replace("IB_SPEED_XDR", "IB_SPEED_UNNAMED"))
     with pytest.raises(host.LabError, match="OFA_DIR must have Module.symvers"):
         make(tmp_path / "ofed")
@@ -85,7 +79,7 @@ def test_dkms_finds_ofed_and_the_module_works_beside_it(open_lab, ofed, system, 
     with open_lab("6.12") as lab:
         modules = build.stage(lab.kernel, [module, *ofed.rglob("*.ko")], tmp_path / "root")
         guest = lab.guest("all")
-        guest.run(f"""cp $(modinfo -n ibgw) /tmp/stock.ko
+        guest.run(f"""cp $(modinfo -n ibgw) /tmp/stock.ko; modprobe -r rdma_cm ib_uverbs
                       ln -sfn {image.seen_by_guest(modules)} /lib/modules; modprobe ib_cm
                       modprobe -a $(modinfo -F depends ibgw | tr , ' ')""")
         assert guest.start("insmod /tmp/stock.ko").wait()

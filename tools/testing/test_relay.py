@@ -20,7 +20,6 @@ from ibgwlab.topology import IB_NET
 from relaying import PORT, SEND, cm_count, counting, inject, relay
 
 soak = pytest.mark.soak
-WAYS = pytest.mark.parametrize("client, server", [("ib", "roce"), ("roce", "ib")])
 GONE = "RDMA_CM_EVENT_DISCONNECTED"
 fabric, net = relaying.fabric, relaying.net
 
@@ -83,7 +82,7 @@ def test_stock_programs(net, program, client, server):
     traffic.cross(net, program, getattr(net, client), getattr(net, server))
 
 
-@WAYS
+@traffic.BOTH_WAYS
 def test_datagrams_are_echoed_to_their_senders_qpn(net, client, server):
     client, server = getattr(net, client), getattr(net, server)
     echo = server.serve(f"verbs-steps echo {server.address}", PORT)
@@ -91,7 +90,7 @@ def test_datagrams_are_echoed_to_their_senders_qpn(net, client, server):
     echo.check()
 
 
-@WAYS
+@traffic.BOTH_WAYS
 def test_private_data_and_rejections_pass(net, client, server):
     client, server = getattr(net, client), getattr(net, server)
     connect = f"verbs-steps connect {server.address} send:1 || true"
@@ -220,7 +219,7 @@ def replace_hosts_hca(net):
 
 
 @soak
-@WAYS
+@traffic.BOTH_WAYS
 def test_a_host_is_followed_to_a_new_guid(net, client, server):
     client, server = getattr(net, client), getattr(net, server)
     assert take_steps(client, server, "send:1")[0] == ["success"]

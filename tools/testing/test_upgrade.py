@@ -37,7 +37,7 @@ def net(request, open_lab):
         yield net
 
 
-@pytest.mark.parametrize("client, server", [("ib", "roce"), ("roce", "ib")])
+@traffic.BOTH_WAYS
 @pytest.mark.parametrize("program", [*traffic.IP, *traffic.RDMA])
 def test_main_job(net, program, client, server):
     traffic.cross(net, program, getattr(net, client), getattr(net, server))

@@ -4,9 +4,12 @@
 import contextlib
 import re
 
+import pytest
+
 from ibgwlab.guest import wait_for
 
 VERBS_CHECK_PORT = 7471
+BOTH_WAYS = pytest.mark.parametrize("client, server", [("ib", "roce"), ("roce", "ib")])
 
 
 def ping(client, server, size=56):

@@ -25,8 +25,8 @@ def _cpus(text: str) -> int:
 
 
 def _jobs(text: str) -> int:
-    """Guests idle for a third of the time."""
-    return min(len(os.sched_getaffinity(0)) + 1, _MOST_JOBS) if text == "auto" else int(text)
+    """Guests idle for up to half of the time."""
+    return min(2 * len(os.sched_getaffinity(0)), _MOST_JOBS) if text == "auto" else int(text)
 
 
 def _megabytes(text: str) -> int:
@@ -44,8 +44,12 @@ def _headers(options: argparse.Namespace) -> int:
     return 0
 
 
+def _install_for_guests(kernel: str) -> None:
+    packages.install("demo" if kernel in kernels.X86 else "test")
+
+
 def _run(options: argparse.Namespace) -> int:
-    packages.install("demo" if options.kernel in kernels.X86 else "test")
+    _install_for_guests(options.kernel)
     with Lab(options.kernel, options.userland) as lab:
         return playground.run(lab, options.directory, options.on, options.command, options.cpus,
                               options.memory)
@@ -71,7 +75,7 @@ def _coverage(options: argparse.Namespace) -> int:
 
 
 def _demo(options: argparse.Namespace) -> int:
-    packages.install("demo" if options.kernel in kernels.X86 else "test")
+    _install_for_guests(options.kernel)
     demo.run(options.kernel, options.output)
     return 0
 

@@ -29,7 +29,6 @@ _STOCK = {
 }
 DEFAULT = "6.12"
 X86 = [name for name, stock in _STOCK.items() if stock.architecture == "amd64"]
-ARM = [name for name in _STOCK if name not in X86]
 NAMES = [*_STOCK, "debug"]
 
 # Guests have no hardware, and the drivers for it would only slow depmod down.

@@ -77,7 +77,7 @@ def run(lab: Lab, directory: Path, host: str, command: list[str], cpus: int, meg
         raise LabError("a shell needs a terminal; give a command instead")
     with socket.socket(socket.AF_UNIX) as terminal:
         terminal_path = lab.directory / "terminal"
-        guest = lab.guest("lab", cpus=cpus, megabytes=megabytes, extra=[
+        guest = lab.guest("lab", cpus=cpus, megabytes=megabytes, current_cpu=True, extra=[
             "-virtfs", f"local,path={qemu.option(directory)},mount_tag=user,security_model=none,"
                        "multidevs=remap",
             "-chardev", f"socket,id=tty,path={qemu.option(terminal_path)},server=on,wait=off",

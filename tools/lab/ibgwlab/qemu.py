@@ -20,8 +20,9 @@ _OWN_ARGUMENTS = {"amd64": "console=ttyS0 maxcpus=1 noreplace-smp", "arm64": "co
 # With random addresses, QEMU would translate every library again for each process.
 _ARGUMENTS = ("loglevel=5 panic=-1 oops=panic mitigations=off norandmaps nokaslr no_timer_check "
               "tsc=reliable cryptomgr.notests")
-# Benchmarks count instructions, and so keep a current processor and the kernel's defaults.
-_BENCHMARK_MODEL = ["-cpu", "max,la57=off"]
+# Users' programs may need AVX. Benchmarks count instructions, and so keep a current processor too,
+# and the kernel's defaults.
+_CURRENT_MODELS = {**_MODELS, "amd64": ["-cpu", "max,la57=off"]}
 _SHORTCUTS = "init_on_alloc=0 randomize_kstack_offset=off audit=0"
 
 
@@ -42,6 +43,7 @@ class Machine:
     cpus: int
     megabytes: int
     clock: str
+    current_cpu: bool
 
     @property
     def emulated(self) -> bool:
@@ -56,7 +58,7 @@ class Machine:
 
     def command(self) -> list[str]:
         root = roots.qemu()
-        model = _BENCHMARK_MODEL if self.clock == "repeatable" else _MODELS[self.architecture]
+        model = (_CURRENT_MODELS if self.current_cpu else _MODELS)[self.architecture]
         return ["env", f"QEMU_MODULE_DIR={root}/usr/lib/x86_64-linux-gnu/qemu",
                 "setpriv", "--pdeathsig", "KILL", f"{root}/usr/bin/{_PROGRAMS[self.architecture]}",
                 "-L", f"{root}/usr/share/qemu", "-L", f"{root}/usr/share/seabios",

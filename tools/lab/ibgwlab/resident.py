@@ -12,8 +12,8 @@ from pathlib import Path
 from .host import run
 from .roots import TRIPLETS, Userland
 
-_PROGRAMS = """bash cat cut ethtool grep head ip modprobe nice ping rdma rping socat ss tc
-    timeout env sysctl""".split()
+_PROGRAMS = """bash cat chrt cksum cut env ethtool grep head ip modprobe nice ping pkill rdma rping
+    socat ss stdbuf sysctl tc timeout""".split()
 _LOADERS = {"amd64": "lib64/ld-linux-x86-64.so.2", "arm64": "lib/ld-linux-aarch64.so.1"}
 
 
@@ -34,16 +34,20 @@ def _libraries(programs: list[Path], directory: Path) -> set[str]:
 
 
 def copy(root: Path, userland: Userland, tools: Path) -> None:
-    """Into /resident, which the guest's PATH and LD_LIBRARY_PATH start with. init adds ibgwctl."""
+    """Programs go to /resident/bin, where init adds ibgwctl. Libraries replace the links to them,
+    so the loader finds what it would on this machine."""
     libraries = userland.root / "usr/lib" / TRIPLETS[userland.architecture]
     search = ":".join(str(userland.root / name) for name in ("usr/sbin", "usr/bin"))
     programs = [Path(path) for name in _PROGRAMS if (path := shutil.which(name, path=search))]
-    for name in ("resident/bin", "resident/lib", "lib64"):
+    for name in ("resident/bin", "lib64"):
         (root / name).mkdir(parents=True)
     for program in programs:
         shutil.copy(program, root / "resident/bin")
-    for name in _libraries([*programs, tools / "build/tools/ibgwctl"], libraries):
-        shutil.copy(libraries / name, root / "resident/lib")
     loader = root / _LOADERS[userland.architecture]
-    loader.unlink(missing_ok=True)
-    shutil.copy(libraries / loader.name, loader)
+    for kept in [loader, *(root / "lib" / libraries.name / name for name in _libraries(
+            [*programs, tools / "build/tools/ibgwctl"], libraries))]:
+        kept.unlink(missing_ok=True)
+        shutil.copy(libraries / kept.name, kept)
+    if (index := root / "etc/ld.so.cache").is_symlink():
+        index.unlink()
+        shutil.copy(userland.root / "etc/ld.so.cache", index)
