@@ -192,7 +192,7 @@ static int check_name(struct net *net, const char *name, const char **why)
 		return -EINVAL;
 	}
 	rtnl_lock();
-	taken = netdev_name_in_use(net, name);
+	taken = __dev_get_by_name(net, name);
 	rtnl_unlock();
 	if (!taken)
 		return 0;
