@@ -130,13 +130,8 @@ def test_nvme(net):
 
 
 def test_nfs(net):
-    net.roce.run(f"""modprobe nfsd
-        mkdir -p /srv /var/lib/nfs/v4recovery; touch /var/lib/nfs/{{etab,rmtab}}
-        mount -t tmpfs export /srv; mkdir /srv/export; echo served > /srv/export/file
-        mount -t nfsd nfsd /proc/fs/nfsd
-        exportfs -i -o rw,fsid=0,insecure {net.ib.address}:/srv; rpc.mountd --no-nfs-version 3
-        echo '-3 +4' > /proc/fs/nfsd/versions; echo 'tcp 2049' > /proc/fs/nfsd/portlist
-        echo 2 > /proc/fs/nfsd/threads; echo Y > /proc/fs/nfsd/v4_end_grace""")
+    storage.export_files(net.roce, net.ib)
+    net.roce.run("mkdir /srv/export; echo served > /srv/export/file")
     follow(net.roce, block("storage", "portlist"))
     # mount looks for its helpers only in /sbin.
     net.ib.run("""mkdir -p /mnt /tmp/sbin; ln -s /host/sbin/* /programs/sbin/mount.nfs4 /tmp/sbin

@@ -76,14 +76,8 @@ def test_nvme_over_fabrics_under_fio(net, client, server):
 @DIRECTIONS
 def test_nfs_over_rdma_with_checksummed_files(net, client, server):
     client, server, before = getattr(net, client), getattr(net, server), net.stats()
-    server.run(f"""
-        modprobe -a nfsd rpcrdma
-        mkdir -p /srv /var/lib/nfs/v4recovery; touch /var/lib/nfs/{{etab,rmtab}}
-        mount -t tmpfs export /srv; mount -t nfsd nfsd /proc/fs/nfsd
-        exportfs -i -o rw,fsid=0,insecure,no_root_squash {client.address}:/srv
-        rpc.mountd --no-nfs-version 3
-        echo '-3 +4' > /proc/fs/nfsd/versions; echo 'rdma 20049' > /proc/fs/nfsd/portlist
-        echo 2 > /proc/fs/nfsd/threads; echo Y > /proc/fs/nfsd/v4_end_grace""")
+    storage.export_files(server, client)
+    server.run("modprobe rpcrdma; echo 'rdma 20049' > /proc/fs/nfsd/portlist")
     mount = (f"mount -i -t nfs4 -o vers=4.2,proto=rdma,port=20049,addr={server.address},"
              f"clientaddr={client.address} {server.address}:/ /mnt")
     written = client.run(f"""

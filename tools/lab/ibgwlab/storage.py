@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""RAM disks, and NVMe over Fabrics between two guests with the kernel's own host and target."""
+"""RAM disks, NVMe over Fabrics and NFS between two guests, with the kernel's own drivers."""
 
 from .node import Node
 
@@ -39,3 +39,16 @@ def same_on_both(client: Node, server: Node, megabytes: int, disk: str = DISK,
                  backing: str = "/dev/ram0") -> bool:
     read = f"bs=1M count={megabytes} iflag=direct status=none | cksum"
     return client.run(f"dd if={disk} {read}") == server.run(f"dd if={backing} {read}")
+
+
+def export_files(server: Node, client: Node) -> None:
+    """An NFS server for /srv, so far over TCP alone."""
+    server.run(f"""
+        modprobe nfsd
+        mkdir -p /srv /run/rpc /var/lib/nfs; touch /var/lib/nfs/{{etab,rmtab}}
+        mount -t rpc_pipefs rpc /run/rpc; nfsdcld -p /run/rpc
+        mount -t tmpfs export /srv; mount -t nfsd nfsd /proc/fs/nfsd
+        exportfs -i -o rw,fsid=0,insecure,no_root_squash {client.address}:/srv
+        rpc.mountd --no-nfs-version 3
+        echo '-3 +4' > /proc/fs/nfsd/versions; echo 'tcp 2049' > /proc/fs/nfsd/portlist
+        echo 2 > /proc/fs/nfsd/threads""")
