@@ -4,7 +4,7 @@
 BASH_FLAGS = $(patsubst -I%,-idirafter %,$(shell $(PKG_CONFIG) --cflags bash))
 
 .PHONY: guest-programs
-guest-programs: build/tools/agent.so build/tools/ibgwctl
+guest-programs: build/tools/agent.so build/tools/second_connect.so build/tools/ibgwctl
 
 # Emulated, it takes longer to load its libraries than to work. Half of them are for libpcap's
 # capturing from D-Bus, which it never calls.
@@ -16,3 +16,7 @@ build/tools/ibgwctl: $(IBGWCTL)
 build/tools/agent.so: tools/lab/agent.c
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(BASH_FLAGS) $(CFLAGS) -shared -o $@ $<
+
+build/tools/second_connect.so: tools/lab/second_connect.c
+	@mkdir -p $(@D)
+	$(CC) $(TOOL_FLAGS) $(CFLAGS) -fPIC -shared -o $@ $<

@@ -9,6 +9,7 @@ import pytest
 from ibgwlab.guest import wait_for
 
 VERBS_CHECK_PORT = 7471
+PERFTEST_PORT = 18515
 BOTH_WAYS = pytest.mark.parametrize("client, server", [("ib", "roce"), ("roce", "ib")])
 
 
@@ -64,14 +65,16 @@ def udaddy(client, server):
 
 
 def perftest(program, client, server, options="-R"):
-    """perftest's client connects a second time without waiting for its server to listen again,
-    so the server gets the better priority. It spins, and so on one CPU it gets only a little."""
-    high, low = (-2, 0) if client.guest is server.guest and client.run("nproc") == "1\n" else (
-        -10, 10)
     size = "" if program == "ib_atomic_bw" else "-s 65536"
     command = f"{program} {options} -F -n 20 -t 16 {size} -d"
-    listener = server.serve(f"nice -n {high} {command} {server.device}", 18515)
-    output = client.run(f"nice -n {low} {command} {client.device} {server.address}")
+    # Both ends poll, and must leave the CPU to the kernel.
+    listener = server.serve(f"nice {command} {server.device}", PERFTEST_PORT)
+    job = client.start(f"""LD_PRELOAD=/ibgw/build/tools/second_connect.so \\
+                           exec nice {command} {client.device} {server.address}""")
+    job.expect("ready to connect again")
+    server.wait_for_listener(PERFTEST_PORT)
+    job.signal("USR1")
+    output = job.check()
     assert re.search(r"^ (65536|8) +\d+ +\d", output, re.M), output
     listener.check()
 

@@ -36,10 +36,13 @@ class Node:
     def serve(self, script: str, port: int) -> Job:
         """Start an rdma_cm server, and wait until it listens."""
         job = self.start(f"exec {script}")
+        self.wait_for_listener(port)
+        return job
+
+    def wait_for_listener(self, port: int) -> None:
         # Asking takes the CPU from the server, so it has some time first.
         self.run(f"""listening='LISTEN[[:print:]]*src-addr [^ ]*:{port} '
             until sleep 0.15; [[ $(rdma resource show cm_id) =~ $listening ]]; do :; done""")
-        return job
 
     def guid(self, device: str = "") -> str:
         text = self.run(f"cat /sys/class/infiniband/{device or self.device}/node_guid")
