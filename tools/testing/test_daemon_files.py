@@ -15,8 +15,8 @@ MANUAL = host.CHECKOUT / "Documentation/man/ibgwd.8"
 
 
 def test_the_openapi_file_meets_the_specification():
-    schema = Path("/usr/share/openapi-specification/schemas/v3.0/schema.json")
-    jsonschema.validate(OPENAPI, json.loads(schema.read_text()))
+    schema = Path("/usr/share/openapi-specification/schemas/v3.0/schema.yaml")
+    jsonschema.validate(OPENAPI, yaml.safe_load(schema.read_text()))
     for kind, name in re.findall(r"#/components/(\w+)/(\w+)", json.dumps(OPENAPI)):
         assert name in OPENAPI["components"][kind]
 

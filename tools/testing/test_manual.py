@@ -134,8 +134,8 @@ def test_nfs(net):
     net.roce.run("mkdir /srv/export; echo served > /srv/export/file")
     follow(net.roce, block("storage", "portlist"))
     # mount looks for its helpers only in /sbin.
-    net.ib.run("""mkdir -p /mnt /tmp/sbin; ln -s /host/sbin/* /programs/sbin/mount.nfs4 /tmp/sbin
-                  ln -sfn /tmp/sbin /sbin""")
+    net.ib.run("""mkdir -p /mnt /tmp/sbin; ln -s /host/sbin/* /tmp/sbin
+                  install $(command -v mount.nfs4) /tmp/sbin; ln -sfn /tmp/sbin /sbin""")
     follow(net.ib, block("storage", "mount -t nfs4"))
     assert "proto=rdma" in net.ib.run("grep /mnt /proc/mounts")
     assert net.ib.run("cat /mnt/file; umount /mnt") == "served\n"
