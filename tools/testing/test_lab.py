@@ -11,7 +11,7 @@ import time
 import pytest
 
 from ibgwlab.guest import PATIENCE, wait_for
-from ibgwlab.host import CHECKOUT
+from ibgwlab.host import CHECKOUT, run
 from ibgwlab.lab import Lab
 from rough import FIND_LEAKS
 
@@ -69,6 +69,19 @@ def test_another_system_is_told_what_it_lacks(tmp_path):
         IBGW_CACHE=$PWD exec make -C {shlex.quote(str(CHECKOUT))} demo"""],
                             cwd=tmp_path, text=True, capture_output=True)
     assert result.returncode and "install: bubblewrap debootstrap\n" in result.stderr
+
+
+@pytest.mark.soak
+def test_another_system_runs_the_demo_in_a_root_of_debian_13(tmp_path):
+    if os.geteuid():
+        pytest.skip("hiding files needs root")
+    (tmp_path / "os-release").write_text("ID=fedora\n")
+    run("git", "clone", CHECKOUT, "ibgw", cwd=tmp_path)
+    output = run("unshare", "--mount", "sh", "-ec",
+                 "mount --bind os-release /etc/os-release; make -C ibgw demo", cwd=tmp_path)
+    assert output.count("verified:") == 2
+    assert "GCC: (Debian 14." in run("readelf", "-p", ".comment",
+                                     tmp_path / "ibgw/build/debian/tools/agent.so")
 
 
 @pytest.mark.soak
