@@ -18,12 +18,13 @@ def features(name):
                           (host.BUILD / name / "module/ibgw_features.h").read_text()))
 
 
-def test_every_probe_compiles_on_some_kernel():
-    """A probe with a mistake in it would quietly never compile. One that wrongly does compile
-    breaks the module's build."""
-    found = set().union(*map(features, kernels.X86))
+def test_every_probe_tells_some_of_the_kernels_apart():
+    """A probe with a mistake in it would quietly never compile, or always."""
+    found = [features(name) for name in kernels.X86]
     # Debian's 6.12 has gained the later name of this, which RHEL 10 still has.
-    assert found | {"IBGW_HAVE_NETNS_LOCAL"} == set(PROBES)
+    assert set(PROBES) - set.union(*found) <= {"IBGW_HAVE_NETNS_LOCAL"}
+    # Linux 6.1 has gained this in a stable release.
+    assert set.intersection(*found) <= {"IBGW_HAVE_TIMER_DELETE_SYNC"}
 
 
 def test_only_the_compat_header_knows_of_kernels():

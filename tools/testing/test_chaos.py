@@ -61,7 +61,7 @@ class Chaos(Routed):
         return "".join(job.output for job in self.past + self.streams)
 
     def packets_sent(self):
-        return self.roce.run("echo $(</sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts)")
+        return int(self.roce.run("cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts"))
 
     def see_transfers_verified(self):
         counts = [job.output.count("verified") for job in self.streams]
@@ -159,7 +159,7 @@ def test_traffic_always_comes_back_and_no_byte_is_wrong(open_lab, minutes):
                 before = net.packets_sent()
                 upset(net)
                 upsets += 1
-                under_traffic += net.packets_sent() != before
+                under_traffic += net.packets_sent() > before
                 if upsets % (len(UPSETS) // 2) == 0:
                     net.see_transfers_verified()
                 assert guest.trouble() == ""
@@ -167,4 +167,5 @@ def test_traffic_always_comes_back_and_no_byte_is_wrong(open_lab, minutes):
         net.stop_traffic()
         print(f"{upsets} upsets, {under_traffic} under traffic, "
               f"{net.said().count('verified')} transfers verified")
+        assert under_traffic >= upsets // 4
         assert rough.unload_and_find_leaks(net) == "" and guest.trouble() == ""

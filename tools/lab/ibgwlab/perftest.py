@@ -19,7 +19,8 @@ def type_of_service(priority: int) -> int:
 
 def connect(program: str, client: Node, server: Node) -> tuple[Job, Job]:
     """The client and the server, which both rest once they are connected. The client connects a
-    second time without waiting for its server to listen again, so that gets the better priority."""
+    second time without waiting for its server to listen again. On one CPU, priority orders
+    the two."""
     port = next(_ports)
     command = f"{program} -R -F -p {port}"
     listener = server.serve(f"nice -n -2 {command}", port)
