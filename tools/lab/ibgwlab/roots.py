@@ -45,8 +45,9 @@ def bind_programs(directory: Path, root: Path) -> None:
         with open(path, "rb") as program:
             start = program.read(4096)
         if start.startswith(b"\x7fELF") and b"/lib64/ld-linux-x86-64.so.2" in start:
-            run("patchelf", "--set-interpreter", libraries / "ld-linux-x86-64.so.2", path)
+            # In the other order, or both at once, patchelf 0.18 breaks GCC.
             run("patchelf", "--force-rpath", "--set-rpath", libraries, path)
+            run("patchelf", "--set-interpreter", libraries / "ld-linux-x86-64.so.2", path)
 
 
 def _runnable(name: str, wanted: list[str]) -> Path:
