@@ -22,9 +22,9 @@ def test_every_probe_tells_some_of_the_kernels_apart():
     """A probe with a mistake in it would quietly never compile, or always."""
     found = [features(name) for name in kernels.X86]
     # Debian's 6.12 has gained the later name of this, which RHEL 10 still has.
-    assert set(PROBES) - set.union(*found) <= {"IBGW_HAVE_NETNS_LOCAL"}
+    assert set.union(*found) == set(PROBES) - {"IBGW_HAVE_NETNS_LOCAL"}
     # Linux 6.1 has gained this in a stable release.
-    assert set.intersection(*found) <= {"IBGW_HAVE_TIMER_DELETE_SYNC"}
+    assert set.intersection(*found) == {"IBGW_HAVE_TIMER_DELETE_SYNC"}
 
 
 def test_only_the_compat_header_knows_of_kernels():
