@@ -52,7 +52,7 @@ static void a_sender_pauses_while_the_poll_is_late_and_the_poll_resumes(struct k
 	struct ibgw_gateway *gw = test->priv;
 	struct ibgw_qos *qos = &gw->qos;
 	struct ibgw_thresholds limits;
-	int at_xoff, near_full;
+	int at_xoff, near_full, resumes_ahead;
 	const char *why;
 
 	KUNIT_ASSERT_TRUE(test, uplink && cable);
@@ -73,12 +73,14 @@ static void a_sender_pauses_while_the_poll_is_late_and_the_poll_resumes(struct k
 	at_xoff = atomic_read(&recorder->pauses);
 	ibgw_pushback_crowded(qos, cable, 0, LOSSLESS, (limits.xoff + limits.size) / 2);
 	near_full = atomic_read(&recorder->pauses);
+	resumes_ahead = atomic_read(&recorder->resumes);
 	ibgw_packets_end();
 	napi_synchronize(&qos->napi);
 
 	KUNIT_EXPECT_EQ(test, at_xoff, 0);
 	KUNIT_EXPECT_EQ(test, near_full, 1);
-	KUNIT_EXPECT_EQ(test, atomic_read(&recorder->resumes), 1);
+	KUNIT_EXPECT_EQ(test, resumes_ahead, 1);
+	KUNIT_EXPECT_EQ(test, atomic_read(&recorder->resumes) - resumes_ahead, 1);
 	RCU_INIT_POINTER(qos->uplinks[0], NULL);
 	unregister_netdev(dev);
 }

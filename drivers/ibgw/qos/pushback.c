@@ -66,6 +66,16 @@ static u32 send_pauses(struct ibgw_qos *qos, u8 priorities, u8 paused)
 	return fastest;
 }
 
+/*
+ * ibgw's qdisc outlasts a late refresh only once it has seen a pause ended, and one that keeps
+ * running out may never end. So a resume goes ahead of it, while that can release nothing.
+ */
+static void precede_first_pause(struct ibgw_qos *qos, u8 priorities, u8 urged)
+{
+	if (!READ_ONCE(qos->paused) && !urged)
+		send_pauses(qos, priorities, 0);
+}
+
 /* The poll may be waiting on another CPU, which is busy, while this one goes on receiving. */
 static void urge(struct ibgw_qos *qos, u8 priority)
 {
@@ -74,6 +84,7 @@ static void urge(struct ibgw_qos *qos, u8 priority)
 	if (now < READ_ONCE(qos->next_urging) || __this_cpu_read(enqueueing))
 		return;
 	WRITE_ONCE(qos->next_urging, now + URGING_NS);
+	precede_first_pause(qos, BIT(priority), READ_ONCE(qos->urged));
 	send_pauses(qos, BIT(priority), BIT(priority));
 	set_bit(priority, &qos->urged);
 	ibgw_pushback_review(qos);
@@ -159,13 +170,15 @@ static u8 find_congested(struct ibgw_qos *qos)
 
 static void tell_uplinks(struct ibgw_qos *qos, u8 congested, u8 urged, u64 now)
 {
-	u32 fastest = send_pauses(qos, congested | urged | qos->paused, congested);
+	u32 fastest;
 
+	precede_first_pause(qos, congested, urged);
+	fastest = send_pauses(qos, congested | urged | qos->paused, congested);
 	if (qos->paused)
 		count_each(qos, qos->paused, IBGW_PRIO_PAUSING_US,
 			   div_u64(now - qos->counted_until, NSEC_PER_USEC));
 	qos->counted_until = now;
-	qos->paused = fastest ? congested : 0;
+	WRITE_ONCE(qos->paused, fastest ? congested : 0);
 	if (!qos->paused)
 		return;
 	qos->refresh_due = now + ibgw_time_for(IBGW_PAUSE_LONGEST * IBGW_QUANTUM_LEN / REFRESHES,
