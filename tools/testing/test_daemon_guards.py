@@ -172,7 +172,9 @@ BAD_REQUESTS = [
     (f"POST {PEERS}", '{"address": "::1\\u0000"}', 400, "not an IP address"),
     (f"POST {PEERS}", '{"address": "::1", "vlam": 1}', 400, "`vlam`"),
     *((f"POST {PEERS}", f'{{"address": "::1", "mtu": {bad}}}', 400, "`mtu` must be a whole")
-      for bad in ["-1", "1.5", '"1"', "true", 1 << 32, 1 << 70]),
+      for bad in ["-1", "1.5", '"1"', "true", 1 << 32]),
+    *((f"POST {PEERS}", f'{{"address": "::1", "mtu": {bad}}}', 400, "a whole number below 2^32")
+      for bad in [1 << 70, "1-"]),
     ("POST /v1/gateway/none/prefix", '{"address": "::"}', 400, "`length` is missing"),
     (f"DELETE {PEERS}/::1?vlan=", None, 400, "`vlan` must be a whole"),
     ("GET /v1/gateway", None, 503, "module is not loaded"),
