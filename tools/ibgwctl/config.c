@@ -95,14 +95,15 @@ static void print_changes(struct json_object *changes, bool dry_run)
 /* One byte more than the limit, so that the library sees a file that is too long. */
 static char *read_file(const char *path, size_t *len)
 {
-	FILE *file = strcmp(path, "-") != 0 ? fopen(path, "re") : stdin;
+	bool named = strcmp(path, "-") != 0;
+	FILE *file = named ? fopen(path, "re") : stdin;
 	char *text = file ? malloc(IBGW_CONFIG_MAX_BYTES + 1) : NULL;
 
 	if (text)
 		*len = fread(text, 1, IBGW_CONFIG_MAX_BYTES + 1, file);
 	if (!text || ferror(file))
 		fail("cannot read `%s`: %s", path, strerror(errno));
-	if (file != stdin)
+	if (named)
 		fclose(file);
 	return text;
 }

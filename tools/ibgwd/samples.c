@@ -79,7 +79,9 @@ static void send_sample(struct stream *stream)
 {
 	stream_send(stream, stream->made);
 	stream->made = NULL;
-	if (stream->counters.samples_left && !--stream->counters.samples_left)
+	if (!stream->counters.samples_left)
+		return;
+	if (!--stream->counters.samples_left)
 		stream_end(stream, GRPC_STATUS_OK, "%s", "");
 }
 

@@ -82,8 +82,11 @@ static enum status run_scenario(int argc, char **argv)
 	options_read(argc, argv, false);
 	run.scenario->set_up();
 	/* Now, so that a long run is not wasted. */
-	if (options.html && (!(page = fopen(options.html, "a")) || fclose(page)))
-		fail(STATUS_FAILED, "cannot write %s: %s", options.html, strerror(errno));
+	if (options.html) {
+		page = fopen(options.html, "a");
+		if (!page || fclose(page))
+			fail(STATUS_FAILED, "cannot write %s: %s", options.html, strerror(errno));
+	}
 	ibgw_crc_init();
 	engine_run();
 

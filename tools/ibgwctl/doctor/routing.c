@@ -223,18 +223,18 @@ void check_routing(struct gateway *gateway)
 void reverse_path_sample(int sample)
 {
 	FILE *file = fopen("/proc/net/netstat", "re");
-	char *lines[2] = {};
-	size_t sizes[2] = {};
+	size_t header_size = 0, row_size = 0;
+	char *header = NULL, *row = NULL;
 
 	if (!file)
 		return;
 	ip_counters[sample] = json_object_new_object();
-	if (getline(&lines[0], &sizes[0], file) > 0 && getline(&lines[1], &sizes[1], file) > 0)
-		for (char *names = lines[0], *values = lines[1]; names && values;)
+	if (getline(&header, &header_size, file) > 0 && getline(&row, &row_size, file) > 0)
+		for (char *names = header, *values = row; names && values;)
 			set_number(ip_counters[sample], strsep(&names, " "),
 				   strtoull(strsep(&values, " "), NULL, 10));
-	free(lines[0]);
-	free(lines[1]);
+	free(header);
+	free(row);
 	fclose(file);
 }
 

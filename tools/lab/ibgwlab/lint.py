@@ -32,6 +32,13 @@ def _run(*argv: host.Word) -> str:
     return host.run(*argv, cwd=CHECKOUT)
 
 
+def _complaints(check: Callable[[], str]) -> str:
+    try:
+        return check().strip()
+    except LabError as error:
+        return str(error)
+
+
 def _checkpatch() -> str:
     """Outside a git tree, it takes the allowed mixed-case names from the kernel's headers."""
     scratch = BUILD / "lint"
@@ -55,9 +62,11 @@ def _clang_tidy() -> str:
     flags = _run("make", "-s", "tool-flags").split()
     # One by one: given several files, its analyser loses track of va_list after the first.
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        output = "".join(pool.map(lambda path: _run("clang-tidy", "--quiet", path, "--", *flags),
-                                  _files(_TOOL_CODE)))
-    return "\n".join(line for line in output.splitlines() if not line.endswith(" generated."))
+        outputs = pool.map(_complaints, (
+            functools.partial(_run, "clang-tidy", "--quiet", path, "--", *flags)
+            for path in _files(_TOOL_CODE)))
+    return "\n".join(line for output in outputs for line in output.splitlines()
+                     if not line.endswith(" generated."))
 
 
 _CHECKS: dict[str, Callable[[], str]] = {
@@ -78,10 +87,7 @@ def run() -> int:
     failed = []
     for name, check in _CHECKS.items():
         say(name)
-        try:
-            complaints = check().strip()
-        except LabError as error:
-            complaints = str(error)
+        complaints = _complaints(check)
         if complaints:
             print(complaints, flush=True)
             failed.append(name)
