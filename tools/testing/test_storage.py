@@ -146,7 +146,7 @@ def verify_scsi_disk(client, server):
 
 @contextlib.contextmanager
 def iscsid(client):
-    daemon = client.start("""rm -rf /etc/iscsi; mkdir -p /etc/iscsi /run/lock/iscsi
+    daemon = client.start("""rm -rf /etc/iscsi; mkdir -p {/etc,/run/lock,/var/lib}/iscsi
         cp /programs/etc/iscsi/iscsid.conf /etc/iscsi
         echo InitiatorName=iqn.2003-01.org.example:host > /etc/iscsi/initiatorname.iscsi
         modprobe scsi_transport_iscsi; exec iscsid --foreground""")

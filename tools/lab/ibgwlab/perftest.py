@@ -9,6 +9,9 @@ from .guest import Job, wait_for
 from .node import Node
 
 MESSAGE = 65536
+# 537 ms, which rdma_cm gives RoCE by itself. Debian 13's perftest would ask for 67 ms, and rxe
+# would then repeat packets that only wait for a slow link.
+_ACK_TIMEOUT = 17
 _ports = itertools.count(18601)
 
 
@@ -22,7 +25,7 @@ def connect(program: str, client: Node, server: Node) -> tuple[Job, Job]:
     second time without waiting for its server to listen again. On one CPU, priority orders
     the two."""
     port = next(_ports)
-    command = f"{program} -R -F -p {port}"
+    command = f"{program} -u {_ACK_TIMEOUT} -R -F -p {port}"
     listener = server.serve(f"nice -n -2 {command}", port)
     # The reader preempts the client, so that it stops before it starts its clock. Until then the
     # reader must not write, which would put it to sleep.

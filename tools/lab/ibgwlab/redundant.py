@@ -134,6 +134,7 @@ class Redundant:
     def start_keepalived(self, member: Member) -> None:
         slower = "" if self._tuned else "s/advert_int .*/advert_int 1/"
         member.keepalived = member.node.start(f"""
+            ln -sfn /programs/etc/keepalived /etc/keepalived
             sed '{slower}' /ibgw/{EXAMPLES.relative_to(CHECKOUT)}/keepalived.conf > /run/vrrp.conf
             PATH=/run/bin:$PATH exec keepalived -n -l -P -i {member.name} -f /run/vrrp.conf""")
 
