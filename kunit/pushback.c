@@ -9,8 +9,8 @@
 #define LOSSLESS	3
 
 struct recorder {
-	atomic_t pauses;
-	atomic_t resumes;
+	char frames[8];		/* P for a pause and R for a resume */
+	atomic_t count;
 	struct Qdisc sch;
 };
 
@@ -18,9 +18,13 @@ static netdev_tx_t record(struct sk_buff *skb, struct net_device *dev)
 {
 	struct recorder *recorder = netdev_priv(dev);
 	struct ibgw_pause pause;
+	unsigned int index;
 
-	if (ibgw_pause_read(&pause, skb->data, skb->len) && pause.priorities & BIT(LOSSLESS))
-		atomic_inc(pause.quanta[LOSSLESS] ? &recorder->pauses : &recorder->resumes);
+	if (ibgw_pause_read(&pause, skb->data, skb->len) && pause.priorities & BIT(LOSSLESS)) {
+		index = atomic_fetch_inc(&recorder->count);
+		if (index < sizeof(recorder->frames) - 1)
+			recorder->frames[index] = pause.quanta[LOSSLESS] ? 'P' : 'R';
+	}
 	consume_skb(skb);
 	return NETDEV_TX_OK;
 }
@@ -52,7 +56,7 @@ static void a_sender_pauses_while_the_poll_is_late_and_the_poll_resumes(struct k
 	struct ibgw_gateway *gw = test->priv;
 	struct ibgw_qos *qos = &gw->qos;
 	struct ibgw_thresholds limits;
-	int at_xoff, near_full, resumes_ahead;
+	int at_xoff, near_full;
 	const char *why;
 
 	KUNIT_ASSERT_TRUE(test, uplink && cable);
@@ -70,17 +74,17 @@ static void a_sender_pauses_while_the_poll_is_late_and_the_poll_resumes(struct k
 
 	ibgw_packets_begin();
 	ibgw_pushback_crowded(qos, cable, 0, LOSSLESS, limits.xoff);
-	at_xoff = atomic_read(&recorder->pauses);
+	at_xoff = atomic_read(&recorder->count);
 	ibgw_pushback_crowded(qos, cable, 0, LOSSLESS, (limits.xoff + limits.size) / 2);
-	near_full = atomic_read(&recorder->pauses);
-	resumes_ahead = atomic_read(&recorder->resumes);
+	qos->next_urging = 0;
+	ibgw_pushback_crowded(qos, cable, 0, LOSSLESS, (limits.xoff + limits.size) / 2);
+	near_full = atomic_read(&recorder->count);
 	ibgw_packets_end();
 	napi_synchronize(&qos->napi);
 
 	KUNIT_EXPECT_EQ(test, at_xoff, 0);
-	KUNIT_EXPECT_EQ(test, near_full, 1);
-	KUNIT_EXPECT_EQ(test, resumes_ahead, 1);
-	KUNIT_EXPECT_EQ(test, atomic_read(&recorder->resumes) - resumes_ahead, 1);
+	KUNIT_EXPECT_EQ(test, near_full, 3);
+	KUNIT_EXPECT_STREQ(test, (const char *)recorder->frames, "RPPR");
 	RCU_INIT_POINTER(qos->uplinks[0], NULL);
 	unregister_netdev(dev);
 }

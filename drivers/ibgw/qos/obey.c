@@ -101,6 +101,7 @@ void ibgw_pauses_forget(struct ibgw_uplink *uplink)
 	}
 	uplink->paused = 0;
 	uplink->far_end_resumes = false;
+	WRITE_ONCE(uplink->pausing, false);
 }
 
 /* A host obeys every pause, and an uplink those that it would send itself. */

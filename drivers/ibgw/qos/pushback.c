@@ -39,6 +39,17 @@ static void send_pause(const struct ibgw_uplink *uplink, u8 priorities, u8 pause
 	dev_queue_xmit(skb);
 }
 
+/*
+ * ibgw's qdisc outlasts a late refresh only once it has seen a pause ended, and one that keeps
+ * running out may never end. So a resume goes ahead of an uplink's first pause. If it ends
+ * another CPU's pause, this CPU's own comes right behind it.
+ */
+static void resume_before_first_pause(struct ibgw_uplink *uplink, u8 paused)
+{
+	if (!xchg(&uplink->pausing, !!paused) && paused)
+		send_pause(uplink, paused, 0);
+}
+
 static void count_each(struct ibgw_qos *qos, unsigned long priorities,
 		       enum ibgw_priority_counter counter, u64 amount)
 {
@@ -51,7 +62,7 @@ static void count_each(struct ibgw_qos *qos, unsigned long priorities,
 /* Returns the fastest uplink's speed, or zero if there is none. */
 static u32 send_pauses(struct ibgw_qos *qos, u8 priorities, u8 paused)
 {
-	const struct ibgw_uplink *uplink;
+	struct ibgw_uplink *uplink;
 	u32 fastest = 0;
 	int i;
 
@@ -59,21 +70,12 @@ static u32 send_pauses(struct ibgw_qos *qos, u8 priorities, u8 paused)
 		uplink = rcu_dereference(qos->uplinks[i]);
 		if (!uplink)
 			continue;
+		resume_before_first_pause(uplink, paused);
 		send_pause(uplink, priorities, paused);
 		count_each(qos, paused, IBGW_PRIO_PAUSES_SENT, 1);
 		fastest = max(fastest, READ_ONCE(uplink->speed));
 	}
 	return fastest;
-}
-
-/*
- * ibgw's qdisc outlasts a late refresh only once it has seen a pause ended, and one that keeps
- * running out may never end. So a resume goes ahead of it, while that can release nothing.
- */
-static void precede_first_pause(struct ibgw_qos *qos, u8 priorities, u8 urged)
-{
-	if (!READ_ONCE(qos->paused) && !urged)
-		send_pauses(qos, priorities, 0);
 }
 
 /* The poll may be waiting on another CPU, which is busy, while this one goes on receiving. */
@@ -84,7 +86,6 @@ static void urge(struct ibgw_qos *qos, u8 priority)
 	if (now < READ_ONCE(qos->next_urging) || __this_cpu_read(enqueueing))
 		return;
 	WRITE_ONCE(qos->next_urging, now + URGING_NS);
-	precede_first_pause(qos, BIT(priority), READ_ONCE(qos->urged));
 	send_pauses(qos, BIT(priority), BIT(priority));
 	set_bit(priority, &qos->urged);
 	ibgw_pushback_review(qos);
@@ -170,15 +171,13 @@ static u8 find_congested(struct ibgw_qos *qos)
 
 static void tell_uplinks(struct ibgw_qos *qos, u8 congested, u8 urged, u64 now)
 {
-	u32 fastest;
+	u32 fastest = send_pauses(qos, congested | urged | qos->paused, congested);
 
-	precede_first_pause(qos, congested, urged);
-	fastest = send_pauses(qos, congested | urged | qos->paused, congested);
 	if (qos->paused)
 		count_each(qos, qos->paused, IBGW_PRIO_PAUSING_US,
 			   div_u64(now - qos->counted_until, NSEC_PER_USEC));
 	qos->counted_until = now;
-	WRITE_ONCE(qos->paused, fastest ? congested : 0);
+	qos->paused = fastest ? congested : 0;
 	if (!qos->paused)
 		return;
 	qos->refresh_due = now + ibgw_time_for(IBGW_PAUSE_LONGEST * IBGW_QUANTUM_LEN / REFRESHES,

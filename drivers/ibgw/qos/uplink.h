@@ -24,6 +24,7 @@ struct ibgw_uplink {
 	bool listening;
 	bool offloaded;			/* the NIC has its own PFC, */
 	u8 original_pfc;		/* and gets this back */
+	u32 pausing;			/* the last frame that it sent was a pause; no lock */
 
 	/* Written under both RTNL and the qdisc's lock. */
 	struct ibgw_qos *qos;
