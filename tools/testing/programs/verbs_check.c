@@ -138,11 +138,18 @@ static struct ibv_wc receive(void)
 	return wc;
 }
 
+static void post_message(enum ibv_wr_opcode opcode, uint32_t len)
+{
+	struct ibv_send_wr wr = transfer_request(opcode);
+
+	fill(memory.out, len, messages++);
+	post(&wr, memory.out, len);
+}
+
 static void send_message(enum ibv_wr_opcode opcode, uint32_t len)
 {
-	fill(memory.out, len, messages);
-	transfer(opcode, memory.out, len);
-	messages++;
+	post_message(opcode, len);
+	await_send();
 }
 
 static struct rdma_cm_id *endpoint(const char *address, bool passive)
@@ -199,9 +206,12 @@ static void serve(const char *address)
 
 		if (!wc.byte_len && !(wc.wc_flags & IBV_WC_WITH_IMM))
 			break;
+		/* Not sooner: the client may hang up though its last acknowledgment was lost. */
+		if (messages > 1)
+			await_send();
 		if (!late)
 			post_receive();
-		send_message(IBV_WR_SEND_WITH_IMM, wc.byte_len);
+		post_message(IBV_WR_SEND_WITH_IMM, wc.byte_len);
 		if (late) {
 			usleep(LATE_US);
 			post_receive();
