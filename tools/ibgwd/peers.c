@@ -119,9 +119,10 @@ static int put_body(struct exchange *exchange, struct nl_msg *request,
 	parser = must(json_tokener_new_ex(MAX_JSON_DEPTH));
 	json_tokener_set_flags(parser, JSON_TOKENER_STRICT);
 	body = json_tokener_parse_ex(parser, text, (int)exchange->body_len + 1);
-	/* In json-c 0.18, this includes a number that is valid JSON but beyond 64 bits. */
+	/* json-c 0.18 gives one error for both. */
 	if (json_tokener_get_error(parser) == json_tokener_error_parse_number)
-		err = ibgw_fail(client, EINVAL, "each number must be a whole number below 2^32");
+		err = ibgw_fail(client, EINVAL,
+				"the body is not JSON, or has a number beyond 64 bits");
 	else if (json_tokener_get_error(parser))
 		err = ibgw_fail(client, EINVAL, "the body is not JSON: %s",
 				json_tokener_error_desc(json_tokener_get_error(parser)));

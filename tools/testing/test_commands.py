@@ -270,7 +270,7 @@ def test_dcb_sets_and_shows_it_all(host):
     assert (ets["prio_tc"][5], ets["tc_bw"][:3], ets["tc_tsa"][1:3]) == (
         1, [30, 70, 0], ["ets", "strict"])
     # iproute2 6.15 ends each pair with a stray space.
-    assert [pair[:2] for pair in app["dscp_prio"]] == [[46, 5], [48, 6]]
+    assert [[n for n in pair if n != " "] for pair in app["dscp_prio"]] == [[46, 5], [48, 6]]
     assert (buffer["prio_buffer"][5], buffer["buffer_size"][0]) == (0, 2 << 20)
     rows = host.json("ibgwctl -j priority show ibgw1")
     assert [(row["dscp"], row["pfc"], row["size"]) for row in (rows[3], rows[5])] == [

@@ -173,8 +173,7 @@ BAD_REQUESTS = [
     (f"POST {PEERS}", '{"address": "::1", "vlam": 1}', 400, "`vlam`"),
     *((f"POST {PEERS}", f'{{"address": "::1", "mtu": {bad}}}', 400, "`mtu` must be a whole")
       for bad in ["-1", "1.5", '"1"', "true", 1 << 32]),
-    *((f"POST {PEERS}", f'{{"address": "::1", "mtu": {bad}}}', 400, "a whole number below 2^32")
-      for bad in [1 << 70, "1-"]),
+    (f"POST {PEERS}", '{"address": 192.0.2.1}', 400, "not JSON"),
     ("POST /v1/gateway/none/prefix", '{"address": "::"}', 400, "`length` is missing"),
     (f"DELETE {PEERS}/::1?vlan=", None, 400, "`vlan` must be a whole"),
     ("GET /v1/gateway", None, 503, "module is not loaded"),
@@ -186,6 +185,10 @@ def test_bad_requests_get_their_status_and_reason(start):
     for request, body, status, reason in BAD_REQUESTS:
         reply = daemon.ask(request.split()[1], request.split()[0], JSON, body)
         assert reply.status == status and reason in reply.value["error"], (request, body, reply)
+    # Which it is depends on json-c's version.
+    huge = daemon.ask(PEERS, "POST", JSON, f'{{"address": "::1", "mtu": {1 << 70}}}')
+    assert huge.status == 400 and any(reason in huge.value["error"] for reason in [
+        "`mtu` must be a whole", "a number beyond 64 bits"])
     assert daemon.ask(PEERS, "POST", {**BEARER, "Content-Type": "text/plain"}).status == 415
     assert daemon.ask("/v1", "POST").headers["allow"] == "GET, HEAD"
     assert daemon.ask("/metrics").value.endswith("\nibgw_up 0\n")

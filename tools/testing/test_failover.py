@@ -94,8 +94,8 @@ def test_an_rdma_multicast_datagram_crosses_one_gateway(net, multicast_routers):
 
 def test_an_ip_multicast_datagram_arrives_once_and_a_standby_hears_it_too(net, multicast_routers):
     def listen(node, group, interface):
-        job = node.start(
-            f"exec socat -u UDP4-RECV:5002,reuseaddr,ip-add-membership={group}:{interface} -")
+        job = node.start("exec socat -lf /dev/null "
+                         f"-u UDP4-RECV:5002,reuseaddr,ip-add-membership={group}:{interface} -")
         node.until("ss -Hlun | grep -q :5002")
         return job
 

@@ -140,7 +140,8 @@ enum answer packet_is(const struct packet *packet, struct json_object *field,
 	setless.table = NULL;
 	for_each_item(element, elements) {
 		one = packet_is(&setless, field, element);
-		any = one > any ? one : any;
+		if (one > any)
+			any = one;
 	}
 	if (elements)
 		return any;

@@ -97,7 +97,9 @@ static void send_echo(const struct exchange *exchange, uint32_t index)
 		put_control(&header, SOL_IP, IP_PKTINFO, &from4, sizeof(from4));
 		message.checksum = checksum_of(&message);
 	}
-	sendmsg(exchange->sockets[ipv6].fd, &header, 0);
+	/* A kernel may lack IPv6. */
+	if (exchange->sockets[ipv6].fd >= 0)
+		sendmsg(exchange->sockets[ipv6].fd, &header, 0);
 }
 
 static void take_answers(struct exchange *exchange, bool ipv6)
@@ -158,6 +160,7 @@ bool echoes_exchange(struct echo *echoes, size_t count)
 	for (int tries = 0; tries < TRIES && exchange.awaited; tries++)
 		try_once(&exchange);
 	close(exchange.sockets[0].fd);
-	close(exchange.sockets[1].fd);
+	if (exchange.sockets[1].fd >= 0)
+		close(exchange.sockets[1].fd);
 	return true;
 }
