@@ -2,9 +2,10 @@
 # What every guest needs.
 
 BASH_FLAGS = $(patsubst -I%,-idirafter %,$(shell $(PKG_CONFIG) --cflags bash))
+GUEST_PRELOADS = build/tools/keep_channel.so build/tools/second_connect.so
 
 .PHONY: guest-programs
-guest-programs: build/tools/agent.so build/tools/second_connect.so build/tools/ibgwctl
+guest-programs: build/tools/agent.so $(GUEST_PRELOADS) build/tools/ibgwctl
 
 # Emulated, it takes longer to load its libraries than to work. Half of them are for libpcap's
 # capturing from D-Bus, which it never calls.
@@ -17,6 +18,6 @@ build/tools/agent.so: tools/lab/agent.c
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(BASH_FLAGS) $(CFLAGS) -shared -o $@ $<
 
-build/tools/second_connect.so: tools/lab/second_connect.c
+$(GUEST_PRELOADS): build/tools/%.so: tools/lab/%.c
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(CFLAGS) -fPIC -shared -o $@ $<

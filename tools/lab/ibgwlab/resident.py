@@ -43,6 +43,8 @@ def copy(root: Path, userland: Userland, tools: Path) -> None:
         (root / name).mkdir(parents=True)
     for program in programs:
         shutil.copy(program, root / "resident/bin")
+    run("patchelf", "--add-needed", "/ibgw/build/tools/keep_channel.so",
+        root / "resident/bin/rping")
     loader = root / _LOADERS[userland.architecture]
     for kept in [loader, *(root / "lib" / libraries.name / name for name in _libraries(
             [*programs, tools / "build/tools/ibgwctl"], libraries))]:
