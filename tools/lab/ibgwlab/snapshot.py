@@ -11,8 +11,24 @@ from . import qemu
 from .host import LabError, locked
 
 _BOOT_SECONDS = 600
+_ENDED = [["Status:", "completed"], ["Status:", "failed"]]
 # QEMU's command, given a directory for the guest's files and the descriptor of its port.
 Command = Callable[[Path, int], list[str]]
+
+
+def _save(monitor: subprocess.Popen[str], path: Path) -> str:
+    """Returns what the monitor said. `migrate` may return before the devices are written."""
+    assert monitor.stdin and monitor.stdout
+    print(f'migrate_set_parameter max-bandwidth 100G\nmigrate "file:{qemu.option(path)}"\n'
+          "info migrate", file=monitor.stdin, flush=True)
+    said = ""
+    for line in monitor.stdout:
+        said += line
+        if line.startswith("Error") or line.split()[:2] in _ENDED:
+            break
+        if line.startswith("Status:"):
+            print("info migrate", file=monitor.stdin, flush=True)
+    return said
 
 
 def _take(command: Command, path: Path) -> str:
@@ -30,8 +46,8 @@ def _take(command: Command, path: Path) -> str:
             booted = False
         if not booted:
             process.kill()
-        said, _ = process.communicate("migrate_set_parameter max-bandwidth 100G\n"
-                                      f'migrate "file:{qemu.option(path)}"\ninfo migrate\nquit\n')
+        said = _save(process, path) if booted else ""
+        said += process.communicate("quit\n")[0]
         log = Path(scratch) / "console"
         console = log.read_text(errors="replace") if log.exists() else ""
         if "completed" not in said:
