@@ -9,8 +9,8 @@ from .guest import Job, wait_for
 from .node import Node
 
 MESSAGE = 65536
-# 2.1 s, which rdma_cm takes from OpenSM's paths. Debian 13's perftest would ask for 67 ms. rxe would
-# then repeat packets that only wait for a slow link, and a flow would not outlive a long pause.
+# 2.1 s, which rdma_cm takes from OpenSM's paths. Debian 13's perftest would ask for 67 ms. rxe
+# would then repeat packets that only wait for a slow link, and a long pause would end a flow.
 _ACK_TIMEOUT = 19
 _ports = itertools.count(18601)
 
