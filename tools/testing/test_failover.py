@@ -94,8 +94,8 @@ def test_an_rdma_multicast_datagram_crosses_one_gateway(net, multicast_routers):
 
 def test_an_ip_multicast_datagram_arrives_once_and_a_standby_hears_it_too(net, multicast_routers):
     def listen(node, group, interface):
-        job = node.start("exec socat -lf /dev/null "
-                         f"-u UDP4-RECV:5002,reuseaddr,ip-add-membership={group}:{interface} -")
+        job = node.start(
+            f"exec socat -u UDP4-RECV:5002,reuseaddr,ip-add-membership={group}:{interface} -")
         node.until("ss -Hlun | grep -q :5002")
         return job
 
@@ -112,27 +112,26 @@ def test_an_ip_multicast_datagram_arrives_once_and_a_standby_hears_it_too(net, m
     for word in words:
         say(net.ib, "239.1.1.1", word, listeners)
     for listener in listeners:
-        listener.stop()
+        listener.stop("KILL")
         assert listener.output.split() == words
 
     listener = listen(net.ib, "239.1.1.2", "ib0")
     traffic.wait_for_members(net, "ff12:401b:ffff::f01:102", 1)
     for sender, word in zip((net.roce, net.second, no_peer, net.roce), words):
         say(sender, "239.1.1.2", word, [listener])
-    listener.stop()
+    listener.stop("KILL")
     no_peer.run(f"ip addr del {no_peer.address}/24 dev br0")
     assert listener.output.split() == words
 
 
 def test_two_masters_leave_listed_guids_alone_and_the_higher_switch_yields_a_new_one(net):
     before = net.a.stats(), net.b.stats()
-    net.deafen(True)
-    net.b.wait_for_peer(net.roce.address, "state", "waiting")
-    net.a.wait_for_peer(net.second.address, "state", "waiting")
-    note, = Doctor(net.b.node)().noted("peer_waiting")
-    assert note["object"] == f"ibgw0 peer {net.roce.address}"
-    net.contest()
-    net.deafen(False)
+    with net.split_brain():
+        net.b.wait_for_peer(net.roce.address, "state", "waiting")
+        net.a.wait_for_peer(net.second.address, "state", "waiting")
+        note, = Doctor(net.b.node)().noted("peer_waiting")
+        assert note["object"] == f"ibgw0 peer {net.roce.address}"
+        net.contest()
     net.b.wait_for_peer(net.roce.address, "state", "standby")
     net.a.wait_for_peer(net.second.address, "state", "standby")
     net.wait_for_both()

@@ -133,8 +133,8 @@ def _failover() -> None:
             print(f"{name:<12}{slowest[0]:>13.2f}{slowest[1]:>16.2f}", flush=True)
             worst = max(worst, slowest[1])
             net.replace_a()
-        net.deafen(True)
-        yielded = net.contest()
+        with net.split_brain():
+            yielded = net.contest()
     print()
     _verdict("Seconds until I/O resumes, at worst", worst, 2)
     _verdict("Seconds until the second of two owners withdraws", yielded, 5)

@@ -9,9 +9,10 @@
 host. The RoCE host sends everything to the owner of share 1.
 """
 
+import contextlib
 import json
 from dataclasses import dataclass
-from typing import Any, Optional
+from typing import Any, Iterator, Optional
 
 from . import storage
 from .guest import Job, wait_for
@@ -138,12 +139,9 @@ class Redundant:
             sed '{slower}' /ibgw/{EXAMPLES.relative_to(CHECKOUT)}/keepalived.conf > /run/vrrp.conf
             PATH=/run/bin:$PATH exec keepalived -n -l -P -i {member.name} -f /run/vrrp.conf""")
 
-    def configure_opensm(self, settings: str = "") -> None:
+    def start_opensm(self, options: str = "", settings: str = "") -> Job:
         tuning = (EXAMPLES / "opensm.conf").read_text() if self._tuned else ""
         (self.ib.guest.share / "opensm.conf").write_text(f"{tuning}{settings}\n")
-
-    def start_opensm(self, options: str = "") -> Job:
-        self.configure_opensm()
         self.ib.run("rm -f /var/log/opensm.log")
         job = self.ib.start(f"exec opensm -g {self.ib.guid()} -d2 -F /share/opensm.conf {options}")
         self.wait_for_sweeps(1)
@@ -152,11 +150,9 @@ class Redundant:
     def wait_for_sweeps(self, count: int, log: str = "opensm") -> None:
         self.ib.until(f"[ 0$(grep -cs 'SUBNET UP' /var/log/{log}.log) -ge {count} ]")
 
-    def reconfigure_opensm(self, settings: str) -> None:
-        done = int(self.ib.run("grep -c 'SUBNET UP' /var/log/opensm.log"))
-        self.configure_opensm(settings)
-        self.opensm.signal("HUP")
-        self.wait_for_sweeps(done + 1)
+    def restart_opensm(self, settings: str = "") -> None:
+        self.opensm.stop()
+        self.opensm = self.start_opensm(settings=settings)
 
     def wait_for_both(self) -> None:
         """Until each has its own share, and can carry the other's."""
@@ -174,15 +170,20 @@ class Redundant:
         self.add(self.a)
         self.wait_for_both()
 
-    def deafen(self, deaf: bool) -> None:
+    @contextlib.contextmanager
+    def split_brain(self) -> Iterator[None]:
         """The gateways lose each other on Ethernet, and keep the RoCE host."""
-        self.roce.run(f"""for wire in eth0 eth1; do
-                              bridge link set dev $wire isolated {'on' if deaf else 'off'}
-                          done""")
+        isolate = "for wire in eth0 eth1; do bridge link set dev $wire isolated {}; done"
+        self.roce.run(isolate.format("on"))
+        try:
+            yield
+        finally:
+            self.roce.run(isolate.format("off"))
 
     def contest(self) -> float:
         """Both bring up a new peer before the SA lists it. Returns the seconds until b yields."""
-        self.reconfigure_opensm("sweep_on_trap FALSE\nsweep_interval 0")
+        # An OpenSM that only read these settings again would leave its sweep timer running.
+        self.restart_opensm("sweep_on_trap FALSE\nsweep_interval 0")
         conflicts = self.b.stats()["peer_conflicts"]
         self.a.node.run(f"ibgwctl peer add ibgw0 {_CONTESTED} share 1")
         self.a.wait_for_peer(_CONTESTED, "state", "init")
@@ -190,10 +191,11 @@ class Redundant:
             began=$EPOCHREALTIME; ibgwctl peer add ibgw0 {_CONTESTED} share 1
             until ibgwctl stats ibgw0 | grep -Eq 'peer_conflicts +{conflicts + 1}$'; do :; done
             awk "BEGIN {{ print $EPOCHREALTIME - $began }}" """))
-        self.reconfigure_opensm("sweep_on_trap TRUE\nsweep_interval 10")
+        self.opensm.signal("HUP")
         self.a.wait_for_peer(_CONTESTED, "state", "active")
         for member in self.b, self.a:
             member.node.run(f"ibgwctl peer del ibgw0 {_CONTESTED}")
+        self.restart_opensm()
         return seconds
 
     def wait_for_io(self, member: Member, size: int = 1 << 20) -> None:
