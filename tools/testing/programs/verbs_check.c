@@ -193,7 +193,6 @@ static void serve(const char *address)
 {
 	struct rdma_cm_id *listener = endpoint(address, true);
 	struct rdma_conn_param parameters;
-	struct rdma_cm_event *event;
 
 	MUST(rdma_listen(listener, 1));
 	MUST(rdma_get_request(listener, &id));
@@ -206,19 +205,29 @@ static void serve(const char *address)
 
 		if (!wc.byte_len && !(wc.wc_flags & IBV_WC_WITH_IMM))
 			break;
-		/* Not sooner: the client may hang up though its last acknowledgment was lost. */
-		if (messages > 1)
-			await_send();
 		if (!late)
 			post_receive();
-		post_message(IBV_WR_SEND_WITH_IMM, wc.byte_len);
+		send_message(IBV_WR_SEND_WITH_IMM, wc.byte_len);
 		if (late) {
 			usleep(LATE_US);
 			post_receive();
 		}
 	}
-	/* Until the client hangs up, it may need the last acknowledgment again. */
+	rdma_disconnect(id);
+}
+
+/*
+ * The server hangs up first, since until then it may need an acknowledgment again. That also shows
+ * that this message arrived, whose own acknowledgment may be lost for good.
+ */
+static void finish(void)
+{
+	struct rdma_cm_event *event;
+
+	post_message(IBV_WR_SEND, 0);
 	MUST(rdma_get_cm_event(id->channel, &event));
+	if (event->event != RDMA_CM_EVENT_DISCONNECTED)
+		errx(1, "the server did not hang up: %s", rdma_event_str(event->event));
 	rdma_ack_cm_event(event);
 	rdma_disconnect(id);
 }
@@ -275,8 +284,7 @@ static void run(unsigned long rounds)
 	while (rounds--)
 		for (size_t i = 0; i < sizeof(sizes) / sizeof(*sizes); i++)
 			run_size(sizes[i], &counter);
-	send_message(IBV_WR_SEND, 0);
-	rdma_disconnect(id);
+	finish();
 }
 
 static void flood(uint32_t len)
@@ -317,8 +325,7 @@ static void time_transfers(bool reads)
 	if (!reads)
 		transfer(IBV_WR_RDMA_READ, memory.in, TIMED_LEN);
 	verify(memory.in, TIMED_LEN, 1, "transfer");
-	send_message(IBV_WR_SEND, 0);
-	rdma_disconnect(id);
+	finish();
 }
 
 int main(int argc, char **argv)
