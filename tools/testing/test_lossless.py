@@ -213,7 +213,8 @@ def test_a_priority_paused_for_good_stops_no_other_and_the_watchdog_ends_it(net)
     monitor.expect("monitoring")
     net.gateway.run("ibgwctl qos set ibgw0 storm-ms 0")
     counted, stalls = net.priority(), net.ib[0].counters()["link_credit_stalls"]
-    victim = net.start([Flow(net.ib[0], net.roce[0], qps=4)])
+    # 2.1 s, as on OpenSM's paths, so that its retries outlast the pause.
+    victim = net.start([Flow(net.ib[0], net.roce[0], qps=4, ack_timeout=19)])
     wait_for("traffic", lambda: net.priority()["to_eth_bytes"] > counted["to_eth_bytes"] + 10**6)
     with pausing(net, Ether(dst=PAUSE_ADDRESS) / MACControlClassBasedFlowControl(
             c3_enabled=1, c3_pause_time=65535, c0_enabled=1, c0_pause_time=65535)):

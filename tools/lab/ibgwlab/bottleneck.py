@@ -42,6 +42,7 @@ class Flow:
     qps: int = 1
     messages: int = 1_000_000
     depth: int = 16
+    ack_timeout: int = perftest.ACK_TIMEOUT
 
 
 class Bottleneck:
@@ -115,7 +116,7 @@ class Bottleneck:
                           (flow.sink, flow.source))
         return perftest.connect(
             f"ib_{flow.operation}_bw -N -s {MESSAGE} -n {flow.messages} -Q 1 -t {flow.depth} "
-            f"-q {flow.qps} -T {type_of_service(flow.priority)}", client, server)
+            f"-q {flow.qps} -T {type_of_service(flow.priority)}", client, server, flow.ack_timeout)
 
     def start(self, flows: Sequence[Flow]) -> list[Job]:
         jobs = [job for flow in flows for job in self._connect(flow)]

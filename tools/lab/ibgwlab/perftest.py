@@ -9,9 +9,9 @@ from .guest import Job, wait_for
 from .node import Node
 
 MESSAGE = 65536
-# 2.1 s, which rdma_cm takes from OpenSM's paths. Debian 13's perftest would ask for 67 ms. rxe
-# would then repeat packets that only wait for a slow link, and a long pause would end a flow.
-_ACK_TIMEOUT = 19
+# 537 ms, as Documentation/reliability.md advises. Debian 13's perftest would ask for 67 ms, and rxe
+# would then repeat packets that only wait for a slow link.
+ACK_TIMEOUT = 17
 _ports = itertools.count(18601)
 
 
@@ -20,12 +20,13 @@ def type_of_service(priority: int) -> int:
     return (26 if priority == 3 else priority << 3) << 2 | 2
 
 
-def connect(program: str, client: Node, server: Node) -> tuple[Job, Job]:
+def connect(program: str, client: Node, server: Node,
+            ack_timeout: int = ACK_TIMEOUT) -> tuple[Job, Job]:
     """The client and the server, which both rest once they are connected. The client connects a
     second time without waiting for its server to listen again. On one CPU, priority orders
     the two."""
     port = next(_ports)
-    command = f"{program} -u {_ACK_TIMEOUT} -R -F -p {port}"
+    command = f"{program} -u {ack_timeout} -R -F -p {port}"
     listener = server.serve(f"nice -n -2 {command}", port)
     # The reader preempts the client, so that it stops before it starts its clock. Until then the
     # reader must not write, which would put it to sleep.
