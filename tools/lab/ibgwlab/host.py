@@ -41,8 +41,9 @@ def _environment() -> dict[str, str]:
     return env
 
 
-def run(*argv: Word, cwd: Optional[Path] = None, progress: str = "") -> str:
-    """Run a command and return its output; `progress` is repeated while it lasts."""
+def run(*argv: Word, cwd: Optional[Path] = None, progress: str = "", tail: int = 60) -> str:
+    """Run a command and return its output; `progress` is repeated while it lasts. A failure shows
+    the last `tail` lines."""
     started = time.monotonic()
     with subprocess.Popen(argv, cwd=cwd, env=_environment(), stdin=subprocess.DEVNULL, text=True,
                           errors="replace", stdout=subprocess.PIPE,
@@ -54,8 +55,8 @@ def run(*argv: Word, cwd: Optional[Path] = None, progress: str = "") -> str:
             except subprocess.TimeoutExpired:
                 say(f"{progress or argv[0]}: {time.monotonic() - started:.0f} s so far")
     if process.returncode:
-        tail = "\n".join(output.splitlines()[-60:])
-        raise LabError(f"`{textwrap.shorten(' '.join(map(str, argv)), 300)}` failed:\n{tail}")
+        shown = "\n".join(output.splitlines()[-tail:])
+        raise LabError(f"`{textwrap.shorten(' '.join(map(str, argv)), 300)}` failed:\n{shown}")
     return output
 
 

@@ -29,7 +29,7 @@ def _files(patterns: list[str]) -> list[Path]:
 
 
 def _run(*argv: host.Word) -> str:
-    return host.run(*argv, cwd=CHECKOUT)
+    return host.run(*argv, cwd=CHECKOUT, tail=sys.maxsize)
 
 
 def _complaints(check: Callable[[], str]) -> str:
@@ -46,7 +46,7 @@ def _checkpatch() -> str:
     return host.run("perl", kernels.source() / "scripts/checkpatch.pl", "--no-tree", "--strict",
                     f"--root={kernels.source()}", "--terse", "--quiet", "--no-summary",
                     "--show-types", "--file", *(CHECKOUT / path for path in _files(_KERNEL_CODE)),
-                    cwd=scratch, progress="checkpatch")
+                    cwd=scratch, progress="checkpatch", tail=sys.maxsize)
 
 
 def _compile(name: str, *options: str) -> str:
