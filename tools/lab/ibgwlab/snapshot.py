@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """A guest that has booted, saved to a file, so that others like it need not boot."""
 
+import json
 import socket
 import subprocess
 import tempfile
@@ -10,48 +11,55 @@ from typing import Callable
 from . import qemu
 from .host import LabError, locked
 
-_BOOT_SECONDS = 600
-_ENDED = [["Status:", "completed"], ["Status:", "failed"]]
+_PATIENCE = 600
 # QEMU's command, given a directory for the guest's files and the descriptor of its port.
 Command = Callable[[Path, int], list[str]]
 
 
-def _save(monitor: subprocess.Popen[str], path: Path) -> str:
-    """Returns what the monitor said. `migrate` may return before the devices are written."""
-    assert monitor.stdin and monitor.stdout
-    print(f'migrate_set_parameter max-bandwidth 100G\nmigrate "file:{qemu.option(path)}"\n'
-          "info migrate", file=monitor.stdin, flush=True)
-    said = ""
-    for line in monitor.stdout:
-        said += line
-        if line.startswith("Error") or line.split()[:2] in _ENDED:
-            break
-        if line.startswith("Status:"):
-            print("info migrate", file=monitor.stdin, flush=True)
-    return said
+def _save(monitor: socket.socket, path: Path) -> None:
+    """QMP's `migrate` only starts it, and an event tells how it ended."""
+    def send(command: str, arguments: dict[str, object]) -> None:
+        monitor.sendall(json.dumps({"execute": command, "arguments": arguments}).encode())
+
+    send("qmp_capabilities", {})
+    send("migrate-set-capabilities", {"capabilities": [{"capability": "events", "state": True}]})
+    send("migrate-set-parameters", {"max-bandwidth": 100 << 30})
+    send("migrate", {"uri": f"file:{qemu.option(path)}"})
+    for line in monitor.makefile():
+        message = json.loads(line)
+        status = message["data"]["status"] if message.get("event") == "MIGRATION" else None
+        if status == "completed":
+            return
+        if status == "failed" or "error" in message:
+            raise LabError(line)
+    raise LabError("QEMU ended")
 
 
 def _take(command: Command, path: Path) -> str:
     """Returns what the kernel printed."""
-    ours, theirs = socket.socketpair()
-    ours.settimeout(_BOOT_SECONDS)
-    with tempfile.TemporaryDirectory(prefix="ibgw-") as scratch, ours, subprocess.Popen(
-            [*command(Path(scratch), theirs.fileno()), "-monitor", "stdio"], text=True,
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-            pass_fds=[theirs.fileno()]) as process:
-        theirs.close()
+    (port, guests_port), (monitor, qemus_monitor) = socket.socketpair(), socket.socketpair()
+    with tempfile.TemporaryDirectory(prefix="ibgw-") as scratch, port, monitor, subprocess.Popen(
+            [*command(Path(scratch), guests_port.fileno()), "-mon", "qmp,mode=control",
+             "-chardev", f"socket,id=qmp,fd={qemus_monitor.fileno()}"], text=True,
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            pass_fds=[guests_port.fileno(), qemus_monitor.fileno()]) as process:
+        for ours, theirs in (port, guests_port), (monitor, qemus_monitor):
+            ours.settimeout(_PATIENCE)
+            theirs.close()
+        failure = ""
         try:
-            booted = ours.makefile().readline() == "booted\n"
-        except TimeoutError:
-            booted = False
-        if not booted:
-            process.kill()
-        said = _save(process, path) if booted else ""
-        said += process.communicate("quit\n")[0]
+            if port.makefile().readline() != "booted\n":
+                raise LabError("it did not boot")
+            _save(monitor, path)
+        except (LabError, OSError) as error:
+            failure = str(error)
+        finally:
+            process.terminate()
+        said = process.communicate()[0]
         log = Path(scratch) / "console"
         console = log.read_text(errors="replace") if log.exists() else ""
-        if "completed" not in said:
-            raise LabError(f"a guest {'was not saved' if booted else 'did not boot'}:\n"
+        if failure:
+            raise LabError(f"a guest was not saved: {failure}\n"
                            f"{said[-2000:]}\n--- console ---\n{console[-4000:]}")
         return console
 
