@@ -29,68 +29,109 @@ static netdev_tx_t record(struct sk_buff *skb, struct net_device *dev)
 	return NETDEV_TX_OK;
 }
 
-static struct net_device *open_recorder(struct kunit *test)
+struct fixture {
+	struct ibgw_qos *qos;
+	struct net_device *dev;		/* the uplink's, which starts down */
+	struct recorder *recorder;
+	struct ibgw_uplink uplink;
+	struct ibgw_cable cable;
+	struct ibgw_thresholds limits;
+};
+
+static struct fixture *add_uplink(struct kunit *test)
 {
 	static const struct net_device_ops ops = { .ndo_start_xmit = record };
-	struct net_device *dev = alloc_etherdev(sizeof(struct recorder));
+	struct fixture *f = kunit_kzalloc(test, sizeof(*f), GFP_KERNEL);
+	struct ibgw_gateway *gw = test->priv;
+	const char *why;
 
-	KUNIT_ASSERT_NOT_NULL(test, dev);
-	dev->netdev_ops = &ops;
-	dev->needs_free_netdev = true;
-	dev->priv_flags |= IFF_NO_QUEUE;
-	eth_hw_addr_random(dev);
-	KUNIT_ASSERT_EQ(test, register_netdev(dev), 0);
+	KUNIT_ASSERT_NOT_NULL(test, f);
+	f->dev = alloc_etherdev(sizeof(struct recorder));
+	KUNIT_ASSERT_NOT_NULL(test, f->dev);
+	f->dev->netdev_ops = &ops;
+	f->dev->needs_free_netdev = true;
+	f->dev->priv_flags |= IFF_NO_QUEUE;
+	eth_hw_addr_random(f->dev);
+	KUNIT_ASSERT_EQ(test, register_netdev(f->dev), 0);
+
+	f->qos = &gw->qos;
+	f->cable.port = &gw->fabric.root->ports[1];
+	f->recorder = netdev_priv(f->dev);
+	f->recorder->sch.dev_queue = netdev_get_tx_queue(f->dev, 0);
+	f->uplink.sch = &f->recorder->sch;
+	f->uplink.speed = 10000000;
 	rtnl_lock();
-	KUNIT_EXPECT_EQ(test, dev_open(dev, NULL), 0);
+	rcu_assign_pointer(f->qos->uplinks[0], &f->uplink);
+	f->qos->settings.pfc = BIT(LOSSLESS);
+	KUNIT_EXPECT_EQ(test, ibgw_qos_apply(f->qos, &f->qos->settings, &why), 0);
+	f->limits = ibgw_qos_plan(f->qos)->queueing.limits[LOSSLESS];
 	rtnl_unlock();
-	return dev;
+	napi_synchronize(&f->qos->napi);
+	return f;
+}
+
+static void open_uplink(struct kunit *test, struct fixture *f)
+{
+	rtnl_lock();
+	KUNIT_EXPECT_EQ(test, dev_open(f->dev, NULL), 0);
+	rtnl_unlock();
+}
+
+static void expect_frames_and_remove(struct kunit *test, struct fixture *f, const char *frames)
+{
+	napi_synchronize(&f->qos->napi);
+	KUNIT_EXPECT_STREQ(test, (const char *)f->recorder->frames, frames);
+	RCU_INIT_POINTER(f->qos->uplinks[0], NULL);
+	unregister_netdev(f->dev);
+}
+
+static void fill_half_the_headroom(struct fixture *f)
+{
+	f->qos->next_urging = 0;
+	ibgw_pushback_crowded(f->qos, &f->cable, 0, LOSSLESS,
+			      (f->limits.xoff + f->limits.size) / 2);
 }
 
 /* The poll is scheduled on this CPU, so it cannot run while bottom halves are off. */
 static void a_sender_pauses_while_the_poll_is_late_and_the_poll_resumes(struct kunit *test)
 {
-	struct ibgw_uplink *uplink = kunit_kzalloc(test, sizeof(*uplink), GFP_KERNEL);
-	struct ibgw_cable *cable = kunit_kzalloc(test, sizeof(*cable), GFP_KERNEL);
-	struct net_device *dev = open_recorder(test);
-	struct recorder *recorder = netdev_priv(dev);
-	struct ibgw_gateway *gw = test->priv;
-	struct ibgw_qos *qos = &gw->qos;
-	struct ibgw_thresholds limits;
+	struct fixture *f = add_uplink(test);
 	int at_xoff, near_full;
-	const char *why;
 
-	KUNIT_ASSERT_TRUE(test, uplink && cable);
-	cable->port = &gw->fabric.root->ports[1];
-	recorder->sch.dev_queue = netdev_get_tx_queue(dev, 0);
-	uplink->sch = &recorder->sch;
-	uplink->speed = 10000000;
-	rtnl_lock();
-	rcu_assign_pointer(qos->uplinks[0], uplink);
-	qos->settings.pfc = BIT(LOSSLESS);
-	KUNIT_EXPECT_EQ(test, ibgw_qos_apply(qos, &qos->settings, &why), 0);
-	limits = ibgw_qos_plan(qos)->queueing.limits[LOSSLESS];
-	rtnl_unlock();
-	napi_synchronize(&qos->napi);
-
+	open_uplink(test, f);
 	ibgw_packets_begin();
-	ibgw_pushback_crowded(qos, cable, 0, LOSSLESS, limits.xoff);
-	at_xoff = atomic_read(&recorder->count);
-	ibgw_pushback_crowded(qos, cable, 0, LOSSLESS, (limits.xoff + limits.size) / 2);
-	qos->next_urging = 0;
-	ibgw_pushback_crowded(qos, cable, 0, LOSSLESS, (limits.xoff + limits.size) / 2);
-	near_full = atomic_read(&recorder->count);
+	ibgw_pushback_crowded(f->qos, &f->cable, 0, LOSSLESS, f->limits.xoff);
+	at_xoff = atomic_read(&f->recorder->count);
+	fill_half_the_headroom(f);
+	fill_half_the_headroom(f);
+	near_full = atomic_read(&f->recorder->count);
 	ibgw_packets_end();
-	napi_synchronize(&qos->napi);
 
 	KUNIT_EXPECT_EQ(test, at_xoff, 0);
 	KUNIT_EXPECT_EQ(test, near_full, 3);
-	KUNIT_EXPECT_STREQ(test, (const char *)recorder->frames, "RPPR");
-	RCU_INIT_POINTER(qos->uplinks[0], NULL);
-	unregister_netdev(dev);
+	expect_frames_and_remove(test, f, "RPPR");
+}
+
+/* The poll is stopped meanwhile, or it would find the lane empty and end the congestion. */
+static void an_uplink_that_comes_up_in_congestion_gets_a_resume_first(struct kunit *test)
+{
+	struct fixture *f = add_uplink(test);
+
+	napi_disable(&f->qos->napi);
+	ibgw_packets_begin();
+	fill_half_the_headroom(f);
+	ibgw_packets_end();
+	open_uplink(test, f);
+	napi_enable(&f->qos->napi);
+	ibgw_packets_begin();
+	fill_half_the_headroom(f);
+	ibgw_packets_end();
+	expect_frames_and_remove(test, f, "RPR");
 }
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_sender_pauses_while_the_poll_is_late_and_the_poll_resumes),
+	KUNIT_CASE(an_uplink_that_comes_up_in_congestion_gets_a_resume_first),
 	{}
 };
 

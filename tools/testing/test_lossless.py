@@ -148,8 +148,10 @@ def captured_pauses(net):
 def test_tshark_dissects_our_pauses(net):
     path = captured_pauses(net)
     third = "macc.opcode == 0x0101 && macc.cbfc.enbv == 8 && macc.cbfc.pause_time.c3"
-    pauses, resumes = (len(packets.tshark(path, f"{third} == {time}")) for time in (65535, 0))
-    assert pauses > resumes > 0 and pauses + resumes == len(packets.tshark(path, "eth"))
+    # The first frame is a resume that ends no pause.
+    pauses, resumes = (len(packets.tshark(path, f"frame.number > 1 && {third} == {time}"))
+                       for time in (65535, 0))
+    assert pauses > resumes > 0 and 1 + pauses + resumes == len(packets.tshark(path, "eth"))
     # Without the resume that goes ahead, a host would let the first pause run out.
     assert len(packets.tshark(path, f"frame.number == 1 && {third} == 0")) == 1
     assert len(packets.tshark(path, f"frame.number == 2 && {third} == 65535")) == 1

@@ -21,13 +21,13 @@
 static DEFINE_PER_CPU(bool, enqueueing);
 
 /* One that is lost is made up for by the next, or by the pause running out. */
-static void send_pause(const struct ibgw_uplink *uplink, u8 priorities, u8 paused)
+static bool send_pause(const struct ibgw_uplink *uplink, u8 priorities, u8 paused)
 {
 	struct net_device *dev = ibgw_uplink_dev(uplink);
 	struct sk_buff *skb = netdev_alloc_skb(dev, LL_RESERVED_SPACE(dev) + IBGW_PAUSE_FRAME_LEN);
 
 	if (!skb)
-		return;
+		return false;
 	skb_reserve(skb, LL_RESERVED_SPACE(dev) - ETH_HLEN);
 	ibgw_pause_write(skb_put(skb, IBGW_PAUSE_FRAME_LEN), dev->dev_addr,
 			 uplink->mode == IBGW_PAUSE_MODE_PAUSE ? IBGW_PAUSE_LINK :
@@ -36,18 +36,19 @@ static void send_pause(const struct ibgw_uplink *uplink, u8 priorities, u8 pause
 	skb_set_network_header(skb, ETH_HLEN);
 	skb->protocol = htons(ETH_P_PAUSE);
 	skb->priority = TC_PRIO_CONTROL;
-	dev_queue_xmit(skb);
+	return dev_queue_xmit(skb) == NET_XMIT_SUCCESS;
 }
 
 /*
  * ibgw's qdisc outlasts a late refresh only once it has seen a pause ended, and one that keeps
  * running out may never end. So a resume goes ahead of an uplink's first pause. If it ends
- * another CPU's pause, this CPU's own comes right behind it.
+ * another CPU's pause, this CPU's own comes right behind it. An uplink that is down takes no
+ * resume, and so gets it once it is up.
  */
 static void resume_before_first_pause(struct ibgw_uplink *uplink, u8 paused)
 {
-	if (!xchg(&uplink->pausing, !!paused) && paused)
-		send_pause(uplink, paused, 0);
+	if (!xchg(&uplink->pausing, !!paused) && paused && !send_pause(uplink, paused, 0))
+		WRITE_ONCE(uplink->pausing, false);
 }
 
 static void count_each(struct ibgw_qos *qos, unsigned long priorities,
