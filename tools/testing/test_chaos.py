@@ -34,7 +34,7 @@ def transfers(client, server):
             wait -n -p first $server $client
             case $?,$first in
             0,$client) wait $server && echo verified ;;
-            0,*) wait $client && echo verified ;;
+            0,*) wait $client; case $? in 0) echo verified ;; 124) echo hung ;; esac ;;
             124,*) echo hung ;;
             *) echo failed; kill $server $client; wait; sleep 1 ;;
             esac

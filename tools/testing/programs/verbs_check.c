@@ -9,6 +9,7 @@
  */
 #include <endian.h>
 #include <err.h>
+#include <poll.h>
 #include <rdma/rdma_verbs.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -24,6 +25,8 @@
 #define RETRIES		7
 #define LATE_MESSAGE	3	/* finds no receive posted */
 #define LATE_US		300000
+#define POLL_MS		100
+#define HANGUP_MS	60000
 #define TIMED_LEN	65536
 #define TIMED_COUNT	128
 #define TIMED_DEPTH	16
@@ -217,14 +220,21 @@ static void serve(const char *address)
 }
 
 /*
- * The server hangs up first, since until then it may need an acknowledgment again. That also shows
- * that this message arrived, whose own acknowledgment may be lost for good.
+ * The server hangs up first, since until then it may need an acknowledgment again. This message's
+ * own may then be lost for good, so the server's exit status tells whether it arrived.
  */
 static void finish(void)
 {
+	struct pollfd hangup = { id->channel->fd, POLLIN };
 	struct rdma_cm_event *event;
+	struct ibv_wc wc = {};
 
 	post_message(IBV_WR_SEND, 0);
+	while (!ibv_poll_cq(id->send_cq, 1, &wc) && !poll(&hangup, 1, POLL_MS))
+		;
+	if (!poll(&hangup, 1, HANGUP_MS))
+		errx(1, "no disconnection followed the last message, whose status is: %s",
+		     ibv_wc_status_str(wc.status));
 	MUST(rdma_get_cm_event(id->channel, &event));
 	if (event->event != RDMA_CM_EVENT_DISCONNECTED)
 		errx(1, "the server did not hang up: %s", rdma_event_str(event->event));

@@ -299,7 +299,8 @@ static void meet(bool passive)
 		return;
 	}
 	for (int i = 0; i < GREETING_LEN; i++)
-		greeting[i] = (char)toupper(((const uint8_t *)id->event->param.conn.private_data)[i]);
+		greeting[i] =
+			(char)toupper(((const uint8_t *)id->event->param.conn.private_data)[i]);
 	if (!strncmp(greeting, "NO", 2))
 		exit(rdma_reject(id, greeting, GREETING_LEN));
 	MUST(rdma_accept(id, &parameters));
