@@ -180,22 +180,29 @@ class Redundant:
         finally:
             self.roce.run(isolate.format("off"))
 
+    @contextlib.contextmanager
+    def _no_sweeps(self) -> Iterator[None]:
+        """An OpenSM that only read these settings again would leave its sweep timer running."""
+        self.restart_opensm("sweep_on_trap FALSE\nsweep_interval 0")
+        try:
+            yield
+        finally:
+            self.restart_opensm()
+
     def contest(self) -> float:
         """Both bring up a new peer before the SA lists it. Returns the seconds until b yields."""
-        # An OpenSM that only read these settings again would leave its sweep timer running.
-        self.restart_opensm("sweep_on_trap FALSE\nsweep_interval 0")
-        conflicts = self.b.stats()["peer_conflicts"]
-        self.a.node.run(f"ibgwctl peer add ibgw0 {_CONTESTED} share 1")
-        self.a.wait_for_peer(_CONTESTED, "state", "init")
-        seconds = float(self.b.node.run(f"""
-            began=$EPOCHREALTIME; ibgwctl peer add ibgw0 {_CONTESTED} share 1
-            until ibgwctl stats ibgw0 | grep -Eq 'peer_conflicts +{conflicts + 1}$'; do :; done
-            awk "BEGIN {{ print $EPOCHREALTIME - $began }}" """))
-        self.opensm.signal("HUP")
+        with self._no_sweeps():
+            conflicts = self.b.stats()["peer_conflicts"]
+            self.a.node.run(f"ibgwctl peer add ibgw0 {_CONTESTED} share 1")
+            self.a.wait_for_peer(_CONTESTED, "state", "init")
+            seconds = float(self.b.node.run(f"""
+                began=$EPOCHREALTIME; ibgwctl peer add ibgw0 {_CONTESTED} share 1
+                until [[ $(ibgwctl stats ibgw0) =~ peer_conflicts\\ +([0-9]+) ]] &&
+                      ((BASH_REMATCH[1] > {conflicts})); do :; done
+                awk "BEGIN {{ print $EPOCHREALTIME - $began }}" """))
         self.a.wait_for_peer(_CONTESTED, "state", "active")
         for member in self.b, self.a:
             member.node.run(f"ibgwctl peer del ibgw0 {_CONTESTED}")
-        self.restart_opensm()
         return seconds
 
     def wait_for_io(self, member: Member, size: int = 1 << 20) -> None:
