@@ -54,7 +54,7 @@ def _take(command: Command, path: Path) -> str:
         except (LabError, OSError) as error:
             failure = str(error)
         finally:
-            process.terminate()
+            process.kill()
         said = process.communicate()[0]
         log = Path(scratch) / "console"
         console = log.read_text(errors="replace") if log.exists() else ""
