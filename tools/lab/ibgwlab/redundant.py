@@ -99,7 +99,6 @@ class Redundant:
         self.add(self.b)
         self.opensm = self.start_opensm()
         roce.check()
-        Routed.wait_for_ipoib(self.ib)
         self.wait_for_both()
 
     def _load(self, node: Node) -> None:
@@ -145,6 +144,7 @@ class Redundant:
         self.ib.run("rm -f /var/log/opensm.log")
         job = self.ib.start(f"exec opensm -g {self.ib.guid()} -d2 -F /share/opensm.conf {options}")
         self.wait_for_sweeps(1)
+        Routed.wait_for_rejoin(self.ib)
         return job
 
     def wait_for_sweeps(self, count: int, log: str = "opensm") -> None:

@@ -131,6 +131,15 @@ class Routed:
     def wait_for_ipoib(host: Node) -> None:
         host.until("ip link show ib0 | grep -q 'state UP'")
 
+    @staticmethod
+    def wait_for_rejoin(host: Node) -> None:
+        """With a new subnet manager. Each request that the old one left unanswered keeps the
+        host's IPoIB out of its groups for 3 s."""
+        host.until(f"""saquery -C {host.device} MCMR --mgid ff12:401b:ffff::ffff:ffff --smkey 1 \\
+                           --gid $(< /sys/class/infiniband/{host.device}/ports/1/gids/0) |
+                       grep -q PortGid""")
+        Routed.wait_for_ipoib(host)
+
     def wait_until_usable(self) -> None:
         if self.peers == self.roce.address:
             self.wait_for_peer(self.roce.address)
