@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Tracepoints. Documentation/telemetry.md shows them in use. */
+/* Tracepoints. Documentation/operating/telemetry.md shows them in use. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM ibgw
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A network namespace's configuration as YAML. Documentation/configuration.md has its form. */
+/* A network namespace's configuration as YAML. See Documentation/operating/configuration.md. */
 #ifndef IBGW_LIBIBGW_CONFIG_H
 #define IBGW_LIBIBGW_CONFIG_H
 

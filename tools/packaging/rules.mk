@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# Installing, signing and packaging. Documentation/install.md describes the targets.
+# Installing, signing and packaging. Documentation/guides/install.md describes the targets.
 
 PREFIX ?= /usr/local
 UNITDIR ?= $(PREFIX)/lib/systemd/system

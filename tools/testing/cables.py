@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Meddlers for tapped cables. They know the link's frames from Documentation/link-protocol.md."""
+"""Meddlers for tapped cables. They know the link's frames from link-protocol.md."""
 
 import contextlib
 import random

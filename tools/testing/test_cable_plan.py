@@ -211,7 +211,7 @@ def test_each_fix_for_too_few_strands_works():
 
 
 def test_the_manuals_example_prints_what_the_manual_shows():
-    page = (host.CHECKOUT / "Documentation/cable.md").read_text()
+    page = (host.CHECKOUT / "Documentation/operating/cable.md").read_text()
     words, shown = re.search(r"\$ ibgwctl cable (.*?[^\\])\n(.*?)```", page, re.S).groups()
     result = cable(words.replace("\\", ""))
     assert (result.returncode, result.stdout) == (1, shown)

@@ -74,7 +74,7 @@ def test_counters_agree_with_ethtool_and_are_all_documented(host):
                      *(f"prio{row['priority']}_{name}" for row in priorities
                        for name in list(row)[1:])]
     of_hca = {name.removeprefix("drop_") for name in Node(host.guest, device="ibgw0_ib").counters()}
-    manual = (CHECKOUT / "Documentation/counters.md").read_text()
+    manual = (CHECKOUT / "Documentation/reference/counters.md").read_text()
     names = {*stats, *drops, *of_hca, *priorities[7]} - {"ifindex", "port", "priority"}
     assert [name for name in names if f"`{name}`" not in manual] == []
 

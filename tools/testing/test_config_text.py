@@ -294,6 +294,6 @@ def test_the_command_finds_faults_before_it_needs_the_module(tmp_path):
 
 
 def test_the_manual_names_every_key():
-    manual = (CHECKOUT / "Documentation/configuration.md").read_text()
+    manual = (CHECKOUT / "Documentation/operating/configuration.md").read_text()
     keys = set(re.findall(r"([a-z][a-z-]*):\s", RELEASED))
     assert len(keys) > 50 and {key for key in keys if f"`{key}`" not in manual} == set()

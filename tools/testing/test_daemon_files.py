@@ -46,7 +46,7 @@ def test_the_manuals_have_every_option(programs):
     assert host.run("sh", "-c", f"LC_ALL=C.UTF-8 man --warnings -l '{MANUAL}' >/dev/null") == ""
     options = set(re.findall(r"--[a-z-]+", host.run(IBGWD, "--help")))
     assert options == set(re.findall(r"--[a-z-]+", MANUAL.read_text().replace("\\-", "-")))
-    page = (host.CHECKOUT / "Documentation/daemon.md").read_text()
+    page = (host.CHECKOUT / "Documentation/operating/daemon.md").read_text()
     assert {option for option in options if option not in page} == {"--help"}
 
 

@@ -250,7 +250,8 @@ def test_every_finding_is_in_the_manual_and_every_drop_reason_is_explained():
     ids = set(re.findall(r'(?:PROBLEM\(|NOTE\(|\.id = |blame\(verdict, |report_drift\(|'
                          r'finding = \{)\s*"(\w+)"', source))
     assert len(ids) > 30
-    assert [name for name in ids if f"`{name}`" not in read("Documentation/doctor.md")] == []
+    page = read("Documentation/operating/doctor.md")
+    assert [name for name in ids if f"`{name}`" not in page] == []
     reasons = set(re.findall(r'= "(\w+)"', read("drivers/ibgw/wire/drop.c"))) - {"pass"}
     assert len(reasons) > 40
     assert reasons <= set(re.findall(r'\{ "(\w+)",', read("tools/ibgwctl/doctor/drops.c")))

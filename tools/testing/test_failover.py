@@ -49,7 +49,7 @@ def test_each_owns_a_share_and_either_carries_any_peer_toward_infiniband(net):
 
 @pytest.fixture
 def multicast_routers(net):
-    """Both have the routes of Documentation/programs.md."""
+    """Both have the routes of Documentation/guides/programs.md."""
     routers = [member.node.start("""cat > /tmp/smcroute.conf <<END
         mgroup from ibgw0 group 239.1.1.1
         mroute from ibgw0 source 192.0.2.1 group 239.1.1.1 to eth0

@@ -32,7 +32,7 @@ def transport(packet):
 
 
 def configurations():
-    manual = (CHECKOUT / "Documentation/configuration.md").read_text()
+    manual = (CHECKOUT / "Documentation/operating/configuration.md").read_text()
     return [(CHECKOUT / "tools/testing/released/config-v1.yaml").read_bytes(),
             *(text.encode() for text in re.findall(r"```yaml\n(.*?)```", manual, re.S))]
 

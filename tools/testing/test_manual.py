@@ -22,9 +22,15 @@ pytestmark = pytest.mark.soak
 SUDO = 'sudo() { "$@"; }\n'
 
 
+def path_of(page):
+    found, = [CHECKOUT / "README.md"] if page == "README" else CHECKOUT.glob(
+        f"Documentation/**/{page}.md")
+    return found
+
+
 def block(page, words):
     """The one block of code on that page that has those words."""
-    path = CHECKOUT / ("README.md" if page == "README" else f"Documentation/{page}.md")
+    path = path_of(page)
     found, = (code for code in re.findall(r"^```\w+\n(.*?)^```", path.read_text(), re.M | re.S)
               if words in code)
     return found.strip()
@@ -216,7 +222,7 @@ def test_failover(net):
 def test_tenants(net):
     start_afresh(net)
     printed = follow(net.gateway, block("tenants", "partition conf"))
-    shown = re.search(r"^```\n(vlan10.*?)```", (CHECKOUT / "Documentation/tenants.md").read_text(),
+    shown = re.search(r"^```\n(vlan10.*?)```", path_of("tenants").read_text(),
                       re.M | re.S)[1]
     assert shown in printed
     follow(net.gateway, block("tenants", "type vrf"))

@@ -12,7 +12,7 @@ from ibgwlab.host import CHECKOUT
 from ibgwlab.node import Node
 
 pytestmark = pytest.mark.soak
-MANUAL = CHECKOUT / "Documentation/software-infiniband.md"
+MANUAL = CHECKOUT / "Documentation/guides/software-infiniband.md"
 
 
 def unpack_suite(guest):

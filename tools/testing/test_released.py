@@ -99,7 +99,7 @@ def test_json_keys(open_lab):
 
 
 class TestLinkFrames:
-    """The test is the far end, with bytes written out from Documentation/link-protocol.md."""
+    """The test is the far end, with bytes written out from link-protocol.md."""
 
     @pytest.fixture(scope="class")
     def far(self, open_lab):

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What the gateways of a domain tell each other. Documentation/failover.md has the format. */
+/* Ownership advertisements. Documentation/guides/failover.md has the format. */
 #include "group.h"
 #include "learn.h"
 #include "share.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The counters of a gateway or an HCA. Documentation/counters.md explains each. */
+/* The counters of a gateway or an HCA. Documentation/reference/counters.md explains each. */
 #ifndef IBGW_LINK_STATS_H
 #define IBGW_LINK_STATS_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Documentation/lossless.md gives the formulas, and the reasons for them. */
+/* Documentation/guides/lossless.md gives the formulas, and the reasons for them. */
 #include "plan.h"
 
 #include <linux/if_vlan.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Why a packet was discarded. Documentation/counters.md explains each reason. */
+/* Why a packet was discarded. Documentation/reference/counters.md explains each reason. */
 #ifndef IBGW_WIRE_DROP_H
 #define IBGW_WIRE_DROP_H
 

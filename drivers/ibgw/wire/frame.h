@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The frames that carry a link over Ethernet. Documentation/link-protocol.md describes them. */
+/* The frames that carry a link over Ethernet. See Documentation/reference/link-protocol.md. */
 #ifndef IBGW_WIRE_FRAME_H
 #define IBGW_WIRE_FRAME_H
 

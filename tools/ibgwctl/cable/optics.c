@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The optics and fibres that are known by name. Documentation/cable.md has the figures' origin. */
+/* Named optics and fibres. Documentation/operating/cable.md has the figures' origin. */
 #include <math.h>
 #include <strings.h>
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""`make bench`. Documentation/performance.md explains the methods."""
+"""`make bench`. Documentation/reference/performance.md explains the methods."""
 
 import statistics
 import time

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Boots QEMU guests for ibgw, and fetches what they need. Documentation/lab.md has examples."""
+"""Boots QEMU guests for ibgw, and fetches what they need. See Documentation/development/lab.md."""
 
 import argparse
 import os

@@ -14,7 +14,7 @@ from .host import BUILD, CHECKOUT, LabError, say
 _KERNEL_CODE = ["drivers/**/*.[ch]", "include/**/*.h", "kunit/*.[ch]",
                 "tools/bench/valve/*.[ch]", "tools/lab/kernel/*.[ch]", "tools/fuzz/*.[ch]",
                 "compat/*.c"]
-_TOOL_CODE = ["tools/libibgw/**/*.c", "tools/ibgwctl/**/*.c", "tools/ibgwd/*.c",
+_TOOL_CODE = ["tools/libibgw/**/*.c", "tools/ibgwctl/**/*.c", "tools/ibgwd/**/*.c",
               "tools/validate/*.c", "tools/include/*.c", "tools/bench/*.c",
               "tools/testing/programs/*.c", "tools/fuzz/user/*.c", "tools/lab/*.c"]
 _SHELL = [".ci/run", "tools/lab/lab", "tools/lab/guest/*", "tools/packaging/completion/*",

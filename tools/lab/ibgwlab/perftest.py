@@ -9,7 +9,7 @@ from .guest import Job, wait_for
 from .node import Node
 
 MESSAGE = 65536
-# 537 ms, as Documentation/reliability.md advises. Debian 13's perftest would ask for 67 ms, and rxe
+# 537 ms, as reliability.md advises. Debian 13's perftest would ask for 67 ms, and rxe
 # would then repeat packets that only wait for a slow link.
 ACK_TIMEOUT = 17
 _ports = itertools.count(18601)

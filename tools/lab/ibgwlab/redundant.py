@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Two gateways with keepalived, set up as Documentation/failover.md says.
+"""Two gateways with keepalived, set up as Documentation/guides/failover.md says.
 
                  +==== a ----+
     ib ==== switch           +---- roce: 198.51.100.2 in share 1, and .3 in share 2

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The benchmarks that have a peer and a target. Documentation/performance.md has their methods."""
+"""The benchmarks that have a peer and a target. See Documentation/reference/performance.md."""
 
 import contextlib
 import itertools
