@@ -9,7 +9,7 @@ from ibgwlab import build
 from ibgwlab.guest import Guest
 from ibgwlab.lab import Lab
 
-pytest.register_assert_rewrite("relaying", "traffic")
+pytest.register_assert_rewrite("support")
 
 _running = []
 # The longest files go first, so that no worker is left alone with one at the end.
@@ -19,7 +19,7 @@ LONGEST = ["test_chaos", "test_kunit", "test_debug_kernel", "test_main_job", "te
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: (*LONGEST, item.path.stem).index(item.path.stem))
+    items.sort(key=lambda item: ((*LONGEST, item.path.stem).index(item.path.stem), item.path.stem))
 
 
 @pytest.fixture(scope="session")

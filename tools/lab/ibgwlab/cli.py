@@ -13,6 +13,7 @@ from . import (arena, bench, build, coverage, demo, guest, kernels, lint, packag
 from .host import BUILD, CHECKOUT, LabError
 from .lab import Lab
 
+_TESTS = CHECKOUT / "tools/testing"
 _MOST_CPUS = 64
 _MOST_JOBS = 8
 _LEAST_MEGABYTES = 256
@@ -55,6 +56,13 @@ def _run(options: argparse.Namespace) -> int:
                               options.memory)
 
 
+def _with_folder(argument: str) -> str:
+    """Test files have unique names, so `test_faults.py::test_x` needs no folder."""
+    name = re.match(r"test_\w+\.py(?=$|::)", argument)
+    path = next(_TESTS.glob(f"*/{name[0]}"), None) if name else None
+    return f"{path.parent.name}/{argument}" if path else argument
+
+
 def _test(options: argparse.Namespace) -> int:
     packages.install("test")
     # Now, so that their progress is not hidden inside a test.
@@ -63,8 +71,9 @@ def _test(options: argparse.Namespace) -> int:
     if options.jobs > 1:
         os.environ[guest.ONE_CPU] = "1"
         options.pytest += ["-n", str(options.jobs), "--dist", "loadfile"]
-    os.chdir(CHECKOUT / "tools/testing")
-    os.execv(sys.executable, [sys.executable, "-B", "-m", "pytest", *options.pytest])
+    os.chdir(_TESTS)
+    os.execv(sys.executable,
+             [sys.executable, "-B", "-m", "pytest", *map(_with_folder, options.pytest)])
 
 
 def _coverage(options: argparse.Namespace) -> int:

@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A link between this build and the last release, which is built from git."""
+
+import pytest
+
+from ibgwlab import build, host, image
+from ibgwlab.topology import Routed
+from support import traffic
+
+pytestmark = pytest.mark.soak
+RELEASE = "7dd2a02"
+
+
+def released(kernel):
+    def fill(tree):
+        host.run("git", "archive", "-o", tree / "tar", RELEASE, cwd=host.CHECKOUT)
+        host.run("tar", "-xf", "tar", cwd=tree)
+        build.kbuild(kernel, tree)
+        host.run("make", "-s", host.JOBS, "tools/ibgwctl/ibgwctl", cwd=tree)
+
+    return image.seen_by_guest(host.cached(f"release-{RELEASE}-{kernel.release}", fill))
+
+
+@pytest.fixture(scope="module", params=[("ib", 1500), ("gateway", 9000)],
+                ids=lambda param: f"old-{param[0]}-{param[1]}")
+def net(request, open_lab):
+    name, mtu = request.param
+    with open_lab("6.12") as lab:
+        tree = released(lab.kernel)
+        net = Routed.in_three_guests(lab, lab.cable(), lab.cable())
+        old, new = (net.ib, net.gateway) if name == "ib" else (net.gateway, net.ib)
+        old.run(f"""modprobe -a $(modinfo -F depends {tree}/ibgw.ko | tr , ' ')
+                    insmod {tree}/ibgw.ko; cp {tree}/tools/ibgwctl/ibgwctl /resident/bin""")
+        net.set_up(mtu)
+        assert [node.run("grep -c ' ibgw_odp_create' /proc/kallsyms || true") != "0\n"
+                for node in (old, new)] == [False, True]
+        yield net
+
+
+@traffic.BOTH_WAYS
+@pytest.mark.parametrize("program", [*traffic.IP, *traffic.RDMA])
+def test_main_job(net, program, client, server):
+    traffic.cross(net, program, getattr(net, client), getattr(net, server))

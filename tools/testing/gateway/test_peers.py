@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Peers that are learned on demand: who becomes one, how many, and for how long."""
+
+import pytest
+
+from ibgwlab import crowd
+from ibgwlab.crowd import Crowd
+from ibgwlab.guest import wait_for
+from support import traffic
+
+
+@pytest.fixture(scope="module")
+def many(open_lab):
+    with open_lab("6.12") as lab:
+        yield Crowd.in_guest(lab.guest("all"))
+
+
+@pytest.fixture
+def net(many):
+    """With the uplink's subnet as a prefix, for the length of one test."""
+    def with_prefix(options=""):
+        many.net.gateway.run(f"ibgwctl peer add ibgw0 198.51.100.0/24 {options}")
+        return many.net
+
+    yield with_prefix
+    many.net.gateway.run("ibgwctl peer del ibgw0 198.51.100.0/24")
+
+
+def new_host(net, last):
+    host = net.roce.at(f"198.51.100.{last}")
+    host.run(f"ip addr add {host.address}/24 dev eth0")
+    return host
+
+
+def learn(net, host):
+    """By now these tests have made so many changes that a trap may have to wait its turn."""
+    net.ib.until(f"ping -c 1 -W 1 {host.address}")
+
+
+def peers(net):
+    return [peer["address"] for peer in net.gateway.json("ibgwctl -j peer show ibgw0")]
+
+
+def test_first_rping_of_a_new_peer_from_either_side(net):
+    net = net()
+    traffic.cross(net, "rping", net.ib, new_host(net, 10))
+    traffic.cross(net, "rping", new_host(net, 11), net.ib)
+    assert peers(net) == ["198.51.100.10", "198.51.100.11"]
+
+
+def test_addresses_that_never_answer_create_none(net):
+    """The last is the gateway's own, which answers but is no peer."""
+    net = net()
+    net.ib.run("""for n in $(seq 100 199); do echo neigh replace 198.51.100.$n dev ib0 use; done |
+                      ip -batch -
+                  ping -c 1 -W 30 198.51.100.1""")
+    net.ib.until("ip neigh show 198.51.100.199 | grep -q FAILED")
+    assert "198.51.100.150" in net.gateway.run("ip neigh show dev eth0")
+    assert peers(net) == []
+
+
+def test_the_cap_holds(net):
+    net = net("max 2")
+    for last in 20, 21:
+        learn(net, new_host(net, last))
+    refused = net.stats()["peers_refused"]
+    net.ib.run(f"! ping -c 1 -W 30 {new_host(net, 22).address}")
+    assert net.stats()["peers_refused"] > refused
+    assert peers(net) == ["198.51.100.20", "198.51.100.21"]
+
+
+def test_a_silent_peer_ages_out_and_a_live_or_added_one_stays(net):
+    net = net("age 1")
+    live, leaving, added = (new_host(net, last) for last in (30, 31, 32))
+    for host in live, leaving, added:
+        learn(net, host)
+    net.gateway.run(f"ibgwctl peer add ibgw0 {added.address}")
+    for host in added, leaving:
+        host.run(f"ip addr del {host.address}/24 dev eth0")
+    net.gateway.until(f"! ibgwctl peer show ibgw0 | grep -q {leaving.address}")
+    assert peers(net) == [live.address, added.address]
+    net.gateway.run(f"ibgwctl peer del ibgw0 {added.address}")
+
+    # The InfiniBand host now takes the gateway for it, which costs one attempt.
+    leaving = new_host(net, 31)
+    assert "REJECTED" in net.ib.run(f"! rping -c -C 1 -a {leaving.address}")
+    net.wait_for_peer(leaving.address)
+    traffic.rping(net.ib, leaving)
+
+
+def test_at_the_cap_an_idle_peer_gives_way(net):
+    net = net("max 1 age 1")
+    for last in 40, 41:
+        learn(net, new_host(net, last))
+    assert peers(net) == ["198.51.100.41"]
+
+
+def test_a_peer_that_only_receives_datagrams_is_in_use(net):
+    net = net("max 1 age 2 mtu 4096")  # The size of the datagrams.
+    learn(net, new_host(net, 50))
+    lid = net.gateway.json("ibgwctl -j peer show ibgw0")[0]["lid"]
+    before = net.stats()
+    sender = net.ib.start(f"exec nice flows ib ib_a 1 <<< {lid}")
+    wait_for("the datagrams", lambda: net.stats()["to_roce_packets"] > before["to_roce_packets"])
+    # Each attempt lasts for three ARP requests, which is longer than the age.
+    net.ib.run(f"for attempt in 1 2; do ping -c 1 -W 30 {new_host(net, 51).address} || true; done")
+    sender.stop("KILL")
+    assert peers(net) == ["198.51.100.50"]
+    assert net.stats()["peers_refused"] > before["peers_refused"]
+
+
+def test_a_burst_of_100_becomes_active_with_no_help_from_periodic_sweeps(many):
+    many.net.opensm.stop()
+    many.net.opensm_options = "--sweep 0"
+    many.net.start_opensm()
+    many.net.ib.until("saquery -C ib_a -g | grep -q ff12:401b:ffff::1$")
+    many.summon(100)
+    assert many.active() == 100
+
+
+@pytest.mark.soak
+def test_more_changes_than_opensm_takes_traps_for(many):
+    many.net.gateway.run("for n in $(seq 15); do ibgwctl peer add ibgw0 10.2.0.$n; sleep 0.3; done")
+    many.net.wait_for_peer("10.2.0.15")
+    many.net.gateway.run("for n in $(seq 15); do ibgwctl peer del ibgw0 10.2.0.$n; done")
+    assert "times consecutively" not in many.net.ib.run("cat /var/log/opensm.log")
+
+
+@pytest.mark.soak
+def test_a_thousand_peers_and_the_limit(many):
+    net = many.net
+    many.summon(1024)
+    last = net.roce.at(crowd.address(1023))
+    last.run(f"ip addr add {last.address}/32 dev eth0")
+    traffic.cross(net, "rping", last, net.ib)
+    assert len({peer["lid"] for peer in net.gateway.json("ibgwctl -j peer show ibgw0")}) == 1024
+    refused = net.gateway.start("ibgwctl peer add ibgw0 10.2.0.1")
+    assert refused.wait() == 1 and "limit of 1024" in refused.output

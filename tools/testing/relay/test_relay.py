@@ -1,0 +1,590 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The relay, on a software HCA that it knows only as an RDMA device, with rxe as the peer.
+
+The link's MTU is 4096 and Ethernet's gives 1024, so the two legs of every connection differ.
+"""
+
+import contextlib
+import json
+import re
+import time
+
+import pytest
+
+from ibgwlab.guest import wait_for
+from ibgwlab.topology import IB_NET
+from support import packets, relay_fabric, traffic
+from support.doctor import Doctor
+from support.relay_fabric import PORT, SEND, cm_count, counting, inject, relay
+
+soak = pytest.mark.soak
+GONE = "RDMA_CM_EVENT_DISCONNECTED"
+fabric, net = relay_fabric.fabric, relay_fabric.net
+
+
+def naks(net):
+    return sum(row["naks"] for row in net.gateway.json("ibgwctl -j flow show ibgw0"))
+
+
+def datagram(source_qpn, address, qkey=7):
+    """For a QP that does not exist."""
+    deth = (qkey << 32 | source_qpn).to_bytes(8, "big")
+    return packets.roce(packets.bth(packets.UD_SEND, qpn=0x7000) + deth, destination=address)
+
+
+@contextlib.contextmanager
+def settings(net, words):
+    net.gateway.run(f"ibgwctl relay del ibgw0; {net.RELAY} {words}")
+    net.wait_until_usable()
+    try:
+        yield
+    finally:
+        net.gateway.run(f"ibgwctl relay del ibgw0; {net.RELAY}")
+        net.wait_until_usable()
+
+
+def start(actor, target, steps, actor_serves=False):
+    """Both jobs, the actor's first."""
+    server, client = (actor, target) if actor_serves else (target, actor)
+    serving = server.serve(f"verbs-steps serve {server.address} {steps * actor_serves}", PORT)
+    calling = client.start(f"exec verbs-steps connect {server.address} "
+                           f"{steps * (not actor_serves)}")
+    return (serving, calling) if actor_serves else (calling, serving)
+
+
+def take_steps(actor, target, steps, **how):
+    """The outcome of each step, what was sent, and the target's lines."""
+    acting, offering = start(actor, target, steps, **how)
+    output = acting.check()
+    return (re.findall(r"^[a-z-]+: (.+)", output.replace("accepted: \n", ""), re.M),
+            re.findall(r"^sending (.*)", output, re.M), offering.check(), output)
+
+
+def test_it_shows_its_state_and_ip_crosses_by_ipoib(net):
+    assert relay(net) == {
+        "device": "hca0", "port": 1, "state": "active", "ipoib": "ib0", "connections": 0,
+        "services": [4420, 7174, 7471, 7475, 18515, 20049], "max_connections": 128, "stand_ins": 0,
+        "groups": 0, "message": 65536, "buffers": 256 << 20, "used": 0}
+    traffic.ping(net.ib, net.roce)
+    traffic.tcp(net.roce, net.ib)
+    stats = net.stats()
+    assert stats["arp_proxied"] > 0 and stats["to_ib_packets"] == 0
+    assert "FAILED" in net.ib.run("""ping -c 1 -W 5 198.51.100.77 > /dev/null || true
+                                     ip neigh show 198.51.100.77""")
+
+
+@pytest.mark.parametrize("program, client, server", [
+    ("rping", "ib", "roce"), ("udaddy", "ib", "roce"), ("ucmatose", "ib", "roce"),
+    ("ucmatose", "roce", "ib")])
+def test_stock_programs(net, program, client, server):
+    traffic.cross(net, program, getattr(net, client), getattr(net, server))
+
+
+@traffic.BOTH_WAYS
+def test_datagrams_are_echoed_to_their_senders_qpn(net, client, server):
+    client, server = getattr(net, client), getattr(net, server)
+    echo = server.serve(f"verbs-steps echo {server.address}", PORT)
+    assert client.run(f"verbs-steps call {server.address}") == "20 echoes\n"
+    echo.check()
+
+
+@traffic.BOTH_WAYS
+def test_private_data_and_rejections_pass(net, client, server):
+    client, server = getattr(net, client), getattr(net, server)
+    connect = f"verbs-steps connect {server.address} send:1 || true"
+    assert "REJECTED, status 8" in client.run(connect)
+    for greeting, answer in ("yes-" + "x" * 52, "accepted"), ("no-thanks", "status 28"):
+        serving = server.serve(f"verbs-steps serve {server.address}", PORT)
+        assert f"{answer}: {greeting.upper()}\n" in client.run(f"GREETING={greeting} {connect}")
+        serving.check()
+
+
+@pytest.mark.parametrize("actor_serves", [False, True], ids=["client", "server"])
+def test_every_operation_of_a_peer_with_its_data_checked(net, actor_serves):
+    steps = ("send:0 send:1025 send-imm:65536 write-imm:65536 write:1048576 read:1048576 write:0 "
+             "read:0 write:65537 read:65537 pipeline:1 write-window send-inv:3000 write-window")
+    with counting(net, connections=1, failures=1):
+        outcomes, sent, received, output = take_steps(net.roce, net.ib, steps,
+                                                      actor_serves=actor_serves)
+    assert outcomes == ["success"] * 13 + ["remote access error"]
+    extras = ["", "", ", immediate 65537", ", immediate 65537", ", window invalidated"]
+    assert re.findall(r"^received (.*)", received, re.M) == [a + b for a, b in zip(sent, extras)]
+    assert GONE in output and GONE in received
+
+
+@pytest.mark.parametrize("count", [2, pytest.param(20, marks=soak)])
+def test_a_hosts_messages_all_arrive_though_it_hangs_up_at_once(net, count):
+    """The device acknowledges them long before the peer, with its one receive, has had them."""
+    with counting(net, connections=1, failures=0):
+        outcomes, sent, received, _ = take_steps(
+            net.ib, net.roce, "send:0 send-imm:65536 " + "send:2000 " * count)
+    assert outcomes == ["success"] * (2 + count)
+    assert re.findall(r"^received (.*?)(?:, immediate 65537)?$", received, re.M) == sent
+    assert received.count("immediate") == 1 and received.endswith(f"{GONE}\n")
+
+
+def test_a_peer_reaches_neither_ipoibs_service_nor_its_q_key(net):
+    """A host may have more IPoIB QPs than the one that answers for the address."""
+    qpn = int(net.ib.run("ip -br link show ib0").split()[2].replace(":", "")[2:8], 16)
+    request = bytearray(packets.mad(7, 0x10))
+    request[52:60] = (1 << 60 | qpn).to_bytes(8, "big")
+    net.gateway.until(f"ping -c 1 -W 1 {net.ib.address}")
+    for reason, packet in (("no_service", packets.roce(bytes(request))),
+                           ("forbidden", datagram(2, net.ib.address, qkey=0x0b1b))):
+        before = net.stats()["drops"][reason]
+        inject(net, [(net.ib.address, packet)])
+        wait_for(reason, lambda: net.stats()["drops"][reason] == before + 1)
+    assert relay(net)["connections"] == 0
+
+
+@soak
+def test_a_host_is_followed_to_a_new_lid(net):
+    def lid():
+        return int(net.ib.run("cat /sys/class/infiniband/ib_a/ports/1/lid"), 16)
+
+    assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
+    new = lid() + 8
+    net.opensm.stop()
+    net.ib.run(f"""mkdir -p /tmp/lids
+                   echo {net.ib.guid()} {new:#06x} {new:#06x} > /tmp/lids/guid2lid""")
+    net.opensm = net.ib.start(f"OSM_CACHE_DIR=/tmp/lids exec opensm -g {net.ib.guid()} -d2")
+    wait_for("the new LID", lambda: lid() == new)
+    net.gateway.until(f"ping -c 1 -W 1 {net.ib.address}")
+    with counting(net, connections=1, refusals=0):
+        assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
+
+
+def link_address(node):
+    return node.run("ip -br link show ib0").split()[2]
+
+
+def departed(node):
+    """A link address with a GUID that is not in the subnet."""
+    return link_address(node)[:-8] + "de:ad:00"
+
+
+@contextlib.contextmanager
+def misdirected(net, address, owner):
+    """As if `address` had just left the port with that link address, and told nobody."""
+    net.gateway.run(f"""sysctl -q net.ipv{{4,6}}.neigh.ib0.base_reachable_time_ms=3600000
+                        ip neigh replace {address} dev ib0 lladdr {owner} nud reachable""")
+    try:
+        yield
+    finally:
+        net.gateway.run(f"""sysctl -q net.ipv{{4,6}}.neigh.ib0.base_reachable_time_ms=30000
+                            ip neigh del {address} dev ib0""")
+
+
+def test_an_address_is_followed_from_a_port_that_has_gone(net):
+    with misdirected(net, net.ib.address, departed(net.ib)), counting(net, refusals=0):
+        assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
+
+
+@pytest.mark.parametrize("client", ["ib", pytest.param("roce", marks=soak)])
+def test_an_address_is_followed_from_a_port_that_is_still_there(net, client):
+    """That is the gateway's own. It rejects a peer's request, and only that shows the move."""
+    net.ib.run(f"ping -c 1 {net.roce.address}")     # so that its own ARP tells nothing later
+    with misdirected(net, net.ib.address, link_address(net.gateway)):
+        if client == "ib":
+            assert take_steps(net.ib, net.roce, "send:1")[0] == ["success"]
+        else:
+            net.roce.run(f"sleep 1; ! verbs-steps connect {net.ib.address}")
+            assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
+
+
+def test_refused_requests_cause_few_broadcasts(net):
+    def requests():
+        return net.ib.json("ip -j -s link show ib0")[0]["stats64"]["rx"]["packets"]
+
+    traffic.ping(net.roce, net.ib)
+    before, start = requests(), time.monotonic()
+    net.roce.run(f"for n in $(seq 30); do ! verbs-steps connect {net.ib.address} & done; wait")
+    assert 0 < requests() - before <= 2 * (time.monotonic() - start) + 3
+
+
+def replace_hosts_hca(net):
+    """The gateway's port bounces too, but keeps its neighbours as it would behind a switch."""
+    old = net.ib.guid()
+    net.gateway.run("sysctl -q net.ipv4.conf.ib0.arp_evict_nocarrier=0")
+    net.opensm.stop()
+    net.ib.run(f"""rdma link delete ib_a
+                   ip link set eth1 address 02:00:00:00:00:{(int(old, 16) + 1) % 256:02x}""")
+    net.add_host()
+    net.wait_until_usable()
+    net.wait_for_ipoib(net.gateway)
+    net.gateway.run("sysctl -q net.ipv4.conf.ib0.arp_evict_nocarrier=1")
+    assert net.ib.guid() != old
+
+
+@soak
+@traffic.BOTH_WAYS
+def test_a_host_is_followed_to_a_new_guid(net, client, server):
+    client, server = getattr(net, client), getattr(net, server)
+    assert take_steps(client, server, "send:1")[0] == ["success"]
+    old = link_address(net.ib)
+    with misdirected(net, net.ib.address, old):
+        replace_hosts_hca(net)
+        assert old in net.gateway.run(f"ip neigh show {net.ib.address}")
+        with counting(net, connections=1, refusals=0):
+            assert take_steps(client, server, "send:1")[0] == ["success"]
+        echo = server.serve(f"verbs-steps echo {server.address}", PORT)
+        assert client.run(f"verbs-steps call {server.address}") == "20 echoes\n"
+        echo.check()
+
+
+@soak
+def test_a_path_that_the_sa_denies_is_not_used(net):
+    """Its LID may be another's by now. The neighbour is pinned, so that nothing replaces it."""
+    def sent():
+        """A request is counted only when ib_cm has stopped repeating it."""
+        return [cm_count(net.gateway, f"tx_msgs/{kind}") for kind in ("req", "rej")]
+
+    assert take_steps(net.roce, net.ib, "send:1")[0] == ["success"]
+    net.gateway.run(f"ip neigh replace {net.ib.address} dev ib0 lladdr {link_address(net.ib)}")
+    try:
+        replace_hosts_hca(net)
+        before = sent()
+        with counting(net, refusals=1):
+            assert "status 12" in net.roce.run(f"! verbs-steps connect {net.ib.address}")
+        assert sent() == before
+    finally:
+        net.gateway.run(f"ip neigh del {net.ib.address} dev ib0")
+
+
+@pytest.mark.parametrize("step", ["write:100", "read:100", pytest.param("atomic", marks=soak),
+                                  pytest.param("write-imm:0", marks=soak), "send-inv:1"])
+def test_a_hosts_use_of_a_key_fails_at_once_and_closes_both_legs(net, step):
+    monitor = net.gateway.start("exec ibgwctl -j monitor")
+    monitor.expect("monitoring")
+    timeouts = net.ib.counters()["ack_timeouts"]
+    with counting(net, ib_rdma=1, failures=1):
+        outcomes, _, received, output = take_steps(net.ib, net.roce, f"send:1 {step}")
+    assert outcomes == ["success", "remote access error"]
+    assert GONE in output and GONE in received and received.count("received") == 1
+    assert net.ib.counters()["ack_timeouts"] == timeouts
+    monitor.expect("relay_ib_rdma")
+    monitor.stop()
+    event = json.loads(monitor.output.splitlines()[-1])
+    assert (event["source"], event["destination"]) == (net.ib.address, net.roce.address)
+
+
+def test_doctor_explains_a_hosts_use_of_a_key(net):
+    doctor = Doctor(net.gateway)
+    problem = doctor.during(lambda: take_steps(net.ib, net.roce, "write:100")).only("relay_ib_rdma")
+    assert "checks the key itself" in problem["cause"] and "RoCE side" in problem["by_hand"]
+    report = doctor.during(lambda: take_steps(net.roce, net.ib, "write:100"))
+    assert report.problems == [] and report.noted("relay_ib_rdma")
+
+
+@soak
+def test_doctor_mends_a_relay(net):
+    doctor = Doctor(net.gateway)
+    doctor.cures("ip rule del priority 4791 ipproto udp dport 4791", "relay_unsteered", "ibgw0")
+    doctor.apply(doctor(before="ip link set ib0 down; until ibgwctl relay show ibgw0 | grep -q "
+                               "no_ipoib; do sleep 0.1; done").only("link_down", "ib0"))
+    doctor.recovers()
+    assert doctor(f"{net.roce.address} interval 0").about[0]["ping"] == "answered"
+    assert doctor(f"{net.ib.address} interval 0").about[0]["role"] == "subnet"
+    net.wait_until_usable()
+
+    with settings(net, ""):
+        def send():
+            return take_steps(net.roce, net.ib, "send:65537")[0]
+
+        doctor.apply(doctor.during(send).only("relay_too_large"))
+        net.wait_until_usable()
+        assert send() == ["success"]
+        unlisted = doctor.during(lambda: net.roce.run(f"! rping -c -a {net.ib.address} -p 99"))
+        doctor.apply(unlisted.only("drops_rising", "ibgw0 no_service"), PORT="99")
+        assert 99 in relay(net)["services"] and relay(net)["message"] == 256 << 10
+
+
+def test_a_relay_is_saved_and_applied_with_its_steering(net):
+    def apply(script):
+        return [(change["action"], change["object"])
+                for change in net.gateway.json(f"{script} | ibgwctl -j apply -")]
+
+    saved = net.gateway.run("ibgwctl save | tee /tmp/relay.yaml")
+    assert "  relay:\n    device: hca0\n    port: 1\n    services: [4420, 7174, " in saved
+    assert apply("sed s/7471/7472/ /tmp/relay.yaml") == [("replace", "relay")]
+    refusal = net.gateway.run("! sed s/hca0/mlx5_9/ /tmp/relay.yaml | ibgwctl apply - 2>&1")
+    assert "no such RDMA device; the former configuration is restored" in refusal
+    assert 7472 in relay(net)["services"]
+    assert apply("sed '/relay:/,$d' /tmp/relay.yaml") == [("remove", "relay")]
+    assert "4791" not in net.gateway.run("ip rule")
+    assert apply("cat /tmp/relay.yaml") == [("add", "relay")]
+    assert apply("ip rule del priority 4791 ipproto udp dport 4791; cat /tmp/relay.yaml") == []
+    net.wait_until_usable()
+    traffic.small_rping(net.ib, net.roce)
+
+
+def test_the_relay_has_no_key_that_a_host_could_use(net):
+    acting, offering = start(net.ib, net.roce, "send:1 wait:/tmp/looked")
+    acting.expect("send: success")
+    owned = net.gateway.json("rdma -j resource show pd dev hca0")
+    regions = net.gateway.json("rdma -j resource show mr dev hca0")
+    net.gateway.run("touch /tmp/looked")
+    pd, = [pd for pd in owned if pd.get("comm") == "ibgw"]
+    assert "unsafe_global_rkey" not in pd and not [mr for mr in regions if mr.get("rkey")]
+    acting.check(), offering.check()
+
+
+@pytest.mark.parametrize("actor, target, step", [
+    ("ib", "roce", "send"), ("roce", "ib", "send"),
+    pytest.param("roce", "ib", "write-imm", marks=soak)])
+def test_a_message_beyond_the_largest_closes_both_legs(net, actor, target, step):
+    with counting(net, too_large=1, ib_rdma=0):
+        outcomes, _, received, output = take_steps(getattr(net, actor), getattr(net, target),
+                                                   f"{step}:65537")
+    assert outcomes == ["remote invalid request error"]
+    assert GONE in output and received == f"{GONE}\n"
+
+
+def test_a_write_is_acknowledged_only_when_the_device_has_completed_it(net):
+    acting, offering = start(net.roce, net.ib, "send:1 wait:/tmp/cut write:100 read:100")
+    acting.expect("send: success")
+    before = naks(net)
+    net.gateway.run("""echo 600000 > /sys/module/ibgw/parameters/link_timeout_ms
+                       tc qdisc add dev eth1 root pfifo limit 0; touch /tmp/cut""")
+    # The peer has timed out and asked again, and was told to wait.
+    wait_for("the relay to stall the peer", lambda: naks(net) > before or acting.ended.is_set())
+    during = acting.output
+    net.gateway.run("tc qdisc del dev eth1 root")
+    assert "write:" not in during and acting.check().endswith("write: success\nread: success\n")
+    offering.check()
+    net.gateway.run("echo 3000 > /sys/module/ibgw/parameters/link_timeout_ms")
+
+
+@soak
+def test_loss_on_ethernet_changes_no_result(net):
+    for node in net.roce, net.gateway:
+        node.run("tc qdisc add dev eth0 root netem loss 1% limit 100000")
+    try:
+        outcomes, sent, received, _ = take_steps(
+            net.roce, net.ib, "pipeline:2 write:1048576 read:1048576 " + "send:60000 " * 5)
+        assert outcomes == ["success"] * 8 and re.findall("received (.*)", received) == sent
+        outcomes, sent, received, _ = take_steps(net.ib, net.roce, "send:60000 " * 10)
+        assert outcomes == ["success"] * 10 and re.findall("received (.*)", received) == sent
+    finally:
+        for node in net.roce, net.gateway:
+            node.run("tc qdisc del dev eth0 root")
+    assert net.stats()["drops"]["duplicate"] > 0
+
+
+def test_scarce_buffers_slow_a_connection_and_refuse_the_next(net):
+    with settings(net, "message 8k buffers 256k"), counting(net, refusals=1, failures=0):
+        waits = net.stats()["relay_buffer_waits"]
+        acting, offering = start(net.roce, net.ib,
+                                 "write:1048576 read:1048576 wait:/tmp/refused")
+        acting.expect("read: success")
+        assert "REJECTED, status 3" in net.roce.run(f"verbs-steps connect {net.ib.address} || true")
+        net.roce.run("touch /tmp/refused")
+        acting.check(), offering.check()
+        assert net.stats()["relay_buffer_waits"] > waits
+        wait_for("the buffers", lambda: relay(net)["used"] == 0)
+
+
+@soak
+def test_the_cap_on_connections_and_the_largest_messages(net):
+    with settings(net, "max-connections 1 message 256k"), counting(net, refusals=2):
+        with traffic.flood(net.roce, net.ib):
+            for client, server in (net.ib, net.roce), (net.roce, net.ib):
+                assert "REJECTED, status 3" in client.run(
+                    f"verbs-steps connect {server.address} || true")
+        wait_for("room", lambda: relay(net)["connections"] == 0)
+        traffic.verbs_check(net.roce, net.ib)
+
+
+@soak
+def test_services_groups_stand_ins_and_hosts_at_their_limits(net):
+    more = "".join(f" service {port}" for port in range(1, 59))
+    assert "at most 64" in net.gateway.run(f"! {net.RELAY} {more} service 59 2>&1")
+    with settings(net, more):
+        assert len(relay(net)["services"]) == 64
+
+        net.gateway.run("""sysctl -q net.ipv4.igmp_max_memberships=1000
+            printf 'addr add 239.2.%s/32 dev ibgw0 autojoin\\n' {0,1}.{1..130} | ip -batch -""")
+        wait_for("the groups", lambda: relay(net)["groups"] >= 256)
+        assert relay(net)["groups"] == 256
+        # Linux removes an interface's routes with its last address.
+        net.gateway.run("ip -4 addr flush dev ibgw0; ibgwctl relay steer ibgw0")
+        # A path query would wait behind the leaves, for longer than a datagram is kept.
+        wait_for("the groups to go", lambda: relay(net)["groups"] < 8)
+        net.gateway.until(f"ping -c 1 -W 1 {net.ib.address}")
+
+        def send(cases):
+            """From a QP, to an address."""
+            inject(net, ((address, datagram(qpn, address)) for qpn, address in cases))
+
+        full = net.stats()["drops"]["relay_full"]
+        send((qpn, net.ib.address) for qpn in range(2, 130))
+        wait_for("the stand-ins", lambda: relay(net)["stand_ins"] == 128)
+        # All speak again, since one that has been silent for a minute would give way.
+        send((qpn, net.ib.address) for qpn in range(2, 133))
+        wait_for("the refusals", lambda: net.stats()["drops"]["relay_full"] == full + 3)
+        assert relay(net)["stand_ins"] == 128
+
+        # The host's first address has one of the paths, and those in use keep theirs.
+        many = [f"10.4.{number // 250}.{number % 250 + 1}" for number in range(1100)]
+        net.ib.run("ip route add local 10.4.0.0/17 dev lo; ip route add 10.4.255.254 dev ib0")
+        net.roce.run("ip route add 10.4.0.0/16 via 198.51.100.1")
+        net.gateway.run("""ip addr add 10.4.255.254/16 dev ib0; ibgwctl relay steer ibgw0
+            nsenter --net=/proc/1/ns/net sysctl -q net.ipv4.neigh.default.gc_thresh{2,3}=8192""")
+        arrived = net.ib.counters()["drop_unknown_qp"]
+        full = net.stats()["drops"]["relay_full"]
+        send([(2, net.ib.address)])
+        arrived += 1
+        for start in [*range(0, len(many), 100), 0]:
+            send((2, address) for address in many[start:start + 100])
+            arrived += 100
+            wait_for("the datagrams", lambda: net.ib.counters()["drop_unknown_qp"]
+                     + net.stats()["drops"]["relay_full"] - full == arrived)
+        assert net.stats()["drops"]["relay_full"] - full == len(many) + 1 - 1024
+        net.gateway.run("ip addr del 10.4.255.254/16 dev ib0")
+
+
+def test_refusals_give_their_reason_and_leave_nothing(net):
+    def refusal(command):
+        return net.gateway.run(f"! ibgwctl {command} 2>&1")
+
+    net.gateway.run("ibgwctl gateway add other; ip link add spare type dummy")
+    assert "has a relay" in refusal("relay add ibgw0 device hca0 port 1")
+    assert "has a relay" in refusal("port add ibgw0 carrier spare")
+    for words, reason in {"hca0 port 1": "another gateway has a relay",
+                          "hca0 port 2": "no such port",
+                          "mlx5_9 port 1": "no such RDMA device", "other_ib port 1": "own HCA",
+                          "rxe0 port 1": "not an InfiniBand port",
+                          "ib_a port 1 message 5000": "power of two",
+                          "ib_a port 1 service 5 service 5": "given twice"}.items():
+        assert reason in refusal(f"relay add other device {words}")
+
+    net.gateway.run("ibgwctl gateway del other; ip link del spare; ibgwctl relay del ibgw0")
+    steering = "ip rule; ip -6 rule; ip route show table all dev ibgw0 type unicast | grep -v fe80:"
+    assert "4791" not in net.gateway.run(f"{steering} || true")
+    local = net.gateway.serve(f"rping -s -a {net.gateway.address} -p 7471", 7471)
+    assert "service 7471: a local program already listens on that port" in refusal(
+        net.RELAY.removeprefix("ibgwctl"))
+    assert net.gateway.json("ibgwctl -j relay show ibgw0") == []
+    local.stop("KILL")
+    net.gateway.run(net.RELAY)
+    assert re.search(rf"dport 4791 lookup (\d+)\n(.|\n)*{IB_NET} table \1",
+                     net.gateway.run(steering))
+    net.wait_until_usable()
+
+
+@pytest.mark.parametrize("victim", ["ib", "roce", "device", pytest.param("relay", marks=soak)])
+def test_an_end_in_mid_transfer_closes_the_rest(net, victim):
+    acting, offering = start(net.roce, net.ib, "send:1 pipeline:1000000")
+    acting.expect("send: success")
+    moved = net.stats()["to_roce_bytes"]
+    wait_for("traffic", lambda: net.stats()["to_roce_bytes"] > moved + 100000)
+    if victim == "device":
+        net.gateway.run("rdma link delete hca0")
+        assert relay(net)["state"] == "absent"
+        Doctor(net.gateway)().only("relay_absent", "ibgw0")
+    elif victim == "relay":
+        net.gateway.run(f"ibgwctl relay del ibgw0; {net.RELAY}")
+    else:
+        (offering if victim == "ib" else acting).stop("KILL")
+
+    # rxe's program waits for a completion, and the host's hears nothing over a cable that is gone.
+    if victim != "roce":
+        net.roce.until("! rdma resource show cm_id link rxe0 | grep -q 'state CONNECT '")
+    if victim in ("roce", "relay"):
+        assert offering.check().endswith(f"{GONE}\n")
+    acting.stop("KILL"), offering.stop("KILL")
+    if victim == "device":
+        net.add_hca()
+        net.ib.run("ip neigh flush dev ib0")
+    net.wait_until_usable()
+    net.wait_for_ipoib(net.gateway)
+    traffic.rping(net.ib, net.roce)
+
+
+def test_multicast_crosses_both_ways_once(net):
+    if net.gateway.guest.kernel.name == "debug":
+        pytest.skip("the debug kernel does not route multicast")
+    group = "239.1.1.1"
+    router = net.gateway.start(f"""printf '%s\\n' 'mgroup from ibgw0 group {group}' \\
+            'mroute from ibgw0 source {net.ib.address} group {group} to eth0' \\
+            'mroute from eth0 source {net.roce.address} group {group} to ibgw0' > /tmp/smcroute.conf
+        ip neigh flush dev ib0
+        exec smcrouted -n -f /tmp/smcroute.conf""")
+    mgid = "ff12:4001:ffff::f01:101"
+    traffic.wait_for_members(net, mgid, 1)
+    for sender, receiver, way, back in ((net.ib, net.roce, "to_roce", "to_ib"),
+                                        (net.roce, net.ib, "to_ib", "to_roce")):
+        before = net.stats()
+        traffic.multicast(sender, receiver, group)
+        after = net.stats()
+        assert 10 <= after[f"{way}_packets"] - before[f"{way}_packets"] <= 4000
+        assert after[f"{back}_packets"] == before[f"{back}_packets"]
+
+    # Ten, with a listener on each side: each hears ten, and the relay passes on ten.
+    before = net.stats()["to_roce_packets"]
+    listener = net.roce.start(f"exec stdbuf -oL mckey -m {group} -b {net.roce.address}")
+    listener.expect("joined dgid")
+    net.ib.run(f"chrt --idle 0 mckey -m {group} -b {net.ib.address} -s -C 10")
+    listener.check()
+    assert net.stats()["to_roce_packets"] == before + 10
+    router.stop()
+    wait_for("the group to be left", lambda: relay(net)["groups"] == 0)
+
+
+@soak
+def test_datagrams_that_wait_in_one_direction_leave_room_for_the_other(net):
+    """Those for a host that does not exist fill their queue, and a new relay knows no sender."""
+    group, nobody = "239.1.1.2", "192.0.2.77"
+    with settings(net, ""):
+        net.gateway.run(f"ip addr add {group}/32 dev ibgw0 autojoin")
+        traffic.wait_for_members(net, "ff12:4001:ffff::f01:102", 1)
+        before = net.stats()
+        (net.roce.guest.share / "packets").write_text(
+            f"{nobody} {datagram(2, nobody).hex()}\n" * 300)
+        flood = net.roce.start("while cat /share/packets; do sleep 0.5; done | "
+                               f"python3 -Sc '{SEND}'")
+        try:
+            wait_for("a full queue", lambda: net.stats()["drops"]["unknown_host"]
+                     > before["drops"]["unknown_host"])
+            net.ib.run(f"mckey -m {group} -b {net.ib.address} -s -C 10")
+            wait_for("the host's datagrams", lambda: net.stats()["to_roce_packets"]
+                     == before["to_roce_packets"] + 10, timeout=20)
+        finally:
+            flood.stop("KILL")
+            net.gateway.run(f"ip addr del {group}/32 dev ibgw0")
+
+
+@soak
+def test_doctor_misses_ipoib_and_a_device_that_is_gone_for_good(net):
+    doctor = Doctor(net.gateway)
+    net.gateway.run("rdma link delete hca0")
+    doctor.apply(doctor().only("relay_absent"))
+    assert "relay_absent" not in doctor().text
+    net.gateway.run(f"""rdma link add hca0 type ibgw netdev eth1
+                        {net.RELAY}""")
+    net.gateway.until("ibgwctl relay show ibgw0 | grep -q no_ipoib")
+    doctor.apply(doctor().only("relay_no_ipoib"))
+    net.gateway.run("rdma link delete hca0")
+    net.add_hca()
+    net.ib.run("ip neigh flush dev ib0")
+    net.gateway.until("ibgwctl relay show ibgw0 | grep -q active")
+    doctor.cures("", "relay_unsteered", slowly=True)
+    net.wait_until_usable()
+
+
+@soak
+def test_ipv6(net):
+    ib, roce = net.ib.at("2001:db8:1::1"), net.roce.at("2001:db8:2::2")
+    net.gateway.run(f"""sysctl -qw net.ipv6.conf.all.forwarding=1 net.ipv6.conf.ib0.proxy_ndp=1 \\
+            net.ipv6.neigh.ib0.proxy_delay=0
+        ip addr add 2001:db8:1::fe/64 dev ib0 nodad; ip addr add 2001:db8:2::1/64 dev eth0 nodad
+        ip neigh add proxy {roce.address} dev ib0
+        ibgwctl peer add ibgw0 {roce.address}; ibgwctl relay steer ibgw0""")
+    ib.run(f"ip addr add {ib.address}/64 dev ib0 nodad; ip route add 2001:db8:2::/64 dev ib0")
+    roce.run(f"""ip addr add {roce.address}/64 dev eth0 nodad
+                 ip route add 2001:db8:1::/64 via 2001:db8:2::1""")
+    traffic.ping(ib, roce)
+    traffic.rping(ib, roce)
+    assert take_steps(roce, ib, "write:70000 read:70000")[0] == ["success"] * 2
+    with misdirected(net, ib.address, departed(ib)):
+        assert take_steps(roce, ib, "send:1")[0] == ["success"]
