@@ -9,18 +9,18 @@ VALIDATE_LIBRARIES := json-c librdmacm libibverbs
 TOOL_LIBRARIES := $(IBGWCTL_LIBRARIES) $(VALIDATE_LIBRARIES)
 TOOL_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-missing-field-initializers -fno-strict-aliasing \
-	-Idrivers/ibgw -Iinclude/uapi -Itools/include -Itools/libibgw -Itools/ibgwctl \
+	-Idrivers/ibgw -Iinclude/uapi -Itools/include \
+	-iquote tools/libibgw -iquote tools/ibgwctl -iquote tools/ibgwd \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(TOOL_LIBRARIES)))
 
 objects = $(patsubst %.c,build/user/%.o,$(wildcard $(1)))
 WIRE_SOURCES := $(wildcard drivers/ibgw/wire/*.c) tools/include/kernel_api.c
 WIRE := $(call objects,$(WIRE_SOURCES))
-LIBIBGW := $(call objects,tools/libibgw/*.c tools/libibgw/*/*.c)
+LIBIBGW := $(call objects,tools/libibgw/*/*.c tools/libibgw/config/*/*.c)
 # The configuration's parser, to be compiled anew, without any of what asks the kernel.
-CONFIG_TEXT_NEEDS := $(patsubst %,tools/libibgw/config/%.c, \
-	check document emit format items parse schema tree values words) \
-	$(call objects,$(patsubst %,tools/libibgw/%.c,client listings rows)) \
-	$(wildcard tools/libibgw/*.h tools/libibgw/config/*.h tools/include/*.h)
+CONFIG_TEXT_NEEDS := $(wildcard tools/libibgw/config/*.[ch] tools/libibgw/config/file/*.[ch]) \
+	$(call objects,$(patsubst %,tools/libibgw/netlink/%.c,client listings rows)) \
+	$(wildcard tools/libibgw/netlink/*.h tools/include/*.h)
 
 TOOLS := tools/ibgwctl/ibgwctl tools/validate/ibgw-validate
 tools: $(TOOLS)
@@ -36,7 +36,8 @@ build/user/%.o: %.c tools/tools.mk | tool-libraries
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-IBGWCTL := $(call objects,tools/ibgwctl/*.c tools/ibgwctl/*/*.c) $(LIBIBGW) $(WIRE)
+IBGWCTL := $(call objects,tools/ibgwctl/*.c tools/ibgwctl/*/*.c tools/ibgwctl/doctor/*/*.c) \
+	$(LIBIBGW) $(WIRE)
 tools/ibgwctl/ibgwctl: $(IBGWCTL)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(IBGWCTL_LIBRARIES)) -lm
 

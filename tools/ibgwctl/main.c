@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ibgwctl.h"
+#include "cmd/cmd.h"
 
 bool json_wanted;
 static const struct command *chosen;

@@ -8,7 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "libibgw.h"
+#include "netlink/listings.h"
 
 #define COUNT_OF(array)		(sizeof(array) / sizeof(*(array)))
 #define EXIT_USAGE		2
@@ -60,35 +60,5 @@ __attribute__((__format__(printf, 2, 3), __noreturn__))
 void die(int status, const char *format, ...);
 void *must(void *allocated);
 int64_t now_ms(void);
-
-/* snapshot.c */
-/* Among the listings, it stands for an object with the number of peers in each state. */
-#define PEER_CENSUS "peer-census"
-
-#define for_each_row(row, rows)                                                                    \
-	for (size_t row##_number = 0; ((row) = row_at(rows, row##_number)); row##_number++)
-
-struct json_object *row_at(struct json_object *rows, size_t at);
-struct json_object *member(struct json_object *row, const char *key);
-uint64_t module_instance(void);
-int require_module(struct ibgw_client *client);
-int find_gateway(struct ibgw_client *client, const char *wanted, char name[IF_NAMESIZE]);
-struct json_object *snapshot(struct ibgw_client *client, const char *wanted,
-			     const char *const *listings, uint32_t flows);
-const char *const *states_of(const char *listing, const char *key);
-bool is_counter(const char *listing, const char *key);
-bool is_peak(const char *counter);
-
-/* metrics.c */
-void metrics_write(FILE *out, struct ibgw_client *client);
-
-/* The interfaces. Starting one that cannot work ends the daemon. */
-void http_start(void);
-void http_expire(void);
-void http_stop(void);
-void rpc_start(void);
-void rpc_stop(void);
-void agentx_start(void);
-void agentx_stop(void);
 
 #endif /* IBGW_IBGWD_IBGWD_H */

@@ -3,7 +3,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "ibgwd.h"
+#include "api/api.h"
+#include "grpc/server.h"
+#include "snmp/agentx.h"
 
 int main(int argc, char **argv)
 {
@@ -21,7 +23,7 @@ int main(int argc, char **argv)
 	if (options.agentx)
 		agentx_start();
 	if (options.http.any.sa_family)
-		http_start();
+		http_start(api_routes);
 	if (options.grpc.any.sa_family)
 		rpc_start();
 	say("ready");

@@ -7,7 +7,8 @@ IBGWD_LIBRARIES := libmicrohttpd gnutls grpc gpr libprotobuf-c netsnmp-agent
 IBGWD_PACKAGES := libmicrohttpd-dev libgnutls28-dev libgrpc-dev libprotobuf-c-dev \
 	protobuf-c-compiler libsnmp-dev
 IBGWD_GENERATED := build/user/generated
-IBGWD_OBJECTS := $(call objects,tools/ibgwd/*.c) $(IBGWD_GENERATED)/telemetry.pb-c.o
+IBGWD_OBJECTS := $(call objects,tools/ibgwd/*.c tools/ibgwd/*/*.c) \
+	$(IBGWD_GENERATED)/telemetry.pb-c.o
 TOOL_FLAGS += -isystem $(IBGWD_GENERATED)
 
 .PHONY: ibgwd ibgwd-libraries install-ibgwd clean-ibgwd
@@ -17,7 +18,8 @@ ibgwd-libraries:
 	@$(PKG_CONFIG) --exists $(IBGWD_LIBRARIES) && command -v protoc-c >/dev/null || \
 		{ echo "ibgwd needs these packages: $(IBGWD_PACKAGES)" >&2; exit 1; }
 
-$(IBGWD_GENERATED)/%.pb-c.c $(IBGWD_GENERATED)/%.pb-c.h: tools/ibgwd/%.proto | ibgwd-libraries
+$(IBGWD_GENERATED)/%.pb-c.c $(IBGWD_GENERATED)/%.pb-c.h: tools/ibgwd/grpc/%.proto \
+		| ibgwd-libraries
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
@@ -26,7 +28,7 @@ $(IBGWD_GENERATED)/telemetry.pb-c.o: $(IBGWD_GENERATED)/telemetry.pb-c.c
 
 # The compiler's own lists leave out system headers, and what the assembler includes.
 $(IBGWD_OBJECTS): $(IBGWD_GENERATED)/telemetry.pb-c.h
-build/user/tools/ibgwd/rest.o: tools/ibgwd/openapi.yaml
+build/user/tools/ibgwd/api/routes.o: tools/ibgwd/api/openapi.yaml
 
 tools/ibgwd/ibgwd: $(IBGWD_OBJECTS) $(LIBIBGW)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ \
@@ -44,8 +46,8 @@ install-ibgwd: tools/ibgwd/ibgwd
 	install -D -t "$(DESTDIR)$(PREFIX)/sbin" $<
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man8" Documentation/man/ibgwd.8
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/ibgw" \
-		$(addprefix tools/ibgwd/,openapi.yaml telemetry.proto alerts.yml)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/snmp/mibs" tools/ibgwd/IBGW-MIB.txt
+		$(addprefix tools/ibgwd/,api/openapi.yaml grpc/telemetry.proto metrics/alerts.yml)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/snmp/mibs" tools/ibgwd/snmp/IBGW-MIB.txt
 	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" tools/ibgwd/ibgwd.service
 	sed -i 's|=/usr/local/|=$(PREFIX)/|' "$(DESTDIR)$(UNITDIR)/ibgwd.service"
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The gateways and their listings as one tree, which metrics, gRPC and SNMP each render. */
+/* Finding gateways, and reading their listings from the kernel. */
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "ibgwd.h"
+#include "snapshot.h"
 
 /* NULL past the end, and for a listing that is absent. */
 struct json_object *row_at(struct json_object *rows, size_t at)

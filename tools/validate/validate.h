@@ -237,7 +237,7 @@ void options_help(void);
 /* serve.c */
 __attribute__((__noreturn__)) void serve(void);
 
-/* wire.c */
+/* iface.c */
 void wire_open(struct wire *wire);
 void wire_check_addresses(const struct wire *wire);
 void wire_receive(struct wire *wire);

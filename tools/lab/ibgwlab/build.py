@@ -13,7 +13,8 @@ from .kernels import Kernel
 _MODULE_SOURCES = ["Kbuild", "compat/*", "drivers/**/*.[ch]", "include/**/*.h", "kunit/*.[ch]",
                    "tools/bench/valve/*.[ch]", "tools/lab/kernel/*"]
 _TOOL_SOURCES = ["Makefile", "drivers/ibgw/wire/*.[ch]", "include/**/*.h", "tools/**/*.[ch]",
-                 "tools/**/*.mk", "tools/ibgwd/*.proto", "tools/ibgwd/*.yaml", "tools/lab/guest/*"]
+                 "tools/**/*.mk", "tools/ibgwd/*/*.proto", "tools/ibgwd/*/*.yaml",
+                 "tools/lab/guest/*"]
 
 
 def _link(link: Path, target: Path) -> None:

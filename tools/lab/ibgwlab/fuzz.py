@@ -22,7 +22,7 @@ TARGETS = {
     "cm": r"wire/cm\.[ch]",
     "neighbour": r"gateway/(arp|ndisc)\.c",
     "pause": r"wire/pause\.c",
-    "config": r"config/(check|document|emit|format|items|parse|values|words)\.c"}
+    "config": r"config/(check|format|items|strings|file/(document|emit|parse|values))\.c"}
 _LARGEST_INPUT = 16384
 _SLOWEST_INPUT_SECONDS = 60
 

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "model.h"
-#include "relay.h"
+#include "netlink/relay.h"
 
 static bool overlap(const struct address *a, const struct address *b)
 {

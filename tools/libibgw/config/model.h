@@ -8,7 +8,6 @@
 
 #include <net/if.h>
 #include <netinet/in.h>
-#include <yaml.h>
 
 #include "config.h"
 
@@ -149,31 +148,6 @@ struct config {
 	size_t count, room;
 };
 
-enum node_type {
-	NODE_TEXT,
-	NODE_BYTES,	/* a scalar that holds a zero byte */
-	NODE_LIST,
-	NODE_MAPPING,	/* its members are keys and values in turn */
-};
-
-/* A list or a mapping is followed by all that it holds. libyaml's own are twenty times as large. */
-struct node {
-	uint32_t line : 29;
-	uint32_t type : 2;
-	uint32_t plain : 1;		/* a scalar without quotes */
-	union {
-		uint32_t offset;	/* of a scalar, in the document's texts */
-		uint32_t held;		/* how many nodes follow as its own */
-	};
-};
-
-struct document {
-	struct node *nodes;		/* the root first */
-	size_t count, room;
-	char *texts;			/* each with a zero after it */
-	size_t texts_len;
-};
-
 /* Long enough for any value or label. Returned whole, so that callers need no buffers. */
 struct text {
 	char chars[256];
@@ -226,15 +200,11 @@ bool config_add_service(union value *value, uint16_t service);
 size_t config_width(const struct key *key);
 char *config_interface(struct item *item);
 
-/* words.c */
+/* strings.c */
 struct text config_quote(const char *bytes, size_t len);
 struct text config_name(const char *name);
 int config_match(const char *word, const char *const *choices);
 struct text config_suggest(const char *word, const char *const *choices);
-
-/* values.c */
-int config_read_value(const struct config *config, size_t line, const struct key *key,
-		      const char *text, union value *value);
 
 /* format.c */
 struct text config_format_number(const struct key *key, uint64_t number);
@@ -242,23 +212,9 @@ struct text config_format(const struct key *key, const union value *value);
 struct text config_identity(const struct item *item);
 struct text config_label(const struct item *item);
 
-/* document.c */
-int config_load(const struct config *config, const char *text, size_t len,
-		struct document *document);
-void config_unload(struct document *document);
-
-/* parse.c: a function of the bytes alone. @config starts with its client and name. */
-int config_parse(struct config *config, const char *text, size_t len);
-
 /* check.c */
 bool config_may_clash(enum kind_id a, enum kind_id b);
 const char *config_clash(const struct item *a, const struct item *b);
 int config_check(struct config *config);
-
-/* tree.c */
-struct json_object *config_value_tree(const struct item *item, const struct key *key);
-struct json_object *config_tree(const struct config *config);
-struct json_object *config_outline(const struct config *config);
-struct json_object *config_fill_in(struct json_object *part);
 
 #endif /* IBGW_LIBIBGW_CONFIG_MODEL_H */

@@ -8,7 +8,7 @@
 #include <stddef.h>
 
 #include "model.h"
-#include "relay.h"
+#include "netlink/relay.h"
 
 #define ID		(KEY_IDENTITY | KEY_REQUIRED)
 #define OPTION		(KEY_FIXED | KEY_SPARSE)

@@ -246,7 +246,7 @@ def test_every_finding_is_in_the_manual_and_every_drop_reason_is_explained():
     def read(path):
         return (CHECKOUT / path).read_text()
 
-    source = "".join(path.read_text() for path in CHECKOUT.glob("tools/ibgwctl/doctor/*.c"))
+    source = "".join(path.read_text() for path in CHECKOUT.glob("tools/ibgwctl/doctor/**/*.c"))
     ids = set(re.findall(r'(?:PROBLEM\(|NOTE\(|\.id = |blame\(verdict, |report_drift\(|'
                          r'finding = \{)\s*"(\w+)"', source))
     assert len(ids) > 30
@@ -254,4 +254,4 @@ def test_every_finding_is_in_the_manual_and_every_drop_reason_is_explained():
     assert [name for name in ids if f"`{name}`" not in page] == []
     reasons = set(re.findall(r'= "(\w+)"', read("drivers/ibgw/wire/drop.c"))) - {"pass"}
     assert len(reasons) > 40
-    assert reasons <= set(re.findall(r'\{ "(\w+)",', read("tools/ibgwctl/doctor/drops.c")))
+    assert reasons <= set(re.findall(r'\{ "(\w+)",', read("tools/ibgwctl/doctor/checks/drops.c")))

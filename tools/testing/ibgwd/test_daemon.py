@@ -128,7 +128,7 @@ def test_metrics_pass_promtool_and_have_the_known_traffic(net, tmp_path):
         bound for bound, count in buckets if count == counts[-1])
     assert "# TYPE ibgw_priority_peak_to_ib_bytes gauge\n" in page
     assert "# TYPE ibgw_priority_paused_seconds_total counter\n" in page
-    assert set(re.findall(r"ibgw_\w+", (SOURCES / "alerts.yml").read_text())) <= {
+    assert set(re.findall(r"ibgw_\w+", (SOURCES / "metrics/alerts.yml").read_text())) <= {
         name for name, _ in metrics}
     assert metrics[series("ibgw_uplink_paused_priorities", gateway=HOSTILE_PRINTED,
                           uplink="u" + HOSTILE_PRINTED)] == 0
@@ -243,7 +243,7 @@ def test_snmpwalk_has_the_known_traffic_before_and_after_snmpd_restarts(net):
         return dict(re.findall(r"^(ibgw\S+) = \w+: ?(.*)$", output, re.M))
 
     found = walk("snmpbulkwalk", "ibgwMIB")
-    mib = (SOURCES / "IBGW-MIB.txt").read_text()
+    mib = (SOURCES / "snmp/IBGW-MIB.txt").read_text()
     assert {name.split(".")[0] for name in found} == set(
         re.findall(r"\w+", re.search(r"OBJECTS {(.*?)}", mib, re.S)[1]))
     indexes = {text: name.split(".")[1] for name, text in found.items()
@@ -273,7 +273,7 @@ def test_prometheus_scrapes_the_known_traffic_over_tls_with_the_token(net):
         return json.loads(answer)["data"]["result"] if answer.startswith("{") else []
 
     (net.roce.guest.share / "prometheus.yml").write_text(json.dumps({
-        "rule_files": ["/ibgw/tools/ibgwd/alerts.yml"],
+        "rule_files": ["/ibgw/tools/ibgwd/metrics/alerts.yml"],
         "global": {"scrape_interval": "10s", "evaluation_interval": "10s"},
         "scrape_configs": [{"job_name": "ibgw", "scheme": "https",
                             "tls_config": {"ca_file": "/share/cert"},

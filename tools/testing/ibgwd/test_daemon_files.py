@@ -26,17 +26,18 @@ def test_smilint_has_nothing_to_say_of_the_mib(tmp_path):
         return host.run("env", f"SMIPATH={mib_path()}", "smilint", "-c", "/dev/null", "-l", "6",
                         path)
 
-    assert smilint(SOURCES / "IBGW-MIB.txt") == ""
+    assert smilint(SOURCES / "snmp/IBGW-MIB.txt") == ""
     (tmp_path / "damaged").write_text(
-        (SOURCES / "IBGW-MIB.txt").read_text().replace("ibgwReadable, ", ""))
+        (SOURCES / "snmp/IBGW-MIB.txt").read_text().replace("ibgwReadable, ", ""))
     assert "ibgwReadable" in smilint(tmp_path / "damaged")
 
 
 def test_promtool_sees_each_alert_fire_and_keep_quiet():
     assert "SUCCESS" in host.run(unpacked("usr/bin/promtool"), "test", "rules", "alerts_test.yml",
-                                 cwd=SOURCES)
-    group, = yaml.safe_load((SOURCES / "alerts.yml").read_text())["groups"]
-    cases = [case for test in yaml.safe_load((SOURCES / "alerts_test.yml").read_text())["tests"]
+                                 cwd=SOURCES / "metrics")
+    group, = yaml.safe_load((SOURCES / "metrics/alerts.yml").read_text())["groups"]
+    tests = yaml.safe_load((SOURCES / "metrics/alerts_test.yml").read_text())["tests"]
+    cases = [case for test in tests
              for case in test["alert_rule_test"]]
     assert {case["alertname"] for case in cases if case["exp_alerts"]} == {
         rule["alert"] for rule in group["rules"]}

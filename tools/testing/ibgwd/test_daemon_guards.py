@@ -104,7 +104,7 @@ def test_a_port_in_use_is_reported(start, service):
 
 def test_the_openapi_file_is_served_and_has_exactly_the_routes(start):
     daemon = start()
-    assert daemon.ask("/openapi.yaml").body == (SOURCES / "openapi.yaml").read_bytes()
+    assert daemon.ask("/openapi.yaml").body == (SOURCES / "api/openapi.yaml").read_bytes()
     assert sorted(daemon.ask("/v1").value) == sorted(
         f"{method.upper()} {path}" for path, item in OPENAPI["paths"].items()
         for method in item if method != "parameters")

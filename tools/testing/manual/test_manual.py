@@ -145,7 +145,8 @@ def test_daemon(net):
 
     script = block("daemon", "import grpc")
     (gateway.guest.share / "watch.py").write_text(script)
-    compile_it = script.splitlines()[0][2:].replace("/usr/local/share/ibgw", "/ibgw/tools/ibgwd")
+    compile_it = script.splitlines()[0][2:].replace("/usr/local/share/ibgw",
+                                                    "/ibgw/tools/ibgwd/grpc")
     watcher = gateway.start(f"cd /share; {compile_it}; exec python3 -u watch.py")
     watcher.expect(f"ibgw0 {net.stats()['to_roce_bytes']}")
     for job in watcher, daemon, snmpd:

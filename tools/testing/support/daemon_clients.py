@@ -19,7 +19,7 @@ TOKEN = "written-for-the-test-0123456789"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 JSON = {**BEARER, "Content-Type": "application/json"}
 YAML = {**BEARER, "Content-Type": "application/yaml"}
-OPENAPI = yaml.safe_load((SOURCES / "openapi.yaml").read_text())
+OPENAPI = yaml.safe_load((SOURCES / "api/openapi.yaml").read_text())
 
 
 def write_secrets(directory):
@@ -34,8 +34,8 @@ def write_secrets(directory):
 
 def compile_proto(directory):
     """Returns Python's messages and stubs for it."""
-    host.run(sys.executable, "-m", "grpc_tools.protoc", f"-I{SOURCES}", f"--python_out={directory}",
-             f"--grpc_python_out={directory}", "telemetry.proto")
+    host.run(sys.executable, "-m", "grpc_tools.protoc", f"-I{SOURCES}/grpc",
+             f"--python_out={directory}", f"--grpc_python_out={directory}", "telemetry.proto")
     sys.path.insert(0, str(directory))
     return importlib.import_module("telemetry_pb2"), importlib.import_module("telemetry_pb2_grpc")
 
@@ -46,7 +46,7 @@ def unpacked(path):
 
 def mib_path(prefix=""):
     return ":".join(f"{prefix}{path}" for path in [
-        unpacked("usr/lib/erlang/lib/snmp-*/mibs"), "/usr/share/snmp/mibs", SOURCES])
+        unpacked("usr/lib/erlang/lib/snmp-*/mibs"), "/usr/share/snmp/mibs", SOURCES / "snmp"])
 
 
 def snmpd_command(directory, prefix=""):

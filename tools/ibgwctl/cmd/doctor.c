@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* `doctor`: reading its options from the command line. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "cmd.h"
+#include "doctor/doctor.h"
+#include "quantity.h"
+
+#define MAX_INTERVAL	86400
+#define MAX_DRIFT_DB	40
+#define MAX_VLAN	4094
+
+static double take_decimal(const char *what, double least, double largest)
+{
+	const char *word = take_word(what);
+	double value;
+
+	if (!quantity_read(word, plain_units, &value) || value < least || value > largest)
+		fail_usage("%s must be a number from %g to %g, not `%s`", what, least, largest,
+			   word);
+	return value;
+}
+
+static void take_device(void)
+{
+	size_t count = 0;
+
+	while (exam.devices[count])
+		count++;
+	if (count == MAX_DEVICES)
+		fail_usage("at most %d devices can be named", MAX_DEVICES);
+	exam.devices[count] = take_word("the device's name");
+}
+
+static void take_examined_address(void)
+{
+	const char *word = take_word("an address");
+
+	if (exam.address.family)
+		fail_usage("did not expect `%s`", word);
+	if (strchr(word, '/') || !ip_parse(word, &exam.address))
+		fail_usage("`%s` is neither an option nor an IP address", word);
+}
+
+static void take_options(void)
+{
+	bool vlan = false, interval = false, baseline = false, drift = false, save = false;
+
+	while (arguments_left()) {
+		if (take_option("vlan", &vlan))
+			exam.vlan = (int)take_number("vlan", MAX_VLAN);
+		else if (take_option("interval", &interval))
+			exam.interval_asked = take_decimal("the interval", 0, MAX_INTERVAL);
+		else if (take_option("baseline", &baseline))
+			exam.baseline = take_word("the baseline's file");
+		else if (take_option("drift", &drift))
+			exam.drift_db = take_decimal("the drift", 0.1, MAX_DRIFT_DB);
+		else if (take_option("save", &save))
+			exam.save = take_word("the baseline's file");
+		else if (take_keyword("device"))
+			take_device();
+		else
+			take_examined_address();
+	}
+	exam.interval = exam.interval_asked;
+	if (vlan && !exam.address.family)
+		fail_usage("`vlan` needs an address");
+	if (drift && !baseline)
+		fail_usage("`drift` needs a baseline");
+	if ((baseline || save) && exam.address.family)
+		fail_usage("a baseline is of all interfaces, and so takes no address");
+}
+
+static void doctor_command(void)
+{
+	take_options();
+	if (doctor_run())
+		return;
+	if (fflush(stdout))
+		fail("cannot write the output: %s", strerror(errno));
+	exit(STATUS_FAILED);
+}
+
+const struct command doctor_commands[] = {
+	{ "doctor", NULL,
+	  "[ADDRESS [vlan VID]] [interval SECONDS] [device IFACE]... [baseline FILE [drift DB]] "
+	  "[save FILE]",
+	  "Name each problem on the path, and the command that fixes it.", doctor_command },
+	{}
+};

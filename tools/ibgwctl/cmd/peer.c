@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The commands on peers, prefixes and hosts. */
+#include "cmd.h"
+
+#define MAX_PEERS 1024
+
+void peer_add(void)
+{
+	bool vlan = false, share = false, mtu = false, max = false, age = false;
+	struct nl_msg *request = request_on_gateway();
+	bool prefix = take_address(request);
+
+	while (put_vlan(request, &vlan) ||
+	       put_number(request, "share", &share, IBGW_A_SHARE, 1, MAX_SHARES) ||
+	       put_number(request, "mtu", &mtu, IBGW_A_MTU, 0, UINT32_MAX) ||
+	       put_number(request, "max", &max, IBGW_A_LIMIT, 1, MAX_PEERS) ||
+	       put_number(request, "age", &age, IBGW_A_AGE, 1, MAX_AGE))
+		continue;
+	if (!prefix && (max || age))
+		fail_usage("`%s` is only for a prefix", max ? "max" : "age");
+	change(request, prefix ? IBGW_CMD_PREFIX_NEW : IBGW_CMD_PEER_NEW);
+}
+
+void peer_del(void)
+{
+	struct nl_msg *request = request_on_gateway();
+	bool prefix = take_address(request), vlan = false;
+
+	while (put_vlan(request, &vlan))
+		continue;
+	change(request, prefix ? IBGW_CMD_PREFIX_DEL : IBGW_CMD_PEER_DEL);
+}
+
+void prefix_show(void)
+{
+	list("prefix");
+}
+
+void peer_show(void)
+{
+	list("peer");
+}
+
+void host_show(void)
+{
+	list("host");
+}

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The commands on a gateway's relay. */
+#include <stdio.h>
+#include <string.h>
+
+#include "cmd.h"
+#include "netlink/relay.h"
+
+#define MAX_DEVICE_NAME	63
+
+static bool put_device(struct nl_msg *request, bool *seen)
+{
+	const char *name;
+
+	if (!take_option("device", seen))
+		return false;
+	name = take_word("the RDMA device's name");
+	if (strlen(name) > MAX_DEVICE_NAME)
+		fail_usage("the name `%s` is longer than %d bytes", name, MAX_DEVICE_NAME);
+	request_put(request, IBGW_A_HCA, name, strlen(name) + 1);
+	return true;
+}
+
+static bool put_service(struct nl_msg *request)
+{
+	uint16_t port;
+
+	if (!take_keyword("service"))
+		return false;
+	port = take_number("a service's port", UINT16_MAX);
+	if (!port)
+		fail_usage("a service's port must be at least 1");
+	request_put(request, IBGW_A_SERVICE, &port, sizeof(port));
+	return true;
+}
+
+static void report_steering(int prefixes)
+{
+	check(prefixes);
+	if (!prefixes)
+		fputs("ibgwctl: the port has no IPoIB interface here that is up with an address, so "
+		      "nothing reaches the relay; give it one, and run `ibgwctl relay steer`\n",
+		      stderr);
+	print_done();
+}
+
+void relay_add(void)
+{
+	const char *gateway = take_word("the gateway's name");
+	struct nl_msg *request = request_new();
+	bool seen[IBGW_A_MAX + 1] = {};
+
+	request_put_u32(request, IBGW_A_IFINDEX, interface_index(gateway));
+	while (put_device(request, &seen[IBGW_A_HCA]) || put_service(request) ||
+	       put_number(request, "port", &seen[IBGW_A_PORT], IBGW_A_PORT, 1, UINT32_MAX) ||
+	       put_number(request, "max-connections", &seen[IBGW_A_LIMIT], IBGW_A_LIMIT, 1,
+			  IBGW_RELAY_MAX_CONNECTIONS) ||
+	       put_size(request, "message", &seen[IBGW_A_MESSAGE], IBGW_A_MESSAGE) ||
+	       put_size(request, "buffers", &seen[IBGW_A_SIZE], IBGW_A_SIZE))
+		continue;
+	arguments_end();
+	if (!seen[IBGW_A_HCA] || !seen[IBGW_A_PORT])
+		fail_usage("the %s is missing", seen[IBGW_A_HCA] ? "port" : "device");
+	report_steering(ibgw_relay_add(&client, gateway, request));
+}
+
+void relay_steer(void)
+{
+	const char *gateway = take_word("the gateway's name");
+
+	arguments_end();
+	report_steering(ibgw_relay_steer(&client, gateway));
+}
+
+void relay_del(void)
+{
+	const char *gateway = take_word("the gateway's name");
+	bool force = take_keyword("force");
+
+	arguments_end();
+	check(force ? ibgw_relay_del_by_force(&client, gateway) : ibgw_relay_del(&client, gateway));
+	print_done();
+}
+
+void relay_show(void)
+{
+	list("relay");
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The checks, which add findings. One returns false if it found a fault, and those that would only
+ * find its consequences are then left out.
+ */
+#ifndef IBGW_IBGWCTL_DOCTOR_CHECKS_CHECKS_H
+#define IBGW_IBGWCTL_DOCTOR_CHECKS_CHECKS_H
+
+#include "doctor/probes/probes.h"
+
+/* address.c */
+void address_choose_paths(void);
+
+/* links.c */
+bool check_link_is_up(struct rtnl_link *link);
+bool check_link(struct rtnl_link *link);
+bool check_bridge(struct rtnl_link *port, unsigned int vlan);
+
+/* subnet.c */
+#define SWEEP_FIX "kill -HUP $(pidof opensm)"
+bool check_manager(const char *object, const struct hca_port *port);
+const char *partition_fix(unsigned int pkey, const char *members);
+void check_subnet(struct gateway *gateway);
+
+/* relay.c */
+const char *relay_service_fix(const struct gateway *gateway);
+bool check_relay(const struct gateway *gateway);
+void check_relay_counters(const struct gateway *gateway);
+
+/* host.c */
+bool host_choose_ports(void);
+void check_host(void);
+
+/* routing.c */
+void check_routing(struct gateway *gateway);
+void reverse_path_sample(int sample);
+void check_reverse_path_drops(struct rtnl_link *link);
+
+/* mtu.c */
+unsigned int roce_mtu(unsigned int link_mtu);
+unsigned int path_given_mtu(const struct path *path);
+bool check_mtu(const struct path *path);
+
+/* reach.c */
+void check_reach(struct gateway *gateway);
+
+/* lossless.c */
+void check_lossless(struct gateway *gateway);
+void check_pauses(struct gateway *gateway);
+
+/* drops.c */
+void check_gateway_drops(struct gateway *gateway);
+void check_hca_drops(const struct hca_port *port);
+
+#endif /* IBGW_IBGWCTL_DOCTOR_CHECKS_CHECKS_H */

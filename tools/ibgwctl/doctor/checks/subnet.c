@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A gateway's InfiniBand side: ports, the subnet manager, partitions, and the peers' states. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "checks.h"
+
+#define PARTITIONS	"/etc/opensm/partitions.conf"
+#define PKEY_NUMBER	0x7fff
+#define SA_TIMEOUT_MS	"1500"
+#define SA_TRIES	2
+
+/* Ports stay active when their manager dies, so only a question shows it. The SA needs no key. */
+static enum answer manager_answers(const char *object, const struct hca_port *port)
+{
+	struct program_result result = { .complaint = "ib_umad is not loaded" };
+	bool loaded = !access(sysfs_path("class/infiniband_mad"), F_OK);
+
+	for (int tries = 1; loaded; tries++) {
+		result = program_run("saquery", "-C", port->device, "-P",
+				     phrase("%u", port->number), "-t", SA_TIMEOUT_MS, "-c");
+		if (result.ok)
+			return ANSWER_YES;
+		if (!strstr(result.complaint, "timed out") &&
+		    !strstr(result.complaint, "returned 0x"))
+			break;
+		if (tries == SA_TRIES)
+			return ANSWER_NO;
+	}
+	NOTE("not_checked", object,
+	     phrase("Whether the subnet manager is still alive is unknown: %s.",
+		    loaded && geteuid() ? "asking it needs root" : result.complaint),
+	     loaded ? NULL : "modprobe ib_umad");
+	return ANSWER_UNKNOWN;
+}
+
+bool check_manager(const char *object, const struct hca_port *port)
+{
+	const char *fix = phrase("modprobe ib_umad && opensm -B -g 0x%016" PRIx64, port->guid);
+
+	if (!strstr(hca_text(port, "state"), "ACTIVE"))
+		return PROBLEM("no_subnet_manager", object,
+			       "No subnet manager has set the port up, so it carries no data.",
+			       fix);
+	return manager_answers(object, port) != ANSWER_NO ||
+	       PROBLEM("no_subnet_manager", object,
+		       phrase("The subnet manager at LID %lu does not answer, so new connections "
+			      "hang and new peers get no LID.",
+			      hca_number(port, "sm_lid")),
+		       fix);
+}
+
+/* Without the file everybody is a full member of the default partition, and that must stay so. */
+const char *partition_fix(unsigned int pkey, const char *members)
+{
+	pkey &= PKEY_NUMBER;
+	return phrase("f=" PARTITIONS "; mkdir -p ${f%%/*}; "
+		      "[ -e $f ] || echo 'Default=0x7fff, ipoib : ALL=full;' > $f; "
+		      "printf '\\n%%s\\n' '%s=0x%04x, ipoib : %s;' >> $f && " SWEEP_FIX,
+		      pkey == PKEY_NUMBER ? "Default" : phrase("p%04x", pkey), pkey, members);
+}
+
+static const struct hca_port *own_hca(const struct gateway *gateway)
+{
+	for (const struct hca_port *port = hca_ports; port; port = port->next)
+		if (hca_is_named(port, text_at(gateway->row, "hca")))
+			return port;
+	return NULL;
+}
+
+static const char *port_name(const struct gateway *gateway, struct json_object *port)
+{
+	return phrase("%s port %s", gateway->name, text_at(port, "port"));
+}
+
+/* The way from the gateway's own HCA works even if the port led to the subnet manager. */
+static bool report_disabled(const struct gateway *gateway, struct json_object *port)
+{
+	const struct hca_port *hca = value_at(port, "carrier") ? own_hca(gateway) : NULL;
+	const char *way = hca ? phrase("-C %s -D 0,1", shell_word(hca->device)) :
+				text_at(gateway->row, "lid");
+
+	return PROBLEM("port_disabled", port_name(gateway, port),
+		       "The port was turned off through subnet management.",
+		       phrase("modprobe ib_umad && ibportstate %s %s enable", way,
+			      text_at(port, "port")),
+		       hca ? NULL : AT_MANAGER);
+}
+
+static bool check_port(const struct gateway *gateway, struct json_object *port)
+{
+	struct rtnl_link *carrier = link_at(number_at(port, "carrier_index"));
+
+	if (text_is(port, "state", "disabled"))
+		return report_disabled(gateway, port);
+	if (!carrier)
+		return true;
+	if (!check_link(carrier))
+		return false;
+	return !text_is(port, "state", "down") || PROBLEM("port_down", port_name(gateway, port),
+							  phrase("%s has a carrier, but no HCA or "
+								 "gateway answers on it.",
+								 link_name(carrier)),
+							  "modprobe ibgw && rdma link add "
+							  "\"ib_${IFACE:?}\" type ibgw netdev "
+							  "\"$IFACE\"",
+							  AT_FAR_END,
+							  "IFACE is the cable's interface there. "
+							  "If it has an HCA, run doctor there.");
+}
+
+static bool awaits_manager(struct json_object *row)
+{
+	return text_is(row, "state", "init") || text_is(row, "state", "armed");
+}
+
+/* Each port and peer passes through these states, so only one that stays there is at fault. */
+static bool stayed(struct json_object *earlier, struct json_object *row, const char *key)
+{
+	for_each_item(old, earlier)
+		if (text_is(old, key, text_at(row, key)))
+			return text_is(old, "state", text_at(row, "state"));
+	return false;
+}
+
+static bool check_ports_and_manager(const struct gateway *gateway)
+{
+	const struct hca_port *hca = own_hca(gateway);
+	unsigned int cabled = 0, broken = 0;
+
+	for_each_item(port, gateway->ports[1]) {
+		cabled += value_at(port, "carrier") != NULL;
+		broken += !check_port(gateway, port);
+		if (text_is(port, "state", "disabled") && !value_at(port, "carrier"))
+			return false;
+	}
+	if (!cabled)
+		NOTE("no_ports", gateway->name,
+		     "No port is cabled, so only its own HCA can use it.",
+		     phrase("ibgwctl port add %s carrier " ASK_IFACE, gateway->word));
+	/* The manager may well be running, beyond the broken links. */
+	if (broken && broken == cabled)
+		return false;
+	if (hca)
+		return check_manager(gateway->name, hca);
+	return number_at(gateway->row, "sm_lid") ||
+	       PROBLEM("no_subnet_manager", gateway->name,
+		       "No subnet manager has set the gateway up.", "modprobe ib_umad && opensm -B",
+		       "an InfiniBand host");
+}
+
+static struct json_object *latest_row(const struct path *path)
+{
+	for_each_item(row, path->is_prefix ? NULL : path->gateway->peers[1])
+		if (text_is(row, "guid", text_at(path->row, "guid")))
+			return row;
+	return NULL;
+}
+
+static void check_peer(const struct path *path)
+{
+	struct json_object *row = latest_row(path);
+
+	if (!row || !text_is(row, "state", text_at(path->row, "state")))
+		return;
+	if (awaits_manager(row))
+		PROBLEM("peer_no_lid", path->name,
+			"The subnet manager has not given the peer a LID and activated it.",
+			SWEEP_FIX, AT_MANAGER);
+	else if (text_is(row, "state", "down"))
+		PROBLEM("peer_disabled", path->name,
+			"The peer's port was turned off through subnet management.",
+			text_is(row, "origin", "learned") ?
+				path_delete_fix(path) :
+				path_renew_fix(path, path_given_mtu(path)));
+	else if (text_is(row, "state", "waiting"))
+		NOTE("peer_waiting", path->name,
+		     "Its share is this gateway's, but another gateway still has the peer.");
+}
+
+/* All who are missing from the partition go into one line, so that one fix is enough. */
+static void check_partition(const struct gateway *gateway, struct json_object *partition)
+{
+	const char *own = phrase("%s=full", text_at(partition, "guid")), *members = NULL,
+		   *who = NULL;
+	const char *pkey = text_at(partition, "pkey");
+	struct finding finding = { "pkey_mismatch", phrase("%s partition %s", gateway->name, pkey),
+				   .where = AT_MANAGER, .note = true };
+	unsigned int peers = 0;
+
+	for_each_path(path, gateway) {
+		struct json_object *row = latest_row(path);
+
+		if (path->vlan != number_at(partition, "vlan"))
+			continue;
+		finding.note = false;
+		if (!text_is(row, "state", "excluded") || text_is(row, "membership", "full") ||
+		    text_is(row, "membership", "limited"))
+			continue;
+		members = joined(members, ", ", phrase("%s=full", text_at(row, "guid")));
+		who = peers++ ? who : phrase("peer %s", text_at(row, "address"));
+	}
+	if (finding.note && exam.address.family)
+		return;
+	if (peers > 1)
+		who = phrase("%s with %u more", who, peers - 1);
+	if (!text_is(partition, "membership", "full")) {
+		members = joined(members, ", ", own);
+		who = joined(who, " and ", "the gateway port, as a full member,");
+	}
+	if (members) {
+		finding.cause = phrase("The subnet manager leaves %s out of the partition.", who);
+	} else if (!number_at(partition, "joined")) {
+		finding.id = "no_broadcast_group";
+		finding.cause =
+			"The partition has no IPoIB broadcast group, so no address resolves.";
+	} else {
+		return;
+	}
+	finding.fix = partition_fix(strtoul(pkey, NULL, 0), members ?: own);
+	finding_add(&finding);
+}
+
+void check_subnet(struct gateway *gateway)
+{
+	bool up = check_link_is_up(gateway->link);
+
+	if (!check_ports_and_manager(gateway))
+		return;
+	for_each_item(port, gateway->ports[1])
+		if (awaits_manager(port) && stayed(gateway->ports[0], port, "port"))
+			PROBLEM("port_inactive", port_name(gateway, port),
+				"The link is up, but the subnet manager has not activated it.",
+				SWEEP_FIX, AT_MANAGER);
+	for_each_path(path, gateway)
+		check_peer(path);
+	for_each_item(partition, up ? gateway->partitions : NULL)
+		check_partition(gateway, partition);
+}

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The order of a run: find what to check, sample the counters twice, check, and print. */
+#include <math.h>
+#include <signal.h>
+#include <time.h>
+
+#include "checks/checks.h"
+#include "physical/physical.h"
+
+/* A longer wait would look like a hang. */
+#define QUIET_INTERVAL	3
+
+struct examination exam = { .vlan = -1, .interval_asked = 1, .drift_db = 1 };
+
+static void choose_gateway_wires(const struct gateway *gateway)
+{
+	for_each_item(port, gateway->ports[0])
+		wires_add(link_at(number_at(port, "carrier_index")));
+	for_each_item(uplink, exam.address.family ? NULL : gateway->uplinks[0])
+		wires_add(link_at(number_at(uplink, "uplink_index")));
+	for_each_path(path, gateway)
+		wires_add(path->outside);
+}
+
+static void choose_subjects(void)
+{
+	network_load();
+	hcas_load();
+	gateways_load();
+	if (!host_choose_ports() && !gateways && !exam.devices[0])
+		fail("this network namespace has no gateway and no RDMA port; name a `device`");
+	if (exam.address.family)
+		address_choose_paths();
+	for_each_gateway(gateway) {
+		if (!exam.address.family)
+			paths_add_all(gateway);
+		if (gateway->examined)
+			choose_gateway_wires(gateway);
+	}
+	for (const char *const *name = exam.devices; *name; name++)
+		wires_add(link_at(interface_index(*name)));
+}
+
+static void sample_all(int sample)
+{
+	wires_sample(sample);
+	hcas_sample(sample);
+	reverse_path_sample(sample);
+	for_each_gateway(gateway)
+		gateway_sample(gateway, sample);
+}
+
+/* SIGINT ends it early, so that one can reproduce a fault and then have the result. */
+static void wait_for_interval(void)
+{
+	double end = seconds_now() + exam.interval, left;
+	sigset_t interrupt, before;
+
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	sigprocmask(SIG_BLOCK, &interrupt, &before);
+	if (exam.interval > QUIET_INTERVAL)
+		fprintf(stderr, "watching the counters for %g s, or until Ctrl-C\n", exam.interval);
+	while ((left = end - seconds_now()) > 0) {
+		struct timespec time = { (time_t)left, (long)(fmod(left, 1) * 1e9) };
+
+		if (sigtimedwait(&interrupt, NULL, &time) == SIGINT)
+			break;
+	}
+	sigprocmask(SIG_SETMASK, &before, NULL);
+}
+
+static void watch_counters(void)
+{
+	double start = seconds_now();
+
+	sample_all(0);
+	if (!exam.interval)
+		return;
+	wait_for_interval();
+	exam.interval = seconds_now() - start;
+	sample_all(1);
+}
+
+/* Causes come first, since the counters' checks leave out what those explain. */
+static void check_all(void)
+{
+	check_host();
+	for_each_gateway(gateway) {
+		if (!gateway->examined)
+			continue;
+		if (!gateway->relay)
+			check_subnet(gateway);
+		else if (!check_relay(gateway))
+			continue;
+		check_routing(gateway);
+		check_reach(gateway);
+		if (!gateway->relay)
+			check_lossless(gateway);
+	}
+	check_wires();
+	check_baseline();
+	for_each_gateway(gateway) {
+		if (!gateway->examined)
+			continue;
+		check_pauses(gateway);
+		check_relay_counters(gateway);
+		check_gateway_drops(gateway);
+	}
+	for (const struct hca_port *port = hca_ports; port; port = port->next)
+		check_hca_drops(port);
+}
+
+/* Returns true if it found no problem. */
+bool doctor_run(void)
+{
+	baseline_load();
+	choose_subjects();
+	watch_counters();
+	check_all();
+	baseline_save();
+	return findings_print();
+}

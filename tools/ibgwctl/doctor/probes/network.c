@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What Linux knows of interfaces, addresses, routes and neighbours. */
+#include <errno.h>
+#include <netlink/route/addr.h>
+#include <netlink/route/neighbour.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "probes.h"
+
+static struct nl_cache *links, *addresses;
+
+void network_load(void)
+{
+	struct nl_sock *socket = kernel_socket(NETLINK_ROUTE);
+	int err = socket ? rtnl_link_alloc_cache(socket, AF_UNSPEC, &links) : -NLE_BAD_SOCK;
+
+	if (!err)
+		err = rtnl_addr_alloc_cache(socket, &addresses);
+	if (err)
+		fail("cannot list the interfaces: %s", nl_geterror(err));
+}
+
+/* The first, after NULL. */
+struct rtnl_link *link_after(struct rtnl_link *link)
+{
+	return (struct rtnl_link *)(link ? nl_cache_get_next(OBJ_CAST(link)) :
+					   nl_cache_get_first(links));
+}
+
+struct rtnl_link *link_at(uint64_t index)
+{
+	return rtnl_link_get(links, (int)index);
+}
+
+const char *link_name(struct rtnl_link *link)
+{
+	return link ? rtnl_link_get_name(link) : NULL;
+}
+
+const char *link_word(struct rtnl_link *link)
+{
+	return shell_word(rtnl_link_get_name(link));
+}
+
+bool link_is(struct rtnl_link *link, const char *kind)
+{
+	return link && same_text(rtnl_link_get_type(link), kind);
+}
+
+struct rtnl_link *link_master(struct rtnl_link *link, const char *kind)
+{
+	struct rtnl_link *master = link ? link_at(rtnl_link_get_master(link)) : NULL;
+
+	return link_is(master, kind) ? master : NULL;
+}
+
+struct ip_prefix ip_of(struct nl_addr *address)
+{
+	struct ip_prefix prefix = {};
+
+	if (!address || nl_addr_get_len(address) > sizeof(prefix.bytes))
+		return prefix;
+	prefix.family = nl_addr_get_family(address);
+	prefix.length = (int)nl_addr_get_prefixlen(address);
+	memcpy(prefix.bytes, nl_addr_get_binary_addr(address), nl_addr_get_len(address));
+	return prefix;
+}
+
+/* Its first global one, or the first in whose subnet @near lies. The family may be zero for any. */
+struct ip_prefix link_address(struct rtnl_link *link, int family, const struct ip_prefix *near)
+{
+	for (struct nl_object *each = nl_cache_get_first(addresses); each && link;
+	     each = nl_cache_get_next(each)) {
+		struct rtnl_addr *entry = (struct rtnl_addr *)each;
+		struct ip_prefix address = ip_of(rtnl_addr_get_local(entry));
+
+		if (rtnl_addr_get_ifindex(entry) == rtnl_link_get_ifindex(link) &&
+		    rtnl_addr_get_scope(entry) < RT_SCOPE_LINK &&
+		    (!family || address.family == family) && (!near || ip_within(near, &address)))
+			return address;
+	}
+	return (struct ip_prefix){};
+}
+
+static struct ip_prefix address_in(const struct nlattr *attr)
+{
+	if (attr && nla_len(attr) == sizeof(struct in_addr))
+		return ip_from(AF_INET, nla_data(attr));
+	if (attr && nla_len(attr) == sizeof(struct in6_addr))
+		return ip_from(AF_INET6, nla_data(attr));
+	return (struct ip_prefix){};
+}
+
+static void read_way(struct nlmsghdr *message, void *context)
+{
+	struct nlattr *attrs[RTA_MAX + 1], *metrics;
+	struct way *way = context;
+
+	if (nlmsg_parse(message, sizeof(struct rtmsg), attrs, RTA_MAX, NULL))
+		return;
+	way->local = ((struct rtmsg *)nlmsg_data(message))->rtm_type != RTN_UNICAST;
+	way->link = link_at(attribute_number(attrs[RTA_OIF]));
+	way->router = address_in(attrs[RTA_GATEWAY]);
+	way->source = address_in(attrs[RTA_PREFSRC]);
+	metrics = attrs[RTA_METRICS];
+	if (metrics)
+		way->mtu =
+			attribute_number(nla_find(nla_data(metrics), nla_len(metrics), RTAX_MTU));
+	if (!way->mtu && way->link)
+		way->mtu = rtnl_link_get_mtu(way->link);
+}
+
+/* Linux itself answers, for a RoCEv2 packet, so that its rules, VRFs and filters all count. */
+static struct way look_up(const struct ip_prefix *from, const struct ip_prefix *to, int attribute,
+			  struct rtnl_link *link)
+{
+	size_t len = to->family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr);
+	struct rtmsg header = { to->family, len * 8, from ? len * 8 : 0 };
+	struct nl_msg *request = nlmsg_alloc_simple(RTM_GETROUTE, 0);
+	uint16_t port = htons(ROCE_PORT);
+	uint8_t protocol = IPPROTO_UDP;
+	struct way way = {};
+
+	if (!request || nlmsg_append(request, &header, sizeof(header), NLMSG_ALIGNTO))
+		fail("out of memory");
+	request_put(request, RTA_DST, to->bytes, len);
+	request_put(request, RTA_IP_PROTO, &protocol, sizeof(protocol));
+	request_put(request, RTA_DPORT, &port, sizeof(port));
+	if (from)
+		request_put(request, RTA_SRC, from->bytes, len);
+	if (link)
+		request_put_u32(request, attribute, rtnl_link_get_ifindex(link));
+	way.error = kernel_ask(NETLINK_ROUTE, request, read_way, &way);
+	if (!way.error && !way.link)
+		way.error = ENETUNREACH;
+	return way;
+}
+
+struct way way_to(const struct ip_prefix *to, struct rtnl_link *vrf)
+{
+	return look_up(NULL, to, RTA_OIF, vrf);
+}
+
+/* For a packet that arrives on @in. */
+struct way way_through(const struct ip_prefix *from, const struct ip_prefix *to,
+		       struct rtnl_link *in)
+{
+	return look_up(from, to, RTA_IIF, in);
+}
+
+/* It was asked for, and has not answered. */
+bool neighbour_is_missing(struct rtnl_link *link, const struct ip_prefix *address)
+{
+	struct nl_cache *neighbours;
+	bool missing = false;
+
+	if (rtnl_neigh_alloc_cache(kernel_socket(NETLINK_ROUTE), &neighbours))
+		return false;
+	for (struct nl_object *each = nl_cache_get_first(neighbours); each;
+	     each = nl_cache_get_next(each)) {
+		struct rtnl_neigh *entry = (struct rtnl_neigh *)each;
+		struct ip_prefix known = ip_of(rtnl_neigh_get_dst(entry));
+
+		if (rtnl_neigh_get_ifindex(entry) == rtnl_link_get_ifindex(link) &&
+		    ip_within(&known, address))
+			missing = rtnl_neigh_get_state(entry) & (NUD_INCOMPLETE | NUD_FAILED);
+	}
+	nl_cache_free(neighbours);
+	return missing;
+}
+
+/* @path is below /proc/sys. Zero if there is no such setting. */
+long setting_read(const char *path)
+{
+	return strtol(first_line_of(phrase("/proc/sys/%s", path)), NULL, 10);
+}
+
+/* sysctl gives some characters of an interface's name a meaning, even in quotes. */
+const char *setting_fix(const char *path, int value)
+{
+	if (same_text(shell_word(path), path))
+		return phrase("sysctl -w %s=%d", path, value);
+	return phrase("echo %d > %s", value, shell_word(phrase("/proc/sys/%s", path)));
+}

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The interfaces and addresses that a peer's packets meet in this machine. */
+#include <inttypes.h>
+#include <netlink/route/link/vlan.h>
+
+#include "probes.h"
+
+/* Enough to get past a network's own address, and those of its gateways. */
+#define CANDIDATES 8
+
+/* NULL if the VLAN has no interface in this namespace. */
+struct rtnl_link *inside_of(const struct gateway *gateway, unsigned int vlan)
+{
+	for_each_link(link)
+		if (link_is(link, "vlan") && rtnl_link_vlan_get_id(link) == vlan &&
+		    link_carries(gateway->link, link))
+			return link;
+	return !vlan || link_master(gateway->link, "bridge") ? gateway->link : NULL;
+}
+
+/* Of a peer's row, or a prefix's. */
+struct ip_prefix target_of(struct json_object *row)
+{
+	struct ip_prefix target;
+
+	ip_parse(text_at(row, "address"), &target);
+	if (value_at(row, "length"))
+		target.length = (int)number_at(row, "length");
+	return target;
+}
+
+/* An address in @prefix that is not this machine's. */
+static struct ip_prefix somebody_in(const struct ip_prefix *prefix, struct rtnl_link *vrf)
+{
+	struct ip_prefix first = ip_from(prefix->family, ip_network(*prefix).bytes), next = first;
+
+	for (int i = 0; i < CANDIDATES; i++) {
+		next.bytes[next.length / 8 - 1]++;
+		if (ip_within(&next, prefix) && !way_to(&next, vrf).local)
+			return next;
+	}
+	return first;
+}
+
+static struct ip_prefix known_host(const struct path *path)
+{
+	struct ip_prefix address;
+
+	if (!path->bridge && path->own.family && ip_within(&exam.address, &path->own) &&
+	    !way_to(&exam.address, path->vrf).local)
+		return exam.address;
+	for_each_item(host, path->gateway->hosts)
+		for_each_item(text, value_at(host, "addresses"))
+			if (number_at(host, "vlan") == path->vlan &&
+			    ip_parse(json_object_get_string(text), &address) &&
+			    ip_within(&address, path->bridge ? &path->target : &path->own))
+				return address;
+	return path->own.family ? somebody_in(&path->own, path->vrf) : (struct ip_prefix){};
+}
+
+/* A neighbour sends from its own link, wherever the route to it may lead. */
+static struct rtnl_link *arrival_of(const struct path *path)
+{
+	if (link_address(path->outside, 0, &path->peer).family)
+		return path->outside;
+	for_each_link(link)
+		if (link != path->inside && link_master(link, "vrf") == path->vrf &&
+		    link_address(link, 0, &path->peer).family)
+			return link;
+	return path->outside;
+}
+
+static void trace(struct path *path)
+{
+	path->bridge = link_master(path->inside, "bridge");
+	path->vrf = link_master(path->bridge ?: path->inside, "vrf");
+	path->peer = ip_within(&exam.address, &path->target) ?
+			     exam.address :
+			     somebody_in(&path->target, path->vrf);
+	path->own = link_address(subnet_link(path->gateway, path->bridge ?: path->inside),
+				 path->target.family, NULL);
+	path->host = known_host(path);
+	path->way = way_to(&path->peer, path->vrf);
+	if (path->bridge)
+		path->outside = path->bridge;
+	else if (!path->way.error && !path->way.local && path->way.link != path->inside)
+		path->outside = path->way.link;
+	path->arrival = path->bridge ?: arrival_of(path);
+}
+
+struct path *path_add(struct gateway *gateway, struct json_object *row)
+{
+	struct path *path = zeroed(1, sizeof(*path)), **last = &gateway->paths;
+
+	path->gateway = gateway;
+	path->row = row;
+	path->is_prefix = value_at(row, "length");
+	path->target = target_of(row);
+	path->vlan = number_at(row, "vlan");
+	path->mtu = number_at(row, "mtu");
+	path->name = phrase("%s %s %s%s", gateway->name, path->is_prefix ? "prefix" : "peer",
+			    ip_text(&path->target),
+			    path->vlan ? phrase(" vlan %u", path->vlan) : "");
+	path->inside = inside_of(gateway, path->vlan);
+	if (path->inside)
+		trace(path);
+	while (*last)
+		last = &(*last)->next;
+	*last = path;
+	gateway->examined = true;
+	return path;
+}
+
+void paths_add_all(struct gateway *gateway)
+{
+	gateway->examined = true;
+	for_each_item(row, gateway->prefixes)
+		path_add(gateway, row);
+	for_each_item(row, gateway->peers[0])
+		path_add(gateway, row);
+}
+
+static const char *option(struct json_object *row, const char *key)
+{
+	return number_at(row, key) ? phrase(" %s %" PRIu64, key, number_at(row, key)) : "";
+}
+
+static const char *peer_command(const struct path *path, const char *verb)
+{
+	return phrase("ibgwctl peer %s %s %s%s%s", verb, path->gateway->word,
+		      text_at(path->row, "address"),
+		      path->is_prefix ? phrase("/%d", path->target.length) : "",
+		      option(path->row, "vlan"));
+}
+
+const char *path_delete_fix(const struct path *path)
+{
+	return peer_command(path, "del");
+}
+
+/* For one address of a prefix. */
+const char *path_add_fix(const struct path *path)
+{
+	return phrase("ibgwctl peer add %s %s%s%s%s", path->gateway->word, ip_text(&path->peer),
+		      option(path->row, "vlan"), option(path->row, "share"),
+		      option(path->row, "mtu"));
+}
+
+/* The same peer or prefix anew, with @mtu, or following its route if that is zero. */
+const char *path_renew_fix(const struct path *path, unsigned int mtu)
+{
+	return phrase("%s && %s%s%s%s%s", path_delete_fix(path), peer_command(path, "add"),
+		      option(path->row, "max"), option(path->row, "age"),
+		      option(path->row, "share"), mtu ? phrase(" mtu %u", mtu) : "");
+}

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the doctor finds out about the machine. Nothing here judges it: that is for the checks. */
+#ifndef IBGW_IBGWCTL_DOCTOR_PROBES_PROBES_H
+#define IBGW_IBGWCTL_DOCTOR_PROBES_PROBES_H
+
+#include <netlink/route/link.h>
+
+#include "doctor/doctor.h"
+
+/* system.c */
+struct program_result {
+	bool ok, missing;
+	char *output;
+	const char *complaint;	/* the first line of its errors */
+};
+
+#define program_run(...) program_run_argv((const char *const[]){ __VA_ARGS__, NULL })
+struct program_result program_run_argv(const char *const *argv);
+double seconds_now(void);
+const char *first_line_of(const char *path);
+bool module_present(const char *name);
+struct nl_sock *kernel_socket(int protocol);
+int kernel_ask(int protocol, struct nl_msg *request, message_handler *handler, void *context);
+
+/* network.c */
+struct way {
+	int error;
+	bool local;
+	struct rtnl_link *link;
+	struct ip_prefix router, source;
+	unsigned int mtu;
+};
+
+#define for_each_link(link) \
+	for (struct rtnl_link *(link) = link_after(NULL); (link); (link) = link_after(link))
+
+void network_load(void);
+struct rtnl_link *link_after(struct rtnl_link *link);
+struct rtnl_link *link_at(uint64_t index);
+const char *link_name(struct rtnl_link *link);
+const char *link_word(struct rtnl_link *link);
+bool link_is(struct rtnl_link *link, const char *kind);
+struct rtnl_link *link_master(struct rtnl_link *link, const char *kind);
+struct ip_prefix ip_of(struct nl_addr *address);
+struct ip_prefix link_address(struct rtnl_link *link, int family, const struct ip_prefix *near);
+struct way way_to(const struct ip_prefix *to, struct rtnl_link *vrf);
+struct way way_through(const struct ip_prefix *from, const struct ip_prefix *to,
+		       struct rtnl_link *in);
+bool neighbour_is_missing(struct rtnl_link *link, const struct ip_prefix *address);
+long setting_read(const char *path);
+const char *setting_fix(const char *path, int value);
+
+/* topology.c */
+struct rtnl_link *parent_of(struct rtnl_link *link);
+bool is_port_of(struct rtnl_link *port, struct rtnl_link *master);
+bool link_carries(struct rtnl_link *lower, struct rtnl_link *upper);
+bool link_has_lower(struct rtnl_link *link);
+struct rtnl_link *bridge_only_port(struct rtnl_link *bridge);
+bool link_is_running(struct rtnl_link *link);
+
+/* rdma.c */
+struct hca_port {
+	struct hca_port *next;
+	const char *device, *directory, *name;
+	unsigned int number, index;
+	bool infiniband, software, in_use;
+	uint64_t guid;
+	struct rtnl_link *carrier;
+	struct json_object *counters[2];
+};
+
+extern struct hca_port *hca_ports;
+void hcas_load(void);
+const char *sysfs_path(const char *path);
+const char *hca_text(const struct hca_port *port, const char *file);
+unsigned long hca_number(const struct hca_port *port, const char *file);
+struct hca_port *hca_of_ipoib(struct rtnl_link *link);
+bool hca_is_named(const struct hca_port *port, const char *listed);
+void hcas_sample(int sample);
+
+/* gateways.c. Of each pair, the first is from the interval's start. */
+struct gateway {
+	struct gateway *next;
+	struct rtnl_link *link;
+	const char *name, *word;
+	struct json_object *row, *partitions, *prefixes, *hosts, *priorities, *congestion;
+	struct json_object *ports[2], *peers[2], *uplinks[2], *stats[2], *drops[2], *counters[2];
+	struct json_object *relay;
+	struct path *paths;
+	bool examined;
+};
+
+#define for_each_gateway(each) \
+	for (struct gateway *(each) = gateways; (each); (each) = (each)->next)
+
+extern struct gateway *gateways;
+void gateways_load(void);
+void gateway_sample(struct gateway *gateway, int sample);
+bool link_is_gateway(struct rtnl_link *link);
+uint64_t priority_rise(const struct gateway *gateway, size_t priority, const char *key);
+uint64_t uplink_pauses(struct rtnl_link *link);
+
+/* relay.c */
+struct rtnl_link *ipoib_of(const struct gateway *gateway);
+bool relay_uses(const struct hca_port *port);
+struct rtnl_link *subnet_link(const struct gateway *gateway, struct rtnl_link *inside);
+
+/* paths.c: the way between the subnet and one peer, or one prefix. */
+struct path {
+	struct path *next;
+	struct gateway *gateway;
+	struct json_object *row;
+	const char *name;
+	unsigned int vlan, mtu;
+	bool is_prefix, sound;
+	struct ip_prefix target, peer;	/* as configured, and an address in that */
+	struct ip_prefix own, host;	/* the gateway's address in the subnet, and another's */
+	struct rtnl_link *inside, *bridge, *vrf, *outside, *arrival;
+	struct way way;
+	struct json_object *facts;
+};
+
+#define for_each_path(each, gateway) \
+	for (struct path *(each) = (gateway)->paths; (each); (each) = (each)->next)
+
+struct rtnl_link *inside_of(const struct gateway *gateway, unsigned int vlan);
+struct ip_prefix target_of(struct json_object *row);
+struct path *path_add(struct gateway *gateway, struct json_object *row);
+void paths_add_all(struct gateway *gateway);
+const char *path_delete_fix(const struct path *path);
+const char *path_add_fix(const struct path *path);
+const char *path_renew_fix(const struct path *path, unsigned int mtu);
+
+/* ping.c */
+struct echo {
+	struct ip_prefix to, from;
+	struct rtnl_link *link;
+	unsigned int size;	/* of the IP packet; zero to leave this one out */
+	bool answered;
+};
+
+#define SMALL_ECHO 64
+bool echoes_exchange(struct echo *echoes, size_t count);
+
+#endif /* IBGW_IBGWCTL_DOCTOR_PROBES_PROBES_H */

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Asking other programs, files, the clock and the kernel. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "probes.h"
+
+#define PROGRAM_SECONDS	30
+#define MAX_OUTPUT	(64 << 20)
+#define STATUS_MISSING	127
+
+struct question {
+	message_handler *handler;
+	void *context;
+	int error;
+};
+
+/* An ordinary user's PATH lacks the administrator's programs, which work for anyone who looks. */
+__attribute__((__noreturn__)) static void become(const char *const *argv, int output, int errors)
+{
+	const struct rlimit size = { MAX_OUTPUT, MAX_OUTPUT };
+
+	dup2(output, STDOUT_FILENO);
+	dup2(errors, STDERR_FILENO);
+	setenv("PATH", joined(getenv("PATH"), ":", "/usr/sbin:/sbin"), true);
+	setenv("LC_ALL", "C", true);
+	setrlimit(RLIMIT_FSIZE, &size);
+	alarm(PROGRAM_SECONDS);
+	execvp(argv[0], (char *const *)argv);
+	_exit(STATUS_MISSING);
+}
+
+/* Closes @file. */
+static char *contents_of(int file)
+{
+	off_t size = lseek(file, 0, SEEK_END);
+	char *text = zeroed(size + 1, 1);
+
+	if (pread(file, text, size, 0) != size)
+		fail("cannot read a program's output: %s", strerror(errno));
+	close(file);
+	return text;
+}
+
+struct program_result program_run_argv(const char *const *argv)
+{
+	int output = memfd_create("output", MFD_CLOEXEC),
+	    errors = memfd_create("errors", MFD_CLOEXEC);
+	struct program_result result = {};
+	char *complaint;
+	pid_t child;
+	int status;
+
+	/* If whoever started us ignores it, there would be no status to wait for. */
+	signal(SIGCHLD, SIG_DFL);
+	child = output < 0 || errors < 0 ? -1 : fork();
+	if (!child)
+		become(argv, output, errors);
+	if (child < 0 || waitpid(child, &status, 0) < 0)
+		fail("cannot run %s: %s", argv[0], strerror(errno));
+	result.ok = !status;
+	result.missing = WIFEXITED(status) && WEXITSTATUS(status) == STATUS_MISSING;
+	result.output = contents_of(output);
+	complaint = contents_of(errors);
+	*strchrnul(complaint, '\n') = '\0';
+	result.complaint = complaint;
+	if (result.missing)
+		result.complaint = phrase("%s is not installed", argv[0]);
+	else if (WIFSIGNALED(status))
+		result.complaint = phrase("%s did not finish", argv[0]);
+	return result;
+}
+
+double seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* Empty if there is none. */
+const char *first_line_of(const char *path)
+{
+	FILE *file = fopen(path, "re");
+	char line[256] = "";
+
+	if (!file)
+		return "";
+	if (!fgets(line, sizeof(line), file))
+		*line = '\0';
+	fclose(file);
+	return phrase("%.*s", (int)strcspn(line, "\n"), line);
+}
+
+/* Asking a module that is not there would load it. */
+bool module_present(const char *name)
+{
+	const char *wanted = phrase("/%s.ko", name);
+	struct utsname system;
+	bool found = false;
+	char line[256];
+	FILE *built_in;
+
+	if (!access(phrase("/sys/module/%s", name), F_OK))
+		return true;
+	uname(&system);
+	built_in = fopen(phrase("/lib/modules/%s/modules.builtin", system.release), "re");
+	if (!built_in)
+		return false;
+	while (!found && fgets(line, sizeof(line), built_in))
+		found = strstr(line, wanted);
+	fclose(built_in);
+	return found;
+}
+
+/* NULL if the kernel lacks the protocol. */
+struct nl_sock *kernel_socket(int protocol)
+{
+	static struct nl_sock *sockets[MAX_LINKS];
+
+	if (sockets[protocol])
+		return sockets[protocol];
+	sockets[protocol] = nl_socket_alloc();
+	if (sockets[protocol] && !nl_connect(sockets[protocol], protocol)) {
+		nl_socket_disable_auto_ack(sockets[protocol]);
+	} else {
+		nl_socket_free(sockets[protocol]);
+		sockets[protocol] = NULL;
+	}
+	return sockets[protocol];
+}
+
+static int take_reply(struct nl_msg *message, void *context)
+{
+	const struct question *question = context;
+
+	question->handler(nlmsg_hdr(message), question->context);
+	return NL_OK;
+}
+
+static int take_refusal(struct sockaddr_nl *sender, struct nlmsgerr *refusal, void *context)
+{
+	((struct question *)context)->error = -refusal->error;
+	return NL_STOP;
+}
+
+/* Frees @request. Returns the kernel's own errno, which libnl would blur. */
+int kernel_ask(int protocol, struct nl_msg *request, message_handler *handler, void *context)
+{
+	struct question question = { handler, context };
+	struct nl_sock *socket = kernel_socket(protocol);
+	struct nl_cb *callbacks = nl_cb_alloc(NL_CB_DEFAULT);
+	bool failed = !socket || !callbacks;
+
+	if (!failed) {
+		nl_cb_set(callbacks, NL_CB_VALID, NL_CB_CUSTOM, take_reply, &question);
+		nl_cb_err(callbacks, NL_CB_CUSTOM, take_refusal, &question);
+		failed = nl_send_auto(socket, request) < 0 || nl_recvmsgs(socket, callbacks) < 0;
+	}
+	nl_cb_put(callbacks);
+	nlmsg_free(request);
+	return question.error ?: failed ? EIO : 0;
+}
