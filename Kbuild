@@ -1,21 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 obj-m := ibgw.o
 
-ibgw-sources := main trace \
-	$(addprefix wire/, cm crc dcqcn drop frame opcode packet pause queue template translate) \
-	$(addprefix link/, carrier crc32 lanes link pool receive skb stats timing training transmit) \
-	$(addprefix mgmt/, agent directed keys lanes node pma port_info sa_client sma) \
-	$(addprefix transport/, acknowledge defer jobs requester responder response timeout \
-				transport) \
-	$(addprefix hca/, access ah congestion cq device engine modify mr multicast mw packets \
-			  port qp query receive_queue ring send_queue) \
-	$(addprefix switch/, cable fabric forward manage queue topology trap) \
-	$(addprefix qos/, dcb netdev obey plan pushback qdisc qos uplink) \
-	$(patsubst $(src)/drivers/ibgw/%.c,%,$(sort $(wildcard $(src)/drivers/ibgw/gateway/*.c))) \
-	$(patsubst $(src)/drivers/ibgw/%.c,%,$(sort $(wildcard $(src)/drivers/ibgw/relay/*.c))) \
-	$(addprefix netlink/, capture congestion event family gateway host message partition peer \
-			      port qos relay share shortcut telemetry uplink)
-ibgw-y := $(patsubst %,drivers/ibgw/%.o,$(ibgw-sources))
+ibgw-sources := $(sort $(wildcard $(addprefix $(src)/drivers/ibgw/,*.c */*.c */*/*.c)))
+ibgw-y := $(filter-out %/hca/odp.o,$(ibgw-sources:$(src)/%.c=%.o))
 ibgw-$(CONFIG_MMU_NOTIFIER) += drivers/ibgw/hca/odp.o
 
 ccflags-y := -I$(src)/drivers/ibgw -I$(src)/include -I$(obj) -include $(src)/include/ibgw_compat.h

@@ -29,7 +29,7 @@ static void each_notice_halves_a_new_flow_down_to_the_least_rate(struct kunit *t
 	int i;
 
 	for (i = 0; i < ARRAY_SIZE(rates); i++) {
-		ibgw_dcqcn_notice(&flow, &params, i * 50000ULL);
+		ibgw_dcqcn_cnp(&flow, &params, i * 50000ULL);
 		KUNIT_EXPECT_EQ(test, flow.rate, rates[i]);
 		KUNIT_EXPECT_EQ(test, flow.target, i ? rates[i - 1] : LINE);
 		KUNIT_EXPECT_EQ(test, flow.alpha, IBGW_ALPHA_ONE);
@@ -45,8 +45,8 @@ static void fast_recovery_gives_way_to_additive_increase(struct kunit *test)
 	struct ibgw_dcqcn flow = {}, idle;
 	int i;
 
-	ibgw_dcqcn_notice(&flow, &params, 0);
-	ibgw_dcqcn_notice(&flow, &params, 0);
+	ibgw_dcqcn_cnp(&flow, &params, 0);
+	ibgw_dcqcn_cnp(&flow, &params, 0);
 	idle = flow;
 	for (i = 0; i < ARRAY_SIZE(rates); i++) {
 		ibgw_dcqcn_advance(&flow, &params, (i + 1) * PERIOD - 1, 0);
@@ -64,13 +64,13 @@ static void a_quiet_flow_is_cut_by_less(struct kunit *test)
 	const struct ibgw_dcqcn_params params = paper();
 	struct ibgw_dcqcn flow = {};
 
-	ibgw_dcqcn_notice(&flow, &params, 0);
-	ibgw_dcqcn_notice(&flow, &params, 0);
+	ibgw_dcqcn_cnp(&flow, &params, 0);
+	ibgw_dcqcn_cnp(&flow, &params, 0);
 	ibgw_dcqcn_advance(&flow, &params, 100 * PERIOD, 0);
 	KUNIT_EXPECT_EQ(test, five_places(&flow), 67612);
 	KUNIT_EXPECT_EQ(test, DIV_ROUND_CLOSEST(flow.rate, 10), 2380000);
 
-	ibgw_dcqcn_notice(&flow, &params, 100 * PERIOD);
+	ibgw_dcqcn_cnp(&flow, &params, 100 * PERIOD);
 	KUNIT_EXPECT_EQ(test, DIV_ROUND_CLOSEST(flow.rate, 100), 157542);
 	KUNIT_EXPECT_EQ(test, five_places(&flow), 67738);
 	KUNIT_EXPECT_EQ(test, flow.time_stage, 0);
@@ -83,8 +83,8 @@ static void hyper_increase_needs_both_counters(struct kunit *test)
 	struct ibgw_dcqcn flow = {};
 	int i;
 
-	ibgw_dcqcn_notice(&flow, &params, 0);
-	ibgw_dcqcn_notice(&flow, &params, 0);
+	ibgw_dcqcn_cnp(&flow, &params, 0);
+	ibgw_dcqcn_cnp(&flow, &params, 0);
 	ibgw_dcqcn_advance(&flow, &params, 6 * PERIOD, 0);
 	for (i = 0; i < 11; i++)
 		ibgw_dcqcn_advance(&flow, &params, 6 * PERIOD, 5000000);

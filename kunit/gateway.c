@@ -88,13 +88,12 @@ static struct ibgw_partition *add_tenant(struct kunit *test)
 {
 	struct ibgw_prefix prefix = { .len = 104, .limit = IBGW_MAX_PEERS, .age = IBGW_MAX_AGE };
 	struct ibgw_gateway *gw = test->priv;
-	const char *why;
 
 	ipv6_addr_set_v4mapped(htonl(0x0a000000), &prefix.address);
 	rtnl_lock();
-	KUNIT_EXPECT_EQ(test, ibgw_partition_add(gw, 5, 50, &why), 0);
+	KUNIT_EXPECT_EQ(test, ibgw_partition_add(gw, 5, 50, NULL), 0);
 	for (prefix.part = gw->partitions; prefix.part < gw->partitions + 2; prefix.part++)
-		KUNIT_EXPECT_EQ(test, ibgw_prefix_add(&prefix, &why), 0);
+		KUNIT_EXPECT_EQ(test, ibgw_prefix_add(&prefix, NULL), 0);
 	rtnl_unlock();
 	return &gw->partitions[1];
 }
@@ -537,12 +536,11 @@ static void pages_are_passed_on_and_never_written(struct kunit *test)
 	u32 before = crc32_le(0, page_address(page), PAGE_SIZE);
 	struct ibgw_gateway *gw = test->priv;
 	struct ibgw_packet pkt;
-	const char *why;
 	int err;
 
 	learn(gw, 1, HOST_LID);
 	rtnl_lock();
-	err = ibgw_peer_add(gw->partitions, &peer_address, &jumbo, &why);
+	err = ibgw_peer_add(gw->partitions, &peer_address, &jumbo, NULL);
 	rtnl_unlock();
 	KUNIT_ASSERT_EQ(test, err, 0);
 	skb = cross(test, skb);
@@ -625,12 +623,11 @@ static void an_old_flow_goes_but_a_connection_only_to_make_room(struct kunit *te
 	struct ibgw_qos_settings settings = gw->qos.settings;
 	struct ibgw_flow *idle, *unpaired;
 	struct ibgw_peer *peer;
-	const char *why;
 
 	settings.max_flows = 2;
 	rtnl_lock();
-	KUNIT_EXPECT_EQ(test, ibgw_qos_apply(&gw->qos, &settings, &why), 0);
-	KUNIT_EXPECT_EQ(test, ibgw_peer_add(gw->partitions, &peer_address, &jumbo, &why), 0);
+	KUNIT_EXPECT_EQ(test, ibgw_qos_apply(&gw->qos, &settings, NULL), 0);
+	KUNIT_EXPECT_EQ(test, ibgw_peer_add(gw->partitions, &peer_address, &jumbo, NULL), 0);
 	rtnl_unlock();
 
 	ibgw_packets_begin();

@@ -11,9 +11,8 @@
 static inline int create_gateway(struct kunit *test)
 {
 	const struct ibgw_gateway_settings settings = { .name = "ibgw_kunit" };
-	const char *why;
 
-	KUNIT_ASSERT_EQ(test, ibgw_gateway_create(&init_net, &settings, &why), 0);
+	KUNIT_ASSERT_EQ(test, ibgw_gateway_create(&init_net, &settings, NULL), 0);
 	rtnl_lock();
 	test->priv = ibgw_gateway_of_netdev(__dev_get_by_name(&init_net, settings.name));
 	rtnl_unlock();

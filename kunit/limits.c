@@ -123,10 +123,10 @@ static void queue_mad(struct ibgw_gateway *gw, u8 port_of_arrival)
 	static const struct ib_mad mad;
 	struct sk_buff *skb = ibgw_mad_packet(&mad, &path, IBGW_QPN_SMI);
 	struct ibgw_packet pkt = {};
-	const struct ibgw_journey journey = { &gw->fabric, &pkt };
+	const struct ibgw_fwd_ctx ctx = { &gw->fabric, &pkt };
 
 	skb_set_queue_mapping(skb, port_of_arrival);
-	ibgw_manage_queue(&journey, gw->port.node.ports, skb);
+	ibgw_manage_queue(&ctx, gw->port.node.ports, skb);
 }
 
 static bool add_mad(struct ibgw_partition *part, u32 number)

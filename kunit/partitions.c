@@ -34,13 +34,12 @@ static int create_tenants(struct kunit *test)
 	const struct ibgw_peer_settings settings = { .mtu = IB_MTU_4096 };
 	struct ibgw_host_path path = { .mtu = IB_MTU_4096, .confirmed = true };
 	struct ibgw_partition *part;
-	const char *why;
 
 	create_gateway(test);
 	rtnl_lock();
-	KUNIT_EXPECT_EQ(test, ibgw_partition_add(test->priv, BLUE_PKEY, BLUE_VLAN, &why), 0);
+	KUNIT_EXPECT_EQ(test, ibgw_partition_add(test->priv, BLUE_PKEY, BLUE_VLAN, NULL), 0);
 	for (part = red(test); part <= blue(test); part++)
-		KUNIT_EXPECT_EQ(test, ibgw_peer_add(part, &peer_address, &settings, &why), 0);
+		KUNIT_EXPECT_EQ(test, ibgw_peer_add(part, &peer_address, &settings, NULL), 0);
 	rtnl_unlock();
 
 	mutex_lock(&red(test)->gw->fabric.lock);
@@ -221,11 +220,10 @@ static void set_max_flows(struct kunit *test, u32 limit)
 {
 	struct ibgw_qos *qos = &red(test)->gw->qos;
 	struct ibgw_qos_settings settings = qos->settings;
-	const char *why;
 
 	settings.max_flows = limit;
 	rtnl_lock();
-	KUNIT_EXPECT_EQ(test, ibgw_qos_apply(qos, &settings, &why), 0);
+	KUNIT_EXPECT_EQ(test, ibgw_qos_apply(qos, &settings, NULL), 0);
 	rtnl_unlock();
 }
 
@@ -356,7 +354,7 @@ static bool meter_from(struct ibgw_partition *part, u32 number)
 	struct in6_addr source;
 
 	memcpy(&source, words, sizeof(source));
-	ibgw_meter_notice(part, &source, &peer_address, 1, false);
+	ibgw_flow_stats_notice(part, &source, &peer_address, 1, false);
 	return true;
 }
 
@@ -400,7 +398,7 @@ static bool notice(struct ibgw_partition *part, u32 number)
 {
 	unsigned int before = part->gw->meters.count;
 
-	ibgw_meter_notice(part, &second_address, &peer_address, number, false);
+	ibgw_flow_stats_notice(part, &second_address, &peer_address, number, false);
 	return part->gw->meters.count > before;
 }
 
@@ -410,7 +408,7 @@ static void meters_have_a_reserve_and_all_goes_with_its_partition(struct kunit *
 
 	WRITE_ONCE(gw->meters.settings.limit, 64);
 	fill(test, notice, 64);
-	ibgw_meters_age(gw);
+	ibgw_flow_stats_age(gw);
 	KUNIT_EXPECT_EQ(test, gw->meters.count, 66);
 	KUNIT_EXPECT_TRUE(test, once(open_flow, blue(test), 1) && once(connect, blue(test), 1));
 	resume_worker(test);

@@ -10,7 +10,7 @@
 #define CREDIT_STEPS	4000
 #define IN_FLIGHT	IBGW_CREDIT_WINDOW
 
-struct journey {
+struct ctx {
 	struct ibgw_ib_path ib;
 	struct ibgw_roce_path roce;
 	struct ibgw_packet pkt;
@@ -19,13 +19,13 @@ struct journey {
 	u8 original[IBGW_MAX_PACKET];
 };
 
-static void draw_paths(struct journey *journey, struct rnd_state *dice)
+static void draw_paths(struct ctx *ctx, struct rnd_state *dice)
 {
-	struct ibgw_roce_path *roce = &journey->roce;
+	struct ibgw_roce_path *roce = &ctx->roce;
 
-	prandom_bytes_state(dice, &journey->ib, sizeof(journey->ib));
-	journey->ib.global = roll(dice, 2);
-	journey->ib.vl %= IBGW_VL15;
+	prandom_bytes_state(dice, &ctx->ib, sizeof(ctx->ib));
+	ctx->ib.global = roll(dice, 2);
+	ctx->ib.vl %= IBGW_VL15;
 	prandom_bytes_state(dice, roce, sizeof(*roce));
 	if (roll(dice, 2)) {
 		ipv6_addr_set_v4mapped(roce->source.s6_addr32[3], &roce->source);
@@ -34,74 +34,74 @@ static void draw_paths(struct journey *journey, struct rnd_state *dice)
 }
 
 /* Any opcode, length and headers, in any of the four formats. */
-static void draw_packet(struct journey *journey, u32 seed)
+static void draw_packet(struct ctx *ctx, u32 seed)
 {
-	struct ibgw_packet *pkt = &journey->pkt;
+	struct ibgw_packet *pkt = &ctx->pkt;
 	struct rnd_state dice;
 	unsigned int len;
 	u8 opcode;
 
 	prandom_seed_state(&dice, seed);
-	draw_paths(journey, &dice);
+	draw_paths(ctx, &dice);
 	do {
 		opcode = roll(&dice, 256);
 	} while (!ibgw_opcodes[opcode].flags);
 	len = ibgw_opcodes[opcode].flags & IBGW_OP_PAYLOAD ? roll(&dice, IBGW_MAX_PAYLOAD + 1) : 0;
 	if (!(ibgw_opcodes[opcode].flags & IBGW_OP_LAST))
 		len = round_down(len, 4);
-	prandom_bytes_state(&dice, journey->buffer, sizeof(journey->buffer));
-	ibgw_packet_init(pkt, journey->buffer + IBGW_MAX_NETWORK_LEN, opcode,
+	prandom_bytes_state(&dice, ctx->buffer, sizeof(ctx->buffer));
+	ibgw_packet_init(pkt, ctx->buffer + IBGW_MAX_NETWORK_LEN, opcode,
 			 1 + roll(&dice, IBGW_24_BITS), prandom_u32_state(&dice), len);
-	journey->starts_on_ib = roll(&dice, 2);
-	if (journey->starts_on_ib)
-		ibgw_address_ib(pkt, &journey->ib);
+	ctx->starts_on_ib = roll(&dice, 2);
+	if (ctx->starts_on_ib)
+		ibgw_address_ib(pkt, &ctx->ib);
 	else
-		ibgw_address_roce(pkt, &journey->roce);
+		ibgw_address_roce(pkt, &ctx->roce);
 	ibgw_icrc_seal(pkt);
-	memcpy(journey->original, pkt->head, pkt->len);
+	memcpy(ctx->original, pkt->head, pkt->len);
 }
 
 /* Parses it anew first, as a gateway would. */
-static void cross(struct kunit *test, struct journey *journey, bool to_roce)
+static void cross(struct kunit *test, struct ctx *ctx, bool to_roce)
 {
-	struct ibgw_packet *pkt = &journey->pkt;
+	struct ibgw_packet *pkt = &ctx->pkt;
 
 	KUNIT_ASSERT_EQ(test, (to_roce ? ibgw_parse_ib : ibgw_parse_roce)(pkt, pkt->head, pkt->len),
 			IBGW_PASS);
-	ibgw_icrc_correct(pkt, to_roce ? ibgw_translate_to_roce(pkt, &journey->roce) :
-					 ibgw_translate_to_ib(pkt, &journey->ib));
+	ibgw_icrc_correct(pkt, to_roce ? ibgw_translate_to_roce(pkt, &ctx->roce) :
+					 ibgw_translate_to_ib(pkt, &ctx->ib));
 }
 
 static void there_and_back_restores_a_packet(struct kunit *test)
 {
-	struct journey *journey = kunit_kzalloc(test, sizeof(*journey), GFP_KERNEL);
+	struct ctx *ctx = kunit_kzalloc(test, sizeof(*ctx), GFP_KERNEL);
 	u32 seed, len;
 
-	KUNIT_ASSERT_NOT_NULL(test, journey);
+	KUNIT_ASSERT_NOT_NULL(test, ctx);
 	for (seed = 0; seed < PACKET_SEEDS; seed++) {
-		draw_packet(journey, seed);
-		len = journey->pkt.len;
-		cross(test, journey, journey->starts_on_ib);
-		cross(test, journey, !journey->starts_on_ib);
-		KUNIT_ASSERT_TRUE_MSG(test, journey->pkt.len == len &&
-				      !memcmp(journey->pkt.head, journey->original, len),
+		draw_packet(ctx, seed);
+		len = ctx->pkt.len;
+		cross(test, ctx, ctx->starts_on_ib);
+		cross(test, ctx, !ctx->starts_on_ib);
+		KUNIT_ASSERT_TRUE_MSG(test, ctx->pkt.len == len &&
+				      !memcmp(ctx->pkt.head, ctx->original, len),
 				      "with seed %u", seed);
 	}
 }
 
 static void a_derived_icrc_is_right_exactly_if_the_old_one_was(struct kunit *test)
 {
-	struct journey *journey = kunit_kzalloc(test, sizeof(*journey), GFP_KERNEL);
-	struct ibgw_packet *pkt = &journey->pkt;
+	struct ctx *ctx = kunit_kzalloc(test, sizeof(*ctx), GFP_KERNEL);
+	struct ibgw_packet *pkt = &ctx->pkt;
 	bool damaged;
 	u32 seed;
 
-	KUNIT_ASSERT_NOT_NULL(test, journey);
+	KUNIT_ASSERT_NOT_NULL(test, ctx);
 	for (seed = 0; seed < PACKET_SEEDS; seed++) {
-		draw_packet(journey, seed);
+		draw_packet(ctx, seed);
 		damaged = seed % 4 == 0;
 		ibgw_packet_payload(pkt)[seed % (pkt->payload_len + 1)] ^= damaged;
-		cross(test, journey, journey->starts_on_ib);
+		cross(test, ctx, ctx->starts_on_ib);
 		KUNIT_ASSERT_EQ_MSG(test, ibgw_icrc_valid(pkt), !damaged, "with seed %u", seed);
 	}
 }

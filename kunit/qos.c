@@ -2,7 +2,7 @@
 /* The arithmetic of queues, pause frames, and the maps that settings give. */
 #include <linux/if_vlan.h>
 
-#include "qos/plan.h"
+#include "qos/profile.h"
 #include "support.h"
 #include "wire/pause.h"
 
@@ -32,26 +32,26 @@ static void shares_follow_the_weights_whatever_the_sizes(struct kunit *test)
 	KUNIT_EXPECT_LT(test, ibgw_arbiter_pick(&arbiter, &classes, BIT(5)), 0);
 }
 
-static struct ibgw_plan *derive(struct kunit *test, const struct ibgw_qos_settings *settings)
+static struct ibgw_qos_profile *derive(struct kunit *test, const struct ibgw_qos_settings *settings)
 {
 	const struct ibgw_ethernet ethernet = { 1, ETH_DATA_LEN, 40000000, 40000000 };
-	struct ibgw_plan *plan = kunit_kzalloc(test, sizeof(*plan), GFP_KERNEL);
+	struct ibgw_qos_profile *profile = kunit_kzalloc(test, sizeof(*profile), GFP_KERNEL);
 
-	KUNIT_ASSERT_NOT_NULL(test, plan);
-	KUNIT_ASSERT_NULL(test, ibgw_plan_derive(plan, settings, &ethernet));
-	return plan;
+	KUNIT_ASSERT_NOT_NULL(test, profile);
+	KUNIT_ASSERT_NULL(test, ibgw_profile_derive(profile, settings, &ethernet));
+	return profile;
 }
 
 static void the_highest_strict_class_goes_first(struct kunit *test)
 {
 	struct ibgw_qos_settings settings;
 	struct ibgw_arbiter arbiter = {};
-	const struct ibgw_plan *plan;
+	const struct ibgw_qos_profile *profile;
 
 	ibgw_settings_default(&settings);
-	plan = derive(test, &settings);
-	KUNIT_EXPECT_EQ(test, ibgw_arbiter_pick(&arbiter, &plan->classes, 0xff), 7);
-	KUNIT_EXPECT_EQ(test, ibgw_arbiter_pick(&arbiter, &plan->classes, 0x7f), 6);
+	profile = derive(test, &settings);
+	KUNIT_EXPECT_EQ(test, ibgw_arbiter_pick(&arbiter, &profile->classes, 0xff), 7);
+	KUNIT_EXPECT_EQ(test, ibgw_arbiter_pick(&arbiter, &profile->classes, 0x7f), 6);
 }
 
 static u32 marks_at(const struct ibgw_thresholds *limits, u32 depth)
@@ -97,17 +97,17 @@ static void a_frames_priority_is_its_dscps_or_its_pcp(struct kunit *test)
 static void an_sl_has_the_priority_that_its_dscp_gets_on_an_uplink(struct kunit *test)
 {
 	struct ibgw_qos_settings settings;
-	const struct ibgw_plan *plan;
+	const struct ibgw_qos_profile *profile;
 
 	ibgw_settings_default(&settings);
 	settings.priorities[3].sl = 9;
 	settings.default_entries = BIT(2);
-	plan = derive(test, &settings);
-	KUNIT_EXPECT_EQ(test, plan->queueing.priority_of_sl[9], 3);
-	KUNIT_EXPECT_EQ(test, plan->queueing.priority_of_sl[6], 6);
-	KUNIT_EXPECT_EQ(test, plan->queueing.priority_of_sl[5], 2);
-	KUNIT_EXPECT_EQ(test, ibgw_plan_sl(plan, 3, 1), 9);
-	KUNIT_EXPECT_EQ(test, ibgw_plan_sl(plan, 0, 1), 1);
+	profile = derive(test, &settings);
+	KUNIT_EXPECT_EQ(test, profile->queueing.priority_of_sl[9], 3);
+	KUNIT_EXPECT_EQ(test, profile->queueing.priority_of_sl[6], 6);
+	KUNIT_EXPECT_EQ(test, profile->queueing.priority_of_sl[5], 2);
+	KUNIT_EXPECT_EQ(test, ibgw_profile_sl(profile, 3, 1), 9);
+	KUNIT_EXPECT_EQ(test, ibgw_profile_sl(profile, 0, 1), 1);
 }
 
 static void a_short_or_foreign_frame_is_no_pause(struct kunit *test)

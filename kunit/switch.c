@@ -8,18 +8,18 @@
 
 #define LID		77
 #define MLID		0xc005
-#define FAR		IBGW_DIRECT_ENDPOINTS	/* the first one behind a leaf */
+#define FAR		IBGW_DIRECT_VCAS	/* the first one behind a leaf */
 
 struct bench {
 	struct ibgw_fabric fabric;
 	struct ibgw_stats __percpu *stats;
-	struct ibgw_endpoint *endpoints;
+	struct ibgw_vca *endpoints;
 	u32 received;
 };
 
-static void receive(struct ibgw_endpoint *endpoint, struct sk_buff *skb, struct ibgw_packet *pkt)
+static void receive(struct ibgw_vca *vca, struct sk_buff *skb, struct ibgw_packet *pkt)
 {
-	container_of(endpoint->fabric, struct bench, fabric)->received++;
+	container_of(vca->fabric, struct bench, fabric)->received++;
 	consume_skb(skb);
 }
 
@@ -31,7 +31,7 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 {
 }
 
-static const struct ibgw_endpoint_ops endpoint_ops = { .receive = receive };
+static const struct ibgw_vca_ops endpoint_ops = { .receive = receive };
 static const struct ibgw_fabric_ops fabric_ops = { .writable = idle, .work = work };
 
 static int attach(struct bench *bench, int index)
@@ -39,9 +39,9 @@ static int attach(struct bench *bench, int index)
 	int err;
 
 	mutex_lock(&bench->fabric.lock);
-	ibgw_endpoint_init(&bench->endpoints[index], &bench->fabric, &endpoint_ops, index,
-			   IB_MTU_1024);
-	err = ibgw_endpoint_attach(&bench->endpoints[index]);
+	ibgw_vca_init(&bench->endpoints[index], &bench->fabric, &endpoint_ops, index,
+		      IB_MTU_1024);
+	err = ibgw_vca_attach(&bench->endpoints[index]);
 	mutex_unlock(&bench->fabric.lock);
 	return err;
 }
@@ -61,7 +61,7 @@ static int build(struct kunit *test)
 	int i;
 
 	KUNIT_ASSERT_NOT_NULL(test, bench);
-	bench->endpoints = kvcalloc(IBGW_MAX_ENDPOINTS + 1, sizeof(*bench->endpoints), GFP_KERNEL);
+	bench->endpoints = kvcalloc(IBGW_MAX_VCAS + 1, sizeof(*bench->endpoints), GFP_KERNEL);
 	bench->stats = ibgw_stats_alloc("kunit");
 	KUNIT_ASSERT_EQ(test, ibgw_fabric_init(&bench->fabric, &fabric_ops, 1, "", bench->stats),
 			0);
@@ -96,7 +96,7 @@ static enum ibgw_drop arrive(struct kunit *test, u16 dlid)
 	const struct ibgw_ib_path path = { .dlid = dlid };
 	struct bench *bench = test->priv;
 	struct ibgw_packet pkt;
-	const struct ibgw_journey journey = { &bench->fabric, &pkt };
+	const struct ibgw_fwd_ctx ctx = { &bench->fabric, &pkt };
 	struct sk_buff *skb = ibgw_skb_alloc_packet(&pkt, IBGW_SEND_ONLY, 17, 0, 0);
 	enum ibgw_drop drop = IBGW_DROP_COUNT - 1;
 
@@ -105,7 +105,7 @@ static enum ibgw_drop arrive(struct kunit *test, u16 dlid)
 	local_bh_disable();
 	rcu_read_lock();
 	memset(this_cpu_ptr(bench->stats), 0, sizeof(*bench->stats));
-	ibgw_port_enter(&journey, &bench->fabric.root->ports[1], skb);
+	ibgw_port_enter(&ctx, &bench->fabric.root->ports[1], skb);
 	while (drop && !this_cpu_read(bench->stats->drops[drop]))
 		drop--;
 	rcu_read_unlock();
@@ -124,7 +124,7 @@ static void unicast_follows_the_tables_and_never_turns_back(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, arrive(test, LID), IBGW_DROP_PORT_INACTIVE);
 	bench->fabric.leaves[0]->tables.unicast[LID] = 1;
 	KUNIT_EXPECT_EQ(test, arrive(test, LID), IBGW_DROP_NO_ROUTE);
-	bench->fabric.root->tables.unicast[LID] = IBGW_FIRST_ENDPOINT_PORT;
+	bench->fabric.root->tables.unicast[LID] = IBGW_FIRST_VCA_PORT;
 	KUNIT_EXPECT_EQ(test, arrive(test, LID), IBGW_DROP_WRONG_LID);
 	KUNIT_EXPECT_EQ(test, bench->received, 1);
 }
@@ -134,7 +134,7 @@ static void multicast_reaches_each_member_once(struct kunit *test)
 	struct bench *bench = test->priv;
 
 	bench->fabric.root->tables.multicast[MLID - IBGW_LID_MULTICAST] =
-		BIT_ULL(1) | BIT_ULL(IBGW_FIRST_ENDPOINT_PORT) | BIT_ULL(IBGW_FIRST_LEAF_PORT);
+		BIT_ULL(1) | BIT_ULL(IBGW_FIRST_VCA_PORT) | BIT_ULL(IBGW_FIRST_LEAF_PORT);
 	bench->fabric.leaves[0]->tables.multicast[MLID - IBGW_LID_MULTICAST] = BIT(1) | BIT(2);
 	KUNIT_EXPECT_EQ(test, arrive(test, MLID), IBGW_PASS);
 	KUNIT_EXPECT_EQ(test, bench->received, 2);
@@ -146,7 +146,7 @@ static u64 relay_errors(struct bench *bench, u8 number)
 }
 
 /* An SMP, at port @number of the root. */
-static void enter_smp(struct kunit *test, const struct ibgw_journey *journey, u8 number, u16 dlid)
+static void enter_smp(struct kunit *test, const struct ibgw_fwd_ctx *ctx, u8 number, u16 dlid)
 {
 	const struct ibgw_ib_path path = { .dlid = dlid, .pkey = IBGW_PKEY_DEFAULT };
 	const struct ib_mad mad = {};
@@ -154,22 +154,22 @@ static void enter_smp(struct kunit *test, const struct ibgw_journey *journey, u8
 
 	KUNIT_ASSERT_NOT_NULL(test, skb);
 	ibgw_packets_begin();
-	ibgw_port_enter(journey, &journey->fabric->root->ports[number], skb);
+	ibgw_port_enter(ctx, &ctx->fabric->root->ports[number], skb);
 	ibgw_packets_end();
 }
 
 static void a_route_that_is_yet_to_be_written_is_no_relay_error(struct kunit *test)
 {
 	struct bench *bench = test->priv;
-	const struct ibgw_journey own = { &bench->fabric };
-	const struct ibgw_journey forwarded = { &bench->fabric, .from_ethernet = true };
+	const struct ibgw_fwd_ctx own = { &bench->fabric };
+	const struct ibgw_fwd_ctx forwarded = { &bench->fabric, .from_ethernet = true };
 
 	bench->endpoints[0].node.sm_lid = LID - 1;
-	enter_smp(test, &own, IBGW_FIRST_ENDPOINT_PORT, LID - 1);
-	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_ENDPOINT_PORT), 0);
-	enter_smp(test, &own, IBGW_FIRST_ENDPOINT_PORT, LID - 2);
-	enter_smp(test, &forwarded, IBGW_FIRST_ENDPOINT_PORT, LID - 1);
-	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_ENDPOINT_PORT), 2);
+	enter_smp(test, &own, IBGW_FIRST_VCA_PORT, LID - 1);
+	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_VCA_PORT), 0);
+	enter_smp(test, &own, IBGW_FIRST_VCA_PORT, LID - 2);
+	enter_smp(test, &forwarded, IBGW_FIRST_VCA_PORT, LID - 1);
+	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_VCA_PORT), 2);
 
 	/* The switch has no LID, so its own worker sends no trap. */
 	bench->fabric.root->node.sm_lid = LID - 1;
@@ -177,9 +177,9 @@ static void a_route_that_is_yet_to_be_written_is_no_relay_error(struct kunit *te
 	enter_smp(test, &forwarded, 1, LID - 1);
 	KUNIT_EXPECT_EQ(test, relay_errors(bench, 0) + relay_errors(bench, 1), 0);
 
-	bench->fabric.root->ports[IBGW_FIRST_ENDPOINT_PORT + 1].state = IB_PORT_INIT;
-	enter_smp(test, &own, IBGW_FIRST_ENDPOINT_PORT + 1, LID - 2);
-	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_ENDPOINT_PORT + 1), 0);
+	bench->fabric.root->ports[IBGW_FIRST_VCA_PORT + 1].state = IB_PORT_INIT;
+	enter_smp(test, &own, IBGW_FIRST_VCA_PORT + 1, LID - 2);
+	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_VCA_PORT + 1), 0);
 }
 
 static void the_fabric_fills_up_and_reuses_ports(struct kunit *test)
@@ -187,11 +187,11 @@ static void the_fabric_fills_up_and_reuses_ports(struct kunit *test)
 	struct bench *bench = test->priv;
 	int i;
 
-	for (i = FAR + 1; i < IBGW_MAX_ENDPOINTS; i++)
+	for (i = FAR + 1; i < IBGW_MAX_VCAS; i++)
 		KUNIT_ASSERT_EQ(test, attach(bench, i), 0);
 	KUNIT_EXPECT_EQ(test, attach(bench, i), -ENOSPC);
 	mutex_lock(&bench->fabric.lock);
-	ibgw_endpoint_detach(&bench->endpoints[500]);
+	ibgw_vca_detach(&bench->endpoints[500]);
 	mutex_unlock(&bench->fabric.lock);
 	KUNIT_EXPECT_EQ(test, attach(bench, i), 0);
 }

@@ -14,7 +14,7 @@
 #define FIRST_PSN	(IBGW_24_BITS - 8)	/* so that the PSNs wrap */
 #define WORKS		40
 #define SEEDS		300
-#define CROWDED_SEEDS	24
+#define CONGESTED_SEEDS	24
 #define ACK_TIMEOUT	14			/* perftest's 67 ms */
 #define TURN		16
 #define MOST_READS	4
@@ -484,7 +484,7 @@ static void each_work_happens_with_many_qps_a_slow_link_and_a_small_buffer(struc
 	struct wire *wire = test->priv;
 	u32 seed, qps, resent;
 
-	for (seed = 0; seed < CROWDED_SEEDS; seed++) {
+	for (seed = 0; seed < CONGESTED_SEEDS; seed++) {
 		qps = 1 << seed / 2 % 6 * 2;
 		*wire = (struct wire) { .qps = qps, .works = qps < 256 ? 3 : 1,
 					.length = max(1024 / qps, 8U) * MTU, .lossless = seed & 1 };

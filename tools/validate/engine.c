@@ -31,7 +31,7 @@ static void notify(struct flow *flow, u64 now)
 		return;
 	flow->responder.next_notice = now + run.dcqcn.interval_us * 1000ULL;
 	flow->counters[CNPS_SENT]++;
-	ibgw_notice_init(&pkt, frame_transport(frame), IBGW_ROCE_CNP, flow->cm.remote_qpn);
+	ibgw_cnp_init(&pkt, frame_transport(frame), IBGW_ROCE_CNP, flow->cm.remote_qpn);
 	wire_send(flow, &pkt, NOTICE_DSCP);
 }
 
@@ -42,7 +42,7 @@ static void take_notice(struct flow *flow, u64 now)
 			earlier(flow->closest_notices ?: NEVER, now - flow->last_notice);
 	flow->last_notice = now;
 	if (!options.ignore_cnps && !options.stateless && flow->role != ROLE_PROBE)
-		ibgw_dcqcn_notice(&flow->dcqcn, &run.dcqcn, now);
+		ibgw_dcqcn_cnp(&flow->dcqcn, &run.dcqcn, now);
 }
 
 void flow_input(struct host *host, const struct in6_addr *source, const struct ibgw_packet *pkt,
@@ -62,7 +62,7 @@ void flow_input(struct host *host, const struct in6_addr *source, const struct i
 	flow->counters[MARKS] += marked;
 	if (marked && ibgw_packet_is_flow(pkt) && !options.ignore_cnps)
 		notify(flow, now);
-	if (pkt->flags & IBGW_OP_NOTICE)
+	if (pkt->flags & IBGW_OP_CNP)
 		take_notice(flow, now);
 	else if (pkt->flags & IBGW_OP_RESPONSE)
 		requester_input(flow, pkt, now);

@@ -58,7 +58,7 @@ static void joined(struct ibgw_sa_client *sa, const union ibgw_sa_record *questi
 	group = &part->broadcast;
 	group->joining = false;
 	group->last_answer = jiffies;
-	if (!answer || !usable(&answer->member) || !ibgw_endpoint_active(&gw->port)) {
+	if (!answer || !usable(&answer->member) || !ibgw_vca_active(&gw->port)) {
 		group->join_due = true;
 		group->refusals += sa->status && group->refusals < QUICK_RETRIES;
 		return;
@@ -97,7 +97,7 @@ static void join_if_due(struct ibgw_partition *part)
 	unsigned long wait = group->refusals < QUICK_RETRIES ? RETRY_AFTER : SLOW_RETRY;
 
 	if (!group->join_due || group->joining || !part->membership ||
-	    !ibgw_endpoint_active(&part->gw->port) ||
+	    !ibgw_vca_active(&part->gw->port) ||
 	    time_before(jiffies, group->last_answer + wait))
 		return;
 	group->joining = ibgw_sa_join(&part->gw->sa, &group->mgid, part->pkey | IBGW_PKEY_FULL,

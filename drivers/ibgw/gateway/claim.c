@@ -101,12 +101,12 @@ static void send(struct ibgw_partition *part, const struct ibgw_ib_path *path,
 		if (!is_claimed(part, peer))
 			continue;
 		memcpy(claim->address, &peer->address, sizeof(claim->address));
-		claim->lid = ibgw_endpoint_active(&peer->endpoint) ?
-			     cpu_to_be16(peer->endpoint.node.lid) : 0;
-		claim++->pkey = cpu_to_be16(peer->endpoint.pkey);
+		claim->lid = ibgw_vca_active(&peer->vca) ?
+			     cpu_to_be16(peer->vca.node.lid) : 0;
+		claim++->pkey = cpu_to_be16(peer->vca.pkey);
 	}
 	ibgw_skb_seal(skb, &pkt, path);
-	ibgw_endpoint_send(&gw->port, skb);
+	ibgw_vca_send(&gw->port, skb);
 }
 
 static void claim_all(struct ibgw_partition *part, const struct in6_addr *mgid)

@@ -74,19 +74,19 @@ static enum ibgw_drop send_to_roce(struct message *message)
 /* Without a GRH, or the host would put one on every packet of the connection. */
 static enum ibgw_drop send_to_ib(struct message *message)
 {
-	struct ibgw_endpoint *endpoint = &message->gw->port;
+	struct ibgw_vca *vca = &message->gw->port;
 	struct ibgw_ib_path path;
 	struct ibgw_packet pkt;
 	struct sk_buff *skb;
 
 	ibgw_partition_path(message->part, message->host_lid, message->sl, &path);
 	if (message->peer)
-		endpoint = ibgw_peer_source(message->peer, &path);
-	if (!endpoint)
+		vca = ibgw_peer_source(message->peer, &path);
+	if (!vca)
 		return IBGW_DROP_PEER_INACTIVE;
 	if (message->from_roce) {
-		ibgw_node_gid(&endpoint->node, &path.sgid);
-		put_unaligned_be64(message->peer->endpoint.node.guid, &path.sgid.s6_addr32[2]);
+		ibgw_node_gid(&vca->node, &path.sgid);
+		put_unaligned_be64(message->peer->vca.node.guid, &path.sgid.s6_addr32[2]);
 		path.dgid = message->host->gid;
 		ibgw_cm_to_ib(&message->mad, &path);
 		lengthen_timeout(message);
@@ -97,9 +97,9 @@ static enum ibgw_drop send_to_ib(struct message *message)
 	ibgw_skb_seal(skb, &pkt, &path);
 	skb->priority = message->priority;
 	if (message->from_roce)
-		ibgw_endpoint_forward(endpoint, skb, NULL);
+		ibgw_vca_forward(vca, skb, NULL);
 	else
-		ibgw_endpoint_send(endpoint, skb);
+		ibgw_vca_send(vca, skb);
 	return IBGW_PASS;
 }
 
@@ -258,7 +258,7 @@ enum ibgw_drop ibgw_connect_misdirected(struct ibgw_partition *part, struct sk_b
 		peer = ibgw_peer_find(part, &destination);
 		if (!peer)
 			ibgw_learn(part, &destination);
-		else if (ibgw_endpoint_active(&peer->endpoint) && ibgw_may_solicit(part))
+		else if (ibgw_vca_active(&peer->vca) && ibgw_may_solicit(part))
 			ibgw_neighbour_announce(peer, false);
 	}
 	return refuse(&message, IBGW_DROP_UNKNOWN_PEER, 0);
@@ -273,7 +273,7 @@ enum ibgw_drop ibgw_connect_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *pee
 		.peer = peer,
 		.host = host,
 		.host_lid = host->lid,
-		.sl = ibgw_plan_sl(ibgw_qos_plan(&gw->qos), skb->priority, host->sl),
+		.sl = ibgw_profile_sl(ibgw_qos_profile(&gw->qos), skb->priority, host->sl),
 		.priority = skb->priority,
 		.from_roce = true,
 	};

@@ -31,35 +31,35 @@ static enum ibgw_drop to_gateway_port(struct ibgw_gateway *gw, struct sk_buff *s
 	return ibgw_ipoib_receive(part, NULL, skb, pkt);
 }
 
-static enum ibgw_drop from_ib(struct ibgw_gateway *gw, struct ibgw_endpoint *endpoint,
+static enum ibgw_drop from_ib(struct ibgw_gateway *gw, struct ibgw_vca *vca,
 			      struct sk_buff *skb, struct ibgw_packet *pkt)
 {
 	struct ibgw_peer *peer;
 
 	if (unlikely(!netif_running(gw->dev)))
 		return IBGW_DROP_NETDEV_DOWN;
-	if (unlikely(endpoint == &gw->port))
+	if (unlikely(vca == &gw->port))
 		return to_gateway_port(gw, skb, pkt);
 
 	/* A peer may be a member of other partitions too, but it has only the one VLAN. */
-	if (unlikely(!ibgw_pkey_match(READ_ONCE(endpoint->pkey), be16_to_cpu(pkt->bth->pkey))))
+	if (unlikely(!ibgw_pkey_match(READ_ONCE(vca->pkey), be16_to_cpu(pkt->bth->pkey))))
 		return IBGW_DROP_BAD_PKEY;
-	peer = ibgw_peer_of(endpoint);
+	peer = ibgw_peer_of(vca);
 	if (ibgw_is_ipoib(peer->part, pkt))
 		return ibgw_ipoib_receive(peer->part, peer, skb, pkt);
 	return ibgw_rdma_to_roce(gw, peer, skb, pkt);
 }
 
-void ibgw_endpoint_receive(struct ibgw_endpoint *endpoint, struct sk_buff *skb,
-			   struct ibgw_packet *pkt)
+void ibgw_vca_receive(struct ibgw_vca *vca, struct sk_buff *skb,
+		      struct ibgw_packet *pkt)
 {
-	struct ibgw_gateway *gw = ibgw_gateway_of(endpoint->fabric);
-	enum ibgw_drop verdict = endpoint == &gw->port ? ibgw_hold_order(gw, skb, NULL) : IBGW_PASS;
+	struct ibgw_gateway *gw = ibgw_gateway_of(vca->fabric);
+	enum ibgw_drop verdict = vca == &gw->port ? ibgw_hold_order(gw, skb, NULL) : IBGW_PASS;
 
 	if (likely(!verdict))
-		verdict = from_ib(gw, endpoint, skb, pkt);
+		verdict = from_ib(gw, vca, skb, pkt);
 	if (unlikely(verdict))
-		ibgw_gateway_settle(gw, skb, NULL, verdict);
+		ibgw_drop_or_queue(gw, skb, NULL, verdict);
 }
 
 /* Leaves the headers contiguous, and the packet without Ethernet's padding. */
@@ -126,8 +126,8 @@ enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
 	return ibgw_ipoib_transmit(part, skb, host);
 }
 
-void ibgw_gateway_settle(struct ibgw_gateway *gw, struct sk_buff *skb, const struct ethhdr *eth,
-			 enum ibgw_drop verdict)
+void ibgw_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb, const struct ethhdr *eth,
+			enum ibgw_drop verdict)
 {
 	enum ibgw_drop reason = verdict & ~IBGW_DROP_UNLESS_SOON;
 

@@ -30,15 +30,18 @@ static __always_inline unsigned int key_from_netdev(struct ibgw_express_key *key
 static __always_inline void meter(struct ibgw_gateway *gw, const struct ibgw_express *flow,
 				  const struct ibgw_packet *pkt, bool to_ib)
 {
-	unsigned int events = flow->meter ? ibgw_meter_count(flow->meter, pkt, flow->priority) : 0;
+	unsigned int events =
+		flow->meter ? ibgw_flow_stats_count(flow->meter, pkt, flow->priority) : 0;
 
 	if (unlikely(events))
-		ibgw_meter_events(gw, flow->meter, flow->way.cable->port->number, to_ib, events);
+		ibgw_flow_stats_events(gw, flow->meter, flow->way.extport->port->number, to_ib,
+				       events);
 }
 
-bool ibgw_express_to_roce(struct ibgw_cable *cable, struct sk_buff *skb, struct ibgw_packet *pkt)
+bool ibgw_express_to_roce(struct ibgw_extport *extport, struct sk_buff *skb,
+			  struct ibgw_packet *pkt)
 {
-	struct ibgw_gateway *gw = ibgw_gateway_of(cable->fabric);
+	struct ibgw_gateway *gw = ibgw_gateway_of(extport->fabric);
 	const struct ibgw_express *flow;
 	struct ibgw_express_key key;
 	struct ethhdr eth __aligned(2);
@@ -118,25 +121,25 @@ static void learn(struct ibgw_express *flow)
 	struct ibgw_gateway *gw = flow->peer->part->gw;
 
 	flow->slot = flow->peer->part->slot;
-	if (flow->way.cable && (flow->meter || !ibgw_gateway_meters(gw)) &&
-	    ibgw_way_find(&flow->way, &flow->peer->endpoint))
+	if (flow->way.extport && (flow->meter || !ibgw_gateway_meters(gw)) &&
+	    ibgw_way_find(&flow->way, &flow->peer->vca))
 		ibgw_express_add(gw, flow);
 }
 
 /* The switch holds packets back for a full uplink, which it cannot do for those in a batch. */
 static u32 batch_limit(struct ibgw_gateway *gw, u8 priority)
 {
-	const struct ibgw_plan *plan = ibgw_qos_plan(&gw->qos);
-	const struct ibgw_thresholds *limits = &plan->queueing.limits[priority];
+	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&gw->qos);
+	const struct ibgw_thresholds *limits = &profile->queueing.limits[priority];
 
-	if (!plan->has_uplinks || !(plan->queueing.lossless & BIT(priority)))
+	if (!profile->has_uplinks || !(profile->queueing.lossless & BIT(priority)))
 		return U32_MAX;
 	return (limits->size - limits->xoff) / BATCHES_IN_HEADROOM;
 }
 
 void ibgw_express_learn_to_roce(struct ibgw_peer *peer, const struct sk_buff *skb,
 				const struct ibgw_packet *pkt, const struct ibgw_roce_path *path,
-				const struct ethhdr *eth, struct ibgw_meter *meter)
+				const struct ethhdr *eth, struct ibgw_flow_stats *meter)
 {
 	struct ibgw_gateway *gw = peer->part->gw;
 	struct ibgw_express flow = {
@@ -146,7 +149,7 @@ void ibgw_express_learn_to_roce(struct ibgw_peer *peer, const struct sk_buff *sk
 		.key_words = IBGW_SHORT_KEY,
 		.peer = peer,
 		.meter = meter,
-		.way.cable = ibgw_cable_at(&gw->fabric, ibgw_port_of_arrival(skb)),
+		.way.extport = ibgw_extport_at(&gw->fabric, ibgw_port_of_arrival(skb)),
 		.eth = *eth,
 		.batch_limit = batch_limit(gw, skb->priority),
 	};

@@ -51,7 +51,7 @@ struct ibgw_express {
 	u8 key_words;
 	struct ibgw_express_key key;
 	struct ibgw_peer *peer;
-	struct ibgw_meter *meter;	/* NULL while telemetry is off */
+	struct ibgw_flow_stats *meter;	/* NULL while telemetry is off */
 	struct ibgw_way way;
 	struct ibgw_template template;
 	struct ethhdr eth;		/* at the netdev */
@@ -68,7 +68,8 @@ void ibgw_express_age(struct ibgw_gateway *gw);
 void ibgw_express_add(struct ibgw_gateway *gw, const struct ibgw_express *flow);
 
 /* express.c. These two return false, with the packet unchanged, if they do not take it. */
-bool ibgw_express_to_roce(struct ibgw_cable *cable, struct sk_buff *skb, struct ibgw_packet *pkt);
+bool ibgw_express_to_roce(struct ibgw_extport *extport, struct sk_buff *skb,
+			  struct ibgw_packet *pkt);
 bool ibgw_express_from_netdev(struct ibgw_gateway *gw, struct sk_buff *skb,
 			      const struct ethhdr *eth);
 /* For a packet that fits its flow. */
@@ -78,7 +79,7 @@ void ibgw_express_to_ib(struct ibgw_gateway *gw, const struct ibgw_express *flow
 /* The long way calls these. Toward InfiniBand, the draft precedes the translation. */
 void ibgw_express_learn_to_roce(struct ibgw_peer *peer, const struct sk_buff *skb,
 				const struct ibgw_packet *pkt, const struct ibgw_roce_path *path,
-				const struct ethhdr *eth, struct ibgw_meter *meter);
+				const struct ethhdr *eth, struct ibgw_flow_stats *meter);
 bool ibgw_express_draft_to_ib(struct ibgw_express *flow, const struct sk_buff *skb,
 			      const struct ibgw_packet *pkt, const struct ibgw_ib_path *path,
 			      const struct ethhdr *eth);

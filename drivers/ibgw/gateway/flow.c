@@ -71,7 +71,7 @@ static struct ibgw_flow *find_open(struct ibgw_gateway *gw, const struct ibgw_pe
 /* A busy connection shows itself only when its established flow has to be judged again. */
 static bool is_old(struct ibgw_gateway *gw, const struct ibgw_flow *flow, unsigned long now)
 {
-	unsigned long age = ibgw_qos_plan(&gw->qos)->flow_age;
+	unsigned long age = ibgw_qos_profile(&gw->qos)->flow_age;
 
 	if (flow->state == OPEN)
 		age = max(age, 2UL * IBGW_EXPRESS_LIFETIME);
@@ -85,7 +85,7 @@ static bool make_room(struct ibgw_gateway *gw, const struct ibgw_partition *part
 	struct ibgw_flow *flow, *next;
 	int tries = EVICTION_TRIES;
 
-	if (ibgw_quota_has_room(&table->quota, part->slot, ibgw_qos_plan(&gw->qos)->max_flows))
+	if (ibgw_quota_has_room(&table->quota, part->slot, ibgw_qos_profile(&gw->qos)->max_flows))
 		return true;
 	list_for_each_entry_safe(flow, next, &table->partition_order[part->slot],
 				 entry.partition_order) {
@@ -208,7 +208,8 @@ static void age(struct ibgw_table *table, struct ibgw_entry *entry, unsigned lon
 	struct ibgw_gateway *gw = container_of(table, struct ibgw_gateway, flows);
 	struct ibgw_flow *flow = (struct ibgw_flow *)entry;
 
-	if (ibgw_quota_exceeded(&table->quota, entry->slot, ibgw_qos_plan(&gw->qos)->max_flows) ||
+	if (ibgw_quota_exceeded(&table->quota, entry->slot,
+				ibgw_qos_profile(&gw->qos)->max_flows) ||
 	    (flow->state != OPEN && is_old(gw, flow, now)) ||
 	    !ibgw_peer_find(&gw->partitions[entry->slot], &flow->peer_address))
 		forget(gw, flow);

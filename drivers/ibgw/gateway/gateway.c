@@ -47,13 +47,13 @@ static int attach_port(struct ibgw_gateway *gw)
 	int err;
 
 	mutex_lock(&gw->fabric.lock);
-	ibgw_endpoint_init(&gw->port, &gw->fabric, &ibgw_gateway_port_ops,
-			   gw->guid + IBGW_GUID_GATEWAY_PORT, IB_MTU_4096);
+	ibgw_vca_init(&gw->port, &gw->fabric, &ibgw_gateway_port_ops,
+		      gw->guid + IBGW_GUID_GATEWAY_PORT, IB_MTU_4096);
 	node->capabilities |= IB_PORT_CLIENT_REG_SUP;
 	node->system_guid = gw->guid;
 	scnprintf(node->description, sizeof(node->description), "%.57s IPoIB",
 		  gw->fabric.root->node.description);
-	err = ibgw_endpoint_attach(&gw->port);
+	err = ibgw_vca_attach(&gw->port);
 	mutex_unlock(&gw->fabric.lock);
 	return err;
 }
@@ -77,7 +77,7 @@ static int init_tables(struct ibgw_gateway *gw)
 	       ibgw_table_init(&gw->stations, IBGW_MAX_STATIONS) ?:
 	       ibgw_table_init(&gw->connections, IBGW_MAX_CONNECTIONS) ?:
 	       ibgw_table_init(&gw->groups, IBGW_MAX_GROUPS) ?:
-	       ibgw_table_init(&gw->flows, IBGW_MAX_FLOWS) ?:
+	       ibgw_table_init(&gw->flows, IBGW_MAX_QP_PAIRS) ?:
 	       ibgw_table_init(&gw->held, IBGW_MAX_HELD_FLOWS);
 }
 
@@ -114,7 +114,6 @@ static void destroy_tables(struct ibgw_gateway *gw)
 /* While the netdev registers. */
 int ibgw_gateway_start(struct ibgw_gateway *gw)
 {
-	const char *why;
 	int err;
 
 	if (gateway_count == IBGW_MAX_GATEWAYS)
@@ -124,8 +123,8 @@ int ibgw_gateway_start(struct ibgw_gateway *gw)
 	if (err)
 		goto free;
 	err = ibgw_qos_start(&gw->qos, gw->dev, &gw->fabric) ?: attach_port(gw) ?:
-	      ibgw_partition_add(gw, IBGW_PKEY_DEFAULT, 0, &why) ?:
-	      ibgw_cable_add_hca(&gw->fabric, &gw->hca->link);
+	      ibgw_partition_add(gw, IBGW_PKEY_DEFAULT, 0, NULL) ?:
+	      ibgw_extport_add_hca(&gw->fabric, &gw->hca->link);
 	if (err)
 		goto stop;
 	ibgw_hca_get(gw->hca);
@@ -183,12 +182,12 @@ static bool guid_in_use(u64 guid)
 	return used;
 }
 
-static int check_name(struct net *net, const char *name, const char **why)
+static int check_name(struct net *net, const char *name, struct netlink_ext_ack *extack)
 {
 	bool taken;
 
 	if (!dev_valid_name(name) || strchr(name, '%')) {
-		*why = "that is not a valid name for an interface";
+		NL_SET_ERR_MSG(extack, "that is not a valid name for an interface");
 		return -EINVAL;
 	}
 	rtnl_lock();
@@ -196,7 +195,7 @@ static int check_name(struct net *net, const char *name, const char **why)
 	rtnl_unlock();
 	if (!taken)
 		return 0;
-	*why = "an interface with that name exists";
+	NL_SET_ERR_MSG(extack, "an interface with that name exists");
 	return -EEXIST;
 }
 
@@ -229,30 +228,33 @@ static int register_gateway(struct net *net, const struct ibgw_gateway_settings 
 
 /* Not under RTNL, which registering an RDMA device takes. */
 int ibgw_gateway_create(struct net *net, const struct ibgw_gateway_settings *settings,
-			const char **why)
+			struct netlink_ext_ack *extack)
 {
 	const char *name = settings->name;
 	u64 guid = make_guid(settings);
 	char hca_name[IFNAMSIZ + sizeof(IBGW_HCA_SUFFIX)];
 	struct ibgw_hca *hca;
-	int err = check_name(net, name, why);
+	int err = check_name(net, name, extack);
 
 	if (err)
 		return err;
 	if (guid_in_use(guid)) {
-		*why = "another gateway on this machine has that id and domain";
+		NL_SET_ERR_MSG(extack, "another gateway on this machine has that id and domain");
 		return -EEXIST;
 	}
 	snprintf(hca_name, sizeof(hca_name), "%s" IBGW_HCA_SUFFIX, name);
 	hca = ibgw_hca_create(hca_name, guid + IBGW_GUID_HCA, NULL);
 	if (IS_ERR(hca)) {
 		if (PTR_ERR(hca) == -EEXIST)
-			*why = "its RDMA device's name is taken, perhaps in another namespace";
+			NL_SET_ERR_MSG(extack,
+				       "its RDMA device's name is taken, perhaps in another namespace");
 		return PTR_ERR(hca);
 	}
 	err = register_gateway(net, settings, hca);
 	if (err == -ENOSPC)
-		*why = "this machine has its limit of " __stringify(IBGW_MAX_GATEWAYS) " gateways";
+		NL_SET_ERR_MSG(extack,
+			       "this machine has its limit of "
+			       __stringify(IBGW_MAX_GATEWAYS) " gateways");
 	if (err)
 		ibgw_hca_wait_removed(hca);
 	ibgw_hca_put(hca);

@@ -4,7 +4,7 @@
  * packets reach Linux. Its memory is the netdev's. RTNL guards its configuration.
  *
  * Packets are handled under RCU with bottom halves off. A function that returns a verdict has taken
- * its packet if that is IBGW_PASS, and otherwise leaves it to ibgw_gateway_settle(). Functions
+ * its packet if that is IBGW_PASS, and otherwise leaves it to ibgw_drop_or_queue(). Functions
  * whose names end in _work or _tick run under the fabric's lock.
  */
 #ifndef IBGW_GATEWAY_GATEWAY_H
@@ -99,7 +99,7 @@ struct ibgw_gateway {
 	struct ibgw_fabric fabric;
 
 	/* The fabric's lock guards changes to this group. Packets read it under RCU. */
-	struct ibgw_endpoint port;	/* speaks IPoIB for the netdev, and asks the SA for all */
+	struct ibgw_vca port;	/* speaks IPoIB for the netdev, and asks the SA for all */
 	struct ibgw_sa_client sa;
 	unsigned long partitions_used;	/* RTNL guards changes too */
 	struct ibgw_partition partitions[IBGW_MAX_PARTITIONS];
@@ -129,7 +129,7 @@ struct ibgw_gateway {
 
 	/* Each of the rest has its own lock. */
 	struct ibgw_express_table express;
-	struct ibgw_meters meters;
+	struct ibgw_flow_stats_table meters;
 	struct ibgw_table addresses;	/* of the hosts */
 	struct list_head doubted_addresses;	/* that table's lock guards it */
 	struct ibgw_table lookups;	/* hosts that the SA is asked about */
@@ -200,7 +200,7 @@ static inline struct ibgw_partition *ibgw_partition_by_pkey(struct ibgw_gateway 
 static inline void ibgw_partition_path(const struct ibgw_partition *part, u16 dlid, u8 sl,
 				       struct ibgw_ib_path *path)
 {
-	ibgw_endpoint_path(&part->gw->port, dlid, sl, path);
+	ibgw_vca_path(&part->gw->port, dlid, sl, path);
 	path->pkey = READ_ONCE(part->membership);
 }
 
@@ -247,7 +247,7 @@ static inline bool ibgw_gateway_meters(const struct ibgw_gateway *gw)
 int ibgw_gateway_module_init(void);
 void ibgw_gateway_module_exit(void);
 int ibgw_gateway_create(struct net *net, const struct ibgw_gateway_settings *settings,
-			const char **why);
+			struct netlink_ext_ack *extack);
 struct ibgw_gateway *ibgw_gateway_of_netdev(struct net_device *dev);
 bool ibgw_guid_is_gateways(u64 guid);
 int ibgw_gateway_start(struct ibgw_gateway *gw);
@@ -255,16 +255,16 @@ void ibgw_gateway_stop(struct ibgw_gateway *gw);
 
 /* worker.c */
 extern const struct ibgw_fabric_ops ibgw_gateway_fabric_ops;
-extern const struct ibgw_endpoint_ops ibgw_gateway_port_ops;
+extern const struct ibgw_vca_ops ibgw_gateway_port_ops;
 void ibgw_gateway_sa_send(struct ibgw_sa_client *sa, struct sk_buff *skb);
 
 /* dispatch.c. @eth is NULL for a packet from InfiniBand. One from Ethernet keeps its VLAN tag. */
-void ibgw_endpoint_receive(struct ibgw_endpoint *endpoint, struct sk_buff *skb,
-			   struct ibgw_packet *pkt);
+void ibgw_vca_receive(struct ibgw_vca *vca, struct sk_buff *skb,
+		      struct ibgw_packet *pkt);
 enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
 				  const struct ethhdr *eth);
-void ibgw_gateway_settle(struct ibgw_gateway *gw, struct sk_buff *skb, const struct ethhdr *eth,
-			 enum ibgw_drop verdict);
+void ibgw_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb, const struct ethhdr *eth,
+			enum ibgw_drop verdict);
 enum ibgw_drop ibgw_dispatch_again(struct ibgw_gateway *gw, struct sk_buff *skb,
 				   const struct ethhdr *eth);
 

@@ -55,7 +55,7 @@ enum ibgw_drop ibgw_ipoib_send(struct ibgw_partition *part, const struct sk_buff
 	ibgw_count(part->gw->stats, IBGW_IPOIB_TX_PACKETS);
 	skb->priority = to->priority;
 	skb->tstamp = body->tstamp;
-	ibgw_endpoint_forward(&part->gw->port, skb, NULL);
+	ibgw_vca_forward(&part->gw->port, skb, NULL);
 	return IBGW_PASS;
 }
 
@@ -130,7 +130,7 @@ enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *
 		drop = ibgw_group_send_path(part, &mgid, &to.path);
 	}
 	to.priority = skb->priority;
-	ibgw_path_prioritise(ibgw_qos_plan(&part->gw->qos), to.priority, &to.path);
+	ibgw_path_prioritise(ibgw_qos_profile(&part->gw->qos), to.priority, &to.path);
 	drop = drop ?: ibgw_ipoib_speak_for(ibgw_peer_find(part, &source), &to) ?:
 	       fit(part, skb, READ_ONCE(part->broadcast.mtu), &pieces);
 	if (drop)

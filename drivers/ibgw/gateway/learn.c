@@ -167,11 +167,10 @@ static void admit(struct ibgw_partition *part, const struct in6_addr *address, c
 	struct ibgw_prefix *prefix = ibgw_prefix_of(part, address);
 	struct ibgw_peer *peer = ibgw_peer_find(part, address);
 	struct ibgw_gateway *gw = part->gw;
-	const char *why;
 
 	if (!peer && prefix) {
 		peer = make_room(gw, prefix) ?
-			       ibgw_peer_create(part, address, &prefix->settings, prefix, &why) :
+			       ibgw_peer_create(part, address, &prefix->settings, prefix, NULL) :
 			       ERR_PTR(-ENOSPC);
 		ibgw_count(gw->stats, IS_ERR(peer) ? IBGW_PEERS_REFUSED : IBGW_PEERS_LEARNED);
 	}

@@ -25,7 +25,7 @@ struct ibgw_prefix {
 };
 
 /* prefix.c. Changes are made under RTNL. */
-int ibgw_prefix_add(const struct ibgw_prefix *wanted, const char **why);
+int ibgw_prefix_add(const struct ibgw_prefix *wanted, struct netlink_ext_ack *extack);
 int ibgw_prefix_del(const struct ibgw_prefix *wanted);
 struct ibgw_prefix *ibgw_prefix_of(struct ibgw_partition *part, const struct in6_addr *address);
 /* A bit for the slot of each partition that has one. */

@@ -3,24 +3,25 @@
 
 #include "gateway.h"
 
-static const struct ibgw_meter_settings defaults = {
+static const struct ibgw_telemetry_settings defaults = {
 	.enabled = true,
 	.sample = 64,
-	.limit = IBGW_MAX_METERS,
+	.limit = IBGW_MAX_FLOW_STATS,
 	.age = 300,
 };
 
 /* Without the secret, nobody can choose flows that share a bucket. */
-static struct hlist_head *bucket_of(struct ibgw_meters *meters, const union ibgw_meter_key *key)
+static struct hlist_head *bucket_of(struct ibgw_flow_stats_table *meters,
+				    const union ibgw_flow_stats_key *key)
 {
 	return &meters->buckets[hsiphash(key, sizeof(*key), &meters->secret) %
 				BIT(IBGW_METER_BITS)];
 }
 
-static __always_inline struct ibgw_meter *find(struct hlist_head *bucket,
-					       const union ibgw_meter_key *key)
+static __always_inline struct ibgw_flow_stats *find(struct hlist_head *bucket,
+						    const union ibgw_flow_stats_key *key)
 {
-	struct ibgw_meter *meter;
+	struct ibgw_flow_stats *meter;
 
 	hlist_for_each_entry_rcu(meter, bucket, hash)
 		if (meter->key.words[4] == key->words[4] &&
@@ -30,10 +31,11 @@ static __always_inline struct ibgw_meter *find(struct hlist_head *bucket,
 	return NULL;
 }
 
-static struct ibgw_meter *insert(struct ibgw_meters *meters, struct hlist_head *bucket,
-				 const union ibgw_meter_key *key, u8 slot)
+static struct ibgw_flow_stats *insert(struct ibgw_flow_stats_table *meters,
+				      struct hlist_head *bucket,
+				      const union ibgw_flow_stats_key *key, u8 slot)
 {
-	struct ibgw_meter *meter = kzalloc(sizeof(*meter), GFP_ATOMIC | __GFP_NOWARN);
+	struct ibgw_flow_stats *meter = kzalloc(sizeof(*meter), GFP_ATOMIC | __GFP_NOWARN);
 	u32 index;
 
 	if (!meter)
@@ -54,12 +56,12 @@ static struct ibgw_meter *insert(struct ibgw_meters *meters, struct hlist_head *
 	return meter;
 }
 
-static noinline struct ibgw_meter *add(struct ibgw_partition *part, struct hlist_head *bucket,
-				       const union ibgw_meter_key *key)
+static noinline struct ibgw_flow_stats *add(struct ibgw_partition *part, struct hlist_head *bucket,
+					    const union ibgw_flow_stats_key *key)
 {
-	struct ibgw_meters *meters = &part->gw->meters;
+	struct ibgw_flow_stats_table *meters = &part->gw->meters;
 	u32 limit = READ_ONCE(meters->settings.limit);
-	struct ibgw_meter *meter = NULL;
+	struct ibgw_flow_stats *meter = NULL;
 
 	if (ibgw_quota_has_room(&meters->quota, part->slot, limit)) {
 		xa_lock(&meters->list);
@@ -73,18 +75,18 @@ static noinline struct ibgw_meter *add(struct ibgw_partition *part, struct hlist
 	return meter;
 }
 
-static struct ibgw_meter *meter_of(struct ibgw_partition *part, const struct in6_addr *source,
-				   const struct in6_addr *destination, u32 qpn, bool to_ib)
+static struct ibgw_flow_stats *meter_of(struct ibgw_partition *part, const struct in6_addr *source,
+					const struct in6_addr *destination, u32 qpn, bool to_ib)
 {
-	const union ibgw_meter_key key = { { *source, *destination, qpn, part->vlan, to_ib } };
+	const union ibgw_flow_stats_key key = { { *source, *destination, qpn, part->vlan, to_ib } };
 	struct hlist_head *bucket = bucket_of(&part->gw->meters, &key);
 
 	return find(bucket, &key) ?: add(part, bucket, &key);
 }
 
 /* The switch itself counts the marks that cross a port. */
-void ibgw_meter_events(struct ibgw_gateway *gw, struct ibgw_meter *meter, u8 port, bool out,
-		       unsigned int events)
+void ibgw_flow_stats_events(struct ibgw_gateway *gw, struct ibgw_flow_stats *meter, u8 port,
+			    bool out, unsigned int events)
 {
 	bool nak = events & BIT(IBGW_PORT_NAKS), resent = events & BIT(IBGW_PORT_RETRANSMISSIONS);
 
@@ -97,26 +99,27 @@ void ibgw_meter_events(struct ibgw_gateway *gw, struct ibgw_meter *meter, u8 por
 	atomic64_add(!!(events & BIT(IBGW_PORT_CONGESTION_EVENTS)), &meter->congestion_events);
 }
 
-struct ibgw_meter *ibgw_meter_packet(struct ibgw_partition *part, const struct sk_buff *skb,
-				     const struct ibgw_packet *pkt, const struct in6_addr *source,
-				     const struct in6_addr *destination, bool to_ib, u8 port)
+struct ibgw_flow_stats *
+ibgw_flow_stats_packet(struct ibgw_partition *part, const struct sk_buff *skb,
+		       const struct ibgw_packet *pkt, const struct in6_addr *source,
+		       const struct in6_addr *destination, bool to_ib, u8 port)
 {
-	struct ibgw_meter *meter = meter_of(part, source, destination, ibgw_bth_qpn(pkt->bth),
-					    to_ib);
-	unsigned int events = meter ? ibgw_meter_count(meter, pkt, skb->priority) :
+	struct ibgw_flow_stats *meter = meter_of(part, source, destination, ibgw_bth_qpn(pkt->bth),
+						 to_ib);
+	unsigned int events = meter ? ibgw_flow_stats_count(meter, pkt, skb->priority) :
 				      ibgw_packet_is_nak(pkt) << IBGW_PORT_NAKS;
 
 	if (pkt->bth->qpn & cpu_to_be32(IBGW_BTH_FECN))
 		events |= BIT(IBGW_PORT_CONGESTION_EVENTS);
 	if (unlikely(events))
-		ibgw_meter_events(part->gw, meter, port, to_ib, events);
+		ibgw_flow_stats_events(part->gw, meter, port, to_ib, events);
 	return meter;
 }
 
-void ibgw_meter_notice(struct ibgw_partition *part, const struct in6_addr *source,
-		       const struct in6_addr *destination, u32 qpn, bool to_ib)
+void ibgw_flow_stats_notice(struct ibgw_partition *part, const struct in6_addr *source,
+			    const struct in6_addr *destination, u32 qpn, bool to_ib)
 {
-	struct ibgw_meter *meter;
+	struct ibgw_flow_stats *meter;
 
 	if (!ibgw_gateway_meters(part->gw))
 		return;
@@ -128,9 +131,9 @@ void ibgw_meter_notice(struct ibgw_partition *part, const struct in6_addr *sourc
 }
 
 /* Under RCU, since another pruner may have found it too. */
-static void forget(struct ibgw_gateway *gw, struct ibgw_meter *meter, unsigned long index)
+static void forget(struct ibgw_gateway *gw, struct ibgw_flow_stats *meter, unsigned long index)
 {
-	struct ibgw_meters *meters = &gw->meters;
+	struct ibgw_flow_stats_table *meters = &gw->meters;
 
 	xa_lock_bh(&meters->list);
 	if (__xa_erase(&meters->list, index)) {
@@ -147,7 +150,7 @@ static void forget(struct ibgw_gateway *gw, struct ibgw_meter *meter, unsigned l
 static void prune(struct ibgw_gateway *gw, unsigned int limit, unsigned long age)
 {
 	struct ibgw_quota kept = {};
-	struct ibgw_meter *meter;
+	struct ibgw_flow_stats *meter;
 	unsigned long index;
 
 	rcu_read_lock();
@@ -162,9 +165,9 @@ static void prune(struct ibgw_gateway *gw, unsigned int limit, unsigned long age
 }
 
 /* No packet is in the partition any more. */
-void ibgw_meters_remove(struct ibgw_partition *part)
+void ibgw_flow_stats_remove(struct ibgw_partition *part)
 {
-	struct ibgw_meter *meter;
+	struct ibgw_flow_stats *meter;
 	unsigned long index;
 
 	rcu_read_lock();
@@ -174,15 +177,15 @@ void ibgw_meters_remove(struct ibgw_partition *part)
 	rcu_read_unlock();
 }
 
-void ibgw_meters_age(struct ibgw_gateway *gw)
+void ibgw_flow_stats_age(struct ibgw_gateway *gw)
 {
-	const struct ibgw_meter_settings *settings = &gw->meters.settings;
+	const struct ibgw_telemetry_settings *settings = &gw->meters.settings;
 
 	prune(gw, READ_ONCE(settings->enabled) ? READ_ONCE(settings->limit) : 0,
 	      (unsigned long)READ_ONCE(settings->age) * HZ);
 }
 
-void ibgw_meters_set(struct ibgw_gateway *gw, const struct ibgw_meter_settings *settings)
+void ibgw_flow_stats_set(struct ibgw_gateway *gw, const struct ibgw_telemetry_settings *settings)
 {
 	WRITE_ONCE(gw->meters.settings.enabled, settings->enabled);
 	WRITE_ONCE(gw->meters.settings.limit, settings->limit);
@@ -190,24 +193,24 @@ void ibgw_meters_set(struct ibgw_gateway *gw, const struct ibgw_meter_settings *
 	gw->meters.settings.sample = settings->sample;
 	ibgw_fabric_changed(&gw->fabric);
 	ibgw_timing_set(gw->stats, settings->enabled ? settings->sample : 0);
-	ibgw_meters_age(gw);
+	ibgw_flow_stats_age(gw);
 }
 
-int ibgw_meters_init(struct ibgw_gateway *gw)
+int ibgw_flow_stats_init(struct ibgw_gateway *gw)
 {
-	struct ibgw_meters *meters = &gw->meters;
+	struct ibgw_flow_stats_table *meters = &gw->meters;
 
 	meters->buckets = kvcalloc(BIT(IBGW_METER_BITS), sizeof(*meters->buckets), GFP_KERNEL);
 	if (!meters->buckets)
 		return -ENOMEM;
 	get_random_bytes(&meters->secret, sizeof(meters->secret));
 	xa_init_flags(&meters->list, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
-	ibgw_meters_set(gw, &defaults);
+	ibgw_flow_stats_set(gw, &defaults);
 	return 0;
 }
 
 /* Also after a failed start. No packet is in the gateway. */
-void ibgw_meters_destroy(struct ibgw_gateway *gw)
+void ibgw_flow_stats_destroy(struct ibgw_gateway *gw)
 {
 	if (!gw->meters.buckets)
 		return;

@@ -10,14 +10,14 @@
 #include "link/stats.h"
 #include "quota.h"
 
-#define IBGW_MAX_METERS		16384
+#define IBGW_MAX_FLOW_STATS		16384
 #define IBGW_METER_BITS		14
 #define IBGW_MAX_SAMPLE		1000000
 #define IBGW_UNKNOWN_PSN	U32_MAX
 /* A PSN that is further behind than this belongs to a new connection with the same QPN. */
 #define IBGW_RESEND_WINDOW	65536
 
-union ibgw_meter_key {
+union ibgw_flow_stats_key {
 	struct {
 		struct in6_addr source;
 		struct in6_addr destination;
@@ -29,9 +29,9 @@ union ibgw_meter_key {
 };
 
 /* Any CPU that has a packet of the flow writes it, under RCU. */
-struct ibgw_meter {
+struct ibgw_flow_stats {
 	struct hlist_node hash;
-	union ibgw_meter_key key;
+	union ibgw_flow_stats_key key;
 	atomic64_t packets;
 	atomic64_t bytes;
 	unsigned long used;
@@ -44,15 +44,15 @@ struct ibgw_meter {
 	struct rcu_head rcu;
 };
 
-struct ibgw_meter_settings {
+struct ibgw_telemetry_settings {
 	bool enabled;
 	u32 sample;
 	u32 limit;
 	u32 age;		/* seconds */
 };
 
-struct ibgw_meters {
-	struct ibgw_meter_settings settings;	/* RTNL guards changes */
+struct ibgw_flow_stats_table {
+	struct ibgw_telemetry_settings settings;	/* RTNL guards changes */
 	hsiphash_key_t secret;
 	/* The xarray's lock guards changes to the rest, with bottom halves off. */
 	struct hlist_head *buckets;
@@ -62,25 +62,26 @@ struct ibgw_meters {
 	struct ibgw_quota quota;
 };
 
-int ibgw_meters_init(struct ibgw_gateway *gw);
-void ibgw_meters_destroy(struct ibgw_gateway *gw);
-void ibgw_meters_set(struct ibgw_gateway *gw, const struct ibgw_meter_settings *settings);
-void ibgw_meters_age(struct ibgw_gateway *gw);
-void ibgw_meters_remove(struct ibgw_partition *part);
+int ibgw_flow_stats_init(struct ibgw_gateway *gw);
+void ibgw_flow_stats_destroy(struct ibgw_gateway *gw);
+void ibgw_flow_stats_set(struct ibgw_gateway *gw, const struct ibgw_telemetry_settings *settings);
+void ibgw_flow_stats_age(struct ibgw_gateway *gw);
+void ibgw_flow_stats_remove(struct ibgw_partition *part);
 
 /*
  * The rest is under RCU, with bottom halves off. @skb has its priority, and @port is the one that
  * it crosses, or zero. Returns NULL if the table is full.
  */
-struct ibgw_meter *ibgw_meter_packet(struct ibgw_partition *part, const struct sk_buff *skb,
-				     const struct ibgw_packet *pkt, const struct in6_addr *source,
-				     const struct in6_addr *destination, bool to_ib, u8 port);
+struct ibgw_flow_stats *
+ibgw_flow_stats_packet(struct ibgw_partition *part, const struct sk_buff *skb,
+		       const struct ibgw_packet *pkt, const struct in6_addr *source,
+		       const struct in6_addr *destination, bool to_ib, u8 port);
 /* @events has a bit for each enum ibgw_port_event. @meter may be NULL. */
-void ibgw_meter_events(struct ibgw_gateway *gw, struct ibgw_meter *meter, u8 port, bool out,
-		       unsigned int events);
+void ibgw_flow_stats_events(struct ibgw_gateway *gw, struct ibgw_flow_stats *meter, u8 port,
+			    bool out, unsigned int events);
 /* A notice that tells @qpn at @destination to slow down. */
-void ibgw_meter_notice(struct ibgw_partition *part, const struct in6_addr *source,
-		       const struct in6_addr *destination, u32 qpn, bool to_ib);
+void ibgw_flow_stats_notice(struct ibgw_partition *part, const struct in6_addr *source,
+			    const struct in6_addr *destination, u32 qpn, bool to_ib);
 
 static inline bool ibgw_packet_is_nak(const struct ibgw_packet *pkt)
 {
@@ -90,8 +91,8 @@ static inline bool ibgw_packet_is_nak(const struct ibgw_packet *pkt)
 	       be32_to_cpu(aeth->syndrome_msn) >> 24 & IBGW_SYNDROME_KIND;
 }
 
-static __always_inline bool ibgw_meter_is_resent(struct ibgw_meter *meter,
-						 const struct ibgw_packet *pkt)
+static __always_inline bool ibgw_flow_stats_is_resent(struct ibgw_flow_stats *meter,
+						      const struct ibgw_packet *pkt)
 {
 	u32 *next = &meter->next_psn[!!(pkt->flags & IBGW_OP_RESPONSE)];
 	u32 psn = ibgw_bth_psn(pkt->bth), expected = READ_ONCE(*next);
@@ -103,9 +104,9 @@ static __always_inline bool ibgw_meter_is_resent(struct ibgw_meter *meter,
 	return false;
 }
 
-/* Returns what is left for ibgw_meter_events(). */
-static __always_inline unsigned int ibgw_meter_count(struct ibgw_meter *meter,
-						     const struct ibgw_packet *pkt, u8 priority)
+/* Returns what is left for ibgw_flow_stats_events(). */
+static __always_inline unsigned int
+ibgw_flow_stats_count(struct ibgw_flow_stats *meter, const struct ibgw_packet *pkt, u8 priority)
 {
 	atomic64_inc(&meter->packets);
 	atomic64_add(pkt->payload_len, &meter->bytes);
@@ -115,7 +116,7 @@ static __always_inline unsigned int ibgw_meter_count(struct ibgw_meter *meter,
 		return ibgw_packet_is_nak(pkt) << IBGW_PORT_NAKS;
 	if ((pkt->bth->opcode & IBGW_OPCODE_SERVICE) != IBGW_RC)
 		return 0;
-	return ibgw_meter_is_resent(meter, pkt) << IBGW_PORT_RETRANSMISSIONS;
+	return ibgw_flow_stats_is_resent(meter, pkt) << IBGW_PORT_RETRANSMISSIONS;
 }
 
 #endif /* IBGW_GATEWAY_METER_H */

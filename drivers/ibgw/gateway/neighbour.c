@@ -32,7 +32,7 @@ static enum ibgw_drop say_on_ib(struct ibgw_partition *part, const struct ibgw_d
 
 	if (drop)
 		return drop;
-	ibgw_node_gid(peer ? &peer->endpoint.node : &part->gw->port.node, &gid);
+	ibgw_node_gid(peer ? &peer->vca.node : &part->gw->port.node, &gid);
 	memcpy(sender.gid, &gid, sizeof(gid));
 	if (host) {
 		target.qpn = cpu_to_be32(to.qpn);
@@ -155,7 +155,7 @@ static bool may_speak_for(const struct ibgw_peer *peer)
 		return true;
 	ibgw_address_doubt(peer->part, &peer->address);
 	return !ibgw_address_is_hosts(peer->part, &peer->address) &&
-	       !ibgw_route_objection(peer->part, &peer->address);
+	       !ibgw_route_check_peer(peer->part, &peer->address, NULL);
 }
 
 static enum ibgw_drop answer_for_peer(struct ibgw_partition *part,
@@ -167,7 +167,7 @@ static enum ibgw_drop answer_for_peer(struct ibgw_partition *part,
 	if (ibgw_peer_is_away(peer))
 		return IBGW_PASS;
 	/* The host asks the SA for this GID at once. It will hear when the SA knows it. */
-	if (!ibgw_endpoint_active(&peer->endpoint))
+	if (!ibgw_vca_active(&peer->vca))
 		return IBGW_DROP_PEER_INACTIVE;
 	ibgw_count(part->gw->stats, IBGW_ARP_PROXIED);
 	return say_on_ib(part, &answer, peer, IBGW_IPOIB_QPN, host);
@@ -184,7 +184,7 @@ static bool is_from_peer(struct ibgw_partition *part, const struct ibgw_discover
 {
 	const struct ibgw_peer *peer = ibgw_peer_find(part, &message->sender);
 
-	return peer && peer->endpoint.node.guid == sender_guid(arrival);
+	return peer && peer->vca.node.guid == sender_guid(arrival);
 }
 
 /* The host that another gateway looks for may soon answer one of this gateway's peers. */
@@ -296,7 +296,7 @@ enum ibgw_drop ibgw_neighbour_from_ethernet(struct ibgw_partition *part,
 	}
 	if (drop)
 		return drop;
-	if (peer && !ibgw_endpoint_active(&peer->endpoint))
+	if (peer && !ibgw_vca_active(&peer->vca))
 		return IBGW_DROP_PEER_INACTIVE;
 	return say_on_ib(part, message, peer, qpn, host);
 }

@@ -108,7 +108,7 @@ static noinline bool take_long_way(struct ibgw_gateway *gw, struct sk_buff *skb,
 	ibgw_scrub(skb);
 	drop = ibgw_hold_order(gw, skb, eth) ?: ibgw_from_ethernet(gw, skb, eth);
 	if (unlikely(drop))
-		ibgw_gateway_settle(gw, skb, eth, drop);
+		ibgw_drop_or_queue(gw, skb, eth, drop);
 	return !drop;
 }
 
@@ -148,7 +148,7 @@ static void destruct(struct net_device *dev)
 	ibgw_probe_close(gw);
 	ibgw_qos_destroy(&gw->qos);
 	ibgw_express_destroy(gw);
-	ibgw_meters_destroy(gw);
+	ibgw_flow_stats_destroy(gw);
 	free_percpu(gw->cpu);
 	free_percpu(gw->stats);
 	free_percpu(dev->tstats);
@@ -165,7 +165,7 @@ static int init(struct net_device *dev)
 	dev->tstats = netdev_alloc_pcpu_stats(struct pcpu_sw_netstats);
 	gw->cpu = alloc_percpu(struct ibgw_gateway_cpu);
 	err = gw->stats && dev->tstats && gw->cpu ? 0 : -ENOMEM;
-	err = err ?: ibgw_meters_init(gw) ?: ibgw_express_init(gw) ?: ibgw_gateway_start(gw);
+	err = err ?: ibgw_flow_stats_init(gw) ?: ibgw_express_init(gw) ?: ibgw_gateway_start(gw);
 	if (err)
 		destruct(dev);
 	return err;

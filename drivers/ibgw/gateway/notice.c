@@ -13,7 +13,7 @@
 static bool is_due(struct ibgw_gateway *gw, struct ibgw_flow *flow, bool to_ib)
 {
 	s64 now = ktime_get_ns(), next = atomic64_read(&flow->next_notice[to_ib]);
-	u64 interval = (u64)ibgw_qos_plan(&gw->qos)->dcqcn.interval_us * NSEC_PER_USEC;
+	u64 interval = (u64)ibgw_qos_profile(&gw->qos)->dcqcn.interval_us * NSEC_PER_USEC;
 
 	WRITE_ONCE(flow->used, jiffies);
 	return now >= next &&
@@ -24,37 +24,38 @@ static bool is_due(struct ibgw_gateway *gw, struct ibgw_flow *flow, bool to_ib)
 void ibgw_notify_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
 		      const struct in6_addr *source, struct ethhdr *eth, bool only_if_spaced)
 {
-	const struct ibgw_plan *plan = ibgw_qos_plan(&gw->qos);
+	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&gw->qos);
 	struct ibgw_roce_path path;
 	struct ibgw_packet pkt;
 	struct ibgw_flow *flow;
 	struct sk_buff *skb;
 
-	if (!ibgw_plan_controls_congestion(plan))
+	if (!ibgw_profile_controls_congestion(profile))
 		return;
 	flow = ibgw_flow_get(gw, peer, qpn);
 	if (flow ? !is_due(gw, flow, false) : only_if_spaced) {
 		ibgw_count_many(gw->stats, IBGW_CNPS_TOO_SOON, !!flow);
 		return;
 	}
-	skb = ibgw_skb_alloc_notice(&pkt, IBGW_ROCE_CNP, qpn);
+	skb = ibgw_skb_alloc_cnp(&pkt, IBGW_ROCE_CNP, qpn);
 	if (!skb) {
 		ibgw_count_drop(gw->stats, IBGW_DROP_NO_MEMORY);
 		return;
 	}
-	ibgw_path_to_roce(gw, &path, source, &peer->address, plan->notice_priority, qpn);
+	ibgw_path_to_roce(gw, &path, source, &peer->address, profile->cnp_priority, qpn);
 	ibgw_address_roce(&pkt, &path);
 	ibgw_skb_follow(skb, &pkt);
 	ibgw_icrc_seal(&pkt);
 	eth->h_proto = ibgw_ethertype(&peer->address);
 	ibgw_count(gw->stats, IBGW_CNPS_TO_ROCE);
-	ibgw_meter_notice(peer->part, source, &peer->address, qpn, false);
-	ibgw_netdev_forward(peer->part, skb, eth, plan->notice_priority);
+	ibgw_flow_stats_notice(peer->part, source, &peer->address, qpn, false);
+	ibgw_netdev_forward(peer->part, skb, eth, profile->cnp_priority);
 }
 
 static enum ibgw_drop check(struct ibgw_gateway *gw, const struct ibgw_packet *pkt, u8 opcode)
 {
-	if (pkt->bth->opcode != opcode || !ibgw_plan_controls_congestion(ibgw_qos_plan(&gw->qos)))
+	if (pkt->bth->opcode != opcode ||
+	    !ibgw_profile_controls_congestion(ibgw_qos_profile(&gw->qos)))
 		return IBGW_DROP_UNSUPPORTED;
 	return ibgw_bth_qpn(pkt->bth) <= IBGW_QPN_GSI ? IBGW_DROP_FORBIDDEN : IBGW_PASS;
 }
@@ -76,22 +77,22 @@ static enum ibgw_drop notify_host(struct ibgw_gateway *gw, struct ibgw_peer *pee
 				  const struct in6_addr *address, struct ibgw_ib_path *path,
 				  enum ibgw_counter counter)
 {
-	const struct ibgw_plan *plan = ibgw_qos_plan(&gw->qos);
+	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&gw->qos);
 	struct ibgw_packet pkt;
-	struct ibgw_endpoint *entry = ibgw_peer_source(peer, path);
+	struct ibgw_vca *entry = ibgw_peer_source(peer, path);
 	struct sk_buff *skb;
 
 	if (!entry)
 		return IBGW_DROP_PEER_INACTIVE;
-	skb = ibgw_skb_alloc_notice(&pkt, IBGW_CNP, qpn);
+	skb = ibgw_skb_alloc_cnp(&pkt, IBGW_CNP, qpn);
 	if (!skb)
 		return IBGW_DROP_NO_MEMORY;
-	skb->priority = plan->notice_priority;
-	ibgw_path_prioritise(plan, plan->notice_priority, path);
+	skb->priority = profile->cnp_priority;
+	ibgw_path_prioritise(profile, profile->cnp_priority, path);
 	ibgw_skb_seal(skb, &pkt, path);
 	ibgw_count(gw->stats, counter);
-	ibgw_meter_notice(peer->part, &peer->address, address, qpn, true);
-	ibgw_endpoint_forward(entry, skb, NULL);
+	ibgw_flow_stats_notice(peer->part, &peer->address, address, qpn, true);
+	ibgw_vca_forward(entry, skb, NULL);
 	return IBGW_PASS;
 }
 
@@ -172,7 +173,7 @@ static void notify_sender(struct ibgw_gateway *gw, const struct sk_buff *skb)
 	if (!flow || !flow->host_qpn) {
 		ibgw_count(gw->stats, IBGW_UNKNOWN_SENDERS);
 	} else if (is_due(gw, flow, true)) {
-		ibgw_endpoint_path(&peer->endpoint, flow->host_lid, 0, &path);
+		ibgw_vca_path(&peer->vca, flow->host_lid, 0, &path);
 		drop = notify_host(gw, peer, flow->host_qpn, &source, &path, IBGW_CNPS_FOR_UPLINK);
 		if (drop)
 			ibgw_count_drop(gw->stats, drop);
@@ -182,7 +183,7 @@ static void notify_sender(struct ibgw_gateway *gw, const struct sk_buff *skb)
 void ibgw_uplink_marked(struct ibgw_qos *qos, const struct sk_buff *skb)
 {
 	rcu_read_lock();
-	if (ibgw_plan_controls_congestion(ibgw_qos_plan(qos)))
+	if (ibgw_profile_controls_congestion(ibgw_qos_profile(qos)))
 		notify_sender(container_of(qos, struct ibgw_gateway, qos), skb);
 	rcu_read_unlock();
 }

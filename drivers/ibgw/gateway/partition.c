@@ -104,36 +104,37 @@ struct notifier_block ibgw_vlan_notifier = {
 	.notifier_call = vlan_event,
 };
 
-static int check_new(struct ibgw_gateway *gw, u16 pkey, u16 vlan, const char **why)
+static int check_new(struct ibgw_gateway *gw, u16 pkey, u16 vlan, struct netlink_ext_ack *extack)
 {
 	if (!pkey) {
-		*why = "that P_Key names no partition";
+		NL_SET_ERR_MSG(extack, "that P_Key names no partition");
 		return -EINVAL;
 	}
 	if (ibgw_partition_by_pkey(gw, pkey)) {
-		*why = "that partition has a VLAN already";
+		NL_SET_ERR_MSG(extack, "that partition has a VLAN already");
 		return -EEXIST;
 	}
 	if (ibgw_partition_by_vlan(gw, vlan)) {
-		*why = "that VLAN has a partition already";
+		NL_SET_ERR_MSG(extack, "that VLAN has a partition already");
 		return -EEXIST;
 	}
 	if (hweight_long(gw->partitions_used) == IBGW_MAX_PARTITIONS) {
-		*why = "the gateway has its limit of " __stringify(IBGW_MAX_PARTITIONS)
-		       " partitions";
+		NL_SET_ERR_MSG(extack,
+			       "the gateway has its limit of "
+			       __stringify(IBGW_MAX_PARTITIONS) " partitions");
 		return -ENOSPC;
 	}
 	return 0;
 }
 
-int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, const char **why)
+int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, struct netlink_ext_ack *extack)
 {
 	struct ibgw_partition *part;
 	unsigned int slot;
 	int err;
 
 	pkey &= ~IBGW_PKEY_FULL;
-	err = check_new(gw, pkey, vlan, why);
+	err = check_new(gw, pkey, vlan, extack);
 	if (err)
 		return err;
 
@@ -173,7 +174,7 @@ void ibgw_partition_del(struct ibgw_partition *part)
 	synchronize_net();
 	ibgw_table_flush(&gw->connections, part);
 	ibgw_table_flush(&gw->flows, part);
-	ibgw_meters_remove(part);
+	ibgw_flow_stats_remove(part);
 	ibgw_hosts_remove(part);
 	ibgw_table_flush(&gw->stations, part);
 	ibgw_table_flush(&gw->candidates, part);

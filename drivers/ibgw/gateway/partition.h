@@ -64,7 +64,7 @@ struct ibgw_partition {
 
 /* Under RTNL. */
 extern struct notifier_block ibgw_vlan_notifier;
-int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, const char **why);
+int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, struct netlink_ext_ack *extack);
 void ibgw_partition_del(struct ibgw_partition *part);
 
 /* Under the fabric's lock. */

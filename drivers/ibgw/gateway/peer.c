@@ -14,23 +14,23 @@
 /* Until there is a route: what fits on any Ethernet. */
 #define UNROUTED_MTU	IB_MTU_1024
 
-static_assert(IBGW_MAX_PEERS < IBGW_MAX_ENDPOINTS);
+static_assert(IBGW_MAX_PEERS < IBGW_MAX_VCAS);
 
-static void peer_event(struct ibgw_endpoint *endpoint, enum ib_event_type event)
+static void peer_event(struct ibgw_vca *vca, enum ib_event_type event)
 {
-	struct ibgw_gateway *gw = ibgw_gateway_of(endpoint->fabric);
+	struct ibgw_gateway *gw = ibgw_gateway_of(vca->fabric);
 
 	if (event != IB_EVENT_PORT_ACTIVE)
 		return;
-	xa_set_mark(&gw->peers, ibgw_peer_of(endpoint)->index, IBGW_PEER_TO_ANNOUNCE);
+	xa_set_mark(&gw->peers, ibgw_peer_of(vca)->index, IBGW_PEER_TO_ANNOUNCE);
 	set_bit(IBGW_DUE_ANNOUNCE, &gw->due);
 	set_bit(IBGW_DUE_RETRY, &gw->due);
-	if (ibgw_peer_of(endpoint)->share)
+	if (ibgw_peer_of(vca)->share)
 		set_bit(IBGW_DUE_CLAIMS, &gw->due);
 }
 
-static const struct ibgw_endpoint_ops peer_ops = {
-	.receive = ibgw_endpoint_receive,
+static const struct ibgw_vca_ops peer_ops = {
+	.receive = ibgw_vca_receive,
 	.event = peer_event,
 };
 
@@ -50,7 +50,7 @@ void ibgw_peers_announce(struct ibgw_gateway *gw)
 
 	xa_for_each_marked(&gw->peers, index, peer, IBGW_PEER_TO_ANNOUNCE) {
 		xa_clear_mark(&gw->peers, index, IBGW_PEER_TO_ANNOUNCE);
-		if (ibgw_endpoint_active(&peer->endpoint))
+		if (ibgw_vca_active(&peer->vca))
 			announce(gw, peer, false);
 	}
 }
@@ -78,7 +78,7 @@ struct ibgw_peer *ibgw_peer_by_guid(struct ibgw_gateway *gw, u64 guid)
 
 	lockdep_assert_held(&gw->fabric.lock);
 	hash_for_each_possible(gw->peers_by_address, peer, hash, ibgw_gateway_hash(gw, guid))
-		if (peer->endpoint.node.guid == guid)
+		if (peer->vca.node.guid == guid)
 			return peer;
 	return NULL;
 }
@@ -106,7 +106,7 @@ enum ibgw_peer_state ibgw_peer_state(const struct ibgw_peer *peer)
 	if (ibgw_peer_is_away(peer))
 		return ibgw_share_wants(peer) ? IBGW_PEER_STATE_WAITING : IBGW_PEER_STATE_STANDBY;
 
-	switch (READ_ONCE(peer->endpoint.port.state)) {
+	switch (READ_ONCE(peer->vca.port.state)) {
 	case IB_PORT_DOWN:
 		return IBGW_PEER_STATE_DOWN;
 	case IB_PORT_INIT:
@@ -116,7 +116,7 @@ enum ibgw_peer_state ibgw_peer_state(const struct ibgw_peer *peer)
 	}
 	if (!netif_running(dev))
 		return IBGW_PEER_STATE_OFFLINE;
-	if (!READ_ONCE(peer->endpoint.pkey) || !READ_ONCE(peer->part->membership))
+	if (!READ_ONCE(peer->vca.pkey) || !READ_ONCE(peer->part->membership))
 		return IBGW_PEER_STATE_EXCLUDED;
 	/* Linux starts the queues some time after the carrier comes, as it sets this state. */
 	if (!netif_carrier_ok(dev) || !netif_oper_up(dev) || !ibgw_broadcast_joined(peer->part))
@@ -138,20 +138,24 @@ u64 ibgw_peer_guid(const struct ibgw_partition *part, const struct in6_addr *add
 					 &public_key) & GUID_HASH);
 }
 
-static int check_new(struct ibgw_partition *part, const struct in6_addr *address, const char **why)
+static int check_new(struct ibgw_partition *part, const struct in6_addr *address,
+		     struct netlink_ext_ack *extack)
 {
 	struct ibgw_gateway *gw = part->gw;
 
 	if (!ibgw_address_is_remote(address)) {
-		*why = "that is not the unicast address of another host";
+		NL_SET_ERR_MSG(extack, "that is not the unicast address of another host");
 		return -EINVAL;
 	}
 	if (gw->peer_count == IBGW_MAX_PEERS) {
-		*why = "the gateway has its limit of " __stringify(IBGW_MAX_PEERS) " peers";
+		NL_SET_ERR_MSG(extack,
+			       "the gateway has its limit of "
+			       __stringify(IBGW_MAX_PEERS) " peers");
 		return -ENOSPC;
 	}
 	if (ibgw_peer_by_guid(gw, ibgw_peer_guid(part, address))) {
-		*why = "another peer's address gives the same GUID; try another domain";
+		NL_SET_ERR_MSG(extack,
+			       "another peer's address gives the same GUID; try another domain");
 		return -EEXIST;
 	}
 	return 0;
@@ -159,17 +163,17 @@ static int check_new(struct ibgw_partition *part, const struct in6_addr *address
 
 static void describe(struct ibgw_peer *peer, enum ib_mtu mtu)
 {
-	struct ibgw_node *node = &peer->endpoint.node;
+	struct ibgw_node *node = &peer->vca.node;
 	struct ibgw_partition *part = peer->part;
 	char vlan[sizeof(" VLAN 65535")] = "";
 
 	peer->mtu_given = mtu;
 	peer->heard = jiffies;
 	peer->used = jiffies;
-	peer->endpoint.partition = part->pkey;
-	ibgw_endpoint_init(&peer->endpoint, &part->gw->fabric, &peer_ops,
-			   ibgw_peer_guid(part, &peer->address),
-			   mtu ?: ibgw_route_mtu(part, &peer->address) ?: UNROUTED_MTU);
+	peer->vca.partition = part->pkey;
+	ibgw_vca_init(&peer->vca, &part->gw->fabric, &peer_ops,
+		      ibgw_peer_guid(part, &peer->address),
+		      mtu ?: ibgw_route_mtu(part, &peer->address) ?: UNROUTED_MTU);
 	node->capabilities |= IB_PORT_CM_SUP;
 
 	if (part->vlan)
@@ -195,9 +199,9 @@ static void set_prefix(struct ibgw_peer *peer, struct ibgw_prefix *prefix)
 /* There is no peer with @address yet. */
 struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6_addr *address,
 				   const struct ibgw_peer_settings *settings,
-				   struct ibgw_prefix *prefix, const char **why)
+				   struct ibgw_prefix *prefix, struct netlink_ext_ack *extack)
 {
-	int err = check_new(part, address, why);
+	int err = check_new(part, address, extack);
 	struct ibgw_gateway *gw = part->gw;
 	struct ibgw_peer *peer;
 
@@ -215,7 +219,7 @@ struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6
 	err = xa_alloc(&gw->peers, &peer->index, NULL, xa_limit_31b, GFP_KERNEL);
 	if (err)
 		goto free;
-	err = peer->share ? 0 : ibgw_endpoint_attach(&peer->endpoint);
+	err = peer->share ? 0 : ibgw_vca_attach(&peer->vca);
 	if (err)
 		goto release_index;
 	if (peer->share)
@@ -238,7 +242,7 @@ free:
 
 /* The host is asked again, so that an address that it has just given up is soon free. */
 static int check_owner(struct ibgw_partition *part, const struct in6_addr *address,
-		       const char **why)
+		       struct netlink_ext_ack *extack)
 {
 	bool taken;
 
@@ -248,16 +252,15 @@ static int check_owner(struct ibgw_partition *part, const struct in6_addr *addre
 		ibgw_address_doubt(part, address);
 	ibgw_packets_end();
 	if (taken) {
-		*why = "an InfiniBand host has that address";
+		NL_SET_ERR_MSG(extack, "an InfiniBand host has that address");
 		return -EADDRINUSE;
 	}
-	*why = ibgw_route_objection(part, address);
-	return *why ? -EINVAL : 0;
+	return ibgw_route_check_peer(part, address, extack);
 }
 
 /* Adding a peer that was learned makes it stay. */
 int ibgw_peer_add(struct ibgw_partition *part, const struct in6_addr *address,
-		  const struct ibgw_peer_settings *settings, const char **why)
+		  const struct ibgw_peer_settings *settings, struct netlink_ext_ack *extack)
 {
 	struct ibgw_gateway *gw = part->gw;
 	struct ibgw_peer *peer;
@@ -267,19 +270,19 @@ int ibgw_peer_add(struct ibgw_partition *part, const struct in6_addr *address,
 	mutex_lock(&gw->fabric.lock);
 	peer = ibgw_peer_find(part, address);
 	if (!peer) {
-		err = (settings->forced ? 0 : check_owner(part, address, why)) ?:
-		      PTR_ERR_OR_ZERO(ibgw_peer_create(part, address, settings, NULL, why));
+		err = (settings->forced ? 0 : check_owner(part, address, extack)) ?:
+		      PTR_ERR_OR_ZERO(ibgw_peer_create(part, address, settings, NULL, extack));
 	} else if (peer->prefix && peer->share != settings->share) {
-		*why = "the peer was learned with another share; delete it first";
+		NL_SET_ERR_MSG(extack, "the peer was learned with another share; delete it first");
 		err = -EEXIST;
 	} else if (peer->prefix) {
 		set_prefix(peer, NULL);
 		peer->mtu_given = settings->mtu;
 		mtu = settings->mtu ?: ibgw_route_mtu(part, address);
 		if (mtu && mtu != ibgw_peer_mtu(peer))
-			ibgw_endpoint_set_mtu(&peer->endpoint, mtu);
+			ibgw_vca_set_mtu(&peer->vca, mtu);
 	} else {
-		*why = "the peer exists";
+		NL_SET_ERR_MSG(extack, "the peer exists");
 		err = -EEXIST;
 	}
 	mutex_unlock(&gw->fabric.lock);
@@ -299,8 +302,8 @@ void ibgw_peer_destroy(struct ibgw_gateway *gw, struct ibgw_peer *peer)
 		peer->part->shared_peers--;
 	else
 		announce(gw, peer, true);
-	if (ibgw_endpoint_attached(&peer->endpoint))
-		ibgw_endpoint_detach(&peer->endpoint);
+	if (ibgw_vca_attached(&peer->vca))
+		ibgw_vca_detach(&peer->vca);
 	kfree_rcu(peer, rcu);
 }
 

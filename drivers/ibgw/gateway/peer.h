@@ -50,19 +50,19 @@ struct ibgw_peer {
 	unsigned long used;		/* for RDMA */
 	unsigned long notified;		/* when it last sent a congestion notice, or zero */
 	struct ibgw_tenure tenure;
-	struct ibgw_endpoint endpoint;
+	struct ibgw_vca vca;
 	struct rcu_head rcu;
 };
 
 /* Under RTNL. */
 int ibgw_peer_add(struct ibgw_partition *part, const struct in6_addr *address,
-		  const struct ibgw_peer_settings *settings, const char **why);
+		  const struct ibgw_peer_settings *settings, struct netlink_ext_ack *extack);
 int ibgw_peer_del(struct ibgw_partition *part, const struct in6_addr *address);
 
 /* Under the fabric's lock. */
 struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6_addr *address,
 				   const struct ibgw_peer_settings *settings,
-				   struct ibgw_prefix *prefix, const char **why);
+				   struct ibgw_prefix *prefix, struct netlink_ext_ack *extack);
 void ibgw_peer_destroy(struct ibgw_gateway *gw, struct ibgw_peer *peer);
 struct ibgw_peer *ibgw_peer_by_guid(struct ibgw_gateway *gw, u64 guid);
 void ibgw_peers_remove(struct ibgw_partition *part);
@@ -81,17 +81,18 @@ bool ibgw_route_leads_away(struct ibgw_partition *part, const struct in6_addr *a
 bool ibgw_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
 			  struct in6_addr *next_hop);
 bool ibgw_peer_is_local(const struct ibgw_peer *peer);
-const char *ibgw_route_objection(struct ibgw_partition *part, const struct in6_addr *address);
+int ibgw_route_check_peer(struct ibgw_partition *part, const struct in6_addr *address,
+			  struct netlink_ext_ack *extack);
 void ibgw_peers_follow_routes(struct ibgw_gateway *gw);
 
-static inline struct ibgw_peer *ibgw_peer_of(struct ibgw_endpoint *endpoint)
+static inline struct ibgw_peer *ibgw_peer_of(struct ibgw_vca *vca)
 {
-	return container_of(endpoint, struct ibgw_peer, endpoint);
+	return container_of(vca, struct ibgw_peer, vca);
 }
 
 static inline enum ib_mtu ibgw_peer_mtu(const struct ibgw_peer *peer)
 {
-	return READ_ONCE(peer->endpoint.port.mtu_cap);
+	return READ_ONCE(peer->vca.port.mtu_cap);
 }
 
 /* @mac is NULL, or where it was heard from beyond a bridge. */
@@ -129,22 +130,22 @@ static inline void ibgw_peer_mac(const struct ibgw_peer *peer, u8 *mac)
 /* Its virtual CA is at another gateway, or at none. */
 static inline bool ibgw_peer_is_away(const struct ibgw_peer *peer)
 {
-	return peer->share && !ibgw_endpoint_attached(&peer->endpoint);
+	return peer->share && !ibgw_vca_attached(&peer->vca);
 }
 
 /*
  * Gives @path the peer's LID and P_Key, and returns where its packets enter the subnet: at its
  * virtual CA, or at the gateway port while another gateway has that. NULL if it is on no subnet.
  */
-static inline struct ibgw_endpoint *ibgw_peer_source(struct ibgw_peer *peer,
-						     struct ibgw_ib_path *path)
+static inline struct ibgw_vca *ibgw_peer_source(struct ibgw_peer *peer,
+						struct ibgw_ib_path *path)
 {
 	u32 far;
 
-	if (likely(ibgw_endpoint_active(&peer->endpoint))) {
-		path->slid = READ_ONCE(peer->endpoint.node.lid);
-		path->pkey = READ_ONCE(peer->endpoint.pkey);
-		return &peer->endpoint;
+	if (likely(ibgw_vca_active(&peer->vca))) {
+		path->slid = READ_ONCE(peer->vca.node.lid);
+		path->pkey = READ_ONCE(peer->vca.pkey);
+		return &peer->vca;
 	}
 	far = READ_ONCE(peer->tenure.far_address);
 	path->slid = upper_16_bits(far);
@@ -152,10 +153,10 @@ static inline struct ibgw_endpoint *ibgw_peer_source(struct ibgw_peer *peer,
 	return path->slid ? &peer->part->gw->port : NULL;
 }
 
-static inline struct ibgw_endpoint *ibgw_peer_path(struct ibgw_peer *peer, u16 dlid, u8 sl,
-						   struct ibgw_ib_path *path)
+static inline struct ibgw_vca *ibgw_peer_path(struct ibgw_peer *peer, u16 dlid, u8 sl,
+					      struct ibgw_ib_path *path)
 {
-	ibgw_endpoint_path(&peer->endpoint, dlid, sl, path);
+	ibgw_vca_path(&peer->vca, dlid, sl, path);
 	return ibgw_peer_source(peer, path);
 }
 

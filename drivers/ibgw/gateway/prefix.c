@@ -56,7 +56,8 @@ bool ibgw_prefixes_shared(struct ibgw_partition *part)
 	return false;
 }
 
-static int find_slot(struct ibgw_gateway *gw, const struct ibgw_prefix *wanted, const char **why)
+static int find_slot(struct ibgw_gateway *gw, const struct ibgw_prefix *wanted,
+		     struct netlink_ext_ack *extack)
 {
 	int slot, found = -ENOSPC;
 
@@ -67,16 +68,18 @@ static int find_slot(struct ibgw_gateway *gw, const struct ibgw_prefix *wanted, 
 			found = slot;
 		} else if (prefix && (contains(prefix, &wanted->address) ||
 				      contains(wanted, &prefix->address))) {
-			*why = "the prefix overlaps one that the gateway has";
+			NL_SET_ERR_MSG(extack, "the prefix overlaps one that the gateway has");
 			return -EEXIST;
 		}
 	}
 	if (found < 0)
-		*why = "the gateway has its limit of " __stringify(IBGW_MAX_PREFIXES) " prefixes";
+		NL_SET_ERR_MSG(extack,
+			       "the gateway has its limit of "
+			       __stringify(IBGW_MAX_PREFIXES) " prefixes");
 	return found;
 }
 
-int ibgw_prefix_add(const struct ibgw_prefix *wanted, const char **why)
+int ibgw_prefix_add(const struct ibgw_prefix *wanted, struct netlink_ext_ack *extack)
 {
 	struct ibgw_gateway *gw = wanted->part->gw;
 	struct ibgw_prefix *prefix;
@@ -85,11 +88,11 @@ int ibgw_prefix_add(const struct ibgw_prefix *wanted, const char **why)
 
 	ipv6_addr_prefix(&network, &wanted->address, wanted->len);
 	if (!ipv6_addr_equal(&network, &wanted->address)) {
-		*why = "the address has bits set beyond the prefix's length";
+		NL_SET_ERR_MSG(extack, "the address has bits set beyond the prefix's length");
 		return -EINVAL;
 	}
 	if (ibgw_address_is_multicast(&network)) {
-		*why = "a multicast prefix holds no peers";
+		NL_SET_ERR_MSG(extack, "a multicast prefix holds no peers");
 		return -EINVAL;
 	}
 	prefix = kmemdup(wanted, sizeof(*prefix), GFP_KERNEL);
@@ -98,7 +101,7 @@ int ibgw_prefix_add(const struct ibgw_prefix *wanted, const char **why)
 	INIT_LIST_HEAD(&prefix->idle);
 
 	mutex_lock(&gw->fabric.lock);
-	slot = find_slot(gw, wanted, why);
+	slot = find_slot(gw, wanted, extack);
 	if (slot >= 0)
 		rcu_assign_pointer(gw->prefixes[slot], prefix);
 	else

@@ -24,7 +24,7 @@ struct icmp_echo {
 	u64 cookie;
 } __packed;
 
-union endpoint {
+union vca {
 	struct sockaddr_in ipv4;
 	struct sockaddr_in6 ipv6;
 };
@@ -75,7 +75,7 @@ static void ping(struct ibgw_partition *part, const struct in6_addr *address)
 {
 	struct socket *sock = open_once(part, ibgw_family_of(address));
 	struct icmp_echo echo = { .cookie = cookie(part, address) };
-	union endpoint to = {};
+	union vca to = {};
 	struct msghdr message = { .msg_name = &to,
 				  .msg_namelen = sizeof(to),
 				  .msg_flags = MSG_DONTWAIT };
@@ -117,7 +117,7 @@ static int read_answer(struct ibgw_partition *part, enum ibgw_family family,
 	 */
 	struct { struct iphdr ip; struct icmp_echo echo; } __packed packet = {};
 	struct kvec data = { &packet, sizeof(packet) };
-	union endpoint from = {};
+	union vca from = {};
 	struct msghdr message = { .msg_name = &from, .msg_namelen = sizeof(from) };
 	int len;
 

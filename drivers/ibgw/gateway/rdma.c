@@ -20,7 +20,7 @@ void ibgw_path_to_roce(struct ibgw_gateway *gw, struct ibgw_roce_path *path,
 	path->source = *source;
 	path->destination = *destination;
 	path->source_port = ibgw_source_port(qpn);
-	path->traffic_class = ibgw_qos_plan(&gw->qos)->dscp[priority] << DSCP_SHIFT |
+	path->traffic_class = ibgw_qos_profile(&gw->qos)->dscp[priority] << DSCP_SHIFT |
 			      INET_ECN_ECT_0;
 	path->hop_limit = HOP_LIMIT;
 }
@@ -33,14 +33,14 @@ static enum ibgw_drop send_to_roce(struct ibgw_partition *part, struct ibgw_peer
 	struct ibgw_gateway *gw = part->gw;
 	bool ipv4 = ipv6_addr_v4mapped(&path->destination);
 	enum ibgw_drop drop = ibgw_own_head_to_roce(gw, skb, pkt, ipv4);
-	struct ibgw_meter *meter = NULL;
+	struct ibgw_flow_stats *meter = NULL;
 
 	if (unlikely(drop))
 		return drop;
 	eth->h_proto = ipv4 ? htons(ETH_P_IP) : htons(ETH_P_IPV6);
 	if (likely(ibgw_gateway_meters(gw)))
-		meter = ibgw_meter_packet(part, skb, pkt, &path->source, &path->destination, false,
-					  ibgw_port_of_arrival(skb));
+		meter = ibgw_flow_stats_packet(part, skb, pkt, &path->source, &path->destination,
+					       false, ibgw_port_of_arrival(skb));
 	if (peer)
 		ibgw_express_learn_to_roce(peer, skb, pkt, path, eth, meter);
 	if (unlikely(pkt->bth->qpn & cpu_to_be32(IBGW_BTH_FECN)))
@@ -89,7 +89,7 @@ enum ibgw_drop ibgw_rdma_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer
 	const struct ibgw_host *host;
 	struct ibgw_roce_path path;
 
-	if (unlikely(drop) && !(pkt->flags & IBGW_OP_NOTICE))
+	if (unlikely(drop) && !(pkt->flags & IBGW_OP_CNP))
 		return drop;
 	if (unlikely(qpn == IBGW_QPN_GSI))
 		return ibgw_connect_to_roce(gw, peer, skb);
@@ -102,7 +102,7 @@ enum ibgw_drop ibgw_rdma_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer
 	ibgw_peer_sent_to(peer);
 	ibgw_peer_mac(peer, eth.h_dest);
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(host));
-	if (unlikely(pkt->flags & IBGW_OP_NOTICE))
+	if (unlikely(pkt->flags & IBGW_OP_CNP))
 		return ibgw_notice_to_roce(gw, peer, skb, source, &eth);
 	/* RoCE has no use for BECN on other packets. */
 	if (unlikely(pkt->bth->qpn & cpu_to_be32(IBGW_BTH_BECN)))
@@ -170,7 +170,7 @@ static enum ibgw_drop group_path(struct ibgw_peer *peer, const struct ibgw_packe
 	drop = ibgw_group_send_path(peer->part, &mgid, path);
 	if (drop)
 		return drop;
-	put_unaligned_be64(peer->endpoint.node.guid, &path->sgid.s6_addr32[2]);
+	put_unaligned_be64(peer->vca.node.guid, &path->sgid.s6_addr32[2]);
 	return ibgw_peer_source(peer, path) ? IBGW_PASS : IBGW_DROP_PEER_INACTIVE;
 }
 
@@ -202,7 +202,7 @@ static enum ibgw_drop translate_to_ib(struct ibgw_gateway *gw, struct sk_buff *s
 	return ibgw_finish_rewrite(gw, skb, pkt, ibgw_translate_to_ib(pkt, path), true);
 }
 
-static enum ibgw_drop send_to_ib(struct ibgw_endpoint *entry, struct sk_buff *skb,
+static enum ibgw_drop send_to_ib(struct ibgw_vca *entry, struct sk_buff *skb,
 				 struct ibgw_packet *pkt, struct ibgw_ib_path *path,
 				 const struct ethhdr *eth, const struct in6_addr *destination,
 				 struct ibgw_express *flow)
@@ -212,16 +212,17 @@ static enum ibgw_drop send_to_ib(struct ibgw_endpoint *entry, struct sk_buff *sk
 	enum ibgw_drop drop;
 	bool learnable;
 
-	ibgw_path_prioritise(ibgw_qos_plan(&gw->qos), skb->priority, path);
-	learnable = entry == &peer->endpoint && ibgw_express_draft_to_ib(flow, skb, pkt, path, eth);
+	ibgw_path_prioritise(ibgw_qos_profile(&gw->qos), skb->priority, path);
+	learnable = entry == &peer->vca && ibgw_express_draft_to_ib(flow, skb, pkt, path, eth);
 	drop = translate_to_ib(gw, skb, pkt, path);
 	if (unlikely(drop))
 		return drop;
 	if (likely(ibgw_gateway_meters(gw)))
-		flow->meter = ibgw_meter_packet(peer->part, skb, pkt, &peer->address, destination,
-						true,
-						ibgw_fabric_port_toward(&gw->fabric, path->dlid));
-	ibgw_endpoint_forward(entry, skb, &flow->way);
+		flow->meter =
+			ibgw_flow_stats_packet(peer->part, skb, pkt, &peer->address, destination,
+					       true,
+					       ibgw_fabric_port_toward(&gw->fabric, path->dlid));
+	ibgw_vca_forward(entry, skb, &flow->way);
 	if (learnable)
 		ibgw_express_learn_to_ib(flow);
 	return IBGW_PASS;
@@ -234,7 +235,7 @@ enum ibgw_drop ibgw_rdma_to_ib(struct ibgw_partition *part, struct sk_buff *skb,
 	struct ibgw_gateway *gw = part->gw;
 	struct in6_addr source, destination;
 	struct ibgw_express flow = {};
-	struct ibgw_endpoint *entry;
+	struct ibgw_vca *entry;
 	struct ibgw_ib_path path;
 	struct ibgw_packet pkt;
 	struct ibgw_peer *peer;
@@ -260,7 +261,7 @@ enum ibgw_drop ibgw_rdma_to_ib(struct ibgw_partition *part, struct sk_buff *skb,
 	flow.peer = peer;
 	flow.mtu = ibgw_mtu_bytes(min_t(u8, ibgw_peer_mtu(peer), host ? host->mtu : IB_MTU_4096));
 	drop = admit(&flow, &pkt, &path);
-	if (unlikely(drop == IBGW_DROP_UNSUPPORTED) && host && pkt.flags & IBGW_OP_NOTICE)
+	if (unlikely(drop == IBGW_DROP_UNSUPPORTED) && host && pkt.flags & IBGW_OP_CNP)
 		return ibgw_notice_to_ib(gw, peer, skb, &path);
 	if (unlikely(drop))
 		return drop;

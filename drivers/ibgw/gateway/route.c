@@ -119,29 +119,36 @@ bool ibgw_peer_is_local(const struct ibgw_peer *peer)
 }
 
 /*
- * Why a router can have no peer at @address, or NULL. Beyond a bridge even this host's addresses
- * are on Ethernet, and a VLAN without an interface has no routes yet. Under RTNL or RCU.
+ * Fails if a router can have no peer at @address. Beyond a bridge even this host's addresses are
+ * on Ethernet, and a VLAN without an interface has no routes yet. Under RTNL or RCU.
  */
-const char *ibgw_route_objection(struct ibgw_partition *part, const struct in6_addr *address)
+int ibgw_route_check_peer(struct ibgw_partition *part, const struct in6_addr *address,
+			  struct netlink_ext_ack *extack)
 {
 	struct net_device *dev = rcu_dereference_rtnl(part->dev);
 	struct in6_addr next_hop;
+	unsigned int type;
 
 	if (netif_is_bridge_port(dev) || (part->vlan && dev == part->gw->dev) ||
 	    !ibgw_address_is_remote(address))
-		return NULL;
-	switch (type_at(dev, address)) {
-	case RTN_LOCAL:
-		return "that address is the gateway's own";
-	case RTN_BROADCAST:
-		/* Before the first address has made a routing table, Linux says that of all. */
-		if (has_ipv4_address(dev))
-			return "that is not the unicast address of another host";
+		return 0;
+	type = type_at(dev, address);
+	if (type == RTN_LOCAL) {
+		NL_SET_ERR_MSG(extack, "that address is the gateway's own");
+		return -EINVAL;
+	}
+	/* Before the first address has made a routing table, Linux calls all of them broadcast. */
+	if (type == RTN_BROADCAST && has_ipv4_address(dev)) {
+		NL_SET_ERR_MSG(extack, "that is not the unicast address of another host");
+		return -EINVAL;
 	}
 	if (!ibgw_address_is_link_local(address) &&
-	    ibgw_route_by_subnet(part, address, &next_hop) && ipv6_addr_equal(&next_hop, address))
-		return "that address is in the InfiniBand subnet, and has no route by Ethernet";
-	return NULL;
+	    ibgw_route_by_subnet(part, address, &next_hop) && ipv6_addr_equal(&next_hop, address)) {
+		NL_SET_ERR_MSG(extack,
+			       "that address is in the InfiniBand subnet, and has no route by Ethernet");
+		return -EINVAL;
+	}
+	return 0;
 }
 
 /* What a RoCE host at the end of the way would choose for itself. Zero if there is no way. */
@@ -186,7 +193,7 @@ void ibgw_peers_follow_routes(struct ibgw_gateway *gw)
 	xa_for_each(&gw->peers, index, peer) {
 		mtu = peer->mtu_given ? 0 : ibgw_route_mtu(peer->part, &peer->address);
 		if (mtu && mtu != ibgw_peer_mtu(peer))
-			ibgw_endpoint_set_mtu(&peer->endpoint, mtu);
+			ibgw_vca_set_mtu(&peer->vca, mtu);
 		if (peer->share)
 			WRITE_ONCE(peer->tenure.reachable,
 				   ibgw_route_leads_away(peer->part, &peer->address));

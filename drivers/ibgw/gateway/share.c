@@ -40,7 +40,7 @@ static void take(struct ibgw_peer *peer)
 	struct ibgw_gateway *gw = peer->part->gw;
 
 	WRITE_ONCE(peer->tenure.contested, false);
-	if (ibgw_endpoint_attach(&peer->endpoint))
+	if (ibgw_vca_attach(&peer->vca))
 		return;
 	ibgw_count(gw->stats, IBGW_PEERS_TAKEN);
 	ibgw_sweep_allow(peer->part);
@@ -49,14 +49,14 @@ static void take(struct ibgw_peer *peer)
 /* Until it hears otherwise, it expects the peer's next owner to get the same LID. */
 static void withdraw(struct ibgw_peer *peer)
 {
-	struct ibgw_endpoint *endpoint = &peer->endpoint;
+	struct ibgw_vca *vca = &peer->vca;
 
-	if (ibgw_endpoint_active(endpoint)) {
+	if (ibgw_vca_active(vca)) {
 		WRITE_ONCE(peer->tenure.far_heard, jiffies);
 		WRITE_ONCE(peer->tenure.far_address,
-			   (u32)endpoint->node.lid << 16 | endpoint->pkey);
+			   (u32)vca->node.lid << 16 | vca->pkey);
 	}
-	ibgw_endpoint_detach(endpoint);
+	ibgw_vca_detach(vca);
 	ibgw_count(peer->part->gw->stats, IBGW_PEERS_WITHDRAWN);
 }
 
@@ -65,7 +65,7 @@ static void give_way(struct ibgw_peer *peer)
 	struct ibgw_gateway *gw = peer->part->gw;
 
 	net_warn_ratelimited("%s: another gateway has `%s` too, and keeps it\n", gw->dev->name,
-			     peer->endpoint.node.description);
+			     peer->vca.node.description);
 	ibgw_count(gw->stats, IBGW_PEER_CONFLICTS);
 	peer->tenure.not_before = jiffies + CONFLICT_WAIT;
 	withdraw(peer);
@@ -118,7 +118,7 @@ static void ask_round(struct ibgw_gateway *gw)
 			continue;
 		xa_clear_mark(&gw->peers, peer->index, IBGW_PEER_TO_ASK_ABOUT);
 		if (may_ask_about(peer) &&
-		    ibgw_sa_node(&gw->sa, peer->endpoint.node.guid, answered)) {
+		    ibgw_sa_node(&gw->sa, peer->vca.node.guid, answered)) {
 			peer->tenure.asking = true;
 			gw->vacancy_queries++;
 		}

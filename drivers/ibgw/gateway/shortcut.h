@@ -11,7 +11,8 @@
 
 /* Under RTNL. */
 extern struct notifier_block ibgw_shortcut_notifier;
-int ibgw_shortcut_add(struct ibgw_gateway *gw, struct net_device *dev, const char **why);
+int ibgw_shortcut_add(struct ibgw_gateway *gw, struct net_device *dev,
+		      struct netlink_ext_ack *extack);
 int ibgw_shortcut_del(struct ibgw_gateway *gw, struct net_device *dev);
 void ibgw_shortcuts_remove(struct ibgw_gateway *gw);
 

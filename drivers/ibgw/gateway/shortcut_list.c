@@ -15,32 +15,37 @@ static struct net_device **slot_of(struct ibgw_gateway *gw, const struct net_dev
 	return NULL;
 }
 
-static int check_new(struct ibgw_gateway *gw, struct net_device *dev, const char **why)
+static int check_new(struct ibgw_gateway *gw, struct net_device *dev,
+		     struct netlink_ext_ack *extack)
 {
 	if (dev->type != ARPHRD_ETHER ||
 	    ibgw_gateway_of_netdev(is_vlan_dev(dev) ? vlan_dev_real_dev(dev) : dev)) {
-		*why = "that is not an Ethernet interface toward RoCE hosts";
+		NL_SET_ERR_MSG(extack, "that is not an Ethernet interface toward RoCE hosts");
 		return -EINVAL;
 	}
 	if (ibgw_shortcut_owner(dev)) {
-		*why = "the interface has a shortcut already";
+		NL_SET_ERR_MSG(extack, "the interface has a shortcut already");
 		return -EEXIST;
 	}
 	if (netdev_is_rx_handler_busy(dev) || dev->priv_flags & IFF_NO_RX_HANDLER) {
-		*why = "a bridge, a bond or its like takes its frames; name the interface above it";
+		NL_SET_ERR_MSG(extack,
+			       "a bridge, a bond or its like takes its frames; name the interface above it");
 		return -EBUSY;
 	}
 	if (!slot_of(gw, NULL)) {
-		*why = "the gateway has its limit of " __stringify(IBGW_MAX_SHORTCUTS) " shortcuts";
+		NL_SET_ERR_MSG(extack,
+			       "the gateway has its limit of "
+			       __stringify(IBGW_MAX_SHORTCUTS) " shortcuts");
 		return -ENOSPC;
 	}
 	return 0;
 }
 
 /* It holds no reference: an interface leaves the list when it unregisters, or changes namespace. */
-int ibgw_shortcut_add(struct ibgw_gateway *gw, struct net_device *dev, const char **why)
+int ibgw_shortcut_add(struct ibgw_gateway *gw, struct net_device *dev,
+		      struct netlink_ext_ack *extack)
 {
-	int err = check_new(gw, dev, why) ?:
+	int err = check_new(gw, dev, extack) ?:
 		  netdev_rx_handler_register(dev, ibgw_shortcut_receive, gw);
 
 	if (err)

@@ -11,13 +11,13 @@
 #include "share.h"
 #include "station.h"
 
-static bool port_mad(struct ibgw_endpoint *port, const struct ib_mad *mad, u16 slid)
+static bool port_mad(struct ibgw_vca *port, const struct ib_mad *mad, u16 slid)
 {
 	return mad->mad_hdr.mgmt_class == IB_MGMT_CLASS_SUBN_ADM &&
 	       ibgw_sa_receive(&ibgw_gateway_of(port->fabric)->sa, (struct ib_sa_mad *)mad, slid);
 }
 
-static void port_event(struct ibgw_endpoint *port, enum ib_event_type event)
+static void port_event(struct ibgw_vca *port, enum ib_event_type event)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(port->fabric);
 
@@ -29,8 +29,8 @@ static void port_event(struct ibgw_endpoint *port, enum ib_event_type event)
 		ibgw_hosts_doubt(gw);
 }
 
-const struct ibgw_endpoint_ops ibgw_gateway_port_ops = {
-	.receive = ibgw_endpoint_receive,
+const struct ibgw_vca_ops ibgw_gateway_port_ops = {
+	.receive = ibgw_vca_receive,
 	.mad = port_mad,
 	.event = port_event,
 };
@@ -38,7 +38,7 @@ const struct ibgw_endpoint_ops ibgw_gateway_port_ops = {
 void ibgw_gateway_sa_send(struct ibgw_sa_client *sa, struct sk_buff *skb)
 {
 	ibgw_packets_begin();
-	ibgw_endpoint_send(&container_of(sa, struct ibgw_gateway, sa)->port, skb);
+	ibgw_vca_send(&container_of(sa, struct ibgw_gateway, sa)->port, skb);
 	ibgw_packets_end();
 }
 
@@ -47,37 +47,36 @@ static void flush(struct ibgw_fabric *fabric)
 	ibgw_netdev_flush(ibgw_gateway_of(fabric));
 }
 
-static void crowded(struct ibgw_cable *cable, u8 vl, u8 priority, u32 depth)
+static void congested(struct ibgw_extport *extport, u8 vl, u8 priority, u32 depth)
 {
-	struct ibgw_qos *qos = &ibgw_gateway_of(cable->fabric)->qos;
+	struct ibgw_qos *qos = &ibgw_gateway_of(extport->fabric)->qos;
 
 	/* Any batch of large packets is this deep, and by default nothing comes of it. */
-	if (depth >= ibgw_qos_plan(qos)->queueing.limits[priority].xoff ||
+	if (depth >= ibgw_qos_profile(qos)->queueing.limits[priority].xoff ||
 	    rcu_dereference(qos->dev->qdisc)->enqueue ||
 	    rcu_dereference(qos->dev->qdisc)->flags & TCQ_F_MQROOT)
-		ibgw_pushback_crowded(qos, cable, vl, priority, depth);
+		ibgw_pfc_tx_congested(qos, extport, vl, priority, depth);
 }
 
 static void writable(struct ibgw_fabric *fabric)
 {
-	ibgw_pushback_review(&ibgw_gateway_of(fabric)->qos);
+	ibgw_pfc_tx_review(&ibgw_gateway_of(fabric)->qos);
 }
 
 /* If this fails, congestion control stays as it was for the slower link. */
 static void rates_changed(struct ibgw_fabric *fabric)
 {
 	struct ibgw_qos *qos = &ibgw_gateway_of(fabric)->qos;
-	const char *why;
 
-	ibgw_qos_apply(qos, &qos->settings, &why);
+	ibgw_qos_apply(qos, &qos->settings, NULL);
 }
 
-static void stuck(struct ibgw_cable *cable, u8 vl, bool is_stuck)
+static void stuck(struct ibgw_extport *extport, u8 vl, bool is_stuck)
 {
 	struct ibgw_event event = {
-		.gateway = ibgw_gateway_of(cable->fabric)->dev,
+		.gateway = ibgw_gateway_of(extport->fabric)->dev,
 		.type = is_stuck ? IBGW_EVENT_TYPE_VL_STALLED : IBGW_EVENT_TYPE_VL_RESTORED,
-		.port = cable->port->number,
+		.port = extport->port->number,
 		.number = vl,
 	};
 
@@ -85,8 +84,8 @@ static void stuck(struct ibgw_cable *cable, u8 vl, bool is_stuck)
 }
 
 /* Overhearing a group also saves a new sender's first packets, which outrun the switch's table. */
-static struct ibgw_endpoint *claim(struct ibgw_fabric *fabric, const struct in6_addr *dgid,
-				   u16 pkey)
+static struct ibgw_vca *claim(struct ibgw_fabric *fabric, const struct in6_addr *dgid,
+			      u16 pkey)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(fabric);
 	struct ibgw_partition *part = ibgw_partition_by_pkey(gw, pkey);
@@ -100,7 +99,7 @@ static struct ibgw_endpoint *claim(struct ibgw_fabric *fabric, const struct in6_
 	peer = ibgw_peer_find(part, dgid);
 	if (!peer)
 		ibgw_learn(part, dgid);
-	return peer ? &peer->endpoint : NULL;
+	return peer ? &peer->vca : NULL;
 }
 
 static bool is_due(struct ibgw_gateway *gw, enum ibgw_due work, bool tick)
@@ -131,7 +130,7 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 		ibgw_learn_age(gw);
 		ibgw_connections_age(gw, jiffies);
 		ibgw_flows_age(gw);
-		ibgw_meters_age(gw);
+		ibgw_flow_stats_age(gw);
 		ibgw_express_age(gw);
 		ibgw_listen_for_peers(gw);
 		set_bit(IBGW_DUE_CLAIMS, &gw->due);
@@ -157,7 +156,7 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 const struct ibgw_fabric_ops ibgw_gateway_fabric_ops = {
 	.express = ibgw_express_to_roce,
 	.flush = flush,
-	.crowded = crowded,
+	.congested = congested,
 	.writable = writable,
 	.rates_changed = rates_changed,
 	.stuck = stuck,

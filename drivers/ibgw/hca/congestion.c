@@ -26,7 +26,7 @@ static void send_notice(struct ibgw_qp *qp)
 	struct ibgw_hca *hca = to_hca(qp->ib.device);
 	struct ibgw_address to = qp->address;
 	struct ibgw_packet pkt;
-	struct sk_buff *skb = ibgw_skb_alloc_notice(&pkt, IBGW_CNP, qp->xp.remote_qpn);
+	struct sk_buff *skb = ibgw_skb_alloc_cnp(&pkt, IBGW_CNP, qp->xp.remote_qpn);
 
 	if (!skb) {
 		ibgw_count_drop(hca->stats, IBGW_DROP_NO_MEMORY);
@@ -51,7 +51,7 @@ static void slow_down(struct ibgw_qp *qp, const struct ibgw_dcqcn_params *params
 	}
 	pace->next_cut = now + (u64)params->interval_us * (NSEC_PER_USEC * 7 / 8);
 	ibgw_count(qp->xp.stats, IBGW_CNPS_OBEYED);
-	ibgw_dcqcn_notice(&pace->flow, params, now);
+	ibgw_dcqcn_cnp(&pace->flow, params, now);
 }
 
 /* For a packet with FECN or BECN, or a notice. */
@@ -72,7 +72,7 @@ void ibgw_congestion_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 		pace->next_notice = now + interval;
 		send_notice(qp);
 	}
-	if (pkt->flags & IBGW_OP_NOTICE || bits & IBGW_BTH_BECN)
+	if (pkt->flags & IBGW_OP_CNP || bits & IBGW_BTH_BECN)
 		slow_down(qp, params, now);
 }
 

@@ -211,14 +211,14 @@ static struct ibgw_hca *allocate(const char *name, u64 guid)
 /* `rdma link add` has no way to pass on a message, so the reason goes to the log. */
 static int attach(struct ibgw_hca *hca, const char *name, struct net_device *carrier)
 {
-	const char *why;
+	struct netlink_ext_ack extack = {};
 	int err;
 
 	hca->link.wanted_speed = READ_ONCE(hca_speed);
 	rtnl_lock();
-	err = ibgw_link_attach(&hca->link, carrier, &why);
+	err = ibgw_link_attach(&hca->link, carrier, &extack);
 	if (err)
-		net_warn_ratelimited("ibgw: %s on %s: %s\n", name, carrier->name, why);
+		net_warn_ratelimited("ibgw: %s on %s: %s\n", name, carrier->name, extack._msg);
 	rtnl_unlock();
 	return err;
 }

@@ -148,9 +148,9 @@ enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 		return IBGW_DROP_BAD_MAD;
 
 	if (unlikely(pkt->bth->qpn & cpu_to_be32(IBGW_BTH_FECN | IBGW_BTH_BECN) ||
-		     pkt->flags & IBGW_OP_NOTICE) && qp->xp.service != IBGW_UD) {
+		     pkt->flags & IBGW_OP_CNP) && qp->xp.service != IBGW_UD) {
 		ibgw_congestion_input(qp, pkt);
-		if (pkt->flags & IBGW_OP_NOTICE)
+		if (pkt->flags & IBGW_OP_CNP)
 			return IBGW_PASS;
 	}
 

@@ -52,38 +52,41 @@ static struct ibgw_link *link_of_carrier(const struct net_device *carrier)
 	return NULL;
 }
 
-static int check_carrier(struct net_device *carrier, const char **why)
+static int check_carrier(struct net_device *carrier, struct netlink_ext_ack *extack)
 {
 	if (carrier->reg_state != NETREG_REGISTERED) {
-		*why = "the carrier is being removed";
+		NL_SET_ERR_MSG(extack, "the carrier is being removed");
 		return -ENODEV;
 	}
 	if (carrier->type != ARPHRD_ETHER) {
-		*why = "the carrier is not an Ethernet interface";
+		NL_SET_ERR_MSG(extack, "the carrier is not an Ethernet interface");
 		return -EINVAL;
 	}
 	if (carrier->rtnl_link_ops && !strcmp(carrier->rtnl_link_ops->kind, KBUILD_MODNAME)) {
-		*why = "a gateway's own interface cannot be a carrier";
+		NL_SET_ERR_MSG(extack, "a gateway's own interface cannot be a carrier");
 		return -EINVAL;
 	}
 	if (carrier->mtu < IBGW_MIN_CARRIER_MTU) {
-		*why = "the carrier's MTU is below " __stringify(IBGW_MIN_CARRIER_MTU);
+		NL_SET_ERR_MSG(extack,
+			       "the carrier's MTU is below " __stringify(IBGW_MIN_CARRIER_MTU));
 		return -EINVAL;
 	}
 	if (netif_is_any_bridge_port(carrier) || netif_is_lag_port(carrier)) {
-		*why = "the carrier belongs to a bridge or a bond, which would take its frames";
+		NL_SET_ERR_MSG(extack,
+			       "the carrier belongs to a bridge or a bond, which would take its frames");
 		return -EBUSY;
 	}
 	if (link_of_carrier(carrier)) {
-		*why = "the carrier already carries an InfiniBand link";
+		NL_SET_ERR_MSG(extack, "the carrier already carries an InfiniBand link");
 		return -EBUSY;
 	}
 	return 0;
 }
 
-int ibgw_link_attach(struct ibgw_link *link, struct net_device *carrier, const char **why)
+int ibgw_link_attach(struct ibgw_link *link, struct net_device *carrier,
+		     struct netlink_ext_ack *extack)
 {
-	int err = check_carrier(carrier, why);
+	int err = check_carrier(carrier, extack);
 
 	ASSERT_RTNL();
 	if (err)

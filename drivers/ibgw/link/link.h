@@ -207,7 +207,8 @@ static inline bool ibgw_link_has_room(struct ibgw_link *link, u8 vl, u32 stop, u
 }
 
 /* Under RTNL. A link gets one medium in its life. */
-int ibgw_link_attach(struct ibgw_link *link, struct net_device *carrier, const char **why);
+int ibgw_link_attach(struct ibgw_link *link, struct net_device *carrier,
+		     struct netlink_ext_ack *extack);
 void ibgw_link_pair(struct ibgw_link *a, struct ibgw_link *b);
 void ibgw_link_unplug(struct ibgw_link *link);
 

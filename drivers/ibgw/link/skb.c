@@ -52,13 +52,13 @@ struct sk_buff *ibgw_skb_alloc_datagram(struct ibgw_packet *pkt, const struct ib
 	return skb;
 }
 
-struct sk_buff *ibgw_skb_alloc_notice(struct ibgw_packet *pkt, u8 opcode, u32 qpn)
+struct sk_buff *ibgw_skb_alloc_cnp(struct ibgw_packet *pkt, u8 opcode, u32 qpn)
 {
 	struct sk_buff *skb = alloc_with_headroom(NULL, IBGW_LINK_HEADROOM + IBGW_MAX_NETWORK_LEN,
 						  IBGW_NOTICE_LEN);
 
 	if (skb)
-		ibgw_notice_init(pkt, skb->data, opcode, qpn);
+		ibgw_cnp_init(pkt, skb->data, opcode, qpn);
 	return skb;
 }
 

@@ -25,7 +25,7 @@ struct sk_buff *ibgw_skb_alloc_pooled(struct page_pool *pool, struct ibgw_packet
 				      u32 qpn, u32 psn, unsigned int payload_len);
 struct sk_buff *ibgw_skb_alloc_datagram(struct ibgw_packet *pkt, const struct ibgw_datagram *ud,
 					unsigned int payload_len);
-struct sk_buff *ibgw_skb_alloc_notice(struct ibgw_packet *pkt, u8 opcode, u32 qpn);
+struct sk_buff *ibgw_skb_alloc_cnp(struct ibgw_packet *pkt, u8 opcode, u32 qpn);
 void ibgw_skb_seal(struct sk_buff *skb, struct ibgw_packet *pkt, const struct ibgw_ib_path *path);
 enum ibgw_drop ibgw_skb_parse(struct sk_buff *skb, struct ibgw_packet *pkt);
 enum ibgw_drop ibgw_skb_verify(struct sk_buff *skb, struct ibgw_packet *pkt);

@@ -39,8 +39,8 @@ static inline void ibgw_timing_leave(struct ibgw_stats __percpu *stats, struct s
  * Routing clears skb->tstamp, so the CPU keeps it until the packet reaches an uplink's qdisc. Zero
  * if @skb is not the one.
  */
-static inline ktime_t ibgw_timing_claim(struct ibgw_stats __percpu *stats,
-					const struct sk_buff *skb)
+static inline ktime_t ibgw_timing_resume(struct ibgw_stats __percpu *stats,
+					 const struct sk_buff *skb)
 {
 	if (likely(__this_cpu_read(stats->routing) != skb))
 		return 0;
@@ -64,7 +64,7 @@ static inline ktime_t ibgw_timing_hand_over(struct ibgw_stats __percpu *stats, s
 static inline void ibgw_timing_handed_over(struct ibgw_stats __percpu *stats,
 					   const struct sk_buff *gone, ktime_t entered)
 {
-	if (unlikely(entered) && ibgw_timing_claim(stats, gone))
+	if (unlikely(entered) && ibgw_timing_resume(stats, gone))
 		ibgw_timing_record(stats, false, entered);
 }
 

@@ -71,23 +71,23 @@ static void tap_closed(struct ibgw_tap *tap)
 
 static int start(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	struct ibgw_cable *cable = ibgw_nl_get_cable(gw, info);
+	struct ibgw_extport *extport = ibgw_nl_get_cable(gw, info);
 	struct capture *capture;
 
-	if (IS_ERR(cable))
-		return PTR_ERR(cable);
-	if (rcu_access_pointer(cable->link.tap))
+	if (IS_ERR(extport))
+		return PTR_ERR(extport);
+	if (rcu_access_pointer(extport->link.tap))
 		return ibgw_nl_refuse(info->extack, -EBUSY, "the port is already being captured");
 	capture = kzalloc(sizeof(*capture), GFP_KERNEL);
 	if (!capture)
 		return -ENOMEM;
 	capture->tap.packet = tap_packet;
 	capture->tap.closed = tap_closed;
-	capture->link = &cable->link;
+	capture->link = &extport->link;
 	capture->net = genl_info_net(info);
 	capture->portid = info->snd_portid;
 	list_add(&capture->all, &captures);
-	rcu_assign_pointer(cable->link.tap, &capture->tap);
+	rcu_assign_pointer(extport->link.tap, &capture->tap);
 	return 0;
 }
 

@@ -65,7 +65,7 @@ static int get_congestion(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	return ibgw_nl_reply(info, fill_congestion, gw,
 			     ibgw_nl_as_set(info->attrs) ? &gw->qos.settings.dcqcn :
-							   &ibgw_qos_plan(&gw->qos)->dcqcn);
+							   &ibgw_qos_profile(&gw->qos)->dcqcn);
 }
 
 int ibgw_nl_congestion_get(struct sk_buff *request, struct genl_info *info)

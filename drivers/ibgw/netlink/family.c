@@ -26,7 +26,7 @@ static const struct nla_policy get_policy[] = {
 };
 
 static const struct nla_policy port_new_policy[] = {
-	[IBGW_A_PORT] = NLA_POLICY_RANGE(NLA_U32, 1, IBGW_CABLES),
+	[IBGW_A_PORT] = NLA_POLICY_RANGE(NLA_U32, 1, IBGW_EXTPORTS),
 	[IBGW_A_IFINDEX] = { .type = NLA_U32 },
 	[IBGW_A_CARRIER_IFINDEX] = { .type = NLA_U32 },
 	[IBGW_A_SPEED] = NLA_POLICY_MAX(NLA_U32, IBGW_SPEED_XDR),
@@ -129,7 +129,7 @@ static const struct nla_policy telemetry_set_policy[] = {
 	[IBGW_A_IFINDEX] = { .type = NLA_U32 },
 	[IBGW_A_ENABLED] = NLA_POLICY_MAX(NLA_U32, 1),
 	[IBGW_A_SAMPLE] = { .type = NLA_U32 },
-	[IBGW_A_MAX_FLOWS] = NLA_POLICY_MAX(NLA_U32, IBGW_MAX_METERS),
+	[IBGW_A_MAX_FLOWS] = NLA_POLICY_MAX(NLA_U32, IBGW_MAX_FLOW_STATS),
 	[IBGW_A_AGE] = NLA_POLICY_MIN(NLA_U32, 1),
 };
 

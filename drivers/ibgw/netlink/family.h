@@ -61,7 +61,7 @@ int ibgw_nl_port_new(struct sk_buff *request, struct genl_info *info);
 int ibgw_nl_port_set(struct sk_buff *request, struct genl_info *info);
 int ibgw_nl_port_del(struct sk_buff *request, struct genl_info *info);
 int ibgw_nl_port_dump(struct sk_buff *message, struct netlink_callback *cb);
-struct ibgw_cable *ibgw_nl_get_cable(struct ibgw_gateway *gw, struct genl_info *info);
+struct ibgw_extport *ibgw_nl_get_cable(struct ibgw_gateway *gw, struct genl_info *info);
 
 /* peer.c */
 int ibgw_nl_peer_new(struct sk_buff *request, struct genl_info *info);

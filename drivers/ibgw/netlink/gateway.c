@@ -10,7 +10,6 @@ int ibgw_nl_gateway_new(struct sk_buff *request, struct genl_info *info)
 	struct nlattr *name = info->attrs[IBGW_A_NAME], *domain = info->attrs[IBGW_A_DOMAIN];
 	struct ibgw_gateway_settings settings = { .domain = domain ? nla_get_u32(domain) : 0 };
 	int err = ibgw_nl_get_speed(info, &settings.speed);
-	const char *why = NULL;
 
 	if (err)
 		return err;
@@ -18,8 +17,7 @@ int ibgw_nl_gateway_new(struct sk_buff *request, struct genl_info *info)
 		return ibgw_nl_refuse(info->extack, -EINVAL, "the request has no name");
 	settings.name = nla_data(name);
 	settings.id = info->attrs[IBGW_A_ID] ? nla_get_u32(info->attrs[IBGW_A_ID]) : 0;
-	err = ibgw_gateway_create(genl_info_net(info), &settings, &why);
-	return ibgw_nl_refuse(info->extack, err, why);
+	return ibgw_gateway_create(genl_info_net(info), &settings, info->extack);
 }
 
 static int delete(struct ibgw_gateway *gw, struct genl_info *info)

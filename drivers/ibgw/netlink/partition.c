@@ -22,14 +22,11 @@ int ibgw_nl_put_membership(struct sk_buff *message, u16 pkey)
 static int add_partition(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	const struct nlattr *pkey = info->attrs[IBGW_A_PKEY], *vlan = info->attrs[IBGW_A_VLAN];
-	const char *why = NULL;
-	int err;
 
 	if (!pkey || !vlan)
 		return ibgw_nl_refuse(info->extack, -EINVAL,
 				      "a partition needs a P_Key and a VLAN");
-	err = ibgw_partition_add(gw, nla_get_u16(pkey), nla_get_u32(vlan), &why);
-	return ibgw_nl_refuse(info->extack, err, why);
+	return ibgw_partition_add(gw, nla_get_u16(pkey), nla_get_u32(vlan), info->extack);
 }
 
 int ibgw_nl_partition_new(struct sk_buff *request, struct genl_info *info)

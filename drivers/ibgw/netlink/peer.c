@@ -28,14 +28,12 @@ static int add_peer(struct ibgw_gateway *gw, struct genl_info *info)
 	struct ibgw_peer_settings settings = { .forced = info->attrs[IBGW_A_FORCE] };
 	struct ibgw_partition *part;
 	struct in6_addr address;
-	const char *why = NULL;
 	int err = ibgw_nl_get_address(info, &address) ?: ibgw_nl_get_vlan(gw, info, &part) ?:
 		  get_settings(info, &settings);
 
 	if (err)
 		return err;
-	err = ibgw_peer_add(part, &address, &settings, &why);
-	return ibgw_nl_refuse(info->extack, err, why);
+	return ibgw_peer_add(part, &address, &settings, info->extack);
 }
 
 int ibgw_nl_peer_new(struct sk_buff *request, struct genl_info *info)
@@ -78,10 +76,10 @@ static int fill_peer(struct sk_buff *message, struct ibgw_gateway *gw, const voi
 	bool known = ibgw_peer_source(peer, &source);
 
 	if (!known && !ibgw_peer_is_away(peer))
-		source.slid = READ_ONCE(peer->endpoint.node.lid);
+		source.slid = READ_ONCE(peer->vca.node.lid);
 	return put_peer(message, peer) ||
 	       (known && ibgw_nl_put_membership(message, source.pkey)) ||
-	       nla_put_u64_64bit(message, IBGW_A_GUID, peer->endpoint.node.guid, IBGW_A_PAD) ||
+	       nla_put_u64_64bit(message, IBGW_A_GUID, peer->vca.node.guid, IBGW_A_PAD) ||
 	       nla_put_u16(message, IBGW_A_LID, source.slid) ||
 	       nla_put_u32(message, IBGW_A_MTU, ibgw_mtu_bytes(ibgw_peer_mtu(peer))) ||
 	       nla_put_u8(message, IBGW_A_PEER_STATE, ibgw_peer_state(peer));
@@ -117,8 +115,9 @@ static int get_prefix(struct ibgw_gateway *gw, struct genl_info *info, struct ib
 		return err;
 	if (!len ||
 	    nla_get_u32(len) + hidden_bits(prefix) > sizeof(prefix->address) * BITS_PER_BYTE)
-		return ibgw_nl_refuse(info->extack, -EINVAL,
-				      "the prefix's length is missing, or too long for its address");
+		return ibgw_nl_refuse(
+			info->extack, -EINVAL,
+			"the prefix's length is missing, or too long for its address");
 	prefix->len = nla_get_u32(len) + hidden_bits(prefix);
 	return 0;
 }
@@ -131,15 +130,13 @@ static int add_prefix(struct ibgw_gateway *gw, struct genl_info *info)
 		.age = age ? nla_get_u32(age) : IBGW_DEFAULT_AGE,
 	};
 	int err = get_prefix(gw, info, &prefix) ?: get_settings(info, &prefix.settings);
-	const char *why = NULL;
 
 	if (err)
 		return err;
 	/* Beyond what a policy's range can hold. */
 	if (prefix.age > IBGW_MAX_AGE)
 		return ibgw_nl_refuse(info->extack, -ERANGE, "the age is more than a day");
-	err = ibgw_prefix_add(&prefix, &why);
-	return ibgw_nl_refuse(info->extack, err, why);
+	return ibgw_prefix_add(&prefix, info->extack);
 }
 
 int ibgw_nl_prefix_new(struct sk_buff *request, struct genl_info *info)

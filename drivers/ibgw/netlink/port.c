@@ -5,14 +5,14 @@
 #include "family.h"
 
 static int put_port(struct sk_buff *message, struct ibgw_gateway *gw,
-		    const struct ibgw_cable *cable, u8 speed, u32 rate)
+		    const struct ibgw_extport *extport, u8 speed, u32 rate)
 {
-	const struct net_device *carrier = rtnl_dereference(cable->link.carrier);
+	const struct net_device *carrier = rtnl_dereference(extport->link.carrier);
 
-	if (nla_put_u32(message, IBGW_A_PORT, cable->port->number) ||
+	if (nla_put_u32(message, IBGW_A_PORT, extport->port->number) ||
 	    nla_put_u32(message, IBGW_A_SPEED, speed) ||
 	    ibgw_nl_put_rate(message, IBGW_A_RATE, rate) ||
-	    nla_put_u8(message, IBGW_A_PORT_STATE, ibgw_port_state(cable->port)))
+	    nla_put_u8(message, IBGW_A_PORT_STATE, ibgw_port_state(extport->port)))
 		return -EMSGSIZE;
 	if (!carrier)
 		return ibgw_nl_put_hca(message, gw);
@@ -35,18 +35,18 @@ static int put_counters(struct sk_buff *message, struct ibgw_gateway *gw, u8 por
 
 static int fill_port(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
-	const struct ibgw_cable *cable = object;
-	u32 rate = min_not_zero(cable->link.wanted_rate, READ_ONCE(cable->link.far_rate));
+	const struct ibgw_extport *extport = object;
+	u32 rate = min_not_zero(extport->link.wanted_rate, READ_ONCE(extport->link.far_rate));
 
-	return put_port(message, gw, cable, READ_ONCE(cable->port->speed), rate) ||
-	       put_counters(message, gw, cable->port->number);
+	return put_port(message, gw, extport, READ_ONCE(extport->port->speed), rate) ||
+	       put_counters(message, gw, extport->port->number);
 }
 
 static int fill_port_as_set(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
-	const struct ibgw_cable *cable = object;
+	const struct ibgw_extport *extport = object;
 
-	return put_port(message, gw, cable, cable->given_speed, cable->link.wanted_rate);
+	return put_port(message, gw, extport, extport->given_speed, extport->link.wanted_rate);
 }
 
 static int get_rate(struct genl_info *info, u32 *rate)
@@ -58,20 +58,19 @@ static int get_rate(struct genl_info *info, u32 *rate)
 }
 
 /* Congestion control follows the lowest rate. */
-static int set_rate(struct ibgw_gateway *gw, struct genl_info *info, struct ibgw_cable *cable,
+static int set_rate(struct ibgw_gateway *gw, struct genl_info *info, struct ibgw_extport *extport,
 		    u32 rate)
 {
-	u32 before = cable->link.wanted_rate;
-	const char *why = NULL;
+	u32 before = extport->link.wanted_rate;
 	int err;
 
 	if (rate == before)
 		return 0;
-	ibgw_link_set_rate(&cable->link, rate);
-	err = ibgw_qos_apply(&gw->qos, &gw->qos.settings, &why);
+	ibgw_link_set_rate(&extport->link, rate);
+	err = ibgw_qos_apply(&gw->qos, &gw->qos.settings, info->extack);
 	if (err)
-		ibgw_link_set_rate(&cable->link, before);
-	return ibgw_nl_refuse(info->extack, err, why);
+		ibgw_link_set_rate(&extport->link, before);
+	return err;
 }
 
 static int add_port(struct ibgw_gateway *gw, struct genl_info *info)
@@ -79,8 +78,7 @@ static int add_port(struct ibgw_gateway *gw, struct genl_info *info)
 	struct nlattr *index = info->attrs[IBGW_A_CARRIER_IFINDEX];
 	struct net_device *carrier = index ? __dev_get_by_index(genl_info_net(info),
 								nla_get_u32(index)) : NULL;
-	struct ibgw_cable *cable;
-	const char *why = NULL;
+	struct ibgw_extport *extport;
 	u32 rate, wanted = 0;
 	int number, err;
 	u8 speed;
@@ -94,13 +92,13 @@ static int add_port(struct ibgw_gateway *gw, struct genl_info *info)
 		return ibgw_nl_refuse(info->extack, -EBUSY,
 				      "the gateway has a relay; ports need a gateway of their own");
 	ibgw_nl_take_u32(info, IBGW_A_PORT, &wanted);
-	number = ibgw_cable_add(&gw->fabric, wanted, carrier, speed, &why);
+	number = ibgw_extport_add(&gw->fabric, wanted, carrier, speed, info->extack);
 	if (number < 0)
-		return ibgw_nl_refuse(info->extack, number, why);
-	cable = ibgw_cable_at(&gw->fabric, number);
-	err = set_rate(gw, info, cable, rate) ?: ibgw_nl_reply(info, fill_port, gw, cable);
+		return number;
+	extport = ibgw_extport_at(&gw->fabric, number);
+	err = set_rate(gw, info, extport, rate) ?: ibgw_nl_reply(info, fill_port, gw, extport);
 	if (err)
-		ibgw_cable_remove(cable);
+		ibgw_extport_remove(extport);
 	return err;
 }
 
@@ -109,21 +107,21 @@ int ibgw_nl_port_new(struct sk_buff *request, struct genl_info *info)
 	return ibgw_nl_handle(info, add_port);
 }
 
-struct ibgw_cable *ibgw_nl_get_cable(struct ibgw_gateway *gw, struct genl_info *info)
+struct ibgw_extport *ibgw_nl_get_cable(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct nlattr *number = info->attrs[IBGW_A_PORT];
 
-	return (number ? ibgw_cable_at(&gw->fabric, nla_get_u32(number)) : NULL) ?:
+	return (number ? ibgw_extport_at(&gw->fabric, nla_get_u32(number)) : NULL) ?:
 	       ERR_PTR(ibgw_nl_refuse(info->extack, -ENOENT, "the gateway has no such port"));
 }
 
 static int set_port(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	struct ibgw_cable *cable = ibgw_nl_get_cable(gw, info);
+	struct ibgw_extport *extport = ibgw_nl_get_cable(gw, info);
 	u32 rate;
-	int err = IS_ERR(cable) ? PTR_ERR(cable) : get_rate(info, &rate);
+	int err = IS_ERR(extport) ? PTR_ERR(extport) : get_rate(info, &rate);
 
-	return err || !info->attrs[IBGW_A_RATE] ? err : set_rate(gw, info, cable, rate);
+	return err || !info->attrs[IBGW_A_RATE] ? err : set_rate(gw, info, extport, rate);
 }
 
 int ibgw_nl_port_set(struct sk_buff *request, struct genl_info *info)
@@ -133,14 +131,14 @@ int ibgw_nl_port_set(struct sk_buff *request, struct genl_info *info)
 
 static int delete_port(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	struct ibgw_cable *cable = ibgw_nl_get_cable(gw, info);
+	struct ibgw_extport *extport = ibgw_nl_get_cable(gw, info);
 
-	if (IS_ERR(cable))
-		return PTR_ERR(cable);
-	if (cable->port->number == IBGW_HCA_PORT)
+	if (IS_ERR(extport))
+		return PTR_ERR(extport);
+	if (extport->port->number == IBGW_HCA_PORT)
 		return ibgw_nl_refuse(info->extack, -EINVAL,
 				      "that is the local HCA's port, which goes with the gateway");
-	ibgw_cable_remove(cable);
+	ibgw_extport_remove(extport);
 	return 0;
 }
 
@@ -152,8 +150,8 @@ int ibgw_nl_port_del(struct sk_buff *request, struct genl_info *info)
 static const void *find_port(struct ibgw_gateway *gw, unsigned long *number)
 {
 	for (; *number <= IBGW_HCA_PORT; ++*number)
-		if (ibgw_cable_at(&gw->fabric, *number))
-			return ibgw_cable_at(&gw->fabric, *number);
+		if (ibgw_extport_at(&gw->fabric, *number))
+			return ibgw_extport_at(&gw->fabric, *number);
 	return NULL;
 }
 

@@ -11,10 +11,7 @@ void ibgw_nl_take_u32(struct genl_info *info, int type, u32 *setting)
 int ibgw_nl_apply(struct ibgw_gateway *gw, struct genl_info *info,
 		  const struct ibgw_qos_settings *settings)
 {
-	const char *why = NULL;
-	int err = ibgw_qos_apply(&gw->qos, settings, &why);
-
-	return ibgw_nl_refuse(info->extack, err, why);
+	return ibgw_qos_apply(&gw->qos, settings, info->extack);
 }
 
 static int set_qos(struct ibgw_gateway *gw, struct genl_info *info)
@@ -102,7 +99,7 @@ static int fill_priority(struct sk_buff *message, struct ibgw_gateway *gw, const
 {
 	const struct ibgw_priority_settings *settings = object;
 	u8 priority = settings - gw->qos.settings.priorities;
-	const struct ibgw_plan *plan = ibgw_qos_plan(&gw->qos);
+	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&gw->qos);
 	int i;
 
 	for (i = 0; i < IBGW_PRIO_COUNTERS; i++)
@@ -111,9 +108,9 @@ static int fill_priority(struct sk_buff *message, struct ibgw_gateway *gw, const
 			return -EMSGSIZE;
 	return nla_put_u32(message, IBGW_A_PRIORITY, priority) ||
 	       (settings->sl != IBGW_SL_OF_PATH && nla_put_u8(message, IBGW_A_SL, settings->sl)) ||
-	       nla_put_u8(message, IBGW_A_DSCP, plan->dscp[priority]) ||
-	       put_limits(message, &plan->queueing.limits[priority],
-			  plan->queueing.lossless & BIT(priority)) ||
+	       nla_put_u8(message, IBGW_A_DSCP, profile->dscp[priority]) ||
+	       put_limits(message, &profile->queueing.limits[priority],
+			  profile->queueing.lossless & BIT(priority)) ||
 	       nla_put_u32(message, IBGW_A_DEPTH_TO_IB, ibgw_qos_depth(&gw->qos, priority, true)) ||
 	       nla_put_u32(message, IBGW_A_DEPTH_TO_ETH, ibgw_qos_depth(&gw->qos, priority, false));
 }

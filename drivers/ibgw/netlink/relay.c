@@ -54,11 +54,14 @@ static int add_relay(struct ibgw_gateway *gw, struct genl_info *info)
 	const struct nlattr *services[IBGW_MAX_SERVICES];
 	const char *why = get_settings(info, &settings) ?: get_services(info, &settings, services);
 	unsigned int service;
-	int err = why ? -EINVAL : ibgw_relay_add(gw, &settings, &why, &service);
+	int err;
 
+	if (why)
+		return ibgw_nl_refuse(info->extack, -EINVAL, why);
+	err = ibgw_relay_add(gw, &settings, info->extack, &service);
 	if (err == -EADDRINUSE)
 		NL_SET_BAD_ATTR(info->extack, services[service]);
-	return ibgw_nl_refuse(info->extack, err, why);
+	return err;
 }
 
 int ibgw_nl_relay_new(struct sk_buff *request, struct genl_info *info)

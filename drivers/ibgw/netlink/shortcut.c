@@ -6,18 +6,17 @@
 static int change(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	const struct nlattr *index = info->attrs[IBGW_A_UPLINK_IFINDEX];
-	const char *why = "the interface has no shortcut of that gateway";
 	struct net_device *dev;
-	int err;
 
 	if (!index)
 		return ibgw_nl_refuse(info->extack, -EINVAL, "the request names no interface");
 	dev = __dev_get_by_index(genl_info_net(info), nla_get_u32(index));
 	if (!dev)
 		return ibgw_nl_refuse(info->extack, -ENODEV, "there is no such interface");
-	err = info->genlhdr->cmd == IBGW_CMD_SHORTCUT_NEW ? ibgw_shortcut_add(gw, dev, &why) :
-							    ibgw_shortcut_del(gw, dev);
-	return ibgw_nl_refuse(info->extack, err, why);
+	if (info->genlhdr->cmd == IBGW_CMD_SHORTCUT_NEW)
+		return ibgw_shortcut_add(gw, dev, info->extack);
+	return ibgw_nl_refuse(info->extack, ibgw_shortcut_del(gw, dev),
+			      "the interface has no shortcut of that gateway");
 }
 
 int ibgw_nl_shortcut_change(struct sk_buff *request, struct genl_info *info)

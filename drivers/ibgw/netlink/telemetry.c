@@ -4,7 +4,7 @@
 
 static int set_telemetry(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	struct ibgw_meter_settings settings = gw->meters.settings;
+	struct ibgw_telemetry_settings settings = gw->meters.settings;
 
 	if (info->attrs[IBGW_A_ENABLED])
 		settings.enabled = nla_get_u32(info->attrs[IBGW_A_ENABLED]);
@@ -16,7 +16,7 @@ static int set_telemetry(struct ibgw_gateway *gw, struct genl_info *info)
 		return ibgw_nl_refuse(info->extack, -ERANGE, "the sample is at most a million");
 	if (settings.age > IBGW_MAX_FLOW_AGE)
 		return ibgw_nl_refuse(info->extack, -ERANGE, "the age is more than a day");
-	ibgw_meters_set(gw, &settings);
+	ibgw_flow_stats_set(gw, &settings);
 	return 0;
 }
 
@@ -27,7 +27,7 @@ int ibgw_nl_telemetry_set(struct sk_buff *request, struct genl_info *info)
 
 static int fill_telemetry(struct sk_buff *message, struct ibgw_gateway *gw, const void *unused)
 {
-	const struct ibgw_meter_settings *settings = &gw->meters.settings;
+	const struct ibgw_telemetry_settings *settings = &gw->meters.settings;
 
 	return nla_put_u32(message, IBGW_A_ENABLED, settings->enabled) ||
 	       nla_put_u32(message, IBGW_A_SAMPLE, settings->sample) ||
@@ -64,7 +64,7 @@ static const void *find_flow(struct ibgw_gateway *gw, unsigned long *index)
 
 static int fill_flow(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
-	const struct ibgw_meter *meter = object;
+	const struct ibgw_flow_stats *meter = object;
 	unsigned long used = READ_ONCE(meter->used);
 
 	return put_direction(message, meter->key.to_ib) ||

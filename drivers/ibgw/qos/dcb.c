@@ -18,10 +18,10 @@ static int refuse(struct net_device *dev, int err, const char *why)
 
 static int apply(struct ibgw_qos *qos, const struct ibgw_qos_settings *settings)
 {
-	const char *why = NULL;
-	int err = ibgw_qos_apply(qos, settings, &why);
+	struct netlink_ext_ack extack = {};
+	int err = ibgw_qos_apply(qos, settings, &extack);
 
-	return refuse(qos->dev, err, why);
+	return refuse(qos->dev, err, extack._msg);
 }
 
 static int get_ets(struct net_device *dev, struct ieee_ets *ets)
@@ -77,7 +77,7 @@ static int get_buffer(struct net_device *dev, struct dcbnl_buffer *buffer)
 	memset(buffer, 0, sizeof(*buffer));
 	memcpy(buffer->buffer_size, qos->settings.buffer_sizes, sizeof(buffer->buffer_size));
 	for (i = 0; i < IBGW_PRIORITIES; i++) {
-		u32 size = ibgw_qos_plan(qos)->queueing.limits[i].size;
+		u32 size = ibgw_qos_profile(qos)->queueing.limits[i].size;
 		u8 index = qos->settings.priorities[i].buffer;
 
 		buffer->prio2buffer[i] = index;

@@ -33,11 +33,11 @@ static noinline void look_at_backlog(struct ibgw_qos *qos, u8 priority)
 	const struct ibgw_queueing *queueing;
 
 	ibgw_packets_begin();
-	queueing = &ibgw_qos_plan(qos)->queueing;
+	queueing = &ibgw_qos_profile(qos)->queueing;
 	if (queueing->lossless & BIT(priority) &&
 	    ibgw_queue_backlog(qos->dev, priority) >= queueing->limits[priority].xoff &&
 	    !test_and_set_bit(priority, &qos->backlogged))
-		ibgw_pushback_review(qos);
+		ibgw_pfc_tx_review(qos);
 	ibgw_packets_end();
 }
 
@@ -51,7 +51,7 @@ u16 ibgw_select_queue(struct net_device *dev, struct sk_buff *skb, struct net_de
 	u16 index;
 
 	rcu_read_lock();
-	skb->priority = ibgw_classify(ibgw_qos_plan(qos), skb);
+	skb->priority = ibgw_classify(ibgw_qos_profile(qos), skb);
 	rcu_read_unlock();
 	index = ibgw_queue_of(dev, skb->priority);
 	if (unlikely(netif_tx_queue_stopped(netdev_get_tx_queue(dev, index))))

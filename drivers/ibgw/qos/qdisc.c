@@ -23,7 +23,7 @@ void ibgw_band_hold(struct ibgw_uplink *uplink, u8 priority, bool hold)
 		return;
 	band->holding = hold;
 	ibgw_packets_begin();
-	ibgw_fabric_hold(uplink->qos->fabric, priority, hold);
+	ibgw_fabric_backpressure(uplink->qos->fabric, priority, hold);
 	ibgw_packets_end();
 }
 
@@ -51,10 +51,10 @@ static struct sk_buff *take(struct Qdisc *sch, struct sk_buff_head *queue)
 }
 
 /* The part of a gateway: ECN first, and then the credits of whoever sends. */
-static void push_back(struct ibgw_uplink *uplink, const struct ibgw_plan *plan, u8 priority,
-		      struct sk_buff *skb)
+static void push_back(struct ibgw_uplink *uplink, const struct ibgw_qos_profile *profile,
+		      u8 priority, struct sk_buff *skb)
 {
-	const struct ibgw_thresholds *limits = &plan->queueing.limits[priority];
+	const struct ibgw_thresholds *limits = &profile->queueing.limits[priority];
 	u32 depth = uplink->bands[priority].depth;
 
 	ibgw_count_peak(uplink->qos->fabric->stats, priority, IBGW_PRIO_PEAK_TO_ETH, depth);
@@ -62,33 +62,34 @@ static void push_back(struct ibgw_uplink *uplink, const struct ibgw_plan *plan, 
 		return;
 	if (ibgw_should_mark(limits, depth, get_random_u16()) && INET_ECN_set_ce(skb)) {
 		ibgw_uplink_count(uplink, priority, IBGW_PRIO_CE_MARKS, 1);
-		ibgw_pushback_marked(uplink->qos, skb);
+		ibgw_pfc_tx_marked(uplink->qos, skb);
 	}
-	if (depth >= limits->xoff && plan->queueing.lossless & BIT(priority))
+	if (depth >= limits->xoff && profile->queueing.lossless & BIT(priority))
 		ibgw_band_hold(uplink, priority, true);
 }
 
-static enum ibgw_drop admit(const struct ibgw_uplink *uplink, const struct ibgw_plan *plan,
-			    u8 priority, u32 depth)
+static enum ibgw_drop admit(const struct ibgw_uplink *uplink,
+			    const struct ibgw_qos_profile *profile, u8 priority, u32 depth)
 {
 	if (unlikely(uplink->storming & BIT(priority)))
 		return IBGW_DROP_PAUSE_STORM;
-	if (likely(depth <= (uplink->qos ? plan->queueing.limits[priority].size : uplink->limit)))
+	if (likely(depth <=
+		   (uplink->qos ? profile->queueing.limits[priority].size : uplink->limit)))
 		return IBGW_PASS;
-	return plan->queueing.lossless & BIT(priority) ? IBGW_DROP_HEADROOM_FULL :
+	return profile->queueing.lossless & BIT(priority) ? IBGW_DROP_HEADROOM_FULL :
 							 IBGW_DROP_BUFFER_FULL;
 }
 
 int ibgw_qdisc_enqueue(struct sk_buff *skb, struct Qdisc *sch, struct sk_buff **to_free)
 {
 	struct ibgw_uplink *uplink = qdisc_priv(sch);
-	const struct ibgw_plan *plan = ibgw_uplink_plan(uplink);
-	u8 priority = ibgw_classify(plan, skb);
+	const struct ibgw_qos_profile *profile = ibgw_uplink_plan(uplink);
+	u8 priority = ibgw_classify(profile, skb);
 	struct ibgw_band *band = &uplink->bands[priority];
 	u32 depth = band->depth + ibgw_queue_cost(qdisc_pkt_len(skb));
 	enum ibgw_drop drop;
 
-	*entered(skb) = uplink->qos ? ibgw_timing_claim(uplink->qos->fabric->stats, skb) : 0;
+	*entered(skb) = uplink->qos ? ibgw_timing_resume(uplink->qos->fabric->stats, skb) : 0;
 	if (unlikely(skb->protocol == htons(ETH_P_PAUSE))) {
 		/* The newest says all that the far end needs to know. */
 		if (skb_queue_len(&uplink->control) == CONTROL_LIMIT)
@@ -96,7 +97,7 @@ int ibgw_qdisc_enqueue(struct sk_buff *skb, struct Qdisc *sch, struct sk_buff **
 		put(sch, &uplink->control, skb);
 		return NET_XMIT_SUCCESS;
 	}
-	drop = admit(uplink, plan, priority, depth);
+	drop = admit(uplink, profile, priority, depth);
 	if (unlikely(drop)) {
 		count_drop(uplink, priority, drop);
 		return qdisc_drop(skb, sch, to_free);
@@ -107,7 +108,7 @@ int ibgw_qdisc_enqueue(struct sk_buff *skb, struct Qdisc *sch, struct sk_buff **
 		skb->vlan_tci = (skb->vlan_tci & ~VLAN_PRIO_MASK) | priority << VLAN_PRIO_SHIFT;
 	WRITE_ONCE(band->depth, depth);
 	if (uplink->qos)
-		push_back(uplink, plan, priority, skb);
+		push_back(uplink, profile, priority, skb);
 	put(sch, &band->packets, skb);
 	uplink->backlogged |= BIT(priority);
 	return NET_XMIT_SUCCESS;

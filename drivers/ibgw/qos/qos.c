@@ -17,7 +17,7 @@ struct ibgw_qos *ibgw_qos_of(struct net_device *dev)
 static void survey(struct ibgw_qos *qos, struct ibgw_ethernet *ethernet)
 {
 	const struct ibgw_uplink *uplink;
-	const struct ibgw_cable *cable;
+	const struct ibgw_extport *extport;
 	int i;
 
 	memset(ethernet, 0, sizeof(*ethernet));
@@ -33,10 +33,10 @@ static void survey(struct ibgw_qos *qos, struct ibgw_ethernet *ethernet)
 						    min_not_zero(uplink->rate, uplink->speed));
 	}
 	for (i = 1; i <= IBGW_HCA_PORT; i++) {
-		cable = ibgw_cable_at(qos->fabric, i);
-		if (cable)
+		extport = ibgw_extport_at(qos->fabric, i);
+		if (extport)
 			ethernet->bottleneck = min_not_zero(ethernet->bottleneck,
-							    cable->link.wanted_rate);
+							    extport->link.wanted_rate);
 	}
 	ethernet->mtu = min(ethernet->mtu ?: IBGW_NETDEV_MTU, qos->dev->mtu);
 	ethernet->fastest = ethernet->fastest ?: NOMINAL_SPEED;
@@ -56,33 +56,38 @@ static int tell_nics(struct ibgw_qos *qos, const struct ibgw_qos_settings *setti
 }
 
 /* @settings may be the gateway's own, when only its uplinks have changed. */
-int ibgw_qos_apply(struct ibgw_qos *qos, const struct ibgw_qos_settings *settings, const char **why)
+int ibgw_qos_apply(struct ibgw_qos *qos, const struct ibgw_qos_settings *settings,
+		   struct netlink_ext_ack *extack)
 {
-	struct ibgw_plan *old, *plan = kzalloc(sizeof(*plan), GFP_KERNEL);
+	struct ibgw_qos_profile *old, *profile = kzalloc(sizeof(*profile), GFP_KERNEL);
 	struct ibgw_ethernet ethernet;
+	const char *refusal;
 	int err;
 
-	if (!plan)
+	if (!profile)
 		return -ENOMEM;
 	survey(qos, &ethernet);
-	*why = ibgw_plan_derive(plan, settings, &ethernet);
-	err = *why ? -EINVAL : tell_nics(qos, settings);
+	refusal = ibgw_profile_derive(profile, settings, &ethernet);
+	if (refusal) {
+		kfree(profile);
+		return ibgw_nl_refuse(extack, -EINVAL, refusal);
+	}
+	err = tell_nics(qos, settings);
 	if (err) {
-		if (!*why)
-			tell_nics(qos, &qos->settings);
-		*why = *why ?: "an uplink's NIC refuses that PFC setting";
-		kfree(plan);
+		tell_nics(qos, &qos->settings);
+		NL_SET_ERR_MSG(extack, "an uplink's NIC refuses that PFC setting");
+		kfree(profile);
 		return err;
 	}
 
 	if (settings != &qos->settings)
 		qos->settings = *settings;
-	old = rcu_replace_pointer(qos->plan, plan, lockdep_rtnl_is_held());
-	ibgw_fabric_set_queueing(qos->fabric, &plan->queueing);
+	old = rcu_replace_pointer(qos->profile, profile, lockdep_rtnl_is_held());
+	ibgw_fabric_set_queueing(qos->fabric, &profile->queueing);
 	if (old)
 		kfree_rcu(old, rcu);
 	local_bh_disable();
-	ibgw_pushback_review(qos);
+	ibgw_pfc_tx_review(qos);
 	local_bh_enable();
 	return 0;
 }
@@ -90,9 +95,9 @@ int ibgw_qos_apply(struct ibgw_qos *qos, const struct ibgw_qos_settings *setting
 /* The deepest of a priority's queues in one direction. */
 u32 ibgw_qos_depth(struct ibgw_qos *qos, u8 priority, bool to_ib)
 {
-	u8 sl = ibgw_plan_sl(ibgw_qos_plan(qos), priority, 0);
+	u8 sl = ibgw_profile_sl(ibgw_qos_profile(qos), priority, 0);
 	const struct ibgw_uplink *uplink;
-	const struct ibgw_cable *cable;
+	const struct ibgw_extport *extport;
 	u32 depth = 0;
 	int i;
 	u8 vl;
@@ -103,26 +108,24 @@ u32 ibgw_qos_depth(struct ibgw_qos *qos, u8 priority, bool to_ib)
 			depth = max(depth, READ_ONCE(uplink->bands[priority].depth));
 	}
 	for (i = 1; i <= IBGW_HCA_PORT && to_ib; i++) {
-		cable = ibgw_cable_at(qos->fabric, i);
-		if (!cable)
+		extport = ibgw_extport_at(qos->fabric, i);
+		if (!extport)
 			continue;
-		vl = ibgw_port_vl(cable->port,
-				  ibgw_node_sl_map(cable->port->node, IBGW_HCA_PORT + 1, i), sl);
+		vl = ibgw_port_vl(extport->port,
+				  ibgw_node_sl_map(extport->port->node, IBGW_HCA_PORT + 1, i), sl);
 		if (vl != IBGW_VL15)
-			depth = max(depth, ibgw_link_depth(&cable->link, vl));
+			depth = max(depth, ibgw_link_depth(&extport->link, vl));
 	}
 	return depth;
 }
 
 int ibgw_qos_start(struct ibgw_qos *qos, struct net_device *dev, struct ibgw_fabric *fabric)
 {
-	const char *why;
-
 	qos->dev = dev;
 	qos->fabric = fabric;
 	ibgw_settings_default(&qos->settings);
-	ibgw_pushback_start(qos);
-	return ibgw_qos_apply(qos, &qos->settings, &why);
+	ibgw_pfc_tx_start(qos);
+	return ibgw_qos_apply(qos, &qos->settings, NULL);
 }
 
 /* Also after a failed start. */
@@ -133,10 +136,10 @@ void ibgw_qos_stop(struct ibgw_qos *qos)
 	for (i = 0; i < IBGW_MAX_UPLINKS; i++)
 		if (rtnl_dereference(qos->uplinks[i]))
 			ibgw_uplink_leave(rtnl_dereference(qos->uplinks[i]));
-	ibgw_pushback_stop(qos);
+	ibgw_pfc_tx_stop(qos);
 }
 
 void ibgw_qos_destroy(struct ibgw_qos *qos)
 {
-	kfree(rcu_dereference_protected(qos->plan, true));
+	kfree(rcu_dereference_protected(qos->profile, true));
 }

@@ -9,7 +9,7 @@
 #include <linux/notifier.h>
 #include <uapi/linux/ibgw.h>
 
-#include "plan.h"
+#include "profile.h"
 
 #define IBGW_MAX_UPLINKS	8
 /* Room for RoCEv2's largest packet. */
@@ -26,12 +26,12 @@ struct ibgw_qos {
 	/* An uplink has marked this frame; under its qdisc's lock. Set before the start. */
 	void (*marked)(struct ibgw_qos *qos, const struct sk_buff *skb);
 	struct ibgw_qos_settings settings;
-	struct ibgw_plan __rcu *plan;
+	struct ibgw_qos_profile __rcu *profile;
 	struct ibgw_uplink __rcu *uplinks[IBGW_MAX_UPLINKS];
 
 	/* Senders set these bits, and schedule the poll. It clears them, and owns the rest. */
 	DECLARE_BITMAP(filled[IBGW_PRIORITIES], IBGW_ALL_LANES);	/* to xoff, by priority */
-	DECLARE_BITMAP(crowded[IBGW_PRIORITIES], IBGW_ALL_LANES);	/* by transmit queue */
+	DECLARE_BITMAP(congested[IBGW_PRIORITIES], IBGW_ALL_LANES);	/* by transmit queue */
 	unsigned long backlogged;	/* priorities at xoff in a stock qdisc */
 	unsigned long urged;		/* priorities that a sender has paused by itself */
 	u64 next_urging;		/* theirs too; a race only sends a pause more */
@@ -59,9 +59,10 @@ struct ibgw_event {
 /* Called with a struct ibgw_event, in atomic context. */
 extern struct atomic_notifier_head ibgw_events;
 
-static inline const struct ibgw_plan *ibgw_qos_plan(const struct ibgw_qos *qos)
+static inline const struct ibgw_qos_profile *ibgw_qos_profile(const struct ibgw_qos *qos)
 {
-	return rcu_dereference_check(qos->plan, rcu_read_lock_bh_held() || lockdep_rtnl_is_held());
+	return rcu_dereference_check(qos->profile,
+				     rcu_read_lock_bh_held() || lockdep_rtnl_is_held());
 }
 
 /* NL_SET_ERR_MSG() takes only literals. @why is static, or NULL if @err says it all. */
@@ -87,7 +88,7 @@ void ibgw_qos_stop(struct ibgw_qos *qos);
 void ibgw_qos_destroy(struct ibgw_qos *qos);
 struct ibgw_qos *ibgw_qos_of(struct net_device *dev);
 int ibgw_qos_apply(struct ibgw_qos *qos, const struct ibgw_qos_settings *settings,
-		   const char **why);
+		   struct netlink_ext_ack *extack);
 u32 ibgw_qos_depth(struct ibgw_qos *qos, u8 priority, bool to_ib);
 
 /* netdev.c */
@@ -96,15 +97,15 @@ int ibgw_setup_tc(struct net_device *dev, enum tc_setup_type type, void *data);
 u16 ibgw_queue_of(const struct net_device *dev, u8 priority);
 u32 ibgw_queue_backlog(struct net_device *dev, u8 priority);
 
-/* pushback.c */
-void ibgw_pushback_marked(struct ibgw_qos *qos, const struct sk_buff *skb);
-void ibgw_pushback_start(struct ibgw_qos *qos);
-void ibgw_pushback_stop(struct ibgw_qos *qos);
-void ibgw_pushback_crowded(struct ibgw_qos *qos, const struct ibgw_cable *cable, u8 vl, u8 priority,
-			   u32 depth);
+/* pfc_tx.c */
+void ibgw_pfc_tx_marked(struct ibgw_qos *qos, const struct sk_buff *skb);
+void ibgw_pfc_tx_start(struct ibgw_qos *qos);
+void ibgw_pfc_tx_stop(struct ibgw_qos *qos);
+void ibgw_pfc_tx_congested(struct ibgw_qos *qos, const struct ibgw_extport *extport, u8 vl,
+			   u8 priority, u32 depth);
 
 /* With bottom halves off. */
-static inline void ibgw_pushback_review(struct ibgw_qos *qos)
+static inline void ibgw_pfc_tx_review(struct ibgw_qos *qos)
 {
 	napi_schedule(&qos->napi);
 }

@@ -11,7 +11,7 @@
 #define UNKNOWN_SPEED	1000000		/* kbit/s; virtio names none */
 
 LIST_HEAD(ibgw_all_uplinks);
-struct ibgw_plan ibgw_lone_plan __ro_after_init;
+struct ibgw_qos_profile ibgw_default_profile __ro_after_init;
 
 static const struct nla_policy options_policy[IBGW_A_MAX + 1] = {
 	[IBGW_A_IFINDEX] = { .type = NLA_U32 },
@@ -64,7 +64,6 @@ static struct ibgw_uplink __rcu **slot_of(struct ibgw_qos *qos, const struct ibg
 void ibgw_uplink_leave(struct ibgw_uplink *uplink)
 {
 	struct ibgw_qos *qos = uplink->qos;
-	const char *why;
 
 	if (!qos)
 		return;
@@ -74,16 +73,19 @@ void ibgw_uplink_leave(struct ibgw_uplink *uplink)
 		ibgw_dcb_write_pfc(ibgw_uplink_dev(uplink), uplink->original_pfc);
 	uplink->offloaded = false;
 	/* If this fails, the thresholds stay as they were for more uplinks. */
-	ibgw_qos_apply(qos, &qos->settings, &why);
+	ibgw_qos_apply(qos, &qos->settings, NULL);
 }
 
-static int join(struct ibgw_uplink *uplink, const struct options *options, const char **why)
+static int join(struct ibgw_uplink *uplink, const struct options *options,
+		struct netlink_ext_ack *extack)
 {
 	struct ibgw_uplink __rcu **slot = slot_of(options->qos, NULL);
 	int err;
 
 	if (!slot) {
-		*why = "the gateway has its limit of " __stringify(IBGW_MAX_UPLINKS) " uplinks";
+		NL_SET_ERR_MSG(extack,
+			       "the gateway has its limit of "
+			       __stringify(IBGW_MAX_UPLINKS) " uplinks");
 		return -ENOSPC;
 	}
 	uplink->mode = options->mode;
@@ -91,7 +93,7 @@ static int join(struct ibgw_uplink *uplink, const struct options *options, const
 			    ibgw_dcb_read_pfc(ibgw_uplink_dev(uplink), &uplink->original_pfc);
 	set_gateway(uplink, options->qos);
 	rcu_assign_pointer(*slot, uplink);
-	err = ibgw_qos_apply(options->qos, &options->qos->settings, why);
+	err = ibgw_qos_apply(options->qos, &options->qos->settings, extack);
 	if (err)
 		ibgw_uplink_leave(uplink);
 	return err;
@@ -162,12 +164,12 @@ static int change(struct Qdisc *sch, struct nlattr *nest, struct netlink_ext_ack
 
 	set_limits(uplink, &options);
 	if (options.qos != before.qos)
-		err = join(uplink, &options, &why);
+		err = join(uplink, &options, extack);
 	else if (options.qos)
-		err = ibgw_qos_apply(options.qos, &options.qos->settings, &why);
+		err = ibgw_qos_apply(options.qos, &options.qos->settings, extack);
 	if (err)
 		set_limits(uplink, &before);
-	return ibgw_nl_refuse(extack, err, why);
+	return err;
 }
 
 static const char *check_place(struct Qdisc *sch)
@@ -243,12 +245,13 @@ static struct Qdisc_ops qdisc_ops __read_mostly = {
 /* A new MTU that the settings cannot live with is refused. A new speed cannot be. */
 static int follow_device(struct ibgw_qos *qos, struct net_device *dev, bool may_refuse)
 {
-	const char *why = "there is no memory";
-	int err = ibgw_qos_apply(qos, &qos->settings, &why);
+	struct netlink_ext_ack extack = {};
+	int err = ibgw_qos_apply(qos, &qos->settings, &extack);
 
 	if (err)
 		net_warn_ratelimited("%s: cannot follow the new %s of %s: %s\n", qos->dev->name,
-				     may_refuse ? "MTU" : "speed", dev->name, why);
+				     may_refuse ? "MTU" : "speed", dev->name,
+				     extack._msg ?: "there is no memory");
 	return notifier_from_errno(may_refuse ? err : 0);
 }
 
@@ -309,7 +312,7 @@ int __init ibgw_qos_module_init(void)
 	int err;
 
 	ibgw_settings_default(&settings);
-	ibgw_plan_derive(&ibgw_lone_plan, &settings, &ethernet);
+	ibgw_profile_derive(&ibgw_default_profile, &settings, &ethernet);
 	err = register_netdevice_notifier(&netdev_notifier);
 	if (err)
 		return err;

@@ -48,7 +48,7 @@ struct ibgw_uplink {
 
 /* uplink.c. RTNL guards the list. */
 extern struct list_head ibgw_all_uplinks;
-extern struct ibgw_plan ibgw_lone_plan;
+extern struct ibgw_qos_profile ibgw_default_profile;
 void ibgw_uplink_leave(struct ibgw_uplink *uplink);
 
 /* The rest is under the qdisc's lock, apart from ibgw_pause_receive(). */
@@ -60,7 +60,7 @@ void ibgw_qdisc_reset(struct Qdisc *sch);
 void ibgw_band_discard(struct ibgw_uplink *uplink, u8 priority, enum ibgw_drop reason);
 void ibgw_band_hold(struct ibgw_uplink *uplink, u8 priority, bool hold);
 
-/* obey.c */
+/* pfc_rx.c */
 int ibgw_pause_receive(struct sk_buff *skb, struct net_device *dev, struct packet_type *tap,
 		       struct net_device *orig_dev);
 u64 ibgw_pauses_review(struct ibgw_uplink *uplink, u64 now);
@@ -71,9 +71,9 @@ static inline struct net_device *ibgw_uplink_dev(const struct ibgw_uplink *uplin
 	return qdisc_dev(uplink->sch);
 }
 
-static inline const struct ibgw_plan *ibgw_uplink_plan(const struct ibgw_uplink *uplink)
+static inline const struct ibgw_qos_profile *ibgw_uplink_plan(const struct ibgw_uplink *uplink)
 {
-	return uplink->qos ? ibgw_qos_plan(uplink->qos) : &ibgw_lone_plan;
+	return uplink->qos ? ibgw_qos_profile(uplink->qos) : &ibgw_default_profile;
 }
 
 static inline void ibgw_uplink_count(struct ibgw_uplink *uplink, u8 priority,

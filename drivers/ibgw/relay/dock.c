@@ -74,7 +74,7 @@ static const char *check_device(struct ib_device *device, u32 port)
 }
 
 /* An ib_cm listener has its service to itself, so a local program's is noticed here. */
-static int listen(struct ibgw_dock *dock, const char **why, unsigned int *service)
+static int listen(struct ibgw_dock *dock, struct netlink_ext_ack *extack, unsigned int *service)
 {
 	const struct ibgw_relay_settings *settings = &dock->relay->settings;
 	struct ib_cm_id *id;
@@ -89,7 +89,8 @@ static int listen(struct ibgw_dock *dock, const char **why, unsigned int *servic
 			err = ib_cm_listen(id, ibgw_service_id(settings->services[*service],
 							       datagram));
 			if (err == -EBUSY)
-				*why = "a local program already listens on that port";
+				NL_SET_ERR_MSG(extack,
+					       "a local program already listens on that port");
 			if (err)
 				return err == -EBUSY ? -EADDRINUSE : err;
 		}
@@ -129,7 +130,7 @@ static void init(struct ibgw_dock *dock)
 
 /* Becomes the relay's. The caller holds what guards that. */
 struct ibgw_dock *ibgw_dock_create(struct ibgw_relay *relay, struct ib_device *device,
-				   const char **why, unsigned int *service)
+				   struct netlink_ext_ack *extack, unsigned int *service)
 {
 	const char *unfit = check_device(device, relay->settings.port);
 	struct ibgw_dock *dock = unfit ? NULL : kvzalloc(sizeof(*dock), GFP_KERNEL);
@@ -137,7 +138,8 @@ struct ibgw_dock *ibgw_dock_create(struct ibgw_relay *relay, struct ib_device *d
 	int err;
 
 	if (IS_ERR(pd)) {
-		*why = unfit ?: *why;
+		if (unfit)
+			ibgw_nl_refuse(extack, -EINVAL, unfit);
 		kvfree(dock);
 		return ERR_CAST(pd);
 	}
@@ -156,7 +158,7 @@ struct ibgw_dock *ibgw_dock_create(struct ibgw_relay *relay, struct ib_device *d
 	rcu_assign_pointer(relay->dock, dock);
 	queue_delayed_work(system_dfl_wq, &dock->tick, 0);
 
-	err = listen(dock, why, service);
+	err = listen(dock, extack, service);
 	if (!err)
 		return dock;
 	ibgw_dock_destroy(dock);

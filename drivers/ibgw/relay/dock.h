@@ -148,7 +148,7 @@ extern struct workqueue_struct *ibgw_relay_queue;
 
 /* dock.c */
 struct ibgw_dock *ibgw_dock_create(struct ibgw_relay *relay, struct ib_device *device,
-				   const char **why, unsigned int *service);
+				   struct netlink_ext_ack *extack, unsigned int *service);
 void ibgw_dock_destroy(struct ibgw_dock *dock);
 
 /* buffer.c. A buffer is the CPU's, except between lending and reclaiming. */
@@ -214,7 +214,7 @@ static inline u8 ibgw_dock_priority(struct ibgw_dock *dock, u8 sl)
 	u8 priority;
 
 	rcu_read_lock();
-	priority = ibgw_qos_plan(&dock->gw->qos)->queueing.priority_of_sl[sl % IBGW_SLS];
+	priority = ibgw_qos_profile(&dock->gw->qos)->queueing.priority_of_sl[sl % IBGW_SLS];
 	rcu_read_unlock();
 	return priority;
 }

@@ -57,8 +57,8 @@ static void count(struct ibgw_partition *part, const struct ibgw_ends *ends,
 	ibgw_count(stats, to_ib ? IBGW_TO_IB_PACKETS : IBGW_TO_ROCE_PACKETS);
 	ibgw_count_many(stats, to_ib ? IBGW_TO_IB_BYTES : IBGW_TO_ROCE_BYTES, pkt->payload_len);
 	if (ibgw_gateway_meters(part->gw))
-		ibgw_meter_packet(part, skb, pkt, to_ib ? &ends->peer : &ends->host,
-				  to_ib ? &ends->host : &ends->peer, to_ib, 0);
+		ibgw_flow_stats_packet(part, skb, pkt, to_ib ? &ends->peer : &ends->host,
+				       to_ib ? &ends->host : &ends->peer, to_ib, 0);
 }
 
 /* Takes a packet that lacks network headers and ICRC. Only a MAD may be sent while transmitting. */

@@ -39,42 +39,52 @@ static bool is_taken(const struct ib_device *device, u32 port)
 	return false;
 }
 
-static int dock(struct ibgw_relay *relay, struct ib_device *device, const char **why,
+static int dock(struct ibgw_relay *relay, struct ib_device *device, struct netlink_ext_ack *extack,
 		unsigned int *service)
 {
 	if (device == &relay->gw->hca->ibdev) {
-		*why = "that is the gateway's own HCA, which needs no relay";
+		NL_SET_ERR_MSG(extack, "that is the gateway's own HCA, which needs no relay");
 		return -EINVAL;
 	}
 	if (is_taken(device, relay->settings.port)) {
-		*why = "another gateway has a relay on that port";
+		NL_SET_ERR_MSG(extack, "another gateway has a relay on that port");
 		return -EBUSY;
 	}
-	return PTR_ERR_OR_ZERO(ibgw_dock_create(relay, device, why, service));
+	return PTR_ERR_OR_ZERO(ibgw_dock_create(relay, device, extack, service));
 }
 
-static int dock_by_name(struct ibgw_relay *relay, const char **why, unsigned int *service)
+static int dock_by_name(struct ibgw_relay *relay, struct netlink_ext_ack *extack,
+			unsigned int *service)
 {
 	const struct known_device *known;
 
 	list_for_each_entry(known, &devices, all)
 		if (is_wanted(relay, known->device))
-			return dock(relay, known->device, why, service);
-	*why = "there is no such RDMA device";
+			return dock(relay, known->device, extack, service);
+	NL_SET_ERR_MSG(extack, "there is no such RDMA device");
 	return -ENODEV;
 }
 
-static int check_gateway(struct ibgw_gateway *gw, const char **why)
+static int check_gateway(struct ibgw_gateway *gw, struct netlink_ext_ack *extack)
 {
 	int number;
 
-	*why = rtnl_dereference(gw->bypass) ? "the gateway has a relay" : NULL;
-	for (number = 1; number <= IBGW_CABLES; number++)
-		if (ibgw_cable_at(&gw->fabric, number))
-			*why = "the gateway has ports; a relay needs a gateway of its own";
-	if (netif_is_bridge_port(gw->dev))
-		*why = "the gateway is in a bridge, and a relay is routed";
-	return *why ? -EBUSY : 0;
+	if (netif_is_bridge_port(gw->dev)) {
+		NL_SET_ERR_MSG(extack, "the gateway is in a bridge, and a relay is routed");
+		return -EBUSY;
+	}
+	for (number = 1; number <= IBGW_EXTPORTS; number++) {
+		if (ibgw_extport_at(&gw->fabric, number)) {
+			NL_SET_ERR_MSG(extack,
+				       "the gateway has ports; a relay needs a gateway of its own");
+			return -EBUSY;
+		}
+	}
+	if (rtnl_dereference(gw->bypass)) {
+		NL_SET_ERR_MSG(extack, "the gateway has a relay");
+		return -EBUSY;
+	}
+	return 0;
 }
 
 /* The netdev then has no neighbours: all that is routed to it is for the relay. */
@@ -90,9 +100,9 @@ static void set_bypass(struct ibgw_gateway *gw, struct ibgw_bypass *bypass)
 }
 
 int ibgw_relay_add(struct ibgw_gateway *gw, const struct ibgw_relay_settings *settings,
-		   const char **why, unsigned int *service)
+		   struct netlink_ext_ack *extack, unsigned int *service)
 {
-	int err = check_gateway(gw, why);
+	int err = check_gateway(gw, extack);
 	struct ibgw_relay *relay = err ? NULL : kzalloc(sizeof(*relay), GFP_KERNEL);
 
 	if (!relay)
@@ -105,7 +115,7 @@ int ibgw_relay_add(struct ibgw_gateway *gw, const struct ibgw_relay_settings *se
 	init_waitqueue_head(&relay->drained);
 
 	mutex_lock(&relays_lock);
-	err = dock_by_name(relay, why, service);
+	err = dock_by_name(relay, extack, service);
 	if (!err)
 		list_add(&relay->all, &relays);
 	mutex_unlock(&relays_lock);
@@ -189,7 +199,6 @@ static int device_added(struct ib_device *device)
 	struct known_device *known = kzalloc(sizeof(*known), GFP_KERNEL);
 	struct ibgw_relay *relay;
 	unsigned int service;
-	const char *why;
 
 	if (!known)
 		return -ENOMEM;
@@ -198,11 +207,12 @@ static int device_added(struct ib_device *device)
 	mutex_lock(&relays_lock);
 	list_add(&known->all, &devices);
 	list_for_each_entry(relay, &relays, all) {
-		why = "out of resources";
+		struct netlink_ext_ack extack = {};
+
 		if (!dock_of(relay) && is_wanted(relay, device) &&
-		    dock(relay, device, &why, &service))
+		    dock(relay, device, &extack, &service))
 			net_warn_ratelimited("%s: cannot relay on %s: %s\n", relay->gw->dev->name,
-					     device->name, why);
+					     device->name, extack._msg ?: "out of resources");
 	}
 	mutex_unlock(&relays_lock);
 	return 0;

@@ -52,7 +52,7 @@ struct ibgw_relay_status {
 
 /* Under RTNL. After -EADDRINUSE, @service is the index of the one at fault. */
 int ibgw_relay_add(struct ibgw_gateway *gw, const struct ibgw_relay_settings *settings,
-		   const char **why, unsigned int *service);
+		   struct netlink_ext_ack *extack, unsigned int *service);
 struct ibgw_relay *ibgw_relay_of(struct ibgw_gateway *gw);
 /* Discards what receivers do not take at once. To avoid that, close the relay and wait first. */
 void ibgw_relay_del(struct ibgw_bypass *bypass);

@@ -14,7 +14,7 @@ static void fabric_work(struct work_struct *work)
 
 	mutex_lock(&fabric->lock);
 	/* Another gateway may be waiting to take over from the one that is gone. */
-	if (ibgw_cables_sync(fabric))
+	if (ibgw_extports_sync(fabric))
 		ibgw_fabric_announce(fabric);
 	while (budget && ibgw_manage_next(fabric))
 		budget--;
@@ -80,13 +80,13 @@ int ibgw_fabric_init(struct ibgw_fabric *fabric, const struct ibgw_fabric_ops *o
 /* The owner sends no more packets of its own accord. Afterwards none of its ops is called. */
 void ibgw_fabric_stop(struct ibgw_fabric *fabric)
 {
-	struct ibgw_cable *cable;
+	struct ibgw_extport *extport;
 	int number;
 
 	for (number = 1; number <= IBGW_HCA_PORT; number++) {
-		cable = ibgw_cable_at(fabric, number);
-		if (cable)
-			ibgw_cable_remove(cable);
+		extport = ibgw_extport_at(fabric, number);
+		if (extport)
+			ibgw_extport_remove(extport);
 	}
 	/* With the cables gone, only the tick and the worker itself can wake the worker. */
 	cancel_delayed_work_sync(&fabric->tick);

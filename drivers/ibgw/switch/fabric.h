@@ -13,17 +13,17 @@
 
 #include "mgmt/node.h"
 
-#define IBGW_CABLES		8
-#define IBGW_HCA_PORT		(IBGW_CABLES + 1)
-#define IBGW_DIRECT_ENDPOINTS	17
+#define IBGW_EXTPORTS		8
+#define IBGW_HCA_PORT		(IBGW_EXTPORTS + 1)
+#define IBGW_DIRECT_VCAS	17
 #define IBGW_LEAVES		17
-#define IBGW_LEAF_ENDPOINTS	(IBGW_MAX_SWITCH_PORTS - 1)
+#define IBGW_LEAF_VCAS	(IBGW_MAX_SWITCH_PORTS - 1)
 #define IBGW_MAX_WAITING_MADS	256
-#define IBGW_MAX_ENDPOINTS	(IBGW_DIRECT_ENDPOINTS + IBGW_LEAVES * IBGW_LEAF_ENDPOINTS)
+#define IBGW_MAX_VCAS	(IBGW_DIRECT_VCAS + IBGW_LEAVES * IBGW_LEAF_VCAS)
 
-#define IBGW_ROOT_PORTS		(IBGW_HCA_PORT + IBGW_DIRECT_ENDPOINTS + IBGW_LEAVES)
+#define IBGW_ROOT_PORTS		(IBGW_HCA_PORT + IBGW_DIRECT_VCAS + IBGW_LEAVES)
 /* The depth from which a fabric's owner hears of a lane. */
-#define IBGW_CROWDED		SZ_32K
+#define IBGW_CONGESTED		SZ_32K
 
 /* What is added to a fabric's GUID, which is its root's, for its other fixed nodes. */
 enum ibgw_guid_offset {
@@ -33,23 +33,23 @@ enum ibgw_guid_offset {
 };
 
 struct ibgw_fabric;
-struct ibgw_endpoint;
+struct ibgw_vca;
 
-struct ibgw_endpoint_ops {
+struct ibgw_vca_ops {
 	/* Takes a checked packet for this CA that is not for its agents, in a cable's poll. */
-	void (*receive)(struct ibgw_endpoint *endpoint, struct sk_buff *skb,
+	void (*receive)(struct ibgw_vca *vca, struct sk_buff *skb,
 			struct ibgw_packet *pkt);
 	/* The rest run under the fabric's lock. Returns false if it has no use for @mad. */
-	bool (*mad)(struct ibgw_endpoint *endpoint, const struct ib_mad *mad, u16 slid);
-	void (*event)(struct ibgw_endpoint *endpoint, enum ib_event_type event);
+	bool (*mad)(struct ibgw_vca *vca, const struct ib_mad *mad, u16 slid);
+	void (*event)(struct ibgw_vca *vca, enum ib_event_type event);
 };
 
 /* A virtual CA. */
-struct ibgw_endpoint {
+struct ibgw_vca {
 	struct ibgw_node node;
 	struct ibgw_port port;
 	struct ibgw_fabric *fabric;
-	const struct ibgw_endpoint_ops *ops;
+	const struct ibgw_vca_ops *ops;
 	u16 partition;		/* that it speaks in; its owner sets it first */
 	u16 pkey;		/* its membership of that, or zero */
 };
@@ -85,7 +85,7 @@ struct ibgw_queueing {
 };
 
 /* The link at one of the root's first ports: to a carrier, or to the local HCA. */
-struct ibgw_cable {
+struct ibgw_extport {
 	struct ibgw_link link;
 	struct ibgw_fabric *fabric;
 	struct ibgw_port *port;
@@ -96,7 +96,7 @@ struct ibgw_cable {
 
 /* Between a cable and a virtual CA. It is good for as long as the fabric's generation. */
 struct ibgw_way {
-	struct ibgw_cable *cable;
+	struct ibgw_extport *extport;
 	struct ibgw_traffic __percpu *outer;	/* the cable's port's */
 	struct ibgw_traffic __percpu *inner;	/* the root's port's, toward the CA */
 	struct ibgw_traffic __percpu *leaf;	/* a leaf's, or NULL */
@@ -105,20 +105,20 @@ struct ibgw_way {
 
 struct ibgw_fabric_ops {
 	/* In the cable's poll: takes a checked packet if it knows its way, and has room for it. */
-	bool (*express)(struct ibgw_cable *cable, struct sk_buff *skb, struct ibgw_packet *pkt);
+	bool (*express)(struct ibgw_extport *extport, struct sk_buff *skb, struct ibgw_packet *pkt);
 	/* The poll has no more for it. */
 	void (*flush)(struct ibgw_fabric *fabric);
 	/* A packet from Ethernet makes a lane @depth deep, which is at least crowded or xoff. */
-	void (*crowded)(struct ibgw_cable *cable, u8 vl, u8 priority, u32 depth);
+	void (*congested)(struct ibgw_extport *extport, u8 vl, u8 priority, u32 depth);
 	/* With bottom halves off: a lane that somebody waited for has room, or is gone. */
 	void (*writable)(struct ibgw_fabric *fabric);
 	/* Under RTNL: a cable that had a rate is gone. */
 	void (*rates_changed)(struct ibgw_fabric *fabric);
 	/* In the cable's poll; see struct ibgw_link_ops. */
-	void (*stuck)(struct ibgw_cable *cable, u8 vl, bool stuck);
+	void (*stuck)(struct ibgw_extport *extport, u8 vl, bool stuck);
 	/* In a cable's poll: who wants a packet that has no LID, or a group that it is not in. */
-	struct ibgw_endpoint *(*claim)(struct ibgw_fabric *fabric, const struct in6_addr *dgid,
-				       u16 pkey);
+	struct ibgw_vca *(*claim)(struct ibgw_fabric *fabric, const struct in6_addr *dgid,
+				  u16 pkey);
 	/* Under the fabric's lock, after every wake and at each of several ticks a second. */
 	void (*work)(struct ibgw_fabric *fabric, bool tick);
 };
@@ -153,39 +153,39 @@ int ibgw_fabric_init(struct ibgw_fabric *fabric, const struct ibgw_fabric_ops *o
 void ibgw_fabric_stop(struct ibgw_fabric *fabric);
 void ibgw_fabric_destroy(struct ibgw_fabric *fabric);
 
-struct ibgw_cable *ibgw_cable_at(struct ibgw_fabric *fabric, unsigned int number);
-int ibgw_cable_add(struct ibgw_fabric *fabric, unsigned int number, struct net_device *carrier,
-		   u8 speed, const char **why);
-int ibgw_cable_add_hca(struct ibgw_fabric *fabric, struct ibgw_link *hca_link);
-void ibgw_cable_remove(struct ibgw_cable *cable);
+struct ibgw_extport *ibgw_extport_at(struct ibgw_fabric *fabric, unsigned int number);
+int ibgw_extport_add(struct ibgw_fabric *fabric, unsigned int number, struct net_device *carrier,
+		     u8 speed, struct netlink_ext_ack *extack);
+int ibgw_extport_add_hca(struct ibgw_fabric *fabric, struct ibgw_link *hca_link);
+void ibgw_extport_remove(struct ibgw_extport *extport);
 /* The one that it replaces is in use for one more grace period. */
 void ibgw_fabric_set_queueing(struct ibgw_fabric *fabric, const struct ibgw_queueing *queueing);
 
 /* Under the fabric's lock. A detached endpoint is in use for one more grace period. */
-void ibgw_endpoint_init(struct ibgw_endpoint *endpoint, struct ibgw_fabric *fabric,
-			const struct ibgw_endpoint_ops *ops, u64 guid, enum ib_mtu mtu);
-int ibgw_endpoint_attach(struct ibgw_endpoint *endpoint);
-void ibgw_endpoint_detach(struct ibgw_endpoint *endpoint);
-void ibgw_endpoint_set_mtu(struct ibgw_endpoint *endpoint, enum ib_mtu mtu);
+void ibgw_vca_init(struct ibgw_vca *vca, struct ibgw_fabric *fabric,
+		   const struct ibgw_vca_ops *ops, u64 guid, enum ib_mtu mtu);
+int ibgw_vca_attach(struct ibgw_vca *vca);
+void ibgw_vca_detach(struct ibgw_vca *vca);
+void ibgw_vca_set_mtu(struct ibgw_vca *vca, enum ib_mtu mtu);
 bool ibgw_fabric_reaches_subnet(struct ibgw_fabric *fabric, u16 broadcast_mlid);
 /* Sends the traps that would otherwise wait for the next tick. */
 void ibgw_fabric_announce(struct ibgw_fabric *fabric);
 
 /* Under RCU, with bottom halves off. Sending takes the packet whatever happens. */
-void ibgw_endpoint_send(struct ibgw_endpoint *endpoint, struct sk_buff *skb);
+void ibgw_vca_send(struct ibgw_vca *vca, struct sk_buff *skb);
 /*
  * The same for what came from Ethernet, within the limits of skb->priority. If it reaches a cable,
  * @way gets that and its VL, unless it is NULL.
  */
-void ibgw_endpoint_forward(struct ibgw_endpoint *endpoint, struct sk_buff *skb,
-			   struct ibgw_way *way);
+void ibgw_vca_forward(struct ibgw_vca *vca, struct sk_buff *skb,
+		      struct ibgw_way *way);
 /* Completes a way that has its cable. False if @endpoint is detached. */
-bool ibgw_way_find(struct ibgw_way *way, struct ibgw_endpoint *endpoint);
+bool ibgw_way_find(struct ibgw_way *way, struct ibgw_vca *vca);
 /* Forwarding, for a packet that is like one that took @way, and has its VL. */
 void ibgw_way_forward(const struct ibgw_way *way, struct sk_buff *skb);
 /* While a priority is held, its packets for virtual CAs stay in the cables, with the credits. */
-void ibgw_fabric_hold(struct ibgw_fabric *fabric, u8 priority, bool hold);
-bool ibgw_fabric_in_group(struct ibgw_endpoint *endpoint, u16 mlid);
+void ibgw_fabric_backpressure(struct ibgw_fabric *fabric, u8 priority, bool hold);
+bool ibgw_fabric_in_group(struct ibgw_vca *vca, u16 mlid);
 /* The root's port for @dlid, or zero. */
 u8 ibgw_fabric_port_toward(struct ibgw_fabric *fabric, u16 dlid);
 
@@ -224,8 +224,8 @@ static __always_inline void ibgw_way_count_inside(const struct ibgw_way *way, bo
 /* Counts a packet that came from the cable, and has no congestion bit, at every port. */
 static __always_inline void ibgw_way_count_arrival(const struct ibgw_way *way, unsigned int len)
 {
-	struct ibgw_stats __percpu *stats = way->cable->link.stats;
-	u8 port = way->cable->port->number;
+	struct ibgw_stats __percpu *stats = way->extport->link.stats;
+	u8 port = way->extport->port->number;
 
 	ibgw_count_port(stats, port, false, IBGW_PORT_PACKETS, 1);
 	ibgw_count_port(stats, port, false, IBGW_PORT_BYTES, len);
@@ -272,25 +272,25 @@ static inline void ibgw_fabric_drop(struct ibgw_fabric *fabric, struct sk_buff *
 	kfree_skb(skb);
 }
 
-static inline void ibgw_endpoint_path(const struct ibgw_endpoint *endpoint, u16 dlid, u8 sl,
-				      struct ibgw_ib_path *path)
+static inline void ibgw_vca_path(const struct ibgw_vca *vca, u16 dlid, u8 sl,
+				 struct ibgw_ib_path *path)
 {
 	path->dlid = dlid;
-	path->slid = READ_ONCE(endpoint->node.lid);
-	path->pkey = READ_ONCE(endpoint->pkey);
+	path->slid = READ_ONCE(vca->node.lid);
+	path->pkey = READ_ONCE(vca->pkey);
 	path->sl = sl;
 	path->vl = sl % IBGW_DATA_VLS;
 	path->global = false;
 }
 
-static inline bool ibgw_endpoint_attached(const struct ibgw_endpoint *endpoint)
+static inline bool ibgw_vca_attached(const struct ibgw_vca *vca)
 {
-	return rcu_access_pointer(endpoint->port.peer);
+	return rcu_access_pointer(vca->port.peer);
 }
 
-static inline bool ibgw_endpoint_active(const struct ibgw_endpoint *endpoint)
+static inline bool ibgw_vca_active(const struct ibgw_vca *vca)
 {
-	return READ_ONCE(endpoint->port.state) == IB_PORT_ACTIVE;
+	return READ_ONCE(vca->port.state) == IB_PORT_ACTIVE;
 }
 
 #endif /* IBGW_SWITCH_FABRIC_H */

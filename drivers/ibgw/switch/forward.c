@@ -3,16 +3,16 @@
 #include "internal.h"
 #include "wire/cm.h"
 
-static void drop_at(const struct ibgw_journey *journey, struct ibgw_port *port,
+static void drop_at(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 		    struct sk_buff *skb, enum ibgw_drop reason)
 {
 	ibgw_port_count_drop(port, reason);
-	ibgw_fabric_drop(journey->fabric, skb, reason);
+	ibgw_fabric_drop(ctx->fabric, skb, reason);
 }
 
-bool ibgw_fabric_in_group(struct ibgw_endpoint *endpoint, u16 mlid)
+bool ibgw_fabric_in_group(struct ibgw_vca *vca, u16 mlid)
 {
-	struct ibgw_port *far = rcu_dereference(endpoint->port.peer);
+	struct ibgw_port *far = rcu_dereference(vca->port.peer);
 
 	return far && ibgw_multicast_ports(far->node, mlid) & BIT_ULL(far->number);
 }
@@ -38,42 +38,42 @@ static bool for_agents(struct sk_buff *skb, struct ibgw_packet *pkt)
 	return !field || *field != IBGW_CLASS_CM;
 }
 
-static void reach_endpoint(const struct ibgw_journey *journey, struct ibgw_port *port,
-			   struct sk_buff *skb)
+static void reach_vca(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
+		      struct sk_buff *skb)
 {
-	struct ibgw_endpoint *endpoint = endpoint_of(port->node);
+	struct ibgw_vca *vca = ibgw_vca_of(port->node);
 	const struct ibgw_lrh *lrh = ibgw_skb_lrh(skb);
 	u16 dlid = be16_to_cpu(lrh->dlid);
 
 	if (unlikely(!ibgw_node_has_lid(port->node, dlid) && ibgw_lid_is_unicast(dlid)))
-		drop_at(journey, port, skb, IBGW_DROP_WRONG_LID);
+		drop_at(ctx, port, skb, IBGW_DROP_WRONG_LID);
 	else if (unlikely(ibgw_lrh_vl(lrh) == IBGW_VL15))
-		ibgw_manage_queue(journey, port, skb);
-	else if (unlikely(!journey->pkt))
+		ibgw_manage_queue(ctx, port, skb);
+	else if (unlikely(!ctx->pkt))
 		/* From Ethernet and back to it: that is a job for Linux, and could loop. */
-		drop_at(journey, port, skb, IBGW_DROP_FORBIDDEN);
-	else if (unlikely(for_agents(skb, journey->pkt)))
-		ibgw_manage_queue(journey, port, skb);
+		drop_at(ctx, port, skb, IBGW_DROP_FORBIDDEN);
+	else if (unlikely(for_agents(skb, ctx->pkt)))
+		ibgw_manage_queue(ctx, port, skb);
 	else
-		endpoint->ops->receive(endpoint, skb, journey->pkt);
+		vca->ops->receive(vca, skb, ctx->pkt);
 }
 
 /* The port to the endpoint that wants a packet for its GID, if it has just come from a cable. */
-static struct ibgw_port *claimed_port(const struct ibgw_journey *journey, struct ibgw_port *port)
+static struct ibgw_port *claimed_port(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port)
 {
-	const struct ipv6hdr *grh = journey->pkt ? ibgw_packet_grh(journey->pkt) : NULL;
-	struct ibgw_fabric *fabric = journey->fabric;
-	struct ibgw_endpoint *endpoint;
+	const struct ipv6hdr *grh = ctx->pkt ? ibgw_packet_grh(ctx->pkt) : NULL;
+	struct ibgw_fabric *fabric = ctx->fabric;
+	struct ibgw_vca *vca;
 
 	if (!grh || port->node != &fabric->root->node)
 		return NULL;
-	endpoint = fabric->ops->claim(fabric, &grh->daddr, be16_to_cpu(journey->pkt->bth->pkey));
-	return endpoint ? rcu_dereference(endpoint->port.peer) : NULL;
+	vca = fabric->ops->claim(fabric, &grh->daddr, be16_to_cpu(ctx->pkt->bth->pkey));
+	return vca ? rcu_dereference(vca->port.peer) : NULL;
 }
 
-static u64 group_ports(const struct ibgw_journey *journey, struct ibgw_port *port, u16 mlid)
+static u64 group_ports(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port, u16 mlid)
 {
-	const struct ibgw_port *claimed = claimed_port(journey, port);
+	const struct ibgw_port *claimed = claimed_port(ctx, port);
 	u64 ports = ibgw_multicast_ports(port->node, mlid);
 
 	if (claimed && claimed->node == port->node)
@@ -81,23 +81,23 @@ static u64 group_ports(const struct ibgw_journey *journey, struct ibgw_port *por
 	return ports & ~(BIT_ULL(port->number) | BIT_ULL(0));
 }
 
-static void replicate(const struct ibgw_journey *journey, struct ibgw_port *port,
+static void replicate(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 		      struct sk_buff *skb, u16 mlid)
 {
-	u64 ports = group_ports(journey, port, mlid);
-	struct ibgw_journey branch = *journey;
+	u64 ports = group_ports(ctx, port, mlid);
+	struct ibgw_fwd_ctx branch = *ctx;
 	struct ibgw_packet view;
 	struct sk_buff *copy;
 
 	for (; ports; ports &= ports - 1) {
 		copy = skb_clone(skb, GFP_ATOMIC);
 		if (!copy) {
-			drop_at(journey, port, skb, IBGW_DROP_NO_MEMORY);
+			drop_at(ctx, port, skb, IBGW_DROP_NO_MEMORY);
 			return;
 		}
 		/* Whoever gets a copy may change the view of it. */
-		if (journey->pkt) {
-			view = *journey->pkt;
+		if (ctx->pkt) {
+			view = *ctx->pkt;
 			branch.pkt = &view;
 		}
 		ibgw_port_leave(&branch, port->number, &port->node->ports[__ffs64(ports)], copy);
@@ -109,57 +109,57 @@ static void replicate(const struct ibgw_journey *journey, struct ibgw_port *port
  * A subnet manager gives the nodes its LID first, writes the tables next, and arms new ports last.
  * A trap or a query that falls in between is sent again, and is no error of its port's.
  */
-static bool is_early(const struct ibgw_journey *journey, struct ibgw_port *port, u16 dlid)
+static bool is_early(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port, u16 dlid)
 {
 	const struct ibgw_port *sender = rcu_dereference(port->peer) ?: port;
 
 	if (READ_ONCE(port->state) < IB_PORT_ARMED || dlid == READ_ONCE(port->node->sm_lid))
 		return true;
-	return !journey->pkt && !journey->from_ethernet && dlid == READ_ONCE(sender->node->sm_lid);
+	return !ctx->pkt && !ctx->from_ethernet && dlid == READ_ONCE(sender->node->sm_lid);
 }
 
-static void cross_switch(const struct ibgw_journey *journey, struct ibgw_port *port,
+static void cross_switch(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 			 struct sk_buff *skb)
 {
 	const struct ibgw_lrh *lrh = ibgw_skb_lrh(skb);
 	u16 dlid = be16_to_cpu(lrh->dlid);
 	struct ibgw_port *out = dlid ? ibgw_unicast_port(port->node, dlid) :
-				       claimed_port(journey, port);
+				       claimed_port(ctx, port);
 
 	if (likely(out && out->number && out != port))
-		ibgw_port_leave(journey, port->number, out, skb);
+		ibgw_port_leave(ctx, port->number, out, skb);
 	else if (ibgw_lid_is_multicast(dlid) && ibgw_lrh_vl(lrh) != IBGW_VL15)
-		replicate(journey, port, skb, dlid);
+		replicate(ctx, port, skb, dlid);
 	else if (port->number && (dlid == IBGW_LID_PERMISSIVE || (out && !out->number)))
-		ibgw_manage_queue(journey, port, skb);
-	else if (is_early(journey, port, dlid))
-		drop_at(journey, port, skb, IBGW_DROP_PORT_INACTIVE);
+		ibgw_manage_queue(ctx, port, skb);
+	else if (is_early(ctx, port, dlid))
+		drop_at(ctx, port, skb, IBGW_DROP_PORT_INACTIVE);
 	else
-		drop_at(journey, port, skb, IBGW_DROP_NO_ROUTE);
+		drop_at(ctx, port, skb, IBGW_DROP_NO_ROUTE);
 }
 
-void ibgw_port_enter(const struct ibgw_journey *journey, struct ibgw_port *port,
+void ibgw_port_enter(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 		     struct sk_buff *skb)
 {
 	const struct ibgw_lrh *lrh = ibgw_skb_lrh(skb);
 
 	/* An SMP proves that the link is up, though the worker may not have heard of it yet. */
 	if (unlikely(!ibgw_port_passes(port, lrh)) && ibgw_lrh_vl(lrh) != IBGW_VL15) {
-		drop_at(journey, port, skb, IBGW_DROP_PORT_INACTIVE);
+		drop_at(ctx, port, skb, IBGW_DROP_PORT_INACTIVE);
 		return;
 	}
 	if (unlikely(!ibgw_port_admits(port, ibgw_skb_lrh(skb), IBGW_ENFORCE_INBOUND))) {
-		ibgw_fabric_drop(journey->fabric, skb, IBGW_DROP_PARTITION);
+		ibgw_fabric_drop(ctx->fabric, skb, IBGW_DROP_PARTITION);
 		return;
 	}
 	ibgw_port_count_rcv(port, skb);
 	if (port->node->forwarding)
-		cross_switch(journey, port, skb);
+		cross_switch(ctx, port, skb);
 	else
-		reach_endpoint(journey, port, skb);
+		reach_vca(ctx, port, skb);
 }
 
-void ibgw_port_leave(const struct ibgw_journey *journey, u8 in, struct ibgw_port *port,
+void ibgw_port_leave(const struct ibgw_fwd_ctx *ctx, u8 in, struct ibgw_port *port,
 		     struct sk_buff *skb)
 {
 	struct ibgw_link *link = rcu_dereference(port->link);
@@ -167,38 +167,38 @@ void ibgw_port_leave(const struct ibgw_journey *journey, u8 in, struct ibgw_port
 	enum ibgw_drop drop;
 
 	if (unlikely(!ibgw_port_passes(port, ibgw_skb_lrh(skb)) || (!link && !far))) {
-		drop_at(journey, port, skb, IBGW_DROP_PORT_INACTIVE);
+		drop_at(ctx, port, skb, IBGW_DROP_PORT_INACTIVE);
 		return;
 	}
 	if (unlikely(!ibgw_port_admits(port, ibgw_skb_lrh(skb), IBGW_ENFORCE_OUTBOUND))) {
-		ibgw_fabric_drop(journey->fabric, skb, IBGW_DROP_PARTITION);
+		ibgw_fabric_drop(ctx->fabric, skb, IBGW_DROP_PARTITION);
 		return;
 	}
 	if (link && likely(ibgw_lrh_vl(ibgw_skb_lrh(skb)) != IBGW_VL15)) {
-		drop = ibgw_cable_send(journey, in, cable_of(link), skb);
+		drop = ibgw_extport_send(ctx, in, ibgw_extport_of(link), skb);
 		if (unlikely(drop))
-			drop_at(journey, port, skb, drop);
+			drop_at(ctx, port, skb, drop);
 		return;
 	}
 	ibgw_port_count_xmit(port, skb);
 	if (link)
 		ibgw_link_send(link, skb, IBGW_LANE_LIMIT);
 	else
-		ibgw_port_enter(journey, far, skb);
+		ibgw_port_enter(ctx, far, skb);
 }
 
-void ibgw_endpoint_send(struct ibgw_endpoint *endpoint, struct sk_buff *skb)
+void ibgw_vca_send(struct ibgw_vca *vca, struct sk_buff *skb)
 {
-	const struct ibgw_journey journey = { endpoint->fabric };
+	const struct ibgw_fwd_ctx ctx = { vca->fabric };
 
-	ibgw_port_leave(&journey, 0, &endpoint->port, skb);
+	ibgw_port_leave(&ctx, 0, &vca->port, skb);
 }
 
-void ibgw_endpoint_forward(struct ibgw_endpoint *endpoint, struct sk_buff *skb,
-			   struct ibgw_way *way)
+void ibgw_vca_forward(struct ibgw_vca *vca, struct sk_buff *skb,
+		      struct ibgw_way *way)
 {
-	const struct ibgw_journey journey = { endpoint->fabric, .from_ethernet = true, .way = way };
+	const struct ibgw_fwd_ctx ctx = { vca->fabric, .from_ethernet = true, .way = way };
 
-	ibgw_count_forwarded(endpoint->fabric->stats, skb);
-	ibgw_port_leave(&journey, 0, &endpoint->port, skb);
+	ibgw_count_forwarded(vca->fabric->stats, skb);
+	ibgw_port_leave(&ctx, 0, &vca->port, skb);
 }

@@ -4,20 +4,20 @@
 
 #include "fabric.h"
 
-#define IBGW_FIRST_ENDPOINT_PORT	(IBGW_HCA_PORT + 1)
-#define IBGW_FIRST_LEAF_PORT		(IBGW_FIRST_ENDPOINT_PORT + IBGW_DIRECT_ENDPOINTS)
+#define IBGW_FIRST_VCA_PORT	(IBGW_HCA_PORT + 1)
+#define IBGW_FIRST_LEAF_PORT		(IBGW_FIRST_VCA_PORT + IBGW_DIRECT_VCAS)
 
 /* A packet on its way through the fabric. */
-struct ibgw_journey {
+struct ibgw_fwd_ctx {
 	struct ibgw_fabric *fabric;
 	struct ibgw_packet *pkt;	/* NULL unless it came from a cable */
 	bool from_ethernet;
 	struct ibgw_way *way;		/* to note the cable in, or NULL */
 };
 
-static inline struct ibgw_endpoint *endpoint_of(struct ibgw_node *node)
+static inline struct ibgw_vca *ibgw_vca_of(struct ibgw_node *node)
 {
-	return container_of(node, struct ibgw_endpoint, node);
+	return container_of(node, struct ibgw_vca, node);
 }
 
 static inline struct ibgw_switch *switch_of(struct ibgw_node *node)
@@ -30,9 +30,9 @@ static inline struct ibgw_port *ibgw_far_port(struct ibgw_fabric *fabric, struct
 	return rcu_dereference_protected(port->peer, lockdep_is_held(&fabric->lock));
 }
 
-static inline struct ibgw_cable *cable_of(struct ibgw_link *link)
+static inline struct ibgw_extport *ibgw_extport_of(struct ibgw_link *link)
 {
-	return container_of(link, struct ibgw_cable, link);
+	return container_of(link, struct ibgw_extport, link);
 }
 
 static inline struct ibgw_port *ibgw_unicast_port(struct ibgw_node *node, u16 dlid)
@@ -54,12 +54,12 @@ static inline u64 ibgw_multicast_ports(const struct ibgw_node *node, u16 mlid)
 static_assert(IBGW_HCA_PORT == IBGW_COUNTED_PORTS);
 
 /* For a data packet. Unlike InfiniBand's own counters, these cannot be reset from the subnet. */
-static inline void ibgw_cable_count(const struct ibgw_cable *cable, const struct sk_buff *skb,
-				    bool out)
+static inline void ibgw_extport_count(const struct ibgw_extport *extport, const struct sk_buff *skb,
+				      bool out)
 {
 	const struct ibgw_bth *bth = ibgw_lrh_bth(ibgw_skb_lrh(skb));
-	struct ibgw_stats __percpu *stats = cable->link.stats;
-	u8 port = cable->port->number;
+	struct ibgw_stats __percpu *stats = extport->link.stats;
+	u8 port = extport->port->number;
 
 	ibgw_count_port(stats, port, out, IBGW_PORT_PACKETS, 1);
 	ibgw_count_port(stats, port, out, IBGW_PORT_BYTES, skb->len);
@@ -78,19 +78,19 @@ static inline void ibgw_count_forwarded(struct ibgw_stats __percpu *stats,
 }
 
 /* queue.c; under RCU, with bottom halves off */
-enum ibgw_drop ibgw_cable_send(const struct ibgw_journey *journey, u8 in, struct ibgw_cable *cable,
-			       struct sk_buff *skb);
-bool ibgw_cable_may_pass(struct ibgw_cable *cable, struct sk_buff *skb);
+enum ibgw_drop ibgw_extport_send(const struct ibgw_fwd_ctx *ctx, u8 in,
+				 struct ibgw_extport *extport, struct sk_buff *skb);
+bool ibgw_extport_may_pass(struct ibgw_extport *extport, struct sk_buff *skb);
 void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters);
 
 /* forward.c; likewise. @in is the number of the port by which a switch got the packet. */
-void ibgw_port_enter(const struct ibgw_journey *journey, struct ibgw_port *port,
+void ibgw_port_enter(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 		     struct sk_buff *skb);
-void ibgw_port_leave(const struct ibgw_journey *journey, u8 in, struct ibgw_port *port,
+void ibgw_port_leave(const struct ibgw_fwd_ctx *ctx, u8 in, struct ibgw_port *port,
 		     struct sk_buff *skb);
 
 /* manage.c */
-void ibgw_manage_queue(const struct ibgw_journey *journey, struct ibgw_port *port,
+void ibgw_manage_queue(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 		       struct sk_buff *skb);
 void ibgw_manage_send(struct ibgw_fabric *fabric, struct ibgw_port *port, struct sk_buff *skb);
 bool ibgw_manage_next(struct ibgw_fabric *fabric);
@@ -103,8 +103,8 @@ struct ibgw_switch *ibgw_switch_alloc(struct ibgw_fabric *fabric, u64 guid, u8 p
 void ibgw_switch_free(struct ibgw_switch *sw);
 void ibgw_port_retrain(struct ibgw_fabric *fabric, struct ibgw_port *port);
 
-/* cable.c */
-bool ibgw_cables_sync(struct ibgw_fabric *fabric);
-void ibgw_cable_configure(struct ibgw_cable *cable);
+/* extport.c */
+bool ibgw_extports_sync(struct ibgw_fabric *fabric);
+void ibgw_extport_configure(struct ibgw_extport *extport);
 
 #endif /* IBGW_SWITCH_INTERNAL_H */

@@ -22,16 +22,16 @@ static struct arrival *arrival_of(struct sk_buff *skb)
 	return (struct arrival *)skb->cb;
 }
 
-void ibgw_manage_queue(const struct ibgw_journey *journey, struct ibgw_port *port,
+void ibgw_manage_queue(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 		       struct sk_buff *skb)
 {
-	struct ibgw_fabric *fabric = journey->fabric;
-	struct sk_buff_head *waiting = &fabric->mads[journey->pkt ? ibgw_port_of_arrival(skb) : 0];
+	struct ibgw_fabric *fabric = ctx->fabric;
+	struct sk_buff_head *waiting = &fabric->mads[ctx->pkt ? ibgw_port_of_arrival(skb) : 0];
 	struct arrival *arrival = arrival_of(skb);
 
 	arrival->beyond = !port->node->forwarding;
 	arrival->switch_port = arrival->beyond ? rcu_dereference(port->peer) : port;
-	if (journey->from_ethernet) {
+	if (ctx->from_ethernet) {
 		ibgw_fabric_drop(fabric, skb, IBGW_DROP_FORBIDDEN);
 	} else if (!arrival->switch_port) {
 		ibgw_fabric_drop(fabric, skb, IBGW_DROP_PORT_INACTIVE);
@@ -47,7 +47,7 @@ void ibgw_manage_queue(const struct ibgw_journey *journey, struct ibgw_port *por
 /* From the worker. What a switch sends from port 0 goes where its table says. */
 void ibgw_manage_send(struct ibgw_fabric *fabric, struct ibgw_port *port, struct sk_buff *skb)
 {
-	const struct ibgw_journey journey = { fabric };
+	const struct ibgw_fwd_ctx ctx = { fabric };
 
 	if (!skb) {
 		ibgw_count_drop(fabric->stats, IBGW_DROP_NO_MEMORY);
@@ -55,9 +55,9 @@ void ibgw_manage_send(struct ibgw_fabric *fabric, struct ibgw_port *port, struct
 	}
 	ibgw_packets_begin();
 	if (port->number)
-		ibgw_port_leave(&journey, 0, port, skb);
+		ibgw_port_leave(&ctx, 0, port, skb);
 	else
-		ibgw_port_enter(&journey, port, skb);
+		ibgw_port_enter(&ctx, port, skb);
 	ibgw_packets_end();
 }
 
@@ -154,8 +154,8 @@ static enum ibgw_drop take_general(struct request *request, const struct ibgw_pa
 	    mad->mad_hdr.method & IB_MGMT_METHOD_RESP &&
 	    pkt->bth->pkey != cpu_to_be16(IBGW_PKEY_DEFAULT))
 		return IBGW_DROP_BAD_PKEY;
-	if (!node->forwarding && endpoint_of(node)->ops->mad &&
-	    endpoint_of(node)->ops->mad(endpoint_of(node), mad, request->back.dlid))
+	if (!node->forwarding && ibgw_vca_of(node)->ops->mad &&
+	    ibgw_vca_of(node)->ops->mad(ibgw_vca_of(node), mad, request->back.dlid))
 		return IBGW_PASS;
 
 	if (mad->mad_hdr.mgmt_class == IB_MGMT_CLASS_PERF_MGMT ?

@@ -10,7 +10,7 @@
 void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters)
 {
 	unsigned long ports = xchg(&waiters->ports, 0);
-	struct ibgw_cable *cable;
+	struct ibgw_extport *extport;
 	unsigned int number;
 
 	if (!ports)
@@ -18,19 +18,20 @@ void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters)
 	number = __ffs(ports & (~1UL << READ_ONCE(waiters->first)) ?: ports);
 	WRITE_ONCE(waiters->first, number);
 	for (; ports; number = (number + 1) % (IBGW_HCA_PORT + 1)) {
-		cable = __test_and_clear_bit(number, &ports) ? ibgw_cable_at(fabric, number) : NULL;
-		if (cable)
-			ibgw_link_kick(&cable->link);
+		extport = __test_and_clear_bit(number, &ports) ? ibgw_extport_at(fabric, number) :
+								 NULL;
+		if (extport)
+			ibgw_link_kick(&extport->link);
 	}
 }
 
-void ibgw_fabric_hold(struct ibgw_fabric *fabric, u8 priority, bool hold)
+void ibgw_fabric_backpressure(struct ibgw_fabric *fabric, u8 priority, bool hold)
 {
 	if (!atomic_add_return(hold ? 1 : -1, &fabric->holds[priority]))
 		ibgw_waiters_wake(fabric, &fabric->held[priority]);
 }
 
-static bool endpoints_have_room(struct ibgw_cable *from, u8 priority)
+static bool vcas_have_room(struct ibgw_extport *from, u8 priority)
 {
 	struct ibgw_fabric *fabric = from->fabric;
 
@@ -43,16 +44,16 @@ static bool endpoints_have_room(struct ibgw_cable *from, u8 priority)
 	return !atomic_read(&fabric->holds[priority]);
 }
 
-static u8 vl_toward(const struct ibgw_cable *cable, u8 in, const struct sk_buff *skb)
+static u8 vl_toward(const struct ibgw_extport *extport, u8 in, const struct sk_buff *skb)
 {
-	const struct ibgw_port *port = cable->port;
+	const struct ibgw_port *port = extport->port;
 
 	return ibgw_port_vl(port, ibgw_node_sl_map(port->node, in, port->number),
 			    ibgw_lrh_sl(ibgw_skb_lrh(skb)));
 }
 
 /* Nobody passes those that wait, or the busiest cable would take all the room that comes free. */
-static bool port_has_room(struct ibgw_cable *from, struct ibgw_port *port,
+static bool port_has_room(struct ibgw_extport *from, struct ibgw_port *port,
 			  const struct ibgw_thresholds *limits, const struct sk_buff *skb)
 {
 	struct ibgw_link *link = rcu_dereference(port->link);
@@ -60,11 +61,11 @@ static bool port_has_room(struct ibgw_cable *from, struct ibgw_port *port,
 	u8 vl;
 
 	if (!link)
-		return !rcu_access_pointer(port->peer) || endpoints_have_room(from, skb->priority);
-	vl = vl_toward(cable_of(link), from->port->number, skb);
+		return !rcu_access_pointer(port->peer) || vcas_have_room(from, skb->priority);
+	vl = vl_toward(ibgw_extport_of(link), from->port->number, skb);
 	if (vl == IBGW_VL15 || port == from->port)
 		return true;
-	waiters = &cable_of(link)->waiters[vl];
+	waiters = &ibgw_extport_of(link)->waiters[vl];
 	if (likely(!READ_ONCE(waiters->ports) && ibgw_link_depth(link, vl) < limits->xoff))
 		return true;
 
@@ -76,11 +77,11 @@ static bool port_has_room(struct ibgw_cable *from, struct ibgw_port *port,
 }
 
 /* Gives a data packet its priority. After a false answer, the cable is certain to be kicked. */
-bool ibgw_cable_may_pass(struct ibgw_cable *cable, struct sk_buff *skb)
+bool ibgw_extport_may_pass(struct ibgw_extport *extport, struct sk_buff *skb)
 {
-	const struct ibgw_queueing *queueing = rcu_dereference(cable->fabric->queueing);
+	const struct ibgw_queueing *queueing = rcu_dereference(extport->fabric->queueing);
 	u16 dlid = be16_to_cpu(ibgw_skb_lrh(skb)->dlid);
-	struct ibgw_node *root = cable->port->node;
+	struct ibgw_node *root = extport->port->node;
 	struct ibgw_port *port = dlid ? ibgw_unicast_port(root, dlid) : NULL;
 	const struct ibgw_thresholds *limits;
 	u64 ports;
@@ -88,27 +89,28 @@ bool ibgw_cable_may_pass(struct ibgw_cable *cable, struct sk_buff *skb)
 	skb->priority = queueing->priority_of_sl[ibgw_lrh_sl(ibgw_skb_lrh(skb))];
 	limits = &queueing->limits[skb->priority];
 	if (likely(port))
-		return port_has_room(cable, port, limits, skb);
+		return port_has_room(extport, port, limits, skb);
 	if (!ibgw_lid_is_multicast(dlid))
-		return dlid || endpoints_have_room(cable, skb->priority);
+		return dlid || vcas_have_room(extport, skb->priority);
 
 	for (ports = ibgw_multicast_ports(root, dlid); ports; ports &= ports - 1)
-		if (!port_has_room(cable, &root->ports[__ffs64(ports)], limits, skb))
+		if (!port_has_room(extport, &root->ports[__ffs64(ports)], limits, skb))
 			return false;
 	return true;
 }
 
-static inline enum ibgw_drop admit(struct ibgw_cable *cable, const struct ibgw_queueing *queueing,
-				   u8 vl, u8 priority, u32 depth)
+static inline enum ibgw_drop admit(struct ibgw_extport *extport,
+				   const struct ibgw_queueing *queueing, u8 vl, u8 priority,
+				   u32 depth)
 {
 	const struct ibgw_thresholds *limits = &queueing->limits[priority];
 
-	if (likely(depth < min_t(u32, IBGW_CROWDED, limits->xoff)))
+	if (likely(depth < min_t(u32, IBGW_CONGESTED, limits->xoff)))
 		return IBGW_PASS;
-	cable->fabric->ops->crowded(cable, vl, priority, depth);
+	extport->fabric->ops->congested(extport, vl, priority, depth);
 	if (depth <= limits->size)
 		return IBGW_PASS;
-	ibgw_count_priority(cable->fabric->stats, priority, IBGW_PRIO_DROPS, 1);
+	ibgw_count_priority(extport->fabric->stats, priority, IBGW_PRIO_DROPS, 1);
 	return queueing->lossless & BIT(priority) ? IBGW_DROP_HEADROOM_FULL : IBGW_DROP_BUFFER_FULL;
 }
 
@@ -135,23 +137,23 @@ static inline u16 lot_of(const struct ibgw_lane *lane)
 }
 
 /* Judges a data packet by the queue that it is about to join, and marks it if that is deep. */
-static __always_inline enum ibgw_drop face_queue(struct ibgw_cable *cable,
+static __always_inline enum ibgw_drop face_queue(struct ibgw_extport *extport,
 						 const struct ibgw_queueing *queueing, u8 vl,
 						 bool from_ethernet, struct sk_buff *skb)
 {
-	u32 depth = ibgw_link_depth(&cable->link, vl) + ibgw_queue_cost(skb->len);
+	u32 depth = ibgw_link_depth(&extport->link, vl) + ibgw_queue_cost(skb->len);
 	u8 priority = skb->priority % IBGW_PRIORITIES;
 	const struct ibgw_thresholds *limits = &queueing->limits[priority];
-	struct ibgw_stats __percpu *stats = cable->link.stats;
+	struct ibgw_stats __percpu *stats = extport->link.stats;
 	enum ibgw_drop drop;
 	bool mark;
 
-	drop = from_ethernet ? admit(cable, queueing, vl, priority, depth) : IBGW_PASS;
+	drop = from_ethernet ? admit(extport, queueing, vl, priority, depth) : IBGW_PASS;
 	if (unlikely(drop))
 		return drop;
 
 	mark = unlikely(depth > limits->ecn_min) &&
-	       ibgw_should_mark(limits, depth, lot_of(&cable->link.lanes[vl]));
+	       ibgw_should_mark(limits, depth, lot_of(&extport->link.lanes[vl]));
 	if (mark || unlikely(vl != ibgw_lrh_vl(ibgw_skb_lrh(skb)))) {
 		drop = relabel(skb, vl, mark);
 		if (drop)
@@ -159,44 +161,44 @@ static __always_inline enum ibgw_drop face_queue(struct ibgw_cable *cable,
 		ibgw_count_priority(stats, priority, IBGW_PRIO_FECN_MARKS, mark);
 	}
 	ibgw_count_peak(stats, priority, IBGW_PRIO_PEAK_TO_IB, depth);
-	ibgw_cable_count(cable, skb, true);
+	ibgw_extport_count(extport, skb, true);
 	return IBGW_PASS;
 }
 
 /* For a data packet. Takes it if it passes. */
-enum ibgw_drop ibgw_cable_send(const struct ibgw_journey *journey, u8 in, struct ibgw_cable *cable,
-			       struct sk_buff *skb)
+enum ibgw_drop ibgw_extport_send(const struct ibgw_fwd_ctx *ctx, u8 in,
+				 struct ibgw_extport *extport, struct sk_buff *skb)
 {
-	const struct ibgw_queueing *queueing = rcu_dereference(journey->fabric->queueing);
-	u8 vl = vl_toward(cable, in, skb);
+	const struct ibgw_queueing *queueing = rcu_dereference(ctx->fabric->queueing);
+	u8 vl = vl_toward(extport, in, skb);
 	enum ibgw_drop drop;
 
 	if (unlikely(vl == IBGW_VL15))
 		return IBGW_DROP_SL_UNMAPPED;
-	drop = face_queue(cable, queueing, vl, journey->from_ethernet, skb);
+	drop = face_queue(extport, queueing, vl, ctx->from_ethernet, skb);
 	if (unlikely(drop))
 		return drop;
-	if (journey->way)
-		*journey->way = (struct ibgw_way) { .cable = cable, .vl = vl };
-	ibgw_port_count_xmit(cable->port, skb);
-	ibgw_link_send(&cable->link, skb, queueing->largest_size + IBGW_LANE_LIMIT);
+	if (ctx->way)
+		*ctx->way = (struct ibgw_way) { .extport = extport, .vl = vl };
+	ibgw_port_count_xmit(extport->port, skb);
+	ibgw_link_send(&extport->link, skb, queueing->largest_size + IBGW_LANE_LIMIT);
 	return IBGW_PASS;
 }
 
 void ibgw_way_forward(const struct ibgw_way *way, struct sk_buff *skb)
 {
-	struct ibgw_cable *cable = way->cable;
-	const struct ibgw_queueing *queueing = rcu_dereference(cable->fabric->queueing);
+	struct ibgw_extport *extport = way->extport;
+	const struct ibgw_queueing *queueing = rcu_dereference(extport->fabric->queueing);
 	enum ibgw_drop drop;
 
-	ibgw_count_forwarded(cable->link.stats, skb);
+	ibgw_count_forwarded(extport->link.stats, skb);
 	ibgw_way_count_inside(way, false, skb->len);
-	drop = face_queue(cable, queueing, way->vl, true, skb);
+	drop = face_queue(extport, queueing, way->vl, true, skb);
 	if (unlikely(drop)) {
-		ibgw_port_count_drop(cable->port, drop);
-		ibgw_fabric_drop(cable->fabric, skb, drop);
+		ibgw_port_count_drop(extport->port, drop);
+		ibgw_fabric_drop(extport->fabric, skb, drop);
 		return;
 	}
 	ibgw_traffic_count(way->outer, true, skb->len);
-	ibgw_link_send(&cable->link, skb, queueing->largest_size + IBGW_LANE_LIMIT);
+	ibgw_link_send(&extport->link, skb, queueing->largest_size + IBGW_LANE_LIMIT);
 }

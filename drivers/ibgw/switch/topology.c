@@ -6,25 +6,25 @@
 
 static struct ibgw_fabric *fabric_of(struct ibgw_node *node)
 {
-	return node->forwarding ? switch_of(node)->fabric : endpoint_of(node)->fabric;
+	return node->forwarding ? switch_of(node)->fabric : ibgw_vca_of(node)->fabric;
 }
 
-static void find_membership(struct ibgw_endpoint *endpoint)
+static void find_membership(struct ibgw_vca *vca)
 {
-	WRITE_ONCE(endpoint->pkey, ibgw_node_membership(&endpoint->node, endpoint->partition));
+	WRITE_ONCE(vca->pkey, ibgw_node_membership(&vca->node, vca->partition));
 }
 
 static void node_event(struct ibgw_node *node, enum ib_event_type event)
 {
-	struct ibgw_endpoint *endpoint;
+	struct ibgw_vca *vca;
 
 	if (node->forwarding)
 		return;
-	endpoint = endpoint_of(node);
+	vca = ibgw_vca_of(node);
 	if (event == IB_EVENT_PKEY_CHANGE)
-		find_membership(endpoint);
-	if (endpoint->ops->event)
-		endpoint->ops->event(endpoint, event);
+		find_membership(vca);
+	if (vca->ops->event)
+		vca->ops->event(vca, event);
 }
 
 /* The reply may have to leave by this port first. */
@@ -35,10 +35,10 @@ static void node_retrain(struct ibgw_port *port)
 
 static void node_reschedule(struct ibgw_port *port)
 {
-	struct ibgw_cable *cable = ibgw_cable_at(fabric_of(port->node), port->number);
+	struct ibgw_extport *extport = ibgw_extport_at(fabric_of(port->node), port->number);
 
-	if (cable)
-		ibgw_cable_configure(cable);
+	if (extport)
+		ibgw_extport_configure(extport);
 }
 
 static const struct ibgw_node_ops node_ops = {
@@ -144,61 +144,61 @@ static int add_leaf(struct ibgw_fabric *fabric, int index)
 }
 
 /* @endpoint is zeroed memory. */
-void ibgw_endpoint_init(struct ibgw_endpoint *endpoint, struct ibgw_fabric *fabric,
-			const struct ibgw_endpoint_ops *ops, u64 guid, enum ib_mtu mtu)
+void ibgw_vca_init(struct ibgw_vca *vca, struct ibgw_fabric *fabric,
+		   const struct ibgw_vca_ops *ops, u64 guid, enum ib_mtu mtu)
 {
-	endpoint->fabric = fabric;
-	endpoint->ops = ops;
-	ibgw_node_init(&endpoint->node, &node_ops, guid, &endpoint->port, 1, NULL);
-	endpoint->port.mtu_cap = mtu;
-	find_membership(endpoint);
+	vca->fabric = fabric;
+	vca->ops = ops;
+	ibgw_node_init(&vca->node, &node_ops, guid, &vca->port, 1, NULL);
+	vca->port.mtu_cap = mtu;
+	find_membership(vca);
 }
 
-int ibgw_endpoint_attach(struct ibgw_endpoint *endpoint)
+int ibgw_vca_attach(struct ibgw_vca *vca)
 {
-	struct ibgw_fabric *fabric = endpoint->fabric;
-	struct ibgw_port *port = free_port(fabric->root, IBGW_FIRST_ENDPOINT_PORT,
-					   IBGW_DIRECT_ENDPOINTS);
+	struct ibgw_fabric *fabric = vca->fabric;
+	struct ibgw_port *port = free_port(fabric->root, IBGW_FIRST_VCA_PORT,
+					   IBGW_DIRECT_VCAS);
 	int i;
 
 	lockdep_assert_held(&fabric->lock);
 	for (i = 0; !port && i < IBGW_LEAVES; i++) {
 		if (!fabric->leaves[i] && add_leaf(fabric, i))
 			return -ENOMEM;
-		port = free_port(fabric->leaves[i], LEAF_UPLINK + 1, IBGW_LEAF_ENDPOINTS);
+		port = free_port(fabric->leaves[i], LEAF_UPLINK + 1, IBGW_LEAF_VCAS);
 	}
 	if (!port)
 		return -ENOSPC;
-	connect(port, &endpoint->port);
+	connect(port, &vca->port);
 	return 0;
 }
 
-void ibgw_endpoint_detach(struct ibgw_endpoint *endpoint)
+void ibgw_vca_detach(struct ibgw_vca *vca)
 {
-	struct ibgw_port *far = ibgw_far_port(endpoint->fabric, &endpoint->port);
+	struct ibgw_port *far = ibgw_far_port(vca->fabric, &vca->port);
 
-	set_both(far, &endpoint->port, false);
-	ibgw_port_mirror(&endpoint->port, NULL);
+	set_both(far, &vca->port, false);
+	ibgw_port_mirror(&vca->port, NULL);
 	RCU_INIT_POINTER(far->peer, NULL);
-	RCU_INIT_POINTER(endpoint->port.peer, NULL);
+	RCU_INIT_POINTER(vca->port.peer, NULL);
 }
 
-bool ibgw_way_find(struct ibgw_way *way, struct ibgw_endpoint *endpoint)
+bool ibgw_way_find(struct ibgw_way *way, struct ibgw_vca *vca)
 {
-	const struct ibgw_port *far = rcu_dereference(endpoint->port.peer);
-	bool direct = far && far->node == &endpoint->fabric->root->node;
+	const struct ibgw_port *far = rcu_dereference(vca->port.peer);
+	bool direct = far && far->node == &vca->fabric->root->node;
 
 	if (!far)
 		return false;
-	way->outer = way->cable->port->traffic;
+	way->outer = way->extport->port->traffic;
 	way->inner = direct ? far->traffic : far->node->ports[LEAF_UPLINK].traffic;
 	way->leaf = direct ? NULL : far->traffic;
 	return true;
 }
 
 /* A subnet manager reads a port's abilities again only when its link comes up. */
-void ibgw_endpoint_set_mtu(struct ibgw_endpoint *endpoint, enum ib_mtu mtu)
+void ibgw_vca_set_mtu(struct ibgw_vca *vca, enum ib_mtu mtu)
 {
-	WRITE_ONCE(endpoint->port.mtu_cap, mtu);
-	ibgw_port_retrain(endpoint->fabric, &endpoint->port);
+	WRITE_ONCE(vca->port.mtu_cap, mtu);
+	ibgw_port_retrain(vca->fabric, &vca->port);
 }

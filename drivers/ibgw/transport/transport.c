@@ -106,7 +106,7 @@ static bool receiving(const struct ibgw_transport *xp)
 enum ibgw_drop ibgw_transport_input(struct ibgw_transport *xp, const struct ibgw_packet *pkt)
 {
 	if ((pkt->bth->opcode & IBGW_OPCODE_SERVICE) != xp->service)
-		return pkt->flags & IBGW_OP_NOTICE ? IBGW_DROP_UNSUPPORTED : IBGW_DROP_BAD_HEADER;
+		return pkt->flags & IBGW_OP_CNP ? IBGW_DROP_UNSUPPORTED : IBGW_DROP_BAD_HEADER;
 	if (!receiving(xp))
 		return IBGW_DROP_QP_STATE;
 	if (pkt->flags & IBGW_OP_RESPONSE)

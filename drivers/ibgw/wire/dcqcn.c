@@ -118,7 +118,7 @@ void ibgw_dcqcn_advance(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params 
 	}
 }
 
-void ibgw_dcqcn_notice(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now)
+void ibgw_dcqcn_cnp(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now)
 {
 	u32 rate, alpha;
 

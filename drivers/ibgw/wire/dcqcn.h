@@ -37,7 +37,7 @@ void ibgw_dcqcn_derive(struct ibgw_dcqcn_params *params);
 /* Returns NULL, or what is wrong. The rest need parameters that pass. */
 const char *ibgw_dcqcn_check(const struct ibgw_dcqcn_params *params);
 
-void ibgw_dcqcn_notice(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now);
+void ibgw_dcqcn_cnp(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now);
 void ibgw_dcqcn_advance(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now,
 			u32 bytes_sent);
 

@@ -62,6 +62,6 @@ const struct ibgw_opcode ibgw_opcodes[256] = {
 		OP(SEND | ONLY | IBGW_OP_DETH | IBGW_OP_IMM, DETH_LEN + WORD_LEN),
 
 	/* InfiniBand's congestion notice, whose reserved bytes count as payload, and RoCEv2's. */
-	[IBGW_CNP] = OP(IBGW_OP_NOTICE | ONLY | IBGW_OP_PAYLOAD, 0),
-	[IBGW_ROCE_CNP] = OP(IBGW_OP_NOTICE | ONLY, IBGW_CNP_LEN),
+	[IBGW_CNP] = OP(IBGW_OP_CNP | ONLY | IBGW_OP_PAYLOAD, 0),
+	[IBGW_ROCE_CNP] = OP(IBGW_OP_CNP | ONLY, IBGW_CNP_LEN),
 };

@@ -52,7 +52,7 @@ enum ibgw_opcode_flags {
 	IBGW_OP_READ		= BIT(2),
 	IBGW_OP_ATOMIC		= BIT(3),
 	IBGW_OP_RESPONSE	= BIT(4),
-	IBGW_OP_NOTICE		= BIT(5),
+	IBGW_OP_CNP		= BIT(5),
 	IBGW_OP_FIRST		= BIT(6),
 	IBGW_OP_LAST		= BIT(7),
 	IBGW_OP_PAYLOAD		= BIT(8),

@@ -163,7 +163,7 @@ void ibgw_packet_init(struct ibgw_packet *pkt, void *buffer, u8 opcode, u32 qpn,
 }
 
 /* Starts either kind of congestion notice, for the sender's @qpn, in IBGW_NOTICE_LEN bytes. */
-void ibgw_notice_init(struct ibgw_packet *pkt, void *buffer, u8 opcode, u32 qpn)
+void ibgw_cnp_init(struct ibgw_packet *pkt, void *buffer, u8 opcode, u32 qpn)
 {
 	struct ibgw_bth *bth = memset(buffer, 0, IBGW_NOTICE_LEN);
 

@@ -62,7 +62,7 @@ void ibgw_address_roce(struct ibgw_packet *pkt, const struct ibgw_roce_path *pat
 
 void ibgw_packet_init(struct ibgw_packet *pkt, void *bth, u8 opcode, u32 qpn, u32 psn,
 		      unsigned int payload_len);
-void ibgw_notice_init(struct ibgw_packet *pkt, void *bth, u8 opcode, u32 qpn);
+void ibgw_cnp_init(struct ibgw_packet *pkt, void *bth, u8 opcode, u32 qpn);
 void ibgw_packet_view(struct ibgw_packet *pkt, void *bth, unsigned int len);
 
 #define IBGW_NOTICE_LEN (sizeof(struct ibgw_bth) + IBGW_CNP_LEN + IBGW_ICRC_LEN)
@@ -70,7 +70,7 @@ void ibgw_packet_view(struct ibgw_packet *pkt, void *bth, unsigned int len);
 /* Data of a connection: what a congestion notice can slow down. */
 static inline bool ibgw_packet_is_flow(const struct ibgw_packet *pkt)
 {
-	return pkt->payload_len && !(pkt->flags & (IBGW_OP_DETH | IBGW_OP_NOTICE));
+	return pkt->payload_len && !(pkt->flags & (IBGW_OP_DETH | IBGW_OP_CNP));
 }
 
 /* From the BTH to the end of the ICRC. */

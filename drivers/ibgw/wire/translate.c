@@ -8,7 +8,7 @@ enum ibgw_drop ibgw_may_cross(const struct ibgw_packet *pkt, unsigned int mtu)
 {
 	if (ibgw_bth_qpn(pkt->bth) == IBGW_QPN_SMI)
 		return IBGW_DROP_FORBIDDEN;
-	if (pkt->flags & IBGW_OP_NOTICE)
+	if (pkt->flags & IBGW_OP_CNP)
 		return IBGW_DROP_UNSUPPORTED;
 	if (ibgw_bth_qpn(pkt->bth) == IBGW_QPN_MULTICAST && !(pkt->flags & IBGW_OP_DETH))
 		return IBGW_DROP_BAD_HEADER;

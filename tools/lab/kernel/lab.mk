@@ -12,8 +12,7 @@ endif
 
 ifdef CONFIG_KUNIT
 GCOV_PROFILE := y
-ibgw-y += tools/lab/kernel/starve.o $(patsubst %,kunit/%.o, \
-	dcqcn gateway hca limits link mgmt partitions properties pushback qos switch transport wire)
+ibgw-y += tools/lab/kernel/starve.o $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/kunit/*.c)))
 LDFLAGS_ibgw.o := $(addprefix --wrap=,$(shell sed -n 's/^STARVE[A-Z_]*.\([a-z0-9_]*\),.*/\1/p' \
 	$(src)/tools/lab/kernel/starve.c))
 endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* What an operator asked for, and the maps and thresholds that follow from it. */
-#ifndef IBGW_QOS_PLAN_H
-#define IBGW_QOS_PLAN_H
+#ifndef IBGW_QOS_PROFILE_H
+#define IBGW_QOS_PROFILE_H
 
 #include <linux/dcbnl.h>
 #include <linux/if_vlan.h>
@@ -12,7 +12,7 @@
 #define IBGW_MAX_BUFFER		SZ_64M
 #define IBGW_MAX_WATCHDOG_MS	60000
 #define IBGW_SL_OF_PATH		0xff
-#define IBGW_MAX_FLOWS		16384
+#define IBGW_MAX_QP_PAIRS		16384
 #define IBGW_MAX_FLOW_AGE	86400
 
 /* A size of zero is derived. */
@@ -55,7 +55,7 @@ struct ibgw_ethernet {
 };
 
 /* Never changed once it is in use. */
-struct ibgw_plan {
+struct ibgw_qos_profile {
 	struct ibgw_queueing queueing;
 	struct ibgw_classes classes;
 	u8 priority_of_dscp[IBGW_DSCPS];
@@ -65,7 +65,7 @@ struct ibgw_plan {
 	bool has_uplinks;
 	u64 storm_ns;
 	struct ibgw_dcqcn_params dcqcn;	/* even if congestion control is off */
-	u8 notice_priority;
+	u8 cnp_priority;
 	u32 max_flows;
 	unsigned long flow_age;		/* jiffies */
 	struct rcu_head rcu;
@@ -73,17 +73,20 @@ struct ibgw_plan {
 
 void ibgw_settings_default(struct ibgw_qos_settings *settings);
 /* @plan is zeroed memory. Returns NULL, or why the settings cannot work. */
-const char *ibgw_plan_derive(struct ibgw_plan *plan, const struct ibgw_qos_settings *settings,
-			     const struct ibgw_ethernet *ethernet);
+const char *ibgw_profile_derive(struct ibgw_qos_profile *profile,
+				const struct ibgw_qos_settings *settings,
+				const struct ibgw_ethernet *ethernet);
 
 /* For a frame on its way out. What decides is the same in all of a QP's packets. */
-static __always_inline u8 ibgw_classify(const struct ibgw_plan *plan, const struct sk_buff *skb)
+static __always_inline u8 ibgw_classify(const struct ibgw_qos_profile *profile,
+					const struct sk_buff *skb)
 {
 	bool ipv4 = skb->protocol == htons(ETH_P_IP);
 	__be16 copy, *start = skb_header_pointer(skb, ETH_HLEN, sizeof(copy), &copy);
 
-	if (likely(start && !plan->trust_pcp && (ipv4 || skb->protocol == htons(ETH_P_IPV6))))
-		return plan->priority_of_dscp[ntohs(*start) >> (ipv4 ? 2 : 6) & (IBGW_DSCPS - 1)];
+	if (likely(start && !profile->trust_pcp && (ipv4 || skb->protocol == htons(ETH_P_IPV6))))
+		return profile
+			->priority_of_dscp[ntohs(*start) >> (ipv4 ? 2 : 6) & (IBGW_DSCPS - 1)];
 	if (skb_vlan_tag_present(skb))
 		return skb_vlan_tag_get_prio(skb);
 	if (start && eth_type_vlan(skb->protocol))
@@ -91,23 +94,23 @@ static __always_inline u8 ibgw_classify(const struct ibgw_plan *plan, const stru
 	return skb->priority % IBGW_PRIORITIES;
 }
 
-static inline bool ibgw_plan_controls_congestion(const struct ibgw_plan *plan)
+static inline bool ibgw_profile_controls_congestion(const struct ibgw_qos_profile *profile)
 {
-	return plan->queueing.congestion.params.rate;
+	return profile->queueing.congestion.params.rate;
 }
 
-static inline u8 ibgw_plan_sl(const struct ibgw_plan *plan, u8 priority, u8 path_sl)
+static inline u8 ibgw_profile_sl(const struct ibgw_qos_profile *profile, u8 priority, u8 path_sl)
 {
-	u8 sl = plan->sl[priority % IBGW_PRIORITIES];
+	u8 sl = profile->sl[priority % IBGW_PRIORITIES];
 
 	return sl == IBGW_SL_OF_PATH ? path_sl : sl;
 }
 
-static inline void ibgw_path_prioritise(const struct ibgw_plan *plan, u8 priority,
+static inline void ibgw_path_prioritise(const struct ibgw_qos_profile *profile, u8 priority,
 					struct ibgw_ib_path *path)
 {
-	path->sl = ibgw_plan_sl(plan, priority, path->sl);
+	path->sl = ibgw_profile_sl(profile, priority, path->sl);
 	path->vl = path->sl % IBGW_DATA_VLS;
 }
 
-#endif /* IBGW_QOS_PLAN_H */
+#endif /* IBGW_QOS_PROFILE_H */

@@ -89,11 +89,11 @@ static void urge(struct ibgw_qos *qos, u8 priority)
 	WRITE_ONCE(qos->next_urging, now + URGING_NS);
 	send_pauses(qos, BIT(priority), BIT(priority));
 	set_bit(priority, &qos->urged);
-	ibgw_pushback_review(qos);
+	ibgw_pfc_tx_review(qos);
 }
 
 /* An uplink's qdisc has marked @skb. The notice to its sender may crowd a lane in turn. */
-void ibgw_pushback_marked(struct ibgw_qos *qos, const struct sk_buff *skb)
+void ibgw_pfc_tx_marked(struct ibgw_qos *qos, const struct sk_buff *skb)
 {
 	__this_cpu_write(enqueueing, true);
 	qos->marked(qos, skb);
@@ -101,25 +101,25 @@ void ibgw_pushback_marked(struct ibgw_qos *qos, const struct sk_buff *skb)
 }
 
 /* In the netdev's transmit path, or the worker's. */
-void ibgw_pushback_crowded(struct ibgw_qos *qos, const struct ibgw_cable *cable, u8 vl, u8 priority,
-			   u32 depth)
+void ibgw_pfc_tx_congested(struct ibgw_qos *qos, const struct ibgw_extport *extport, u8 vl,
+			   u8 priority, u32 depth)
 {
-	const struct ibgw_queueing *queueing = &ibgw_qos_plan(qos)->queueing;
+	const struct ibgw_queueing *queueing = &ibgw_qos_profile(qos)->queueing;
 	const struct ibgw_thresholds *limits = &queueing->limits[priority];
-	unsigned int lane = (cable->port->number - 1) * IBGW_DATA_VLS + vl;
+	unsigned int lane = (extport->port->number - 1) * IBGW_DATA_VLS + vl;
 	u16 index = ibgw_queue_of(qos->dev, priority);
 	struct netdev_queue *queue = netdev_get_tx_queue(qos->dev, index);
 
-	if (depth >= IBGW_CROWDED && rcu_dereference(queue->qdisc)->enqueue) {
+	if (depth >= IBGW_CONGESTED && rcu_dereference(queue->qdisc)->enqueue) {
 		netif_tx_stop_queue(queue);
-		set_bit(lane, qos->crowded[index]);
-		ibgw_pushback_review(qos);
+		set_bit(lane, qos->congested[index]);
+		ibgw_pfc_tx_review(qos);
 	}
 	if (depth < limits->xoff || !(queueing->lossless & BIT(priority)))
 		return;
 	if (!test_bit(lane, qos->filled[priority])) {
 		set_bit(lane, qos->filled[priority]);
-		ibgw_pushback_review(qos);
+		ibgw_pfc_tx_review(qos);
 	}
 	if (depth - limits->xoff > (limits->size - limits->xoff) / LATE_PART)
 		urge(qos, priority);
@@ -128,13 +128,14 @@ void ibgw_pushback_crowded(struct ibgw_qos *qos, const struct ibgw_cable *cable,
 /* Forgets those of @lanes that are below @level. The poll runs again when another one is. */
 static bool any_still_at(struct ibgw_qos *qos, unsigned long *lanes, u32 level)
 {
-	struct ibgw_cable *cable;
+	struct ibgw_extport *extport;
 	unsigned int lane;
 	bool any = false;
 
 	for_each_set_bit(lane, lanes, IBGW_ALL_LANES) {
-		cable = ibgw_cable_at(qos->fabric, lane / IBGW_DATA_VLS + 1);
-		if (cable && !ibgw_link_has_room(&cable->link, lane % IBGW_DATA_VLS, level, level))
+		extport = ibgw_extport_at(qos->fabric, lane / IBGW_DATA_VLS + 1);
+		if (extport &&
+		    !ibgw_link_has_room(&extport->link, lane % IBGW_DATA_VLS, level, level))
 			any = true;
 		else
 			clear_bit(lane, lanes);
@@ -147,14 +148,14 @@ static void wake_queues(struct ibgw_qos *qos)
 	unsigned int index;
 
 	for (index = 0; index < IBGW_PRIORITIES; index++)
-		if (!any_still_at(qos, qos->crowded[index], IBGW_CROWDED / 2) &&
+		if (!any_still_at(qos, qos->congested[index], IBGW_CONGESTED / 2) &&
 		    netif_running(qos->dev))
 			netif_tx_wake_queue(netdev_get_tx_queue(qos->dev, index));
 }
 
 static u8 find_congested(struct ibgw_qos *qos)
 {
-	const struct ibgw_queueing *queueing = &ibgw_qos_plan(qos)->queueing;
+	const struct ibgw_queueing *queueing = &ibgw_qos_profile(qos)->queueing;
 	u8 priority, congested = 0;
 
 	for (priority = 0; priority < IBGW_PRIORITIES; priority++) {
@@ -209,11 +210,11 @@ static int poll(struct napi_struct *napi, int budget)
 
 static enum hrtimer_restart refresh_expired(struct hrtimer *timer)
 {
-	ibgw_pushback_review(container_of(timer, struct ibgw_qos, refresh));
+	ibgw_pfc_tx_review(container_of(timer, struct ibgw_qos, refresh));
 	return HRTIMER_NORESTART;
 }
 
-void ibgw_pushback_start(struct ibgw_qos *qos)
+void ibgw_pfc_tx_start(struct ibgw_qos *qos)
 {
 	hrtimer_setup(&qos->refresh, refresh_expired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
 	netif_napi_add(qos->dev, &qos->napi, poll);
@@ -221,7 +222,7 @@ void ibgw_pushback_start(struct ibgw_qos *qos)
 }
 
 /* Only the poll arms the timer. */
-void ibgw_pushback_stop(struct ibgw_qos *qos)
+void ibgw_pfc_tx_stop(struct ibgw_qos *qos)
 {
 	napi_disable(&qos->napi);
 	hrtimer_cancel(&qos->refresh);

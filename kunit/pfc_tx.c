@@ -34,7 +34,7 @@ struct fixture {
 	struct net_device *dev;		/* the uplink's, which starts down */
 	struct recorder *recorder;
 	struct ibgw_uplink uplink;
-	struct ibgw_cable cable;
+	struct ibgw_extport extport;
 	struct ibgw_thresholds limits;
 };
 
@@ -43,7 +43,6 @@ static struct fixture *add_uplink(struct kunit *test)
 	static const struct net_device_ops ops = { .ndo_start_xmit = record };
 	struct fixture *f = kunit_kzalloc(test, sizeof(*f), GFP_KERNEL);
 	struct ibgw_gateway *gw = test->priv;
-	const char *why;
 
 	KUNIT_ASSERT_NOT_NULL(test, f);
 	f->dev = alloc_etherdev(sizeof(struct recorder));
@@ -55,7 +54,7 @@ static struct fixture *add_uplink(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, register_netdev(f->dev), 0);
 
 	f->qos = &gw->qos;
-	f->cable.port = &gw->fabric.root->ports[1];
+	f->extport.port = &gw->fabric.root->ports[1];
 	f->recorder = netdev_priv(f->dev);
 	f->recorder->sch.dev_queue = netdev_get_tx_queue(f->dev, 0);
 	f->uplink.sch = &f->recorder->sch;
@@ -63,8 +62,8 @@ static struct fixture *add_uplink(struct kunit *test)
 	rtnl_lock();
 	rcu_assign_pointer(f->qos->uplinks[0], &f->uplink);
 	f->qos->settings.pfc = BIT(LOSSLESS);
-	KUNIT_EXPECT_EQ(test, ibgw_qos_apply(f->qos, &f->qos->settings, &why), 0);
-	f->limits = ibgw_qos_plan(f->qos)->queueing.limits[LOSSLESS];
+	KUNIT_EXPECT_EQ(test, ibgw_qos_apply(f->qos, &f->qos->settings, NULL), 0);
+	f->limits = ibgw_qos_profile(f->qos)->queueing.limits[LOSSLESS];
 	rtnl_unlock();
 	napi_synchronize(&f->qos->napi);
 	return f;
@@ -88,7 +87,7 @@ static void expect_frames_and_remove(struct kunit *test, struct fixture *f, cons
 static void fill_half_the_headroom(struct fixture *f)
 {
 	f->qos->next_urging = 0;
-	ibgw_pushback_crowded(f->qos, &f->cable, 0, LOSSLESS,
+	ibgw_pfc_tx_congested(f->qos, &f->extport, 0, LOSSLESS,
 			      (f->limits.xoff + f->limits.size) / 2);
 }
 
@@ -100,7 +99,7 @@ static void a_sender_pauses_while_the_poll_is_late_and_the_poll_resumes(struct k
 
 	open_uplink(test, f);
 	ibgw_packets_begin();
-	ibgw_pushback_crowded(f->qos, &f->cable, 0, LOSSLESS, f->limits.xoff);
+	ibgw_pfc_tx_congested(f->qos, &f->extport, 0, LOSSLESS, f->limits.xoff);
 	at_xoff = atomic_read(&f->recorder->count);
 	fill_half_the_headroom(f);
 	fill_half_the_headroom(f);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Documentation/guides/lossless.md gives the formulas, and the reasons for them. */
-#include "plan.h"
+#include "profile.h"
 
 #include <linux/if_vlan.h>
 
@@ -42,7 +42,7 @@ void ibgw_settings_default(struct ibgw_qos_settings *settings)
 		.storm_ms = DEFAULT_STORM_MS,
 		.stall_ms = IBGW_DEFAULT_STALL_MS,
 		.control_congestion = true,
-		.max_flows = IBGW_MAX_FLOWS,
+		.max_flows = IBGW_MAX_QP_PAIRS,
 		.flow_age = DEFAULT_FLOW_AGE,
 	};
 	for (i = 0; i < IBGW_PRIORITIES; i++) {
@@ -122,46 +122,46 @@ static const char *derive_limits(struct ibgw_thresholds *limits, u8 priority,
 }
 
 /* Of a DSCP's several entries, the highest priority counts. */
-static void derive_dscps(struct ibgw_plan *plan, const struct ibgw_qos_settings *settings)
+static void derive_dscps(struct ibgw_qos_profile *profile, const struct ibgw_qos_settings *settings)
 {
 	int dscp, priority;
 
 	for (dscp = 0; dscp < IBGW_DSCPS; dscp++) {
 		u8 entries = settings->dscp_entries[dscp] ?: settings->default_entries;
 
-		plan->priority_of_dscp[dscp] = entries ? fls(entries) - 1 :
+		profile->priority_of_dscp[dscp] = entries ? fls(entries) - 1 :
 							 dscp >> DSCP_CLASS_SHIFT;
 	}
 	/* The highest DSCP that was given the priority, or else the lowest that has it. */
 	for (priority = 0; priority < IBGW_PRIORITIES; priority++)
-		plan->dscp[priority] = priority << DSCP_CLASS_SHIFT;
+		profile->dscp[priority] = priority << DSCP_CLASS_SHIFT;
 	for (dscp = IBGW_DSCPS - 1; dscp >= 0; dscp--)
-		plan->dscp[plan->priority_of_dscp[dscp]] = dscp;
+		profile->dscp[profile->priority_of_dscp[dscp]] = dscp;
 	for (dscp = 0; dscp < IBGW_DSCPS; dscp++)
 		if (settings->dscp_entries[dscp])
-			plan->dscp[plan->priority_of_dscp[dscp]] = dscp;
+			profile->dscp[profile->priority_of_dscp[dscp]] = dscp;
 }
 
-static void derive_sls(struct ibgw_plan *plan, const struct ibgw_qos_settings *settings)
+static void derive_sls(struct ibgw_qos_profile *profile, const struct ibgw_qos_settings *settings)
 {
-	u8 *priority_of = plan->queueing.priority_of_sl;
+	u8 *priority_of = profile->queueing.priority_of_sl;
 	int i;
 
 	for (i = 0; i < IBGW_SLS; i++)
 		priority_of[i] = i % IBGW_PRIORITIES;
 	for (i = 0; i < IBGW_PRIORITIES; i++) {
-		plan->sl[i] = settings->priorities[i].sl;
-		if (plan->sl[i] != IBGW_SL_OF_PATH && plan->sl[i] != i)
-			priority_of[plan->sl[i]] = i;
+		profile->sl[i] = settings->priorities[i].sl;
+		if (profile->sl[i] != IBGW_SL_OF_PATH && profile->sl[i] != i)
+			priority_of[profile->sl[i]] = i;
 	}
 	/* An uplink goes by the DSCP, and has to hold back the very SL that fills it. */
-	for (i = 0; i < IBGW_SLS && !plan->trust_pcp; i++)
-		priority_of[i] = plan->priority_of_dscp[plan->dscp[priority_of[i]]];
+	for (i = 0; i < IBGW_SLS && !profile->trust_pcp; i++)
+		priority_of[i] = profile->priority_of_dscp[profile->dscp[priority_of[i]]];
 }
 
-static const char *derive_classes(struct ibgw_plan *plan, const struct ieee_ets *ets)
+static const char *derive_classes(struct ibgw_qos_profile *profile, const struct ieee_ets *ets)
 {
-	struct ibgw_classes *classes = &plan->classes, *vls = &plan->queueing.vls;
+	struct ibgw_classes *classes = &profile->classes, *vls = &profile->queueing.vls;
 	unsigned int i, total = 0;
 
 	for (i = 0; i < IBGW_PRIORITIES; i++) {
@@ -182,36 +182,37 @@ static const char *derive_classes(struct ibgw_plan *plan, const struct ieee_ets 
 	*vls = *classes;
 	memset(vls->members, 0, sizeof(vls->members));
 	for (i = 0; i < IBGW_DATA_VLS; i++)
-		vls->members[ets->prio_tc[plan->queueing.priority_of_sl[i]]] |= BIT(i);
+		vls->members[ets->prio_tc[profile->queueing.priority_of_sl[i]]] |= BIT(i);
 	return NULL;
 }
 
-static const char *derive_congestion(struct ibgw_plan *plan,
+static const char *derive_congestion(struct ibgw_qos_profile *profile,
 				     const struct ibgw_qos_settings *settings, u32 bottleneck)
 {
-	struct ibgw_congestion *congestion = &plan->queueing.congestion;
+	struct ibgw_congestion *congestion = &profile->queueing.congestion;
 
-	if (settings->max_flows > IBGW_MAX_FLOWS)
-		return "max-flows is at most " __stringify(IBGW_MAX_FLOWS);
+	if (settings->max_flows > IBGW_MAX_QP_PAIRS)
+		return "max-flows is at most " __stringify(IBGW_MAX_QP_PAIRS);
 	if (!settings->flow_age || settings->flow_age > IBGW_MAX_FLOW_AGE)
 		return "the age must be from a second to a day";
-	plan->max_flows = settings->max_flows;
-	plan->flow_age = (unsigned long)settings->flow_age * HZ;
-	plan->notice_priority = plan->priority_of_dscp[NOTICE_DSCP];
-	plan->dcqcn = settings->dcqcn;
-	plan->dcqcn.rate = settings->dcqcn.rate ?: bottleneck ?: SOFTWARE_RATE;
-	ibgw_dcqcn_derive(&plan->dcqcn);
+	profile->max_flows = settings->max_flows;
+	profile->flow_age = (unsigned long)settings->flow_age * HZ;
+	profile->cnp_priority = profile->priority_of_dscp[NOTICE_DSCP];
+	profile->dcqcn = settings->dcqcn;
+	profile->dcqcn.rate = settings->dcqcn.rate ?: bottleneck ?: SOFTWARE_RATE;
+	ibgw_dcqcn_derive(&profile->dcqcn);
 
-	congestion->notice_sl = ibgw_plan_sl(plan, plan->notice_priority, 0);
+	congestion->notice_sl = ibgw_profile_sl(profile, profile->cnp_priority, 0);
 	if (settings->control_congestion)
-		congestion->params = plan->dcqcn;
-	return ibgw_dcqcn_check(&plan->dcqcn);
+		congestion->params = profile->dcqcn;
+	return ibgw_dcqcn_check(&profile->dcqcn);
 }
 
-const char *ibgw_plan_derive(struct ibgw_plan *plan, const struct ibgw_qos_settings *settings,
-			     const struct ibgw_ethernet *ethernet)
+const char *ibgw_profile_derive(struct ibgw_qos_profile *profile,
+				const struct ibgw_qos_settings *settings,
+				const struct ibgw_ethernet *ethernet)
 {
-	struct ibgw_queueing *queueing = &plan->queueing;
+	struct ibgw_queueing *queueing = &profile->queueing;
 	const char *why;
 	u8 priority;
 
@@ -228,11 +229,11 @@ const char *ibgw_plan_derive(struct ibgw_plan *plan, const struct ibgw_qos_setti
 	}
 	queueing->lossless = settings->pfc;
 	queueing->stall_ms = settings->stall_ms;
-	plan->storm_ns = (u64)settings->storm_ms * NSEC_PER_MSEC;
-	plan->trust_pcp = settings->trust_pcp;
-	plan->has_uplinks = ethernet->uplinks;
-	derive_dscps(plan, settings);
-	derive_sls(plan, settings);
-	return derive_classes(plan, &settings->ets) ?:
-	       derive_congestion(plan, settings, ethernet->bottleneck);
+	profile->storm_ns = (u64)settings->storm_ms * NSEC_PER_MSEC;
+	profile->trust_pcp = settings->trust_pcp;
+	profile->has_uplinks = ethernet->uplinks;
+	derive_dscps(profile, settings);
+	derive_sls(profile, settings);
+	return derive_classes(profile, &settings->ets) ?:
+	       derive_congestion(profile, settings, ethernet->bottleneck);
 }
