@@ -45,11 +45,11 @@ tools/validate/ibgw-validate: $(call objects,tools/validate/*.c) $(WIRE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(VALIDATE_LIBRARIES)) -lm
 
 # What only the tests and the benchmarks need.
-build/tools/wire-bench: $(call objects,tools/bench/wire.c) $(WIRE)
+build/tools/wire-bench: $(call objects,tools/bench/programs/wire.c) $(WIRE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lisal
 
-build/tools/flows: $(call objects,tools/bench/flows.c) $(WIRE)
+build/tools/flows: $(call objects,tools/bench/programs/flows.c) $(WIRE)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -libverbs
 
@@ -57,11 +57,11 @@ build/tools/frame-storm: $(call objects,tools/testing/programs/frame_storm.c) $(
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
-build/tools/echo-bench: $(call objects,tools/bench/echo.c)
+build/tools/echo-bench: $(call objects,tools/bench/programs/echo.c)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lrdmacm -libverbs
 
-build/tools/accesses.so: tools/bench/accesses.c
+build/tools/accesses.so: tools/bench/programs/accesses.c
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $<
 

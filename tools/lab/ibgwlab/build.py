@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 from typing import Iterable
 
-from . import roots
+from .debian import roots
 from .host import BUILD, CHECKOUT, JOBS, locked, run, say
 from .kernels import Kernel
 
 _MODULE_SOURCES = ["Kbuild", "compat/*", "drivers/**/*.[ch]", "include/**/*.h", "kunit/*.[ch]",
-                   "tools/bench/valve/*.[ch]", "tools/lab/kernel/*"]
+                   "tools/bench/netdev/*.[ch]", "tools/lab/kernel/*"]
 _TOOL_SOURCES = ["Makefile", "drivers/ibgw/wire/*.[ch]", "include/**/*.h", "tools/**/*.[ch]",
                  "tools/**/*.mk", "tools/ibgwd/*/*.proto", "tools/ibgwd/*/*.yaml",
                  "tools/lab/guest/*"]

@@ -2,15 +2,16 @@
 """Boots QEMU guests for ibgw, and fetches what they need. See Documentation/development/lab.md."""
 
 import argparse
+import functools
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-from . import (arena, bench, build, coverage, demo, guest, kernels, lint, packages, playground,
-               roots)
-from .host import BUILD, CHECKOUT, LabError
+from . import build, coverage, demo, guest, kernels, lint, playground, validate
+from .debian import packages, roots
+from .host import BUILD, CHECKOUT, exit_status
 from .lab import Lab
 
 _TESTS = CHECKOUT / "tools/testing"
@@ -66,14 +67,19 @@ def _with_folder(argument: str) -> str:
 def _test(options: argparse.Namespace) -> int:
     packages.install("test")
     # Now, so that their progress is not hidden inside a test.
-    for name in [] if options.pytest else [*kernels.X86, "debug"]:
+    for name in [] if options.rest else [*kernels.X86, "debug"]:
         build.modules(kernels.get(name))
     if options.jobs > 1:
         os.environ[guest.ONE_CPU] = "1"
-        options.pytest += ["-n", str(options.jobs), "--dist", "loadfile"]
+        options.rest += ["-n", str(options.jobs), "--dist", "loadfile"]
     os.chdir(_TESTS)
     os.execv(sys.executable,
-             [sys.executable, "-B", "-m", "pytest", *map(_with_folder, options.pytest)])
+             [sys.executable, "-B", "-m", "pytest", *map(_with_folder, options.rest)])
+
+
+def _bench(options: argparse.Namespace) -> int:
+    os.environ["PYTHONPATH"] = f"{CHECKOUT}/tools/lab:{CHECKOUT}/tools/bench"
+    os.execv(sys.executable, [sys.executable, "-B", "-m", "ibgwbench", *options.rest])
 
 
 def _coverage(options: argparse.Namespace) -> int:
@@ -91,7 +97,7 @@ def _demo(options: argparse.Namespace) -> int:
 
 def _validate(options: argparse.Namespace) -> int:
     packages.install("demo")
-    return arena.run(options.scenario, options.options, options.output)
+    return validate.run(options.scenario, options.options, options.output)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -133,22 +139,15 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("lint", help="run the linters").set_defaults(action=lambda _: lint.run())
     command = commands.add_parser("coverage", help="count the module's lines that tests run")
     command.set_defaults(action=_coverage)
-    command = commands.add_parser("bench", help="run the benchmarks")
-    command.add_argument("only", nargs="*", metavar="PART", help=", ".join(bench.PARTS))
-    command.set_defaults(action=lambda options: bench.run(options.only))
+    command = commands.add_parser("bench", add_help=False, help="run the benchmarks")
+    command.set_defaults(action=_bench)
     return parser
 
 
 def main() -> int:
     parser = _parser()
     options, unknown = parser.parse_known_args()
-    if unknown and options.action is not _test:
+    if unknown and options.action not in (_test, _bench):
         parser.error(f"did not expect {' '.join(unknown)}")
-    options.pytest = unknown
-    try:
-        return int(options.action(options) or 0)
-    except LabError as error:
-        print(f"lab: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    options.rest = unknown
+    return exit_status(functools.partial(options.action, options))

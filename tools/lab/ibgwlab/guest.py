@@ -15,11 +15,12 @@ from pathlib import Path
 from signal import Signals
 from typing import Any, Callable, Optional, Sequence, TextIO, TypeVar
 
-from . import image, qemu, roots, snapshot
 from .cable import Plug
+from .debian import roots
+from .debian.roots import Userland
 from .host import BUILD, LabError, digest
 from .kernels import Kernel
-from .roots import Userland
+from .vm import image, qemu, snapshot
 
 T = TypeVar("T")
 

@@ -33,6 +33,17 @@ def say(text: str) -> None:
     print(f"lab: {text}", file=sys.stderr, flush=True)
 
 
+def exit_status(command: Callable[[], Optional[int]]) -> int:
+    """Runs a command of the lab's, and reports a LabError without a traceback."""
+    try:
+        return int(command() or 0)
+    except LabError as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
 def _environment() -> dict[str, str]:
     # An outer make's variables and job server must not leak into kernel builds.
     env = {k: v for k, v in os.environ.items() if k not in ("MAKEFLAGS", "MFLAGS", "MAKELEVEL")}

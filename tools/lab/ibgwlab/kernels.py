@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import archive, packages, roots
+from .debian import archive, packages, roots
 from .host import CHECKOUT, JOBS, LabError, cached, digest, run, say
 
 

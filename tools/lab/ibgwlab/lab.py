@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 from typing import Any, Sequence
 
-from . import coverage, kernels, roots
+from . import coverage, kernels
 from .cable import Cable, Plug, TappedCable
+from .debian import roots
 from .guest import Guest
 
 

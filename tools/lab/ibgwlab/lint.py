@@ -8,14 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable
 
-from . import build, host, kernels, packages
+from . import build, host, kernels
+from .debian import packages
 from .host import BUILD, CHECKOUT, LabError, say
 
 _KERNEL_CODE = ["drivers/**/*.[ch]", "include/**/*.h", "kunit/*.[ch]",
-                "tools/bench/valve/*.[ch]", "tools/lab/kernel/*.[ch]", "tools/fuzz/*.[ch]",
+                "tools/bench/netdev/*.[ch]", "tools/lab/kernel/*.[ch]", "tools/fuzz/*.[ch]",
                 "compat/*.c"]
 _TOOL_CODE = ["tools/libibgw/**/*.c", "tools/ibgwctl/**/*.c", "tools/ibgwd/**/*.c",
-              "tools/validate/*.c", "tools/include/*.c", "tools/bench/*.c",
+              "tools/validate/*.c", "tools/include/*.c", "tools/bench/programs/*.c",
               "tools/testing/programs/*.c", "tools/fuzz/user/*.c", "tools/lab/*.c"]
 _SHELL = [".ci/run", "tools/lab/lab", "tools/lab/guest/*", "tools/packaging/completion/*",
           "tools/packaging/install", "tools/packaging/make-*", "tools/packaging/sign",
@@ -78,7 +79,8 @@ _CHECKS: dict[str, Callable[[], str]] = {
     "shellcheck": lambda: _run("shellcheck", *_files(_SHELL)),
     "flake8": lambda: _run(sys.executable, "-m", "flake8", "tools"),
     "mypy": lambda: _run(sys.executable, "-m", "mypy", "--strict", "--no-error-summary",
-                         f"--cache-dir={BUILD / 'lint/mypy'}", "tools/lab/ibgwlab"),
+                         f"--cache-dir={BUILD / 'lint/mypy'}", "tools/lab/ibgwlab",
+                         "tools/bench/ibgwbench"),
 }
 
 

@@ -10,12 +10,12 @@ import termios
 import tty
 from pathlib import Path
 
-from . import qemu
 from .guest import Guest, Job
 from .host import LabError, say
 from .lab import Lab
 from .node import Node
 from .topology import Routed
+from .vm import qemu
 
 HOSTS = ["ib", "ib2", "gateway", "roce", "bare"]
 

@@ -3,11 +3,11 @@
 
 ibgw_faulty-y := tools/lab/kernel/faulty.o
 ibgw_stale_int3-y := tools/lab/kernel/stale_int3.o
-ibgw_valve-y := tools/bench/valve/profile.o tools/bench/valve/valve.o
-$(addprefix $(obj)/,$(ibgw_faulty-y) $(ibgw_stale_int3-y) $(ibgw_valve-y)): $(obj)/ibgw_features.h
+ibgw_bench-y := tools/bench/netdev/profile.o tools/bench/netdev/netdev.o
+$(addprefix $(obj)/,$(ibgw_faulty-y) $(ibgw_stale_int3-y) $(ibgw_bench-y)): $(obj)/ibgw_features.h
 
 ifdef CONFIG_X86
-obj-m += ibgw_stale_int3.o $(if $(CONFIG_KUNIT),ibgw_faulty.o,ibgw_valve.o)
+obj-m += ibgw_stale_int3.o $(if $(CONFIG_KUNIT),ibgw_faulty.o,ibgw_bench.o)
 endif
 
 ifdef CONFIG_KUNIT

@@ -3,8 +3,9 @@
 
 import pytest
 
-from ibgwlab import build, host, image
+from ibgwlab import build, host
 from ibgwlab.topology import Routed
+from ibgwlab.vm import image
 from support import traffic
 
 pytestmark = pytest.mark.soak

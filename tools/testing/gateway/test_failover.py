@@ -5,9 +5,9 @@ import contextlib
 
 import pytest
 
-from ibgwlab import storage
 from ibgwlab.guest import wait_for
-from ibgwlab.redundant import Redundant
+from ibgwlab.topology.redundant import Redundant
+from ibgwlab.workloads import storage
 from support import packets, traffic
 from support.doctor import Doctor
 

@@ -1,32 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the gateway does to each packet, counted by the benchmark's valves. Nothing is timed."""
+"""What the gateway does to each packet, counted by the bench netdevs. Nothing is timed."""
 
 import pytest
 
-from ibgwlab import sharing
-from ibgwlab.valves import Valves
+from ibgwlab import cache_lines
+from ibgwlab.topology.bench_netdev import BenchNet
 
 
 @pytest.fixture(scope="module")
-def valves(open_lab):
+def bench(open_lab):
     with open_lab("6.12") as lab:
-        yield Valves(lab.guest("valves", clock="repeatable"))
+        yield BenchNet(lab.guest("bench", clock="repeatable"))
 
 
 @pytest.mark.parametrize("to_roce", [True, False], ids=["to_roce", "to_infiniband"])
-def test_packets_leave_in_their_own_buffers_with_nothing_allocated(valves, to_roce):
-    with valves.writes(4096, to_roce) as valve:
-        cost = valves.measure(valve, batches=30)
+def test_packets_leave_in_their_own_buffers_with_nothing_allocated(bench, to_roce):
+    with bench.writes(4096, to_roce) as ingress:
+        cost = bench.measure(ingress, batches=30)
     # What remains is the link's own frames, one for each quarter of its credit window.
     assert cost.same_buffer > 0.95
     assert cost.allocations < 0.15
-    assert valves.net.stats()["payload_copies"] == 0
+    assert bench.net.stats()["payload_copies"] == 0
 
 
 @pytest.mark.soak
 def test_two_ports_on_two_cpus_share_no_lock_and_no_written_line(open_lab):
     with open_lab("6.12") as lab:
-        tracer = sharing.Tracer(lab)
+        tracer = cache_lines.Tracer(lab)
         for to_roce in True, False:
-            two_ports, one_port = sharing.compare(tracer, to_roce)
+            two_ports, one_port = cache_lines.compare(tracer, to_roce)
             assert two_ports == [] and len(one_port) > 2

@@ -9,8 +9,8 @@ from scapy.contrib.mac_control import MACControlClassBasedFlowControl
 from scapy.layers.l2 import Ether
 
 from ibgwlab.guest import wait_for
-from ibgwlab.load import KIB, MIB, transfer
 from ibgwlab.topology import Routed
+from ibgwlab.workloads.verbs_load import KIB, MIB, transfer
 
 MTU = 4096
 

@@ -3,16 +3,16 @@
 
 import pytest
 
-from ibgwlab import crowd
-from ibgwlab.crowd import Crowd
 from ibgwlab.guest import wait_for
+from ibgwlab.topology import many_peers
+from ibgwlab.topology.many_peers import ManyPeers
 from support import traffic
 
 
 @pytest.fixture(scope="module")
 def many(open_lab):
     with open_lab("6.12") as lab:
-        yield Crowd.in_guest(lab.guest("all"))
+        yield ManyPeers.in_guest(lab.guest("all"))
 
 
 @pytest.fixture
@@ -114,7 +114,7 @@ def test_a_burst_of_100_becomes_active_with_no_help_from_periodic_sweeps(many):
     many.net.opensm_options = "--sweep 0"
     many.net.start_opensm()
     many.net.ib.until("saquery -C ib_a -g | grep -q ff12:401b:ffff::1$")
-    many.summon(100)
+    many.learn(100)
     assert many.active() == 100
 
 
@@ -129,8 +129,8 @@ def test_more_changes_than_opensm_takes_traps_for(many):
 @pytest.mark.soak
 def test_a_thousand_peers_and_the_limit(many):
     net = many.net
-    many.summon(1024)
-    last = net.roce.at(crowd.address(1023))
+    many.learn(1024)
+    last = net.roce.at(many_peers.address(1023))
     last.run(f"ip addr add {last.address}/32 dev eth0")
     traffic.cross(net, "rping", last, net.ib)
     assert len({peer["lid"] for peer in net.gateway.json("ibgwctl -j peer show ibgw0")}) == 1024

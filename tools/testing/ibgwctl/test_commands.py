@@ -298,19 +298,19 @@ def test_dcqcn_has_the_papers_values_at_its_rate_and_follows_the_slowest_link(ho
 
 
 def test_a_nic_with_its_own_pfc_is_set_through_dcbnl_and_gets_its_setting_back(host):
-    """A valve keeps the setting, for at most two priorities."""
+    """A bench netdev stores the setting, and accepts at most two priorities."""
     def of_nic():
-        return [n for n, on in enumerate(host.json("dcb -j pfc show dev valve0")["prio_pfc"]) if on]
+        return [n for n, on in enumerate(host.json("dcb -j pfc show dev bench0")["prio_pfc"]) if on]
 
-    host.run("""modprobe ibgw_valve; dcb pfc set dev valve0 prio-pfc 1:on
-                ibgwctl uplink add ibgw0 valve0""")
+    host.run("""modprobe ibgw_bench; dcb pfc set dev bench0 prio-pfc 1:on
+                ibgwctl uplink add ibgw0 bench0""")
     assert [uplink["offloaded"] for uplink in host.json("ibgwctl -j uplink show ibgw0")] == [
         False, True]
     assert of_nic() == [3]
     host.run("dcb pfc set dev ibgw0 prio-pfc 4:on")
     dcb_refuses(host, "pfc set dev ibgw0 prio-pfc 5:on", "an uplink's NIC refuses")
     assert of_nic() == [3, 4]
-    host.run("ibgwctl uplink del ibgw0 valve0; dcb pfc set dev ibgw0 prio-pfc 4:off")
+    host.run("ibgwctl uplink del ibgw0 bench0; dcb pfc set dev ibgw0 prio-pfc 4:off")
     assert of_nic() == [1]
 
 

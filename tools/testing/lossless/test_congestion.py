@@ -8,11 +8,11 @@ import subprocess
 
 import pytest
 
-from ibgwlab.arena import RATE, ROUTER, Arena
-from ibgwlab.bottleneck import Flow
 from ibgwlab.guest import wait_for
 from ibgwlab.host import CHECKOUT
 from ibgwlab.node import Node
+from ibgwlab.topology.bottleneck import Flow
+from ibgwlab.topology.validation import RATE, ROUTER, ValidationNet
 from support import packets
 
 CAPTURED_CNP = CHECKOUT.parent / "shared/captures/hex_roce4_cx4_cnp.pcap"
@@ -22,49 +22,50 @@ IB_CNP, ROCE_CNP, NAK = 0x80, 0x81, 0x60
 
 
 @pytest.fixture(scope="module")
-def arena(open_lab):
+def fabric(open_lab):
     with open_lab("6.12") as lab:
-        arena = Arena(lab.guest("all", clock="steady"))
-        arena.roce[0].serve("ibgw-validate serve", 18910)
-        arena.gateway.run("ip route add blackhole 198.51.100.200")
-        yield arena
+        fabric = ValidationNet(lab.guest("all", clock="steady"))
+        fabric.roce[0].serve("ibgw-validate serve", 18910)
+        fabric.gateway.run("ip route add blackhole 198.51.100.200")
+        yield fabric
 
 
-def run(arena, far, scenario, options):
+def run(fabric, far, scenario, options):
     """To rxe, the tester is at the gateway's end of the wire, and the gateway has no part."""
     if far == "gateway":
-        return json.loads(arena.launch(scenario, f"--json {options}", senders=1).check())
-    return arena.gateway.json(f"ibgw-validate run {scenario} --interface eth0 --rate {RATE} --json "
-                              f"--from 198.51.100.200 --to {arena.roce[0].address} {options}")
+        return json.loads(fabric.launch(scenario, f"--json {options}", senders=1).check())
+    return fabric.gateway.json(
+        f"ibgw-validate run {scenario} --interface eth0 --rate {RATE} --json "
+        f"--from 198.51.100.200 --to {fabric.roce[0].address} {options}")
 
 
 @contextlib.contextmanager
-def capturing(arena, expression="udp port 4791"):
+def capturing(fabric, expression="udp port 4791"):
     """Afterwards, the list holds the RoCEv2 packets that crossed eth0."""
     seen = []
-    capture = arena.guest.start("exec tcpdump -Z root -i eth0 -B 16384 -w /tmp/eth0.pcap "
-                                f"--immediate-mode '{expression}'")
+    capture = fabric.guest.start("exec tcpdump -Z root -i eth0 -B 16384 -w /tmp/eth0.pcap "
+                                 f"--immediate-mode '{expression}'")
     capture.expect("listening")
     yield seen
     capture.stop("INT")
     assert "\n0 packets dropped by kernel" in capture.output
-    arena.guest.run("mv /tmp/eth0.pcap /share")
-    seen += [packet for _, packet, _ in packets.read_capture(arena.guest.share / "eth0.pcap")]
+    fabric.guest.run("mv /tmp/eth0.pcap /share")
+    seen += [packet for _, packet, _ in packets.read_capture(fabric.guest.share / "eth0.pcap")]
 
 
 @pytest.mark.parametrize("far", ["rxe", "gateway"])
 @pytest.mark.parametrize("mode", MODES)
-def test_each_operation_is_verified_and_recovers_from_a_loss(arena, far, mode):
+def test_each_operation_is_verified_and_recovers_from_a_loss(fabric, far, mode):
     options = f"{MODES[mode]} --size 50001 --bytes 200000 --drop 9,30"
-    flow, = run(arena, far, "loss", options)["flows"]
+    flow, = run(fabric, far, "loss", options)["flows"]
     assert (flow["bytes"], flow["verified"], flow["corrupt"]) == (4 * 50001, True, 0)
     assert flow["resent_from"] == [9, 30] and flow["timeouts"] == 0
 
 
 @pytest.mark.parametrize("far", ["rxe", "gateway"])
-def test_dropping_packet_9_causes_one_nak_and_a_resend_from_9(arena, far):
-    with capturing(arena) as seen:
-        flow, = run(arena, far, "loss", "--bytes 64k --drop 9")["flows"]
+def test_dropping_packet_9_causes_one_nak_and_a_resend_from_9(fabric, far):
+    with capturing(fabric) as seen:
+        flow, = run(fabric, far, "loss", "--bytes 64k --drop 9")["flows"]
     assert (flow["naks"], flow["resent_from"]) == (1, [9])
     assert all(map(packets.roce_valid, seen))
 
@@ -78,23 +79,23 @@ def test_dropping_packet_9_causes_one_nak_and_a_resend_from_9(arena, far):
 
 
 @pytest.fixture(scope="module")
-def beside_an_incast(arena):
+def beside_an_incast(fabric):
     """The victim's own way out has no limit, so only a notice meant for another could reach it."""
-    arena.gateway.run("ibgwctl port set ibgw0 2 rate none")
-    with capturing(arena, f"udp port 4791 and udp[8] = {ROCE_CNP}") as notices:
-        report = arena.report("victim", "--bytes 1m", senders=3)
-    arena.gateway.run(f"ibgwctl port set ibgw0 2 rate {RATE}")
+    fabric.gateway.run("ibgwctl port set ibgw0 2 rate none")
+    with capturing(fabric, f"udp port 4791 and udp[8] = {ROCE_CNP}") as notices:
+        report = fabric.report("victim", "--bytes 1m", senders=3)
+    fabric.gateway.run(f"ibgwctl port set ibgw0 2 rate {RATE}")
     return report, notices
 
 
-def test_only_congested_roce_senders_get_cnps_and_one_an_interval(arena, beside_an_incast):
+def test_only_congested_roce_senders_get_cnps_and_one_an_interval(fabric, beside_an_incast):
     report, notices = beside_an_incast
     *bulk, victim = report["flows"]
     assert victim["bytes"] > 0 and victim["cnps_received"] == 0
     assert min(flow["cnps_received"] for flow in bulk) > 0
     assert report["summary"]["cnps_received"] == len(notices)
     assert report["summary"]["bad_packets"] == report["summary"]["retransmissions"] == 0
-    shown, = arena.gateway.json("ibgwctl -j congestion show ibgw0")
+    shown, = fabric.gateway.json("ibgwctl -j congestion show ibgw0")
     assert shown["interval_us"] == 50 * 400
     # As the tester saw them arrive, a little after the gateway spaced them.
     assert min(flow["closest_cnps_us"] or 1e9 for flow in bulk) > 0.95 * shown["interval_us"]
@@ -111,98 +112,98 @@ def test_our_cnp_is_a_connectx4s(beside_an_incast):
     assert all(map(packets.roce_valid, beside_an_incast[1]))
 
 
-def counted_by_hcas(arena, *names):
-    return sum(counters[name] for counters in map(Node.counters, arena.ib) for name in names)
+def counted_by_hcas(fabric, *names):
+    return sum(counters[name] for counters in map(Node.counters, fabric.ib) for name in names)
 
 
-def noticed(arena):
-    return counted_by_hcas(arena, "cnps_obeyed", "cnps_ignored")
+def noticed(fabric):
+    return counted_by_hcas(fabric, "cnps_obeyed", "cnps_ignored")
 
 
-def test_a_roce_receivers_cnp_slows_only_that_flow_of_an_hca(arena):
+def test_a_roce_receivers_cnp_slows_only_that_flow_of_an_hca(fabric):
     """The second host sends one of the three flows, and on the same VL the victim."""
-    arena.gateway.run("ibgwctl uplink set ibgw0 eth2 rate none")
-    before, counted = noticed(arena), arena.net.stats()
-    *bulk, victim = arena.report("victim", "--reverse --bytes 2m", senders=3)["flows"]
+    fabric.gateway.run("ibgwctl uplink set ibgw0 eth2 rate none")
+    before, counted = noticed(fabric), fabric.net.stats()
+    *bulk, victim = fabric.report("victim", "--reverse --bytes 2m", senders=3)["flows"]
     assert (victim["source"], victim["marks"], victim["cnps_sent"]) == (bulk[1]["source"], 0, 0)
     assert min(flow["cnps_sent"] for flow in bulk) > 0
     assert victim["bytes"] > 1.5 * bulk[1]["bytes"]
-    moved = {name: arena.net.stats()[name] - counted[name]
+    moved = {name: fabric.net.stats()[name] - counted[name]
              for name in ("cnps_to_ib", "cnps_for_uplink")}
     assert moved["cnps_to_ib"] == sum(flow["cnps_sent"] for flow in bulk)
-    assert noticed(arena) - before == sum(moved.values())
+    assert noticed(fabric) - before == sum(moved.values())
 
 
-def test_an_hca_slows_down_once_an_interval_however_many_cnps_come(arena):
+def test_an_hca_slows_down_once_an_interval_however_many_cnps_come(fabric):
     """The tester keeps its own, shorter interval."""
-    arena.gateway.run("""ibgwctl congestion set ibgw0 interval-us 9000000
+    fabric.gateway.run("""ibgwctl congestion set ibgw0 interval-us 9000000
                          ibgwctl uplink set ibgw0 eth0 rate 25mbit""")
-    before = counted_by_hcas(arena, "cnps_obeyed")
-    flow, = arena.report("incast", "--reverse --bytes 1m", senders=1)["flows"]
-    arena.gateway.run(f"""ibgwctl congestion set ibgw0 interval-us auto
+    before = counted_by_hcas(fabric, "cnps_obeyed")
+    flow, = fabric.report("incast", "--reverse --bytes 1m", senders=1)["flows"]
+    fabric.gateway.run(f"""ibgwctl congestion set ibgw0 interval-us auto
                           ibgwctl uplink set ibgw0 eth0 rate {RATE}""")
-    assert flow["cnps_sent"] > 3 and counted_by_hcas(arena, "cnps_obeyed") - before == 1
+    assert flow["cnps_sent"] > 3 and counted_by_hcas(fabric, "cnps_obeyed") - before == 1
 
 
 @pytest.mark.parametrize("operation", ["write", pytest.param("read", marks=pytest.mark.soak)])
-def test_the_gateway_speaks_for_rxe_which_sends_no_cnp(arena, operation):
+def test_the_gateway_speaks_for_rxe_which_sends_no_cnp(fabric, operation):
     """Whichever side connects. An HCA takes a notice only from its QP's own far end."""
-    arena.gateway.run("""ibgwctl uplink set ibgw0 eth0 rate 25mbit
+    fabric.gateway.run("""ibgwctl uplink set ibgw0 eth0 rate 25mbit
                          ibgwctl congestion set ibgw0 rate 100mbit""")
-    before, counted = noticed(arena), arena.net.stats()["cnps_for_uplink"]
-    arena.run([Flow(arena.ib[0], arena.roce[0], operation, messages=16)])
-    assert noticed(arena) - before == arena.net.stats()["cnps_for_uplink"] - counted > 0
-    arena.gateway.run(f"""ibgwctl uplink set ibgw0 eth0 rate {RATE}
+    before, counted = noticed(fabric), fabric.net.stats()["cnps_for_uplink"]
+    fabric.run([Flow(fabric.ib[0], fabric.roce[0], operation, messages=16)])
+    assert noticed(fabric) - before == fabric.net.stats()["cnps_for_uplink"] - counted > 0
+    fabric.gateway.run(f"""ibgwctl uplink set ibgw0 eth0 rate {RATE}
                           ibgwctl congestion set ibgw0 rate auto""")
 
 
-def test_between_two_hcas_fecn_slows_the_sender_and_nothing_is_lost(arena):
-    arena.gateway.run("""ibgwctl port set ibgw0 1 rate 25mbit
+def test_between_two_hcas_fecn_slows_the_sender_and_nothing_is_lost(fabric):
+    fabric.gateway.run("""ibgwctl port set ibgw0 1 rate 25mbit
                          ibgwctl congestion set ibgw0 rate 100mbit""")
-    losses, sent, before = arena.losses(), arena.ib[0].counters()["cnps_sent"], noticed(arena)
-    arena.run([Flow(arena.ib[1], arena.ib[0], qps=2, messages=10)])
-    assert noticed(arena) - before == arena.ib[0].counters()["cnps_sent"] - sent > 0
-    assert arena.lost_since(losses) == {}
-    arena.gateway.run(f"""ibgwctl port set ibgw0 1 rate {RATE}
+    losses, sent, before = fabric.losses(), fabric.ib[0].counters()["cnps_sent"], noticed(fabric)
+    fabric.run([Flow(fabric.ib[1], fabric.ib[0], qps=2, messages=10)])
+    assert noticed(fabric) - before == fabric.ib[0].counters()["cnps_sent"] - sent > 0
+    assert fabric.lost_since(losses) == {}
+    fabric.gateway.run(f"""ibgwctl port set ibgw0 1 rate {RATE}
                           ibgwctl congestion set ibgw0 rate auto""")
 
 
-def test_a_lossy_priority_drops_and_holds_up_no_other(arena):
-    flood = arena.guest.start(f"""exec ibgw-validate run incast --interface eth0 --via {ROUTER} \\
-        --from 198.51.100.106-108 --to {arena.ib[0].address} --rate {RATE} --dscp 8 --stateless \\
+def test_a_lossy_priority_drops_and_holds_up_no_other(fabric):
+    flood = fabric.guest.start(f"""exec ibgw-validate run incast --interface eth0 --via {ROUTER} \\
+        --from 198.51.100.106-108 --to {fabric.ib[0].address} --rate {RATE} --dscp 8 --stateless \\
         --bytes 1g""")
-    arena.gateway.until("ethtool -S ibgw0 | grep -q 'prio1_drops: [1-9]'")
-    summary = arena.report("incast", "--bytes 512k", senders=2)["summary"]
+    fabric.gateway.until("ethtool -S ibgw0 | grep -q 'prio1_drops: [1-9]'")
+    summary = fabric.report("incast", "--bytes 512k", senders=2)["summary"]
     assert flood.stop() == 1 and "Terminated" in flood.output
     assert (summary["bytes"], summary["retransmissions"]) == (1 << 20, 0)
-    lossy = arena.priority(1)
-    assert lossy["drops"] == arena.net.stats()["drops"]["buffer_full"] and not lossy["pauses_sent"]
-    arena.gateway.until("ibgwctl -j priority show ibgw0 | grep -vq '\"to_ib\": *[1-9]'")
+    lossy = fabric.priority(1)
+    assert lossy["drops"] == fabric.net.stats()["drops"]["buffer_full"] and not lossy["pauses_sent"]
+    fabric.gateway.until("ibgwctl -j priority show ibgw0 | grep -vq '\"to_ib\": *[1-9]'")
 
 
-def test_a_full_flow_table_only_counts_and_closing_frees_it(arena):
+def test_a_full_flow_table_only_counts_and_closing_frees_it(fabric):
     def table():
-        return arena.gateway.json("ibgwctl -j congestion show ibgw0")[0]["flows"]
+        return fabric.gateway.json("ibgwctl -j congestion show ibgw0")[0]["flows"]
 
-    arena.gateway.run("ibgwctl congestion set ibgw0 max-flows 0")
-    arena.gateway.until("ibgwctl -j congestion show ibgw0 | grep -q '\"flows\": *0'")
-    full = arena.net.stats()["flow_table_full"]
-    summary = arena.report("incast", "--bytes 512k", senders=3)["summary"]
+    fabric.gateway.run("ibgwctl congestion set ibgw0 max-flows 0")
+    fabric.gateway.until("ibgwctl -j congestion show ibgw0 | grep -q '\"flows\": *0'")
+    full = fabric.net.stats()["flow_table_full"]
+    summary = fabric.report("incast", "--bytes 512k", senders=3)["summary"]
     assert summary["bytes"] == 3 << 19 and summary["cnps_received"] > 0
-    assert arena.net.stats()["flow_table_full"] > full and table() == 0
-    arena.gateway.run("ibgwctl congestion set ibgw0 max-flows 16384")
-    arena.report("incast", "--bytes 64k", senders=3)
+    assert fabric.net.stats()["flow_table_full"] > full and table() == 0
+    fabric.gateway.run("ibgwctl congestion set ibgw0 max-flows 16384")
+    fabric.report("incast", "--bytes 64k", senders=3)
     assert table() == 0
 
 
-def test_the_tester_obeys_pauses_and_a_blind_one_misses_what_follows_a_loss(arena):
-    arena.set_control(pfc=True, dcqcn=False)
-    summary = arena.report("incast", "--bytes 1m --depth 16", senders=4)["summary"]
-    arena.set_control(pfc=True, dcqcn=True)
+def test_the_tester_obeys_pauses_and_a_blind_one_misses_what_follows_a_loss(fabric):
+    fabric.set_control(pfc=True, dcqcn=False)
+    summary = fabric.report("incast", "--bytes 1m --depth 16", senders=4)["summary"]
+    fabric.set_control(pfc=True, dcqcn=True)
     assert summary["pauses"] > 0 and summary["retransmissions"] == summary["cnps_received"] == 0
     assert 300_000 < summary["peak_queue_bytes"] < 600_000
 
-    blind = arena.report("loss", "--stateless --timeout-ms 200")["summary"]
+    blind = fabric.report("loss", "--stateless --timeout-ms 200")["summary"]
     assert (blind["naks"], blind["retransmissions"]) == (1, 0)
     assert blind["undelivered_bytes"] == (256 << 10) - 8 * 4096
 
@@ -211,8 +212,8 @@ def test_the_tester_obeys_pauses_and_a_blind_one_misses_what_follows_a_loss(aren
 @pytest.mark.parametrize("scenario, options, messages", [
     ("microburst", "--rounds 3 --bytes 64k", 3), ("mice", "--bytes 256k", 4),
     ("ring", "--bytes 64k", 6), ("victim", "--bytes 128k", 2)])
-def test_scenario(arena, scenario, options, messages, blind):
-    report = json.loads(arena.launch(scenario, f"--json {options} {blind}", senders=2).check())
+def test_scenario(fabric, scenario, options, messages, blind):
+    report = json.loads(fabric.launch(scenario, f"--json {options} {blind}", senders=2).check())
     bulk = [flow for flow in report["flows"] if flow["role"] == "bulk"]
     assert len(bulk) == (4 if scenario == "ring" and not blind else 2)
     assert all(flow["verified"] for flow in report["flows"])
@@ -222,38 +223,38 @@ def test_scenario(arena, scenario, options, messages, blind):
     assert (report["summary"]["victim_share"] is not None) == (scenario == "victim")
 
 
-def test_thresholds_set_the_status_and_the_page_stands_alone(arena):
+def test_thresholds_set_the_status_and_the_page_stands_alone(fabric):
     options = "--bytes 256k --html /share/page.html --expect 'corrupt<=0' --expect"
-    assert "bytes>=524288: met" in arena.launch("incast", f"{options} 'bytes>=524288'", 2).check()
-    job = arena.launch("incast", f"{options} 'bytes<=1'", 2)
+    assert "bytes>=524288: met" in fabric.launch("incast", f"{options} 'bytes>=524288'", 2).check()
+    job = fabric.launch("incast", f"{options} 'bytes<=1'", 2)
     assert job.wait() == 3 and "bytes<=1: MISSED" in job.output
-    page = (arena.guest.share / "page.html").read_text()
+    page = (fabric.guest.share / "page.html").read_text()
     assert page.count("<polyline") == 4 and "bytes&#60;=1</code>: missed" in page
     assert not re.search(r"<script|<link|src=|href=|url\(", page)
 
 
-def test_the_tester_answers_nobody_that_it_was_not_told_of(arena):
-    job = arena.launch("microburst", "--bytes 1k --rounds 10000 --period-us 100000", senders=1)
-    arena.gateway.run(f"""ip addr add 198.51.100.77/24 dev eth0
+def test_the_tester_answers_nobody_that_it_was_not_told_of(fabric):
+    job = fabric.launch("microburst", "--bytes 1k --rounds 10000 --period-us 100000", senders=1)
+    fabric.gateway.run(f"""ip addr add 198.51.100.77/24 dev eth0
                           until ping -c 1 -W 0.2 -I {ROUTER} 198.51.100.101; do :; done
                           ! ping -c 2 -i 0.1 -W 0.2 -I 198.51.100.77 198.51.100.101""")
     job.stop()
 
 
-def test_a_job_that_loses_a_connection_is_reported_and_fails(arena):
-    server, crossed = arena.ib[0].serve("ibgw-validate serve --port 5", 5), arena.priority()
-    job = arena.launch("incast", "--port 5 --bytes 1g --json", senders=1)
-    wait_for("traffic", lambda: arena.priority()["to_ib_bytes"] > crossed["to_ib_bytes"] + 10**6)
+def test_a_job_that_loses_a_connection_is_reported_and_fails(fabric):
+    server, crossed = fabric.ib[0].serve("ibgw-validate serve --port 5", 5), fabric.priority()
+    job = fabric.launch("incast", "--port 5 --bytes 1g --json", senders=1)
+    wait_for("traffic", lambda: fabric.priority()["to_ib_bytes"] > crossed["to_ib_bytes"] + 10**6)
     server.stop()
-    assert job.wait() == 1 and f"ibgw-validate: {arena.ib[0].address} " in job.output
+    assert job.wait() == 1 and f"ibgw-validate: {fabric.ib[0].address} " in job.output
     summary = json.loads(job.output.splitlines()[0])["summary"]
     assert summary["bytes"] > 0 and summary["completion_ms"] is None
 
 
-def test_a_missing_server_and_a_taken_address_are_named(arena):
-    job = arena.launch("loss", f"--from {arena.roce[0].address}")
+def test_a_missing_server_and_a_taken_address_are_named(fabric):
+    job = fabric.launch("loss", f"--from {fabric.roce[0].address}")
     assert job.wait() == 1 and "is this machine's own" in job.output
-    job = arena.launch("loss", "--port 1")
+    job = fabric.launch("loss", "--port 1")
     assert job.wait() == 1 and "is `ibgw-validate serve` running there?" in job.output
 
 

@@ -9,8 +9,8 @@ import pytest
 from scapy.contrib.mac_control import MACControlClassBasedFlowControl, MACControlPause
 from scapy.layers.l2 import Ether
 
-from ibgwlab.bottleneck import Bottleneck, Flow
 from ibgwlab.guest import wait_for
+from ibgwlab.topology.bottleneck import Bottleneck, Flow
 from support import packets
 
 SLOW, FAST = "50mbit", "500mbit"

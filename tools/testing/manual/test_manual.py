@@ -9,10 +9,10 @@ import re
 
 import pytest
 
-from ibgwlab import storage
 from ibgwlab.guest import wait_for
 from ibgwlab.node import Node
 from ibgwlab.topology import Routed
+from ibgwlab.workloads import storage
 from support import daemon_clients, traffic
 from support.manual import block, follow, path_of
 

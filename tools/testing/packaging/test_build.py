@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from ibgwlab import build, host, kernels, roots
+from ibgwlab import build, host, kernels
+from ibgwlab.debian import roots
 
 PROBES = re.findall(r"^#ifdef (IBGW_HAVE_\w+)", (host.CHECKOUT / "compat/probes.c").read_text(),
                     re.M)

@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
-from ibgwlab import build, host, image, kernels
+from ibgwlab import build, host, kernels
 from ibgwlab.topology import Routed
+from ibgwlab.vm import image
 from support import traffic
 from support.scratch_system import ScratchSystem, copy_module_source
 

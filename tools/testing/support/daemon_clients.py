@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import jsonschema
 import yaml
 
-from ibgwlab import host, packages
+from ibgwlab import host
+from ibgwlab.debian import packages
 
 SOURCES = host.CHECKOUT / "tools/ibgwd"
 IBGWD = SOURCES / "ibgwd"

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from ibgwlab import archive, build, host, image, packages, qemu
+from ibgwlab import build, host
+from ibgwlab.debian import archive, packages
+from ibgwlab.vm import image, qemu
 from support.secure_boot import SecureGuest
 
 MOUNTS = """

@@ -6,8 +6,10 @@ import shutil
 import struct
 import uuid
 
-from ibgwlab import host, image, packages, qemu, roots
+from ibgwlab import host
+from ibgwlab.debian import packages, roots
 from ibgwlab.guest import Guest
+from ibgwlab.vm import image, qemu
 
 SHIM_GUID = uuid.UUID("605dab50-e046-4300-abb6-3dd810dd8b23").bytes_le
 X509_GUID = uuid.UUID("a5c059a1-94e4-4aa7-87b5-ab155c2bf072").bytes_le

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """NVMe over Fabrics and NFS between two hosts of a topology, with the data verified."""
 
-from ibgwlab import storage
+from ibgwlab.workloads import storage
 
 MEGABYTES = 4
 

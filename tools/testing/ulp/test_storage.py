@@ -10,8 +10,8 @@ import re
 
 import pytest
 
-from ibgwlab import storage
 from ibgwlab.topology import ROCE_NET, Routed
+from ibgwlab.workloads import storage
 from support import traffic, ulp
 from support.manual import block, follow
 from support.ulp import MEGABYTES, assert_crossed, verify_with_fio
