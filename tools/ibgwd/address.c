@@ -100,6 +100,6 @@ int address_listen(const union address *address, const char *service)
 	    bind(fd, &address->any, len) || listen(fd, SOMAXCONN) ||
 	    getsockname(fd, &bound.any, &len))
 		die(EXIT_FAILURE, "cannot listen for %s on %s: %s", service, text, strerror(errno));
-	say("%s on %s%s", service, address_text(&bound, text), options.key ? " with TLS" : "");
+	log_info("%s on %s%s", service, address_text(&bound, text), options.key ? " with TLS" : "");
 	return fd;
 }

@@ -54,8 +54,8 @@ void tls_load(const char *certificate_path, const char *key_path);
 
 /* log.c */
 char *printable(const char *bytes);
-__attribute__((__format__(printf, 1, 2))) void say(const char *format, ...);
-__attribute__((__format__(printf, 1, 2))) void complain(const char *format, ...);
+__attribute__((__format__(printf, 1, 2))) void log_info(const char *format, ...);
+__attribute__((__format__(printf, 1, 2))) void log_limited(const char *format, ...);
 __attribute__((__format__(printf, 2, 3), __noreturn__))
 void die(int status, const char *format, ...);
 void *must(void *allocated);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Which connections may stay. At most --max-connections are at work, and a few more may be open. So
- * there is always an idle one to close for a newcomer, and it is not the one that came last.
+ * Accepts connections and limits their number. At most --max-connections are busy, and a few more
+ * may be open. So there is always an idle one to evict for a new one, and it is not the newest.
  */
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -14,245 +14,246 @@
 #include "listener.h"
 
 #define SPARE_CONNECTIONS	16
-/* For those that were dismissed, until their threads have seen it. */
-#define LEAVING_CONNECTIONS	4
+/* For evicted connections, until their threads have seen it. */
+#define CLOSING_CONNECTIONS	4
 /* Beyond loopback, one host gets one part in so many. On it, all clients have one address. */
 #define HOST_PARTS		4
 #define STALL_MS		1000
 #define ACCEPT_RETRY_US		100000
 
-struct seat {
-	enum { VACANT, PRESENT, DISMISSED } state;
+struct conn {
+	enum { CONN_FREE, CONN_OPEN, CONN_CLOSING } state;
 	int fd, key;
 	union address address;
 	unsigned int work;	/* requests or streams; without any it is idle */
-	bool answering;		/* its work is done, and the answer is on its way */
-	int64_t since_ms;	/* of the last of those changes */
-	uint64_t turn;		/* their order */
+	bool responding;	/* its work is done, and the response is being sent */
+	int64_t since_ms;	/* when its state last changed */
+	uint64_t sequence;	/* orders those changes, for eviction */
 };
 
-struct door {
+struct listener {
 	const char *service;
-	door_welcome *welcome;
-	int listener;
+	accept_handler *on_accept;
+	int fd;
 	pthread_t thread;
-	/* Guards all below. A seat's descriptor stays open while it is held. */
+	/* Guards all below. No connection's descriptor is closed while this lock is held. */
 	pthread_mutex_t lock;
-	pthread_cond_t left;
-	unsigned int occupied;
-	uint64_t turns;
-	struct seat seats[MAX_CONNECTIONS + SPARE_CONNECTIONS + LEAVING_CONNECTIONS];
+	pthread_cond_t conn_removed;
+	unsigned int conn_count;
+	uint64_t next_sequence;
+	struct conn conns[MAX_CONNECTIONS + SPARE_CONNECTIONS + CLOSING_CONNECTIONS];
 };
 
-#define for_each_seat(seat, door) \
-	for (struct seat *(seat) = (door)->seats; \
-	     (seat) < (door)->seats + COUNT_OF((door)->seats); (seat)++)
+#define for_each_conn(conn, listener) \
+	for (struct conn *(conn) = (listener)->conns; \
+	     (conn) < (listener)->conns + COUNT_OF((listener)->conns); (conn)++)
 
-static struct seat *find(struct door *door, int key)
+static struct conn *conn_find(struct listener *listener, int key)
 {
-	for_each_seat(seat, door)
-		if (seat->state != VACANT && seat->key == key)
-			return seat;
+	for_each_conn(conn, listener)
+		if (conn->state != CONN_FREE && conn->key == key)
+			return conn;
 	return NULL;
 }
 
-static void restart_clock(struct door *door, struct seat *seat)
+static void restart_clock(struct listener *listener, struct conn *conn)
 {
-	seat->since_ms = now_ms();
-	seat->turn = door->turns++;
+	conn->since_ms = now_ms();
+	conn->sequence = listener->next_sequence++;
 }
 
-static void dismiss(struct seat *seat)
+static void conn_shutdown(struct conn *conn)
 {
-	shutdown(seat->fd, SHUT_RDWR);
-	seat->state = DISMISSED;
+	shutdown(conn->fd, SHUT_RDWR);
+	conn->state = CONN_CLOSING;
 }
 
-/* Whether the client has stopped taking its answer. @for_work, being slow to take it is enough. */
-static bool is_stalled(const struct seat *seat, bool for_work)
+/* Whether the client has stopped reading its response. With @for_work, being slow is enough. */
+static bool is_stalled(const struct conn *conn, bool for_work)
 {
 	struct tcp_info info;
 	socklen_t len = sizeof(info);
 
-	return seat->answering && now_ms() - seat->since_ms >= STALL_MS &&
-	       (for_work || (!getsockopt(seat->fd, IPPROTO_TCP, TCP_INFO, &info, &len) &&
+	return conn->responding && now_ms() - conn->since_ms >= STALL_MS &&
+	       (for_work || (!getsockopt(conn->fd, IPPROTO_TCP, TCP_INFO, &info, &len) &&
 			     info.tcpi_last_data_sent >= STALL_MS));
 }
 
 /*
  * Makes room for one more among those of @host, or without one among all: for a connection, or
- * @for_work. Returns false if it cannot. @dismissed gets the address of one that had to go.
+ * @for_work. Returns false if it cannot. @evicted gets the address of one that it closed.
  */
-static bool make_room_among(struct door *door, const union address *host, bool for_work,
-			    union address *dismissed)
+static bool make_room_among(struct listener *listener, const union address *host, bool for_work,
+			    union address *evicted)
 {
 	unsigned int most = options.max_connections + (for_work ? 0 : SPARE_CONNECTIONS), count = 0;
-	struct seat *oldest = NULL;
+	struct conn *oldest = NULL;
 
-	for_each_seat(seat, door) {
-		if (seat->state != PRESENT || (for_work && !seat->work) ||
-		    (host && !address_same_host(&seat->address, host)))
+	for_each_conn(conn, listener) {
+		if (conn->state != CONN_OPEN || (for_work && !conn->work) ||
+		    (host && !address_same_host(&conn->address, host)))
 			continue;
 		count++;
-		if ((!oldest || seat->turn < oldest->turn) &&
-		    (!seat->work || is_stalled(seat, for_work)))
-			oldest = seat;
+		if ((!oldest || conn->sequence < oldest->sequence) &&
+		    (!conn->work || is_stalled(conn, for_work)))
+			oldest = conn;
 	}
 	if (count < (host ? howmany(most, HOST_PARTS) : most))
 		return true;
 	if (oldest) {
-		*dismissed = oldest->address;
-		dismiss(oldest);
+		*evicted = oldest->address;
+		conn_shutdown(oldest);
 	}
 	return oldest;
 }
 
-/* A host that has its share gives up one of its own, which is then enough for all. */
-static bool make_room(struct door *door, const union address *host, bool for_work,
-		      union address *dismissed)
+/* A host at its limit gives up one of its own, which is then enough for all. */
+static bool make_room(struct listener *listener, const union address *host, bool for_work,
+		      union address *evicted)
 {
-	return (!options.exposed || make_room_among(door, host, for_work, dismissed)) &&
-	       make_room_among(door, NULL, for_work, dismissed);
+	return (!options.exposed || make_room_among(listener, host, for_work, evicted)) &&
+	       make_room_among(listener, NULL, for_work, evicted);
 }
 
 /* Not under the lock, since the log may be slow. */
-static void log_dismissal(const struct door *door, const union address *dismissed)
+static void log_eviction(const struct listener *listener, const union address *evicted)
 {
 	char text[ADDRESS_TEXT_SIZE];
 
-	if (dismissed->any.sa_family)
-		complain("%s: closed the idle %s to make room; see --max-connections",
-			 door->service, address_text(dismissed, text));
+	if (evicted->any.sa_family)
+		log_limited("%s: closed the idle %s to make room; see --max-connections",
+			    listener->service, address_text(evicted, text));
 }
 
-static void enter(struct door *door, int fd, const union address *address)
+static void conn_add(struct listener *listener, int fd, const union address *address)
 {
-	union address dismissed = { .v6 = {} };
-	struct seat *seat = door->seats;
+	union address evicted = { .v6 = {} };
+	struct conn *conn = listener->conns;
 
-	pthread_mutex_lock(&door->lock);
-	make_room(door, address, false, &dismissed);
-	while (door->occupied == options.max_connections + SPARE_CONNECTIONS + LEAVING_CONNECTIONS)
-		pthread_cond_wait(&door->left, &door->lock);
-	while (seat->state != VACANT)
-		seat++;
-	*seat = (struct seat){ PRESENT, fd, fd, *address };
-	restart_clock(door, seat);
-	door->occupied++;
-	pthread_mutex_unlock(&door->lock);
-	log_dismissal(door, &dismissed);
+	pthread_mutex_lock(&listener->lock);
+	make_room(listener, address, false, &evicted);
+	while (listener->conn_count ==
+	       options.max_connections + SPARE_CONNECTIONS + CLOSING_CONNECTIONS)
+		pthread_cond_wait(&listener->conn_removed, &listener->lock);
+	while (conn->state != CONN_FREE)
+		conn++;
+	*conn = (struct conn){ CONN_OPEN, fd, fd, *address };
+	restart_clock(listener, conn);
+	listener->conn_count++;
+	pthread_mutex_unlock(&listener->lock);
+	log_eviction(listener, &evicted);
 }
 
-void door_leave(struct door *door, int key)
+void conn_remove(struct listener *listener, int key)
 {
-	struct seat *seat;
+	struct conn *conn;
 
-	pthread_mutex_lock(&door->lock);
-	seat = find(door, key);
-	if (seat) {
-		seat->state = VACANT;
-		door->occupied--;
-		pthread_cond_broadcast(&door->left);
+	pthread_mutex_lock(&listener->lock);
+	conn = conn_find(listener, key);
+	if (conn) {
+		conn->state = CONN_FREE;
+		listener->conn_count--;
+		pthread_cond_broadcast(&listener->conn_removed);
 	}
-	pthread_mutex_unlock(&door->lock);
+	pthread_mutex_unlock(&listener->lock);
 }
 
 /* @new_key is negative, so that it is no other's descriptor. */
-void door_rename(struct door *door, int key, int new_key)
+void conn_set_key(struct listener *listener, int key, int new_key)
 {
-	struct seat *seat;
+	struct conn *conn;
 
-	pthread_mutex_lock(&door->lock);
-	seat = find(door, key);
-	if (seat)
-		seat->key = new_key;
-	pthread_mutex_unlock(&door->lock);
+	pthread_mutex_lock(&listener->lock);
+	conn = conn_find(listener, key);
+	if (conn)
+		conn->key = new_key;
+	pthread_mutex_unlock(&listener->lock);
 }
 
-/* False if too many are at work, or if this one has been dismissed and could get no answer. */
-bool door_begin_work(struct door *door, int key)
+/* False if too many are busy, or if this one has been evicted and could get no response. */
+bool conn_begin_work(struct listener *listener, int key)
 {
-	union address dismissed = { .v6 = {} };
-	struct seat *seat;
+	union address evicted = { .v6 = {} };
+	struct conn *conn;
 	bool allowed;
 
-	pthread_mutex_lock(&door->lock);
-	seat = find(door, key);
-	allowed = !seat || (seat->state == PRESENT &&
-			    (seat->work || make_room(door, &seat->address, true, &dismissed)));
-	if (seat && allowed)
-		seat->work++;
-	pthread_mutex_unlock(&door->lock);
-	log_dismissal(door, &dismissed);
+	pthread_mutex_lock(&listener->lock);
+	conn = conn_find(listener, key);
+	allowed = !conn || (conn->state == CONN_OPEN &&
+			    (conn->work || make_room(listener, &conn->address, true, &evicted)));
+	if (conn && allowed)
+		conn->work++;
+	pthread_mutex_unlock(&listener->lock);
+	log_eviction(listener, &evicted);
 	return allowed;
 }
 
 /* It sends a body that will be used, so others are closed before it. Its timeout still runs. */
-void door_progress(struct door *door, int key)
+void conn_note_progress(struct listener *listener, int key)
 {
-	struct seat *seat;
+	struct conn *conn;
 
-	pthread_mutex_lock(&door->lock);
-	seat = find(door, key);
-	if (seat)
-		seat->turn = door->turns++;
-	pthread_mutex_unlock(&door->lock);
+	pthread_mutex_lock(&listener->lock);
+	conn = conn_find(listener, key);
+	if (conn)
+		conn->sequence = listener->next_sequence++;
+	pthread_mutex_unlock(&listener->lock);
 }
 
 /* The rest of its work is up to the client. */
-void door_answer(struct door *door, int key)
+void conn_begin_response(struct listener *listener, int key)
 {
-	struct seat *seat;
+	struct conn *conn;
 
-	pthread_mutex_lock(&door->lock);
-	seat = find(door, key);
-	if (seat) {
-		seat->answering = true;
-		restart_clock(door, seat);
+	pthread_mutex_lock(&listener->lock);
+	conn = conn_find(listener, key);
+	if (conn) {
+		conn->responding = true;
+		restart_clock(listener, conn);
 	}
-	pthread_mutex_unlock(&door->lock);
+	pthread_mutex_unlock(&listener->lock);
 }
 
 /* For one that had no work, this only starts its idle time again. */
-void door_end_work(struct door *door, int key)
+void conn_end_work(struct listener *listener, int key)
 {
-	struct seat *seat;
+	struct conn *conn;
 
-	pthread_mutex_lock(&door->lock);
-	seat = find(door, key);
-	if (seat) {
-		seat->work -= seat->work > 0;
-		seat->answering = false;
-		restart_clock(door, seat);
+	pthread_mutex_lock(&listener->lock);
+	conn = conn_find(listener, key);
+	if (conn) {
+		conn->work -= conn->work > 0;
+		conn->responding = false;
+		restart_clock(listener, conn);
 	}
-	pthread_mutex_unlock(&door->lock);
+	pthread_mutex_unlock(&listener->lock);
 }
 
 /* Closes those that have waited for their clients for --timeout. */
-void door_expire(struct door *door)
+void listener_expire(struct listener *listener)
 {
 	int64_t limit_ms = now_ms() - options.timeout * 1000L;
 
-	pthread_mutex_lock(&door->lock);
-	for_each_seat(seat, door)
-		if (seat->state == PRESENT && (!seat->work || seat->answering) &&
-		    seat->since_ms < limit_ms)
-			dismiss(seat);
-	pthread_mutex_unlock(&door->lock);
+	pthread_mutex_lock(&listener->lock);
+	for_each_conn(conn, listener)
+		if (conn->state == CONN_OPEN && (!conn->work || conn->responding) &&
+		    conn->since_ms < limit_ms)
+			conn_shutdown(conn);
+	pthread_mutex_unlock(&listener->lock);
 }
 
 static void *accept_all(void *context)
 {
-	struct door *door = context;
+	struct listener *listener = context;
 
 	for (;;) {
 		union address address = { .v6 = {} };
 		socklen_t len = sizeof(address);
-		int fd = accept4(door->listener, &address.any, &len, SOCK_CLOEXEC);
+		int fd = accept4(listener->fd, &address.any, &len, SOCK_CLOEXEC);
 
 		if (fd >= 0) {
-			enter(door, fd, &address);
-			door->welcome(fd, &address);
+			conn_add(listener, fd, &address);
+			listener->on_accept(fd, &address);
 		} else if (errno == EINVAL) {	/* shut down */
 			return NULL;
 		} else {
@@ -261,37 +262,38 @@ static void *accept_all(void *context)
 	}
 }
 
-/* Sets *@place first, since @welcome needs it at once. */
-void door_open(struct door **place, const union address *address, const char *service,
-	       door_welcome *welcome)
+/* Sets *@place first, since @on_accept needs it at once. */
+void listener_open(struct listener **place, const union address *address, const char *service,
+		   accept_handler *on_accept)
 {
-	struct door *door = must(calloc(1, sizeof(*door)));
+	struct listener *listener = must(calloc(1, sizeof(*listener)));
 
-	door->service = service;
-	door->welcome = welcome;
-	door->listener = address_listen(address, service);
-	pthread_mutex_init(&door->lock, NULL);
-	pthread_cond_init(&door->left, NULL);
-	*place = door;
-	if (pthread_create(&door->thread, NULL, accept_all, door))
+	listener->service = service;
+	listener->on_accept = on_accept;
+	listener->fd = address_listen(address, service);
+	pthread_mutex_init(&listener->lock, NULL);
+	pthread_cond_init(&listener->conn_removed, NULL);
+	*place = listener;
+	if (pthread_create(&listener->thread, NULL, accept_all, listener))
 		die(EXIT_FAILURE, "cannot start a thread");
 }
 
-/* Nobody is welcomed after this. Those that are in may stay. */
-void door_close(struct door *door)
+/* Stops accepting. The connections that are open stay open. */
+void listener_close(struct listener *listener)
 {
-	shutdown(door->listener, SHUT_RDWR);
-	pthread_join(door->thread, NULL);
+	shutdown(listener->fd, SHUT_RDWR);
+	pthread_join(listener->thread, NULL);
 }
 
-void door_await_empty(struct door *door, int seconds)
+void listener_await_empty(struct listener *listener, int seconds)
 {
 	struct timespec limit;
 
 	clock_gettime(CLOCK_REALTIME, &limit);
 	limit.tv_sec += seconds;
-	pthread_mutex_lock(&door->lock);
-	while (door->occupied && !pthread_cond_timedwait(&door->left, &door->lock, &limit))
+	pthread_mutex_lock(&listener->lock);
+	while (listener->conn_count &&
+	       !pthread_cond_timedwait(&listener->conn_removed, &listener->lock, &limit))
 		continue;
-	pthread_mutex_unlock(&door->lock);
+	pthread_mutex_unlock(&listener->lock);
 }

@@ -5,25 +5,25 @@
 
 #include "ibgwd.h"
 
-#define CROWDED "every connection is at work; see --max-connections"
+#define ALL_BUSY "every connection is at work; see --max-connections"
 
-struct door;
+struct listener;
 
-/* Owns @fd, which is also the connection's key, and calls door_leave() before it closes that. */
-typedef void door_welcome(int fd, const union address *address);
+/* Owns @fd, which is also the connection's key, and calls conn_remove() before it closes that. */
+typedef void accept_handler(int fd, const union address *address);
 
-void door_open(struct door **place, const union address *address, const char *service,
-	       door_welcome *welcome);
-void door_close(struct door *door);
-void door_await_empty(struct door *door, int seconds);
-void door_expire(struct door *door);
+void listener_open(struct listener **place, const union address *address, const char *service,
+		   accept_handler *on_accept);
+void listener_close(struct listener *listener);
+void listener_await_empty(struct listener *listener, int seconds);
+void listener_expire(struct listener *listener);
 
-/* For one connection, from any thread. A key that has left is ignored. */
-void door_rename(struct door *door, int key, int new_key);
-bool door_begin_work(struct door *door, int key);
-void door_progress(struct door *door, int key);
-void door_answer(struct door *door, int key);
-void door_end_work(struct door *door, int key);
-void door_leave(struct door *door, int key);
+/* For one connection, from any thread. A key that has been removed is ignored. */
+void conn_set_key(struct listener *listener, int key, int new_key);
+bool conn_begin_work(struct listener *listener, int key);
+void conn_note_progress(struct listener *listener, int key);
+void conn_begin_response(struct listener *listener, int key);
+void conn_end_work(struct listener *listener, int key);
+void conn_remove(struct listener *listener, int key);
 
 #endif /* IBGW_IBGWD_LISTENER_H */

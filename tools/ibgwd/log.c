@@ -69,7 +69,7 @@ __attribute__((__format__(printf, 1, 0))) static void write_line(const char *for
 	free(text);
 }
 
-void say(const char *format, ...)
+void log_info(const char *format, ...)
 {
 	va_list values;
 
@@ -92,12 +92,12 @@ static bool within_burst(void)
 	line = lines++;
 	pthread_mutex_unlock(&lock);
 	if (line == BURST)
-		say("too many complaints; leaving some out");
+		log_info("too many complaints; leaving some out");
 	return line < BURST;
 }
 
 /* For what a client without the token can cause at will. */
-void complain(const char *format, ...)
+void log_limited(const char *format, ...)
 {
 	va_list values;
 

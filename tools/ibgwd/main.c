@@ -26,7 +26,7 @@ int main(int argc, char **argv)
 		http_start(api_routes);
 	if (options.grpc.any.sa_family)
 		rpc_start();
-	say("ready");
+	log_info("ready");
 
 	while (sigtimedwait(&endings, NULL, &tick) < 0)
 		http_expire();
@@ -37,7 +37,7 @@ int main(int argc, char **argv)
 		http_stop();
 	if (options.agentx)
 		agentx_stop();
-	say("stopped");
+	log_info("stopped");
 	/* The libraries' destructors would run under threads that the libraries still have. */
 	_exit(0);
 }

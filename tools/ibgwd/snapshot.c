@@ -132,7 +132,7 @@ static struct json_object *largest_flows(struct ibgw_client *client, const char 
 	return flows.kept;
 }
 
-static struct json_object *peer_census(struct ibgw_client *client, const char *name)
+static struct json_object *peer_counts(struct ibgw_client *client, const char *name)
 {
 	struct digest counts = { must(json_object_new_object()) };
 
@@ -142,7 +142,7 @@ static struct json_object *peer_census(struct ibgw_client *client, const char *n
 	return NULL;
 }
 
-/* A list that will not hold still is left out, so that it does not hide the others. */
+/* A list that changes during every dump is left out, so that it does not hide the others. */
 static int add_listing(struct ibgw_client *client, struct json_object *gateway, const char *listing,
 		       struct json_object *rows)
 {
@@ -159,9 +159,9 @@ static int add_listings(struct ibgw_client *client, struct json_object *gateway,
 
 	for (; *listings && !err; listings++)
 		err = add_listing(client, gateway, *listings,
-				  strcmp(*listings, PEER_CENSUS) ?
+				  strcmp(*listings, PEER_COUNTS) ?
 					  ibgw_list(client, *listings, name) :
-					  peer_census(client, name));
+					  peer_counts(client, name));
 	if (flows && !err)
 		err = add_listing(client, gateway, "flow", largest_flows(client, name, flows));
 	return err;

@@ -6,7 +6,7 @@
 #include "ibgwd.h"
 
 /* Among the listings, it stands for an object with the number of peers in each state. */
-#define PEER_CENSUS "peer-census"
+#define PEER_COUNTS "peer-counts"
 
 #define for_each_row(row, rows)                                                                    \
 	for (size_t row##_number = 0; ((row) = row_at(rows, row##_number)); row##_number++)

@@ -51,7 +51,7 @@ static void send_message(const struct flow *flow, const struct ibgw_cm_mad *mad)
 			 sizeof(*mad));
 	memcpy(ibgw_packet_extension(&pkt), &deth, sizeof(deth));
 	memcpy(ibgw_packet_payload(&pkt), mad, sizeof(*mad));
-	wire_send(flow, &pkt, options.dscp);
+	iface_send(flow, &pkt, options.dscp);
 }
 
 /* The far end's timeout, as the power of two that is no shorter than ours. */
@@ -62,7 +62,7 @@ static u8 ack_timeout(void)
 
 static void send_request(const struct flow *flow)
 {
-	const struct flow_request wish = { htobe32(PROTOCOL_MAGIC), htobe32(flow->size),
+	const struct flow_request params = { htobe32(PROTOCOL_MAGIC), htobe32(flow->size),
 					   htobe32(flow->seed), flow->operation, flow->reverse };
 	const struct ibgw_roce_path path = { flow->host->address, flow->far,
 					     .traffic_class = options.dscp << 2 | 2,
@@ -85,7 +85,7 @@ static void send_request(const struct flow *flow)
 	req->ip.port = htobe16(0x8000 | flow->cm.qpn);
 	memcpy(req->ip.source + 12, &flow->host->address.s6_addr32[3], sizeof(__be32));
 	memcpy(req->ip.destination + 12, &flow->far.s6_addr32[3], sizeof(__be32));
-	memcpy(mad.data + REQ_PRIVATE, &wish, sizeof(wish));
+	memcpy(mad.data + REQ_PRIVATE, &params, sizeof(params));
 	send_message(flow, &mad);
 }
 
@@ -123,7 +123,7 @@ u64 connection_step(struct flow *flow, u64 now)
 		     address_text(&flow->far));
 
 	if (cm->state == RESOLVING)
-		wire_ask(flow);
+		iface_send_arp(flow);
 	else if (cm->state == REQUESTING)
 		send_request(flow);
 	else

@@ -9,7 +9,7 @@
 
 #include "validate.h"
 
-#define NOTICE_DSCP	48
+#define CNP_DSCP	48
 #define LARGEST_HEADERS	80
 /* Of the data that a host sends between two samples, until there are too many. */
 #define SAMPLE_BYTES	65536
@@ -21,26 +21,26 @@ static void interrupt(int number)
 	interrupted = number;
 }
 
-static void notify(struct flow *flow, u64 now)
+static void send_cnp(struct flow *flow, u64 now)
 {
 	struct ibgw_packet pkt;
 	u8 frame[FRAME_SIZE];
 
 	if (now <
-	    later(flow->responder.next_notice, flow->host->wire->paused_until[NOTICE_DSCP >> 3]))
+	    later(flow->responder.next_cnp, flow->host->iface->paused_until[CNP_DSCP >> 3]))
 		return;
-	flow->responder.next_notice = now + run.dcqcn.interval_us * 1000ULL;
+	flow->responder.next_cnp = now + run.dcqcn.interval_us * 1000ULL;
 	flow->counters[CNPS_SENT]++;
 	ibgw_cnp_init(&pkt, frame_transport(frame), IBGW_ROCE_CNP, flow->cm.remote_qpn);
-	wire_send(flow, &pkt, NOTICE_DSCP);
+	iface_send(flow, &pkt, CNP_DSCP);
 }
 
-static void take_notice(struct flow *flow, u64 now)
+static void take_cnp(struct flow *flow, u64 now)
 {
 	if (flow->counters[CNPS_RECEIVED]++)
-		flow->closest_notices =
-			earlier(flow->closest_notices ?: NEVER, now - flow->last_notice);
-	flow->last_notice = now;
+		flow->least_cnp_gap =
+			earlier(flow->least_cnp_gap ?: NEVER, now - flow->last_cnp);
+	flow->last_cnp = now;
 	if (!options.ignore_cnps && !options.stateless && flow->role != ROLE_PROBE)
 		ibgw_dcqcn_cnp(&flow->dcqcn, &run.dcqcn, now);
 }
@@ -61,9 +61,8 @@ void flow_input(struct host *host, const struct in6_addr *source, const struct i
 		return;
 	flow->counters[MARKS] += marked;
 	if (marked && ibgw_packet_is_flow(pkt) && !options.ignore_cnps)
-		notify(flow, now);
-	if (pkt->flags & IBGW_OP_CNP)
-		take_notice(flow, now);
+	ibgw_cnp_init(&pkt, frame_transport(frame), IBGW_ROCE_CNP, flow->cm.remote_qpn);
+	iface_send(flow, &pkt, CNP_DSCP);
 	else if (pkt->flags & IBGW_OP_RESPONSE)
 		requester_input(flow, pkt, now);
 	else
@@ -86,11 +85,11 @@ void flow_complete(struct flow *flow, u64 now)
 }
 
 /* The job ends there, but what was measured is still reported. */
-void flow_break(const struct flow *flow, const char *deed)
+void flow_break(const struct flow *flow, const char *reason)
 {
 	if (!*run.broken)
-		snprintf(run.broken, sizeof(run.broken), "%s %s %s", address_text(&flow->far), deed,
-			 address_text(&flow->host->address));
+		snprintf(run.broken, sizeof(run.broken), "%s %s %s", address_text(&flow->far),
+			 reason, address_text(&flow->host->address));
 	if (!run.started)
 		fail(STATUS_FAILED, "%s", run.broken);
 }
@@ -117,7 +116,7 @@ static u64 send_round(u64 now)
 	for_each_flow(flow) {
 		struct host *host = flow->host;
 		struct flow **best = &chosen[host - options.hosts], *turn = &run.flows[host->turn];
-		u64 free = host->wire->paused_until[run.priority];
+		u64 free = host->iface->paused_until[run.priority];
 		u64 due = later(requester_due(flow, now), later(free, host->next_departure));
 
 		responder_flush(flow, now);
@@ -138,17 +137,17 @@ static void receive_until(u64 wake)
 {
 	u64 now = clock_now(), wait = wake > now ? earlier(wake - now, SECOND) : 0;
 	const struct timespec timeout = { (time_t)(wait / SECOND), (long)(wait % SECOND) };
-	struct pollfd sockets[MAX_WIRES];
+	struct pollfd sockets[MAX_IFACES];
 
-	for (unsigned int i = 0; i < options.wire_count; i++)
-		sockets[i] = (struct pollfd) { options.wires[i].socket, POLLIN };
-	if (ppoll(sockets, options.wire_count, &timeout, NULL) < 0 && errno != EINTR)
+	for (unsigned int i = 0; i < options.iface_count; i++)
+		sockets[i] = (struct pollfd) { options.ifaces[i].socket, POLLIN };
+	if (ppoll(sockets, options.iface_count, &timeout, NULL) < 0 && errno != EINTR)
 		fail(STATUS_FAILED, "cannot wait for packets: %s", strerror(errno));
 	if (interrupted)
 		fail(STATUS_FAILED, "%s", strsignal(interrupted));
-	for (unsigned int i = 0; i < options.wire_count; i++)
+	for (unsigned int i = 0; i < options.iface_count; i++)
 		if (sockets[i].revents)
-			wire_receive(&options.wires[i]);
+			iface_receive(&options.ifaces[i]);
 }
 
 /* Calls @step, which returns zero when the phase is over, and otherwise when it is next due. */
@@ -263,13 +262,13 @@ static void choose_defaults(void)
 	u32 smallest = UINT32_MAX;
 	const char *why;
 
-	for (unsigned int i = 0; i < options.wire_count; i++)
-		smallest = earlier(smallest, options.wires[i].mtu);
+	for (unsigned int i = 0; i < options.iface_count; i++)
+		smallest = earlier(smallest, options.ifaces[i].mtu);
 	if (smallest < (options.mtu ?: 256) + LARGEST_HEADERS)
 		fail(STATUS_FAILED, "an interface's MTU of %u is too small", smallest);
 	options.mtu = options.mtu ?:
 			      earlier(IBGW_MAX_PAYLOAD, BIT(fls(smallest - LARGEST_HEADERS) - 1));
-	options.rate = options.rate ?: options.wires[0].speed;
+	options.rate = options.rate ?: options.ifaces[0].speed;
 
 	run.priority = options.dscp >> 3;
 	run.least_delay = NEVER;
@@ -302,9 +301,9 @@ static void number_flows(void)
 
 void engine_run(void)
 {
-	for (unsigned int i = 0; i < options.wire_count; i++) {
-		wire_open(&options.wires[i]);
-		wire_check_addresses(&options.wires[i]);
+	for (unsigned int i = 0; i < options.iface_count; i++) {
+		iface_open(&options.ifaces[i]);
+		iface_check_addresses(&options.ifaces[i]);
 	}
 	choose_defaults();
 	number_flows();
@@ -323,6 +322,6 @@ void engine_run(void)
 		flow->cm.retry_at = 0;
 	}
 	run_phase(manage_connections);
-	for (unsigned int i = 0; i < options.wire_count; i++)
-		wire_close(&options.wires[i]);
+	for (unsigned int i = 0; i < options.iface_count; i++)
+		iface_close(&options.ifaces[i]);
 }

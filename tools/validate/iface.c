@@ -32,29 +32,29 @@ struct arp_frame {
 	u8 padding[ETH_ZLEN - ETH_HLEN - sizeof(struct ether_arp)];
 } __packed;
 
-static void ask_interface(const struct wire *wire, unsigned long what, struct ifreq *request)
+static void ask_interface(const struct iface *iface, unsigned long what, struct ifreq *request)
 {
-	if (strlen(wire->name) >= IF_NAMESIZE)
-		fail(STATUS_FAILED, "there is no interface `%s`", wire->name);
-	memcpy(request->ifr_name, wire->name, strlen(wire->name) + 1);
-	if (ioctl(wire->socket, what, request))
-		fail(STATUS_FAILED, "cannot use the interface `%s`: %s", wire->name,
+	if (strlen(iface->name) >= IF_NAMESIZE)
+		fail(STATUS_FAILED, "there is no interface `%s`", iface->name);
+	memcpy(request->ifr_name, iface->name, strlen(iface->name) + 1);
+	if (ioctl(iface->socket, what, request))
+		fail(STATUS_FAILED, "cannot use the interface `%s`: %s", iface->name,
 		     strerror(errno));
 }
 
 /* Pauses are timed by it. A gateway makes the same guess. */
-static u32 speed_of(const struct wire *wire, struct ifreq request)
+static u32 speed_of(const struct iface *iface, struct ifreq request)
 {
 	struct ethtool_cmd link = { .cmd = ETHTOOL_GSET };
 
 	request.ifr_data = (void *)&link;
-	if (ioctl(wire->socket, SIOCETHTOOL, &request) || !ethtool_cmd_speed(&link) ||
+	if (ioctl(iface->socket, SIOCETHTOOL, &request) || !ethtool_cmd_speed(&link) ||
 	    ethtool_cmd_speed(&link) > IBGW_MAX_RATE / 1000)
 		return UNKNOWN_SPEED;
 	return ethtool_cmd_speed(&link) * 1000;
 }
 
-static void listen_on(const struct wire *wire, int index)
+static void listen_on(const struct iface *iface, int index)
 {
 	const struct sockaddr_ll address = { AF_PACKET, htons(ETH_P_ALL), index };
 	struct packet_mreq pauses = { index, PACKET_MR_MULTICAST, MAC_LEN };
@@ -62,60 +62,60 @@ static void listen_on(const struct wire *wire, int index)
 
 	memcpy(pauses.mr_address, ibgw_pause_address, MAC_LEN);
 	/* Without CAP_NET_ADMIN the buffers stay small, and the report counts what that loses. */
-	if (setsockopt(wire->socket, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
-		setsockopt(wire->socket, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
-	setsockopt(wire->socket, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size));
-	if (setsockopt(wire->socket, SOL_PACKET, PACKET_IGNORE_OUTGOING, &on, sizeof(on)) ||
-	    setsockopt(wire->socket, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &pauses, sizeof(pauses)) ||
-	    bind(wire->socket, (const struct sockaddr *)&address, sizeof(address)))
-		fail(STATUS_FAILED, "cannot listen on `%s`: %s", wire->name, strerror(errno));
+	if (setsockopt(iface->socket, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
+		setsockopt(iface->socket, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
+	setsockopt(iface->socket, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size));
+	if (setsockopt(iface->socket, SOL_PACKET, PACKET_IGNORE_OUTGOING, &on, sizeof(on)) ||
+	    setsockopt(iface->socket, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &pauses, sizeof(pauses)) ||
+	    bind(iface->socket, (const struct sockaddr *)&address, sizeof(address)))
+		fail(STATUS_FAILED, "cannot listen on `%s`: %s", iface->name, strerror(errno));
 }
 
-void wire_open(struct wire *wire)
+void iface_open(struct iface *iface)
 {
 	struct ifreq request = {};
 
-	wire->socket = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
-	if (wire->socket < 0)
+	iface->socket = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+	if (iface->socket < 0)
 		fail(STATUS_FAILED, "cannot open a raw socket: %s%s", strerror(errno),
 		     errno == EPERM ? "; a run needs CAP_NET_RAW" : "");
-	ask_interface(wire, SIOCGIFHWADDR, &request);
+	ask_interface(iface, SIOCGIFHWADDR, &request);
 	if (request.ifr_hwaddr.sa_family != ARPHRD_ETHER)
-		fail(STATUS_FAILED, "`%s` is not an Ethernet interface", wire->name);
-	memcpy(wire->mac, request.ifr_hwaddr.sa_data, MAC_LEN);
-	ask_interface(wire, SIOCGIFFLAGS, &request);
+		fail(STATUS_FAILED, "`%s` is not an Ethernet interface", iface->name);
+	memcpy(iface->mac, request.ifr_hwaddr.sa_data, MAC_LEN);
+	ask_interface(iface, SIOCGIFFLAGS, &request);
 	if (!(request.ifr_flags & IFF_UP))
-		fail(STATUS_FAILED, "`%s` is down", wire->name);
-	ask_interface(wire, SIOCGIFMTU, &request);
-	wire->mtu = request.ifr_mtu;
-	wire->speed = speed_of(wire, request);
-	ask_interface(wire, SIOCGIFINDEX, &request);
-	listen_on(wire, request.ifr_ifindex);
+		fail(STATUS_FAILED, "`%s` is down", iface->name);
+	ask_interface(iface, SIOCGIFMTU, &request);
+	iface->mtu = request.ifr_mtu;
+	iface->speed = speed_of(iface, request);
+	ask_interface(iface, SIOCGIFINDEX, &request);
+	listen_on(iface, request.ifr_ifindex);
 }
 
-void wire_close(struct wire *wire)
+void iface_close(struct iface *iface)
 {
 	struct tpacket_stats stats = {};
 	socklen_t len = sizeof(stats);
 
-	getsockopt(wire->socket, SOL_PACKET, PACKET_STATISTICS, &stats, &len);
+	getsockopt(iface->socket, SOL_PACKET, PACKET_STATISTICS, &stats, &len);
 	run.socket_drops += stats.tp_drops;
-	close(wire->socket);
+	close(iface->socket);
 }
 
 /* A full qdisc is a loss like any other. */
-static void send_frame(const struct wire *wire, void *frame, size_t len, const u8 *destination,
+static void send_frame(const struct iface *iface, void *frame, size_t len, const u8 *destination,
 		       u16 protocol)
 {
 	struct ethhdr eth = { .h_proto = htons(protocol) };
 
 	memcpy(eth.h_dest, destination, MAC_LEN);
-	memcpy(eth.h_source, wire->mac, MAC_LEN);
+	memcpy(eth.h_source, iface->mac, MAC_LEN);
 	memcpy(frame, &eth, sizeof(eth));
-	if (send(wire->socket, frame, len, 0) >= 0)
+	if (send(iface->socket, frame, len, 0) >= 0)
 		return;
 	if (errno != ENOBUFS && !run.leaving)
-		fail(STATUS_FAILED, "cannot send on `%s`: %s", wire->name, strerror(errno));
+		fail(STATUS_FAILED, "cannot send on `%s`: %s", iface->name, strerror(errno));
 	run.socket_drops++;
 }
 
@@ -125,7 +125,7 @@ void *frame_transport(u8 *frame)
 	return frame + ETH_HLEN + sizeof(struct iphdr) + sizeof(struct udphdr);
 }
 
-void wire_send(const struct flow *flow, struct ibgw_packet *pkt, u8 dscp)
+void iface_send(const struct flow *flow, struct ibgw_packet *pkt, u8 dscp)
 {
 	const struct ibgw_roce_path path = {
 		.source = flow->host->address,
@@ -137,14 +137,14 @@ void wire_send(const struct flow *flow, struct ibgw_packet *pkt, u8 dscp)
 
 	ibgw_address_roce(pkt, &path);
 	ibgw_icrc_seal(pkt);
-	send_frame(flow->host->wire, pkt->head - ETH_HLEN, ETH_HLEN + pkt->len, flow->cm.next_hop,
+	send_frame(flow->host->iface, pkt->head - ETH_HLEN, ETH_HLEN + pkt->len, flow->cm.next_hop,
 		   ETH_P_IP);
 }
 
 static const struct in6_addr *next_hop_of(const struct flow *flow)
 {
-	return IN6_IS_ADDR_UNSPECIFIED(&flow->host->wire->via) ? &flow->far :
-								 &flow->host->wire->via;
+	return IN6_IS_ADDR_UNSPECIFIED(&flow->host->iface->via) ? &flow->far :
+								 &flow->host->iface->via;
 }
 
 static void send_arp(const struct host *host, u16 operation, const u8 *mac,
@@ -155,15 +155,15 @@ static void send_arp(const struct host *host, u16 operation, const u8 *mac,
 				htons(operation) },
 	};
 
-	memcpy(frame.arp.arp_sha, host->wire->mac, MAC_LEN);
+	memcpy(frame.arp.arp_sha, host->iface->mac, MAC_LEN);
 	memcpy(frame.arp.arp_spa, &host->address.s6_addr32[3], sizeof(__be32));
 	if (operation == ARPOP_REPLY)
 		memcpy(frame.arp.arp_tha, mac, MAC_LEN);
 	memcpy(frame.arp.arp_tpa, &target->s6_addr32[3], sizeof(__be32));
-	send_frame(host->wire, &frame, sizeof(frame), mac, ETH_P_ARP);
+	send_frame(host->iface, &frame, sizeof(frame), mac, ETH_P_ARP);
 }
 
-void wire_ask(const struct flow *flow)
+void iface_send_arp(const struct flow *flow)
 {
 	static const u8 everybody[MAC_LEN] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
 
@@ -180,18 +180,18 @@ static struct in6_addr address_at(const void *field)
 	return address;
 }
 
-static struct host *host_at(const struct wire *wire, const void *field)
+static struct host *host_at(const struct iface *iface, const void *field)
 {
 	struct in6_addr address = address_at(field);
 
 	for (struct host *host = options.hosts; host < options.hosts + options.host_count; host++)
-		if (host->wire == wire && same_address(&host->address, &address))
+		if (host->iface == iface && same_address(&host->address, &address))
 			return host;
 	return NULL;
 }
 
 /* The kernel would answer for such a host too, with its own RDMA device or with errors. */
-void wire_check_addresses(const struct wire *wire)
+void iface_check_addresses(const struct iface *iface)
 {
 	struct ifaddrs *all;
 
@@ -200,7 +200,7 @@ void wire_check_addresses(const struct wire *wire)
 	for (const struct ifaddrs *own = all; own; own = own->ifa_next) {
 		const struct sockaddr_in *address = (const struct sockaddr_in *)own->ifa_addr;
 		const struct host *host = address && address->sin_family == AF_INET ?
-					  host_at(wire, &address->sin_addr) : NULL;
+					  host_at(iface, &address->sin_addr) : NULL;
 
 		if (host)
 			fail(STATUS_FAILED, "%s is this machine's own; --from needs free addresses",
@@ -209,24 +209,24 @@ void wire_check_addresses(const struct wire *wire)
 	freeifaddrs(all);
 }
 
-static bool is_named(const struct wire *wire, const struct in6_addr *address)
+static bool is_named(const struct iface *iface, const struct in6_addr *address)
 {
 	for (unsigned int i = 0; i < options.far_count; i++)
 		if (same_address(&options.far[i], address))
 			return true;
-	return same_address(&wire->via, address);
+	return same_address(&iface->via, address);
 }
 
 /* A probe comes from no address, and is how a bridging gateway learns a peer. */
-static void take_arp(const struct wire *wire, const struct ether_arp *arp)
+static void take_arp(const struct iface *iface, const struct ether_arp *arp)
 {
-	const struct host *host = host_at(wire, arp->arp_tpa);
+	const struct host *host = host_at(iface, arp->arp_tpa);
 	struct in6_addr sender = address_at(arp->arp_spa);
 
 	if (arp->ea_hdr.ar_pro != htons(ETH_P_IP) || arp->ea_hdr.ar_hln != MAC_LEN || !host)
 		return;
 	if (arp->ea_hdr.ar_op == htons(ARPOP_REQUEST) &&
-	    (is_named(wire, &sender) || !sender.s6_addr32[3]))
+	    (is_named(iface, &sender) || !sender.s6_addr32[3]))
 		send_arp(host, ARPOP_REPLY, arp->arp_sha, &sender);
 	for_each_flow(flow) {
 		if (flow->cm.state != RESOLVING || flow->host != host ||
@@ -240,7 +240,7 @@ static void take_arp(const struct wire *wire, const struct ether_arp *arp)
 }
 
 /* That is how a routing gateway learns a peer. Swapping the addresses keeps the IP checksum. */
-static void answer_ping(const struct wire *wire, u8 *frame, size_t len)
+static void answer_ping(const struct iface *iface, u8 *frame, size_t len)
 {
 	u8 *ip = frame + ETH_HLEN, *icmp = ip + sizeof(struct iphdr), sender[MAC_LEN];
 	struct iphdr header;
@@ -257,10 +257,10 @@ static void answer_ping(const struct wire *wire, u8 *frame, size_t len)
 	icmp[2] = sum >> 8;
 	icmp[3] = sum;
 	memcpy(sender, frame + MAC_LEN, MAC_LEN);
-	send_frame(wire, frame, len, sender, ETH_P_IP);
+	send_frame(iface, frame, len, sender, ETH_P_IP);
 }
 
-static void take_ip(const struct wire *wire, u8 *frame, size_t len)
+static void take_ip(const struct iface *iface, u8 *frame, size_t len)
 {
 	struct ibgw_packet pkt;
 	struct in6_addr source;
@@ -268,12 +268,12 @@ static void take_ip(const struct wire *wire, u8 *frame, size_t len)
 	struct iphdr ip;
 
 	memcpy(&ip, frame + ETH_HLEN, sizeof(ip));
-	host = host_at(wire, &ip.daddr);
+	host = host_at(iface, &ip.daddr);
 	source = address_at(&ip.saddr);
-	if (!host || ip.version != 4 || !is_named(wire, &source))
+	if (!host || ip.version != 4 || !is_named(iface, &source))
 		return;
 	if (ip.protocol == IPPROTO_ICMP)
-		answer_ping(wire, frame, len);
+		answer_ping(iface, frame, len);
 	else if (ibgw_parse_roce(&pkt, frame + ETH_HLEN,
 				 earlier(ntohs(ip.tot_len), len - ETH_HLEN)) ||
 		 !ibgw_icrc_valid(&pkt))
@@ -284,43 +284,43 @@ static void take_ip(const struct wire *wire, u8 *frame, size_t len)
 		flow_input(host, &source, &pkt, (ip.tos & ECN_BITS) == ECN_BITS);
 }
 
-static void take_pause(struct wire *wire, const struct ibgw_pause *pause)
+static void take_pause(struct iface *iface, const struct ibgw_pause *pause)
 {
-	u64 now = clock_now(), before = later(wire->paused_until[run.priority], now);
+	u64 now = clock_now(), before = later(iface->paused_until[run.priority], now);
 
 	for (int i = 0; i < IBGW_PRIORITIES; i++)
 		if (pause->priorities & BIT(i))
-			wire->paused_until[i] =
+			iface->paused_until[i] =
 				now +
-				ibgw_time_for(pause->quanta[i] * IBGW_QUANTUM_LEN, wire->speed);
+				ibgw_time_for(pause->quanta[i] * IBGW_QUANTUM_LEN, iface->speed);
 	if (!(pause->priorities & BIT(run.priority)))
 		return;
 	run.pauses += !!pause->quanta[run.priority];
-	run.paused_ns += wire->paused_until[run.priority] - before;
+	run.paused_ns += iface->paused_until[run.priority] - before;
 }
 
 /* A batch at most, so that sending goes on under a flood. */
-void wire_receive(struct wire *wire)
+void iface_receive(struct iface *iface)
 {
 	_Alignas(8) u8 buffer[2 + FRAME_SIZE];
 	u8 *frame = buffer + 2;
 	struct ibgw_pause pause;
 
 	for (int i = 0; i < BATCH; i++) {
-		ssize_t len = recv(wire->socket, frame, FRAME_SIZE, MSG_DONTWAIT);
+		ssize_t len = recv(iface->socket, frame, FRAME_SIZE, MSG_DONTWAIT);
 		u16 protocol;
 
 		if (len < 0 && errno != EAGAIN && errno != EINTR)
-			fail(STATUS_FAILED, "cannot receive on `%s`: %s", wire->name,
+			fail(STATUS_FAILED, "cannot receive on `%s`: %s", iface->name,
 			     strerror(errno));
 		if (len < 0)
 			return;
 		protocol = len < ETH_HLEN ? 0 : ntohs(((struct ethhdr *)frame)->h_proto);
 		if (protocol == ETH_P_IP && len >= ETH_HLEN + sizeof(struct iphdr))
-			take_ip(wire, frame, len);
+			take_ip(iface, frame, len);
 		else if (protocol == ETH_P_ARP && len >= ETH_HLEN + sizeof(struct ether_arp))
-			take_arp(wire, (struct ether_arp *)(frame + ETH_HLEN));
+			take_arp(iface, (struct ether_arp *)(frame + ETH_HLEN));
 		else if (ibgw_pause_read(&pause, frame, len))
-			take_pause(wire, &pause);
+			take_pause(iface, &pause);
 	}
 }

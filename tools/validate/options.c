@@ -90,26 +90,26 @@ static void read_addresses(char *list, void (*add)(const struct in6_addr *addres
 	}
 }
 
-static struct wire *last_wire(void)
+static struct iface *last_iface(void)
 {
-	if (!options.wire_count)
+	if (!options.iface_count)
 		fail(STATUS_USAGE, "--from and --via follow their --interface");
-	return &options.wires[options.wire_count - 1];
+	return &options.ifaces[options.iface_count - 1];
 }
 
 static void take_interface(const struct setting *setting, char *text)
 {
-	if (options.wire_count == MAX_WIRES)
-		fail(STATUS_USAGE, "there can be at most %d interfaces", MAX_WIRES);
-	for (unsigned int i = 0; i < options.wire_count; i++)
-		if (!strcmp(options.wires[i].name, text))
+	if (options.iface_count == MAX_IFACES)
+		fail(STATUS_USAGE, "there can be at most %d interfaces", MAX_IFACES);
+	for (unsigned int i = 0; i < options.iface_count; i++)
+		if (!strcmp(options.ifaces[i].name, text))
 			fail(STATUS_USAGE, "the interface `%s` is given twice", text);
-	options.wires[options.wire_count++].name = text;
+	options.ifaces[options.iface_count++].name = text;
 }
 
 static void take_via(const struct setting *setting, char *text)
 {
-	ipv6_addr_set_v4mapped(htonl(read_address(text)), &last_wire()->via);
+	ipv6_addr_set_v4mapped(htonl(read_address(text)), &last_iface()->via);
 }
 
 static void add_host(const struct in6_addr *address)
@@ -119,7 +119,7 @@ static void add_host(const struct in6_addr *address)
 	for (unsigned int i = 0; i < options.host_count; i++)
 		if (same_address(&options.hosts[i].address, address))
 			fail(STATUS_USAGE, "--from names %s twice", address_text(address));
-	options.hosts[options.host_count++] = (struct host) { last_wire(), *address };
+	options.hosts[options.host_count++] = (struct host) { last_iface(), *address };
 }
 
 static void take_from(const struct setting *setting, char *text)

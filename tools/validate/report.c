@@ -189,7 +189,7 @@ static struct json_object *describe(const struct flow *flow)
 	for (int i = 0; i < COUNTERS; i++)
 		put_count(row, counter_names[i], flow->counters[i]);
 	put_real(row, "closest_cnps_us",
-		 flow->closest_notices ? ratio(flow->closest_notices, 1000) : NAN);
+		 flow->least_cnp_gap ? ratio(flow->least_cnp_gap, 1000) : NAN);
 	json_object_object_add(row, "verified",
 			       json_object_new_boolean(flow->reported || is_inbound(flow)));
 

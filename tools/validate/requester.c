@@ -164,7 +164,7 @@ unsigned int requester_send(struct flow *flow, u64 now)
 	req->next += count;
 	req->unsent = later(req->unsent, req->next);
 	if (is_inbound(flow) || flow->reporting || !is_chosen_to_drop(flow, number))
-		wire_send(flow, &pkt, options.dscp);
+		iface_send(flow, &pkt, options.dscp);
 	return pkt.len;
 }
 
@@ -213,12 +213,12 @@ static void take_read_data(struct flow *flow, const struct ibgw_packet *pkt, u32
 static void take_nak(struct flow *flow, u8 syndrome, u64 now)
 {
 	bool not_ready = (syndrome & IBGW_SYNDROME_KIND) == IBGW_KIND_RNR;
-	char deed[64];
+	char reason[64];
 
 	if (!not_ready && syndrome != IBGW_NAK_SEQUENCE) {
-		snprintf(deed, sizeof(deed), "refused, with NAK code %u, packet %u from",
+		snprintf(reason, sizeof(reason), "refused, with NAK code %u, packet %u from",
 			 syndrome & IBGW_SYNDROME_VALUE, flow->requester.unacked + 1);
-		flow_break(flow, deed);
+		flow_break(flow, reason);
 		return;
 	}
 	flow->counters[not_ready ? RNR_NAKS : NAKS]++;

@@ -16,13 +16,13 @@ void responder_flush(struct flow *flow, u64 now)
 	struct ibgw_packet pkt;
 	u8 frame[FRAME_SIZE];
 
-	if (!resp->ack_due || now < flow->host->wire->paused_until[run.priority])
+	if (!resp->ack_due || now < flow->host->iface->paused_until[run.priority])
 		return;
 	ibgw_packet_init(&pkt, frame_transport(frame), IBGW_ACK, flow->cm.remote_qpn,
 			 ibgw_psn_add(resp->first_psn, resp->expected - !nak), 0);
 	put_unaligned_be32((u32)resp->syndrome << 24 | (resp->messages & IBGW_24_BITS),
 			   ibgw_packet_extension(&pkt));
-	wire_send(flow, &pkt, options.dscp);
+	iface_send(flow, &pkt, options.dscp);
 	resp->ack_due = false;
 }
 

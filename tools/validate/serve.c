@@ -23,7 +23,7 @@ struct session {
 	struct ibv_cq *cq;
 	struct ibv_mr *mr;
 	u8 *memory;
-	struct flow_request wish;
+	struct flow_request params;
 	u32 size;
 	u32 slots;
 	u32 receives;
@@ -36,7 +36,7 @@ static u64 memory_in_use;
 
 static bool sends_data(const struct session *session)
 {
-	return session->wish.reverse || session->wish.operation == OPERATION_READ;
+	return session->params.reverse || session->params.operation == OPERATION_READ;
 }
 
 static struct ibv_sge slot_at(const struct session *session, u32 slot)
@@ -47,7 +47,7 @@ static struct ibv_sge slot_at(const struct session *session, u32 slot)
 
 static int post_receive(const struct session *session, u32 slot)
 {
-	bool has_data = session->wish.operation == OPERATION_SEND && !sends_data(session);
+	bool has_data = session->params.operation == OPERATION_SEND && !sends_data(session);
 	struct ibv_sge sge = slot_at(session, has_data ? slot : 0);
 	struct ibv_recv_wr wr = { .wr_id = slot, .sg_list = &sge, .num_sge = has_data }, *bad;
 
@@ -55,7 +55,7 @@ static int post_receive(const struct session *session, u32 slot)
 }
 
 /* The tester keeps nothing, and so needs no address or key. */
-static int obey(struct session *session, u32 command)
+static int run_command(struct session *session, u32 command)
 {
 	struct ibv_sge sge = slot_at(session, session->messages % FIXED_PATTERNS);
 	struct ibv_send_wr wr = { .sg_list = &sge, .opcode = IBV_WR_SEND_WITH_IMM }, *bad;
@@ -63,10 +63,10 @@ static int obey(struct session *session, u32 command)
 	if (command & IMMEDIATE_REPORT) {
 		wr.imm_data =
 			htobe32(IMMEDIATE_COMMAND | earlier(session->corrupt, IMMEDIATE_NUMBER));
-	} else if (session->wish.reverse) {
+	} else if (session->params.reverse) {
 		wr.imm_data = htobe32(session->messages++ & IMMEDIATE_NUMBER);
 		wr.num_sge = 1;
-		if (session->wish.operation == OPERATION_WRITE)
+		if (session->params.operation == OPERATION_WRITE)
 			wr.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
 	} else {
 		return EPROTO;
@@ -82,7 +82,7 @@ static void verify(struct session *session, const struct ibv_wc *wc)
 	session->corrupt += sends_data(session) || wc->byte_len != session->size ||
 		be32toh(wc->imm_data) != (number & IMMEDIATE_NUMBER) ||
 		!pattern_matches(session->memory + (u64)(slot % session->slots) * session->size,
-				 session->size, be32toh(session->wish.seed), number, 0);
+				 session->size, be32toh(session->params.seed), number, 0);
 }
 
 /* Returns false if the session cannot go on. */
@@ -98,7 +98,7 @@ static bool take_completion(struct session *session, const struct ibv_wc *wc)
 	if (!(wc->opcode & IBV_WC_RECV))
 		return true;
 	if (wc->wc_flags & IBV_WC_WITH_IMM && be32toh(wc->imm_data) & IMMEDIATE_COMMAND)
-		err = obey(session, be32toh(wc->imm_data));
+		err = run_command(session, be32toh(wc->imm_data));
 	else
 		verify(session, wc);
 	err = err ?: post_receive(session, wc->wr_id);
@@ -145,16 +145,16 @@ static void take_completions(struct session *session)
 }
 
 /* A write lands before it takes a receive, so there is one more slot than that. */
-static const char *read_wish(struct session *session, const struct rdma_conn_param *request)
+static const char *read_params(struct session *session, const struct rdma_conn_param *request)
 {
 	u32 size;
 
-	if (request->private_data_len < sizeof(session->wish))
+	if (request->private_data_len < sizeof(session->params))
 		return "it is not from ibgw-validate";
-	memcpy(&session->wish, request->private_data, sizeof(session->wish));
-	size = be32toh(session->wish.size);
-	if (session->wish.magic != htobe32(PROTOCOL_MAGIC) || size > LARGEST_MESSAGE ||
-	    session->wish.operation > OPERATION_READ)
+	memcpy(&session->params, request->private_data, sizeof(session->params));
+	size = be32toh(session->params.size);
+	if (session->params.magic != htobe32(PROTOCOL_MAGIC) || size > LARGEST_MESSAGE ||
+	    session->params.operation > OPERATION_READ)
 		return "it is not from this version of ibgw-validate";
 	session->receives = sends_data(session) ? MAX_RECEIVES :
 		later(LEAST_RECEIVES, earlier(MAX_RECEIVES, SESSION_MEMORY / later(size, 1)));
@@ -168,7 +168,7 @@ static bool make_queues(struct session *session)
 {
 	struct ibv_qp_init_attr attr = { .cap = { MAX_SENDS, session->receives, 1, 1 },
 					 .qp_type = IBV_QPT_RC, .sq_sig_all = 1 };
-	int access = session->wish.operation == OPERATION_READ ? IBV_ACCESS_REMOTE_READ :
+	int access = session->params.operation == OPERATION_READ ? IBV_ACCESS_REMOTE_READ :
 		     sends_data(session) ? 0 : IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
 	size_t len = later((u64)session->slots * session->size, 1);
 	struct rdma_cm_id *id = session->id;
@@ -188,7 +188,7 @@ static bool make_queues(struct session *session)
 
 	for (u32 slot = 0; slot < session->slots && sends_data(session); slot++)
 		pattern_fill(session->memory + (u64)slot * session->size, session->size,
-			     be32toh(session->wish.seed), slot, 0);
+			     be32toh(session->params.seed), slot, 0);
 	errno = ibv_req_notify_cq(session->cq, 0);
 	for (u32 slot = 0; slot < session->receives && !errno; slot++)
 		errno = post_receive(session, slot);
@@ -213,7 +213,7 @@ static bool accept_session(const struct session *session, const struct rdma_conn
 /* Returns false if it was refused. */
 static bool begin_session(struct session *session, const struct rdma_cm_event *event)
 {
-	const char *why = session ? read_wish(session, &event->param.conn) : "there are too many";
+	const char *why = session ? read_params(session, &event->param.conn) : "there are too many";
 
 	if (!why && !(make_queues(session) && accept_session(session, &event->param.conn)))
 		why = errno == ENOMEM ? "no memory could be registered; see `ulimit -l`" :

@@ -13,7 +13,7 @@
 #include "wire/cm.h"
 #include "wire/dcqcn.h"
 
-#define MAX_WIRES	8
+#define MAX_IFACES	8
 #define MAX_HOSTS	256
 #define MAX_FLOWS	512
 #define MAX_DROPS	32
@@ -32,7 +32,7 @@ enum status {
 	STATUS_MISSED,
 };
 
-struct wire {
+struct iface {
 	const char *name;
 	struct in6_addr via;		/* IPv4, mapped like every address; or all zeros */
 	int socket;
@@ -43,7 +43,7 @@ struct wire {
 };
 
 struct host {
-	struct wire *wire;
+	struct iface *iface;
 	struct in6_addr address;
 	u64 next_departure;
 	unsigned int turn;		/* the flow that sent last */
@@ -97,7 +97,7 @@ struct responder {
 	bool nak_sent;
 	bool ack_due;
 	u8 syndrome;
-	u64 next_notice;
+	u64 next_cnp;
 };
 
 enum counter {
@@ -138,14 +138,14 @@ struct flow {
 	struct responder responder;
 	struct ibgw_dcqcn dcqcn;
 	u64 next_departure;
-	u64 last_notice;
+	u64 last_cnp;
 
 	u64 delivered;			/* bytes */
 	u64 delivered_before;		/* the job started */
 	u64 delivered_together;		/* the first bulk flow finished */
 	u64 delivered_at_end;
 	u64 finished_at;
-	u64 closest_notices;
+	u64 least_cnp_gap;
 	u64 counters[COUNTERS];
 	struct series latencies;
 	struct series resent_from;
@@ -160,8 +160,8 @@ struct expectation {
 };
 
 struct options {
-	struct wire wires[MAX_WIRES];
-	unsigned int wire_count;
+	struct iface ifaces[MAX_IFACES];
+	unsigned int iface_count;
 	struct host hosts[MAX_HOSTS];
 	unsigned int host_count;
 	struct in6_addr far[MAX_HOSTS];
@@ -238,13 +238,13 @@ void options_help(void);
 __attribute__((__noreturn__)) void serve(void);
 
 /* iface.c */
-void wire_open(struct wire *wire);
-void wire_check_addresses(const struct wire *wire);
-void wire_receive(struct wire *wire);
-void wire_close(struct wire *wire);
-void wire_ask(const struct flow *flow);
+void iface_open(struct iface *iface);
+void iface_check_addresses(const struct iface *iface);
+void iface_receive(struct iface *iface);
+void iface_close(struct iface *iface);
+void iface_send_arp(const struct flow *flow);
 void *frame_transport(u8 *frame);
-void wire_send(const struct flow *flow, struct ibgw_packet *pkt, u8 dscp);
+void iface_send(const struct flow *flow, struct ibgw_packet *pkt, u8 dscp);
 
 /* cm.c. A step returns when it is next due. */
 void connections_abandon(void);
@@ -268,7 +268,7 @@ void engine_run(void);
 void flow_input(struct host *host, const struct in6_addr *source, const struct ibgw_packet *pkt,
 		bool marked);
 void flow_complete(struct flow *flow, u64 now);
-void flow_break(const struct flow *flow, const char *deed);
+void flow_break(const struct flow *flow, const char *reason);
 void job_start(u64 now);
 
 /* scenarios.c */

@@ -92,7 +92,7 @@ static bool take_setting(struct plan *plan, struct given *given)
 	       take_count("strands", &given->strands, &plan->strands, 1, MAX_STRANDS);
 }
 
-static void settle_optic(struct plan *plan, const struct given *given)
+static void resolve_optic(struct plan *plan, const struct given *given)
 {
 	if (!plan->optic) {
 		if (isnan(plan->budget) || !given->fibre)
@@ -106,7 +106,7 @@ static void settle_optic(struct plan *plan, const struct given *given)
 		plan->fibre = optic_usual_fibre(plan->optic);
 }
 
-static void settle_counts(struct plan *plan, const struct given *given)
+static void resolve_counts(struct plan *plan, const struct given *given)
 {
 	unsigned int in_path = path_pairs(&plan->path);
 
@@ -134,12 +134,12 @@ static void take_plan(struct plan *plan)
 	has_path = take_keyword("path");
 	if (!has_path)
 		arguments_end();
-	settle_optic(plan, &given);
+	resolve_optic(plan, &given);
 	if (has_path)
 		path_take(&plan->path, plan->lanes);
 	if (isnan(plan->length))
 		fail_usage("a plan needs a `length`");
-	settle_counts(plan, &given);
+	resolve_counts(plan, &given);
 }
 
 static void cable_check(void)

@@ -26,20 +26,20 @@ static void take_device(void)
 {
 	size_t count = 0;
 
-	while (exam.devices[count])
+	while (options.devices[count])
 		count++;
 	if (count == MAX_DEVICES)
 		fail_usage("at most %d devices can be named", MAX_DEVICES);
-	exam.devices[count] = take_word("the device's name");
+	options.devices[count] = take_word("the device's name");
 }
 
 static void take_examined_address(void)
 {
 	const char *word = take_word("an address");
 
-	if (exam.address.family)
+	if (options.address.family)
 		fail_usage("did not expect `%s`", word);
-	if (strchr(word, '/') || !ip_parse(word, &exam.address))
+	if (strchr(word, '/') || !ip_parse(word, &options.address))
 		fail_usage("`%s` is neither an option nor an IP address", word);
 }
 
@@ -49,26 +49,26 @@ static void take_options(void)
 
 	while (arguments_left()) {
 		if (take_option("vlan", &vlan))
-			exam.vlan = (int)take_number("vlan", MAX_VLAN);
+			options.vlan = (int)take_number("vlan", MAX_VLAN);
 		else if (take_option("interval", &interval))
-			exam.interval_asked = take_decimal("the interval", 0, MAX_INTERVAL);
+			options.interval_asked = take_decimal("the interval", 0, MAX_INTERVAL);
 		else if (take_option("baseline", &baseline))
-			exam.baseline = take_word("the baseline's file");
+			options.baseline = take_word("the baseline's file");
 		else if (take_option("drift", &drift))
-			exam.drift_db = take_decimal("the drift", 0.1, MAX_DRIFT_DB);
+			options.drift_db = take_decimal("the drift", 0.1, MAX_DRIFT_DB);
 		else if (take_option("save", &save))
-			exam.save = take_word("the baseline's file");
+			options.save = take_word("the baseline's file");
 		else if (take_keyword("device"))
 			take_device();
 		else
 			take_examined_address();
 	}
-	exam.interval = exam.interval_asked;
-	if (vlan && !exam.address.family)
+	options.interval = options.interval_asked;
+	if (vlan && !options.address.family)
 		fail_usage("`vlan` needs an address");
 	if (drift && !baseline)
 		fail_usage("`drift` needs a baseline");
-	if ((baseline || save) && exam.address.family)
+	if ((baseline || save) && options.address.family)
 		fail_usage("a baseline is of all interfaces, and so takes no address");
 }
 

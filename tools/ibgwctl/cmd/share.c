@@ -87,7 +87,7 @@ void share_follow(void)
 		set_role(request, share, role);
 		owned = (owned & ~(1U << share)) | role << share;
 	}
-	/* Without keepalived's word, the other gateway will take them. */
+	/* Once keepalived has gone, the other gateway will take them. */
 	for (; owned; owned &= owned - 1)
 		set_role(request, __builtin_ctz(owned), IBGW_ROLE_STANDBY);
 	fclose(states);

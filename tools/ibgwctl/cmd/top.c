@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* `ibgwctl top`: what the counters gained since the last look, as rates. */
+/* `ibgwctl top`: what the counters gained since the last sample, as rates. */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <math.h>
@@ -67,7 +67,7 @@ static const struct section sections[] = {
 
 #define SECTIONS (sizeof(sections) / sizeof(*sections))
 
-struct look {
+struct sample {
 	double time;
 	struct json_object *rows[SECTIONS];	/* objects, keyed by each row's identity */
 };
@@ -120,19 +120,19 @@ static struct json_object *fetch_section(const struct section *section, const ch
 	return keyed;
 }
 
-static struct look take_look(const char *gateway)
+static struct sample take_sample(const char *gateway)
 {
-	struct look look = { now() };
+	struct sample sample = { now() };
 
 	for (size_t i = 0; i < SECTIONS; i++)
-		look.rows[i] = fetch_section(&sections[i], gateway);
-	return look;
+		sample.rows[i] = fetch_section(&sections[i], gateway);
+	return sample;
 }
 
-static void free_look(struct look *look)
+static void free_sample(struct sample *sample)
 {
 	for (size_t i = 0; i < SECTIONS; i++)
-		json_object_put(look->rows[i]);
+		json_object_put(sample->rows[i]);
 }
 
 /* NULL for a row that is left out. A counter that fell was made anew meanwhile. */
@@ -175,8 +175,8 @@ static int busiest_first(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-static struct json_object *compare(size_t index, const struct look *before,
-				   const struct look *after)
+static struct json_object *compare(size_t index, const struct sample *before,
+				   const struct sample *after)
 {
 	const struct section *section = &sections[index];
 	struct json_object *row, *rows = json_object_new_array();
@@ -246,7 +246,8 @@ static size_t room_for_flows(const struct options *options, size_t other_rows)
 	return window.ws_row > other_rows ? window.ws_row - other_rows : 1;
 }
 
-static void show(const struct options *options, const struct look *before, const struct look *after)
+static void show(const struct options *options, const struct sample *before,
+		 const struct sample *after)
 {
 	struct json_object *rows = NULL, *frame = json_object_new_object();
 	size_t moving = 0, other_rows = 0, room;
@@ -354,18 +355,18 @@ static const char *only_gateway(void)
 void top_run(void)
 {
 	struct options options = take_options();
-	struct look before, after;
+	struct sample before, after;
 	int keyboard;
 
 	options.gateway = options.gateway ?: only_gateway();
-	before = take_look(options.gateway);
+	before = take_sample(options.gateway);
 	keyboard = listen_to_keys();
 	for (uint64_t shown = 0; (!options.count || shown < options.count) &&
 				 wait_until(before.time + options.interval, keyboard); shown++) {
-		after = take_look(options.gateway);
+		after = take_sample(options.gateway);
 		show(&options, &before, &after);
-		free_look(&before);
+		free_sample(&before);
 		before = after;
 	}
-	free_look(&before);
+	free_sample(&before);
 }

@@ -10,40 +10,40 @@
 /* A longer wait would look like a hang. */
 #define QUIET_INTERVAL	3
 
-struct examination exam = { .vlan = -1, .interval_asked = 1, .drift_db = 1 };
+struct doctor_options options = { .vlan = -1, .interval_asked = 1, .drift_db = 1 };
 
-static void choose_gateway_wires(const struct gateway *gateway)
+static void choose_gateway_phys(const struct gateway *gateway)
 {
 	for_each_item(port, gateway->ports[0])
-		wires_add(link_at(number_at(port, "carrier_index")));
-	for_each_item(uplink, exam.address.family ? NULL : gateway->uplinks[0])
-		wires_add(link_at(number_at(uplink, "uplink_index")));
+		phys_add(link_at(number_at(port, "carrier_index")));
+	for_each_item(uplink, options.address.family ? NULL : gateway->uplinks[0])
+		phys_add(link_at(number_at(uplink, "uplink_index")));
 	for_each_path(path, gateway)
-		wires_add(path->outside);
+		phys_add(path->outside);
 }
 
-static void choose_subjects(void)
+static void choose_targets(void)
 {
 	network_load();
 	hcas_load();
 	gateways_load();
-	if (!host_choose_ports() && !gateways && !exam.devices[0])
+	if (!host_choose_ports() && !gateways && !options.devices[0])
 		fail("this network namespace has no gateway and no RDMA port; name a `device`");
-	if (exam.address.family)
+	if (options.address.family)
 		address_choose_paths();
 	for_each_gateway(gateway) {
-		if (!exam.address.family)
+		if (!options.address.family)
 			paths_add_all(gateway);
 		if (gateway->examined)
-			choose_gateway_wires(gateway);
+			choose_gateway_phys(gateway);
 	}
-	for (const char *const *name = exam.devices; *name; name++)
-		wires_add(link_at(interface_index(*name)));
+	for (const char *const *name = options.devices; *name; name++)
+		phys_add(link_at(interface_index(*name)));
 }
 
 static void sample_all(int sample)
 {
-	wires_sample(sample);
+	phys_sample(sample);
 	hcas_sample(sample);
 	reverse_path_sample(sample);
 	for_each_gateway(gateway)
@@ -53,14 +53,15 @@ static void sample_all(int sample)
 /* SIGINT ends it early, so that one can reproduce a fault and then have the result. */
 static void wait_for_interval(void)
 {
-	double end = seconds_now() + exam.interval, left;
+	double end = seconds_now() + options.interval, left;
 	sigset_t interrupt, before;
 
 	sigemptyset(&interrupt);
 	sigaddset(&interrupt, SIGINT);
 	sigprocmask(SIG_BLOCK, &interrupt, &before);
-	if (exam.interval > QUIET_INTERVAL)
-		fprintf(stderr, "watching the counters for %g s, or until Ctrl-C\n", exam.interval);
+	if (options.interval > QUIET_INTERVAL)
+		fprintf(stderr, "watching the counters for %g s, or until Ctrl-C\n",
+			options.interval);
 	while ((left = end - seconds_now()) > 0) {
 		struct timespec time = { (time_t)left, (long)(fmod(left, 1) * 1e9) };
 
@@ -75,10 +76,10 @@ static void watch_counters(void)
 	double start = seconds_now();
 
 	sample_all(0);
-	if (!exam.interval)
+	if (!options.interval)
 		return;
 	wait_for_interval();
-	exam.interval = seconds_now() - start;
+	options.interval = seconds_now() - start;
 	sample_all(1);
 }
 
@@ -98,7 +99,7 @@ static void check_all(void)
 		if (!gateway->relay)
 			check_lossless(gateway);
 	}
-	check_wires();
+	check_physical();
 	check_baseline();
 	for_each_gateway(gateway) {
 		if (!gateway->examined)
@@ -115,7 +116,7 @@ static void check_all(void)
 bool doctor_run(void)
 {
 	baseline_load();
-	choose_subjects();
+	choose_targets();
 	watch_counters();
 	check_all();
 	baseline_save();

@@ -33,7 +33,7 @@ enum answer {
 };
 
 /* doctor.c */
-struct examination {
+struct doctor_options {
 	struct ip_prefix address;
 	int vlan;		/* negative for any */
 	double interval_asked;
@@ -43,14 +43,14 @@ struct examination {
 	const char *devices[MAX_DEVICES + 1];
 };
 
-extern struct examination exam;
+extern struct doctor_options options;
 bool doctor_run(void);
 
 /* values.c. A missing object or key gives NULL, "" or zero. */
 __attribute__((__returns_nonnull__)) void *zeroed(size_t count, size_t size);
-__attribute__((__format__(printf, 1, 2))) const char *phrase(const char *format, ...);
+__attribute__((__format__(printf, 1, 2))) const char *strfmt(const char *format, ...);
 const char *joined(const char *list, const char *separator, const char *item);
-const char *shell_word(const char *bytes);
+const char *shell_quote(const char *bytes);
 bool same_text(const char *a, const char *b);
 bool item_at(struct json_object *array, size_t index, struct json_object **item);
 struct json_object *value_at(struct json_object *object, const char *key);

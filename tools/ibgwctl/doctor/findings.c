@@ -68,7 +68,7 @@ struct json_object *facts_add(const char *role)
 {
 	struct json_object *row = json_object_new_object();
 
-	set_text(row, "address", ip_text(&exam.address));
+	set_text(row, "address", ip_text(&options.address));
 	set_text(row, "role", role);
 	json_object_array_add(list_in(&facts), row);
 	return row;
@@ -99,7 +99,7 @@ static void print_facts(struct json_object *row)
 	struct json_object_iter fact;
 
 	json_object_object_foreachC(row, fact)
-		print_labelled(phrase("%-12s", fact.key), text_at(row, fact.key));
+		print_labelled(strfmt("%-12s", fact.key), text_at(row, fact.key));
 	putchar('\n');
 }
 
@@ -132,7 +132,7 @@ bool findings_print(void)
 			print_finding(row);
 		for_each_item(row, notes)
 			print_finding(row);
-		printf("%s problem%s found\n", count ? phrase("%zu", count) : "no",
+		printf("%s problem%s found\n", count ? strfmt("%zu", count) : "no",
 		       count == 1 ? "" : "s");
 		return !count;
 	}

@@ -19,7 +19,7 @@ void *zeroed(size_t count, size_t size)
 	return memory;
 }
 
-const char *phrase(const char *format, ...)
+const char *strfmt(const char *format, ...)
 {
 	va_list values;
 	char *text;
@@ -36,11 +36,11 @@ const char *phrase(const char *format, ...)
 /* @list starts as NULL. */
 const char *joined(const char *list, const char *separator, const char *item)
 {
-	return list ? phrase("%s%s%s", list, separator, item) : item;
+	return list ? strfmt("%s%s%s", list, separator, item) : item;
 }
 
 /* For any POSIX shell, and in printable ASCII, so that it survives JSON and a terminal. */
-const char *shell_word(const char *bytes)
+const char *shell_quote(const char *bytes)
 {
 	const char *quoted = "", *escaped = "";
 	bool printable = true;
@@ -49,11 +49,11 @@ const char *shell_word(const char *bytes)
 		return bytes;
 	for (const unsigned char *in = (const unsigned char *)bytes; *in; in++) {
 		printable &= *in >= ' ' && *in <= '~';
-		quoted = *in == '\'' ? phrase("%s'\\''", quoted) : phrase("%s%c", quoted, *in);
-		escaped = *in != '-' && strchr(PLAIN, *in) ? phrase("%s%c", escaped, *in) :
-							     phrase("%s\\%03o", escaped, *in);
+		quoted = *in == '\'' ? strfmt("%s'\\''", quoted) : strfmt("%s%c", quoted, *in);
+		escaped = *in != '-' && strchr(PLAIN, *in) ? strfmt("%s%c", escaped, *in) :
+							     strfmt("%s\\%03o", escaped, *in);
 	}
-	return printable ? phrase("'%s'", quoted) : phrase("\"$(printf '%s')\"", escaped);
+	return printable ? strfmt("'%s'", quoted) : strfmt("\"$(printf '%s')\"", escaped);
 }
 
 bool same_text(const char *a, const char *b)
@@ -159,6 +159,6 @@ const char *ip_text(const struct ip_prefix *prefix)
 	if (!inet_ntop(prefix->family, prefix->bytes, text, sizeof(text)))
 		return NULL;
 	if (prefix->length == full_length(prefix->family))
-		return phrase("%s", text);
-	return phrase("%s/%d", text, prefix->length);
+		return strfmt("%s", text);
+	return strfmt("%s/%d", text, prefix->length);
 }

@@ -304,7 +304,7 @@ paths:
       - $ref: '#/components/parameters/gateway'
     get:
       operationId: listUplink
-      summary: The interfaces that send and obey pauses.
+      summary: The interfaces that send and honour pause frames.
       responses:
         '200':
           description: Success

@@ -154,9 +154,9 @@ static void change(struct exchange *exchange, struct nl_msg *request, int err, u
 		err = ibgw_send(client, request, command, 0, NULL, NULL);
 	}
 	if (err)
-		answer_failure(exchange);
+		respond_failure(exchange);
 	else
-		answer_json(exchange, status, must(json_object_new_object()));
+		respond_json(exchange, status, must(json_object_new_object()));
 }
 
 static void add(struct exchange *exchange, const struct setting *settings, uint8_t command)

@@ -18,7 +18,7 @@ __asm__(".pushsection .rodata\n"
 
 static void get_openapi(struct exchange *exchange)
 {
-	answer_text(exchange, MHD_HTTP_OK, YAML_TYPE, openapi_text, strlen(openapi_text));
+	respond_text(exchange, MHD_HTTP_OK, YAML_TYPE, openapi_text, strlen(openapi_text));
 }
 
 static void add_route(struct json_object *index, const struct route *route, const char *listing)
@@ -44,56 +44,56 @@ static void get_index(struct exchange *exchange)
 			if (listing != ibgw_listing("gateway"))
 				add_route(index, route, listing->name);
 	}
-	answer_json(exchange, MHD_HTTP_OK, index);
+	respond_json(exchange, MHD_HTTP_OK, index);
 }
 
 static void get_metrics(struct exchange *exchange)
 {
-	struct answer answer;
+	struct body body;
 
-	answer_open(&answer, "");
-	metrics_write(answer.out, &exchange->client);
-	answer_close(exchange, &answer, METRICS_TYPE, "");
+	body_open(&body, "");
+	metrics_write(body.out, &exchange->client);
+	respond_body(exchange, &body, METRICS_TYPE, "");
 }
 
 /* Without @gateway, the whole namespace's. */
-static void answer_listing(struct exchange *exchange, const struct listing *listing,
-			   const char *gateway)
+static void respond_listing(struct exchange *exchange, const struct listing *listing,
+			    const char *gateway)
 {
 	bool one = gateway && !(listing->flags & NLM_F_DUMP);
 	struct ibgw_client *client = &exchange->client;
 	char name[IF_NAMESIZE];
-	struct answer answer;
+	struct body body;
 	int err = gateway ? find_gateway(client, gateway, name) : require_module(client);
 
-	answer_open(&answer, one ? "" : "[");
-	if (err || ibgw_list_each(client, listing->name, gateway ? name : NULL, answer_add_row,
-				  &answer)) {
-		answer_discard(&answer);
-		answer_failure(exchange);
+	body_open(&body, one ? "" : "[");
+	if (err || ibgw_list_each(client, listing->name, gateway ? name : NULL, body_add_row,
+				  &body)) {
+		body_discard(&body);
+		respond_failure(exchange);
 		return;
 	}
-	answer_close(exchange, &answer, JSON_TYPE, one ? "" : "]");
+	respond_body(exchange, &body, JSON_TYPE, one ? "" : "]");
 }
 
 static void get_gateway(struct exchange *exchange)
 {
-	answer_listing(exchange, ibgw_listing("gateway"), exchange->values[0]);
+	respond_listing(exchange, ibgw_listing("gateway"), exchange->values[0]);
 }
 
 static void get_gateways(struct exchange *exchange)
 {
-	answer_listing(exchange, ibgw_listing("gateway"), NULL);
+	respond_listing(exchange, ibgw_listing("gateway"), NULL);
 }
 
 static void get_qdiscs(struct exchange *exchange)
 {
-	answer_listing(exchange, ibgw_listing("uplink"), NULL);
+	respond_listing(exchange, ibgw_listing("uplink"), NULL);
 }
 
 static void get_listing(struct exchange *exchange)
 {
-	answer_listing(exchange, exchange->listing, exchange->values[0]);
+	respond_listing(exchange, exchange->listing, exchange->values[0]);
 }
 
 static void get_config(struct exchange *exchange)
@@ -101,30 +101,30 @@ static void get_config(struct exchange *exchange)
 	char *text = require_module(&exchange->client) ? NULL : ibgw_config_save(&exchange->client);
 
 	if (text)
-		answer_text(exchange, MHD_HTTP_OK, YAML_TYPE, text, strlen(text));
+		respond_text(exchange, MHD_HTTP_OK, YAML_TYPE, text, strlen(text));
 	else
-		answer_failure(exchange);
+		respond_failure(exchange);
 	free(text);
 }
 
 static void apply_config(struct exchange *exchange, bool dry_run)
 {
-	struct answer answer;
+	struct body body;
 
 	exchange->replaces = !dry_run;
-	answer_open(&answer, dry_run ? "{\"dry_run\":true,\"changes\":[" :
-				       "{\"dry_run\":false,\"changes\":[");
+	body_open(&body, dry_run ? "{\"dry_run\":true,\"changes\":[" :
+				     "{\"dry_run\":false,\"changes\":[");
 	if (ibgw_config_apply_each(&exchange->client, "body", exchange->body ?: "",
-				   exchange->body_len, dry_run, answer_add_row, &answer)) {
+				   exchange->body_len, dry_run, body_add_row, &body)) {
 		unsigned int status = status_of_failure(exchange);
 
-		answer_discard(&answer);
+		body_discard(&body);
 		/* What is missing is something that the text names, and not the resource. */
 		refuse(exchange, status == MHD_HTTP_NOT_FOUND ? MHD_HTTP_CONFLICT : status, "%s",
 		       exchange->client.reason);
 		return;
 	}
-	answer_close(exchange, &answer, JSON_TYPE, "]}");
+	respond_body(exchange, &body, JSON_TYPE, "]}");
 }
 
 static void put_config(struct exchange *exchange)

@@ -13,8 +13,8 @@
 #define MAX_READS	512
 #define SOCKET_BYTES	(4 << 20)
 
-static struct ibgw_client listener;
-static uint64_t listened_instance;
+static struct ibgw_client subscriber;
+static uint64_t subscribed_instance;
 static unsigned int watchers;
 
 static bool is_watcher(const struct stream *stream)
@@ -69,17 +69,17 @@ static void note_loss(void)
 
 static void read_events(void)
 {
-	for (int i = 0; i < MAX_READS && listener.socket; i++) {
-		struct pollfd waiting = { nl_socket_get_fd(listener.socket), POLLIN };
+	for (int i = 0; i < MAX_READS && subscriber.socket; i++) {
+		struct pollfd waiting = { nl_socket_get_fd(subscriber.socket), POLLIN };
 		int err;
 
 		if (poll(&waiting, 1, 0) <= 0)
 			return;
-		err = ibgw_receive(&listener, distribute, NULL);
+		err = ibgw_receive(&subscriber, distribute, NULL);
 		if (err < 0)
 			note_loss();
 		if (err < 0 && err != -ENOBUFS)
-			ibgw_close(&listener);
+			ibgw_close(&subscriber);
 	}
 }
 
@@ -87,13 +87,13 @@ static void subscribe(void)
 {
 	const int bytes = SOCKET_BYTES;
 
-	if (ibgw_subscribe(&listener, IBGW_MCGRP_EVENTS)) {
-		complain("cannot watch for events: %s", listener.reason);
-		ibgw_close(&listener);
+	if (ibgw_subscribe(&subscriber, IBGW_MCGRP_EVENTS)) {
+		log_limited("cannot watch for events: %s", subscriber.reason);
+		ibgw_close(&subscriber);
 		return;
 	}
 	/* Past net.core.rmem_max, if we have CAP_NET_ADMIN, for the time between two polls. */
-	setsockopt(nl_socket_get_fd(listener.socket), SOL_SOCKET, SO_RCVBUFFORCE, &bytes,
+	setsockopt(nl_socket_get_fd(subscriber.socket), SOL_SOCKET, SO_RCVBUFFORCE, &bytes,
 		   sizeof(bytes));
 }
 
@@ -102,10 +102,10 @@ static void follow_module(void)
 {
 	uint64_t instance = watchers ? module_instance() : 0;
 
-	if (instance != listened_instance)
-		ibgw_close(&listener);
-	listened_instance = instance;
-	if (instance && !listener.socket)
+	if (instance != subscribed_instance)
+		ibgw_close(&subscriber);
+	subscribed_instance = instance;
+	if (instance && !subscriber.socket)
 		subscribe();
 }
 
@@ -140,7 +140,7 @@ static int64_t advance_events(struct stream *stream)
 	json_object_object_add(event, "lost", json_object_new_uint64(stream->events.lost));
 	stream->events.lost = 0;
 	stream_send(stream, message_pack(&ibgw__v1__event__descriptor, event));
-	return stream->patience_ms;
+	return stream->deadline_ms;
 }
 
 static void close_events(struct stream *stream)

@@ -30,7 +30,7 @@
 /* Several times the largest request. */
 #define MAX_UNANSWERED	65536
 
-struct visitor {
+struct client {
 	int fd, key;
 	union address address;
 	int64_t paced_us;	/* when its bytes so far have had their time */
@@ -38,7 +38,7 @@ struct visitor {
 };
 
 static struct sockaddr_un inner = { .sun_family = AF_UNIX };
-static struct door *door;
+static struct listener *listener;
 
 /* The kernel names a socket by five hexadecimal digits, and gRPC shows them as a call's peer. */
 static int key_of(const char *name)
@@ -54,27 +54,28 @@ static int key_of_call(grpc_call *call)
 	if (strncmp(peer, PEER_SCHEME, strlen(PEER_SCHEME)) == 0)
 		key = key_of(peer + strlen(PEER_SCHEME));
 	else
-		complain("gRPC: the library names a connection `%s`, so it will count as idle", peer);
+		log_limited("gRPC: the library names a connection `%s`, so it will count as idle",
+			    peer);
 	gpr_free(peer);
 	return key;
 }
 
-/* Keeps the stream's connection from being closed for a newcomer. False if too many are kept. */
-bool relay_hold(struct stream *stream)
+/* Keeps the stream's connection from being evicted. Returns false if too many are busy. */
+bool proxy_begin_work(struct stream *stream)
 {
 	stream->connection = key_of_call(stream->call);
-	stream->holding = door_begin_work(door, stream->connection);
-	return stream->holding;
+	stream->busy = conn_begin_work(listener, stream->connection);
+	return stream->busy;
 }
 
-void relay_release(struct stream *stream)
+void proxy_end_work(struct stream *stream)
 {
-	if (stream->holding)
-		door_end_work(door, stream->connection);
-	stream->holding = false;
+	if (stream->busy)
+		conn_end_work(listener, stream->connection);
+	stream->busy = false;
 }
 
-static bool take_name(struct visitor *visitor, int server)
+static bool take_name(struct client *client, int server)
 {
 	struct sockaddr_un name = { .sun_family = AF_UNIX };
 	socklen_t len = sizeof(name);
@@ -82,16 +83,16 @@ static bool take_name(struct visitor *visitor, int server)
 	if (bind(server, (struct sockaddr *)&name, sizeof(name.sun_family)) ||
 	    getsockname(server, (struct sockaddr *)&name, &len))
 		return false;
-	visitor->key = key_of(name.sun_path + 1);
-	door_rename(door, visitor->fd, visitor->key);
+	client->key = key_of(name.sun_path + 1);
+	conn_set_key(listener, client->fd, client->key);
 	return true;
 }
 
-static void leave(struct visitor *visitor)
+static void client_close(struct client *client)
 {
-	door_leave(door, visitor->key);
-	close(visitor->fd);
-	free(visitor);
+	conn_remove(listener, client->key);
+	close(client->fd);
+	free(client);
 }
 
 /* Returns how many bytes, or zero at the end. A write falls short only when its time is up. */
@@ -103,75 +104,76 @@ static size_t pass_on(int from, int to, size_t most)
 	return len > 0 && write(to, bytes, len) == len ? len : 0;
 }
 
-static bool pass_request(struct visitor *visitor, int to)
+static bool pass_request(struct client *client, int to)
 {
-	size_t len = pass_on(visitor->fd, to, PIECE_BYTES);
+	size_t len = pass_on(client->fd, to, PIECE_BYTES);
 	char text[ADDRESS_TEXT_SIZE];
 
-	visitor->paced_us = MAX(visitor->paced_us, now_ms() * 1000 - BURST_US) +
+	client->paced_us = MAX(client->paced_us, now_ms() * 1000 - BURST_US) +
 			    (int64_t)len * BYTE_US;
-	visitor->unanswered += len;
-	if (visitor->unanswered <= MAX_UNANSWERED)
+	client->unanswered += len;
+	if (client->unanswered <= MAX_UNANSWERED)
 		return len;
-	complain("gRPC: %s sent more than any request has", address_text(&visitor->address, text));
+	log_limited("gRPC: %s sent more than any request has",
+		    address_text(&client->address, text));
 	return false;
 }
 
 /* Returns false at the end. */
-static bool relay_step(struct visitor *visitor, int server)
+static bool proxy_step(struct client *client, int server)
 {
-	int64_t pause_ms = visitor->paced_us / 1000 - now_ms();
-	struct pollfd ends[] = { { server, POLLIN }, { visitor->fd, pause_ms > 0 ? 0 : POLLIN } };
+	int64_t pause_ms = client->paced_us / 1000 - now_ms();
+	struct pollfd ends[] = { { server, POLLIN }, { client->fd, pause_ms > 0 ? 0 : POLLIN } };
 
 	if (poll(ends, COUNT_OF(ends), pause_ms > 0 ? (int)pause_ms : -1) < 0)
 		return false;
-	/* One that was closed for a newcomer must not keep its place while its bytes are paced. */
+	/* One that was evicted must not keep its slot while its bytes are paced. */
 	if (ends[1].revents & POLLHUP)
 		return false;
 	if (ends[0].revents) {
-		visitor->unanswered = 0;
-		if (!pass_on(server, visitor->fd, SIZE_MAX))
+		client->unanswered = 0;
+		if (!pass_on(server, client->fd, SIZE_MAX))
 			return false;
 	}
-	return !ends[1].revents || pass_request(visitor, server);
+	return !ends[1].revents || pass_request(client, server);
 }
 
-static void *relay(void *context)
+static void *proxy_run(void *context)
 {
 	const struct timeval limit = { .tv_sec = options.timeout };
 	int server = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	const int on = 1, backlog = PIECE_BYTES;
-	struct visitor *visitor = context;
+	struct client *client = context;
 	/* With a small buffer, pieces cannot pile up while gRPC is busy, and then come at once. */
-	bool open = server >= 0 && take_name(visitor, server) &&
+	bool open = server >= 0 && take_name(client, server) &&
 		    !connect(server, (const struct sockaddr *)&inner, sizeof(inner)) &&
 		    !setsockopt(server, SOL_SOCKET, SO_SNDBUF, &backlog, sizeof(backlog)) &&
 		    !setsockopt(server, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) &&
-		    !setsockopt(visitor->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
+		    !setsockopt(client->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
 
-	setsockopt(visitor->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+	setsockopt(client->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 	while (open)
-		open = relay_step(visitor, server);
-	leave(visitor);
+		open = proxy_step(client, server);
+	client_close(client);
 	if (server >= 0)
 		close(server);
 	return NULL;
 }
 
-static void welcome(int fd, const union address *address)
+static void on_accept(int fd, const union address *address)
 {
-	struct visitor *visitor = must(malloc(sizeof(*visitor)));
+	struct client *client = must(malloc(sizeof(*client)));
 	pthread_t thread;
 
-	*visitor = (struct visitor){ fd, fd, *address };
-	if (pthread_create(&thread, NULL, relay, visitor))
-		leave(visitor);
+	*client = (struct client){ fd, fd, *address };
+	if (pthread_create(&thread, NULL, proxy_run, client))
+		client_close(client);
 	else
 		pthread_detach(thread);
 }
 
 /* Takes gRPC's socket at @path out of the file system, so that even SIGKILL leaves nothing. */
-void relay_start(const char *path)
+void proxy_start(const char *path)
 {
 	int handle = open(path, O_PATH | O_CLOEXEC);
 	char *directory = must(strndup(path, strrchr(path, '/') - path));
@@ -180,12 +182,12 @@ void relay_start(const char *path)
 		die(EXIT_FAILURE, "cannot take over %s: %s", path, strerror(errno));
 	free(directory);
 	snprintf(inner.sun_path, sizeof(inner.sun_path), "/proc/self/fd/%d", handle);
-	door_open(&door, &options.grpc, "gRPC", welcome);
+	listener_open(&listener, &options.grpc, "gRPC", on_accept);
 }
 
-/* Once gRPC has closed its ends. Gives its last words a second to reach the clients. */
-void relay_stop(void)
+/* Once gRPC has closed its ends. Gives its last bytes a second to reach the clients. */
+void proxy_stop(void)
 {
-	door_close(door);
-	door_await_empty(door, 1);
+	listener_close(listener);
+	listener_await_empty(listener, 1);
 }

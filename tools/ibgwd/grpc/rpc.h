@@ -16,7 +16,7 @@
 struct stream;
 
 /* The tag of a batch. */
-struct step {
+struct tag {
 	struct stream *stream;
 	void (*done)(struct stream *stream, bool succeeded);
 };
@@ -38,7 +38,7 @@ struct stream {
 	grpc_call_details details;
 	grpc_metadata_array metadata;
 	grpc_byte_buffer *received, *sending;
-	struct step accepted, read, worked, sent, ended, closed;
+	struct tag accepted, read, worked, sent, ended, closed;
 	ProtobufCMessage *request;
 	void (*after_work)(struct stream *stream);
 	/* While it is set, another thread runs it, and alone uses the next three. */
@@ -48,13 +48,13 @@ struct stream {
 	grpc_byte_buffer *made;
 	const char *wanted;		/* in the request */
 	bool admitted;			/* it counts against --max-streams */
-	bool holding;			/* its connection counts as at work */
+	bool busy;			/* its connection counts as busy */
 	int connection;			/* the key of that */
 	int batches;			/* under way; it is freed with the last */
 	int cancelled;
 	enum { STREAM_NEW, STREAM_READING, STREAM_OPEN, STREAM_OVER } state;
-	bool greeted;			/* the response's headers have gone */
-	int64_t patience_ms;		/* when the client has been too slow */
+	bool headers_sent;		/* the response's headers have gone */
+	int64_t deadline_ms;		/* when the client has been too slow */
 	const struct method *method;
 	union {
 		struct {
@@ -73,7 +73,7 @@ struct stream {
 LIST_HEAD(stream_list, stream);
 extern struct stream_list streams;
 void streams_accept(grpc_server *server, grpc_completion_queue *queue);
-void streams_complete(struct step *step, bool succeeded);
+void streams_complete(struct tag *tag, bool succeeded);
 int64_t streams_advance(void);
 void streams_end_all(void);
 void stream_work(struct stream *stream, void (*work)(struct stream *stream),
@@ -91,9 +91,9 @@ grpc_byte_buffer *message_pack(const ProtobufCMessageDescriptor *type, struct js
 ProtobufCMessage *message_unpack(const ProtobufCMessageDescriptor *type, grpc_byte_buffer *buffer);
 
 /* proxy.c */
-void relay_start(const char *path);
-void relay_stop(void);
-bool relay_hold(struct stream *stream);
-void relay_release(struct stream *stream);
+void proxy_start(const char *path);
+void proxy_stop(void);
+bool proxy_begin_work(struct stream *stream);
+void proxy_end_work(struct stream *stream);
 
 #endif /* IBGW_IBGWD_GRPC_RPC_H */

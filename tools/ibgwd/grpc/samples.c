@@ -98,7 +98,7 @@ static int64_t advance_counters(struct stream *stream)
 				  (sequence + 1) * stream->counters.interval_ms;
 	stream->counters.sequence = sequence;
 	stream_work(stream, take_sample, send_sample);
-	return stream->patience_ms;
+	return stream->deadline_ms;
 }
 
 const struct method watch_counters = {

@@ -16,7 +16,7 @@
 #define MAX_REQUEST_BYTES	4096
 #define MAX_METADATA_BYTES	8192
 #define LONGEST_WAIT_MS		250
-#define FAREWELL_MS		1000
+#define SHUTDOWN_MS		1000
 #define MAX_COMPLETIONS		1024
 #define NUMBER(name, number)	{ GRPC_ARG_INTEGER, (char *)(name), { .integer = (int)(number) } }
 
@@ -52,15 +52,15 @@ static bool take_completions(int64_t until_ms)
 
 static void *run(void *unused)
 {
-	int64_t farewell_end;
+	int64_t shutdown_end;
 
 	streams_accept(server, queue);
 	while (!stopping)
 		take_completions(streams_advance());
 	streams_end_all();
 	grpc_server_shutdown_and_notify(server, queue, server);
-	farewell_end = now_ms() + FAREWELL_MS;
-	while (now_ms() < farewell_end && take_completions(farewell_end))
+	shutdown_end = now_ms() + SHUTDOWN_MS;
+	while (now_ms() < shutdown_end && take_completions(shutdown_end))
 		continue;
 	grpc_server_cancel_all_calls(server);
 	return NULL;
@@ -68,7 +68,7 @@ static void *run(void *unused)
 
 static void log_library(gpr_log_func_args *entry)
 {
-	complain("gRPC: %s", entry->message);
+	log_limited("gRPC: %s", entry->message);
 }
 
 static grpc_server *new_server(void)
@@ -101,7 +101,7 @@ static grpc_server_credentials *new_credentials(void)
 	return grpc_insecure_server_credentials_create();
 }
 
-static void listen_behind_relay(void)
+static void listen_behind_proxy(void)
 {
 	char directory[] = "/tmp/ibgwd-XXXXXX", target[sizeof(directory) + sizeof("unix:/grpc")];
 	grpc_server_credentials *credentials = new_credentials();
@@ -114,7 +114,7 @@ static void listen_behind_relay(void)
 		die(EXIT_FAILURE, "cannot start the gRPC server");
 	}
 	grpc_server_credentials_release(credentials);
-	relay_start(target + strlen("unix:"));
+	proxy_start(target + strlen("unix:"));
 }
 
 void rpc_start(void)
@@ -124,7 +124,7 @@ void rpc_start(void)
 	queue = grpc_completion_queue_create_for_next(NULL);
 	server = new_server();
 	grpc_server_register_completion_queue(server, queue, NULL);
-	listen_behind_relay();
+	listen_behind_proxy();
 	grpc_server_start(server);
 	if (pthread_create(&thread, NULL, run, NULL))
 		die(EXIT_FAILURE, "cannot start a thread");
@@ -134,5 +134,5 @@ void rpc_stop(void)
 {
 	stopping = true;
 	pthread_join(thread, NULL);
-	relay_stop();
+	proxy_stop();
 }

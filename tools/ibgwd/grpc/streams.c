@@ -16,22 +16,22 @@ static grpc_completion_queue *completions;
 static uint32_t admitted;
 static bool stopping;
 
-static void start_batch(struct step *step, const grpc_op *operations, size_t count)
+static void start_batch(struct tag *tag, const grpc_op *operations, size_t count)
 {
-	grpc_call_error err = grpc_call_start_batch(step->stream->call, operations, count, step,
+	grpc_call_error err = grpc_call_start_batch(tag->stream->call, operations, count, tag,
 						    NULL);
 
 	if (err) {
-		complain("gRPC: %s", grpc_call_error_to_string(err));
-		grpc_call_cancel(step->stream->call, NULL);
+		log_limited("gRPC: %s", grpc_call_error_to_string(err));
+		grpc_call_cancel(tag->stream->call, NULL);
 	} else {
-		step->stream->batches++;
+		tag->stream->batches++;
 	}
 }
 
 static void await_client(struct stream *stream)
 {
-	stream->patience_ms = now_ms() + options.timeout * 1000L;
+	stream->deadline_ms = now_ms() + options.timeout * 1000L;
 }
 
 /* Gives up its place among the streams, but not before its work ends: that bounds the threads. */
@@ -43,7 +43,7 @@ static void retire(struct stream *stream)
 		stream->admitted = false;
 		admitted--;
 	}
-	relay_release(stream);
+	proxy_end_work(stream);
 	stream->state = STREAM_OVER;
 }
 
@@ -66,7 +66,7 @@ void stream_end(struct stream *stream, grpc_status_code status, const char *form
 	details = grpc_slice_from_copied_string(text);
 	retire(stream);
 	await_client(stream);
-	start_batch(&stream->ended, operations, stream->greeted ? 1 : 2);
+	start_batch(&stream->ended, operations, stream->headers_sent ? 1 : 2);
 	grpc_slice_unref(details);
 	free(text);
 }
@@ -104,7 +104,7 @@ void stream_work(struct stream *stream, void (*work)(struct stream *stream),
 
 	stream->work = work;
 	stream->after_work = done;
-	stream->patience_ms = NEVER;
+	stream->deadline_ms = NEVER;
 	/* The stream may be freed before that thread is out of the library. */
 	grpc_call_ref(stream->call);
 	if (pthread_create(&thread, NULL, run_work, stream)) {
@@ -133,7 +133,7 @@ static void on_sent(struct stream *stream, bool succeeded)
 	if (!succeeded)
 		retire(stream);
 	else if (stream->state == STREAM_OPEN)
-		stream->patience_ms = NEVER;
+		stream->deadline_ms = NEVER;
 }
 
 static void on_closed(struct stream *stream, bool succeeded)
@@ -149,7 +149,7 @@ static void choose_gateway(struct stream *stream)
 
 static void open_stream(struct stream *stream)
 {
-	const grpc_op greeting = { .op = GRPC_OP_SEND_INITIAL_METADATA };
+	const grpc_op headers = { .op = GRPC_OP_SEND_INITIAL_METADATA };
 	int code = stream->client.code;
 
 	if (code) {
@@ -160,9 +160,9 @@ static void open_stream(struct stream *stream)
 	if (stream->method->open)
 		stream->method->open(stream);
 	stream->state = STREAM_OPEN;
-	stream->patience_ms = NEVER;
-	stream->greeted = true;
-	start_batch(&stream->ended, &greeting, 1);
+	stream->deadline_ms = NEVER;
+	stream->headers_sent = true;
+	start_batch(&stream->ended, &headers, 1);
 }
 
 static void on_read(struct stream *stream, bool succeeded)
@@ -175,8 +175,8 @@ static void on_read(struct stream *stream, bool succeeded)
 			   stream->method->request->name);
 		return;
 	}
-	if (!relay_hold(stream)) {
-		stream_end(stream, GRPC_STATUS_RESOURCE_EXHAUSTED, CROWDED);
+	if (!proxy_begin_work(stream)) {
+		stream_end(stream, GRPC_STATUS_RESOURCE_EXHAUSTED, ALL_BUSY);
 		return;
 	}
 	stream->wanted = stream->method->check(stream, stream->request);
@@ -267,7 +267,7 @@ void streams_accept(grpc_server *from, grpc_completion_queue *queue)
 		.ended = { stream },
 		.closed = { stream, on_closed },
 		.batches = 1,
-		.patience_ms = NEVER,
+		.deadline_ms = NEVER,
 	};
 	grpc_call_details_init(&stream->details);
 	grpc_metadata_array_init(&stream->metadata);
@@ -277,12 +277,12 @@ void streams_accept(grpc_server *from, grpc_completion_queue *queue)
 		die(EXIT_FAILURE, "cannot accept gRPC calls");
 }
 
-void streams_complete(struct step *step, bool succeeded)
+void streams_complete(struct tag *tag, bool succeeded)
 {
-	struct stream *stream = step->stream;
+	struct stream *stream = tag->stream;
 
-	if (step->done)
-		step->done(stream, succeeded);
+	if (tag->done)
+		tag->done(stream, succeeded);
 	if (--stream->batches)
 		return;
 	retire(stream);
@@ -301,18 +301,18 @@ void streams_complete(struct step *step, bool succeeded)
 
 static int64_t advance(struct stream *stream, int64_t now)
 {
-	if (now >= stream->patience_ms) {
+	if (now >= stream->deadline_ms) {
 		grpc_call_cancel_with_status(stream->call, GRPC_STATUS_DEADLINE_EXCEEDED,
 					     "the client was too slow; see --timeout", NULL);
 		retire(stream);
-		stream->patience_ms = NEVER;
+		stream->deadline_ms = NEVER;
 	}
 	if (stream->state == STREAM_OPEN && !stream->sending && !stream->work)
 		return stream->method->advance(stream);
-	return stream->patience_ms;
+	return stream->deadline_ms;
 }
 
-/* Call it when no completion waits, or a client would answer for our delay. Returns when next. */
+/* Call it when no completion waits, or a client would time out for our delay. Returns when next. */
 int64_t streams_advance(void)
 {
 	int64_t now = now_ms(), soonest = events_poll();

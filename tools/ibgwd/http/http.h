@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A request on its way from the HTTP server to a route, and the answer on its way back. */
+/* A request on its way from the HTTP server to a route, and the response on its way back. */
 #ifndef IBGW_IBGWD_HTTP_HTTP_H
 #define IBGW_IBGWD_HTTP_HTTP_H
 
@@ -23,7 +23,7 @@ struct exchange {
 	bool waiting;				/* for the configuration's lock, or for a PUT */
 	bool replaces;				/* it applies a configuration, and in earnest */
 	bool changing;				/* it holds locking.c's lock on changes */
-	unsigned int status;			/* 0 until there is an answer */
+	unsigned int status;			/* 0 until there is a response */
 	struct MHD_Response *response;
 };
 
@@ -35,8 +35,8 @@ struct route {
 	const char *const *body_types;
 };
 
-/* The text of an answer while it is written. It stays where it is from answer_open() on. */
-struct answer {
+/* A response's body while it is written. It must not be moved after body_open(). */
+struct body {
 	FILE *out;
 	char *text;
 	size_t len;
@@ -45,18 +45,18 @@ struct answer {
 };
 
 /* response.c */
-void answer_open(struct answer *answer, const char *head);
-void answer_add_row(struct json_object *row, void *answer);
-void answer_discard(struct answer *answer);
-void answer_close(struct exchange *exchange, struct answer *answer, const char *type,
+void body_open(struct body *body, const char *head);
+void body_add_row(struct json_object *row, void *body);
+void body_discard(struct body *body);
+void respond_body(struct exchange *exchange, struct body *body, const char *type,
 		  const char *tail);
-void answer_text(struct exchange *exchange, unsigned int status, const char *type,
-		 const char *text, size_t len);
-void answer_json(struct exchange *exchange, unsigned int status, struct json_object *value);
+void respond_text(struct exchange *exchange, unsigned int status, const char *type,
+		  const char *text, size_t len);
+void respond_json(struct exchange *exchange, unsigned int status, struct json_object *value);
 __attribute__((__format__(printf, 3, 4)))
 void refuse(struct exchange *exchange, unsigned int status, const char *format, ...);
 unsigned int status_of_failure(const struct exchange *exchange);
-void answer_failure(struct exchange *exchange);
+void respond_failure(struct exchange *exchange);
 
 /* locking.c */
 int locking_step(struct ibgw_client *client, enum ibgw_lock_step step);

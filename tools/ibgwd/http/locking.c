@@ -34,13 +34,13 @@ static bool client_has_left(const struct exchange *exchange)
 	return poll(&connection, 1, 0) > 0;
 }
 
-/* A request that waits counts as at work, so half of the connections are left for others. */
+/* A request that waits counts as busy, so half of the connections are left for others. */
 static int go_on_waiting(struct exchange *exchange)
 {
-	bool crowded = !exchange->waiting && waiters++ >= (options.max_connections + 1) / 2;
+	bool too_many = !exchange->waiting && waiters++ >= (options.max_connections + 1) / 2;
 
 	exchange->waiting = true;
-	if (crowded)
+	if (too_many)
 		return ibgw_fail(&exchange->client, EAGAIN,
 				 "the configuration is locked, and too many requests wait for it");
 	if (client_has_left(exchange))
@@ -75,7 +75,8 @@ int locking_begin_change(struct exchange *exchange)
 			err = go_on_waiting(exchange);
 			clock_gettime(CLOCK_MONOTONIC, &limit);
 			limit.tv_sec++;
-		} while (!err && pthread_rwlock_clockrdlock(&changes_lock, CLOCK_MONOTONIC, &limit));
+		} while (!err &&
+			 pthread_rwlock_clockrdlock(&changes_lock, CLOCK_MONOTONIC, &limit));
 		/* The client may have left in the last second. */
 		if (!err && go_on_waiting(exchange)) {
 			pthread_rwlock_unlock(&changes_lock);

@@ -18,62 +18,62 @@ static void respond(struct exchange *exchange, unsigned int status, const char *
 	exchange->response = response;
 }
 
-void answer_text(struct exchange *exchange, unsigned int status, const char *type,
-		 const char *text, size_t len)
+void respond_text(struct exchange *exchange, unsigned int status, const char *type,
+		  const char *text, size_t len)
 {
 	respond(exchange, status, type,
 		must(MHD_create_response_from_buffer(len, (void *)text, MHD_RESPMEM_MUST_COPY)));
 }
 
-void answer_open(struct answer *answer, const char *head)
+void body_open(struct body *body, const char *head)
 {
-	*answer = (struct answer){ .head = head };
-	answer->out = must(open_memstream(&answer->text, &answer->len));
-	fputs(head, answer->out);
+	*body = (struct body){ .head = head };
+	body->out = must(open_memstream(&body->text, &body->len));
+	fputs(head, body->out);
 }
 
 /* A row_handler. A row is ten times as large as its text, so only the text is kept. */
-void answer_add_row(struct json_object *row, void *context)
+void body_add_row(struct json_object *row, void *context)
 {
-	struct answer *answer = context;
+	struct body *body = context;
 
 	if (!row) {
-		answer_discard(answer);
-		answer_open(answer, answer->head);
+		body_discard(body);
+		body_open(body, body->head);
 		return;
 	}
-	if (answer->rows++)
-		fputc(',', answer->out);
+	if (body->rows++)
+		fputc(',', body->out);
 	fputs(must((void *)json_object_to_json_string_ext(row, JSON_C_TO_STRING_NOSLASHESCAPE)),
-	      answer->out);
+	      body->out);
 	json_object_put(row);
 }
 
-void answer_discard(struct answer *answer)
+void body_discard(struct body *body)
 {
-	fclose(answer->out);
-	free(answer->text);
+	fclose(body->out);
+	free(body->text);
 }
 
 /* Sends it as a success. */
-void answer_close(struct exchange *exchange, struct answer *answer, const char *type,
+void respond_body(struct exchange *exchange, struct body *body, const char *type,
 		  const char *tail)
 {
-	fputs(tail, answer->out);
-	must(ferror(answer->out) || fclose(answer->out) ? NULL : answer->text);
+	fputs(tail, body->out);
+	must(ferror(body->out) || fclose(body->out) ? NULL : body->text);
 	respond(exchange, MHD_HTTP_OK, type,
-		must(MHD_create_response_from_buffer(answer->len, answer->text,
+		must(MHD_create_response_from_buffer(body->len, body->text,
 						     MHD_RESPMEM_MUST_FREE)));
 }
 
 /* Frees @value. */
-void answer_json(struct exchange *exchange, unsigned int status, struct json_object *value)
+void respond_json(struct exchange *exchange, unsigned int status, struct json_object *value)
 {
 	size_t len = 0;
 	const char *text = json_object_to_json_string_length(value, JSON_C_TO_STRING_NOSLASHESCAPE,
 							     &len);
 
-	answer_text(exchange, status, JSON_TYPE, must((void *)text), len);
+	respond_text(exchange, status, JSON_TYPE, must((void *)text), len);
 	json_object_put(value);
 }
 
@@ -88,7 +88,7 @@ void refuse(struct exchange *exchange, unsigned int status, const char *format, 
 	va_end(values);
 	json_object_object_add(error, "status", json_object_new_uint64(status));
 	json_object_object_add(error, "error", ibgw_text(reason, sizeof(reason)));
-	answer_json(exchange, status, error);
+	respond_json(exchange, status, error);
 }
 
 unsigned int status_of_failure(const struct exchange *exchange)
@@ -119,7 +119,7 @@ unsigned int status_of_failure(const struct exchange *exchange)
 }
 
 /* With the reason that the netlink client holds. */
-void answer_failure(struct exchange *exchange)
+void respond_failure(struct exchange *exchange)
 {
 	refuse(exchange, status_of_failure(exchange), "%s", exchange->client.reason);
 }

@@ -136,7 +136,7 @@ static void check_body_type(struct exchange *exchange)
 	refuse(exchange, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "the Content-Type must be %s", types[0]);
 }
 
-/* Leaves either an answer, or a route to serve once the body has come. */
+/* Leaves either a response, or a route to serve once the body has come. */
 void route_request(struct exchange *exchange, const struct route *routes, const char *method,
 		   const char *path)
 {

@@ -11,7 +11,7 @@
 #define TLS_VERSIONS		"NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
 static struct MHD_Daemon *server;
-static struct door *door;
+static struct listener *listener;
 
 static int key_of(struct MHD_Connection *connection)
 {
@@ -19,12 +19,12 @@ static int key_of(struct MHD_Connection *connection)
 }
 
 /* The library closes the socket even if it fails. */
-static void welcome(int fd, const union address *address)
+static void on_accept(int fd, const union address *address)
 {
 	if (MHD_add_connection(server, fd, &address->any,
 			       address->any.sa_family == AF_INET6 ? sizeof(address->v6) :
 								    sizeof(address->v4)) != MHD_YES)
-		door_leave(door, fd);
+		conn_remove(listener, fd);
 }
 
 /* The library reports an end before it closes the socket. */
@@ -32,14 +32,14 @@ static void track_connection(void *unused, struct MHD_Connection *connection, vo
 			     enum MHD_ConnectionNotificationCode what)
 {
 	if (what == MHD_CONNECTION_NOTIFY_CLOSED)
-		door_leave(door, key_of(connection));
+		conn_remove(listener, key_of(connection));
 }
 
 /* The library's own timeout starts again with each byte, so a trickle would outlast it. */
 void http_expire(void)
 {
-	if (door)
-		door_expire(door);
+	if (listener)
+		listener_expire(listener);
 }
 
 static void refuse_size(struct exchange *exchange)
@@ -78,8 +78,8 @@ static void log_change(const struct exchange *exchange, const char *path)
 
 	if (parameter)
 		snprintf(query, sizeof(query), "?%s=%s", exchange->route->parameter, parameter);
-	say("%s %s%s from %s: %u", exchange->route->method, path, query,
-	    address_text((const union address *)info->client_addr, client), exchange->status);
+	log_info("%s %s%s from %s: %u", exchange->route->method, path, query,
+		 address_text((const union address *)info->client_addr, client), exchange->status);
 }
 
 static void serve(struct exchange *exchange, const char *path)
@@ -88,8 +88,8 @@ static void serve(struct exchange *exchange, const char *path)
 		refuse_size(exchange);
 		return;
 	}
-	if (!door_begin_work(door, key_of(exchange->connection))) {
-		refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, CROWDED);
+	if (!conn_begin_work(listener, key_of(exchange->connection))) {
+		refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, ALL_BUSY);
 		return;
 	}
 	exchange->client.on_lock = locking_step;
@@ -110,7 +110,7 @@ static enum MHD_Result handle(void *routes, struct MHD_Connection *connection, c
 	if (*len) {
 		if (!exchange->status) {
 			take_body(exchange, bytes, *len);
-			door_progress(door, key_of(connection));
+			conn_note_progress(listener, key_of(connection));
 		}
 		*len = 0;
 		return MHD_YES;
@@ -127,10 +127,10 @@ static enum MHD_Result handle(void *routes, struct MHD_Connection *connection, c
 	}
 	if (!exchange->status) {
 		/* The body has a timeout of its own. */
-		door_end_work(door, key_of(connection));
+		conn_end_work(listener, key_of(connection));
 		return MHD_YES;
 	}
-	door_answer(door, key_of(connection));
+	conn_begin_response(listener, key_of(connection));
 	return MHD_queue_response(connection, exchange->status, exchange->response);
 }
 
@@ -141,7 +141,7 @@ static void finish(void *unused, struct MHD_Connection *connection, void **conte
 
 	if (!exchange)
 		return;
-	door_end_work(door, key_of(connection));
+	conn_end_work(listener, key_of(connection));
 	if (exchange->response)
 		MHD_destroy_response(exchange->response);
 	free(exchange->body);
@@ -161,7 +161,7 @@ static void log_library(void *unused, const char *format, va_list values)
 	char line[512];
 
 	vsnprintf(line, sizeof(line), format, values);
-	complain("HTTP: %s", line);
+	log_limited("HTTP: %s", line);
 }
 
 void http_start(const struct route *routes)
@@ -185,12 +185,12 @@ void http_start(const struct route *routes)
 				  MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
 	if (!server)
 		die(EXIT_FAILURE, "cannot start the HTTP server");
-	door_open(&door, &options.http, "HTTP", welcome);
+	listener_open(&listener, &options.http, "HTTP", on_accept);
 }
 
 /* It waits for the requests that are being served, so no change is left half made. */
 void http_stop(void)
 {
-	door_close(door);
+	listener_close(listener);
 	MHD_stop_daemon(server);
 }

@@ -93,7 +93,7 @@ static void write_drops(FILE *out, const struct metric *metric, struct json_obje
 }
 
 /* Empty states appear too, so that a rule can compare with zero. */
-static void write_census(FILE *out, const struct metric *metric, struct json_object *gateway,
+static void write_counts(FILE *out, const struct metric *metric, struct json_object *gateway,
 			 struct json_object *counts)
 {
 	for (const char *const *state = states_of("peer", metric->key); *state; state++) {
@@ -139,7 +139,7 @@ static const struct metric metrics[] = {
 	  write_value, "gateway", "sm_lid" },
 	{ "hosts", "InfiniBand hosts learned.", write_value, "gateway", "hosts" },
 	{ "groups", "Multicast groups.", write_value, "gateway", "groups" },
-	{ "peers", "RoCE peers in each state.", write_census, PEER_CENSUS, "state" },
+	{ "peers", "RoCE peers in each state.", write_counts, PEER_COUNTS, "state" },
 	{ "drops_total", "Packets dropped, by reason.", write_drops, "stats", "drops" },
 	{ "port_info", "A port's carrier, state and speed.", write_value, "port", NULL,
 	  { "port", "carrier", "state", "speed" } },
@@ -153,7 +153,7 @@ static const struct metric metrics[] = {
 	  "uplink", "paused", { "name" } },
 	{ "uplink_storming_priorities", "Priorities that the watchdog drops on an uplink.",
 	  write_value, "uplink", "storming", { "name" } },
-	{ "uplink_pauses_received_total", "Pause frames that an uplink obeyed.", write_value,
+	{ "uplink_pauses_received_total", "Pause frames that an uplink received.", write_value,
 	  "uplink", "pauses_received", { "name" } },
 	{ "priority_lossless", "Whether a priority has PFC.", write_value, "priority", "pfc",
 	  { "priority" } },
@@ -187,7 +187,7 @@ static void write_family(const struct page *page, const struct metric *metric)
 	for_each_row(gateway, page->gateways) {
 		struct json_object *rows = member(gateway, metric->listing);
 
-		if (rows && metric->write == write_census)
+		if (rows && metric->write == write_counts)
 			metric->write(page->out, metric, gateway, rows);
 		else
 			for_each_row(row, rows)
@@ -229,7 +229,7 @@ static void write_counters(const struct page *page, const char *listing, const c
 void metrics_write(FILE *out, struct ibgw_client *client)
 {
 	static const char *const listings[] = {
-		"gateway", "stats", PEER_CENSUS, "port", "port-stats", "partition", "share",
+		"gateway", "stats", PEER_COUNTS, "port", "port-stats", "partition", "share",
 		"uplink", "priority", "priority-stats", "telemetry", "latency", NULL
 	};
 	struct page page = { out, snapshot(client, NULL, listings, options.metric_flows) };
@@ -238,7 +238,7 @@ void metrics_write(FILE *out, struct ibgw_client *client)
 		     "# TYPE ibgw_up gauge\nibgw_up %d\n", !!page.gateways);
 	if (!page.gateways) {
 		if (module_instance())
-			complain("cannot read the metrics: %s", client->reason);
+			log_limited("cannot read the metrics: %s", client->reason);
 		return;
 	}
 	for (size_t i = 0; i < COUNT_OF(metrics); i++)

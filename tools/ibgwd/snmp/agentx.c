@@ -14,7 +14,7 @@
 /* A walk asks for each variable apart. */
 #define VIEW_LIFE_MS	1000
 #define PING_SECONDS	2
-#define FAREWELL_SECONDS 2
+#define SHUTDOWN_SECONDS 2
 
 static struct mib_view view;
 static int64_t view_end_ms;
@@ -56,8 +56,8 @@ static void set_reply(netsnmp_variable_list *reply, const struct mib_variable *v
 					   halves.high ? UINT32_MAX : (long)halves.low);
 }
 
-static int answer(netsnmp_mib_handler *handler, netsnmp_handler_registration *registration,
-		  netsnmp_agent_request_info *info, netsnmp_request_info *requests)
+static int handle_requests(netsnmp_mib_handler *handler, netsnmp_handler_registration *registration,
+			   netsnmp_agent_request_info *info, netsnmp_request_info *requests)
 {
 	if (now_ms() >= view_end_ms) {
 		mib_free(&view);
@@ -80,7 +80,7 @@ static int answer(netsnmp_mib_handler *handler, netsnmp_handler_registration *re
 
 static int log_library(int major, int minor, void *entry, void *unused)
 {
-	complain("SNMP: %s", ((const struct snmp_log_message *)entry)->msg);
+	log_limited("SNMP: %s", ((const struct snmp_log_message *)entry)->msg);
 	return 0;
 }
 
@@ -126,14 +126,14 @@ void agentx_start(void)
 	configure();
 	stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (stop_fd < 0 || init_agent(NAME) || register_readfd(stop_fd, note_stop, NULL) ||
-	    netsnmp_register_handler(netsnmp_create_handler_registration(NAME, answer, root,
-									 COUNT_OF(root),
+	    netsnmp_register_handler(netsnmp_create_handler_registration(NAME, handle_requests,
+									 root, COUNT_OF(root),
 									 HANDLER_CAN_RONLY)))
 		die(EXIT_FAILURE, "cannot start the SNMP subagent");
 	/* Only now, since init_agent() sets its own. */
 	netsnmp_ds_set_int(NETSNMP_DS_APPLICATION_ID, NETSNMP_DS_AGENT_AGENTX_PING_INTERVAL,
 			   PING_SECONDS);
-	say("SNMP through %s, whenever snmpd is there", options.agentx);
+	log_info("SNMP through %s, whenever snmpd is there", options.agentx);
 	if (pthread_create(&thread, NULL, run, NULL))
 		die(EXIT_FAILURE, "cannot start a thread");
 }
@@ -145,6 +145,6 @@ void agentx_stop(void)
 
 	eventfd_write(stop_fd, 1);
 	clock_gettime(CLOCK_REALTIME, &limit);
-	limit.tv_sec += FAREWELL_SECONDS;
+	limit.tv_sec += SHUTDOWN_SECONDS;
 	pthread_timedjoin_np(thread, NULL, &limit);
 }

@@ -141,10 +141,10 @@ static int check_values(const struct config *config, const struct item *item)
 	case KIND_PEER:
 	case KIND_PREFIX:
 		if (!number_at(item, PEER_PKEY))
-			return config_fault(config, item->line,
-					    "%s is in VLAN %u, which has no entry under `partitions`",
-					    config_label(item).chars,
-					    (unsigned int)number_at(item, PEER_VLAN));
+			return config_fault(
+				config, item->line,
+				"%s is in VLAN %u, which has no entry under `partitions`",
+				config_label(item).chars, (unsigned int)number_at(item, PEER_VLAN));
 		return 0;
 	case KIND_PRIORITY:
 		return check_order(config, item, PRIORITY_ECN_MIN, PRIORITY_ECN_MAX, false) ?:
@@ -181,7 +181,7 @@ int config_check(struct config *config)
 {
 	int err = 0;
 
-	config_settle(config);
+	config_normalize(config);
 	for (size_t i = 0; i < config->count && !err; i++)
 		err = check_item(config, config->items[i], i ? config->items[i - 1] : NULL);
 	for_each_item(item, config)

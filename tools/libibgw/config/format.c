@@ -40,8 +40,8 @@ struct text config_format_number(const struct key *key, uint64_t number)
 	static const char *const sizes[] = { "", "k", "m", "g", NULL };
 	struct text text = {};
 
-	if (key->word && number == key->word_value)
-		append(&text, "%s", key->word);
+	if (key->keyword && number == key->keyword_value)
+		append(&text, "%s", key->keyword);
 	else if (key->type == TYPE_RATE)
 		append_quantity(&text, number, 1000, rates);
 	else if (key->type == TYPE_SIZE)
@@ -87,7 +87,7 @@ struct text config_identity(const struct item *item)
 		bool first = !*text.chars;
 
 		if (!(key->flags & KEY_IDENTITY) ||
-		    (!first && !(key->flags & KEY_REQUIRED) && config_is_usual(item, key)))
+		    (!first && !(key->flags & KEY_REQUIRED) && config_is_default(item, key)))
 			continue;
 		if (!first || item->kind == KIND_APP)
 			append(&text, "%s%s ", first ? "" : " ", key->name);

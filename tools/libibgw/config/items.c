@@ -67,7 +67,7 @@ struct item config_blank(enum kind_id kind, const char *gateway)
 
 	snprintf(item.gateway, sizeof(item.gateway), "%s", gateway);
 	for_each_key(key, kind)
-		config_put(&item, key, config_usual(&item, key));
+		config_put(&item, key, config_default(&item, key));
 	return item;
 }
 
@@ -111,18 +111,18 @@ int config_add(struct config *config, const struct item *item)
 }
 
 /* Adds those of a new gateway's items that are not among the last of @config. */
-int config_add_usual(struct config *config, enum kind_id kind, const char *gateway)
+int config_add_defaults(struct config *config, enum kind_id kind, const char *gateway)
 {
-	struct item usual[PRIORITIES];
-	size_t count = config_usual_items(kind, gateway, usual);
+	struct item default_value[PRIORITIES];
+	size_t count = config_default_items(kind, gateway, default_value);
 	int err = 0;
 
 	for (size_t i = 0; i < count && !err; i++) {
 		bool found = false;
 
 		for (size_t at = config->count; at && config->items[at - 1]->kind == kind; at--)
-			found |= !config_compare(config->items[at - 1], &usual[i]);
-		err = found ? 0 : config_add(config, &usual[i]);
+			found |= !config_compare(config->items[at - 1], &default_value[i]);
+		err = found ? 0 : config_add(config, &default_value[i]);
 	}
 	return err;
 }
@@ -212,7 +212,7 @@ static void give_pkey(const struct config *config, struct item *item)
 }
 
 /* Once the items are all there. Configurations that mean the same are then equal. */
-void config_settle(struct config *config)
+void config_normalize(struct config *config)
 {
 	if (config->count)
 		qsort(config->items, config->count, sizeof(struct item *), compare_with_lines);
@@ -226,11 +226,11 @@ bool config_differs(const struct item *a, const struct item *b, const struct key
 	return memcmp(&number_of(a, key), &number_of(b, key), size_of(key)) != 0;
 }
 
-bool config_is_usual(const struct item *item, const struct key *key)
+bool config_is_default(const struct item *item, const struct key *key)
 {
-	union value usual = config_usual(item, key);
+	union value default_value = config_default(item, key);
 
-	return !memcmp(&number_of(item, key), usual.services, size_of(key));
+	return !memcmp(&number_of(item, key), default_value.services, size_of(key));
 }
 
 bool config_takes_list(const struct key *key)

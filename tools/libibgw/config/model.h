@@ -53,11 +53,11 @@ struct key {
 	unsigned int flags;
 	int attribute;		/* for one of dcbnl's, the offset in its structure */
 	uint64_t least, most;
-	uint64_t usual;		/* the value where a file gives none */
-	const char *word;	/* stands for word_value, which may be out of the range */
-	uint64_t word_value;
+	uint64_t default_value;	/* where a file gives none */
+	const char *keyword;	/* stands for keyword_value, which may be out of the range */
+	uint64_t keyword_value;
 	const char *const *choices;
-	const uint32_t *usual_eight;
+	const uint32_t *default_eight;
 	size_t width;		/* in the kernel's messages, if not that of the type */
 };
 
@@ -157,7 +157,7 @@ struct text {
 	for (struct item **each##_at = (config)->items, *(each); \
 	     each##_at && each##_at < (config)->items + (config)->count && ((each) = *each##_at); \
 	     each##_at++)
-/* Only once @config is settled. */
+/* Only after config_normalize(). */
 #define for_each_of_kind(each, config, id) \
 	for (struct item **each##_at = config_first(config, id), *(each); \
 	     each##_at && each##_at < (config)->items + (config)->count && \
@@ -174,8 +174,8 @@ struct text {
 
 /* schema.c */
 extern const struct kind config_kinds[KINDS];
-union value config_usual(const struct item *item, const struct key *key);
-size_t config_usual_items(enum kind_id kind, const char *gateway, struct item items[PRIORITIES]);
+union value config_default(const struct item *item, const struct key *key);
+size_t config_default_items(enum kind_id kind, const char *gateway, struct item items[PRIORITIES]);
 
 /* items.c */
 __attribute__((__format__(printf, 3, 4)))
@@ -186,15 +186,15 @@ void config_put(struct item *item, const struct key *key, union value value);
 struct item config_blank(enum kind_id kind, const char *gateway);
 struct item config_copy(const struct item *item);
 int config_add(struct config *config, const struct item *item);
-int config_add_usual(struct config *config, enum kind_id kind, const char *gateway);
+int config_add_defaults(struct config *config, enum kind_id kind, const char *gateway);
 void config_free(struct config *config);
 int config_compare(const struct item *a, const struct item *b);
-void config_settle(struct config *config);
+void config_normalize(struct config *config);
 struct item *config_find(const struct config *config, const struct item *like);
 struct item **config_first(const struct config *config, enum kind_id kind);
 struct item *config_gateway(const struct config *config, const char *name);
 bool config_differs(const struct item *a, const struct item *b, const struct key *key);
-bool config_is_usual(const struct item *item, const struct key *key);
+bool config_is_default(const struct item *item, const struct key *key);
 bool config_takes_list(const struct key *key);
 bool config_add_service(union value *value, uint16_t service);
 size_t config_width(const struct key *key);

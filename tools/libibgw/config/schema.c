@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Version 1 of the file. Its keys and usual values are released: only add to them. The ranges are
+ * Version 1 of the file. Its keys and defaults are released: only add to them. The ranges are
  * the kernel's, repeated so that a fault is found before anything changes.
  */
 #include <assert.h>
@@ -24,15 +24,15 @@
 #define SL_OF_PATH	255
 #define DEFAULT_PKEY	0x7fff
 
-#define AUTO		.word = "auto"
+#define AUTO		.keyword = "auto"
 #define SPEED		{ "speed", TYPE_CHOICE, OPTION, IBGW_A_SPEED, .choices = ibgw_speeds }
-#define RATE		{ "rate", TYPE_RATE, 0, IBGW_A_RATE, MBIT, MAX_RATE, .word = "none" }
+#define RATE		{ "rate", TYPE_RATE, 0, IBGW_A_RATE, MBIT, MAX_RATE, .keyword = "none" }
 #define DEPTH(name, attribute) { name, TYPE_SIZE, 0, attribute, 1, MAX_BUFFER, AUTO }
 
 static const struct key gateway_keys[] = {
 	[GATEWAY_NAME] = { "name", TYPE_NAME, ID, IBGW_A_NAME },
 	[GATEWAY_DOMAIN] = { "domain", TYPE_NUMBER, OPTION, IBGW_A_DOMAIN, 0, 4095 },
-	[GATEWAY_ID] = { "id", TYPE_NUMBER, OPTION, IBGW_A_ID, 1, 32767, .word = "none" },
+	[GATEWAY_ID] = { "id", TYPE_NUMBER, OPTION, IBGW_A_ID, 1, 32767, .keyword = "none" },
 	[GATEWAY_SPEED] = SPEED,
 	{}
 };
@@ -75,24 +75,24 @@ static const struct key pfc_keys[] = {
 
 static const char *const algorithms[] = { "strict", "cbs", "ets", NULL };
 static const uint32_t in_order[PRIORITIES] = { 0, 1, 2, 3, 4, 5, 6, 7 };
-static const uint32_t usual_shares[PRIORITIES] = { 17, 17, 17, 17, 16, 16 };
-static const uint32_t usual_algorithms[PRIORITIES] = { [0 ... 5] = IEEE_8021QAZ_TSA_ETS };
+static const uint32_t default_shares[PRIORITIES] = { 17, 17, 17, 17, 16, 16 };
+static const uint32_t default_algorithms[PRIORITIES] = { [0 ... 5] = IEEE_8021QAZ_TSA_ETS };
 
 #define ETS(name, type, member, most) \
 	name, type, KEY_EIGHT, offsetof(struct ieee_ets, member), 0, most, .width = 1
 
 /* The gateway acts on the first three, and keeps the others for an LLDP agent. */
 static const struct key ets_keys[] = {
-	[ETS_PRIO_TC] = { ETS("prio-tc", TYPE_NUMBER, prio_tc, 7), .usual_eight = in_order },
+	[ETS_PRIO_TC] = { ETS("prio-tc", TYPE_NUMBER, prio_tc, 7), .default_eight = in_order },
 	[ETS_TSA] = { ETS("tc-tsa", TYPE_CHOICE, tc_tsa, 0), .choices = algorithms,
-		      .usual_eight = usual_algorithms },
+		      .default_eight = default_algorithms },
 	[ETS_BANDWIDTH] = { ETS("tc-bw", TYPE_NUMBER, tc_tx_bw, UINT8_MAX),
-			    .usual_eight = usual_shares },
+			    .default_eight = default_shares },
 	{ "willing", TYPE_FLAG, 0, offsetof(struct ieee_ets, willing), .width = 1 },
 	{ ETS("pg-bw", TYPE_NUMBER, tc_rx_bw, UINT8_MAX) },
 	{ ETS("reco-prio-tc", TYPE_NUMBER, reco_prio_tc, UINT8_MAX) },
-	{ ETS("reco-tc-tsa", TYPE_CHOICE, tc_reco_tsa, 0), .choices = algorithms, .word = "vendor",
-	  .word_value = IEEE_8021QAZ_TSA_VENDOR },
+	{ ETS("reco-tc-tsa", TYPE_CHOICE, tc_reco_tsa, 0), .choices = algorithms,
+	  .keyword = "vendor", .keyword_value = IEEE_8021QAZ_TSA_VENDOR },
 	{ ETS("reco-tc-bw", TYPE_NUMBER, tc_reco_bw, UINT8_MAX) },
 	{}
 };
@@ -120,7 +120,7 @@ static const struct key priority_keys[] = {
 static const struct key buffer_keys[] = {
 	[BUFFER_OF_PRIORITY] = { "prio-buffer", TYPE_NUMBER, KEY_EIGHT,
 				 offsetof(struct dcbnl_buffer, prio2buffer), 0, PRIORITIES - 1,
-				 .usual_eight = in_order, .width = 1 },
+				 .default_eight = in_order, .width = 1 },
 	[BUFFER_SIZES] = { "buffer-size", TYPE_SIZE, KEY_EIGHT,
 			   offsetof(struct dcbnl_buffer, buffer_size), 1, MAX_BUFFER, AUTO },
 	{}
@@ -130,7 +130,7 @@ static const struct key buffer_keys[] = {
 #define STEP(name, attribute)	{ name, TYPE_RATE, 0, attribute, KBIT, MAX_RATE, AUTO }
 
 static const struct key congestion_keys[] = {
-	[CONGESTION_ENABLED] = { "enabled", TYPE_FLAG, 0, IBGW_A_ENABLED, .usual = true },
+	[CONGESTION_ENABLED] = { "enabled", TYPE_FLAG, 0, IBGW_A_ENABLED, .default_value = true },
 	[CONGESTION_RATE] = { "rate", TYPE_RATE, 0, IBGW_A_RATE, MBIT, MAX_RATE, AUTO },
 	[CONGESTION_LEAST_RATE] = STEP("least-rate", IBGW_A_LEAST_RATE),
 	[CONGESTION_INTERVAL] = TIMER("interval-us", IBGW_A_INTERVAL_US),
@@ -149,7 +149,7 @@ static const struct key congestion_keys[] = {
 static_assert(sizeof(congestion_keys) / sizeof(struct key) <= MAX_KEYS, "it has the most keys");
 
 static const struct key telemetry_keys[] = {
-	{ "enabled", TYPE_FLAG, 0, IBGW_A_ENABLED, .usual = true },
+	{ "enabled", TYPE_FLAG, 0, IBGW_A_ENABLED, .default_value = true },
 	{ "sample", TYPE_NUMBER, 0, IBGW_A_SAMPLE, 0, 1000000, 64 },
 	{ "max-flows", TYPE_NUMBER, 0, IBGW_A_MAX_FLOWS, 0, MAX_FLOWS, MAX_FLOWS },
 	{ "age", TYPE_NUMBER, 0, IBGW_A_AGE, 1, DAY, 300 },
@@ -166,7 +166,7 @@ static const struct key partition_keys[] = {
 #define PEER_KEYS								\
 	[PEER_VLAN] = { "vlan", TYPE_NUMBER, KEY_IDENTITY, IBGW_A_VLAN, 0, MAX_VLAN },	\
 	[PEER_PKEY] = { "pkey", TYPE_PKEY, KEY_DERIVED | KEY_FIXED },			\
-	{ "share", TYPE_NUMBER, OPTION, IBGW_A_SHARE, 1, 16, .word = "none" },		\
+	{ "share", TYPE_NUMBER, OPTION, IBGW_A_SHARE, 1, 16, .keyword = "none" },		\
 	{ "mtu", TYPE_MTU, OPTION, IBGW_A_MTU, 256, 4096, AUTO }
 
 static const struct key peer_keys[] = {
@@ -249,16 +249,16 @@ const struct kind config_kinds[KINDS] = {
 };
 
 /* The value of a key that a file leaves out. @item has its identity. */
-union value config_usual(const struct item *item, const struct key *key)
+union value config_default(const struct item *item, const struct key *key)
 {
 	union value value = {};
 
-	if (key->usual_eight)
-		memcpy(value.eight, key->usual_eight, sizeof(value.eight));
+	if (key->default_eight)
+		memcpy(value.eight, key->default_eight, sizeof(value.eight));
 	else if (key == &priority_keys[PRIORITY_SL])
 		value.number = number_at(item, PRIORITY_NUMBER) ?: SL_OF_PATH;
 	else
-		value.number = key->usual;
+		value.number = key->default_value;
 	return value;
 }
 
@@ -272,7 +272,7 @@ static struct item pair(enum kind_id kind, const char *gateway, uint64_t first, 
 }
 
 /* What a new gateway has of a kind, in order. Returns how many. */
-size_t config_usual_items(enum kind_id kind, const char *gateway, struct item items[PRIORITIES])
+size_t config_default_items(enum kind_id kind, const char *gateway, struct item items[PRIORITIES])
 {
 	switch (kind) {
 	case KIND_PARTITION:

@@ -4,7 +4,7 @@
 
 static bool in_vlan(struct json_object *row)
 {
-	return exam.vlan < 0 || number_at(row, "vlan") == exam.vlan;
+	return options.vlan < 0 || number_at(row, "vlan") == options.vlan;
 }
 
 static void copy_facts(struct json_object *facts, struct json_object *row, const char *const *keys)
@@ -37,7 +37,7 @@ static bool choose_among(struct gateway *gateway, struct json_object *rows, cons
 		struct ip_prefix target = target_of(row);
 		struct path *path;
 
-		if (!in_vlan(row) || !ip_within(&exam.address, &target))
+		if (!in_vlan(row) || !ip_within(&options.address, &target))
 			continue;
 		path = path_add(gateway, row);
 		path->facts = describe(role, gateway, row);
@@ -46,7 +46,7 @@ static bool choose_among(struct gateway *gateway, struct json_object *rows, cons
 		set_text(path->facts, "bridge", link_name(path->bridge));
 		set_text(path->facts, "vrf", link_name(path->vrf));
 		set_text(path->facts, "outside", path->bridge ? NULL : link_name(path->outside));
-		set_text(path->facts, "via", path->bridge ? NULL : ip_text(&path->way.router));
+		set_text(path->facts, "via", path->bridge ? NULL : ip_text(&path->route.router));
 		set_text(path->facts, "ping", NULL);
 		found = true;
 	}
@@ -63,7 +63,7 @@ static bool choose_host(struct gateway *gateway, struct json_object *row, const 
 	for (int i = 0; i < 2; i++)
 		for_each_item(peer, lists[i])
 			if (number_at(peer, "vlan") == number_at(row, "vlan") &&
-			    target_of(peer).family == exam.address.family)
+			    target_of(peer).family == options.address.family)
 				path_add(gateway, peer);
 	return true;
 }
@@ -74,7 +74,7 @@ static bool choose_known_host(struct gateway *gateway)
 
 	for_each_item(row, gateway->hosts)
 		for_each_item(address, in_vlan(row) ? value_at(row, "addresses") : NULL)
-			if (same_text(json_object_get_string(address), ip_text(&exam.address)))
+			if (same_text(json_object_get_string(address), ip_text(&options.address)))
 				found = choose_host(gateway, row, "host");
 	return found;
 }
@@ -89,16 +89,16 @@ static bool choose_in_subnet(struct gateway *gateway)
 
 		set_number(row, "vlan", number_at(partition, "vlan"));
 		if (in_vlan(row) &&
-		    link_address(subnet_link(gateway, inside), 0, &exam.address).family)
+		    link_address(subnet_link(gateway, inside), 0, &options.address).family)
 			found = choose_host(gateway, row, "subnet");
 	}
 	return found;
 }
 
 /* One finding for each place where it could be added, since only the operator knows which. */
-static void report_stranger(void)
+static void report_not_a_peer(void)
 {
-	const char *address = ip_text(&exam.address);
+	const char *address = ip_text(&options.address);
 	bool offered = false;
 
 	facts_add("unknown");
@@ -112,13 +112,13 @@ static void report_stranger(void)
 			PROBLEM("not_a_peer", address,
 				"It is no peer, and in no prefix that peers are learned in, so "
 				"RDMA cannot reach it.",
-				phrase("ibgwctl peer add %s %s%s", gateway->word, address,
-				       vlan ? phrase(" vlan %u", vlan) : ""));
+				strfmt("ibgwctl peer add %s %s%s", gateway->quoted, address,
+				       vlan ? strfmt(" vlan %u", vlan) : ""));
 		}
 	}
 	if (!offered)
 		fail("no gateway has a partition%s",
-		     exam.vlan < 0 ? "" : phrase(" for VLAN %d", exam.vlan));
+		     options.vlan < 0 ? "" : strfmt(" for VLAN %d", options.vlan));
 }
 
 void address_choose_paths(void)
@@ -130,6 +130,6 @@ void address_choose_paths(void)
 			 choose_known_host(gateway) ||
 			 choose_among(gateway, gateway->prefixes, "learnable") ||
 			 choose_in_subnet(gateway);
-	if (gateways && !found && !hca_of_ipoib(way_to(&exam.address, NULL).link))
-		report_stranger();
+	if (gateways && !found && !hca_of_ipoib(route_to(&options.address, NULL).link))
+		report_not_a_peer();
 }

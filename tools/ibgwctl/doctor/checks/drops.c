@@ -36,7 +36,7 @@ static const struct remedy members = {
 static const struct remedy lanes = {
 	SWEEP_FIX, AT_MANAGER, "Give that SL a data VL in OpenSM's qos_sl2vl."
 };
-static const struct remedy stranger = { "ibgwctl peer add @ " ASK_ADDRESS, NULL,
+static const struct remedy unknown_peer = { "ibgwctl peer add @ " ASK_ADDRESS, NULL,
 					"ADDRESS is the RoCE host's. tcpdump on the gateway's "
 					"interface shows it, at UDP port 4791.",
 					"no_peers" };
@@ -44,7 +44,7 @@ static const struct remedy host_mtu = {
 	"ip link set dev " ASK_IFACE " mtu \"${MTU:?}\"", "the RoCE host",
 	"IFACE is its interface, and MTU that of the gateway's uplink.", "mtu_mismatch"
 };
-static const struct remedy deaf = {
+static const struct remedy ignores_pause = {
 	"ibgwctl qdisc add " ASK_IFACE, "the RoCE host",
 	"Turn PFC on in the switch, and in a hardware NIC. The command is for SoftRoCE, on IFACE."
 };
@@ -94,7 +94,7 @@ static const struct reason {
 	{ "no_receive", "the program had no receive posted", &harmless },
 	{ "out_of_sequence", "packets before them were lost on the way", &overload },
 	{ "duplicate", "they had been received before", &harmless },
-	{ "unknown_peer", "they are RoCEv2 from or for an address that is no peer", &stranger },
+	{ "unknown_peer", "they are RoCEv2 from or for an address that is no peer", &unknown_peer },
 	{ "unknown_host", "no such InfiniBand host was known yet, or exists", &harmless },
 	{ "peer_inactive", "their peer was not active yet", &harmless },
 	{ "host_table_full", "the table of hosts is full, or two have one MAC address", &sender },
@@ -108,12 +108,12 @@ static const struct reason {
 	{ "cm_table_full", "too many connections use a host's second address", &sender },
 	{ "no_group", "nobody listens to their multicast group", &harmless },
 	{ "buffer_full", "their priority has no PFC, and its buffer was full", &overload },
-	{ "headroom_full", "their sender ignores pauses, or obeys too late", &deaf },
+	{ "headroom_full", "their sender ignores pauses, or stops too late", &ignores_pause },
 	{ "pause_storm", "an uplink stayed paused", &stuck },
 	{ "vl_stalled", "a port got no credits", &stuck },
 	{ "sl_unmapped", "the subnet manager maps their SL to VL15", &lanes },
 	{ "no_service", "they ask for a port that is not among the relay's services", &unlisted },
-	{ "relay_full", "the relay had no QP left to stand in for their sender", &overload },
+	{ "relay_full", "the relay had no proxy QP left for their sender", &overload },
 	/* A hardware HCA's. */
 	{ "port_xmit_discards", "the link was down or stayed congested", &overload },
 	{ "port_rcv_constraint_errors", "the port does not allow their P_Key", &members },
@@ -130,24 +130,24 @@ static const struct reason *reason_named(const char *name)
 	return reason;
 }
 
-static const char *filled_in(const char *fix, const char *word)
+static const char *filled_in(const char *fix, const char *quoted)
 {
 	const char *place = fix ? strchr(fix, '@') : NULL;
 
-	return place ? phrase("%.*s%s%s", (int)(place - fix), fix, word, place + 1) : fix;
+	return place ? strfmt("%.*s%s%s", (int)(place - fix), fix, quoted, place + 1) : fix;
 }
 
 static struct finding describe(const char *owner, const char *name, uint64_t count,
-			       const char *word)
+			       const char *quoted)
 {
 	const struct reason *reason = reason_named(name);
 	const struct remedy *remedy = reason->remedy;
 
 	return (struct finding){ "drops_rising",
-				 phrase("%s %s", owner, name),
-				 phrase("Packets dropped in %.1f s: %" PRIu64 ", since %s.",
-					exam.interval, count, reason->meaning),
-				 filled_in(remedy->fix, word),
+				 strfmt("%s %s", owner, name),
+				 strfmt("Packets dropped in %.1f s: %" PRIu64 ", since %s.",
+					options.interval, count, reason->meaning),
+				 filled_in(remedy->fix, quoted),
 				 remedy->where,
 				 remedy->by_hand,
 				 !remedy->fix || problem_found(remedy->cause_id) };
@@ -160,8 +160,9 @@ static const char *lossless_fix(const struct gateway *gateway)
 	for_each_item(row, gateway->priorities)
 		if (!number_at(row, "pfc") &&
 		    priority_rise(gateway, number_at(row, "priority"), "drops"))
-			settings = joined(settings, " ", phrase("%s:on", text_at(row, "priority")));
-	return settings ? phrase("dcb pfc set dev %s prio-pfc %s", gateway->word, settings) : NULL;
+			settings = joined(settings, " ", strfmt("%s:on", text_at(row, "priority")));
+	return settings ? strfmt("dcb pfc set dev %s prio-pfc %s", gateway->quoted, settings) :
+			  NULL;
 }
 
 void check_gateway_drops(struct gateway *gateway)
@@ -174,7 +175,7 @@ void check_gateway_drops(struct gateway *gateway)
 
 		if (!count)
 			continue;
-		finding = describe(gateway->name, counter.key, count, gateway->word);
+		finding = describe(gateway->name, counter.key, count, gateway->quoted);
 		if (same_text(counter.key, "buffer_full") && lossless_fix(gateway)) {
 			finding.fix = lossless_fix(gateway);
 			finding.by_hand = NULL;
@@ -196,13 +197,13 @@ static void check_link_errors(const struct hca_port *port)
 	for (const char *const *name = names; *name; name++)
 		if (rise_of(port->counters, *name))
 			risen = joined(risen, ", ",
-				       phrase("%s by %" PRIu64, *name,
+				       strfmt("%s by %" PRIu64, *name,
 					      rise_of(port->counters, *name)));
 	if (risen)
 		PROBLEM("link_errors", port->name,
-			phrase("The link damages packets. In %.1f s, these rose: %s.",
-			       exam.interval, risen),
-			phrase("ibportstate -C %s -P %u -D 0 %u reset", shell_word(port->device),
+			strfmt("The link damages packets. In %.1f s, these rose: %s.",
+			       options.interval, risen),
+			strfmt("ibportstate -C %s -P %u -D 0 %u reset", shell_quote(port->device),
 			       port->number, port->number),
 			.by_hand =
 				"Clean or replace the cable. The command then retrains the link.");
@@ -224,7 +225,7 @@ void check_hca_drops(const struct hca_port *port)
 		if (!count || (!prefixed && (port->software || !reason_named(name)->name)))
 			continue;
 		finding = describe(port->name, name, count,
-				   port->carrier ? link_word(port->carrier) : "any");
+				   port->carrier ? link_quoted(port->carrier) : "any");
 		finding_add(&finding);
 	}
 }

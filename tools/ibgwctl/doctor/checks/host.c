@@ -43,10 +43,10 @@ bool host_choose_ports(void)
 				continue;
 			port->in_use = true;
 			if (hardware)
-				wires_add(link);
+				phys_add(link);
 		}
 		if (port->in_use)
-			wires_add(port->carrier);
+			phys_add(port->carrier);
 		any |= port->in_use;
 	}
 	for (struct hca_port *port = hca_ports; port && !any && !gateways; port = port->next) {
@@ -61,8 +61,8 @@ static bool check_hca(const struct hca_port *port)
 	if (strstr(hca_text(port, "phys_state"), "Disabled"))
 		return PROBLEM("port_disabled", port->name,
 			       "The port was turned off through subnet management.",
-			       phrase("modprobe ib_umad && ibportstate -C %s -P %u -D 0 %u enable",
-				      shell_word(port->device), port->number, port->number));
+			       strfmt("modprobe ib_umad && ibportstate -C %s -P %u -D 0 %u enable",
+				      shell_quote(port->device), port->number, port->number));
 	if ((port->carrier && !check_link(port->carrier)) || !port->infiniband)
 		return false;
 	if (is_down(port))
@@ -81,7 +81,7 @@ static bool has_pkey(const struct hca_port *port, unsigned int pkey)
 {
 	const char *entry;
 
-	for (int i = 0; *(entry = hca_text(port, phrase("pkeys/%d", i))); i++)
+	for (int i = 0; *(entry = hca_text(port, strfmt("pkeys/%d", i))); i++)
 		if (!((strtoul(entry, NULL, 0) ^ pkey) & PKEY_NUMBER))
 			return true;
 	return false;
@@ -104,7 +104,7 @@ static void check_ipoib(const struct hca_port *port, struct rtnl_link *link)
 	if (!link_address(link, 0, NULL).family || !check_link_is_up(link))
 		return;
 	if (!has_pkey(port, pkey)) {
-		finding.cause = phrase("The subnet manager leaves %s out of partition 0x%04x.",
+		finding.cause = strfmt("The subnet manager leaves %s out of partition 0x%04x.",
 				       port->name, pkey & PKEY_NUMBER);
 	} else if (!link_is_running(link)) {
 		finding.id = "no_broadcast_group";
@@ -113,7 +113,7 @@ static void check_ipoib(const struct hca_port *port, struct rtnl_link *link)
 	} else {
 		return;
 	}
-	finding.fix = partition_fix(pkey, phrase("0x%016" PRIx64 "=full", port->guid));
+	finding.fix = partition_fix(pkey, strfmt("0x%016" PRIx64 "=full", port->guid));
 	finding_add(&finding);
 }
 
@@ -122,9 +122,9 @@ static const char *route_options(struct rtnl_route *route)
 	struct ip_prefix source = ip_of(rtnl_route_get_pref_src(route));
 	unsigned int table = rtnl_route_get_table(route), metric = rtnl_route_get_priority(route);
 
-	return phrase("%s%s%s", source.family ? phrase(" src %s", ip_text(&source)) : "",
-		      table == RT_TABLE_MAIN ? "" : phrase(" table %u", table),
-		      metric ? phrase(" metric %u", metric) : "");
+	return strfmt("%s%s%s", source.family ? strfmt(" src %s", ip_text(&source)) : "",
+		      table == RT_TABLE_MAIN ? "" : strfmt(" table %u", table),
+		      metric ? strfmt(" metric %u", metric) : "");
 }
 
 /* A default route is there for IP's sake, and to make that on-link would cut the host off. */
@@ -141,13 +141,13 @@ static void check_route(struct nl_object *object, void *unused)
 		    (!rtnl_route_nh_get_gateway(hop) && !rtnl_route_nh_get_via(hop)))
 			continue;
 		if (to.length)
-			PROBLEM("via_route", phrase("route %s", ip_text(&to)), VIA_CAUSE,
-				phrase("ip route replace %s dev %s%s", ip_text(&to),
-				       link_word(link), route_options(route)));
+			PROBLEM("via_route", strfmt("route %s", ip_text(&to)), VIA_CAUSE,
+				strfmt("ip route replace %s dev %s%s", ip_text(&to),
+				       link_quoted(link), route_options(route)));
 		else
 			NOTE("via_route", "the default route",
 			     VIA_CAUSE " RoCE hosts need a route of their own.",
-			     phrase("ip route add " ASK_ADDRESS " dev %s", link_word(link)));
+			     strfmt("ip route add " ASK_ADDRESS " dev %s", link_quoted(link)));
 		return;
 	}
 }
@@ -163,79 +163,79 @@ static void check_routes(void)
 	nl_cache_free(routes);
 }
 
-static void check_answer(struct json_object *facts, const struct way *way)
+static void check_answer(struct json_object *facts, const struct route *route)
 {
-	struct echo echo = { exam.address, .size = SMALL_ECHO };
-	const char *address = ip_text(&exam.address);
+	struct echo echo = { options.address, .size = SMALL_ECHO };
+	const char *address = ip_text(&options.address);
 
 	if (!echoes_exchange(&echo, 1))
 		return;
 	set_text(facts, "ping", echo.answered ? "answered" : "silent");
-	if (!echo.answered && neighbour_is_missing(way->link, &exam.address))
+	if (!echo.answered && neighbour_is_missing(route->link, &options.address))
 		PROBLEM("not_a_peer", address,
 			"Neither a host nor a gateway answers for it on the subnet.",
-			phrase("ibgwctl peer add \"${GATEWAY:?}\" %s", address), "the gateway",
+			strfmt("ibgwctl peer add \"${GATEWAY:?}\" %s", address), "the gateway",
 			"GATEWAY is its name. If it has the peer already, run doctor there.");
 	else if (!echo.answered)
 		NOTE("peer_silent", address, "It is on the subnet, but does not answer a ping.",
-		     phrase("ibgwctl doctor %s", address), "the gateway");
+		     strfmt("ibgwctl doctor %s", address), "the gateway");
 }
 
-static void check_address(struct rtnl_link *usual, bool sound)
+static void check_address(struct rtnl_link *usual, bool ok)
 {
-	struct way way = way_to(&exam.address, NULL);
-	const struct hca_port *port = hca_of_ipoib(way.link);
-	const char *address = ip_text(&exam.address), *fix;
+	struct route route = route_to(&options.address, NULL);
+	const struct hca_port *port = hca_of_ipoib(route.link);
+	const char *address = ip_text(&options.address), *fix;
 	struct json_object *facts;
 
 	if (port ? relay_uses(port) : gateways || !usual)
 		return;
-	facts = facts_add(way.local ? "local" : "remote");
-	set_text(facts, "outside", link_name(way.link));
-	set_text(facts, "via", ip_text(&way.router));
+	facts = facts_add(route.local ? "local" : "remote");
+	set_text(facts, "outside", link_name(route.link));
+	set_text(facts, "via", ip_text(&route.router));
 	set_text(facts, "hca", port ? port->name : NULL);
-	set_text(facts, "pkey", port ? phrase("0x%04x", pkey_of(way.link)) : NULL);
+	set_text(facts, "pkey", port ? strfmt("0x%04x", pkey_of(route.link)) : NULL);
 	set_text(facts, "ping", NULL);
-	fix = phrase("ip route replace %s dev %s", address, link_word(port ? way.link : usual));
-	if (way.local || !check_link_is_up(port ? way.link : usual))
+	fix = strfmt("ip route replace %s dev %s", address, link_quoted(port ? route.link : usual));
+	if (route.local || !check_link_is_up(port ? route.link : usual))
 		return;
 	if (!port)
 		PROBLEM("no_route", address, "No route leads to it over InfiniBand.", fix);
-	else if (way.router.family)
+	else if (route.router.family)
 		PROBLEM("via_route", address, VIA_CAUSE, fix);
-	else if (sound && link_is_running(way.link))
-		check_answer(facts, &way);
+	else if (ok && link_is_running(route.link))
+		check_answer(facts, &route);
 }
 
 void check_host(void)
 {
 	struct rtnl_link *usual = NULL;
-	bool all_sound = true;
+	bool all_ok = true;
 
 	for (const struct hca_port *port = hca_ports; port; port = port->next) {
-		bool sound = port->in_use && check_hca(port), addressed = false;
+		bool ok = port->in_use && check_hca(port), addressed = false;
 
 		if (!port->in_use || !port->infiniband)
 			continue;
 		for_each_link(link) {
 			if (!is_used_ipoib(link, port))
 				continue;
-			if (sound)
+			if (ok)
 				check_ipoib(port, link);
 			addressed |= link_address(link, 0, NULL).family != 0;
-			if (!usual && link_address(link, exam.address.family, NULL).family)
+			if (!usual && link_address(link, options.address.family, NULL).family)
 				usual = link;
 		}
-		if (sound && !addressed && !relay_uses(port))
+		if (ok && !addressed && !relay_uses(port))
 			NOTE("no_ipoib", port->name,
 			     "No IPoIB interface here has an address, and rdma_cm needs one.");
-		all_sound &= sound;
+		all_ok &= ok;
 	}
-	if (!exam.address.family && usual)
+	if (!options.address.family && usual)
 		check_routes();
-	else if (exam.address.family && !usual && !gateways)
+	else if (options.address.family && !usual && !gateways)
 		fail("no IPoIB interface here has an address of the family of %s",
-		     ip_text(&exam.address));
-	else if (exam.address.family)
-		check_address(usual, all_sound);
+		     ip_text(&options.address));
+	else if (options.address.family)
+		check_address(usual, all_ok);
 }

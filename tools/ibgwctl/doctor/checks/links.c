@@ -11,7 +11,7 @@ bool check_link_is_up(struct rtnl_link *link)
 {
 	return rtnl_link_get_flags(link) & IFF_UP ||
 	       PROBLEM("link_down", link_name(link), "The interface is switched off.",
-		       phrase("ip link set dev %s up", link_word(link)));
+		       strfmt("ip link set dev %s up", link_quoted(link)));
 }
 
 /* Names what is lowest, since all above it loses its carrier too. */
@@ -31,7 +31,7 @@ static bool blame_below(struct rtnl_link *upper)
 
 bool check_link(struct rtnl_link *link)
 {
-	struct rtnl_link *parent = parent_of(link);
+	struct rtnl_link *parent = link_parent(link);
 
 	if (link_is_running(link))
 		return true;
@@ -61,7 +61,7 @@ static bool port_passes(struct rtnl_link *port, struct rtnl_link *bridge, unsign
 	bool filtering = false;
 
 	if (rtnl_link_build_get_request(rtnl_link_get_ifindex(bridge), NULL, &request) ||
-	    kernel_ask(NETLINK_ROUTE, request, read_filtering, &filtering) || !filtering ||
+	    kernel_request(NETLINK_ROUTE, request, read_filtering, &filtering) || !filtering ||
 	    (!ports && rtnl_link_alloc_cache(kernel_socket(NETLINK_ROUTE), AF_BRIDGE, &ports)))
 		return true;
 	port = rtnl_link_get(ports, rtnl_link_get_ifindex(port));
@@ -80,14 +80,15 @@ bool check_bridge(struct rtnl_link *port, unsigned int vlan)
 	if (!link_has_lower(bridge))
 		return PROBLEM("bridge_alone", link_name(bridge),
 			       "The bridge has no Ethernet port.",
-			       phrase("ip link set dev " ASK_IFACE " master %s", link_word(bridge)),
+			       strfmt("ip link set dev " ASK_IFACE " master %s",
+				      link_quoted(bridge)),
 			       .by_hand = "IFACE is the interface toward the RoCE hosts.");
 	for_each_link(other)
-		running |= is_port_of(other, bridge) && link_is_running(other);
+		running |= link_is_port_of(other, bridge) && link_is_running(other);
 	if (!running)
 		return blame_below(bridge);
 	return !vlan || port_passes(port, bridge, vlan) ||
 	       PROBLEM("bridge_vlan", link_name(port),
-		       phrase("The bridge filters VLAN %u out at this port.", vlan),
-		       phrase("bridge vlan add dev %s vid %u", link_word(port), vlan));
+		       strfmt("The bridge filters VLAN %u out at this port.", vlan),
+		       strfmt("bridge vlan add dev %s vid %u", link_quoted(port), vlan));
 }

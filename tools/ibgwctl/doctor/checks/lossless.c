@@ -22,23 +22,23 @@ static bool has_uplink_below(const struct gateway *gateway, struct rtnl_link *up
 }
 
 /* A gateway without any uplink is a choice. One that has some has missed this one. */
-static void check_wires_pause(const struct path *path, bool any)
+static void check_has_uplink(const struct path *path, bool any)
 {
 	if (!path->outside || has_uplink_below(path->gateway, path->outside))
 		return;
-	for_each_link(wire) {
+	for_each_link(phy) {
 		struct finding finding = {
-			any ? "pfc_off" : "not_lossless", link_name(wire),
+			any ? "pfc_off" : "not_lossless", link_name(phy),
 			"Peers are reached through it, but it is no uplink, so it neither "
-			"sends nor obeys pauses, and congestion loses packets.",
+			"sends nor honours pauses, and congestion loses packets.",
 			.note = !any
 		};
 
-		if (!link_carries(wire, path->outside) || link_has_lower(wire) ||
-		    wire == path->bridge)
+		if (!link_carries(phy, path->outside) || link_has_lower(phy) ||
+		    phy == path->bridge)
 			continue;
 		finding.fix =
-			phrase("ibgwctl uplink add %s %s", path->gateway->word, link_word(wire));
+			strfmt("ibgwctl uplink add %s %s", path->gateway->quoted, link_quoted(phy));
 		finding_add(&finding);
 	}
 }
@@ -55,10 +55,10 @@ static void check_nic(const struct gateway *gateway, struct rtnl_link *link)
 		    item_at(value_at(shown, "prio_pfc"), number_at(row, "priority"), &enabled) &&
 		    !json_object_get_boolean(enabled))
 			PROBLEM("pfc_off", link_name(link),
-				phrase("The NIC's own PFC is off for priority %s, which is "
+				strfmt("The NIC's own PFC is off for priority %s, which is "
 				       "lossless.",
 				       text_at(row, "priority")),
-				phrase("dcb pfc set dev %s prio-pfc %s:on", link_word(link),
+				strfmt("dcb pfc set dev %s prio-pfc %s:on", link_quoted(link),
 				       text_at(row, "priority")));
 }
 
@@ -75,20 +75,21 @@ static void check_priorities(const struct gateway *gateway)
 	if (!lossless)
 		PROBLEM("pfc_off", gateway->name,
 			"No priority has PFC, so congestion loses packets.",
-			phrase("dcb pfc set dev %s prio-pfc %" PRIu64 ":on", gateway->word, usual));
+			strfmt("dcb pfc set dev %s prio-pfc %" PRIu64 ":on", gateway->quoted,
+			       usual));
 	for_each_item(row, gateway->priorities)
 		if (!number_at(row, "ecn_percent") &&
 		    (lossless ? number_at(row, "pfc") : number_at(row, "priority") == usual))
 			PROBLEM("ecn_off",
-				phrase("%s priority %s", gateway->name, text_at(row, "priority")),
+				strfmt("%s priority %s", gateway->name, text_at(row, "priority")),
 				"It marks no packets, so senders learn of congestion only when PFC "
 				"stops them all.",
-				phrase("ibgwctl priority set %s %s ecn-percent %d", gateway->word,
+				strfmt("ibgwctl priority set %s %s ecn-percent %d", gateway->quoted,
 				       text_at(row, "priority"), ECN_PERCENT));
 	if (!number_at(gateway->congestion, "enabled"))
 		PROBLEM("ecn_off", gateway->name,
 			"Congestion control is off, so ECN's marks slow no sender.",
-			phrase("ibgwctl congestion set %s on", gateway->word));
+			strfmt("ibgwctl congestion set %s on", gateway->quoted));
 }
 
 void check_lossless(struct gateway *gateway)
@@ -96,7 +97,7 @@ void check_lossless(struct gateway *gateway)
 	bool any = json_object_array_length(gateway->uplinks[1]);
 
 	for_each_path(path, gateway)
-		check_wires_pause(path, any);
+		check_has_uplink(path, any);
 	if (any)
 		check_priorities(gateway);
 	for_each_item(uplink, gateway->uplinks[1]) {
@@ -110,23 +111,23 @@ void check_lossless(struct gateway *gateway)
 static void report_sent(const struct gateway *gateway, size_t priority, uint64_t count)
 {
 	struct finding finding = {
-		"pauses_rising", phrase("%s priority %zu", gateway->name, priority),
-		phrase("The gateway sent %" PRIu64 " pauses in %.1f s: Ethernet brings more than "
+		"pauses_rising", strfmt("%s priority %zu", gateway->name, priority),
+		strfmt("The gateway sent %" PRIu64 " pauses in %.1f s: Ethernet brings more than "
 		       "InfiniBand takes.",
-		       count, exam.interval),
-		phrase("ibgwctl priority set %s %zu ecn-percent 100", gateway->word, priority),
+		       count, options.interval),
+		strfmt("ibgwctl priority set %s %zu ecn-percent 100", gateway->quoted, priority),
 		.by_hand = "Turn DCQCN on in the RoCE hosts, or have them send less. The command "
-			   "marks harder, which slows those that obey."
+			   "marks harder, which slows those that have DCQCN."
 	};
 	const char *unlimit = NULL;
 
 	for_each_item(port, gateway->ports[1])
 		if (number_at(port, "rate") && value_at(port, "carrier"))
 			unlimit = joined(unlimit, " && ",
-					 phrase("ibgwctl port set %s %s rate none", gateway->word,
+					 strfmt("ibgwctl port set %s %s rate none", gateway->quoted,
 						text_at(port, "port")));
 	if (unlimit) {
-		finding.cause = phrase("%s A port's rate is limited.", finding.cause);
+		finding.cause = strfmt("%s A port's rate is limited.", finding.cause);
 		finding.fix = unlimit;
 		finding.by_hand = NULL;
 	}
@@ -139,12 +140,12 @@ static void report_received(const struct gateway *gateway, struct json_object *u
 	uint64_t half = (number_at(uplink, "rate") ?: number_at(uplink, "line_rate")) / 2;
 
 	PROBLEM("pauses_rising", link_name(link),
-		phrase("It received %" PRIu64
+		strfmt("It received %" PRIu64
 		       " pauses in %.1f s: something beyond it takes less than the "
 		       "gateway sends.",
-		       uplink_pauses(link), exam.interval),
-		phrase("ibgwctl uplink set %s %s rate %" PRIu64 "mbit", gateway->word,
-		       link_word(link), half / LEAST_RATE ?: 1),
+		       uplink_pauses(link), options.interval),
+		strfmt("ibgwctl uplink set %s %s rate %" PRIu64 "mbit", gateway->quoted,
+		       link_quoted(link), half / LEAST_RATE ?: 1),
 		.by_hand =
 			"Find the slow or stuck receiver. The command halves the rate meanwhile.");
 }

@@ -18,7 +18,7 @@ unsigned int roce_mtu(unsigned int link_mtu)
 
 static unsigned int outside_mtu(const struct path *path)
 {
-	return path->bridge ? rtnl_link_get_mtu(path->bridge) : path->way.mtu;
+	return path->bridge ? rtnl_link_get_mtu(path->bridge) : path->route.mtu;
 }
 
 /* Zero if it is just what the route gives. */
@@ -29,7 +29,7 @@ unsigned int path_given_mtu(const struct path *path)
 
 static const char *raise_fix(struct rtnl_link *link)
 {
-	return phrase("ip link set dev %s mtu %d", link_word(link), GATEWAY_MTU);
+	return strfmt("ip link set dev %s mtu %d", link_quoted(link), GATEWAY_MTU);
 }
 
 /* An MTU that was given to make the peer's smaller is the operator's choice. */
@@ -42,9 +42,9 @@ static bool check_inside(const struct path *path, unsigned int outside)
 	if (inside >= outside || (path->mtu && path->mtu < inside))
 		return true;
 	if (own != path->inside && rtnl_link_get_mtu(own) < GATEWAY_MTU)
-		fix = phrase("%s && %s", raise_fix(own), fix);
+		fix = strfmt("%s && %s", raise_fix(own), fix);
 	return PROBLEM("mtu_mismatch", link_name(path->inside),
-		       phrase("Its MTU of %u allows RDMA packets of %u bytes, but RoCE hosts on "
+		       strfmt("Its MTU of %u allows RDMA packets of %u bytes, but RoCE hosts on "
 			      "%s ask for %u and are rejected.",
 			      rtnl_link_get_mtu(path->inside), inside, link_name(path->outside),
 			      outside),
@@ -58,10 +58,10 @@ bool check_mtu(const struct path *path)
 	if (path->mtu <= outside)
 		return check_inside(path, outside);
 	/* A learned peer has its prefix's, and the fault is named there. */
-	if (text_is(path->row, "origin", "learned") && !exam.address.family)
+	if (text_is(path->row, "origin", "learned") && !options.address.family)
 		return false;
 	return PROBLEM("mtu_mismatch", path->name,
-		       phrase("Its MTU is %u, but %s carries only %u, so larger packets are lost.",
+		       strfmt("Its MTU is %u, but %s carries only %u, so larger packets are lost.",
 			      path->mtu, link_name(path->outside), outside),
 		       path_renew_fix(path, 0));
 }

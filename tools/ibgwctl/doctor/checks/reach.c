@@ -22,7 +22,8 @@ static unsigned int packet_size(const struct path *path, unsigned int mtu)
 
 static void report_silence(const struct path *path)
 {
-	const struct ip_prefix *next = path->way.router.family ? &path->way.router : &path->peer;
+	const struct ip_prefix *next = path->route.router.family ? &path->route.router :
+								   &path->peer;
 
 	if (path->is_prefix)
 		PROBLEM("not_a_peer", ip_text(&path->peer),
@@ -34,7 +35,7 @@ static void report_silence(const struct path *path)
 		     "It does not answer a ping, so its MTU and its route back are not checked.");
 	else
 		PROBLEM("peer_unreachable", path->name,
-			phrase("%s does not answer address resolution on %s.", ip_text(next),
+			strfmt("%s does not answer address resolution on %s.", ip_text(next),
 			       link_name(path->outside)),
 			path_delete_fix(path),
 			.by_hand =
@@ -52,7 +53,7 @@ static bool check_presence(struct survey *survey)
 		if (path->facts)
 			set_text(path->facts, "ping",
 				 survey->echoes[i].answered ? "answered" : "silent");
-		path->sound = survey->echoes[i].answered && !path->is_prefix;
+		path->ok = survey->echoes[i].answered && !path->is_prefix;
 		if (!survey->echoes[i].answered)
 			report_silence(path);
 	}
@@ -66,7 +67,7 @@ static void check_return_routes(struct survey *survey)
 		const struct path *path = survey->paths[i];
 
 		survey->echoes[i].from = path->own;
-		survey->echoes[i].size = path->sound && !path->bridge &&
+		survey->echoes[i].size = path->ok && !path->bridge &&
 							 !number_at(path->row, "share") ?
 						 SMALL_ECHO :
 						 0;
@@ -81,9 +82,9 @@ static void check_return_routes(struct survey *survey)
 			PROBLEM("no_return_route", path->name,
 				"It answers the gateway's Ethernet address, but not its InfiniBand "
 				"one.",
-				phrase("ip route replace %s via %s", ip_text(&subnet),
-				       ip_text(&path->way.source)),
-				path->way.router.family ? "the peer's router" : "the peer");
+				strfmt("ip route replace %s via %s", ip_text(&subnet),
+				       ip_text(&path->route.source)),
+				path->route.router.family ? "the peer's router" : "the peer");
 	}
 }
 
@@ -92,7 +93,7 @@ static void check_sizes(struct survey *survey)
 {
 	for (size_t i = 0; i < survey->count; i++)
 		survey->echoes[i].size =
-			survey->paths[i]->sound ?
+			survey->paths[i]->ok ?
 				packet_size(survey->paths[i], survey->paths[i]->mtu) :
 				0;
 	for (int halved = 0; LEAST_MTU << halved <= roce_mtu(UINT16_MAX); halved++) {
@@ -104,7 +105,7 @@ static void check_sizes(struct survey *survey)
 
 			if (echo->answered && halved)
 				PROBLEM("mtu_mismatch", path->name,
-					phrase("Its MTU is %u, but only packets of %u reach it: "
+					strfmt("Its MTU is %u, but only packets of %u reach it: "
 					       "the host or a switch has a lower MTU than %s.",
 					       path->mtu, mtu, link_name(path->outside)),
 					path_renew_fix(path, mtu));
@@ -119,8 +120,8 @@ static bool can_be_asked(const struct path *path)
 {
 	if (path->is_prefix && (path->bridge || !path->facts))
 		return false;
-	return path->sound && !path->way.error &&
-	       path->way.link == path->outside;
+	return path->ok && !path->route.error &&
+	       path->route.link == path->outside;
 }
 
 void check_reach(struct gateway *gateway)

@@ -12,10 +12,10 @@ static const char *renew_fix(const struct gateway *gateway, uint64_t message)
 	const char *services = "";
 
 	for_each_item(service, value_at(relay, "services"))
-		services = phrase("%s service %s", services, json_object_get_string(service));
-	return phrase("ibgwctl relay del %s && ibgwctl relay add %s device %s port %s "
+		services = strfmt("%s service %s", services, json_object_get_string(service));
+	return strfmt("ibgwctl relay del %s && ibgwctl relay add %s device %s port %s "
 		      "max-connections %s message %" PRIu64 " buffers %" PRIu64 "%s",
-		      gateway->word, gateway->word, shell_word(text_at(relay, "device")),
+		      gateway->quoted, gateway->quoted, shell_quote(text_at(relay, "device")),
 		      text_at(relay, "port"), text_at(relay, "max_connections"), message,
 		      MAX(number_at(relay, "buffers"), IBGW_RELAY_LEAST_BUFFERS * message),
 		      services);
@@ -24,7 +24,7 @@ static const char *renew_fix(const struct gateway *gateway, uint64_t message)
 /* It asks for PORT first, so that the relay does not go when that is unset. */
 const char *relay_service_fix(const struct gateway *gateway)
 {
-	return phrase(": \"${PORT:?}\" && %s service \"$PORT\"",
+	return strfmt(": \"${PORT:?}\" && %s service \"$PORT\"",
 		      renew_fix(gateway, number_at(gateway->relay, "message")));
 }
 
@@ -32,12 +32,12 @@ const char *relay_service_fix(const struct gateway *gateway)
 bool check_relay(const struct gateway *gateway)
 {
 	const char *device = text_at(gateway->relay, "device");
-	struct rtnl_link *ipoib = ipoib_of(gateway);
+	struct rtnl_link *ipoib = relay_ipoib(gateway);
 
 	if (text_is(gateway->relay, "state", "absent"))
 		return PROBLEM("relay_absent", gateway->name,
-			       phrase("The relay's device, %s, was removed.", device),
-			       phrase("ibgwctl relay del %s", gateway->word),
+			       strfmt("The relay's device, %s, was removed.", device),
+			       strfmt("ibgwctl relay del %s", gateway->quoted),
 			       .by_hand = "Load its driver, and the relay returns by itself. Only "
 					  "if the device is gone for good, remove the relay.");
 	if (text_is(gateway->relay, "state", "down"))
@@ -45,7 +45,7 @@ bool check_relay(const struct gateway *gateway)
 	if (ipoib)
 		return check_link_is_up(ipoib);
 	return PROBLEM("relay_no_ipoib", gateway->name,
-		       phrase("The port of %s has no IPoIB interface in this namespace, so no "
+		       strfmt("The port of %s has no IPoIB interface in this namespace, so no "
 			      "InfiniBand host can find a peer.", device),
 		       "modprobe ib_ipoib",
 		       .by_hand = "If it is in another namespace, move it to the gateway's.");
@@ -59,8 +59,8 @@ static void check_count(const struct gateway *gateway, const char *what, struct 
 
 	finding.object = gateway->name;
 	finding.note = !lately;
-	finding.cause = phrase("%s %s: %" PRIu64 ". %s", what,
-			       lately ? phrase("in %.1f s", exam.interval) : "earlier",
+	finding.cause = strfmt("%s %s: %" PRIu64 ". %s", what,
+			       lately ? strfmt("in %.1f s", options.interval) : "earlier",
 			       lately ?: ever, finding.cause);
 	if (ever)
 		finding_add(&finding);
@@ -69,7 +69,7 @@ static void check_count(const struct gateway *gateway, const char *what, struct 
 void check_relay_counters(const struct gateway *gateway)
 {
 	uint64_t message = number_at(gateway->relay, "message");
-	const char *monitor = phrase("ibgwctl monitor %s", gateway->word);
+	const char *monitor = strfmt("ibgwctl monitor %s", gateway->quoted);
 	bool can_grow = message < IBGW_RELAY_MAX_MESSAGE;
 
 	if (!gateway->relay)
@@ -83,7 +83,7 @@ void check_relay_counters(const struct gateway *gateway)
 			   "there. The command names the two ends as it happens." });
 	check_count(gateway, "Connections closed", (struct finding){
 		"relay_too_large",
-		.cause = phrase("A message was larger than the relay's largest, %" PRIu64 " bytes.",
+		.cause = strfmt("A message was larger than the relay's largest, %" PRIu64 " bytes.",
 				message),
 		.fix = can_grow ? renew_fix(gateway, IBGW_RELAY_MAX_MESSAGE) : monitor,
 		.by_hand = can_grow ? NULL :

@@ -13,33 +13,33 @@ enum { FILTER_OFF, FILTER_STRICT, FILTER_LOOSE };
 
 static struct json_object *ip_counters[2];
 
-static const char *ipv4_setting(struct rtnl_link *link, const char *name)
+static const char *ipv4_sysctl(struct rtnl_link *link, const char *name)
 {
-	return phrase("net/ipv4/conf/%s/%s", link_name(link), name);
+	return strfmt("net/ipv4/conf/%s/%s", link_name(link), name);
 }
 
 static const char *in_vrf(const struct path *path)
 {
-	return path->vrf ? phrase(" vrf %s", link_word(path->vrf)) : "";
+	return path->vrf ? strfmt(" vrf %s", link_quoted(path->vrf)) : "";
 }
 
 static bool check_uplinks(const struct gateway *gateway)
 {
-	bool sound = true;
+	bool ok = true;
 
 	for_each_item(uplink, gateway->uplinks[1]) {
 		struct rtnl_link *link = link_at(number_at(uplink, "uplink_index"));
 
-		sound &= !link || check_link(link);
+		ok &= !link || check_link(link);
 	}
-	return sound;
+	return ok;
 }
 
 /* An interface that goes down takes its routes along. */
 static bool check_route(const struct path *path)
 {
-	const char *cause = path->way.error ? "The gateway has no route to it." :
-			    path->way.local ? "It is an address of the gateway's own." :
+	const char *cause = path->route.error ? "The gateway has no route to it." :
+			    path->route.local ? "It is an address of the gateway's own." :
 					      "Its route leads back into the InfiniBand subnet.";
 	struct ip_prefix network = ip_network(link_address(path->arrival, 0, &path->peer));
 
@@ -47,16 +47,16 @@ static bool check_route(const struct path *path)
 		return false;
 	if (path->outside)
 		return check_link(path->outside);
-	if (path->way.local)
+	if (path->route.local)
 		return PROBLEM("no_route", path->name, cause, path_delete_fix(path));
 	if (!check_uplinks(path->gateway))
 		return false;
 	if (network.family)
 		return PROBLEM("no_route", path->name, cause,
-			       phrase("ip route replace %s dev %s%s", ip_text(&path->target),
-				      link_word(path->arrival), in_vrf(path)));
+			       strfmt("ip route replace %s dev %s%s", ip_text(&path->target),
+				      link_quoted(path->arrival), in_vrf(path)));
 	return PROBLEM("no_route", path->name, cause,
-		       phrase("ip route replace %s via " ASK_ROUTER "%s", ip_text(&path->target),
+		       strfmt("ip route replace %s via " ASK_ROUTER "%s", ip_text(&path->target),
 			      in_vrf(path)),
 		       .by_hand = "ROUTER is the next hop toward it.");
 }
@@ -65,66 +65,66 @@ static bool check_subnet_route(const struct path *path)
 {
 	struct rtnl_link *addressed = subnet_link(path->gateway, path->inside);
 	struct ip_prefix subnet = ip_network(path->own);
-	struct way way;
+	struct route route;
 
 	if (!path->own.family)
 		return PROBLEM(
 			"no_address", link_name(addressed),
-			phrase("It has no IPv%d address, and is in no bridge, so nothing is routed "
+			strfmt("It has no IPv%d address, and is in no bridge, so nothing is routed "
 			       "to InfiniBand.",
 			       path->target.family == AF_INET ? 4 : 6),
-			phrase("ip address add " ASK_ADDRESS " dev %s", link_word(addressed)),
+			strfmt("ip address add " ASK_ADDRESS " dev %s", link_quoted(addressed)),
 			.by_hand = "ADDRESS is a free one in the IPoIB subnet, with its length.");
-	way = way_to(&path->host, path->vrf);
-	if (path->gateway->relay && way.link == addressed)
+	route = route_to(&path->host, path->vrf);
+	if (path->gateway->relay && route.link == addressed)
 		return PROBLEM("relay_unsteered", path->gateway->name,
-			       phrase("RoCEv2 for %s is routed out as IP, and not to the relay.",
+			       strfmt("RoCEv2 for %s is routed out as IP, and not to the relay.",
 				      ip_text(&subnet)),
-			       phrase("ibgwctl relay steer %s", path->gateway->word));
+			       strfmt("ibgwctl relay steer %s", path->gateway->quoted));
 	/* An address without a subnet leaves the hosts to routes that we cannot guess. */
-	return way.local || (!way.error && way.link == path->inside) ||
+	return route.local || (!route.error && route.link == path->inside) ||
 	       PROBLEM("no_route",
-		       phrase("%s subnet %s", link_name(path->inside), ip_text(&subnet)),
-		       phrase("The route to %s does not lead to InfiniBand.", ip_text(&path->host)),
-		       phrase("ip route replace %s dev %s%s",
-			      ip_text(way.error ? &subnet : &path->host), link_word(path->inside),
-			      in_vrf(path)));
+		       strfmt("%s subnet %s", link_name(path->inside), ip_text(&subnet)),
+		       strfmt("The route to %s does not lead to InfiniBand.", ip_text(&path->host)),
+		       strfmt("ip route replace %s dev %s%s",
+			      ip_text(route.error ? &subnet : &path->host),
+			      link_quoted(path->inside), in_vrf(path)));
 }
 
-static bool check_setting_is_on(const char *object, const char *setting, const char *cause)
+static bool check_sysctl_is_on(const char *object, const char *setting, const char *cause)
 {
-	return setting_read(setting) ||
-	       PROBLEM("forwarding_off", object, cause, setting_fix(setting, 1));
+	return sysctl_read(setting) ||
+	       PROBLEM("forwarding_off", object, cause, sysctl_fix(setting, 1));
 }
 
 /* Older kernels lack the setting, which then reads as off. */
 static bool forces_forwarding(struct rtnl_link *link)
 {
-	return setting_read(phrase("net/ipv6/conf/%s/force_forwarding", link_name(link)));
+	return sysctl_read(strfmt("net/ipv6/conf/%s/force_forwarding", link_name(link)));
 }
 
 /* IPv4 goes by the interface that a packet arrives on. Its main switch only sets them all. */
 static bool check_forwarding(const struct path *path)
 {
 	static const char cause[] = "IPv4 packets that arrive on it are not forwarded.";
-	const char *inside = ipv4_setting(path->inside, "forwarding");
-	const char *outside = ipv4_setting(path->arrival, "forwarding");
+	const char *inside = ipv4_sysctl(path->inside, "forwarding");
+	const char *outside = ipv4_sysctl(path->arrival, "forwarding");
 
 	if (path->target.family == AF_INET6)
 		return (forces_forwarding(path->inside) && forces_forwarding(path->arrival)) ||
-		       check_setting_is_on("IPv6", "net/ipv6/conf/all/forwarding",
-					   "Forwarding is off.");
-	if (!setting_read(inside) && !setting_read(outside) &&
-	    !check_setting_is_on("IPv4", "net/ipv4/ip_forward", "Forwarding is off."))
+		       check_sysctl_is_on("IPv6", "net/ipv6/conf/all/forwarding",
+					  "Forwarding is off.");
+	if (!sysctl_read(inside) && !sysctl_read(outside) &&
+	    !check_sysctl_is_on("IPv4", "net/ipv4/ip_forward", "Forwarding is off."))
 		return false;
-	return check_setting_is_on(link_name(path->inside), inside, cause) &&
-	       check_setting_is_on(link_name(path->arrival), outside, cause);
+	return check_sysctl_is_on(link_name(path->inside), inside, cause) &&
+	       check_sysctl_is_on(link_name(path->arrival), outside, cause);
 }
 
 static bool filters_strictly(struct rtnl_link *link)
 {
-	long all = setting_read("net/ipv4/conf/all/rp_filter");
-	long own = setting_read(ipv4_setting(link, "rp_filter"));
+	long all = sysctl_read("net/ipv4/conf/all/rp_filter");
+	long own = sysctl_read(ipv4_sysctl(link, "rp_filter"));
 
 	return (all > own ? all : own) == FILTER_STRICT;
 }
@@ -132,29 +132,29 @@ static bool filters_strictly(struct rtnl_link *link)
 static bool report_filter(struct rtnl_link *link, const char *cause)
 {
 	return PROBLEM("reverse_path", link_name(link), cause,
-		       setting_fix(ipv4_setting(link, "rp_filter"), FILTER_LOOSE));
+		       sysctl_fix(ipv4_sysctl(link, "rp_filter"), FILTER_LOOSE));
 }
 
 /* Both ends have routes and forwarding is on, so a refusal is the filter's or a policy rule's. */
 static bool check_crossing(const struct path *path, const struct ip_prefix *from,
 			   const struct ip_prefix *to, struct rtnl_link *in)
 {
-	int error = way_through(from, to, in).error;
+	int error = route_through(from, to, in).error;
 	uint32_t table = RT_TABLE_MAIN;
 
 	if (!error)
 		return true;
-	if (from->family == AF_INET && filters_strictly(in) && way_to(from, path->vrf).link != in)
+	if (from->family == AF_INET && filters_strictly(in) && route_to(from, path->vrf).link != in)
 		return report_filter(in,
 				     "A peer's packets arrive here, but the route back leaves by "
 				     "another interface, so the strict filter drops them.");
 	if (path->vrf)
 		rtnl_link_vrf_get_tableid(path->vrf, &table);
 	return PROBLEM("policy_drop", link_name(in),
-		       phrase("A routing rule refuses RoCEv2 that arrives here: %s.",
+		       strfmt("A routing rule refuses RoCEv2 that arrives here: %s.",
 			      strerror(error)),
-		       phrase("ip -%d rule add priority 1 iif %s ipproto udp dport %d lookup %u",
-			      from->family == AF_INET ? 4 : 6, link_word(path->vrf ?: in),
+		       strfmt("ip -%d rule add priority 1 iif %s ipproto udp dport %d lookup %u",
+			      from->family == AF_INET ? 4 : 6, link_quoted(path->vrf ?: in),
 			      ROCE_PORT, table));
 }
 
@@ -164,7 +164,7 @@ static bool check_routed(const struct path *path)
 		return false;
 	if (!check_subnet_route(path) || !check_route(path) || !check_forwarding(path))
 		return false;
-	return way_to(&path->host, path->vrf).local ||
+	return route_to(&path->host, path->vrf).local ||
 	       (check_crossing(path, &path->peer, &path->host, path->arrival) &&
 		check_crossing(path, &path->host, &path->peer, path->inside));
 }
@@ -174,10 +174,10 @@ static bool check_path(const struct path *path)
 	const struct gateway *gateway = path->gateway;
 
 	if (!path->inside)
-		return NOTE("not_checked", phrase("%s vlan %u", gateway->name, path->vlan),
+		return NOTE("not_checked", strfmt("%s vlan %u", gateway->name, path->vlan),
 			    "The VLAN has no interface in this namespace. Unless it has one in "
 			    "another, nothing crosses.",
-			    phrase("ip link add link %s up type vlan id %u", gateway->word,
+			    strfmt("ip link add link %s up type vlan id %u", gateway->quoted,
 				   path->vlan));
 	if (!check_link_is_up(gateway->link) || !check_link_is_up(path->inside))
 		return false;
@@ -203,16 +203,16 @@ static bool meets_gateway(const struct gateway *gateway, struct rtnl_link *link)
 
 void check_routing(struct gateway *gateway)
 {
-	if (!exam.address.family) {
+	if (!options.address.family) {
 		check_uplinks(gateway);
 		if (!gateway->paths)
 			PROBLEM("no_peers", gateway->name,
 				"It has no peer and no prefix, so no RDMA can cross.",
-				phrase("ibgwctl peer add %s " ASK_ADDRESS, gateway->word),
+				strfmt("ibgwctl peer add %s " ASK_ADDRESS, gateway->quoted),
 				.by_hand = "ADDRESS is a RoCE host's, or a prefix of them.");
 	}
 	for_each_path(path, gateway)
-		path->sound = check_path(path);
+		path->ok = check_path(path);
 	if (problem_found("reverse_path"))
 		return;
 	for_each_link(link)
@@ -245,8 +245,8 @@ void check_reverse_path_drops(struct rtnl_link *link)
 	uint64_t count = rise_of(ip_counters, "IPReversePathFilter");
 
 	if (count && filters_strictly(link))
-		report_filter(link, phrase("The reverse-path filter dropped %" PRIu64
+		report_filter(link, strfmt("The reverse-path filter dropped %" PRIu64
 					   " packets in %.1f s, "
 					   "and is strict here.",
-					   count, exam.interval));
+					   count, options.interval));
 }

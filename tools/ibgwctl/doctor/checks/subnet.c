@@ -15,30 +15,30 @@
 /* Ports stay active when their manager dies, so only a question shows it. The SA needs no key. */
 static enum answer manager_answers(const char *object, const struct hca_port *port)
 {
-	struct program_result result = { .complaint = "ib_umad is not loaded" };
+	struct program_result result = { .error = "ib_umad is not loaded" };
 	bool loaded = !access(sysfs_path("class/infiniband_mad"), F_OK);
 
 	for (int tries = 1; loaded; tries++) {
 		result = program_run("saquery", "-C", port->device, "-P",
-				     phrase("%u", port->number), "-t", SA_TIMEOUT_MS, "-c");
+				     strfmt("%u", port->number), "-t", SA_TIMEOUT_MS, "-c");
 		if (result.ok)
 			return ANSWER_YES;
-		if (!strstr(result.complaint, "timed out") &&
-		    !strstr(result.complaint, "returned 0x"))
+		if (!strstr(result.error, "timed out") &&
+		    !strstr(result.error, "returned 0x"))
 			break;
 		if (tries == SA_TRIES)
 			return ANSWER_NO;
 	}
 	NOTE("not_checked", object,
-	     phrase("Whether the subnet manager is still alive is unknown: %s.",
-		    loaded && geteuid() ? "asking it needs root" : result.complaint),
+	     strfmt("Whether the subnet manager is still alive is unknown: %s.",
+		    loaded && geteuid() ? "asking it needs root" : result.error),
 	     loaded ? NULL : "modprobe ib_umad");
 	return ANSWER_UNKNOWN;
 }
 
 bool check_manager(const char *object, const struct hca_port *port)
 {
-	const char *fix = phrase("modprobe ib_umad && opensm -B -g 0x%016" PRIx64, port->guid);
+	const char *fix = strfmt("modprobe ib_umad && opensm -B -g 0x%016" PRIx64, port->guid);
 
 	if (!strstr(hca_text(port, "state"), "ACTIVE"))
 		return PROBLEM("no_subnet_manager", object,
@@ -46,7 +46,7 @@ bool check_manager(const char *object, const struct hca_port *port)
 			       fix);
 	return manager_answers(object, port) != ANSWER_NO ||
 	       PROBLEM("no_subnet_manager", object,
-		       phrase("The subnet manager at LID %lu does not answer, so new connections "
+		       strfmt("The subnet manager at LID %lu does not answer, so new connections "
 			      "hang and new peers get no LID.",
 			      hca_number(port, "sm_lid")),
 		       fix);
@@ -56,10 +56,10 @@ bool check_manager(const char *object, const struct hca_port *port)
 const char *partition_fix(unsigned int pkey, const char *members)
 {
 	pkey &= PKEY_NUMBER;
-	return phrase("f=" PARTITIONS "; mkdir -p ${f%%/*}; "
+	return strfmt("f=" PARTITIONS "; mkdir -p ${f%%/*}; "
 		      "[ -e $f ] || echo 'Default=0x7fff, ipoib : ALL=full;' > $f; "
 		      "printf '\\n%%s\\n' '%s=0x%04x, ipoib : %s;' >> $f && " SWEEP_FIX,
-		      pkey == PKEY_NUMBER ? "Default" : phrase("p%04x", pkey), pkey, members);
+		      pkey == PKEY_NUMBER ? "Default" : strfmt("p%04x", pkey), pkey, members);
 }
 
 static const struct hca_port *own_hca(const struct gateway *gateway)
@@ -72,19 +72,19 @@ static const struct hca_port *own_hca(const struct gateway *gateway)
 
 static const char *port_name(const struct gateway *gateway, struct json_object *port)
 {
-	return phrase("%s port %s", gateway->name, text_at(port, "port"));
+	return strfmt("%s port %s", gateway->name, text_at(port, "port"));
 }
 
-/* The way from the gateway's own HCA works even if the port led to the subnet manager. */
+/* A directed route from the gateway's own HCA works even if the port led to the subnet manager. */
 static bool report_disabled(const struct gateway *gateway, struct json_object *port)
 {
 	const struct hca_port *hca = value_at(port, "carrier") ? own_hca(gateway) : NULL;
-	const char *way = hca ? phrase("-C %s -D 0,1", shell_word(hca->device)) :
+	const char *route = hca ? strfmt("-C %s -D 0,1", shell_quote(hca->device)) :
 				text_at(gateway->row, "lid");
 
 	return PROBLEM("port_disabled", port_name(gateway, port),
 		       "The port was turned off through subnet management.",
-		       phrase("modprobe ib_umad && ibportstate %s %s enable", way,
+		       strfmt("modprobe ib_umad && ibportstate %s %s enable", route,
 			      text_at(port, "port")),
 		       hca ? NULL : AT_MANAGER);
 }
@@ -100,7 +100,7 @@ static bool check_port(const struct gateway *gateway, struct json_object *port)
 	if (!check_link(carrier))
 		return false;
 	return !text_is(port, "state", "down") || PROBLEM("port_down", port_name(gateway, port),
-							  phrase("%s has a carrier, but no HCA or "
+							  strfmt("%s has a carrier, but no HCA or "
 								 "gateway answers on it.",
 								 link_name(carrier)),
 							  "modprobe ibgw && rdma link add "
@@ -139,7 +139,7 @@ static bool check_ports_and_manager(const struct gateway *gateway)
 	if (!cabled)
 		NOTE("no_ports", gateway->name,
 		     "No port is cabled, so only its own HCA can use it.",
-		     phrase("ibgwctl port add %s carrier " ASK_IFACE, gateway->word));
+		     strfmt("ibgwctl port add %s carrier " ASK_IFACE, gateway->quoted));
 	/* The manager may well be running, beyond the broken links. */
 	if (broken && broken == cabled)
 		return false;
@@ -183,10 +183,10 @@ static void check_peer(const struct path *path)
 /* All who are missing from the partition go into one line, so that one fix is enough. */
 static void check_partition(const struct gateway *gateway, struct json_object *partition)
 {
-	const char *own = phrase("%s=full", text_at(partition, "guid")), *members = NULL,
+	const char *own = strfmt("%s=full", text_at(partition, "guid")), *members = NULL,
 		   *who = NULL;
 	const char *pkey = text_at(partition, "pkey");
-	struct finding finding = { "pkey_mismatch", phrase("%s partition %s", gateway->name, pkey),
+	struct finding finding = { "pkey_mismatch", strfmt("%s partition %s", gateway->name, pkey),
 				   .where = AT_MANAGER, .note = true };
 	unsigned int peers = 0;
 
@@ -199,19 +199,19 @@ static void check_partition(const struct gateway *gateway, struct json_object *p
 		if (!text_is(row, "state", "excluded") || text_is(row, "membership", "full") ||
 		    text_is(row, "membership", "limited"))
 			continue;
-		members = joined(members, ", ", phrase("%s=full", text_at(row, "guid")));
-		who = peers++ ? who : phrase("peer %s", text_at(row, "address"));
+		members = joined(members, ", ", strfmt("%s=full", text_at(row, "guid")));
+		who = peers++ ? who : strfmt("peer %s", text_at(row, "address"));
 	}
-	if (finding.note && exam.address.family)
+	if (finding.note && options.address.family)
 		return;
 	if (peers > 1)
-		who = phrase("%s with %u more", who, peers - 1);
+		who = strfmt("%s with %u more", who, peers - 1);
 	if (!text_is(partition, "membership", "full")) {
 		members = joined(members, ", ", own);
 		who = joined(who, " and ", "the gateway port, as a full member,");
 	}
 	if (members) {
-		finding.cause = phrase("The subnet manager leaves %s out of the partition.", who);
+		finding.cause = strfmt("The subnet manager leaves %s out of the partition.", who);
 	} else if (!number_at(partition, "joined")) {
 		finding.id = "no_broadcast_group";
 		finding.cause =

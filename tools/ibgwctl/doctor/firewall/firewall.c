@@ -7,91 +7,92 @@
 /* Twice what nftables allows. */
 #define MAX_JUMPS 32
 
-enum fate {
-	GOES_ON,
-	RETURNED,
-	ACCEPTED,
-	DROPPED,
-	TRANSLATED,
+enum verdict {
+	VERDICT_CONTINUE,
+	VERDICT_RETURN,
+	VERDICT_ACCEPT,
+	VERDICT_DROP,
+	VERDICT_NAT,
 };
 
-/* A rule that may or may not apply is passed over, and leaves a doubt. */
+/* A rule that may or may not apply is skipped, and recorded as unsure_rule. */
 struct walk {
 	struct packet *packet;
 	int depth;
 	bool may_pass;
-	enum fate feared;
-	const char *culprit, *doubt;
+	enum verdict possible;
+	const char *blocking_rule, *unsure_rule;
 };
 
-static enum fate walk_chain(struct walk *walk, struct json_object *chain);
+static enum verdict walk_chain(struct walk *walk, struct json_object *chain);
 
 static bool has_key(struct json_object *step, const char *key)
 {
 	return json_object_object_get_ex(step, key, NULL);
 }
 
-static enum fate fate_of(struct json_object *step)
+static enum verdict verdict_of(struct json_object *step)
 {
 	if (has_key(step, "accept"))
-		return ACCEPTED;
+		return VERDICT_ACCEPT;
 	if (has_key(step, "return"))
-		return RETURNED;
+		return VERDICT_RETURN;
 	if (has_key(step, "drop") || has_key(step, "reject"))
-		return DROPPED;
+		return VERDICT_DROP;
 	if (has_key(step, "masquerade") || has_key(step, "snat") || has_key(step, "dnat") ||
 	    has_key(step, "redirect"))
-		return TRANSLATED;
-	return GOES_ON;
+		return VERDICT_NAT;
+	return VERDICT_CONTINUE;
 }
 
 /* NOLINTBEGIN(misc-no-recursion): MAX_JUMPS bounds it. */
-static enum fate take_verdict(struct walk *walk, struct json_object *step, bool sure,
-			      const char *rule)
+static enum verdict take_verdict(struct walk *walk, struct json_object *step, bool sure,
+				 const char *rule)
 {
 	struct json_object *jump = value_at(step, "jump") ?: value_at(step, "goto");
-	enum fate fate = fate_of(step);
+	enum verdict verdict = verdict_of(step);
 
 	if (jump) {
-		fate = walk_chain(walk, value_at(value_at(walk->packet->table, "chains"),
-						 text_at(jump, "target")));
-		if (fate <= RETURNED)
-			fate = has_key(step, "goto") ? RETURNED : GOES_ON;
-	} else if (fate >= DROPPED) {
-		walk->culprit = rule;
+		verdict = walk_chain(walk, value_at(value_at(walk->packet->table, "chains"),
+						    text_at(jump, "target")));
+		if (verdict <= VERDICT_RETURN)
+			verdict = has_key(step, "goto") ? VERDICT_RETURN : VERDICT_CONTINUE;
+	} else if (verdict >= VERDICT_DROP) {
+		walk->blocking_rule = rule;
 	}
-	if (sure || fate == GOES_ON)
-		return fate;
-	walk->doubt = rule;
-	if (fate >= DROPPED)
-		walk->feared = fate;
+	if (sure || verdict == VERDICT_CONTINUE)
+		return verdict;
+	walk->unsure_rule = rule;
+	if (verdict >= VERDICT_DROP)
+		walk->possible = verdict;
 	else
 		walk->may_pass = true;
-	return GOES_ON;
+	return VERDICT_CONTINUE;
 }
 
-static enum fate take_map(struct walk *walk, struct json_object *map, bool sure, const char *rule)
+static enum verdict take_map(struct walk *walk, struct json_object *map, bool sure,
+			     const char *rule)
 {
-	enum fate fate = GOES_ON;
+	enum verdict verdict = VERDICT_CONTINUE;
 
 	for_each_item(pair, set_elements(walk->packet, value_at(map, "data"))) {
-		struct json_object *key, *verdict;
+		struct json_object *key, *action;
 		enum answer answer;
 
 		item_at(pair, 0, &key);
-		item_at(pair, 1, &verdict);
+		item_at(pair, 1, &action);
 		answer = packet_is(walk->packet, value_at(map, "key"), key);
 		if (answer != ANSWER_NO)
-			fate = take_verdict(walk, verdict, sure && answer == ANSWER_YES, rule);
+			verdict = take_verdict(walk, action, sure && answer == ANSWER_YES, rule);
 		if (answer == ANSWER_YES)
 			break;
 	}
-	return fate;
+	return verdict;
 }
 
-static enum fate walk_rule(struct walk *walk, struct json_object *rule, const char *name)
+static enum verdict walk_rule(struct walk *walk, struct json_object *rule, const char *name)
 {
-	enum fate fate = GOES_ON;
+	enum verdict verdict = VERDICT_CONTINUE;
 	bool sure = true;
 
 	for_each_item(step, value_at(rule, "expr")) {
@@ -103,58 +104,58 @@ static enum fate walk_rule(struct walk *walk, struct json_object *rule, const ch
 			 has_key(step, "meter") || has_key(step, "ct count") || has_key(step, "xt"))
 			answer = ANSWER_UNKNOWN;
 		else if (has_key(step, "queue"))
-			fate = take_verdict(walk, json_tokener_parse("{\"drop\": null}"), false,
-					    name);
+			verdict = take_verdict(walk, json_tokener_parse("{\"drop\": null}"), false,
+					       name);
 		else if (has_key(step, "notrack"))
 			walk->packet->untracked |= sure;
 		else if (has_key(step, "vmap"))
-			fate = take_map(walk, value_at(step, "vmap"), sure, name);
+			verdict = take_map(walk, value_at(step, "vmap"), sure, name);
 		else
-			fate = take_verdict(walk, step, sure, name);
-		if (answer == ANSWER_NO || fate != GOES_ON)
+			verdict = take_verdict(walk, step, sure, name);
+		if (answer == ANSWER_NO || verdict != VERDICT_CONTINUE)
 			break;
 		sure &= answer == ANSWER_YES;
 	}
-	return fate;
+	return verdict;
 }
 
-static enum fate walk_chain(struct walk *walk, struct json_object *chain)
+static enum verdict walk_chain(struct walk *walk, struct json_object *chain)
 {
 	const char *noun = value_at(walk->packet->table, "program") ? "Rule" : "Handle";
-	enum fate fate = GOES_ON;
+	enum verdict verdict = VERDICT_CONTINUE;
 
 	if (walk->depth == MAX_JUMPS)
-		return GOES_ON;
+		return VERDICT_CONTINUE;
 	walk->depth++;
 	for_each_item(rule, value_at(chain, "rules")) {
 		if (!value_at(rule, "title"))
 			set_text(rule, "title",
-				 phrase("%s %s of chain %s", noun, text_at(rule, "handle"),
+				 strfmt("%s %s of chain %s", noun, text_at(rule, "handle"),
 					text_at(chain, "name")));
-		fate = walk_rule(walk, rule, text_at(rule, "title"));
-		if (fate != GOES_ON)
+		verdict = walk_rule(walk, rule, text_at(rule, "title"));
+		if (verdict != VERDICT_CONTINUE)
 			break;
 	}
 	walk->depth--;
-	return fate;
+	return verdict;
 }
 /* NOLINTEND(misc-no-recursion) */
 
 /* @end is 's' or 'd', for the one at which the subnet is. */
-static const char *opening(const struct path *path, struct json_object *table, const char *chain,
-			   char end)
+static const char *accept_fix(const struct path *path, struct json_object *table, const char *chain,
+			      char end)
 {
 	struct ip_prefix own = ip_network(path->own);
 	const char *subnet = path->bridge ? NULL : ip_text(&own);
-	const char *name = shell_word(text_at(table, "name"));
+	const char *name = shell_quote(text_at(table, "name"));
 
 	if (value_at(table, "program"))
-		return phrase("%s -t %s -I %s%s -p udp --dport %d -j ACCEPT",
+		return strfmt("%s -t %s -I %s%s -p udp --dport %d -j ACCEPT",
 			      text_at(table, "program"), name, chain,
-			      subnet ? phrase(" -%c %s", end, subnet) : "", ROCE_PORT);
-	return phrase("nft insert rule %s %s %s%s udp dport %d accept",
-		      shell_word(text_at(table, "family")), name, chain,
-		      subnet ? phrase(" %s %caddr %s", own.family == AF_INET ? "ip" : "ip6", end,
+			      subnet ? strfmt(" -%c %s", end, subnet) : "", ROCE_PORT);
+	return strfmt("nft insert rule %s %s %s%s udp dport %d accept",
+		      shell_quote(text_at(table, "family")), name, chain,
+		      subnet ? strfmt(" %s %caddr %s", own.family == AF_INET ? "ip" : "ip6", end,
 				      subnet) :
 			       "",
 		      ROCE_PORT);
@@ -162,33 +163,34 @@ static const char *opening(const struct path *path, struct json_object *table, c
 
 /* The fix opens both directions, at the head of the hook's own chain. */
 static void report_walk(const struct path *path, struct json_object *chain, const struct walk *walk,
-			enum fate fate)
+			enum verdict verdict)
 {
 	struct json_object *table = walk->packet->table;
-	const char *name = shell_word(text_at(chain, "name")), *program = text_at(table, "program");
-	struct finding finding = { .fix = opening(path, table, name, 's') };
+	const char *name = shell_quote(text_at(chain, "name")),
+		   *program = text_at(table, "program");
+	struct finding finding = { .fix = accept_fix(path, table, name, 's') };
 
 	if (!path->bridge)
-		finding.fix = phrase("%s && %s", finding.fix, opening(path, table, name, 'd'));
-	finding.object = phrase("%s table %s", *program ? program : "nft",
+		finding.fix = strfmt("%s && %s", finding.fix, accept_fix(path, table, name, 'd'));
+	finding.object = strfmt("%s table %s", *program ? program : "nft",
 				*program ? text_at(table, "name") :
-					   phrase("%s %s", text_at(table, "family"),
+					   strfmt("%s %s", text_at(table, "family"),
 						  text_at(table, "name")));
-	finding.note = fate < DROPPED || walk->may_pass;
+	finding.note = verdict < VERDICT_DROP || walk->may_pass;
 	if (finding.note) {
 		finding.id = "firewall_unsure";
 		finding.cause =
-			phrase("%s decides whether RoCEv2 passes, by a condition that doctor "
+			strfmt("%s decides whether RoCEv2 passes, by a condition that doctor "
 			       "cannot judge.",
-			       walk->doubt);
-	} else if (fate == DROPPED) {
+			       walk->unsure_rule);
+	} else if (verdict == VERDICT_DROP) {
 		finding.id = "firewall_drop";
-		finding.cause = phrase("%s drops RoCEv2, which is UDP to port %d.", walk->culprit,
-				       ROCE_PORT);
+		finding.cause = strfmt("%s drops RoCEv2, which is UDP to port %d.",
+				       walk->blocking_rule, ROCE_PORT);
 	} else {
 		finding.id = "firewall_nat";
-		finding.cause = phrase("%s rewrites RoCEv2's addresses, which breaks its ICRC.",
-				       walk->culprit);
+		finding.cause = strfmt("%s rewrites RoCEv2's addresses, which breaks its ICRC.",
+				       walk->blocking_rule);
 	}
 	finding_add(&finding);
 }
@@ -196,19 +198,19 @@ static void report_walk(const struct path *path, struct json_object *chain, cons
 static void check_chain(const struct path *path, struct packet *packet, struct json_object *chain)
 {
 	struct walk walk = { packet };
-	enum fate fate = walk_chain(&walk, chain);
+	enum verdict verdict = walk_chain(&walk, chain);
 
-	if (fate <= RETURNED && text_is(chain, "policy", "drop")) {
-		fate = DROPPED;
-		walk.culprit = phrase("The policy of chain %s", text_at(chain, "name"));
+	if (verdict <= VERDICT_RETURN && text_is(chain, "policy", "drop")) {
+		verdict = VERDICT_DROP;
+		walk.blocking_rule = strfmt("The policy of chain %s", text_at(chain, "name"));
 	}
 	/* Some versions of nft do not say which interface such a chain is on. */
-	if (fate >= DROPPED && strstr(packet->hook, "gress") && !value_at(chain, "dev")) {
+	if (verdict >= VERDICT_DROP && strstr(packet->hook, "gress") && !value_at(chain, "dev")) {
 		walk.may_pass = true;
-		walk.doubt = walk.culprit;
+		walk.unsure_rule = walk.blocking_rule;
 	}
-	if (fate >= DROPPED || walk.feared)
-		report_walk(path, chain, &walk, fate);
+	if (verdict >= VERDICT_DROP || walk.possible)
+		report_walk(path, chain, &walk, verdict);
 }
 
 static bool hooks_on(struct json_object *devices, struct rtnl_link *upper)
@@ -236,8 +238,8 @@ static bool table_sees(const struct path *path, struct json_object *table)
 		return path->bridge || text_is(table, "family", "netdev");
 	return (text_is(table, "family", "inet") ||
 		text_is(table, "family", ipv4 ? "ip" : "ip6")) &&
-	       (!path->bridge || setting_read(ipv4 ? "net/bridge/bridge-nf-call-iptables" :
-						     "net/bridge/bridge-nf-call-ip6tables"));
+	       (!path->bridge || sysctl_read(ipv4 ? "net/bridge/bridge-nf-call-iptables" :
+						    "net/bridge/bridge-nf-call-ip6tables"));
 }
 
 static struct packet packet_in(const struct path *path, struct json_object *table, bool to_ib)

@@ -101,7 +101,7 @@ static enum answer datum_is(const struct datum *datum, struct json_object *value
 	    item_at(value_at(value, "range"), 1, &high))
 		return answer_of(compare(datum, low) >= 0 && compare(datum, high) <= 0);
 	if (prefix)
-		text = phrase("%s/%s", text_at(prefix, "addr"), text_at(prefix, "len"));
+		text = strfmt("%s/%s", text_at(prefix, "addr"), text_at(prefix, "len"));
 	if (datum->address.family)
 		return ip_parse(text, &network) ? answer_of(ip_within(&datum->address, &network)) :
 						  ANSWER_UNKNOWN;

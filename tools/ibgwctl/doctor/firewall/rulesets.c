@@ -46,7 +46,7 @@ static void sort_in(struct json_object *tables, const char *kind, struct json_ob
 static void note_unread(const char *why)
 {
 	NOTE("not_checked", "firewall",
-	     phrase("Its rules could not be read: %s.", geteuid() ? "that needs root" : why));
+	     strfmt("Its rules could not be read: %s.", geteuid() ? "that needs root" : why));
 }
 
 static struct json_object *read_nftables(void)
@@ -58,7 +58,7 @@ static struct json_object *read_nftables(void)
 
 	listed = result.ok && parser ? json_tokener_parse_ex(parser, result.output, -1) : NULL;
 	if (!listed)
-		note_unread(result.ok ? "nft printed no JSON" : result.complaint);
+		note_unread(result.ok ? "nft printed no JSON" : result.error);
 	for_each_item(item, value_at(listed, "nftables"))
 		if (json_object_is_type(item, json_type_object))
 			json_object_object_foreachC(item, entry)
@@ -69,12 +69,12 @@ static struct json_object *read_nftables(void)
 
 static void read_iptables(struct json_object *tables, const char *program, bool wanted)
 {
-	struct program_result result = program_run(phrase("%s-save", program));
+	struct program_result result = program_run(strfmt("%s-save", program));
 
 	if (result.ok)
 		iptables_read(tables, program, result.output);
 	else if (wanted)
-		note_unread(result.complaint);
+		note_unread(result.error);
 }
 
 /* iptables names its chains in capitals. */

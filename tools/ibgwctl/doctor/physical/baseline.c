@@ -44,7 +44,7 @@ static void check_entry(const char *name, struct json_object *entry)
 {
 	static const struct {
 		const char *key;
-		bool (*is_sound)(struct json_object *value);
+		bool (*is_valid)(struct json_object *value);
 	} keys[] = {
 		{ "part", is_text }, { "serial", is_text }, { "fec", is_text },
 		{ "speed_mbps", is_number }, { "corrected_per_s", is_number },
@@ -54,9 +54,9 @@ static void check_entry(const char *name, struct json_object *entry)
 
 	for (size_t i = 0; keys[i].key; i++)
 		if (!json_object_object_get_ex(entry, keys[i].key, &value) ||
-		    (value && !keys[i].is_sound(value)))
+		    (value && !keys[i].is_valid(value)))
 			fail("the baseline %s is damaged: `%s` of %s is missing or wrong",
-			     exam.baseline, keys[i].key, shell_word(name));
+			     options.baseline, keys[i].key, shell_quote(name));
 }
 
 static struct json_object *parse_file(const char *path)
@@ -84,27 +84,28 @@ static struct json_object *parse_file(const char *path)
 
 void baseline_load(void)
 {
-	struct json_object *whole = exam.baseline ? parse_file(exam.baseline) : NULL;
+	struct json_object *whole = options.baseline ? parse_file(options.baseline) : NULL;
 	struct json_object *version = value_at(whole, VERSION_KEY);
 	struct json_object_iter entry;
 
-	if (!exam.baseline)
+	if (!options.baseline)
 		return;
 	if (!json_object_is_type(version, json_type_int) || json_object_get_int64(version) < 1)
-		fail("%s is not a baseline; `ibgwctl doctor save FILE` makes one", exam.baseline);
+		fail("%s is not a baseline; `ibgwctl doctor save FILE` makes one",
+		     options.baseline);
 	if (json_object_get_int64(version) > VERSION)
 		fail("the baseline %s has version %s, and this ibgwctl reads only up to %d",
-		     exam.baseline, json_object_get_string(version), VERSION);
+		     options.baseline, json_object_get_string(version), VERSION);
 	saved = value_at(whole, "interfaces");
 	if (!json_object_is_type(saved, json_type_object))
-		fail("the baseline %s is damaged: it has no `interfaces`", exam.baseline);
+		fail("the baseline %s is damaged: it has no `interfaces`", options.baseline);
 	json_object_object_foreachC(saved, entry)
 		check_entry(entry.key, entry.val);
 }
 
 static struct json_object *decimal(double value)
 {
-	return isnan(value) ? NULL : json_object_new_double_s(value, phrase("%.2f", value));
+	return isnan(value) ? NULL : json_object_new_double_s(value, strfmt("%.2f", value));
 }
 
 static struct json_object *lanes_of(const double *dbm)
@@ -117,20 +118,20 @@ static struct json_object *lanes_of(const double *dbm)
 	return lanes;
 }
 
-static struct json_object *entry_of(const struct wire *wire)
+static struct json_object *entry_of(const struct phy *phy)
 {
 	struct json_object *entry = json_object_new_object();
-	bool counted = value_at(wire->counters[1], "corrected");
+	bool counted = value_at(phy->counters[1], "corrected");
 
-	set_text(entry, "part", wire->optics.part);
-	set_text(entry, "serial", wire->optics.serial);
-	set_text(entry, "fec", wire->fec);
-	set_number(entry, "speed_mbps", wire_read_speed(wire));
+	set_text(entry, "part", phy->optics.part);
+	set_text(entry, "serial", phy->optics.serial);
+	set_text(entry, "fec", phy->fec);
+	set_number(entry, "speed_mbps", phy_read_speed(phy));
 	json_object_object_add(entry, "corrected_per_s",
-			       decimal(counted ? (double)rise_of(wire->counters, "corrected") /
-							 exam.interval : NAN));
-	json_object_object_add(entry, "rx_dbm", lanes_of(wire->optics.received));
-	json_object_object_add(entry, "tx_dbm", lanes_of(wire->optics.sent));
+			       decimal(counted ? (double)rise_of(phy->counters, "corrected") /
+							 options.interval : NAN));
+	json_object_object_add(entry, "rx_dbm", lanes_of(phy->optics.received));
+	json_object_object_add(entry, "tx_dbm", lanes_of(phy->optics.sent));
 	return entry;
 }
 
@@ -139,20 +140,20 @@ static struct json_object *present_entries(void)
 	if (present)
 		return present;
 	present = json_object_new_object();
-	for_each_wire(wire)
+	for_each_phy(phy)
 		json_object_object_add(
-			present, json_object_get_string(ibgw_text(link_name(wire->link), SIZE_MAX)),
-			entry_of(wire));
+			present, json_object_get_string(ibgw_text(link_name(phy->link), SIZE_MAX)),
+			entry_of(phy));
 	return present;
 }
 
 static void report_drift(const char *id, const char *name, const char *cause)
 {
-	const char *fix = phrase("ibgwctl doctor interval %g", exam.interval_asked);
+	const char *fix = strfmt("ibgwctl doctor interval %g", options.interval_asked);
 
-	for (const char *const *device = exam.devices; *device; device++)
-		fix = phrase("%s device %s", fix, shell_word(*device));
-	PROBLEM(id, name, cause, phrase("%s save %s", fix, shell_word(exam.baseline)),
+	for (const char *const *device = options.devices; *device; device++)
+		fix = strfmt("%s device %s", fix, shell_quote(*device));
+	PROBLEM(id, name, cause, strfmt("%s save %s", fix, shell_quote(options.baseline)),
 		.by_hand = "Check what was touched. Only if the change is meant, the command "
 			   "accepts it.");
 }
@@ -169,14 +170,14 @@ static void compare_lanes(const char *name, const char *what, struct json_object
 		item_at(now, lane, &new);
 		change = json_object_get_double(new) - json_object_get_double(old);
 		if (old && !new)
-			moved = joined(moved, ", ", phrase("channel %d has no reading", lane + 1));
-		else if (old && fabs(change) > exam.drift_db - DB_SLACK)
+			moved = joined(moved, ", ", strfmt("channel %d has no reading", lane + 1));
+		else if (old && fabs(change) > options.drift_db - DB_SLACK)
 			moved = joined(moved, ", ",
-				       phrase("channel %d by %+.2f dB to %.2f dBm", lane + 1,
+				       strfmt("channel %d by %+.2f dB to %.2f dBm", lane + 1,
 					      change, json_object_get_double(new)));
 	}
 	if (moved)
-		report_drift("power_drift", name, phrase("%s power has moved: %s.", what, moved));
+		report_drift("power_drift", name, strfmt("%s power has moved: %s.", what, moved));
 }
 
 static void compare_entries(const char *name, struct json_object *then, struct json_object *now)
@@ -186,7 +187,7 @@ static void compare_entries(const char *name, struct json_object *then, struct j
 
 	if (!text_is(now, "serial", text_at(then, "serial")) && value_at(now, "serial"))
 		NOTE("module_changed", name,
-		     phrase("The module was `%s %s`, and is now `%s %s`.", text_at(then, "part"),
+		     strfmt("The module was `%s %s`, and is now `%s %s`.", text_at(then, "part"),
 			    text_at(then, "serial"), text_at(now, "part"), text_at(now, "serial")));
 	compare_lanes(name, "Received", value_at(then, "rx_dbm"), value_at(now, "rx_dbm"));
 	if (json_object_array_length(value_at(now, "rx_dbm")))
@@ -194,16 +195,16 @@ static void compare_entries(const char *name, struct json_object *then, struct j
 			      value_at(now, "tx_dbm"));
 	if (number_at(now, "speed_mbps") < number_at(then, "speed_mbps"))
 		report_drift("link_drift", name,
-			     phrase("The speed was %s Mb/s, and is now %s.",
+			     strfmt("The speed was %s Mb/s, and is now %s.",
 				    text_at(then, "speed_mbps"), text_at(now, "speed_mbps")));
 	if (value_at(then, "fec") && !text_is(now, "fec", text_at(then, "fec")))
 		report_drift("link_drift", name,
-			     phrase("FEC was %s, and is now %s.", text_at(then, "fec"),
+			     strfmt("FEC was %s, and is now %s.", text_at(then, "fec"),
 				    value_at(now, "fec") ? text_at(now, "fec") : "unknown"));
 	if (value_at(then, "corrected_per_s") && new_rate >= LEAST_FEC_RATE &&
 	    new_rate >= FEC_FACTOR * old_rate)
 		report_drift("fec_drift", name,
-			     phrase("FEC corrected %.0f errors a second, and now %.0f.", old_rate,
+			     strfmt("FEC corrected %.0f errors a second, and now %.0f.", old_rate,
 				    new_rate));
 }
 
@@ -235,22 +236,22 @@ void baseline_save(void)
 	char *scratch;
 	int fd, code;
 
-	if (!exam.save)
+	if (!options.save)
 		return;
-	if (!lstat(exam.save, &existing) && !S_ISREG(existing.st_mode))
-		fail("cannot save the baseline as %s: that is not a regular file", exam.save);
+	if (!lstat(options.save, &existing) && !S_ISREG(existing.st_mode))
+		fail("cannot save the baseline as %s: that is not a regular file", options.save);
 	whole = json_object_new_object();
 	set_number(whole, VERSION_KEY, VERSION);
 	json_object_object_add(whole, "interfaces", present_entries());
-	scratch = (char *)phrase("%s.XXXXXX", exam.save);
+	scratch = (char *)strfmt("%s.XXXXXX", options.save);
 	fd = mkstemp(scratch);
 	if (fd >= 0 &&
 	    dprintf(fd, "%s\n", json_object_to_json_string_ext(whole, JSON_C_TO_STRING_PRETTY)) >
 		    0 &&
-	    !fchmod(fd, 0644) && !fsync(fd) && !close(fd) && !rename(scratch, exam.save))
+	    !fchmod(fd, 0644) && !fsync(fd) && !close(fd) && !rename(scratch, options.save))
 		return;
 	code = errno;
 	if (fd >= 0)
 		unlink(scratch);
-	fail("cannot save the baseline as %s: %s", exam.save, strerror(code));
+	fail("cannot save the baseline as %s: %s", options.save, strerror(code));
 }

@@ -84,10 +84,10 @@ static void drop_unused(struct optics *optics, const bool *unlit)
 		optics->low_warning = optics->high_warning = NAN;
 }
 
-void wire_read_optics(struct wire *wire)
+void phy_read_optics(struct phy *phy)
 {
-	struct program_result result = program_run("ethtool", "-m", link_name(wire->link));
-	struct optics *optics = &wire->optics;
+	struct program_result result = program_run("ethtool", "-m", link_name(phy->link));
+	struct optics *optics = &phy->optics;
 	bool unlit[MAX_LANES] = {};
 
 	optics->low_alarm = optics->low_warning = optics->high_warning = optics->high_alarm = NAN;
@@ -103,11 +103,11 @@ void wire_read_optics(struct wire *wire)
 	if (optics->lanes)
 		return;
 	if (result.ok)
-		wire->no_optics = "the module reports no light, as copper does not";
-	else if (strstr(result.complaint, "not permitted"))
-		wire->no_optics = "reading a module needs root";
+		phy->no_optics = "the module reports no light, as copper does not";
+	else if (strstr(result.error, "not permitted"))
+		phy->no_optics = "reading a module needs root";
 	else
-		wire->no_optics = result.complaint;
+		phy->no_optics = result.error;
 }
 
 /* ethtool prints an array with one object. */
@@ -133,30 +133,30 @@ static void add_lanes(struct json_object *counters, const char *key, struct json
 	add_counter(counters, key, value_at(statistic, "total"));
 	for (int lane = 0; lane < MAX_LANES && item_at(value_at(statistic, "lanes"), lane, &count);
 	     lane++)
-		add_counter(counters, phrase("%s/%d", key, lane), count);
+		add_counter(counters, strfmt("%s/%d", key, lane), count);
 }
 
 /* A NIC counts what it corrected in blocks, in bits or in both, and seldom both by lane. */
-static void read_fec(struct wire *wire, struct json_object *counters)
+static void read_fec(struct phy *phy, struct json_object *counters)
 {
 	struct json_object *shown = shown_by(
-		program_run("ethtool", "--json", "-I", "--show-fec", link_name(wire->link)));
+		program_run("ethtool", "--json", "-I", "--show-fec", link_name(phy->link)));
 	struct json_object *statistics = value_at(shown, "statistics"), *active;
 	struct json_object *blocks = value_at(statistics, "corrected_blocks");
 	struct json_object *bits = value_at(statistics, "corrected_bits");
 
 	item_at(value_at(shown, "active"), 0, &active);
-	wire->fec = json_object_get_string(active);
+	phy->fec = json_object_get_string(active);
 	add_lanes(counters, "corrected",
 		  !blocks || (value_at(bits, "lanes") && !value_at(blocks, "lanes")) ? bits :
 										       blocks);
 	add_lanes(counters, "uncorrectable", value_at(statistics, "uncorrectable_blocks"));
 }
 
-static void read_pauses(const struct wire *wire, struct json_object *counters)
+static void read_pauses(const struct phy *phy, struct json_object *counters)
 {
 	struct json_object *statistics = value_at(
-		shown_by(program_run("ethtool", "--json", "-I", "-a", link_name(wire->link))),
+		shown_by(program_run("ethtool", "--json", "-I", "-a", link_name(phy->link))),
 		"statistics");
 
 	add_counter(counters, "pauses", value_at(statistics, "rx_pause_frames"));
@@ -164,10 +164,10 @@ static void read_pauses(const struct wire *wire, struct json_object *counters)
 }
 
 /* PFC's frames are no 802.3x pauses, but both are control frames. */
-static void read_mac(const struct wire *wire, struct json_object *counters)
+static void read_mac(const struct phy *phy, struct json_object *counters)
 {
 	struct json_object *shown =
-		shown_by(program_run("ethtool", "--json", "-S", link_name(wire->link), "--groups",
+		shown_by(program_run("ethtool", "--json", "-S", link_name(phy->link), "--groups",
 				     "eth-mac", "eth-ctrl"));
 	struct json_object *control = value_at(shown, "eth-ctrl");
 
@@ -178,11 +178,11 @@ static void read_mac(const struct wire *wire, struct json_object *counters)
 }
 
 /* Older drivers have it only among the interface's own statistics. */
-static void read_link_crc(const struct wire *wire, struct json_object *counters)
+static void read_link_crc(const struct phy *phy, struct json_object *counters)
 {
 	struct rtnl_link *fresh;
 
-	if (rtnl_link_get_kernel(kernel_socket(NETLINK_ROUTE), rtnl_link_get_ifindex(wire->link),
+	if (rtnl_link_get_kernel(kernel_socket(NETLINK_ROUTE), rtnl_link_get_ifindex(phy->link),
 				 NULL, &fresh))
 		return;
 	set_number(counters, "link_crc", rtnl_link_get_stat(fresh, RTNL_LINK_RX_CRC_ERR));
@@ -190,27 +190,27 @@ static void read_link_crc(const struct wire *wire, struct json_object *counters)
 }
 
 /* The second time, it asks only for what the NIC had the first time. */
-void wire_read_counters(struct wire *wire, int sample)
+void phy_read_counters(struct phy *phy, int sample)
 {
-	struct json_object *first = wire->counters[0], *counters = json_object_new_object();
+	struct json_object *first = phy->counters[0], *counters = json_object_new_object();
 
-	wire->counters[sample] = counters;
-	if (exam.interval ? !first || wire->fec : exam.baseline || exam.save)
-		read_fec(wire, counters);
-	if (!exam.interval)
+	phy->counters[sample] = counters;
+	if (options.interval ? !first || phy->fec : options.baseline || options.save)
+		read_fec(phy, counters);
+	if (!options.interval)
 		return;
 	if (!first || value_at(first, "pauses"))
-		read_pauses(wire, counters);
+		read_pauses(phy, counters);
 	if (!first || value_at(first, "crc") || value_at(first, "control"))
-		read_mac(wire, counters);
-	read_link_crc(wire, counters);
+		read_mac(phy, counters);
+	read_link_crc(phy, counters);
 }
 
 /* In Mb/s, or zero. */
-uint64_t wire_read_speed(const struct wire *wire)
+uint64_t phy_read_speed(const struct phy *phy)
 {
 	const char *line =
-		strstr(program_run("ethtool", link_name(wire->link)).output, "\tSpeed: ");
+		strstr(program_run("ethtool", link_name(phy->link)).output, "\tSpeed: ");
 
 	return line ? strtoull(line + strlen("\tSpeed: "), NULL, 10) : 0;
 }

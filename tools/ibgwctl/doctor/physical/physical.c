@@ -12,13 +12,13 @@
 
 #define CLEAN "Clean and reseat both ends of the fibre; then replace it, and then the modules."
 
-struct wire *wires;
+struct phy *phys;
 
 /* Takes the physical interfaces below @upper. */
-void wires_add(struct rtnl_link *upper)
+void phys_add(struct rtnl_link *upper)
 {
 	for_each_link(link) {
-		struct wire **last = &wires;
+		struct phy **last = &phys;
 
 		if (!upper || !link_carries(link, upper) || link_has_lower(link))
 			continue;
@@ -28,30 +28,30 @@ void wires_add(struct rtnl_link *upper)
 			continue;
 		*last = zeroed(1, sizeof(**last));
 		(*last)->link = link;
-		wire_read_optics(*last);
+		phy_read_optics(*last);
 	}
 }
 
-void wires_sample(int sample)
+void phys_sample(int sample)
 {
-	for_each_wire(wire)
-		wire_read_counters(wire, sample);
+	for_each_phy(phy)
+		phy_read_counters(phy, sample);
 }
 
-/* A wire has one problem. What else is wrong with it follows from that, and is a note. */
+/* An interface has one problem. What else is wrong with it follows from that, and is a note. */
 struct verdict {
-	const struct wire *wire;
+	const struct phy *phy;
 	bool faulty;
 };
 
 static void blame(struct verdict *verdict, const char *id, const char *cause, const char *by_hand)
 {
-	struct rtnl_link *link = verdict->wire->link;
+	struct rtnl_link *link = verdict->phy->link;
 	struct finding finding = { id, link_name(link), cause, .note = verdict->faulty };
 
 	if (!verdict->faulty) {
-		finding.by_hand = phrase("%s The command blinks the port's light.", by_hand);
-		finding.fix = phrase("ethtool --identify %s 15", link_word(link));
+		finding.by_hand = strfmt("%s The command blinks the port's light.", by_hand);
+		finding.fix = strfmt("ethtool --identify %s 15", link_quoted(link));
 	}
 	finding_add(&finding);
 	verdict->faulty = true;
@@ -71,12 +71,12 @@ static const char *beyond(const struct optics *optics, int sign, double warning,
 			continue;
 		alarming |= sign * dbm > sign * alarm;
 		lanes = joined(lanes, ", ",
-			       dbm == DARK_DBM ? phrase("no light on channel %d", lane + 1) :
-						 phrase("%.2f dBm on channel %d", dbm, lane + 1));
+			       dbm == DARK_DBM ? strfmt("no light on channel %d", lane + 1) :
+						 strfmt("%.2f dBm on channel %d", dbm, lane + 1));
 	}
 	if (!lanes || (!alarming && isnan(warning)))
-		return lanes ? phrase("It receives %s.", lanes) : NULL;
-	return phrase("It receives %s, %s the module's %s limit of %.2f dBm.", lanes,
+		return lanes ? strfmt("It receives %s.", lanes) : NULL;
+	return strfmt("It receives %s, %s the module's %s limit of %.2f dBm.", lanes,
 		      sign > 0 ? "above" : "below", alarming ? "alarm" : "warning",
 		      alarming ? alarm : warning);
 }
@@ -95,7 +95,7 @@ static void check_spread(struct verdict *verdict, const double *received)
 	}
 	if (weakest >= 0 && received[strongest] - received[weakest] > LANE_SPREAD_DB - DB_SLACK)
 		blame(verdict, "lane_spread",
-		      phrase("Channel %d receives %.2f dB less than channel %d, as with dirt on "
+		      strfmt("Channel %d receives %.2f dB less than channel %d, as with dirt on "
 			     "one fibre.",
 			     weakest + 1, received[strongest] - received[weakest], strongest + 1),
 		      CLEAN);
@@ -103,7 +103,7 @@ static void check_spread(struct verdict *verdict, const double *received)
 
 static void check_light(struct verdict *verdict)
 {
-	const struct optics *optics = &verdict->wire->optics;
+	const struct optics *optics = &verdict->phy->optics;
 	const char *low = beyond(optics, -1, optics->low_warning, optics->low_alarm);
 	const char *high = beyond(optics, 1, optics->high_warning, optics->high_alarm);
 
@@ -117,34 +117,34 @@ static void check_light(struct verdict *verdict)
 
 static void check_uncorrectable(struct verdict *verdict)
 {
-	struct json_object *const *counters = verdict->wire->counters;
+	struct json_object *const *counters = verdict->phy->counters;
 	uint64_t total = rise_of(counters, "uncorrectable");
 	const char *lanes = NULL;
 
 	for (int lane = 0; total && lane < MAX_LANES; lane++) {
-		uint64_t count = rise_of(counters, phrase("uncorrectable/%d", lane));
+		uint64_t count = rise_of(counters, strfmt("uncorrectable/%d", lane));
 
 		if (count)
-			lanes = joined(lanes, ", ", phrase("%" PRIu64 " on lane %d", count, lane));
+			lanes = joined(lanes, ", ", strfmt("%" PRIu64 " on lane %d", count, lane));
 	}
 	if (total)
 		blame(verdict, "fec_uncorrectable",
-		      phrase("FEC could not correct %" PRIu64
+		      strfmt("FEC could not correct %" PRIu64
 			     " blocks in %.1f s%s, so frames are lost.",
-			     total, exam.interval, lanes ? phrase(" (%s)", lanes) : ""),
+			     total, options.interval, lanes ? strfmt(" (%s)", lanes) : ""),
 		      CLEAN);
 }
 
 /* Against the median, so that two bad lanes of four do not hide each other. */
 static void check_corrected(struct verdict *verdict)
 {
-	struct json_object *const *counters = verdict->wire->counters;
+	struct json_object *const *counters = verdict->phy->counters;
 	uint64_t counts[MAX_LANES];
 	const char *bad = NULL;
 	int lanes = 0;
 
-	for (; lanes < MAX_LANES && value_at(counters[1], phrase("corrected/%d", lanes)); lanes++)
-		counts[lanes] = rise_of(counters, phrase("corrected/%d", lanes));
+	for (; lanes < MAX_LANES && value_at(counters[1], strfmt("corrected/%d", lanes)); lanes++)
+		counts[lanes] = rise_of(counters, strfmt("corrected/%d", lanes));
 	for (int lane = 0; lane < lanes; lane++) {
 		int far_better = 0;
 
@@ -152,13 +152,13 @@ static void check_corrected(struct verdict *verdict)
 			far_better += counts[other] <= counts[lane] / LANE_FACTOR;
 		if (counts[lane] >= LEAST_CORRECTED && 2 * far_better >= lanes)
 			bad = joined(bad, ", ",
-				     phrase("%" PRIu64 " on lane %d", counts[lane], lane));
+				     strfmt("%" PRIu64 " on lane %d", counts[lane], lane));
 	}
 	if (bad)
 		blame(verdict, "fec_lane",
-		      phrase("In %.1f s FEC corrected %s: at least %d times the other lanes' "
+		      strfmt("In %.1f s FEC corrected %s: at least %d times the other lanes' "
 			     "errors.",
-			     exam.interval, bad, LANE_FACTOR),
+			     options.interval, bad, LANE_FACTOR),
 		      CLEAN);
 }
 
@@ -169,58 +169,59 @@ static uint64_t larger(uint64_t a, uint64_t b)
 
 static void check_crc(struct verdict *verdict)
 {
-	const struct wire *wire = verdict->wire;
+	const struct phy *phy = verdict->phy;
 	uint64_t errors =
-		larger(rise_of(wire->counters, "crc"), rise_of(wire->counters, "link_crc"));
+		larger(rise_of(phy->counters, "crc"), rise_of(phy->counters, "link_crc"));
 	uint64_t pauses =
-		larger(larger(rise_of(wire->counters, "pauses"), uplink_pauses(wire->link)),
-		       rise_of(wire->counters, "control"));
+		larger(larger(rise_of(phy->counters, "pauses"), uplink_pauses(phy->link)),
+		       rise_of(phy->counters, "control"));
 
 	if (errors && pauses)
 		blame(verdict, "crc_with_pauses",
-		      phrase("%" PRIu64 " CRC errors came with %" PRIu64
+		      strfmt("%" PRIu64 " CRC errors came with %" PRIu64
 			     " pauses in %.1f s. What looks "
 			     "like congestion is a bad link.",
-			     errors, pauses, exam.interval),
+			     errors, pauses, options.interval),
 		      CLEAN);
 	else if (errors)
 		blame(verdict, "crc_errors",
-		      phrase("%" PRIu64 " frames had CRC errors in %.1f s.", errors, exam.interval),
+		      strfmt("%" PRIu64 " frames had CRC errors in %.1f s.", errors,
+			     options.interval),
 		      CLEAN);
 }
 
-static void note_gaps(const struct wire *wire)
+static void note_gaps(const struct phy *phy)
 {
-	struct json_object *counters = wire->counters[0];
+	struct json_object *counters = phy->counters[0];
 	const char *gaps = NULL;
 
-	if (wire->no_optics)
-		gaps = phrase("optics data (%s)", wire->no_optics);
-	else if (isnan(wire->optics.low_alarm) && isnan(wire->optics.low_warning))
+	if (phy->no_optics)
+		gaps = strfmt("optics data (%s)", phy->no_optics);
+	else if (isnan(phy->optics.low_alarm) && isnan(phy->optics.low_warning))
 		gaps = "limits for received power";
-	if (exam.interval && !value_at(counters, "corrected") &&
+	if (options.interval && !value_at(counters, "corrected") &&
 	    !value_at(counters, "uncorrectable"))
 		gaps = joined(gaps, ", no ", "FEC counters");
-	else if (exam.interval && !value_at(counters, "corrected/0") && wire->optics.lanes != 1)
+	else if (options.interval && !value_at(counters, "corrected/0") && phy->optics.lanes != 1)
 		gaps = joined(gaps, ", no ", "FEC counters by lane");
-	if (exam.interval && !value_at(counters, "crc"))
+	if (options.interval && !value_at(counters, "crc"))
 		gaps = joined(gaps, ", no ", "MAC counters");
-	if (exam.interval && !value_at(counters, "pauses") && !value_at(counters, "control"))
+	if (options.interval && !value_at(counters, "pauses") && !value_at(counters, "control"))
 		gaps = joined(gaps, ", no ", "pause counters");
 	if (gaps)
-		NOTE("no_physical_data", link_name(wire->link),
-		     phrase("ethtool gives no %s.", gaps));
+		NOTE("no_physical_data", link_name(phy->link),
+		     strfmt("ethtool gives no %s.", gaps));
 }
 
-void check_wires(void)
+void check_physical(void)
 {
-	for_each_wire(wire) {
-		struct verdict verdict = { wire };
+	for_each_phy(phy) {
+		struct verdict verdict = { phy };
 
 		check_light(&verdict);
 		check_uncorrectable(&verdict);
 		check_corrected(&verdict);
 		check_crc(&verdict);
-		note_gaps(wire);
+		note_gaps(phy);
 	}
 }

@@ -24,8 +24,8 @@ struct optics {
  * The counters are "crc", "pauses", "control", and FEC's "corrected" and "uncorrectable". The last
  * two also have "/N" after them for each lane.
  */
-struct wire {
-	struct wire *next;
+struct phy {
+	struct phy *next;
 	struct rtnl_link *link;
 	struct optics optics;
 	const char *no_optics;	/* why not */
@@ -33,18 +33,18 @@ struct wire {
 	struct json_object *counters[2];
 };
 
-#define for_each_wire(each) for (struct wire *(each) = wires; (each); (each) = (each)->next)
+#define for_each_phy(each) for (struct phy *(each) = phys; (each); (each) = (each)->next)
 
 /* ethtool.c */
-void wire_read_optics(struct wire *wire);
-void wire_read_counters(struct wire *wire, int sample);
-uint64_t wire_read_speed(const struct wire *wire);
+void phy_read_optics(struct phy *phy);
+void phy_read_counters(struct phy *phy, int sample);
+uint64_t phy_read_speed(const struct phy *phy);
 
 /* physical.c */
-extern struct wire *wires;
-void wires_add(struct rtnl_link *link);
-void wires_sample(int sample);
-void check_wires(void);
+extern struct phy *phys;
+void phys_add(struct rtnl_link *link);
+void phys_sample(int sample);
+void check_physical(void);
 
 /* baseline.c */
 void baseline_load(void);

@@ -80,7 +80,7 @@ void gateways_load(void)
 		gateway = zeroed(1, sizeof(*gateway));
 		gateway->link = link;
 		gateway->name = link_name(link);
-		gateway->word = link_word(link);
+		gateway->quoted = link_quoted(link);
 		gateway->prefixes = rows_of(gateway, "prefix");
 		gateway->hosts = rows_of(gateway, "host");
 		gateway->priorities = rows_of(gateway, "priority");

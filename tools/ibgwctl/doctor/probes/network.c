@@ -38,9 +38,9 @@ const char *link_name(struct rtnl_link *link)
 	return link ? rtnl_link_get_name(link) : NULL;
 }
 
-const char *link_word(struct rtnl_link *link)
+const char *link_quoted(struct rtnl_link *link)
 {
-	return shell_word(rtnl_link_get_name(link));
+	return shell_quote(rtnl_link_get_name(link));
 }
 
 bool link_is(struct rtnl_link *link, const char *kind)
@@ -92,35 +92,35 @@ static struct ip_prefix address_in(const struct nlattr *attr)
 	return (struct ip_prefix){};
 }
 
-static void read_way(struct nlmsghdr *message, void *context)
+static void read_route(struct nlmsghdr *message, void *context)
 {
 	struct nlattr *attrs[RTA_MAX + 1], *metrics;
-	struct way *way = context;
+	struct route *route = context;
 
 	if (nlmsg_parse(message, sizeof(struct rtmsg), attrs, RTA_MAX, NULL))
 		return;
-	way->local = ((struct rtmsg *)nlmsg_data(message))->rtm_type != RTN_UNICAST;
-	way->link = link_at(attribute_number(attrs[RTA_OIF]));
-	way->router = address_in(attrs[RTA_GATEWAY]);
-	way->source = address_in(attrs[RTA_PREFSRC]);
+	route->local = ((struct rtmsg *)nlmsg_data(message))->rtm_type != RTN_UNICAST;
+	route->link = link_at(attribute_number(attrs[RTA_OIF]));
+	route->router = address_in(attrs[RTA_GATEWAY]);
+	route->source = address_in(attrs[RTA_PREFSRC]);
 	metrics = attrs[RTA_METRICS];
 	if (metrics)
-		way->mtu =
+		route->mtu =
 			attribute_number(nla_find(nla_data(metrics), nla_len(metrics), RTAX_MTU));
-	if (!way->mtu && way->link)
-		way->mtu = rtnl_link_get_mtu(way->link);
+	if (!route->mtu && route->link)
+		route->mtu = rtnl_link_get_mtu(route->link);
 }
 
 /* Linux itself answers, for a RoCEv2 packet, so that its rules, VRFs and filters all count. */
-static struct way look_up(const struct ip_prefix *from, const struct ip_prefix *to, int attribute,
-			  struct rtnl_link *link)
+static struct route look_up(const struct ip_prefix *from, const struct ip_prefix *to, int attribute,
+			    struct rtnl_link *link)
 {
 	size_t len = to->family == AF_INET ? sizeof(struct in_addr) : sizeof(struct in6_addr);
 	struct rtmsg header = { to->family, len * 8, from ? len * 8 : 0 };
 	struct nl_msg *request = nlmsg_alloc_simple(RTM_GETROUTE, 0);
 	uint16_t port = htons(ROCE_PORT);
 	uint8_t protocol = IPPROTO_UDP;
-	struct way way = {};
+	struct route route = {};
 
 	if (!request || nlmsg_append(request, &header, sizeof(header), NLMSG_ALIGNTO))
 		fail("out of memory");
@@ -131,20 +131,20 @@ static struct way look_up(const struct ip_prefix *from, const struct ip_prefix *
 		request_put(request, RTA_SRC, from->bytes, len);
 	if (link)
 		request_put_u32(request, attribute, rtnl_link_get_ifindex(link));
-	way.error = kernel_ask(NETLINK_ROUTE, request, read_way, &way);
-	if (!way.error && !way.link)
-		way.error = ENETUNREACH;
-	return way;
+	route.error = kernel_request(NETLINK_ROUTE, request, read_route, &route);
+	if (!route.error && !route.link)
+		route.error = ENETUNREACH;
+	return route;
 }
 
-struct way way_to(const struct ip_prefix *to, struct rtnl_link *vrf)
+struct route route_to(const struct ip_prefix *to, struct rtnl_link *vrf)
 {
 	return look_up(NULL, to, RTA_OIF, vrf);
 }
 
 /* For a packet that arrives on @in. */
-struct way way_through(const struct ip_prefix *from, const struct ip_prefix *to,
-		       struct rtnl_link *in)
+struct route route_through(const struct ip_prefix *from, const struct ip_prefix *to,
+			   struct rtnl_link *in)
 {
 	return look_up(from, to, RTA_IIF, in);
 }
@@ -171,15 +171,15 @@ bool neighbour_is_missing(struct rtnl_link *link, const struct ip_prefix *addres
 }
 
 /* @path is below /proc/sys. Zero if there is no such setting. */
-long setting_read(const char *path)
+long sysctl_read(const char *path)
 {
-	return strtol(first_line_of(phrase("/proc/sys/%s", path)), NULL, 10);
+	return strtol(first_line_of(strfmt("/proc/sys/%s", path)), NULL, 10);
 }
 
 /* sysctl gives some characters of an interface's name a meaning, even in quotes. */
-const char *setting_fix(const char *path, int value)
+const char *sysctl_fix(const char *path, int value)
 {
-	if (same_text(shell_word(path), path))
-		return phrase("sysctl -w %s=%d", path, value);
-	return phrase("echo %d > %s", value, shell_word(phrase("/proc/sys/%s", path)));
+	if (same_text(shell_quote(path), path))
+		return strfmt("sysctl -w %s=%d", path, value);
+	return strfmt("echo %d > %s", value, shell_quote(strfmt("/proc/sys/%s", path)));
 }

@@ -30,13 +30,13 @@ struct ip_prefix target_of(struct json_object *row)
 }
 
 /* An address in @prefix that is not this machine's. */
-static struct ip_prefix somebody_in(const struct ip_prefix *prefix, struct rtnl_link *vrf)
+static struct ip_prefix remote_address_in(const struct ip_prefix *prefix, struct rtnl_link *vrf)
 {
 	struct ip_prefix first = ip_from(prefix->family, ip_network(*prefix).bytes), next = first;
 
 	for (int i = 0; i < CANDIDATES; i++) {
 		next.bytes[next.length / 8 - 1]++;
-		if (ip_within(&next, prefix) && !way_to(&next, vrf).local)
+		if (ip_within(&next, prefix) && !route_to(&next, vrf).local)
 			return next;
 	}
 	return first;
@@ -46,16 +46,16 @@ static struct ip_prefix known_host(const struct path *path)
 {
 	struct ip_prefix address;
 
-	if (!path->bridge && path->own.family && ip_within(&exam.address, &path->own) &&
-	    !way_to(&exam.address, path->vrf).local)
-		return exam.address;
+	if (!path->bridge && path->own.family && ip_within(&options.address, &path->own) &&
+	    !route_to(&options.address, path->vrf).local)
+		return options.address;
 	for_each_item(host, path->gateway->hosts)
 		for_each_item(text, value_at(host, "addresses"))
 			if (number_at(host, "vlan") == path->vlan &&
 			    ip_parse(json_object_get_string(text), &address) &&
 			    ip_within(&address, path->bridge ? &path->target : &path->own))
 				return address;
-	return path->own.family ? somebody_in(&path->own, path->vrf) : (struct ip_prefix){};
+	return path->own.family ? remote_address_in(&path->own, path->vrf) : (struct ip_prefix){};
 }
 
 /* A neighbour sends from its own link, wherever the route to it may lead. */
@@ -74,17 +74,17 @@ static void trace(struct path *path)
 {
 	path->bridge = link_master(path->inside, "bridge");
 	path->vrf = link_master(path->bridge ?: path->inside, "vrf");
-	path->peer = ip_within(&exam.address, &path->target) ?
-			     exam.address :
-			     somebody_in(&path->target, path->vrf);
+	path->peer = ip_within(&options.address, &path->target) ?
+			     options.address :
+			     remote_address_in(&path->target, path->vrf);
 	path->own = link_address(subnet_link(path->gateway, path->bridge ?: path->inside),
 				 path->target.family, NULL);
 	path->host = known_host(path);
-	path->way = way_to(&path->peer, path->vrf);
+	path->route = route_to(&path->peer, path->vrf);
 	if (path->bridge)
 		path->outside = path->bridge;
-	else if (!path->way.error && !path->way.local && path->way.link != path->inside)
-		path->outside = path->way.link;
+	else if (!path->route.error && !path->route.local && path->route.link != path->inside)
+		path->outside = path->route.link;
 	path->arrival = path->bridge ?: arrival_of(path);
 }
 
@@ -98,9 +98,9 @@ struct path *path_add(struct gateway *gateway, struct json_object *row)
 	path->target = target_of(row);
 	path->vlan = number_at(row, "vlan");
 	path->mtu = number_at(row, "mtu");
-	path->name = phrase("%s %s %s%s", gateway->name, path->is_prefix ? "prefix" : "peer",
+	path->name = strfmt("%s %s %s%s", gateway->name, path->is_prefix ? "prefix" : "peer",
 			    ip_text(&path->target),
-			    path->vlan ? phrase(" vlan %u", path->vlan) : "");
+			    path->vlan ? strfmt(" vlan %u", path->vlan) : "");
 	path->inside = inside_of(gateway, path->vlan);
 	if (path->inside)
 		trace(path);
@@ -122,14 +122,14 @@ void paths_add_all(struct gateway *gateway)
 
 static const char *option(struct json_object *row, const char *key)
 {
-	return number_at(row, key) ? phrase(" %s %" PRIu64, key, number_at(row, key)) : "";
+	return number_at(row, key) ? strfmt(" %s %" PRIu64, key, number_at(row, key)) : "";
 }
 
 static const char *peer_command(const struct path *path, const char *verb)
 {
-	return phrase("ibgwctl peer %s %s %s%s%s", verb, path->gateway->word,
+	return strfmt("ibgwctl peer %s %s %s%s%s", verb, path->gateway->quoted,
 		      text_at(path->row, "address"),
-		      path->is_prefix ? phrase("/%d", path->target.length) : "",
+		      path->is_prefix ? strfmt("/%d", path->target.length) : "",
 		      option(path->row, "vlan"));
 }
 
@@ -141,7 +141,7 @@ const char *path_delete_fix(const struct path *path)
 /* For one address of a prefix. */
 const char *path_add_fix(const struct path *path)
 {
-	return phrase("ibgwctl peer add %s %s%s%s%s", path->gateway->word, ip_text(&path->peer),
+	return strfmt("ibgwctl peer add %s %s%s%s%s", path->gateway->quoted, ip_text(&path->peer),
 		      option(path->row, "vlan"), option(path->row, "share"),
 		      option(path->row, "mtu"));
 }
@@ -149,7 +149,7 @@ const char *path_add_fix(const struct path *path)
 /* The same peer or prefix anew, with @mtu, or following its route if that is zero. */
 const char *path_renew_fix(const struct path *path, unsigned int mtu)
 {
-	return phrase("%s && %s%s%s%s%s", path_delete_fix(path), peer_command(path, "add"),
+	return strfmt("%s && %s%s%s%s%s", path_delete_fix(path), peer_command(path, "add"),
 		      option(path->row, "max"), option(path->row, "age"),
-		      option(path->row, "share"), mtu ? phrase(" mtu %u", mtu) : "");
+		      option(path->row, "share"), mtu ? strfmt(" mtu %u", mtu) : "");
 }

@@ -11,7 +11,7 @@
 struct program_result {
 	bool ok, missing;
 	char *output;
-	const char *complaint;	/* the first line of its errors */
+	const char *error;	/* the first line of its errors */
 };
 
 #define program_run(...) program_run_argv((const char *const[]){ __VA_ARGS__, NULL })
@@ -20,10 +20,10 @@ double seconds_now(void);
 const char *first_line_of(const char *path);
 bool module_present(const char *name);
 struct nl_sock *kernel_socket(int protocol);
-int kernel_ask(int protocol, struct nl_msg *request, message_handler *handler, void *context);
+int kernel_request(int protocol, struct nl_msg *request, message_handler *handler, void *context);
 
 /* network.c */
-struct way {
+struct route {
 	int error;
 	bool local;
 	struct rtnl_link *link;
@@ -38,21 +38,21 @@ void network_load(void);
 struct rtnl_link *link_after(struct rtnl_link *link);
 struct rtnl_link *link_at(uint64_t index);
 const char *link_name(struct rtnl_link *link);
-const char *link_word(struct rtnl_link *link);
+const char *link_quoted(struct rtnl_link *link);
 bool link_is(struct rtnl_link *link, const char *kind);
 struct rtnl_link *link_master(struct rtnl_link *link, const char *kind);
 struct ip_prefix ip_of(struct nl_addr *address);
 struct ip_prefix link_address(struct rtnl_link *link, int family, const struct ip_prefix *near);
-struct way way_to(const struct ip_prefix *to, struct rtnl_link *vrf);
-struct way way_through(const struct ip_prefix *from, const struct ip_prefix *to,
-		       struct rtnl_link *in);
+struct route route_to(const struct ip_prefix *to, struct rtnl_link *vrf);
+struct route route_through(const struct ip_prefix *from, const struct ip_prefix *to,
+			   struct rtnl_link *in);
 bool neighbour_is_missing(struct rtnl_link *link, const struct ip_prefix *address);
-long setting_read(const char *path);
-const char *setting_fix(const char *path, int value);
+long sysctl_read(const char *path);
+const char *sysctl_fix(const char *path, int value);
 
 /* topology.c */
-struct rtnl_link *parent_of(struct rtnl_link *link);
-bool is_port_of(struct rtnl_link *port, struct rtnl_link *master);
+struct rtnl_link *link_parent(struct rtnl_link *link);
+bool link_is_port_of(struct rtnl_link *port, struct rtnl_link *master);
 bool link_carries(struct rtnl_link *lower, struct rtnl_link *upper);
 bool link_has_lower(struct rtnl_link *link);
 struct rtnl_link *bridge_only_port(struct rtnl_link *bridge);
@@ -82,7 +82,7 @@ void hcas_sample(int sample);
 struct gateway {
 	struct gateway *next;
 	struct rtnl_link *link;
-	const char *name, *word;
+	const char *name, *quoted;
 	struct json_object *row, *partitions, *prefixes, *hosts, *priorities, *congestion;
 	struct json_object *ports[2], *peers[2], *uplinks[2], *stats[2], *drops[2], *counters[2];
 	struct json_object *relay;
@@ -101,22 +101,22 @@ uint64_t priority_rise(const struct gateway *gateway, size_t priority, const cha
 uint64_t uplink_pauses(struct rtnl_link *link);
 
 /* relay.c */
-struct rtnl_link *ipoib_of(const struct gateway *gateway);
+struct rtnl_link *relay_ipoib(const struct gateway *gateway);
 bool relay_uses(const struct hca_port *port);
 struct rtnl_link *subnet_link(const struct gateway *gateway, struct rtnl_link *inside);
 
-/* paths.c: the way between the subnet and one peer, or one prefix. */
+/* paths.c: what lies between the subnet and one peer, or one prefix. */
 struct path {
 	struct path *next;
 	struct gateway *gateway;
 	struct json_object *row;
 	const char *name;
 	unsigned int vlan, mtu;
-	bool is_prefix, sound;
+	bool is_prefix, ok;
 	struct ip_prefix target, peer;	/* as configured, and an address in that */
 	struct ip_prefix own, host;	/* the gateway's address in the subnet, and another's */
 	struct rtnl_link *inside, *bridge, *vrf, *outside, *arrival;
-	struct way way;
+	struct route route;
 	struct json_object *facts;
 };
 

@@ -18,12 +18,12 @@ struct hca_port *hca_ports;
 /* SYSFS_PATH is rdma-core's variable, for a /sys that is mounted elsewhere. */
 const char *sysfs_path(const char *path)
 {
-	return phrase("%s/%s", getenv("SYSFS_PATH") ?: "/sys", path);
+	return strfmt("%s/%s", getenv("SYSFS_PATH") ?: "/sys", path);
 }
 
 const char *hca_text(const struct hca_port *port, const char *file)
 {
-	return first_line_of(phrase("%s/%s", port->directory, file));
+	return first_line_of(strfmt("%s/%s", port->directory, file));
 }
 
 unsigned long hca_number(const struct hca_port *port, const char *file)
@@ -43,7 +43,7 @@ static void ask(int command, struct hca_port *port, message_handler *handler)
 		request_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, port->index);
 		request_put_u32(request, RDMA_NLDEV_ATTR_PORT_INDEX, port->number);
 	}
-	kernel_ask(NETLINK_RDMA, request, handler, port);
+	kernel_request(NETLINK_RDMA, request, handler, port);
 }
 
 static void read_index(struct nlmsghdr *message, void *unused)
@@ -70,14 +70,14 @@ static struct hca_port *read_port(const char *directory)
 	char parent[256] = "";
 	struct ip_prefix gid;
 
-	port->directory = phrase("%s", directory);
-	port->device = phrase("%.*s", (int)strcspn(device, "/"), device);
+	port->directory = strfmt("%s", directory);
+	port->device = strfmt("%.*s", (int)strcspn(device, "/"), device);
 	port->number = strtoul(strrchr(directory, '/') + 1, NULL, 10);
-	port->name = phrase("%s/%u", port->device, port->number);
+	port->name = strfmt("%s/%u", port->device, port->number);
 	port->index = UINT32_MAX;
 	port->infiniband = same_text(hca_text(port, "link_layer"), "InfiniBand");
 	port->software =
-		readlink(phrase("%s/../../device", directory), parent, sizeof(parent) - 1) > 0 &&
+		readlink(strfmt("%s/../../device", directory), parent, sizeof(parent) - 1) > 0 &&
 		same_text(basename(parent), IBGW_FAMILY_NAME);
 	if (ip_parse(hca_text(port, "gids/0"), &gid))
 		memcpy(&port->guid, gid.bytes + sizeof(port->guid), sizeof(port->guid));
@@ -143,7 +143,7 @@ static void read_counters(struct nlmsghdr *message, void *context)
 
 		if (name)
 			set_number(port->counters[1] ?: port->counters[0],
-				   phrase("%.*s", nla_len(name), nla_get_string(name)),
+				   strfmt("%.*s", nla_len(name), nla_get_string(name)),
 				   attribute_number(value));
 	}
 }
@@ -168,6 +168,6 @@ void hcas_sample(int sample)
 			ask(RDMA_NLDEV_CMD_STAT_GET, port, read_counters);
 		for (const char *const *name = standard; *name && !port->software; name++)
 			set_number(port->counters[sample], *name,
-				   hca_number(port, phrase("counters/%s", *name)));
+				   hca_number(port, strfmt("counters/%s", *name)));
 	}
 }

@@ -17,7 +17,7 @@ bool relay_uses(const struct hca_port *port)
 }
 
 /* A port's own interface comes before its children. */
-struct rtnl_link *ipoib_of(const struct gateway *gateway)
+struct rtnl_link *relay_ipoib(const struct gateway *gateway)
 {
 	struct rtnl_link *first = NULL;
 
@@ -33,5 +33,5 @@ struct rtnl_link *ipoib_of(const struct gateway *gateway)
 /* The interface that has this machine's address in the IPoIB subnet. */
 struct rtnl_link *subnet_link(const struct gateway *gateway, struct rtnl_link *inside)
 {
-	return gateway->relay ? ipoib_of(gateway) : inside;
+	return gateway->relay ? relay_ipoib(gateway) : inside;
 }

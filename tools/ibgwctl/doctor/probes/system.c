@@ -18,14 +18,15 @@
 #define MAX_OUTPUT	(64 << 20)
 #define STATUS_MISSING	127
 
-struct question {
+struct transaction {
 	message_handler *handler;
 	void *context;
 	int error;
 };
 
 /* An ordinary user's PATH lacks the administrator's programs, which work for anyone who looks. */
-__attribute__((__noreturn__)) static void become(const char *const *argv, int output, int errors)
+__attribute__((__noreturn__)) static void exec_child(const char *const *argv, int output,
+						     int errors)
 {
 	const struct rlimit size = { MAX_OUTPUT, MAX_OUTPUT };
 
@@ -56,7 +57,7 @@ struct program_result program_run_argv(const char *const *argv)
 	int output = memfd_create("output", MFD_CLOEXEC),
 	    errors = memfd_create("errors", MFD_CLOEXEC);
 	struct program_result result = {};
-	char *complaint;
+	char *error;
 	pid_t child;
 	int status;
 
@@ -64,19 +65,19 @@ struct program_result program_run_argv(const char *const *argv)
 	signal(SIGCHLD, SIG_DFL);
 	child = output < 0 || errors < 0 ? -1 : fork();
 	if (!child)
-		become(argv, output, errors);
+		exec_child(argv, output, errors);
 	if (child < 0 || waitpid(child, &status, 0) < 0)
 		fail("cannot run %s: %s", argv[0], strerror(errno));
 	result.ok = !status;
 	result.missing = WIFEXITED(status) && WEXITSTATUS(status) == STATUS_MISSING;
 	result.output = contents_of(output);
-	complaint = contents_of(errors);
-	*strchrnul(complaint, '\n') = '\0';
-	result.complaint = complaint;
+	error = contents_of(errors);
+	*strchrnul(error, '\n') = '\0';
+	result.error = error;
 	if (result.missing)
-		result.complaint = phrase("%s is not installed", argv[0]);
+		result.error = strfmt("%s is not installed", argv[0]);
 	else if (WIFSIGNALED(status))
-		result.complaint = phrase("%s did not finish", argv[0]);
+		result.error = strfmt("%s did not finish", argv[0]);
 	return result;
 }
 
@@ -99,22 +100,22 @@ const char *first_line_of(const char *path)
 	if (!fgets(line, sizeof(line), file))
 		*line = '\0';
 	fclose(file);
-	return phrase("%.*s", (int)strcspn(line, "\n"), line);
+	return strfmt("%.*s", (int)strcspn(line, "\n"), line);
 }
 
 /* Asking a module that is not there would load it. */
 bool module_present(const char *name)
 {
-	const char *wanted = phrase("/%s.ko", name);
+	const char *wanted = strfmt("/%s.ko", name);
 	struct utsname system;
 	bool found = false;
 	char line[256];
 	FILE *built_in;
 
-	if (!access(phrase("/sys/module/%s", name), F_OK))
+	if (!access(strfmt("/sys/module/%s", name), F_OK))
 		return true;
 	uname(&system);
-	built_in = fopen(phrase("/lib/modules/%s/modules.builtin", system.release), "re");
+	built_in = fopen(strfmt("/lib/modules/%s/modules.builtin", system.release), "re");
 	if (!built_in)
 		return false;
 	while (!found && fgets(line, sizeof(line), built_in))
@@ -142,32 +143,32 @@ struct nl_sock *kernel_socket(int protocol)
 
 static int take_reply(struct nl_msg *message, void *context)
 {
-	const struct question *question = context;
+	const struct transaction *transaction = context;
 
-	question->handler(nlmsg_hdr(message), question->context);
+	transaction->handler(nlmsg_hdr(message), transaction->context);
 	return NL_OK;
 }
 
-static int take_refusal(struct sockaddr_nl *sender, struct nlmsgerr *refusal, void *context)
+static int take_error(struct sockaddr_nl *sender, struct nlmsgerr *refusal, void *context)
 {
-	((struct question *)context)->error = -refusal->error;
+	((struct transaction *)context)->error = -refusal->error;
 	return NL_STOP;
 }
 
 /* Frees @request. Returns the kernel's own errno, which libnl would blur. */
-int kernel_ask(int protocol, struct nl_msg *request, message_handler *handler, void *context)
+int kernel_request(int protocol, struct nl_msg *request, message_handler *handler, void *context)
 {
-	struct question question = { handler, context };
+	struct transaction transaction = { handler, context };
 	struct nl_sock *socket = kernel_socket(protocol);
 	struct nl_cb *callbacks = nl_cb_alloc(NL_CB_DEFAULT);
 	bool failed = !socket || !callbacks;
 
 	if (!failed) {
-		nl_cb_set(callbacks, NL_CB_VALID, NL_CB_CUSTOM, take_reply, &question);
-		nl_cb_err(callbacks, NL_CB_CUSTOM, take_refusal, &question);
+		nl_cb_set(callbacks, NL_CB_VALID, NL_CB_CUSTOM, take_reply, &transaction);
+		nl_cb_err(callbacks, NL_CB_CUSTOM, take_error, &transaction);
 		failed = nl_send_auto(socket, request) < 0 || nl_recvmsgs(socket, callbacks) < 0;
 	}
 	nl_cb_put(callbacks);
 	nlmsg_free(request);
-	return question.error ?: failed ? EIO : 0;
+	return transaction.error ?: failed ? EIO : 0;
 }

@@ -8,7 +8,7 @@
 #define MAX_NESTING 8
 
 /* The next interface that a frame meets on its way down, if there is only one. */
-struct rtnl_link *parent_of(struct rtnl_link *link)
+struct rtnl_link *link_parent(struct rtnl_link *link)
 {
 	int32_t namespace;
 
@@ -18,11 +18,11 @@ struct rtnl_link *parent_of(struct rtnl_link *link)
 	return link_at(rtnl_link_get_link(link));
 }
 
-bool is_port_of(struct rtnl_link *port, struct rtnl_link *master)
+bool link_is_port_of(struct rtnl_link *port, struct rtnl_link *master)
 {
 	return rtnl_link_get_master(port) == rtnl_link_get_ifindex(master) &&
 	       !link_is(master, "vrf") && !link_is_gateway(port) &&
-	       !link_is_gateway(parent_of(port));
+	       !link_is_gateway(link_parent(port));
 }
 
 /* Whether @lower is @upper, or lies below it on the Ethernet side. */
@@ -31,9 +31,9 @@ bool link_carries(struct rtnl_link *lower, struct rtnl_link *upper)
 {
 	struct rtnl_link *master = link_at(rtnl_link_get_master(lower));
 
-	for (int depth = 0; upper && depth < MAX_NESTING; depth++, upper = parent_of(upper))
+	for (int depth = 0; upper && depth < MAX_NESTING; depth++, upper = link_parent(upper))
 		if (lower == upper ||
-		    (master && is_port_of(lower, master) && link_carries(master, upper)))
+		    (master && link_is_port_of(lower, master) && link_carries(master, upper)))
 			return true;
 	return false;
 }
@@ -44,9 +44,9 @@ struct rtnl_link *bridge_only_port(struct rtnl_link *bridge)
 	struct rtnl_link *found = NULL;
 
 	for_each_link(link) {
-		if (found && is_port_of(link, bridge))
+		if (found && link_is_port_of(link, bridge))
 			return NULL;
-		if (is_port_of(link, bridge))
+		if (link_is_port_of(link, bridge))
 			found = link;
 	}
 	return found;

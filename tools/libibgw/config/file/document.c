@@ -26,11 +26,11 @@ static int explain(const struct config *config, const yaml_parser_t *parser, con
 	if (parser->error == YAML_MEMORY_ERROR)
 		return ibgw_fail(config->client, ENOMEM, "out of memory");
 	if (parser->error == YAML_READER_ERROR)
-		return config_fault(config,
-				    line_at(text, parser->problem_offset < len ?
-							  parser->problem_offset : len),
-				    "%s: the file must be UTF-8 text, or UTF-16 with a byte order mark",
-				    parser->problem);
+		return config_fault(
+			config,
+			line_at(text, parser->problem_offset < len ? parser->problem_offset : len),
+			"%s: the file must be UTF-8 text, or UTF-16 with a byte order mark",
+			parser->problem);
 	if (parser->error == YAML_SCANNER_ERROR && *parser->buffer.pointer == '\t')
 		return config_fault(config, line,
 				    "YAML is indented with spaces, and this is a tab");
@@ -54,8 +54,9 @@ static int check_token(const struct config *config, const yaml_token_t *token, i
 	switch (token->type) {
 	case YAML_ALIAS_TOKEN:
 	case YAML_ANCHOR_TOKEN:
-		return config_fault(config, line,
-				    "anchors and aliases are not taken; quote a name that starts with & or *");
+		return config_fault(
+			config, line,
+			"anchors and aliases are not taken; quote a name that starts with & or *");
 	case YAML_TAG_DIRECTIVE_TOKEN:
 	case YAML_TAG_TOKEN:
 		return config_fault(config, line,
@@ -151,7 +152,7 @@ static bool open_node(struct loader *loader, const yaml_event_t *event, enum nod
 
 	if (!node)
 		return false;
-	node->held = loader->inner;
+	node->descendants = loader->inner;
 	loader->inner = loader->document->count;
 	return true;
 }
@@ -159,9 +160,9 @@ static bool open_node(struct loader *loader, const yaml_event_t *event, enum nod
 static void close_node(struct loader *loader)
 {
 	struct node *node = &loader->document->nodes[loader->inner - 1];
-	size_t outer = node->held;
+	size_t outer = node->descendants;
 
-	node->held = loader->document->count - loader->inner;
+	node->descendants = loader->document->count - loader->inner;
 	loader->inner = outer;
 }
 
@@ -176,8 +177,9 @@ static int take_event(struct loader *loader, const yaml_event_t *event)
 		break;
 	case YAML_DOCUMENT_END_EVENT:
 		if (loader->root && loader->document->count > loader->root)
-			return config_fault(loader->config, loader->root_line,
-					    "a second document starts here, and a file has only one");
+			return config_fault(
+				loader->config, loader->root_line,
+				"a second document starts here, and a file has only one");
 		break;
 	case YAML_SCALAR_EVENT:
 		done = add_scalar(loader, event);

@@ -21,7 +21,7 @@ struct node {
 	uint32_t plain : 1;		/* a scalar without quotes */
 	union {
 		uint32_t offset;	/* of a scalar, in the document's texts */
-		uint32_t held;		/* how many nodes follow as its own */
+		uint32_t descendants;	/* how many nodes follow as its own */
 	};
 };
 

@@ -35,7 +35,7 @@ static bool is_scalar(const struct node *node)
 /* Past @node and all that it holds. */
 static const struct node *after(const struct node *node)
 {
-	return node + 1 + (is_scalar(node) ? 0 : node->held);
+	return node + 1 + (is_scalar(node) ? 0 : node->descendants);
 }
 
 /* NULL for a list, a mapping, or text that holds a zero byte. */
@@ -182,7 +182,7 @@ static int read_keys(struct parser *parser, const struct mapping *mapping, struc
 {
 	for_each_key(key, item->kind) {
 		const struct node *node = value_for(mapping, key->name);
-		union value value = config_usual(item, key);
+		union value value = config_default(item, key);
 		int err = 0;
 
 		if (node && is_absent(parser, node) && !*text_of(parser, node))
@@ -255,13 +255,13 @@ static int read_section(struct parser *parser, const struct node *node, enum kin
 	int err;
 
 	if (is_absent(parser, node))
-		return config_add_usual(parser->config, id, gateway);
+		return config_add_defaults(parser->config, id, gateway);
 	if (!kind->most)
 		return read_item(parser, node, &item, &mapping);
 	err = check_list(parser, node, kind);
 	for_each_member(member, node)
 		err = err ?: read_item(parser, member, &item, &mapping);
-	return err || !kind->permanent ? err : config_add_usual(parser->config, id, gateway);
+	return err || !kind->permanent ? err : config_add_defaults(parser->config, id, gateway);
 }
 
 static int read_sections(struct parser *parser, const struct mapping *mapping, const char *gateway)
@@ -330,8 +330,9 @@ static int read_root(struct parser *parser, const struct node *root)
 	if (!value_for(&mapping, "version"))
 		return fault_at(parser, root, "`version: %d` is missing", CONFIG_VERSION);
 	if (is_absent(parser, value_for(&mapping, "gateways")))
-		return fault_at(parser, root,
-				"the list of `gateways` is missing; for none, write `gateways: []`");
+		return fault_at(
+			parser, root,
+			"the list of `gateways` is missing; for none, write `gateways: []`");
 	return read_gateways(parser, value_for(&mapping, "gateways")) ?:
 	       read_sections(parser, &mapping, "");
 }

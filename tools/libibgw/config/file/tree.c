@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From items to a tree with the file's shape, which leaves out whatever is usual. */
+/* From items to a tree with the file's shape, which leaves out the defaults. */
 #include <ctype.h>
 
 #include "file.h"
@@ -64,7 +64,7 @@ static struct json_object *item_tree(const struct item *item)
 
 	for_each_key(key, item->kind)
 		if (key->flags & KEY_REQUIRED ||
-		    !(key->flags & KEY_DERIVED || config_is_usual(item, key)))
+		    !(key->flags & KEY_DERIVED || config_is_default(item, key)))
 			json_object_object_add(tree, key->name, config_value_tree(item, key));
 	return tree;
 }
@@ -89,10 +89,10 @@ struct json_object *config_fill_in(struct json_object *part)
 
 typedef struct json_object *part_maker(const struct item *item);
 
-static bool has_only_usual_values(const struct item *item)
+static bool has_only_defaults(const struct item *item)
 {
 	for_each_key(key, item->kind)
-		if (!(key->flags & KEY_IDENTITY) && !config_is_usual(item, key))
+		if (!(key->flags & KEY_IDENTITY) && !config_is_default(item, key))
 			return false;
 	return true;
 }
@@ -103,17 +103,17 @@ static void add_section(struct json_object *parent, const struct config *config,
 {
 	const struct kind *kind = &config_kinds[id];
 	struct json_object *list = json_object_new_array();
-	struct item usual[PRIORITIES];
-	size_t usual_count = config_usual_items(id, gateway, usual), count = 0;
+	struct item default_value[PRIORITIES];
+	size_t usual_count = config_default_items(id, gateway, default_value), count = 0;
 	bool unusual = false;
 
 	for_each_of_kind(item, config, id) {
 		if (strcmp(item->gateway, gateway) != 0)
 			continue;
-		unusual |= count >= usual_count || config_compare(item, &usual[count]) ||
-			   !has_only_usual_values(item);
+		unusual |= count >= usual_count || config_compare(item, &default_value[count]) ||
+			   !has_only_defaults(item);
 		count++;
-		if (!kind->permanent || !has_only_usual_values(item))
+		if (!kind->permanent || !has_only_defaults(item))
 			json_object_array_add(list, make(item));
 	}
 	if (unusual || count != usual_count)

@@ -59,7 +59,7 @@ static bool read_quantity(const char *text, const struct unit *units, double *nu
 
 static int refuse_number(const struct reading *at, const char *why)
 {
-	const char *word = at->key->word;
+	const char *word = at->key->keyword;
 	struct text text;
 
 	snprintf(text.chars, sizeof(text.chars), "%.200s%s%s%s", why, word ? ", or `" : "",
@@ -97,7 +97,7 @@ static int read_number(const struct reading *at, uint64_t *value)
 			return refuse_number(at, "it must be a whole number");
 	}
 	/* As in the commands, zero is another way to write `auto`, `none` or `off`. */
-	if (!number && key->word && !key->word_value)
+	if (!number && key->keyword && !key->keyword_value)
 		return 0;
 	if (check_range(at, number))
 		return -EINVAL;
@@ -231,8 +231,8 @@ int config_read_value(const struct config *config, size_t line, const struct key
 	const struct reading at = { config, line, key, text };
 
 	memset(value, 0, sizeof(*value));
-	if (key->word && !strcasecmp(text, key->word)) {
-		value->number = key->word_value;
+	if (key->keyword && !strcasecmp(text, key->keyword)) {
+		value->number = key->keyword_value;
 		return 0;
 	}
 	switch (key->type) {
@@ -249,7 +249,7 @@ int config_read_value(const struct config *config, size_t line, const struct key
 		return read_prefix(&at, &value->address);
 	default:
 		/* Programs that rewrite YAML 1.1 turn `off` into `false`. */
-		if (key->word && !strcmp(key->word, "off") && !strcasecmp(text, "false"))
+		if (key->keyword && !strcmp(key->keyword, "off") && !strcasecmp(text, "false"))
 			return 0;
 		return read_number(&at, &value->number);
 	}

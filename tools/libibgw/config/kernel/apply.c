@@ -83,7 +83,7 @@ static int prepare(struct plan *plan, const struct config *former, struct config
 	return config_resolve(wanted, former) ?: config_plan(plan, former, wanted);
 }
 
-static int foretell(struct plan *plan, struct config *former, struct config *wanted)
+static int plan_only(struct plan *plan, struct config *former, struct config *wanted)
 {
 	return config_read_whole(former) ?: prepare(plan, former, wanted);
 }
@@ -96,10 +96,10 @@ static int apply(struct plan *plan, struct config *former, struct config *wanted
 		return lock;
 	err = config_read(former);
 	if (!err) {
-		config_lend(former);
+		config_publish(former);
 		err = prepare(plan, former, wanted) ?:
 		      plan->count ? commit(former, wanted, plan) : steer_relays(wanted);
-		config_lend(NULL);
+		config_publish(NULL);
 	}
 	config_unlock(wanted->client, lock);
 	return err;
@@ -111,7 +111,7 @@ int ibgw_config_apply_each(struct ibgw_client *client, const char *name, const c
 	struct config wanted = { client, name }, former = { client };
 	struct plan plan = {};
 	int err = config_parse(&wanted, text, len) ?:
-		  dry_run ? foretell(&plan, &former, &wanted) : apply(&plan, &former, &wanted);
+		  dry_run ? plan_only(&plan, &former, &wanted) : apply(&plan, &former, &wanted);
 
 	config_free(&former);
 	if (!err)

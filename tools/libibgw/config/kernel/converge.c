@@ -7,7 +7,7 @@
 
 #include "kernel.h"
 
-/* Before and after gateways go, each of the eight may be loosened. Then comes a last look. */
+/* Before and after gateways go, each of the eight may be relaxed. A last pass verifies. */
 #define MAX_PASSES	20
 #define PLAN_AGAIN	1
 
@@ -25,28 +25,28 @@ static int remove_old(struct run *run, struct change *change)
 }
 
 /* Each pass has a plan of its own, and only the first is reported. */
-static void note_objection(const struct run *run, const struct item *item, const char *objection)
+static void note_warning(const struct run *run, const struct item *item, const char *warning)
 {
 	struct change *change = config_plan_find(run->reported, item);
 
-	if (change && !change->objection)
-		change->objection = strdup(objection);
+	if (change && !change->warning)
+		change->warning = strdup(warning);
 }
 
 static int make_new(struct run *run, const struct plan *plan, struct change *change)
 {
-	struct text objection = {};
+	struct text warning = {};
 	int err = 0;
 
-	if (change->stage == STAGE_MAKING_WAY)
+	if (change->stage == STAGE_REPLACING)
 		for (struct change **old = plan->obstacles; *old && !err; old++)
-			if (!(*old)->removed && config_in_the_way(*old, change))
+			if (!(*old)->removed && config_conflicts(*old, change))
 				err = remove_old(run, *old);
 	if (!err && change->action == ACTION_REPLACE)
 		err = remove_old(run, change);
-	err = err ?: config_make(run->client, change->to, &objection);
-	if (*objection.chars && run->reported)
-		note_objection(run, change->to, objection.chars);
+	err = err ?: config_make(run->client, change->to, &warning);
+	if (*warning.chars && run->reported)
+		note_warning(run, change->to, warning.chars);
 	return err;
 }
 
@@ -89,21 +89,21 @@ static bool may_help(const struct change *other, const struct change *change, in
 }
 
 /* For steps that wait for each other: wide buffers and automatic values suit any others. */
-static void loosen(struct run *run, const struct plan *plan, const char *gateway)
+static void relax(struct run *run, const struct plan *plan, const char *gateway)
 {
-	memcpy(run->loosened, gateway, sizeof(run->loosened));
+	memcpy(run->relaxed, gateway, sizeof(run->relaxed));
 	run->touched = true;
 	config_dcb_widen(run->client, gateway);
 	for_each_change(change, plan) {
-		struct item loose = config_copy(change_item(change));
+		struct item relaxed = config_copy(change_item(change));
 
-		if (change->done || strcmp(loose.gateway, gateway) != 0 ||
-		    (loose.kind != KIND_PRIORITY && loose.kind != KIND_CONGESTION))
+		if (change->done || strcmp(relaxed.gateway, gateway) != 0 ||
+		    (relaxed.kind != KIND_PRIORITY && relaxed.kind != KIND_CONGESTION))
 			continue;
-		for_each_key(key, loose.kind)
-			if (key->word && !strcmp(key->word, "auto"))
-				number_of(&loose, key) = 0;
-		config_set(run->client, change->from, &loose);
+		for_each_key(key, relaxed.kind)
+			if (key->keyword && !strcmp(key->keyword, "auto"))
+				number_of(&relaxed, key) = 0;
+		config_set(run->client, change->from, &relaxed);
 	}
 }
 
@@ -123,8 +123,8 @@ static int explain(struct run *run, const struct change *change, int err, const 
 }
 
 /* Returns zero once one of the steps that may help is done. Counts those that are @stuck too. */
-static int help(struct run *run, const struct plan *plan, const struct change *change, int err,
-		int *stuck)
+static int perform_prerequisite(struct run *run, const struct plan *plan,
+				const struct change *change, int err, int *stuck)
 {
 	for_each_change(other, plan) {
 		if (!may_help(other, change, err))
@@ -136,7 +136,7 @@ static int help(struct run *run, const struct plan *plan, const struct change *c
 	return err;
 }
 
-static int insist(struct run *run, const struct plan *plan, struct change *change)
+static int perform_with_retry(struct run *run, const struct plan *plan, struct change *change)
 {
 	const char *gateway = change_item(change)->gateway;
 	char why[sizeof(run->client->reason)];
@@ -148,14 +148,14 @@ static int insist(struct run *run, const struct plan *plan, struct change *chang
 			return 0;
 		memcpy(why, run->client->reason, sizeof(why));
 		stuck = 0;
-	} while (!help(run, plan, change, err, &stuck));
-	if (!stuck || !strcmp(run->loosened, gateway))
+	} while (!perform_prerequisite(run, plan, change, err, &stuck));
+	if (!stuck || !strcmp(run->relaxed, gateway))
 		return explain(run, change, err, why);
-	loosen(run, plan, gateway);
+	relax(run, plan, gateway);
 	return PLAN_AGAIN;
 }
 
-static int carry_out(struct run *run, const struct plan *plan)
+static int perform_plan(struct run *run, const struct plan *plan)
 {
 	int failure = 0;
 
@@ -163,7 +163,7 @@ static int carry_out(struct run *run, const struct plan *plan)
 		struct ibgw_client before = *run->client;
 		int result = change->done || change->stage == STAGE_NEXT_PASS ?
 				     0 :
-				     insist(run, plan, change);
+				     perform_with_retry(run, plan, change);
 
 		if (result == PLAN_AGAIN || (result && !run->undoing))
 			return result;
@@ -189,7 +189,7 @@ int config_converge(struct run *run)
 			result = explain(run, plan.changes, -EBUSY,
 					 "it does not hold, as if another program undid it");
 		else if (!result && plan.count)
-			result = carry_out(run, &plan);
+			result = perform_plan(run, &plan);
 		config_plan_free(&plan);
 		config_free(&present);
 	}

@@ -21,9 +21,9 @@ struct shown {
 static struct nl_msg *request_on(const char *gateway, uint8_t command)
 {
 	const struct dcbmsg header = { .cmd = command };
-	struct nl_msg *request = config_route_request(command == DCB_CMD_IEEE_GET ? RTM_GETDCB :
-										    RTM_SETDCB,
-						      0, &header, sizeof(header));
+	struct nl_msg *request = config_rtnl_request(command == DCB_CMD_IEEE_GET ? RTM_GETDCB :
+										   RTM_SETDCB,
+						     0, &header, sizeof(header));
 
 	if (request)
 		nla_put_string(request, DCB_ATTR_IFNAME, gateway);
@@ -53,7 +53,7 @@ static void take_shown(struct nlmsghdr *message, void *context)
 static int show(struct ibgw_client *client, const char *gateway, struct shown *shown)
 {
 	memset(shown, 0, sizeof(*shown));
-	return config_route_ask(client, request_on(gateway, DCB_CMD_IEEE_GET), take_shown, shown);
+	return config_rtnl_send(client, request_on(gateway, DCB_CMD_IEEE_GET), take_shown, shown);
 }
 
 static uint32_t load(const union structure *structure, const struct key *key, int i)
@@ -107,7 +107,7 @@ int config_dcb_read(struct config *config, const char *gateway, const uint32_t *
 	for (enum kind_id kind = 0; kind < KINDS && !err; kind++) {
 		if (!has_structure(kind))
 			continue;
-		err = absent ? config_add_usual(config, kind, gateway) :
+		err = absent ? config_add_defaults(config, kind, gateway) :
 			       add_structure(config, kind, gateway, &shown.structures[kind]);
 	}
 	return err;
@@ -131,7 +131,7 @@ static int tell(struct ibgw_client *client, const char *gateway, uint8_t command
 		nla_put(request, attribute, len, data);
 		nla_nest_end(request, all);
 	}
-	err = config_route_ask(client, request, take_result, &code);
+	err = config_rtnl_send(client, request, take_result, &code);
 	if (err || !code)
 		return err;
 	return ibgw_fail(client, code, "the gateway refuses it, and `dmesg` says why");
@@ -149,8 +149,8 @@ static int write_structure(struct ibgw_client *client, const char *gateway, enum
 }
 
 /* The kernel takes a size that it shows for one that was not touched, so go by way of another. */
-static int unsettle_sizes(struct ibgw_client *client, const struct item *from,
-			  union structure wanted)
+static int perturb_sizes(struct ibgw_client *client, const struct item *from,
+			 union structure wanted)
 {
 	struct shown shown;
 	int err = show(client, from->gateway, &shown);
@@ -178,7 +178,7 @@ int config_dcb_set(struct ibgw_client *client, const struct item *from, const st
 		for (int i = 0; i < PRIORITIES && key->flags & KEY_EIGHT; i++)
 			store(&structure, key, i, eight_of(to, key)[i]);
 	}
-	return (to->kind == KIND_BUFFER ? unsettle_sizes(client, from, structure) : 0) ?:
+	return (to->kind == KIND_BUFFER ? perturb_sizes(client, from, structure) : 0) ?:
 	       write_structure(client, to->gateway, to->kind, &structure);
 }
 

@@ -15,7 +15,7 @@ enum action {
 /* The order of a plan: what the kernel may refuse comes early, and what stops traffic late. */
 enum stage {
 	STAGE_HARMLESS,
-	STAGE_MAKING_WAY,	/* something has to be removed first */
+	STAGE_REPLACING,	/* something has to be removed first */
 	STAGE_REMOVING,
 	STAGE_GATEWAYS_GO,	/* which cannot be undone exactly */
 	STAGE_NEXT_PASS,	/* these wait for a gateway to go */
@@ -27,14 +27,14 @@ struct change {
 	const struct item *from, *to;	/* one may be NULL */
 	bool removed;			/* `from` is gone */
 	bool done;
-	char *objection;		/* the kernel's, to an item that it took all the same */
+	char *warning;			/* the kernel's, about an item that it accepted */
 };
 
 struct plan {
-	struct config present;		/* with the usual items of the gateways to come */
+	struct config present;		/* with the default items of the gateways to come */
 	struct change *changes;
 	size_t count;
-	struct change **obstacles;	/* those that may be in another's way, then NULL */
+	struct change **obstacles;	/* those that may conflict with another, then NULL */
 };
 
 #define for_each_change(each, plan) \
@@ -47,8 +47,8 @@ static inline const struct item *change_item(const struct change *change)
 }
 
 /* rtnl.c: frees @request, and gives @handler each reply. */
-struct nl_msg *config_route_request(int type, int flags, const void *header, size_t len);
-int config_route_ask(struct ibgw_client *client, struct nl_msg *request, message_handler *handler,
+struct nl_msg *config_rtnl_request(int type, int flags, const void *header, size_t len);
+int config_rtnl_send(struct ibgw_client *client, struct nl_msg *request, message_handler *handler,
 		     void *context);
 
 /* read.c */
@@ -57,11 +57,11 @@ int config_read(struct config *config);
 /* lock.c */
 int config_lock(struct ibgw_client *client);
 void config_unlock(struct ibgw_client *client, int lock);
-void config_lend(const struct config *former);
+void config_publish(const struct config *former);
 int config_read_whole(struct config *present);
 
 /* write.c */
-int config_make(struct ibgw_client *client, const struct item *item, struct text *objection);
+int config_make(struct ibgw_client *client, const struct item *item, struct text *warning);
 int config_set(struct ibgw_client *client, const struct item *from, const struct item *to);
 int config_remove(struct ibgw_client *client, const struct item *item);
 
@@ -78,7 +78,7 @@ int config_resolve(struct config *wanted, const struct config *present);
 int config_plan(struct plan *plan, const struct config *present, const struct config *wanted);
 struct change *config_plan_find(const struct plan *plan, const struct item *item);
 void config_plan_free(struct plan *plan);
-bool config_in_the_way(const struct change *old, const struct change *change);
+bool config_conflicts(const struct change *old, const struct change *change);
 
 /* report.c */
 extern const char *const config_actions[];
@@ -88,12 +88,12 @@ void config_report(const struct plan *plan, row_handler *handler, void *context)
 struct run {
 	struct ibgw_client *client;
 	const struct config *wanted;
-	const struct plan *reported;	/* gets the objections, unless it is NULL */
+	const struct plan *reported;	/* gets the warnings, unless it is NULL */
 	bool undoing;			/* so go on after a failure */
 	bool touched;			/* something has changed */
 	bool gateway_gone;
 	bool relay_closed;		/* it stays, but its connections were ended */
-	char loosened[IF_NAMESIZE];	/* the last gateway that loosen() was for */
+	char relaxed[IF_NAMESIZE];	/* the last gateway that relax() was for */
 };
 
 int config_converge(struct run *run);

@@ -11,33 +11,33 @@
 #define NAMESPACE	"/proc/thread-self/ns/net"
 #define LOCK_WAIT_S	60
 #define LOCK_POLL_US	20000
-#define BORROWED	1
+#define COPIED	1
 
 /* What there was before the apply that a thread of this program is making, or NULL. */
-static const struct config *lent;
+static const struct config *published;
 /* Guards that pointer, and keeps what it points to from being freed. */
-static pthread_rwlock_t lent_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static pthread_rwlock_t published_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
 /* Under the lock. Until it is called with NULL, the program's readers get a copy of @former. */
-void config_lend(const struct config *former)
+void config_publish(const struct config *former)
 {
-	pthread_rwlock_wrlock(&lent_lock);
-	lent = former;
-	pthread_rwlock_unlock(&lent_lock);
+	pthread_rwlock_wrlock(&published_lock);
+	published = former;
+	pthread_rwlock_unlock(&published_lock);
 }
 
-/* Returns BORROWED, zero if nothing is lent, or a negative errno. */
-static int borrow(struct config *copy)
+/* Returns COPIED, zero if nothing is published, or a negative errno. */
+static int copy_published(struct config *copy)
 {
 	int result = 0;
 
-	pthread_rwlock_rdlock(&lent_lock);
-	if (lent) {
-		for_each_item(item, lent)
+	pthread_rwlock_rdlock(&published_lock);
+	if (published) {
+		for_each_item(item, published)
 			result = result ?: config_add(copy, item);
-		result = result ?: BORROWED;
+		result = result ?: COPIED;
 	}
-	pthread_rwlock_unlock(&lent_lock);
+	pthread_rwlock_unlock(&published_lock);
 	return result;
 }
 
@@ -56,23 +56,23 @@ static int try_lock(int fd, int operation)
 	return flock(fd, operation | LOCK_NB) ? errno : 0;
 }
 
-static int tell(struct ibgw_client *client, enum ibgw_lock_step step)
+static int notify(struct ibgw_client *client, enum ibgw_lock_step step)
 {
 	return client->on_lock ? client->on_lock(client, step) : 0;
 }
 
-/* A reader brings a @copy to fill, and may return BORROWED without the lock. */
+/* A reader brings a @copy to fill, and may return COPIED without the lock. */
 static int await_lock(struct ibgw_client *client, int fd, struct config *copy)
 {
 	for (int tries = 0; tries < LOCK_WAIT_S * (1000000 / LOCK_POLL_US); tries++) {
 		int result, code = try_lock(fd, copy ? LOCK_SH : LOCK_EX);
 
 		if (!code)
-			return tell(client, IBGW_LOCK_TAKEN);
+			return notify(client, IBGW_LOCK_TAKEN);
 		if (code != EWOULDBLOCK)
 			return ibgw_fail(client, code, "cannot lock " NAMESPACE ": %s",
 					 strerror(code));
-		result = (copy ? borrow(copy) : 0) ?: tell(client, IBGW_LOCK_AWAITED);
+		result = (copy ? copy_published(copy) : 0) ?: notify(client, IBGW_LOCK_AWAITED);
 		if (result)
 			return result;
 		usleep(LOCK_POLL_US);
@@ -94,7 +94,7 @@ static int open_lock(struct ibgw_client *client)
 
 void config_unlock(struct ibgw_client *client, int lock)
 {
-	tell(client, IBGW_LOCK_DONE);
+	notify(client, IBGW_LOCK_DONE);
 	close(lock);
 }
 
@@ -118,5 +118,5 @@ int config_read_whole(struct config *present)
 		return lock;
 	result = await_lock(present->client, lock, present) ?: config_read(present);
 	config_unlock(present->client, lock);
-	return result == BORROWED ? 0 : result;
+	return result == COPIED ? 0 : result;
 }

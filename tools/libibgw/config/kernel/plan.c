@@ -8,12 +8,12 @@
 
 #include "kernel.h"
 
-static int add_usual_items(struct config *config, const char *gateway)
+static int add_default_items(struct config *config, const char *gateway)
 {
 	int err = 0;
 
 	for (enum kind_id kind = 0; kind < KINDS && !err; kind++)
-		err = config_add_usual(config, kind, gateway);
+		err = config_add_defaults(config, kind, gateway);
 	return err;
 }
 
@@ -24,10 +24,10 @@ static int copy_present(struct config *copy, const struct config *present,
 
 	for_each_item(item, wanted)
 		if (!err && item->kind == KIND_GATEWAY && !config_find(present, item))
-			err = add_usual_items(copy, item->gateway);
+			err = add_default_items(copy, item->gateway);
 	for_each_item(item, present)
 		err = err ?: config_add(copy, item);
-	config_settle(copy);
+	config_normalize(copy);
 	return err;
 }
 
@@ -68,7 +68,7 @@ static bool removes(const struct change *change)
 }
 
 /* Whether @old has to be removed before @change can add its item. */
-bool config_in_the_way(const struct change *old, const struct change *change)
+bool config_conflicts(const struct change *old, const struct change *change)
 {
 	const struct item *from = old->from, *to = change->to;
 
@@ -81,7 +81,7 @@ bool config_in_the_way(const struct change *old, const struct change *change)
 	return old == change || config_clash(from, to);
 }
 
-/* Peers and DSCPs come in thousands, and are in nobody's way but their own. */
+/* Peers and DSCPs come in thousands, and conflict with no other item. */
 static void list_obstacles(struct plan *plan)
 {
 	struct change **next = plan->obstacles;
@@ -97,11 +97,11 @@ static enum stage stage_of(const struct plan *plan, const struct change *change)
 	if (change_item(change)->kind == KIND_GATEWAY && removes(change))
 		return STAGE_GATEWAYS_GO;
 	if (removes(change))
-		return change->to ? STAGE_MAKING_WAY : STAGE_REMOVING;
+		return change->to ? STAGE_REPLACING : STAGE_REMOVING;
 	for (struct change **old = plan->obstacles; *old; old++)
-		if (config_in_the_way(*old, change))
+		if (config_conflicts(*old, change))
 			return change->to->kind == KIND_GATEWAY ? STAGE_NEXT_PASS :
-								  STAGE_MAKING_WAY;
+								  STAGE_REPLACING;
 	return STAGE_HARMLESS;
 }
 
@@ -175,7 +175,7 @@ struct change *config_plan_find(const struct plan *plan, const struct item *item
 void config_plan_free(struct plan *plan)
 {
 	for_each_change(change, plan)
-		free(change->objection);
+		free(change->warning);
 	config_free(&plan->present);
 	free(plan->changes);
 	plan->changes = NULL;

@@ -31,7 +31,7 @@ static union value read_value(struct nlmsghdr *message, const struct key *key)
 			if (nla_type(attr) == key->attribute)
 				config_add_service(&value, attribute_number(attr));
 	} else if (!attr) {
-		value.number = key->word_value;
+		value.number = key->keyword_value;
 	} else if (key->type == TYPE_NAME || key->type == TYPE_DEVICE) {
 		nla_strlcpy(value.name, attr,
 			    key->type == TYPE_NAME ? IF_NAMESIZE : DEVICE_NAME_SIZE);
@@ -142,6 +142,6 @@ int config_read(struct config *config)
 		config_free(config);
 		err = read_all(config);
 	}
-	config_settle(config);
+	config_normalize(config);
 	return err;
 }

@@ -10,7 +10,7 @@ static struct json_object *text_or_null(const char *text)
 	return text && *text ? json_object_new_string(text) : NULL;
 }
 
-/* The values of @item that @other does not share, or without one, those that are not usual. */
+/* The values of @item that @other does not share, or without one, those that are not defaults. */
 static struct json_object *values_tree(const struct item *item, const struct item *other)
 {
 	struct json_object *tree = item ? json_object_new_object() : NULL;
@@ -20,7 +20,7 @@ static struct json_object *values_tree(const struct item *item, const struct ite
 	for_each_key(key, item->kind)
 		if (other ? config_differs(item, other, key) :
 			    !(key->flags & (KEY_IDENTITY | KEY_DERIVED)) &&
-				    !config_is_usual(item, key))
+				    !config_is_default(item, key))
 			json_object_object_add(tree, key->name, config_value_tree(item, key));
 	return tree;
 }
@@ -31,10 +31,10 @@ static struct json_object *warning_tree(const struct change *change)
 	const char *loss = change->action == ACTION_REPLACE ? config_kinds[item->kind].loss : NULL;
 	char text[2 * sizeof(struct text)];
 
-	if (!change->objection)
+	if (!change->warning)
 		return text_or_null(loss);
 	snprintf(text, sizeof(text), "%s%sline %u: added, but %s", loss ?: "", loss ? "; " : "",
-		 item->line, change->objection);
+		 item->line, change->warning);
 	return text_or_null(text);
 }
 

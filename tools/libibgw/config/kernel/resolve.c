@@ -67,8 +67,8 @@ static int find_link(struct ibgw_client *client, const char *name, struct link *
 		return ibgw_fail(client, ENODEV,
 				 "there is no interface `%s` in this network namespace",
 				 config_name(name).chars);
-	return config_route_ask(client,
-				config_route_request(RTM_GETLINK, 0, &header, sizeof(header)),
+	return config_rtnl_send(client,
+				config_rtnl_request(RTM_GETLINK, 0, &header, sizeof(header)),
 				take_link, link);
 }
 
@@ -92,9 +92,9 @@ static int check_new_use(struct ibgw_client *client, const struct item *item, st
 	if (!link->ethernet)
 		return ibgw_fail(client, EINVAL, "`%s` is not an Ethernet interface", name.chars);
 	if (item->kind != KIND_PORT && item->kind != KIND_SHORTCUT)
-		return config_route_ask(client,
-					config_route_request(RTM_GETQDISC, NLM_F_DUMP, &header,
-							     sizeof(header)),
+		return config_rtnl_send(client,
+					config_rtnl_request(RTM_GETQDISC, NLM_F_DUMP, &header,
+							    sizeof(header)),
 					take_qdisc, link) ?:
 		       link->other_root ? ibgw_qdisc_in_the_way(client, name.chars) : 0;
 	if (item->kind == KIND_PORT && link->mtu < LEAST_CARRIER_MTU)

@@ -25,8 +25,8 @@ static int take_error(struct sockaddr_nl *sender, struct nlmsgerr *error, void *
 	return NL_STOP;
 }
 
-/* NULL for lack of memory, which config_route_ask() reports. */
-struct nl_msg *config_route_request(int type, int flags, const void *header, size_t len)
+/* NULL for lack of memory, which config_rtnl_send() reports. */
+struct nl_msg *config_rtnl_request(int type, int flags, const void *header, size_t len)
 {
 	struct nl_msg *request = nlmsg_alloc_simple(type, flags);
 
@@ -36,7 +36,7 @@ struct nl_msg *config_route_request(int type, int flags, const void *header, siz
 	return NULL;
 }
 
-int config_route_ask(struct ibgw_client *client, struct nl_msg *request, message_handler *handler,
+int config_rtnl_send(struct ibgw_client *client, struct nl_msg *request, message_handler *handler,
 		     void *context)
 {
 	struct exchange exchange = { handler, context };

@@ -125,7 +125,7 @@ static int send_item(struct ibgw_client *client, const struct item *item, enum a
  * The kernel objects to an address by the routes, addresses and hosts of the moment. None of those
  * is in a file, and at boot they come in any order, so they must not decide whether it applies.
  */
-static int force_peer(struct ibgw_client *client, const struct item *item, struct text *objection)
+static int force_peer(struct ibgw_client *client, const struct item *item, struct text *warning)
 {
 	const struct ibgw_client refused = *client;
 	struct nl_msg *request = request_for(client, item, ACTION_ADD);
@@ -139,12 +139,12 @@ static int force_peer(struct ibgw_client *client, const struct item *item, struc
 	if (err == -EINVAL)
 		return ibgw_fail(client, refused.code, "%s", refused.reason);
 	if (!err)
-		memcpy(objection->chars, refused.reason, sizeof(objection->chars) - 1);
+		memcpy(warning->chars, refused.reason, sizeof(warning->chars) - 1);
 	return err;
 }
 
-/* @objection starts as zeroes, and gets what the kernel had against an item that it took. */
-int config_make(struct ibgw_client *client, const struct item *item, struct text *objection)
+/* @warning starts as zeroes, and gets the kernel's warning about an item that it accepted. */
+int config_make(struct ibgw_client *client, const struct item *item, struct text *warning)
 {
 	int err = send_item(client, item, ACTION_ADD);
 
@@ -153,7 +153,7 @@ int config_make(struct ibgw_client *client, const struct item *item, struct text
 	/* A peer that was learned with another share has to go first. */
 	if (err == -EEXIST)
 		err = config_remove(client, item) ?: send_item(client, item, ACTION_ADD);
-	return err == -EINVAL || err == -EADDRINUSE ? force_peer(client, item, objection) : err;
+	return err == -EINVAL || err == -EADDRINUSE ? force_peer(client, item, warning) : err;
 }
 
 int config_set(struct ibgw_client *client, const struct item *from, const struct item *to)
