@@ -26,8 +26,7 @@ static void send_cnp(struct flow *flow, u64 now)
 	struct ibgw_packet pkt;
 	u8 frame[FRAME_SIZE];
 
-	if (now <
-	    later(flow->responder.next_cnp, flow->host->iface->paused_until[CNP_DSCP >> 3]))
+	if (now < later(flow->responder.next_cnp, flow->host->iface->paused_until[CNP_DSCP >> 3]))
 		return;
 	flow->responder.next_cnp = now + run.dcqcn.interval_us * 1000ULL;
 	flow->counters[CNPS_SENT]++;
@@ -38,8 +37,7 @@ static void send_cnp(struct flow *flow, u64 now)
 static void take_cnp(struct flow *flow, u64 now)
 {
 	if (flow->counters[CNPS_RECEIVED]++)
-		flow->least_cnp_gap =
-			earlier(flow->least_cnp_gap ?: NEVER, now - flow->last_cnp);
+		flow->least_cnp_gap = earlier(flow->least_cnp_gap ?: NEVER, now - flow->last_cnp);
 	flow->last_cnp = now;
 	if (!options.ignore_cnps && !options.stateless && flow->role != ROLE_PROBE)
 		ibgw_dcqcn_cnp(&flow->dcqcn, &run.dcqcn, now);
@@ -61,8 +59,9 @@ void flow_input(struct host *host, const struct in6_addr *source, const struct i
 		return;
 	flow->counters[MARKS] += marked;
 	if (marked && ibgw_packet_is_flow(pkt) && !options.ignore_cnps)
-	ibgw_cnp_init(&pkt, frame_transport(frame), IBGW_ROCE_CNP, flow->cm.remote_qpn);
-	iface_send(flow, &pkt, CNP_DSCP);
+		send_cnp(flow, now);
+	if (pkt->flags & IBGW_OP_CNP)
+		take_cnp(flow, now);
 	else if (pkt->flags & IBGW_OP_RESPONSE)
 		requester_input(flow, pkt, now);
 	else
