@@ -36,12 +36,11 @@ bool ibgw_transmit_poll(struct ibgw_link *link, int budget);
 void ibgw_transmit_tick(struct ibgw_link *link);
 void ibgw_transmit_reset(struct ibgw_link *link);
 
-static inline void ibgw_link_drop(struct ibgw_link *link, struct sk_buff *skb,
-				  enum ibgw_drop reason)
+static __always_inline void ibgw_link_drop(struct ibgw_link *link, struct sk_buff *skb,
+					   enum ibgw_drop reason)
 {
-	ibgw_count_drop(link->stats, reason);
+	ibgw_skb_drop(link->stats, skb, reason);
 	link->ops->dropped(link, reason);
-	kfree_skb(skb);
 }
 
 static inline unsigned int ibgw_medium_mtu(struct ibgw_link *link)

@@ -6,6 +6,7 @@
 #include <linux/if_ether.h>
 #include <linux/skbuff.h>
 
+#include "stats.h"
 #include "wire/frame.h"
 #include "wire/packet.h"
 
@@ -29,6 +30,27 @@ struct sk_buff *ibgw_skb_alloc_cnp(struct ibgw_packet *pkt, u8 opcode, u32 qpn);
 void ibgw_skb_seal(struct sk_buff *skb, struct ibgw_packet *pkt, const struct ibgw_ib_path *path);
 enum ibgw_drop ibgw_skb_parse(struct sk_buff *skb, struct ibgw_packet *pkt);
 enum ibgw_drop ibgw_skb_verify(struct sk_buff *skb, struct ibgw_packet *pkt);
+enum skb_drop_reason ibgw_skb_drop_reason(enum ibgw_drop reason);
+
+/**
+ * ibgw_skb_drop() - Count a drop, and free the packet so that dropwatch and perf see it
+ * @stats: the counters of the gateway or HCA
+ * @skb: the packet, or NULL to count only
+ * @reason: why, without flags
+ *
+ * The tracepoints ibgw:ibgw_drop and skb:kfree_skb give their return address as the location. So
+ * this is always inlined, and a wrapper must be too.
+ *
+ * Context: Any but a hard interrupt.
+ */
+static __always_inline void ibgw_skb_drop(struct ibgw_stats __percpu *stats, struct sk_buff *skb,
+					  enum ibgw_drop reason)
+{
+	ibgw_count_drops(stats, reason, 1);
+	kfree_skb_reason(skb, ibgw_skb_drop_reason(reason));
+	/* After a tail call, the location would be in the caller's caller. */
+	barrier();
+}
 
 static inline struct sk_buff *ibgw_skb_alloc_packet(struct ibgw_packet *pkt, u8 opcode, u32 qpn,
 						    u32 psn, unsigned int payload_len)

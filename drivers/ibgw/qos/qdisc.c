@@ -131,9 +131,12 @@ static struct sk_buff *take_from_band(struct ibgw_uplink *uplink, u8 priority)
 void ibgw_band_discard(struct ibgw_uplink *uplink, u8 priority, enum ibgw_drop reason)
 {
 	while (uplink->bands[priority].depth) {
-		kfree_skb(take_from_band(uplink, priority));
+		struct sk_buff *skb = take_from_band(uplink, priority);
+
 		qdisc_qstats_drop(uplink->sch);
 		count_drop(uplink, priority, reason);
+		/* Not ibgw_skb_drop(): an uplink need not have a gateway to count for. */
+		kfree_skb_reason(skb, ibgw_skb_drop_reason(reason));
 	}
 }
 
