@@ -239,7 +239,7 @@ static u64 do_job(u64 now)
 	return 0;
 }
 
-/* What is under way arrives, and each server says what it found. A blind flow may never end. */
+/* What is in flight arrives, and each server reports. A stateless flow may never end. */
 static u64 collect_reports(u64 now)
 {
 	u64 give_up = run.ended + options.timeout_ms * MILLISECOND * (options.stateless ? 1 : 10);

@@ -24,7 +24,7 @@ static u32 length_at(const struct flow *flow, u32 number)
 	return earlier(options.mtu, flow->size - number % packets_per_message(flow) * options.mtu);
 }
 
-static bool is_blind(const struct flow *flow)
+static bool is_stateless(const struct flow *flow)
 {
 	return options.stateless && flow->role != ROLE_PROBE && !flow->reporting;
 }
@@ -45,8 +45,8 @@ static void issue(struct flow *flow, u64 now)
 {
 	u32 depth = flow->operation == OPERATION_READ ? earlier(options.depth, MAX_READS) :
 							options.depth;
-	u32 done = is_blind(flow) ? flow->requester.unsent / packets_per_request(flow) :
-				    flow->completed;
+	u32 done = is_stateless(flow) ? flow->requester.unsent / packets_per_request(flow) :
+					flow->completed;
 
 	for (; flow->issued < flow->released && flow->issued - done < depth; flow->issued++)
 		flow->issued_at[flow->issued % MAX_DEPTH] = now;
@@ -67,7 +67,7 @@ static void go_back(struct flow *flow, u64 now)
 u64 requester_due(struct flow *flow, u64 now)
 {
 	struct requester *req = &flow->requester;
-	bool waiting = req->unacked != req->unsent && !is_blind(flow);
+	bool waiting = req->unacked != req->unsent && !is_stateless(flow);
 
 	if (flow->cm.state != CONNECTED)
 		return NEVER;
@@ -78,7 +78,7 @@ u64 requester_due(struct flow *flow, u64 now)
 		go_back(flow, now);
 	}
 	if (req->next < flow->issued * packets_per_request(flow) + flow->reporting &&
-	    (req->next - req->unacked < WINDOW || is_blind(flow)))
+	    (req->next - req->unacked < WINDOW || is_stateless(flow)))
 		return later(req->not_before, flow->next_departure);
 	return waiting ? req->deadline : NEVER;
 }
@@ -222,7 +222,7 @@ static void take_nak(struct flow *flow, u8 syndrome, u64 now)
 		return;
 	}
 	flow->counters[not_ready ? RNR_NAKS : NAKS]++;
-	if (is_blind(flow))
+	if (is_stateless(flow))
 		return;
 	if (not_ready) {
 		flow->requester.retries = 0;
@@ -231,7 +231,7 @@ static void take_nak(struct flow *flow, u8 syndrome, u64 now)
 	go_back(flow, now);
 }
 
-/* A blind flow reads its acknowledgments too, but only for the report. */
+/* A stateless flow reads its acknowledgments too, but only for the report. */
 void requester_input(struct flow *flow, const struct ibgw_packet *pkt, u64 now)
 {
 	struct requester *req = &flow->requester;

@@ -56,7 +56,7 @@ static void add_converging(unsigned int count, unsigned int spared, enum role ro
 		add_flow(inbound() ? 0 : i % senders, inbound() ? i % senders : 0, role);
 }
 
-/* A blind sender is done when it has sent. */
+/* A stateless sender is done when it has sent. */
 static u32 progress(const struct flow *flow)
 {
 	return options.stateless ? flow->requester.unsent / packets_per_message(flow) :
@@ -180,8 +180,8 @@ static void set_up_ring(void)
 }
 
 /*
- * N ranks take 2(N - 1) steps, and each needs its predecessor's last. A blind generator cannot wait
- * for that, and just sends its own ranks' share.
+ * N ranks take 2(N - 1) steps, and each needs its predecessor's last. A stateless generator cannot
+ * wait for that, and just sends its own ranks' share.
  */
 static u64 step_ring(u64 now)
 {

@@ -37,7 +37,7 @@ def run() -> None:
             worst = max(worst, slowest[1])
             net.replace_a()
         with net.split_brain():
-            yielded = net.contest()
+            yielded = net.race_for_peer()
     print()
     at_most("Seconds until I/O resumes, at worst", worst, 2)
     at_most("Seconds until the second of two owners withdraws", yielded, 5)

@@ -35,14 +35,14 @@ def two_rxes(guest: Guest, routed: bool) -> tuple[Node, Node]:
     else:
         guest.run(f"ip link add {name}0 mtu 9000 type veth peer {name}1 mtu 9000")
     for side, node in enumerate(nodes):
-        wire = f"{name}{side}"
+        veth = f"{name}{side}"
         if routed:
-            guest.run(f"""ip link add {wire} mtu 9000 type veth peer {wire} mtu 9000 netns router
-                ip -n router link set {wire} up
-                ip -n router addr add {net}.{side}.254/24 dev {wire}""")
-        guest.run(f"""ip link set {wire} up; ip addr add {node.address}/32 dev {wire}
-            ip rule add priority 10 iif {wire} to {node.address} lookup local
-            ip route add {nodes[1 - side].address} dev {wire} src {node.address} table 20 \\
+            guest.run(f"""ip link add {veth} mtu 9000 type veth peer {veth} mtu 9000 netns router
+                ip -n router link set {veth} up
+                ip -n router addr add {net}.{side}.254/24 dev {veth}""")
+        guest.run(f"""ip link set {veth} up; ip addr add {node.address}/32 dev {veth}
+            ip rule add priority 10 iif {veth} to {node.address} lookup local
+            ip route add {nodes[1 - side].address} dev {veth} src {node.address} table 20 \\
                 {f'via {net}.{side}.254 onlink' if routed else ''}
-            rdma link add {node.device} type rxe netdev {wire}""")
+            rdma link add {node.device} type rxe netdev {veth}""")
     return nodes[0], nodes[1]

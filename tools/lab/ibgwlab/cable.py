@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Callable, Optional
 
 # Given the end that a frame came from, and the frame, returns what to deliver, if anything.
-Meddler = Callable[[int, bytes], Optional[bytes]]
+FrameFilter = Callable[[int, bytes], Optional[bytes]]
 
 _LARGEST_FRAME = 65536
 _POLL_SECONDS = 0.2
@@ -48,12 +48,12 @@ class TappedCable(Cable):
 
     def __init__(self, directory: Path, number: int) -> None:
         super().__init__(directory, number)
-        self.meddler: Optional[Meddler] = None
+        self.filter: Optional[FrameFilter] = None
         self._closed = False
         self._sockets = [socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) for _ in (0, 1)]
         for end, tap in enumerate(self._sockets):
             tap.bind(str(self._remote(end)))
-        self._thread = threading.Thread(target=self._relay, daemon=True)
+        self._thread = threading.Thread(target=self._forward, daemon=True)
         self._thread.start()
 
     def _remote(self, end: int) -> Path:
@@ -66,12 +66,12 @@ class TappedCable(Cable):
         except (FileNotFoundError, ConnectionRefusedError):
             pass  # Nothing is plugged in there.
 
-    def _relay(self) -> None:
+    def _forward(self) -> None:
         while not self._closed:
             for tap in select.select(self._sockets, [], [], _POLL_SECONDS)[0]:
-                end, meddler = self._sockets.index(tap), self.meddler
+                end, frame_filter = self._sockets.index(tap), self.filter
                 arrived = tap.recv(_LARGEST_FRAME)
-                frame = meddler(end, arrived) if meddler else arrived
+                frame = frame_filter(end, arrived) if frame_filter else arrived
                 if frame is not None:
                     self.deliver(1 - end, frame)
 

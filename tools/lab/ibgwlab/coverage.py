@@ -36,7 +36,7 @@ def _load() -> dict[str, dict[str, bool]]:
 
 
 def collect(guest: Guest) -> None:
-    """The kernel keeps a module's counts after it is unloaded. Its files claim to be empty."""
+    """The kernel keeps a module's counts after it is unloaded. Its files report a size of 0."""
     guest.run(f"""cd /sys/kernel/debug/gcov{_OBJECTS} || exit 0
         python3 -Sc 'import glob
 for path in glob.glob("drivers/**/*.gcda", recursive=True):

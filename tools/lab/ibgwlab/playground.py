@@ -35,7 +35,7 @@ def _start_fabric(guest: Guest) -> None:
     guest.run("ip netns attach roce 1")
 
 
-def _relay(terminal: socket.socket, shell: Job) -> None:
+def _copy_terminal(terminal: socket.socket, shell: Job) -> None:
     """Between the user's terminal and the guest's, until the shell ends."""
     keyboard = sys.stdin.fileno()
     saved = termios.tcgetattr(keyboard)
@@ -65,7 +65,7 @@ def _shell(guest: Guest, terminal: socket.socket, enter: str) -> int:
         exec <>/dev/hvc0 >&0 2>&0
         stty columns {columns} rows {lines}
         {enter} setsid --ctty --wait bash --rcfile /ibgw/tools/lab/guest/bashrc""")
-    _relay(terminal, shell)
+    _copy_terminal(terminal, shell)
     return shell.wait()
 
 

@@ -15,7 +15,7 @@ from ibgwlab.guest import PATIENCE
 from ibgwlab.host import CHECKOUT, run
 from ibgwlab.topology import Routed
 from support import packets, traffic
-from support.filters import meddling
+from support.filters import filtering
 
 
 def assert_kept(name, facts):
@@ -102,34 +102,34 @@ class TestLinkFrames:
     @pytest.fixture(scope="class")
     def far(self, open_lab):
         with open_lab("6.12") as lab:
-            cable, heard = lab.tapped_cable(), queue.Queue()
-            with meddling(cable, lambda _, frame: heard.put(frame) if frame[12:14] == b"\x88\xb5"
-                          else None):
+            cable, received = lab.tapped_cable(), queue.Queue()
+            with filtering(cable, lambda _, frame: received.put(frame)
+                           if frame[12:14] == b"\x88\xb5" else None):
                 lab.guest("gateway", [cable.plug(0)]).run("""modprobe ibgw link_timeout_ms=600000
                     ip link set eth0 up; ibgwctl gateway add ibgw0
                     ibgwctl congestion set ibgw0 rate 40gbit
                     ibgwctl port add ibgw0 carrier eth0 speed hdr rate 50gbit""")
-                yield cable, heard
+                yield cable, received
 
     @staticmethod
-    def hear(far, start):
+    def receive(far, start):
         while not (frame := far[1].get(timeout=PATIENCE)[14:]).startswith(bytes.fromhex(start)):
             pass
         return frame
 
     @staticmethod
-    def say(far, text):
+    def send(far, text):
         far[0].deliver(0, bytes.fromhex(f"ffffffffffff 020000000001 88b5 {text}").ljust(60, b"\0"))
 
     def test_a_link_trains_and_carries_a_packet_in_pieces(self, far):
-        epoch = self.hear(far, "01 01")[4:8].hex()
-        self.say(far, f"01 01 0008 0a0b0c0d {epoch} 0000 0000 0000 0000  00 08 00c8 00 000000")
-        hello = self.hear(far, f"01 01 0038 {epoch} 0a0b0c0d 0000 0000 0000 0000  01")
+        epoch = self.receive(far, "01 01")[4:8].hex()
+        self.send(far, f"01 01 0008 0a0b0c0d {epoch} 0000 0000 0000 0000  00 08 00c8 00 000000")
+        hello = self.receive(far, f"01 01 0038 {epoch} 0a0b0c0d 0000 0000 0000 0000  01")
         assert hello[20:].hex() == ("01 08 05dc 02 000000  02faf080"
                                     "02625a00 00000032 00000037 00000037 00989680"
                                     "00027100 00061a80 000186a0 00000100 00000005"
                                     "06 000000").replace(" ", "")
-        flow = self.hear(far, f"01 02 0020 {epoch} 0a0b0c0d 0000 0000 0000 0000")
+        flow = self.receive(far, f"01 02 0020 {epoch} 0a0b0c0d 0000 0000 0000 0000")
         assert flow[20:].hex() == "".join(f"0000{vl}800" for vl in range(8))
 
         # NodeInfo, by a directed route of one hop.
@@ -137,15 +137,15 @@ class TestLinkFrames:
                             "0000000000000000 ffff ffff").ljust(128, b"\0") + b"\0\1"
         request = packets.ib(packets.bth(packets.UD_SEND, qpn=0) + bytes(8) + smp.ljust(256, b"\0"),
                              dlid=0xffff, slid=0xffff, vl=15)
-        self.say(far, f"01 03 0064 0a0b0c0d {epoch} 0000 0000 0120 0000 {request[:100].hex()}")
-        self.say(far, f"01 03 00bc 0a0b0c0d {epoch} 0001 0064 0120 0000 {request[100:].hex()}")
-        first = self.hear(far, f"01 03 00b4 {epoch} 0a0b0c0d")
-        second = self.hear(far, f"01 03 006c {epoch} 0a0b0c0d")
+        self.send(far, f"01 03 0064 0a0b0c0d {epoch} 0000 0000 0120 0000 {request[:100].hex()}")
+        self.send(far, f"01 03 00bc 0a0b0c0d {epoch} 0001 0064 0120 0000 {request[100:].hex()}")
+        first = self.receive(far, f"01 03 00b4 {epoch} 0a0b0c0d")
+        second = self.receive(far, f"01 03 006c {epoch} 0a0b0c0d")
         assert (first[14:20].hex(), second[14:20].hex()) == ("000001200000", "00b401200000")
         assert int.from_bytes(second[12:14], "big") == int.from_bytes(first[12:14], "big") + 1
         reply = first[20:] + second[20:]
         assert packets.ib_valid(reply) and reply[28:32].hex() == "01810181"
 
-        self.say(far, f"01 01 0008 0a0b0c0d {epoch} 0000 0000 0000 0000  02 08 00c8 00 000000")
-        while self.hear(far, "01 01")[4:8].hex() == epoch:
+        self.send(far, f"01 01 0008 0a0b0c0d {epoch} 0000 0000 0000 0000  02 08 00c8 00 000000")
+        while self.receive(far, "01 01")[4:8].hex() == epoch:
             pass

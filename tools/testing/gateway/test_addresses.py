@@ -180,7 +180,7 @@ def test_each_ipoib_interface_of_a_port_gets_its_own_packets(net):
 
 @pytest.fixture(scope="module")
 def other(net):
-    """A second host. Linux on the gateway no longer doubts a neighbour of its own accord."""
+    """A second host. Linux on the gateway no longer marks a neighbour stale of its own accord."""
     other = Node(net.ib.guest, "other", "192.0.2.31", "ib_b")
     net.gateway.run("sysctl -q net.ipv{4,6}.neigh.ibgw0.base_reachable_time_ms=3600000")
     net.add_cabled_host(other)

@@ -130,7 +130,7 @@ def test_two_masters_leave_listed_guids_alone_and_the_higher_switch_yields_a_new
         net.a.wait_for_peer(net.second.address, "state", "waiting")
         note, = Doctor(net.b.node)().noted("peer_waiting")
         assert note["object"] == f"ibgw0 peer {net.roce.address}"
-        net.contest()
+        net.race_for_peer()
     net.b.wait_for_peer(net.roce.address, "state", "standby")
     net.a.wait_for_peer(net.second.address, "state", "standby")
     net.wait_for_both()
@@ -159,15 +159,15 @@ def test_stopping_keepalived_drains_a_gateway_for_an_upgrade(net):
 
 
 @soak
-@pytest.mark.parametrize("wire", ["eth0", "eth1"], ids=["ethernet", "infiniband"])
-def test_a_gateway_that_loses_either_side_withdraws_by_itself(net, wire):
+@pytest.mark.parametrize("dev", ["eth0", "eth1"], ids=["ethernet", "infiniband"])
+def test_a_gateway_that_loses_either_side_withdraws_by_itself(net, dev):
     """Its keepalived is frozen, and so says nothing either way."""
     with connection(net.ib, net.roce) as goes_on:
-        net.a.node.run(f"pkill -STOP keepalived; ip link set {wire} down")
+        net.a.node.run(f"pkill -STOP keepalived; ip link set {dev} down")
         net.a.wait_to_serve()
         assert net.a.shares()[1]["role"] == "owner"
         goes_on(net.b)
-        net.a.node.run(f"pkill -CONT keepalived; ip link set {wire} up")
+        net.a.node.run(f"pkill -CONT keepalived; ip link set {dev} up")
         net.wait_for_both()
         goes_on(net.a)
 

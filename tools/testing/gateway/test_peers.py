@@ -88,7 +88,7 @@ def test_a_silent_peer_ages_out_and_a_live_or_added_one_stays(net):
     traffic.rping(net.ib, leaving)
 
 
-def test_at_the_cap_an_idle_peer_gives_way(net):
+def test_at_the_cap_an_idle_peer_is_evicted(net):
     net = net("max 1 age 1")
     for last in 40, 41:
         learn(net, new_host(net, last))

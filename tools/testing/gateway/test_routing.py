@@ -25,8 +25,8 @@ class BehindRouter(Routed):
             ip route add default via 198.51.100.1; ip -n ib link set eth1 up
             ip -n gateway link set eth1 up; ip -n router link set eth0 up
             ip -n router addr add 198.51.100.1/24 dev eth0
-            for wire in eth2 eth3; do
-                ip link add $wire netns gateway type veth peer $wire netns router
+            for dev in eth2 eth3; do
+                ip link add $dev netns gateway type veth peer $dev netns router
             done""")
         for node, last in (self.gateway, 1), (self.router, 2):
             node.run(f"""ip link set lo up; ip link set eth2 up; ip link set eth3 up
@@ -53,13 +53,13 @@ def net(open_lab):
 
 
 @contextlib.contextmanager
-def capturing(net, *wires):
-    """Afterwards, each wire has the path of what the gateway sent on it."""
-    jobs = [net.router.start(f"exec tcpdump -Z root -Q in -i {wire} -w /tmp/{wire}.pcap -B 8192 "
-                             "--immediate-mode") for wire in wires]
+def capturing(net, *devs):
+    """Afterwards, each interface has the path of what the gateway sent on it."""
+    jobs = [net.router.start(f"exec tcpdump -Z root -Q in -i {dev} -w /tmp/{dev}.pcap -B 8192 "
+                             "--immediate-mode") for dev in devs]
     for job in jobs:
         job.expect("listening")
-    yield [net.router.guest.share / f"{wire}.pcap" for wire in wires]
+    yield [net.router.guest.share / f"{dev}.pcap" for dev in devs]
     for job in jobs:
         job.stop("INT")
     net.router.run("mv /tmp/eth?.pcap /share")
@@ -97,14 +97,14 @@ def test_losing_either_uplink_loses_no_connection(net):
 
 
 def test_macsec_hides_the_payload(net):
-    def wire_during_rping():
+    def capture_during_rping():
         with capturing(net, "eth2") as (path,):
             traffic.rping(net.ib, net.roce, size=4000, count=1)
             traffic.rping(net.roce, net.ib, size=4000, count=1)
         return path.read_bytes()
 
     with net.routes("via 203.0.113.2", "via 203.0.113.1"):
-        assert b"rdma-ping-" in wire_during_rping()
+        assert b"rdma-ping-" in capture_during_rping()
     for node, far, last in (net.gateway, net.router, 9), (net.router, net.gateway, 10):
         address = far.json("ip -j link show eth2")[0]["address"]
         node.run(f"""ip link add link eth2 macsec0 up type macsec encrypt on
@@ -113,7 +113,7 @@ def test_macsec_hides_the_payload(net):
                      ip macsec add macsec0 rx port 1 address {address} sa 0 pn 1 on key 01 {KEY}
                      ip addr add 203.0.113.{last}/30 dev macsec0""")
     with net.routes("via 203.0.113.10", "via 203.0.113.9"):
-        seen = wire_during_rping()
+        seen = capture_during_rping()
     assert len(seen) > 8000 and b"rdma-ping-" not in seen and b"BCDEFGH" not in seen
     for node in net.gateway, net.router:
         node.run("ip link del macsec0")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the gateway remembers of a flow must not outlast a change, with the shortcut or without."""
+"""A cached flow must not outlast a change, with the shortcut or without."""
 
 import contextlib
 import json
@@ -37,11 +37,11 @@ def flowing(net, to_roce):
     job.stop("KILL")
 
 
-def way_taken(net, to_roce):
+def path_taken(net, to_roce):
     """By the next few hundred packets that arrive."""
-    side, wires = ("roce", "eth1 eth0") if to_roce else ("ib", "eth0 eth1")
+    side, devs = ("roce", "eth1 eth0") if to_roce else ("ib", "eth0 eth1")
     # Straight from /proc, `read` seeks after each line, and loses its place if a number has grown.
-    lines = net.gateway.run(f"""set -- {wires}
+    lines = net.gateway.run(f"""set -- {devs}
         bytes() {{ while read -r -a row; do [ ${{row[0]}} != $1: ] || echo ${{row[$2]}}
                    done <<< "$(< /proc/net/dev)"; }}
         look() {{ ibgwctl -j stats ibgw0; bytes $2 9; }}
@@ -55,8 +55,8 @@ def way_taken(net, to_roce):
     return SHORTCUT if short > crossed / 2 else STACK if not short else "both"
 
 
-def comes_to(net, to_roce, way):
-    wait_for(f"packets to take {way}", lambda: way_taken(net, to_roce) == way)
+def wait_for_path(net, to_roce, path):
+    wait_for(f"packets to take {path}", lambda: path_taken(net, to_roce) == path)
 
 
 def test_verified_traffic_skips_the_ip_layer(net):
@@ -73,7 +73,7 @@ def test_verified_traffic_skips_the_ip_layer(net):
     traffic.both_ways(net, traffic.ping)
 
 
-@pytest.mark.parametrize("to_roce, change, undo, way", [
+@pytest.mark.parametrize("to_roce, change, undo, path", [
     (True, f"ip route add blackhole {PEER}", f"ip route del {PEER}", NOWHERE),
     (False, "tc qdisc add dev ibgw0 root pfifo", "tc qdisc del dev ibgw0 root", STACK),
     (False, f"ip neigh replace {HOST} dev ibgw0 lladdr 2:0:0:0:0:9",
@@ -87,14 +87,14 @@ def test_verified_traffic_skips_the_ip_layer(net):
             ("sysctl -q net.ipv4.ip_forward=0", "sysctl -q net.ipv4.ip_forward=1", NOWHERE),
             ("ibgwctl shortcut del ibgw0 eth0", "ibgwctl shortcut add ibgw0 eth0", STACK),
             (f"ibgwctl peer del ibgw0 {PEER}", f"ibgwctl peer add ibgw0 {PEER}", NOWHERE)])])])
-def test_a_change_takes_effect_at_once(net, to_roce, change, undo, way):
+def test_a_change_takes_effect_at_once(net, to_roce, change, undo, path):
     with flowing(net, to_roce):
-        comes_to(net, to_roce, SHORTCUT)
+        wait_for_path(net, to_roce, SHORTCUT)
         net.gateway.run(change)
-        taken = way_taken(net, to_roce)
+        taken = path_taken(net, to_roce)
         net.gateway.run(undo)
-        assert taken == way
-        comes_to(net, to_roce, SHORTCUT)
+        assert taken == path
+        wait_for_path(net, to_roce, SHORTCUT)
 
 
 @soak
@@ -103,9 +103,9 @@ def test_ipsec_is_not_passed_by(net, to_roce):
     if net.gateway.guest.kernel.name == "debug":
         pytest.skip("the debug kernel has no IPsec")
     with flowing(net, to_roce):
-        comes_to(net, to_roce, SHORTCUT)
+        wait_for_path(net, to_roce, SHORTCUT)
         net.gateway.run("ip xfrm policy add proto udp dport 4791 dir out action block")
-        taken = way_taken(net, to_roce)
+        taken = path_taken(net, to_roce)
         net.gateway.run("ip xfrm policy flush")
         assert taken == NOWHERE
 
@@ -118,15 +118,15 @@ def test_the_subnet_manager_can_take_a_partition_away(net, to_roce):
         net.opensm.signal("HUP")
 
     with flowing(net, to_roce):
-        comes_to(net, to_roce, SHORTCUT)
+        wait_for_path(net, to_roce, SHORTCUT)
         partitions("Default=0x7fff, ipoib : ALL=limited;")
         net.gateway.until("ibgwctl peer show ibgw0 | grep -q limited")
         net.ib.until("grep -q 0x7fff /sys/class/infiniband/ib_a/ports/1/pkeys/0")
         delivered = net.ib.counters()["drop_unknown_qp"]
-        taken = way_taken(net, to_roce)
+        taken = path_taken(net, to_roce)
         partitions("Default=0x7fff, ipoib : ALL=full;")
         assert taken == NOWHERE or not to_roce and delivered == net.ib.counters()["drop_unknown_qp"]
-        comes_to(net, to_roce, SHORTCUT)
+        wait_for_path(net, to_roce, SHORTCUT)
 
 
 def test_frames_leave_as_linux_would_send_them_and_follow_the_neighbour(net):
@@ -136,12 +136,12 @@ def test_frames_leave_as_linux_would_send_them_and_follow_the_neighbour(net):
         return text
 
     with flowing(net, True):
-        comes_to(net, True, SHORTCUT)
+        wait_for_path(net, True, SHORTCUT)
         by_shortcut = frame()
         net.gateway.run(f"ip neigh replace {PEER} dev eth0 lladdr 2:0:0:0:0:7")
-        assert way_taken(net, True) == SHORTCUT and "> 02:00:00:00:00:07" in frame()
+        assert path_taken(net, True) == SHORTCUT and "> 02:00:00:00:00:07" in frame()
         net.gateway.run(f"ip neigh del {PEER} dev eth0; ibgwctl shortcut del ibgw0 eth0")
-        comes_to(net, True, STACK)
+        wait_for_path(net, True, STACK)
         assert frame() == by_shortcut and "ttl 63" in by_shortcut
     net.gateway.run("ibgwctl shortcut add ibgw0 eth0")
 
@@ -149,7 +149,7 @@ def test_frames_leave_as_linux_would_send_them_and_follow_the_neighbour(net):
 def test_a_peers_port_counts_them_and_can_be_reset(net):
     def packets():
         text = net.ib.run(f"perfquery -x {lid} 1")
-        return [int(re.search(rf"Port{way}Pkts:\.*(\d+)", text)[1]) for way in ("Rcv", "Xmit")]
+        return [int(re.search(rf"Port{path}Pkts:\.*(\d+)", text)[1]) for path in ("Rcv", "Xmit")]
 
     lid = net.gateway.json("ibgwctl -j peer show ibgw0")[0]["lid"]
     net.ib.run(f"perfquery -x -R {lid} 1")

@@ -156,8 +156,8 @@ def test_flows_agree_with_a_capture_of_a_lossy_transfer(net):
     keys = "packets", "naks", "retransmissions"
     assert {(row["source"], row["qpn"]): [row[key] for key in keys] for row in rows} == {
         flow: [counts[key] for key in keys] for flow, counts in count_capture(path).items()}
-    sums = {(way, key): sum(row[key] for row in rows if row["direction"] == way)
-            for way in ("to_roce", "to_ib") for key in COUNTED}
+    sums = {(direction, key): sum(row[key] for row in rows if row["direction"] == direction)
+            for direction in ("to_roce", "to_ib") for key in COUNTED}
     gained, after = port(net) - before, net.stats()
     assert gained["tx_naks"] == sums["to_ib", "naks"] > 0
     assert gained["rx_retransmissions"] == sums["to_roce", "retransmissions"] > 0
@@ -197,29 +197,29 @@ def test_a_full_table_forwards_and_counts_and_then_ages(net):
     assert net.stats()["to_ib_packets"] == after["to_ib_packets"] + 1
 
 
-@pytest.mark.parametrize("way, slow, restore", [
+@pytest.mark.parametrize("direction, slow, restore", [
     ("to_ib", "port set ibgw0 1 rate 1mbit", "port set ibgw0 1 rate none"),
     ("to_roce", "uplink add ibgw0 eth0 rate 1mbit", "uplink del ibgw0 eth0")],
     ids=["to_ib", "to_roce"])
-def test_the_time_in_a_slow_queue_is_in_the_histogram(net, way, slow, restore):
+def test_the_time_in_a_slow_queue_is_in_the_histogram(net, direction, slow, restore):
     """Of 100 KB sent at once into 1 Mbit/s, the last cannot leave within a quarter of a second.
     They are fragments, since the debug kernel makes system calls slower than that rate."""
     def slower_than(row, ns):
         return sum(row["buckets"][row["bounds_ns"].index(ns) + 1:])
 
-    client, server = (net.roce, net.ib) if way == "to_ib" else (net.ib, net.roce)
+    client, server = (net.roce, net.ib) if direction == "to_ib" else (net.ib, net.roce)
     net.gateway.run(f"ibgwctl telemetry set ibgw0 sample 1; ibgwctl {slow}")
-    before = times(net)[way]
+    before = times(net)[direction]
     # Packets that Linux splits again are timed only until it has them.
     mtu = int(net.ib.run("ip link show ib0 | grep -oP 'mtu \\K\\d+'; ip link set ib0 mtu 1500"))
     client.run(f"ping -q -c 2 -l 2 -s 50000 -W 30 {server.address}")
     net.ib.run(f"ip link set ib0 mtu {mtu}")
     net.gateway.run(f"ibgwctl {restore}")
-    after = times(net)[way]
+    after = times(net)[direction]
     assert after["count"] == sum(after["buckets"]) >= before["count"] + 68
     assert slower_than(after, 2**28) > slower_than(before, 2**28)
     assert after["sum_ns"] - before["sum_ns"] > 2**28
-    assert re.search(rf"{way}: \d+ packets sampled, mean .*\n  <= .*#",
+    assert re.search(rf"{direction}: \d+ packets sampled, mean .*\n  <= .*#",
                      net.gateway.run("ibgwctl latency show ibgw0"))
 
 

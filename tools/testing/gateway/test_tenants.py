@@ -18,7 +18,7 @@ from ibgwlab.guest import wait_for
 from ibgwlab.node import Node
 from ibgwlab.topology import ROCE_NET, Routed
 from support import packets, traffic
-from support.filters import ib_in_frame, meddling, with_ib
+from support.filters import filtering, ib_in_frame, with_ib
 
 HOST, PEER, LIMITED_PEER = "192.0.2.1", "198.51.100.2", "198.51.100.3"
 SECOND = "192.0.2.11"
@@ -56,8 +56,8 @@ class Tenants:
                 self.blue_roce.start(f"vlan=20; {roce_host}")]
         self.gateway.run(f"""
             sysctl -q net.ipv4.ip_forward=1; ibgwctl gateway add ibgw0 id 1
-            for wire in eth0 eth1 eth2 to_red to_blue ibgw0; do ip link set $wire up; done
-            for wire in eth1 to_red to_blue; do ibgwctl port add ibgw0 carrier $wire; done
+            for dev in eth0 eth1 eth2 to_red to_blue ibgw0; do ip link set $dev up; done
+            for dev in eth1 to_red to_blue; do ibgwctl port add ibgw0 carrier $dev; done
             ibgwctl partition del ibgw0 vlan 0
             tenant() {{
                 ibgwctl partition add ibgw0 pkey $2 vlan $3; ip link add $1 up type vrf table $3
@@ -193,12 +193,12 @@ def first_frame(node, interface, wanted):
 
 
 def rewriting(change):
-    """A meddler for what `guest` sends. `change` gets a local packet without its ICRC."""
-    def meddler(end, link_frame):
+    """A filter for what `guest` sends. `change` gets a local packet without its ICRC."""
+    def rewrite(end, link_frame):
         packet = ib_in_frame(link_frame)
         changed = not end and packet and packet[1] & 3 == 2 and change(packet[:-4])
         return with_ib(link_frame, changed + packets.ib_icrc(changed)) if changed else link_frame
-    return meddler
+    return rewrite
 
 
 def with_pkey(packet, pkey):
@@ -295,14 +295,14 @@ def test_a_roce_host_reaches_no_address_of_another_partition(site):
 def test_a_host_cannot_send_with_a_key_that_its_port_lacks(site, pkey):
     traffic.ping(site.guest, site.red_roce)
     before = site.constraint_errors(1)["in"]
-    with meddling(site.link, rewriting(lambda packet: in_red(packet) and with_pkey(packet, pkey))):
+    with filtering(site.link, rewriting(lambda packet: in_red(packet) and with_pkey(packet, pkey))):
         site.guest.run(f"! ping -c 3 -i 0.1 -W 0.3 {PEER}")
     assert site.constraint_errors(1)["in"] >= before + 3
 
 
 @pytest.mark.soak
 def test_a_host_can_send_as_a_full_member_once_it_is_one(site):
-    with meddling(site.link, rewriting(lambda sent: in_red(sent) and with_pkey(sent, 0x8001))):
+    with filtering(site.link, rewriting(lambda sent: in_red(sent) and with_pkey(sent, 0x8001))):
         site.make_guest("full")
         traffic.small_rping(site.guest, site.red_roce)
     site.make_guest("limited")
@@ -328,7 +328,7 @@ def test_a_peer_cannot_connect_to_ipoib(site, prefix):
 
 
 def test_a_peer_cannot_send_a_datagram_to_ipoib(site):
-    """The second follows a flow that the first has established."""
+    """The second belongs to a flow that the first has put in the cache."""
     before = site.net.stats()
     send_routed(site, *(packets.roce(packets.datagram(ipoib_qpn(site.red), qkey, bytes(32)))
                         for qkey in (packets.RDMA_UDP_QKEY, packets.IPOIB_QKEY)))
@@ -367,7 +367,7 @@ def test_a_host_cannot_borrow_the_address_of_anothers_connection(site, second):
                 return packet[:8] + header + b"mine" + packet[24:]
 
         with first_frame(site.red_roce, "vlan", f"udp[20:4] = 0x{b'mine'.hex()}") as seen, \
-                meddling(site.link, rewriting(to_that_qp)):
+                filtering(site.link, rewriting(to_that_qp)):
             site.guest.run(f"! ping -c 1 -W 0.1 {PEER}")
         assert socket.inet_ntoa(packets.roce_in_frame(seen)[12:16]) == site.guest.address
         goes_on(site, writer)
@@ -413,7 +413,7 @@ def test_no_tenant_answers_for_the_subnet_administrator(site):
 
     ids = set()
     site.gateway.run("ibgwctl partition del ibgw0 pkey 2")
-    with meddling(site.link, rewriting(in_reds_name)):
+    with filtering(site.link, rewriting(in_reds_name)):
         refused = site.drops("bad_pkey")
         site.gateway.run("""ibgwctl partition add ibgw0 pkey 2 vlan 20
                             ibgwctl peer add ibgw0 198.51.100.0/30 vlan 20""")
@@ -535,18 +535,18 @@ def test_a_tap_under_macsec_can_neither_change_a_packet_nor_add_one(site, tenant
 
 
 def test_a_peer_that_opensm_does_not_list_is_excluded_until_it_does(site):
-    stranger = site.red_roce.at("198.51.100.4")
-    stranger.run(f"ip addr add {stranger.address}/24 dev vlan")
-    site.gateway.run(f"ibgwctl peer add ibgw0 {stranger.address} vlan 10")
-    wait_for("its port", lambda: site.peer(stranger.address, 10)["state"] == "excluded")
+    unlisted = site.red_roce.at("198.51.100.4")
+    unlisted.run(f"ip addr add {unlisted.address}/24 dev vlan")
+    site.gateway.run(f"ibgwctl peer add ibgw0 {unlisted.address} vlan 10")
+    wait_for("its port", lambda: site.peer(unlisted.address, 10)["state"] == "excluded")
     refused = site.drops("bad_pkey")
-    stranger.run(f"! ping -c 1 -W 0.3 -I {stranger.address} {HOST}")
-    client = stranger.start(f"exec rping -c -I {stranger.address} -a {HOST}")
+    unlisted.run(f"! ping -c 1 -W 0.3 -I {unlisted.address} {HOST}")
+    client = unlisted.start(f"exec rping -c -I {unlisted.address} -a {HOST}")
     wait_for("the request", lambda: site.drops("bad_pkey") > refused + 1)
     client.stop("KILL")
     site.make_guest("limited")
-    site.net.wait_for_peer(stranger.address)
-    traffic.small_rping(stranger, site.red)
+    site.net.wait_for_peer(unlisted.address)
+    traffic.small_rping(unlisted, site.red)
 
 
 def test_the_agents_honour_the_mkey(site):
@@ -581,7 +581,7 @@ def bridged(site):
         sysctl -q net.ipv6.conf.{all,default}.disable_ipv6=1 \\
             net.ipv4.igmp_link_local_mcast_reports=0
         ip link add br0 up type bridge vlan_filtering 1
-        for wire in ibgw0 eth0 eth2; do ip link set $wire master br0; done
+        for dev in ibgw0 eth0 eth2; do ip link set $dev master br0; done
         for vlan in 10 20 30; do
             bridge vlan add dev ibgw0 vid $vlan; bridge vlan add dev eth0 vid $vlan
         done
@@ -627,7 +627,7 @@ def test_ethernet_cannot_manage_the_subnet(bridged):
 
 @pytest.mark.soak
 def test_removing_a_partition_under_traffic_leaves_the_other(bridged):
-    with traffic.flood(bridged.red, bridged.red_roce) as bystander:
+    with traffic.flood(bridged.red, bridged.red_roce) as background:
         pings = bridged.blue.start(f"exec ping -q -i 0.05 {PEER}")
         bridged.gateway.run("ibgwctl partition del ibgw0 pkey 2")
         assert {row["vlan"] for part in ("peer", "host", "partition")
@@ -637,4 +637,4 @@ def test_removing_a_partition_under_traffic_leaves_the_other(bridged):
         wait_for("the peer", lambda: bridged.peer(PEER, 20)["state"] == "active")
         pings.stop()
         bridged.blue.until(f"ping -c 1 -W 1 {PEER}")
-        assert not bystander.ended.is_set(), bystander.output
+        assert not background.ended.is_set(), background.output

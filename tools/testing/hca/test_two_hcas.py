@@ -144,7 +144,7 @@ def test_ipoib_connected_mode_carries_its_largest_packet_whole(pair):
 
 def test_a_sender_waits_for_credits_and_loses_nothing(pair):
     """A slow cable holds the credits back, as a slow receiver would. A sender on a busy machine is
-    slower still, so no flow frame gets back to it until it has had to wait once."""
+    slower still, so no credit update gets back to it until it has had to wait once."""
     guest, before = pair.a.guest, pair.a.counters()
     guest.run("""tc qdisc add dev cable_a root tbf rate 40mbit burst 16k limit 8m
         tc qdisc add dev cable_b clsact

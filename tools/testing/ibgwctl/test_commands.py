@@ -205,7 +205,7 @@ def test_partition_conf_lists_every_guid_that_a_numbered_gateway_may_have(host):
     host.run("ibgwctl gateway del ibgw1")
 
 
-def test_share_follow_obeys_its_own_instances_and_gives_up_at_the_end(host):
+def test_share_follow_tracks_its_own_instances_and_gives_up_at_the_end(host):
     def roles():
         return {row["share"]: row["role"] for row in host.json("ibgwctl -j share show ibgw0")}
 

@@ -347,21 +347,21 @@ def test_ipv6(net, gateway, firewall):
 
 
 @soak
-def test_rdma_comes_from_a_stranger(net, gateway):
-    stranger = net.roce.at("198.51.100.4")
+def test_rdma_comes_from_an_address_that_is_no_peer(net, gateway):
+    unknown = net.roce.at("198.51.100.4")
 
     def connect():
         before = net.stats()["drops"]["unknown_peer"]
-        client = stranger.start(f"exec rping -c -I {stranger.address} -a {HOST}")
+        client = unknown.start(f"exec rping -c -I {unknown.address} -a {HOST}")
         net.gateway.until(f"ibgwctl stats ibgw0 | awk '/unknown_peer/ && $2 > {before}' | grep .")
         client.stop("KILL")
 
-    stranger.run(f"ip addr add {stranger.address}/24 dev eth0")
+    unknown.run(f"ip addr add {unknown.address}/24 dev eth0")
     problem = gateway.during(connect).only("drops_rising", "ibgw0 unknown_peer")
-    gateway.apply(problem, ADDRESS=stranger.address)
-    net.wait_for_peer(stranger.address)
-    assert gateway.during(lambda: traffic.small_rping(stranger, net.ib)).problems == []
-    net.gateway.run(f"ibgwctl peer del ibgw0 {stranger.address}")
+    gateway.apply(problem, ADDRESS=unknown.address)
+    net.wait_for_peer(unknown.address)
+    assert gateway.during(lambda: traffic.small_rping(unknown, net.ib)).problems == []
+    net.gateway.run(f"ibgwctl peer del ibgw0 {unknown.address}")
 
 
 def burst(net, tos, size):
@@ -388,7 +388,7 @@ def test_a_slow_port_causes_pauses_and_without_pfc_drops(net, gateway, uplink):
 
 @soak
 def test_pauses_arrive_and_crc_errors_explain_them(net, gateway, uplink):
-    """The pauses are real frames. The CRC errors are the stand-in's, written for the test."""
+    """The pauses are real frames. The CRC errors are the mock's, written for the test."""
     def pause():
         net.roce.run("for each in 1 2 3; do socat -u OPEN:/share/pause INTERFACE:eth0; done")
 

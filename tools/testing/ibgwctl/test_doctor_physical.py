@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What of `ibgwctl doctor` needs no guest. The optics, and the hardware HCA's files in /sys, are
-written for the test. So is the cure that needs hands, which changes what the stand-in prints."""
+written for the test. So is a repair by hand, which changes what the mock ethtool prints."""
 
 import json
 import os

@@ -370,12 +370,12 @@ def test_python_streams_events_and_a_stalled_reader_is_told_what_it_lost(net):
         job.expect("listening")
     net.gateway.run("ibgwctl peer add ibgw0 198.51.100.8; ibgwctl peer del ibgw0 198.51.100.8")
     saved, = curl(net.gateway, "/v1/config")
-    crowded = saved.value
-    idle, = [gateway for gateway in crowded["gateways"] if gateway["name"] != "ibgw0"]
+    enlarged = saved.value
+    idle, = [gateway for gateway in enlarged["gateways"] if gateway["name"] != "ibgw0"]
     addresses = [f"10.1.{n // 200}.{n % 200 + 1}" for n in range(600)]
     idle["peers"] += [{"address": address} for address in addresses]
     for count in 600, 1200:
-        replies = curl(net.gateway, Request("/v1/config", "PUT", JSON, json.dumps(crowded)),
+        replies = curl(net.gateway, Request("/v1/config", "PUT", JSON, json.dumps(enlarged)),
                        Request("/v1/config", "PUT", YAML, saved.body.decode()))
         assert [reply.status for reply in replies] == [200, 200], replies
         wait_for("the events", lambda: len(mine(prompt, "peer_removed")) == count)

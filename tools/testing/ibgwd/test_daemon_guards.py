@@ -207,7 +207,7 @@ def test_bodies_and_headers_are_limited(start):
 
 
 @pytest.mark.parametrize("service", ["HTTP", "gRPC"])
-def test_the_longest_idle_gives_way_to_a_newcomer_and_complaints_are_limited(start, service):
+def test_the_longest_idle_is_evicted_for_a_new_client_and_complaints_are_limited(start, service):
     daemon = start("--max-connections", "3", "--timeout", "3600")
     held = [daemon.connect(service) for _ in range(3 + SPARE_CONNECTIONS)]
     for _ in range(200):
@@ -223,7 +223,7 @@ def test_the_longest_idle_gives_way_to_a_newcomer_and_complaints_are_limited(sta
 
 
 @pytest.mark.parametrize("tls", [False, True], ids=["plain", "TLS"])
-def test_a_connection_with_a_stream_never_gives_way(start, files, tls):
+def test_a_connection_with_a_stream_is_never_evicted(start, files, tls):
     def channel():
         return daemon.channel(
             credentials=tls and grpc.ssl_channel_credentials((files / "cert").read_bytes()))
@@ -241,7 +241,7 @@ def test_a_connection_with_a_stream_never_gives_way(start, files, tls):
              Code.INVALID_ARGUMENT)
 
 
-def test_a_call_without_a_request_gives_way_to_a_newcomer(start):
+def test_a_call_without_a_request_is_evicted_for_a_new_client(start):
     daemon = start("--max-streams", "1", "--timeout", "3600")
     channel, never = daemon.channel(), queue.Queue()
     grpc.channel_ready_future(channel).result(PATIENCE)

@@ -247,7 +247,7 @@ def test_slow_clients_hold_nobody_up(start):
     assert head.recv(12) == b"HTTP/1.1 200" and body.getresponse().status == 201
 
 
-def test_slow_senders_give_way_and_a_request_that_is_being_served_does_not(start):
+def test_slow_senders_are_evicted_and_a_request_that_is_being_served_is_not(start):
     daemon = start("--max-connections", "2")
     with daemon.holding("flows"):
         working = [daemon.send("/v1/gateway/mock2/flow")]
@@ -275,7 +275,7 @@ def test_a_body_that_keeps_coming_outlasts_idle_newcomers(start):
 
 
 @pytest.mark.parametrize("sip", [0, 4096], ids=["none", "a trickle"])
-def test_a_client_that_does_not_take_its_answer_gives_way(start, sip):
+def test_a_client_that_does_not_take_its_answer_is_evicted(start, sip):
     def others_are_served():
         assert not sip or unread.recv(sip)
         return daemon.serves("HTTP")

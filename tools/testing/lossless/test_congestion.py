@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""ibgw-validate against stock rxe and through the gateway, and the notices that it provokes."""
+"""ibgw-validate against stock rxe and through the gateway, and the CNPs that it provokes."""
 
 import contextlib
 import json
@@ -31,7 +31,7 @@ def fabric(open_lab):
 
 
 def run(fabric, far, scenario, options):
-    """To rxe, the tester is at the gateway's end of the wire, and the gateway has no part."""
+    """To rxe, the tester is at the gateway's end of the uplink, and the gateway has no part."""
     if far == "gateway":
         return json.loads(fabric.launch(scenario, f"--json {options}", senders=1).check())
     return fabric.gateway.json(
@@ -80,20 +80,20 @@ def test_dropping_packet_9_causes_one_nak_and_a_resend_from_9(fabric, far):
 
 @pytest.fixture(scope="module")
 def beside_an_incast(fabric):
-    """The victim's own way out has no limit, so only a notice meant for another could reach it."""
+    """The victim's own way out has no limit, so only a CNP meant for another could reach it."""
     fabric.gateway.run("ibgwctl port set ibgw0 2 rate none")
-    with capturing(fabric, f"udp port 4791 and udp[8] = {ROCE_CNP}") as notices:
+    with capturing(fabric, f"udp port 4791 and udp[8] = {ROCE_CNP}") as cnps:
         report = fabric.report("victim", "--bytes 1m", senders=3)
     fabric.gateway.run(f"ibgwctl port set ibgw0 2 rate {RATE}")
-    return report, notices
+    return report, cnps
 
 
 def test_only_congested_roce_senders_get_cnps_and_one_an_interval(fabric, beside_an_incast):
-    report, notices = beside_an_incast
+    report, cnps = beside_an_incast
     *bulk, victim = report["flows"]
     assert victim["bytes"] > 0 and victim["cnps_received"] == 0
     assert min(flow["cnps_received"] for flow in bulk) > 0
-    assert report["summary"]["cnps_received"] == len(notices)
+    assert report["summary"]["cnps_received"] == len(cnps)
     assert report["summary"]["bad_packets"] == report["summary"]["retransmissions"] == 0
     shown, = fabric.gateway.json("ibgwctl -j congestion show ibgw0")
     assert shown["interval_us"] == 50 * 400
@@ -116,14 +116,14 @@ def counted_by_hcas(fabric, *names):
     return sum(counters[name] for counters in map(Node.counters, fabric.ib) for name in names)
 
 
-def noticed(fabric):
+def cnps_at_hcas(fabric):
     return counted_by_hcas(fabric, "cnps_obeyed", "cnps_ignored")
 
 
 def test_a_roce_receivers_cnp_slows_only_that_flow_of_an_hca(fabric):
     """The second host sends one of the three flows, and on the same VL the victim."""
     fabric.gateway.run("ibgwctl uplink set ibgw0 eth2 rate none")
-    before, counted = noticed(fabric), fabric.net.stats()
+    before, counted = cnps_at_hcas(fabric), fabric.net.stats()
     *bulk, victim = fabric.report("victim", "--reverse --bytes 2m", senders=3)["flows"]
     assert (victim["source"], victim["marks"], victim["cnps_sent"]) == (bulk[1]["source"], 0, 0)
     assert min(flow["cnps_sent"] for flow in bulk) > 0
@@ -131,7 +131,7 @@ def test_a_roce_receivers_cnp_slows_only_that_flow_of_an_hca(fabric):
     moved = {name: fabric.net.stats()[name] - counted[name]
              for name in ("cnps_to_ib", "cnps_for_uplink")}
     assert moved["cnps_to_ib"] == sum(flow["cnps_sent"] for flow in bulk)
-    assert noticed(fabric) - before == sum(moved.values())
+    assert cnps_at_hcas(fabric) - before == sum(moved.values())
 
 
 def test_an_hca_slows_down_once_an_interval_however_many_cnps_come(fabric):
@@ -146,13 +146,13 @@ def test_an_hca_slows_down_once_an_interval_however_many_cnps_come(fabric):
 
 
 @pytest.mark.parametrize("operation", ["write", pytest.param("read", marks=pytest.mark.soak)])
-def test_the_gateway_speaks_for_rxe_which_sends_no_cnp(fabric, operation):
-    """Whichever side connects. An HCA takes a notice only from its QP's own far end."""
+def test_the_gateway_sends_cnps_for_rxe_which_sends_none(fabric, operation):
+    """Whichever side connects. An HCA takes a CNP only from its QP's own far end."""
     fabric.gateway.run("""ibgwctl uplink set ibgw0 eth0 rate 25mbit
                          ibgwctl congestion set ibgw0 rate 100mbit""")
-    before, counted = noticed(fabric), fabric.net.stats()["cnps_for_uplink"]
+    before, counted = cnps_at_hcas(fabric), fabric.net.stats()["cnps_for_uplink"]
     fabric.run([Flow(fabric.ib[0], fabric.roce[0], operation, messages=16)])
-    assert noticed(fabric) - before == fabric.net.stats()["cnps_for_uplink"] - counted > 0
+    assert cnps_at_hcas(fabric) - before == fabric.net.stats()["cnps_for_uplink"] - counted > 0
     fabric.gateway.run(f"""ibgwctl uplink set ibgw0 eth0 rate {RATE}
                           ibgwctl congestion set ibgw0 rate auto""")
 
@@ -160,9 +160,10 @@ def test_the_gateway_speaks_for_rxe_which_sends_no_cnp(fabric, operation):
 def test_between_two_hcas_fecn_slows_the_sender_and_nothing_is_lost(fabric):
     fabric.gateway.run("""ibgwctl port set ibgw0 1 rate 25mbit
                          ibgwctl congestion set ibgw0 rate 100mbit""")
-    losses, sent, before = fabric.losses(), fabric.ib[0].counters()["cnps_sent"], noticed(fabric)
+    losses, sent = fabric.losses(), fabric.ib[0].counters()["cnps_sent"]
+    before = cnps_at_hcas(fabric)
     fabric.run([Flow(fabric.ib[1], fabric.ib[0], qps=2, messages=10)])
-    assert noticed(fabric) - before == fabric.ib[0].counters()["cnps_sent"] - sent > 0
+    assert cnps_at_hcas(fabric) - before == fabric.ib[0].counters()["cnps_sent"] - sent > 0
     assert fabric.lost_since(losses) == {}
     fabric.gateway.run(f"""ibgwctl port set ibgw0 1 rate {RATE}
                           ibgwctl congestion set ibgw0 rate auto""")
@@ -181,7 +182,7 @@ def test_a_lossy_priority_drops_and_holds_up_no_other(fabric):
     fabric.gateway.until("ibgwctl -j priority show ibgw0 | grep -vq '\"to_ib\": *[1-9]'")
 
 
-def test_a_full_flow_table_only_counts_and_closing_frees_it(fabric):
+def test_a_full_qp_pair_table_only_counts_and_closing_frees_it(fabric):
     def table():
         return fabric.gateway.json("ibgwctl -j congestion show ibgw0")[0]["flows"]
 
@@ -196,29 +197,29 @@ def test_a_full_flow_table_only_counts_and_closing_frees_it(fabric):
     assert table() == 0
 
 
-def test_the_tester_obeys_pauses_and_a_blind_one_misses_what_follows_a_loss(fabric):
+def test_the_tester_honours_pauses_and_a_stateless_one_misses_what_follows_a_loss(fabric):
     fabric.set_control(pfc=True, dcqcn=False)
     summary = fabric.report("incast", "--bytes 1m --depth 16", senders=4)["summary"]
     fabric.set_control(pfc=True, dcqcn=True)
     assert summary["pauses"] > 0 and summary["retransmissions"] == summary["cnps_received"] == 0
     assert 300_000 < summary["peak_queue_bytes"] < 600_000
 
-    blind = fabric.report("loss", "--stateless --timeout-ms 200")["summary"]
-    assert (blind["naks"], blind["retransmissions"]) == (1, 0)
-    assert blind["undelivered_bytes"] == (256 << 10) - 8 * 4096
+    stateless = fabric.report("loss", "--stateless --timeout-ms 200")["summary"]
+    assert (stateless["naks"], stateless["retransmissions"]) == (1, 0)
+    assert stateless["undelivered_bytes"] == (256 << 10) - 8 * 4096
 
 
-@pytest.mark.parametrize("blind", ["", "--stateless"], ids=["stateful", "stateless"])
+@pytest.mark.parametrize("stateless", ["", "--stateless"], ids=["stateful", "stateless"])
 @pytest.mark.parametrize("scenario, options, messages", [
     ("microburst", "--rounds 3 --bytes 64k", 3), ("mice", "--bytes 256k", 4),
     ("ring", "--bytes 64k", 6), ("victim", "--bytes 128k", 2)])
-def test_scenario(fabric, scenario, options, messages, blind):
-    report = json.loads(fabric.launch(scenario, f"--json {options} {blind}", senders=2).check())
+def test_scenario(fabric, scenario, options, messages, stateless):
+    report = json.loads(fabric.launch(scenario, f"--json {options} {stateless}", senders=2).check())
     bulk = [flow for flow in report["flows"] if flow["role"] == "bulk"]
-    assert len(bulk) == (4 if scenario == "ring" and not blind else 2)
+    assert len(bulk) == (4 if scenario == "ring" and not stateless else 2)
     assert all(flow["verified"] for flow in report["flows"])
     assert report["summary"]["undelivered_bytes"] == 0
-    assert blind or {flow["bytes"] for flow in bulk} == {messages << 16}
+    assert stateless or {flow["bytes"] for flow in bulk} == {messages << 16}
     assert (report["summary"]["mice_p99_us"] is not None) == (scenario == "mice")
     assert (report["summary"]["victim_share"] is not None) == (scenario == "victim")
 

@@ -167,7 +167,7 @@ static void resize(struct frame *frame, size_t from)
 }
 
 /* So that most copies get past the checks that any damage would fail. */
-static void mend(struct frame *frame)
+static void fix_checksums(struct frame *frame)
 {
 	struct iphdr *ip = (struct iphdr *)(frame->bytes + ETH_HLEN);
 	struct ibgw_packet pkt;
@@ -216,7 +216,7 @@ static bool draw_copy(struct end *end, struct frame *copy, bool whole_frames)
 		resize(copy, from);
 	for (long count = 1 + random() % 3; count; count--)
 		mutate(copy, from);
-	mend(copy);
+	fix_checksums(copy);
 	return !is_spared(copy);
 }
 
@@ -295,7 +295,7 @@ static void storm(const char *line)
 
 int main(int argc, char **argv)
 {
-	const struct timeval patience = { .tv_sec = 1 };
+	const struct timeval timeout = { .tv_sec = 1 };
 	char line[64];
 
 	if (argc < 4 || argc - 4 >= MOST_SPARED)
@@ -308,8 +308,8 @@ int main(int argc, char **argv)
 	ibgw_crc_init();
 	for (int i = 0; i < 2; i++) {
 		ends[i].socket = (int)strtol(argv[1 + i], NULL, 10);
-		MUST(setsockopt(ends[i].socket, SOL_SOCKET, SO_SNDTIMEO, &patience,
-				sizeof(patience)));
+		MUST(setsockopt(ends[i].socket, SOL_SOCKET, SO_SNDTIMEO, &timeout,
+				sizeof(timeout)));
 	}
 	for (;;) {
 		if (!carry_next(STDIN_FILENO, -1))

@@ -27,7 +27,7 @@ OFTEN_ABSENT = {"prefix-len", "share", "vlan", "id", "domain"}
 
 spec = json.load(open(sys.argv[1]))
 family, seed, count = map(int, sys.argv[2:])
-dice = random.Random(seed)
+rng = random.Random(seed)
 known = {item["name"]: (number, item)
          for number, item in enumerate(spec["attribute-sets"][-1]["attributes"], 1)}
 generic, route = (socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, kind)
@@ -40,48 +40,48 @@ def attribute(number, value):
 
 def interface(prefix):
     names = socket.if_nameindex()
-    return dice.choice([pair for pair in names if pair[1].startswith(prefix)] or names)
+    return rng.choice([pair for pair in names if pair[1].startswith(prefix)] or names)
 
 
 def value_of(name, item):
     if item["type"] == "string":
-        return dice.choice([b"gw0", b"gw1", b"gw2", b"spare", b"gw0_ib"]) + b"\0"
+        return rng.choice([b"gw0", b"gw1", b"gw2", b"spare", b"gw0_ib"]) + b"\0"
     if item["type"] == "binary":
-        return dice.choice([bytes([10, 0, dice.randrange(3)]), b"\xfd" + bytes(14)]) + bytes(
-            [dice.choice([0, 0, 1, 2, 3])])
+        return rng.choice([bytes([10, 0, rng.randrange(3)]), b"\xfd" + bytes(14)]) + bytes(
+            [rng.choice([0, 0, 1, 2, 3])])
     width = WIDTHS.get(item["type"], 0)
-    if dice.random() < 0.1:
-        number = (1 << dice.randrange(8 * width + 1)) - dice.randrange(2)
+    if rng.random() < 0.1:
+        number = (1 << rng.randrange(8 * width + 1)) - rng.randrange(2)
     elif name.endswith("ifindex"):
         number = interface("gw" if name == "ifindex" else "cable")[0]
     else:
-        number = dice.choice(LIKELY.get(name, [0, 1, 1, 2, 3, 7, 64, 4096, 1 << 20]))
+        number = rng.choice(LIKELY.get(name, [0, 1, 1, 2, 3, 7, 64, 4096, 1 << 20]))
     return (number % 256**width).to_bytes(width, sys.byteorder)
 
 
 def attributes(names):
     share = 3 / len(names) if len(names) > 4 else 0.85
-    chosen = [name for name in names if dice.random() < (
+    chosen = [name for name in names if rng.random() < (
         0.97 if name in ("ifindex", "address") else 0.3 if name in OFTEN_ABSENT else share)]
-    if dice.random() < 0.05:
-        chosen.append(dice.choice(list(known)))
+    if rng.random() < 0.05:
+        chosen.append(rng.choice(list(known)))
     return b"".join(attribute(known[name][0], value_of(name, known[name][1])) for name in chosen)
 
 
 def damaged(body, start):
-    if dice.random() > 0.1 or len(body) <= start:
+    if rng.random() > 0.1 or len(body) <= start:
         return body
-    place = dice.randrange(start, len(body))
-    return body[:place] + dice.choice([b"", dice.randbytes(1) + body[place + 1:],
-                                       dice.randbytes(40)])
+    place = rng.randrange(start, len(body))
+    return body[:place] + rng.choice([b"", rng.randbytes(1) + body[place + 1:],
+                                      rng.randbytes(40)])
 
 
 def generic_request():
-    number, operation = dice.choice(list(enumerate(spec["operations"]["list"], 1)))
+    number, operation = rng.choice(list(enumerate(spec["operations"]["list"], 1)))
     # Removing a gateway is slow, and leaves little to try.
-    if operation["name"] == "gateway-del" and dice.random() < 0.85:
+    if operation["name"] == "gateway-del" and rng.random() < 0.85:
         return generic_request()
-    form = dice.choice([form for form in ("do", "dump") if form in operation] or ["do"])
+    form = rng.choice([form for form in ("do", "dump") if form in operation] or ["do"])
     names = operation.get(form, {}).get("request", {}).get("attributes", ["ifindex"])
     body = damaged(struct.pack("BBH", number, 1, 0) + attributes(names), 0)
     return operation["name"], generic, family, DUMP if form == "dump" else ACK, body
@@ -89,23 +89,23 @@ def generic_request():
 
 def qdisc_request():
     header = struct.pack("BxxxiIII", 0, interface("cable")[0], 0, ROOT_QDISC, 0)
-    if dice.random() < 0.3:
+    if rng.random() < 0.3:
         return "qdisc-del", route, DEL_QDISC, ACK, header
-    names = dice.choice([["ifindex", "rate", "pause-mode"], ["rate", "size"]])
+    names = rng.choice([["ifindex", "rate", "pause-mode"], ["rate", "size"]])
     options = damaged(attributes(names), 0)
     return ("qdisc-new", route, NEW_QDISC, ACK | CREATE | REPLACE,
             header + attribute(1, b"ibgw\0") + attribute(2, options))
 
 
 def dcb_request():
-    number, length = dice.choice(list(DCB_PARTS.items()))
+    number, length = rng.choice(list(DCB_PARTS.items()))
     values = bytearray(length)
-    for _ in range(dice.randrange(4)):
-        values[dice.randrange(length)] = dice.choice([1, 2, 7, 8, 100, 255])
-    entry = struct.pack("BBH", dice.choice([1, 5, 5, 9]), dice.randrange(9), dice.randrange(66))
-    part = dice.choice([attribute(number, values), attribute(3 | NESTED, attribute(1, entry))])
+    for _ in range(rng.randrange(4)):
+        values[rng.randrange(length)] = rng.choice([1, 2, 7, 8, 100, 255])
+    entry = struct.pack("BBH", rng.choice([1, 5, 5, 9]), rng.randrange(9), rng.randrange(66))
+    part = rng.choice([attribute(number, values), attribute(3 | NESTED, attribute(1, entry))])
     return ("dcb", route, SET_DCB, ACK,
-            struct.pack("BBH", 0, dice.choice([DCB_SET, DCB_SET, DCB_DEL]), 0)
+            struct.pack("BBH", 0, rng.choice([DCB_SET, DCB_SET, DCB_DEL]), 0)
             + attribute(1, os.fsencode(interface("gw")[1]) + b"\0") + attribute(DCB_IEEE, part))
 
 
@@ -123,9 +123,9 @@ def ask(sequence, channel, kind, flags, body):
 
 endings = collections.defaultdict(collections.Counter)
 for sequence in range(1, count + 1):
-    name, *request = dice.choices([generic_request, qdisc_request, dcb_request], [20, 1, 2])[0]()
+    name, *request = rng.choices([generic_request, qdisc_request, dcb_request], [20, 1, 2])[0]()
     endings[name][ask(sequence, *request)] += 1
-    if name.startswith("capture") and dice.random() < 0.5:
+    if name.startswith("capture") and rng.random() < 0.5:
         generic.close()
         generic = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_GENERIC)
 print(json.dumps(endings))

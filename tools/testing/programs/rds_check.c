@@ -88,7 +88,7 @@ static struct received receive(void)
 	struct msghdr header = { &got.sender, sizeof(got.sender), &iov, 1, control,
 				 sizeof(control) };
 	ssize_t len = recvmsg(sock, &header, 0);
-	struct rds_rdma_notify notice;
+	struct rds_rdma_notify notify;
 	struct cmsghdr *cmsg;
 
 	if (len < 0)
@@ -98,9 +98,9 @@ static struct received receive(void)
 		if (cmsg->cmsg_type == RDS_CMSG_RDMA_DEST) {
 			memcpy(&got.cookie, CMSG_DATA(cmsg), sizeof(got.cookie));
 		} else if (cmsg->cmsg_type == RDS_CMSG_RDMA_STATUS) {
-			memcpy(&notice, CMSG_DATA(cmsg), sizeof(notice));
-			if (notice.status != RDS_RDMA_SUCCESS)
-				errx(1, "RDMA ended with status %d", notice.status);
+			memcpy(&notify, CMSG_DATA(cmsg), sizeof(notify));
+			if (notify.status != RDS_RDMA_SUCCESS)
+				errx(1, "RDMA ended with status %d", notify.status);
 			got.completion = true;
 		}
 	}

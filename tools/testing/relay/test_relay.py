@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The relay, on a software HCA that it knows only as an RDMA device, with rxe as the peer.
 
-The link's MTU is 4096 and Ethernet's gives 1024, so the two legs of every connection differ.
+The link's MTU is 4096 and Ethernet's gives 1024, so the two sides of every connection differ.
 """
 
 import contextlib
@@ -253,7 +253,7 @@ def test_a_path_that_the_sa_denies_is_not_used(net):
 
 @pytest.mark.parametrize("step", ["write:100", "read:100", pytest.param("atomic", marks=soak),
                                   pytest.param("write-imm:0", marks=soak), "send-inv:1"])
-def test_a_hosts_use_of_a_key_fails_at_once_and_closes_both_legs(net, step):
+def test_a_hosts_use_of_a_key_fails_at_once_and_closes_both_sides(net, step):
     monitor = net.gateway.start("exec ibgwctl -j monitor")
     monitor.expect("monitoring")
     timeouts = net.ib.counters()["ack_timeouts"]
@@ -332,7 +332,7 @@ def test_the_relay_has_no_key_that_a_host_could_use(net):
 @pytest.mark.parametrize("actor, target, step", [
     ("ib", "roce", "send"), ("roce", "ib", "send"),
     pytest.param("roce", "ib", "write-imm", marks=soak)])
-def test_a_message_beyond_the_largest_closes_both_legs(net, actor, target, step):
+def test_a_message_beyond_the_largest_closes_both_sides(net, actor, target, step):
     with counting(net, too_large=1, ib_rdma=0):
         outcomes, _, received, output = take_steps(getattr(net, actor), getattr(net, target),
                                                    f"{step}:65537")
@@ -396,7 +396,7 @@ def test_the_cap_on_connections_and_the_largest_messages(net):
 
 
 @soak
-def test_services_groups_stand_ins_and_hosts_at_their_limits(net):
+def test_services_groups_proxy_qps_and_hosts_at_their_limits(net):
     more = "".join(f" service {port}" for port in range(1, 59))
     assert "at most 64" in net.gateway.run(f"! {net.RELAY} {more} service 59 2>&1")
     with settings(net, more):
@@ -418,8 +418,8 @@ def test_services_groups_stand_ins_and_hosts_at_their_limits(net):
 
         full = net.stats()["drops"]["relay_full"]
         send((qpn, net.ib.address) for qpn in range(2, 130))
-        wait_for("the stand-ins", lambda: relay(net)["stand_ins"] == 128)
-        # All speak again, since one that has been silent for a minute would give way.
+        wait_for("the proxy QPs", lambda: relay(net)["stand_ins"] == 128)
+        # All send again, since one that has been idle for a minute would be evicted.
         send((qpn, net.ib.address) for qpn in range(2, 133))
         wait_for("the refusals", lambda: net.stats()["drops"]["relay_full"] == full + 3)
         assert relay(net)["stand_ins"] == 128
@@ -512,12 +512,12 @@ def test_multicast_crosses_both_ways_once(net):
         exec smcrouted -n -f /tmp/smcroute.conf""")
     mgid = "ff12:4001:ffff::f01:101"
     traffic.wait_for_members(net, mgid, 1)
-    for sender, receiver, way, back in ((net.ib, net.roce, "to_roce", "to_ib"),
-                                        (net.roce, net.ib, "to_ib", "to_roce")):
+    for sender, receiver, forth, back in ((net.ib, net.roce, "to_roce", "to_ib"),
+                                          (net.roce, net.ib, "to_ib", "to_roce")):
         before = net.stats()
         traffic.multicast(sender, receiver, group)
         after = net.stats()
-        assert 10 <= after[f"{way}_packets"] - before[f"{way}_packets"] <= 4000
+        assert 10 <= after[f"{forth}_packets"] - before[f"{forth}_packets"] <= 4000
         assert after[f"{back}_packets"] == before[f"{back}_packets"]
 
     # Ten, with a listener on each side: each hears ten, and the relay passes on ten.

@@ -21,7 +21,7 @@ fabric, net = relay_fabric.fabric, relay_fabric.net
 
 class Late:
     """A host whose two messages the relay has acknowledged, and a peer that has posted no receive.
-    Each takes its further steps when it is let go."""
+    Each takes its further steps when it is resumed."""
 
     TAKE = "receive:9000 receive:9000"
     TAKEN = ["message 1 of 100 bytes", "message 2 of 9000 bytes"]
@@ -42,7 +42,7 @@ class Late:
             self.peer = net.roce.start("exec " + peer.format("connect"))
         self.host.expect("send: success\nsend: success\n")
 
-    def let_go(self, *ends):
+    def resume(self, *ends):
         self.net.roce.run("cd /tmp; touch " + " ".join(ends))
 
     def see_the_host_refuse(self):
@@ -74,7 +74,7 @@ def test_a_receiver_that_allows_no_retries_gets_what_was_acknowledged(net, peer_
     with counting(net, failures=0, discards=0):
         late = Late(net, "end", Late.TAKE, peer_serves, rnr_retries=0)
         late.see_it_retry()
-        late.let_go("peer", "host")
+        late.resume("peer", "host")
         assert late.peer_saw() == Late.TAKEN and late.host_saw() == ["orderly"]
 
 
@@ -92,13 +92,13 @@ def test_a_receiver_may_take_long_after_its_sender_has_hung_up(net, seconds):
     Nor does that start the 30 s for which a refusal waits."""
     with counting(net, failures=0, discards=0):
         late = Late(net, "disconnect", f"post:1 wait:/tmp/late {Late.TAKE} end")
-        late.let_go("host")
+        late.resume("host")
         net.ib.until("rdma resource show qp link ib_a | grep -q 'type RC state ERR'")
-        late.let_go("peer")
+        late.resume("peer")
         net.roce.run(f"sleep {seconds}")
         late.see_it_retry()
         assert "disconnect" not in late.host.output
-        late.let_go("late")
+        late.resume("late")
         assert late.peer_saw() == Late.TAKEN + ["orderly"] and late.host_saw() == ["orderly"]
 
 
@@ -121,7 +121,7 @@ def test_relay_del_waits_for_a_receiver(net):
     with deletion(net) as deleting:
         # Longer than one call of the kernel waits, and than it takes by force.
         assert not deleting.ended.wait(5)
-        late.let_go("peer", "host")
+        late.resume("peer", "host")
         assert late.peer_saw() == Late.TAKEN + ["orderly"] and late.host_saw() == ["orderly"]
         assert net.stats()["relay_discards"] == before
 
@@ -132,17 +132,17 @@ def test_relay_del_says_so_when_a_receiver_is_later_still(net):
         late = Late(net, "end", f"{Late.TAKE} end")
         assert "have not yet taken" in net.gateway.run("! ibgwctl gateway del ibgw0 2>&1")
         traffic.small_rping(net.ib, net.roce)
-        late.let_go("peer", "host")
+        late.resume("peer", "host")
         assert late.peer_saw() == Late.TAKEN + ["orderly"] and late.host_saw() == ["orderly"]
 
 
 def test_a_peer_gets_what_came_before_its_hosts_failure_and_then_an_error(net):
     with counting(net, failures=1, ib_rdma=1, discards=0):
         late = Late(net, "write", f"{Late.TAKE} end")
-        late.let_go("host")
+        late.resume("host")
         late.host.expect("write: remote access error")
         late.see_it_retry()
-        late.let_go("peer")
+        late.resume("peer")
         assert late.peer_saw() == Late.TAKEN + ["error"]
         late.host.check()
 
@@ -150,10 +150,10 @@ def test_a_peer_gets_what_came_before_its_hosts_failure_and_then_an_error(net):
 def test_a_peers_refused_request_waits_for_what_it_is_owed(net):
     with counting(net, failures=1, too_large=1, discards=0):
         late = Late(net, "end", f"post:65537 wait:/tmp/late {Late.TAKE} finish")
-        late.let_go("peer", "host")
+        late.resume("peer", "host")
         late.peer.expect("post: done")
         late.see_it_retry()
-        late.let_go("late")
+        late.resume("late")
         assert late.peer_saw() == Late.TAKEN + ["remote invalid request error"]
         assert late.host_saw() == ["error"]
 
@@ -162,7 +162,7 @@ def test_a_peers_refused_request_waits_for_what_it_is_owed(net):
 def test_a_peer_that_waits_for_its_refusal_gets_it(net):
     with counting(net, failures=1, too_large=1, discards=2):
         late = Late(net, "end", "send:65537")
-        late.let_go("peer", "host")
+        late.resume("peer", "host")
         assert late.peer_saw() == ["remote invalid request error"] and late.host_saw() == ["error"]
 
 
@@ -173,9 +173,9 @@ def test_a_receiver_gets_its_messages_though_the_port_has_gone_down(net):
         net.gateway.run("ip link set eth1 down")
         try:
             wait_for("the port", lambda: relay(net)["state"] == "down")
-            net.roce.run("sleep 12")    # a leg that hears nothing has failed by then
+            net.roce.run("sleep 12")    # a side that receives nothing has failed by then
             late.see_it_retry()
-            late.let_go("peer", "host")
+            late.resume("peer", "host")
             assert late.peer_saw() == Late.TAKEN
             net.gateway.until("ip link show ibgw0 | grep -q NO-CARRIER")
         finally:
@@ -200,7 +200,7 @@ def discarding(net, messages):
 def test_what_a_peer_never_takes_is_counted_and_fails_its_sender(net, peer_steps, lost):
     with counting(net, failures=1, discards=lost), discarding(net, lost):
         late = Late(net, "end", peer_steps)
-        late.let_go("peer", "host")
+        late.resume("peer", "host")
         assert late.host_saw() == ["error"]
         late.peer.check()
     assert Doctor(net.gateway)().noted("relay_discards")
@@ -209,32 +209,32 @@ def test_what_a_peer_never_takes_is_counted_and_fails_its_sender(net, peer_steps
 def test_a_host_that_posts_no_receive_still_sees_the_error(net):
     with counting(net, failures=1, discards=2):
         late = Late(net, "receive:65536 " * 3 + "end", "send:65536 " * 3 + "post:1 wait:/tmp/late")
-        late.let_go("peer", "host")
+        late.resume("peer", "host")
         late.peer.expect("post: done")
         late.see_the_host_refuse()
-        late.let_go("late")
+        late.resume("late")
         assert late.host_saw()[3:] == ["error"]
         late.peer.check()
 
 
 @contextlib.contextmanager
-def filtering(node, wire, rule):
-    node.run(f"tc qdisc add dev {wire} clsact; tc filter add dev {wire} egress {rule}")
+def tc_filter(node, dev, rule):
+    node.run(f"tc qdisc add dev {dev} clsact; tc filter add dev {dev} egress {rule}")
     try:
         yield
-        assert re.search(r"dropped [1-9]", node.run(f"tc -s filter show dev {wire} egress"))
+        assert re.search(r"dropped [1-9]", node.run(f"tc -s filter show dev {dev} egress"))
     finally:
-        node.run(f"tc qdisc del dev {wire} clsact")
+        node.run(f"tc qdisc del dev {dev} clsact")
 
 
 def losing(node, opcode, match=""):
     """The packets with that opcode which `node` sends on InfiniBand, or without one all."""
     only = f"match u8 {opcode} 0xff at 28 {match}" if opcode else ""
-    return filtering(node, "eth1", f"protocol 0x88b5 u32 match u8 3 0xff at 1 {only} action drop")
+    return tc_filter(node, "eth1", f"protocol 0x88b5 u32 match u8 3 0xff at 1 {only} action drop")
 
 
 def losing_on_ethernet(net, opcode, but=""):
-    return filtering(net.gateway, "eth0", "protocol ip u32 match ip dport 4791 0xffff "
+    return tc_filter(net.gateway, "eth0", "protocol ip u32 match ip dport 4791 0xffff "
                      f"match u8 {opcode} 0xff at 28 action drop {but}")
 
 
@@ -243,16 +243,16 @@ def losing_on_ethernet(net, opcode, but=""):
 def test_a_peer_sees_no_orderly_close_though_the_write_that_fails_it_is_lost(net, but, outcome):
     with counting(net, failures=1, discards=0), losing_on_ethernet(net, WRITE_ONLY, but):
         late = Late(net, "write", f"{Late.TAKE} end")
-        late.let_go("host", "peer")
+        late.resume("host", "peer")
         assert late.peer_saw() == Late.TAKEN + [outcome]
         late.host.check()
 
 
-def test_a_peer_that_only_receives_hears_that_its_leg_has_failed(net):
+def test_a_peer_that_only_receives_is_told_that_its_side_has_failed(net):
     with counting(net, failures=1, discards=2):
         late = Late(net, "end", "end", peer_serves=False)
         with losing_on_ethernet(net, SEND_ONLY):
-            late.let_go("host", "peer")
+            late.resume("host", "peer")
             assert late.peer_saw() == ["RDMA_CM_EVENT_REJECTED"]
         assert late.host_saw() == ["error"]
 
@@ -275,11 +275,11 @@ def test_a_host_whose_qp_cannot_be_failed_sees_no_orderly_close(net, host_steps,
         late = Late(net, host_steps, "")
         stack.enter_context(losing(net.gateway, WRITE_ONLY if host_steps == "end" else None))
         failures = net.stats()["relay_failures"]
-        late.let_go("host", "peer")
+        late.resume("host", "peer")
         wait_for("the relay to give up", lambda: net.stats()["relay_failures"] > failures)
         net.gateway.run(f"ibgwctl relay del ibgw0; {net.RELAY}")
     net.wait_until_usable()
-    late.let_go("late")
+    late.resume("late")
     assert late.host_saw() == [outcome]
     late.peer.check()
 
@@ -289,9 +289,9 @@ def test_a_qp_that_is_connected_anew_acknowledges_nothing(net):
     """The host's last message waits for room. No WRITE arrives, so it goes on trying."""
     with counting(net, failures=1, discards=16), losing(net.gateway, WRITE_ONLY):
         late = Late(net, "send:1 " * 14 + "post:1 finish", "")
-        late.let_go("host")
+        late.resume("host")
         late.host.expect("post: done")
-        late.let_go("peer")
+        late.resume("peer")
         assert late.host_saw()[14:] == ["transport retry counter exceeded"]
         late.peer.check()
 
@@ -303,30 +303,30 @@ def test_a_host_sees_the_error_though_its_acknowledgments_were_lost(net, accepte
     with counting(net, failures=1, discards=2):
         late = Late(net, "offer:4097 " * accepted + "take " * accepted + "end",
                     "post:4097 " * (accepted + 1) + "wait:/tmp/late")
-        late.let_go("host")
+        late.resume("host")
         late.host.expect("offer: done\n" * accepted)
         with losing(net.ib, packets.ACK, ACK_OR_RNR):
-            late.let_go("peer")
+            late.resume("peer")
             wait_for("the messages", lambda: late.host.output.count("take: message") == accepted)
-            late.let_go("late")
+            late.resume("late")
             assert late.host_saw()[accepted:] == ["error"]
         late.peer.check()
 
 
 def test_a_message_that_arrives_as_the_relay_closes_its_qp_fails_its_sender(net):
     """The QP is closed up to 0.1 s after the last delivery, and the host sends in that time.
-    If the QP had already gone, nothing was acknowledged and the scene is set again."""
+    If the QP had already gone, nothing was acknowledged and the test starts over."""
     net.roce.run("rm -f /tmp/taken; mkfifo /tmp/taken")
     for _ in range(5):
         before = net.stats()["relay_discards"]
         late = Late(net, "hear:/tmp/taken send:1 end",
                     f"{Late.TAKE} tell:/tmp/taken wait:/tmp/late")
-        late.let_go("host")
+        late.resume("host")
         with deletion(net) as deleting:
             assert not deleting.ended.wait(1.5)     # for the relay's looks to become that rare
-            late.let_go("peer")
+            late.resume("peer")
             wait_for("the SEND", lambda: late.host.output.count("send:") == 3)
-            late.let_go("late")
+            late.resume("late")
             sent, end = late.host_saw()
             assert late.peer_saw() == Late.TAKEN
         assert (end, net.stats()["relay_discards"] - before) == ("error", sent == "success")
@@ -341,7 +341,7 @@ def test_what_ethernet_loses_for_good_is_counted_and_fails_its_sender(net):
         late = Late(net, "end", "")
         net.gateway.run("tc qdisc add dev eth0 root pfifo limit 0")
         try:
-            late.let_go("host")
+            late.resume("host")
             assert late.host_saw() == ["error"]
         finally:
             net.gateway.run("tc qdisc del dev eth0 root")
@@ -351,9 +351,9 @@ def test_what_ethernet_loses_for_good_is_counted_and_fails_its_sender(net):
 def hang_up_and_lose(net):
     with discarding(net, 2):
         late = Late(net, "disconnect", "")
-        late.let_go("host")
+        late.resume("host")
         net.ib.until("rdma resource show qp link ib_a | grep -q 'type RC state ERR'")
-        late.let_go("peer")
+        late.resume("peer")
         late.peer.check()
     return late
 
@@ -410,7 +410,7 @@ def test_a_removal_that_cannot_wait_reports_its_discards_and_fails_both_ends(net
     logged = net.gateway.guest.console.count(report)
     with discarding(net, 2):
         late = Late(net, "end", "end")
-        late.let_go("peer", "host")
+        late.resume("peer", "host")
         net.gateway.run(removal)
     try:
         assert late.peer_saw() == ["error"] and late.host_saw() == ["error"]
@@ -425,7 +425,7 @@ def test_a_requester_that_repeats_only_its_oldest_packet_is_told_to_wait(net, si
     before = net.stats()["to_ib_bytes"]
     late = Late(net, "end", f"post:{size} wait:/tmp/late {Late.TAKE}", ack_timeout=31)
     qp, = [qp for qp in net.roce.json("rdma -j resource show qp link rxe0") if qp["type"] == "RC"]
-    late.let_go("peer")
+    late.resume("peer")
     wait_for("the message", lambda: net.stats()["to_ib_bytes"] >= before + size)
     told = net.roce.counters()["rcvd_rnr_err"]
     first = packets.bth(0, qp["rqpn"])[:-4] + qp["sq-psn"].to_bytes(4, "big") + bytes(1024)
@@ -433,7 +433,7 @@ def test_a_requester_that_repeats_only_its_oldest_packet_is_told_to_wait(net, si
         inject(net, [(net.ib.address, packets.roce(first))])
         wait_for("RNR", lambda: net.roce.counters()["rcvd_rnr_err"] > told, timeout=20)
     finally:
-        late.let_go("late", "host")
+        late.resume("late", "host")
     assert late.peer_saw() == Late.TAKEN
     late.host.check()
 
@@ -443,7 +443,7 @@ def test_unloading_the_module_logs_its_discards_and_fails_the_peer(open_lab):
     with open_lab("6.12") as lab:
         net = Relayed.on_veth(lab.guest("all")).set_up()
         late = Late(net, "", "end")
-        late.let_go("peer")
+        late.resume("peer")
         net.gateway.run("rmmod ibgw")
         assert late.peer_saw() == ["error"]
         assert "discarded 2 messages" in net.gateway.guest.console

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Verified traffic both ways, on the debug kernel's two CPUs, under a seeded schedule of upsets."""
+"""Verified traffic both ways, on the debug kernel's two CPUs, under a seeded schedule of faults."""
 
 import os
 import random
@@ -23,7 +23,7 @@ def transfers(client, server):
         return f"nsenter --net=/run/netns/{node.namespace}" if node.namespace else ""
 
     listening = f"rdma resource show cm_id | grep -c 'LISTEN.*addr {server.address}:7471 '"
-    # Nice, or an upset's commands would take many times as long.
+    # Nice, or a fault's commands would take many times as long.
     return client.guest.start(f"""set +e; renice 10 $$ >/dev/null
         while :; do
             {at(server)} verbs-check serve {server.address} &
@@ -43,7 +43,7 @@ def transfers(client, server):
 
 class Chaos(Routed):
     def begin(self, seed):
-        self.dice, self.streams, self.past = random.Random(seed), [], []
+        self.rng, self.streams, self.past = random.Random(seed), [], []
         self.set_up(mtu=9000)
         self.start_traffic()
         return self
@@ -57,7 +57,7 @@ class Chaos(Routed):
         self.past += self.streams
         self.streams = []
 
-    def said(self):
+    def output(self):
         return "".join(job.output for job in self.past + self.streams)
 
     def packets_sent(self):
@@ -70,22 +70,22 @@ class Chaos(Routed):
             2 * PATIENCE)
 
     def pause(self):
-        return f"sleep {self.dice.choice([0, 0.1, 1, 4])}"
+        return f"sleep {self.rng.choice([0, 0.1, 1, 4])}"
 
     def restart_opensm(self):
-        self.opensm.stop(self.dice.choice(["TERM", "KILL"]))
+        self.opensm.stop(self.rng.choice(["TERM", "KILL"]))
         self.start_opensm()
 
     def flap_a_link(self):
-        node, name = self.dice.choice([(self.ib, "eth1"), (self.gateway, "eth1"),
-                                       (self.gateway, "eth0"), (self.gateway, "ibgw0")])
+        node, name = self.rng.choice([(self.ib, "eth1"), (self.gateway, "eth1"),
+                                      (self.gateway, "eth0"), (self.gateway, "ibgw0")])
         node.run(f"ip link set {name} down; {self.pause()}; ip link set {name} up")
 
     def change_mtus(self):
         """The uplink's comes back, since a peer keeps the MTU that it was added with."""
-        carrier = self.dice.choice([576, 1500, 4200, 9000])
+        carrier = self.rng.choice([576, 1500, 4200, 9000])
         self.gateway.run(f"""ip link set eth1 mtu {carrier}; ip -n ib link set eth1 mtu {carrier}
-            ip link set {self.dice.choice(['eth0', 'ibgw0'])} mtu 1500; {self.pause()}
+            ip link set {self.rng.choice(['eth0', 'ibgw0'])} mtu 1500; {self.pause()}
             ip link set eth0 mtu 9000; ip link set ibgw0 mtu 4200""")
 
     def add_and_delete_objects(self):
@@ -97,14 +97,14 @@ class Chaos(Routed):
                  ("telemetry set ibgw0 off", "telemetry set ibgw0 on"),
                  ("congestion set ibgw0 off", "congestion set ibgw0 on"),
                  ("port set ibgw0 1 rate 50mbit", "port set ibgw0 1 rate none")]
-        chosen = self.dice.sample(pairs, 4)
+        chosen = self.rng.sample(pairs, 4)
         self.gateway.run("\n".join([
             *(f"ibgwctl {add}" for add, _ in chosen), self.pause(),
-            *(f"ibgwctl {undo}" for _, undo in self.dice.sample(chosen, len(chosen)))]))
+            *(f"ibgwctl {undo}" for _, undo in self.rng.sample(chosen, len(chosen)))]))
 
     def replace_an_object_in_use(self):
-        kind, words = self.dice.choice([("peer", f"ibgw0 {self.peers}"),
-                                        ("port", "ibgw0 carrier eth1"), ("gateway", "ibgw0")])
+        kind, words = self.rng.choice([("peer", f"ibgw0 {self.peers}"),
+                                       ("port", "ibgw0 carrier eth1"), ("gateway", "ibgw0")])
         self.gateway.run(f"ibgwctl {kind} del {words}; {self.pause()}")
         if kind == "gateway":
             self.add_gateway()
@@ -122,13 +122,13 @@ class Chaos(Routed):
         self.gateway.until("[ ! -e /sys/class/infiniband/brief_ib ] && ! ip link show trunk")
 
     def kill_programs(self):
-        role = self.dice.choice(["serve", "run", ""])
+        role = self.rng.choice(["serve", "run", ""])
         self.roce.run(f"pkill -KILL -f '^verbs-check {role}' || true")
 
     def reload_modules(self):
         self.stop_traffic()
         self.opensm.stop("KILL")
-        modules = self.dice.choice(["ibgw", "ib_ipoib ibgw", "rdma_rxe ibgw"])
+        modules = self.rng.choice(["ibgw", "ib_ipoib ibgw", "rdma_rxe ibgw"])
         self.roce.run(f"""for module in {modules}; do until rmmod $module; do sleep 0.2; done; done
             modprobe -a ibgw rdma_rxe
             [ -e /sys/class/infiniband/rxe0 ] || rdma link add rxe0 type rxe netdev eth0""")
@@ -138,7 +138,7 @@ class Chaos(Routed):
         self.start_traffic()
 
 
-UPSETS = [Chaos.restart_opensm, Chaos.flap_a_link, Chaos.change_mtus, Chaos.add_and_delete_objects,
+FAULTS = [Chaos.restart_opensm, Chaos.flap_a_link, Chaos.change_mtus, Chaos.add_and_delete_objects,
           Chaos.replace_an_object_in_use, Chaos.add_and_delete_a_namespace, Chaos.kill_programs,
           Chaos.reload_modules]
 
@@ -146,26 +146,27 @@ UPSETS = [Chaos.restart_opensm, Chaos.flap_a_link, Chaos.change_mtus, Chaos.add_
 @pytest.mark.parametrize("minutes", [pytest.param(0, id="short"),
                                      pytest.param(MINUTES, id="long", marks=pytest.mark.soak)])
 def test_traffic_always_comes_back_and_no_byte_is_wrong(open_lab, minutes):
-    """A round has each kind of upset once, and two points at which traffic must have returned."""
+    """A round has each kind of fault once, and two points at which traffic must have returned."""
     with open_lab("debug") as lab:
         guest = lab.guest("all", cpus=2)
         net = Chaos.on_veth(guest).begin(SEED)
         assert guest.run("nproc") == "2\n"
-        end, upsets, under_traffic = time.monotonic() + minutes * 60, 0, 0
+        end, faults, under_traffic = time.monotonic() + minutes * 60, 0, 0
         net.see_transfers_verified()
-        while not upsets or time.monotonic() < end:
-            for upset in net.dice.sample(UPSETS, len(UPSETS)):
-                print(upset.__name__)
+        while not faults or time.monotonic() < end:
+            for fault in net.rng.sample(FAULTS, len(FAULTS)):
+                print(fault.__name__)
                 before = net.packets_sent()
-                upset(net)
-                upsets += 1
+                fault(net)
+                faults += 1
                 under_traffic += net.packets_sent() > before
-                if upsets % (len(UPSETS) // 2) == 0:
+                if faults % (len(FAULTS) // 2) == 0:
                     net.see_transfers_verified()
                 assert guest.trouble() == ""
-                assert not re.search(f"{WRONG_DATA}|^hung", net.said(), re.M), net.said()[-3000:]
+                output = net.output()
+                assert not re.search(f"{WRONG_DATA}|^hung", output, re.M), output[-3000:]
         net.stop_traffic()
-        print(f"{upsets} upsets, {under_traffic} under traffic, "
-              f"{net.said().count('verified')} transfers verified")
-        assert under_traffic >= upsets // 4
+        print(f"{faults} faults, {under_traffic} under traffic, "
+              f"{net.output().count('verified')} transfers verified")
+        assert under_traffic >= faults // 4
         assert stress.unload_and_find_leaks(net) == "" and guest.trouble() == ""

@@ -47,9 +47,9 @@ def test_on_demand_paging(net, case):
 
 
 def test_a_hostile_process_gets_errors_and_harms_no_one(net):
-    with traffic.flood(net.local, net.roce) as bystander:
+    with traffic.flood(net.local, net.roce) as background:
         net.ib.run("verbs-abuse ibgw0_ib")
-        traffic.see_move(bystander, lambda: net.stats()["to_roce_bytes"], 100000, rest=1)
+        traffic.see_move(background, lambda: net.stats()["to_roce_bytes"], 100000, rest=1)
 
 
 def recover(net):
@@ -59,7 +59,7 @@ def recover(net):
 
 
 @pytest.mark.soak
-def test_deleting_an_uplink_that_pushes_back(net):
+def test_deleting_an_uplink_that_sends_pauses(net):
     with traffic.flood(net.roce, net.ib):
         net.gateway.until("ethtool -S ibgw0 | grep -cE 'prio0_(pauses_sent|credit_holds): [1-9]' |"
                           "grep -q 2")

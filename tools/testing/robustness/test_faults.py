@@ -7,8 +7,8 @@ from scapy.layers.inet import IP
 from ibgwlab.guest import wait_for
 from ibgwlab.topology import Routed
 from support import packets, traffic
-from support.filters import (Loss, Once, RoceWatch, ib_in_frame, is_flow, meddling, with_ib,
-                             without_body)
+from support.filters import (Loss, Once, RoceWatch, filtering, ib_in_frame, is_flow_control,
+                             with_ib, without_body)
 from support.packets import ACK, SEND_ONLY, UD_SEND, WRITE_MIDDLE, bth, ib, mad, roce
 
 IPOIB_QKEY = (0x0b1b).to_bytes(4, "big")
@@ -39,7 +39,7 @@ def test_bit_flipped_on_infiniband_is_rejected_by_rxe_and_sent_again(net):
         return packet and packet[8] == WRITE_MIDDLE and flip(frame)
 
     before = net.ib.counters()["retransmissions"]
-    with meddling(net.link, Once(0, damage)), meddling(net.uplink, RoceWatch(0)) as watch:
+    with filtering(net.link, Once(0, damage)), filtering(net.uplink, RoceWatch(0)) as watch:
         traffic.verbs_check(net.ib, net.roce)
     damaged, = [packet for packet in watch.seen
                 if packet[28] == WRITE_MIDDLE and not packets.roce_valid(packet)]
@@ -53,7 +53,7 @@ def test_bit_flipped_on_roce_is_rejected_by_the_hca_and_sent_again(net):
         return packet and packet[28] == WRITE_MIDDLE and flip(frame)
 
     before = net.ib.counters()["drop_bad_icrc"]
-    with meddling(net.uplink, Once(1, damage)):
+    with filtering(net.uplink, Once(1, damage)):
         traffic.verbs_check(net.roce, net.ib)
     assert net.ib.counters()["drop_bad_icrc"] == before + 1
 
@@ -61,7 +61,7 @@ def test_bit_flipped_on_roce_is_rejected_by_the_hca_and_sent_again(net):
 @pytest.mark.parametrize("cable", ["link", "uplink"])
 @traffic.BOTH_WAYS
 def test_one_percent_loss(net, cable, client, server):
-    with meddling(getattr(net, cable), Loss(0.01)) as loss:
+    with filtering(getattr(net, cable), Loss(0.01)) as loss:
         traffic.verbs_check(getattr(net, client), getattr(net, server))
     assert min(loss.lost) > 0
 
@@ -75,7 +75,7 @@ def test_an_empty_read_is_answered_again(net):
         return frame
 
     lost = []
-    with meddling(net.uplink, lose):
+    with filtering(net.uplink, lose):
         traffic.verbs_check(net.ib, net.roce)
     assert lost
 
@@ -86,7 +86,7 @@ def test_fecn_becomes_ce(net):
         return packet and packet[8] == WRITE_MIDDLE and with_ib(
             frame, packet[:12] + b"\x80" + packet[13:])
 
-    with meddling(net.link, Once(0, mark)), meddling(net.uplink, RoceWatch(0)) as watch:
+    with filtering(net.link, Once(0, mark)), filtering(net.uplink, RoceWatch(0)) as watch:
         traffic.rping(net.roce, net.ib, count=1)
         traffic.rping(net.ib, net.roce, count=1)
     marked, = [packet for packet in watch.seen if packet[1] & 3 == 3]
@@ -109,7 +109,7 @@ def test_ce_becomes_fecn(net):
     seen = []
     # The port's own queue would mark others.
     net.gateway.run("ibgwctl priority set ibgw0 0 ecn-percent 0")
-    with meddling(net.uplink, Once(1, mark)), meddling(net.link, watch):
+    with filtering(net.uplink, Once(1, mark)), filtering(net.link, watch):
         traffic.rping(net.ib, net.roce, count=1)
     net.gateway.run("ibgwctl priority set ibgw0 0 ecn-percent 20")
     marked, = [packet for packet in seen if packet and packet[1] & 3 == 2 and packet[12] & 0x80]
@@ -118,7 +118,7 @@ def test_ce_becomes_fecn(net):
 
 @pytest.mark.parametrize("toward", ["roce", "ib"])
 def test_becn_slows_the_sender(net, toward):
-    """On every acknowledgment. The gateway makes CNPs of it, and an HCA obeys it as it is."""
+    """On every acknowledgment. The gateway makes CNPs of it, and an HCA reacts to it directly."""
     def mark(end, frame):
         packet = ib_in_frame(frame)
         if packet and packet[8] == ACK and end == (toward == "ib"):
@@ -127,13 +127,13 @@ def test_becn_slows_the_sender(net, toward):
 
     net.gateway.run("ibgwctl congestion set ibgw0 interval-us 5000000")
     before = net.ib.counters()["cnps_obeyed"]
-    with meddling(net.link, mark), meddling(net.uplink, RoceWatch(0)) as watch:
+    with filtering(net.link, mark), filtering(net.uplink, RoceWatch(0)) as watch:
         traffic.rping(net.roce, net.ib, size=64)
     net.gateway.run("ibgwctl congestion set ibgw0 interval-us auto")
-    acks, notices = ([packet[32:36] for packet in watch.seen if packet[28] == opcode]
-                     for opcode in (ACK, 0x81))
+    acks, cnps = ([packet[32:36] for packet in watch.seen if packet[28] == opcode]
+                  for opcode in (ACK, 0x81))
     assert len(acks) > 1 and set(acks) == {b"\0" + acks[0][1:]}
-    assert notices == ([b"\x40" + acks[0][1:]] if toward == "roce" else [])
+    assert cnps == ([b"\x40" + acks[0][1:]] if toward == "roce" else [])
     assert net.ib.counters()["cnps_obeyed"] - before == (toward == "ib")
 
 
@@ -148,7 +148,7 @@ def test_the_tester_finds_damage_that_the_icrc_cannot(net, options, end):
     net.gateway.run("ibgwctl peer show ibgw0 | grep -q 100.50 || "
                     "ibgwctl peer add ibgw0 198.51.100.50")
     net.wait_for_peer("198.51.100.50")
-    with meddling(net.uplink, Once(end, damage)):
+    with filtering(net.uplink, Once(end, damage)):
         job = net.roce.start("ibgw-validate run incast --interface eth0 --from 198.51.100.50 "
                              f"--via 198.51.100.1 --to {net.ib.address} --bytes 64k {options}")
         assert job.wait() == 1 and "data arrived corrupt" in job.output, job.output
@@ -158,8 +158,8 @@ def test_the_tester_finds_damage_that_the_icrc_cannot(net, options, end):
 def test_a_vl_without_credits_is_dropped_reported_and_restored(net):
     monitor = net.gateway.start("exec ibgwctl monitor")
     monitor.expect("monitoring")
-    with meddling(net.link, lambda end, frame: without_body(frame) if is_flow(frame) and not end
-                  else frame):
+    with filtering(net.link, lambda end, frame: without_body(frame)
+                   if is_flow_control(frame) and not end else frame):
         pings = net.roce.start(f"exec ping -q -i 0.005 -l 500 -s 1400 -Q 32 {net.ib.address}")
         monitor.expect("gateway ibgw0 event vl_stalled port 1 vl 1")
         pings.stop("KILL")
@@ -239,7 +239,7 @@ def test_bad_infiniband_packet_is_dropped_by_name(net, reason, transport, header
     def replace(frame):
         return b"marked" in (ib_in_frame(frame) or b"") and with_ib(frame, packet)
 
-    with meddling(net.link, Once(0, replace)):
+    with filtering(net.link, Once(0, replace)):
         expect_drop(net, reason, lambda: net.ib.run(
             f"! ping -c 1 -W 0.1 -p {b'marked'.hex()} {net.roce.address}"))
 
@@ -253,7 +253,7 @@ def test_infiniband_request_with_too_large_an_mtu_is_rejected(net):
         packet[52 + 50] = 5 << 4 | packet[52 + 50] & 0x0f
         return with_ib(frame, bytes(packet[:-4]) + packets.ib_icrc(packet[:-4]))
 
-    with meddling(net.link, Once(0, enlarge)):
+    with filtering(net.link, Once(0, enlarge)):
         expect_drop(net, "cm_mtu", lambda: expect_mtu_rejection(net.ib, net.roce))
 
 
@@ -272,7 +272,7 @@ def test_roce_request_with_too_large_an_mtu_is_rejected(net):
 
 
 def test_a_silent_cable_takes_the_link_down_and_it_comes_back(net):
-    with meddling(net.link, Loss(1)):
+    with filtering(net.link, Loss(1)):
         net.ib.until("ibstat ib_a | grep -q 'State: Down'")
         net.gateway.until("ibgwctl port show ibgw0 | grep -q 'eth1.*down'")
     net.gateway.until("ibgwctl port show ibgw0 | grep -q 'eth1.*active'")
@@ -287,7 +287,7 @@ def test_peer_mtu_follows_the_route_and_paged_buffers_cross_uncopied(net):
                            (net.gateway, "eth0"):
         node.run(f"ip link set {interface} mtu 9000")
     net.gateway.until("ibgwctl peer show ibgw0 | grep -q '4096 *active'")
-    with meddling(net.uplink, RoceWatch(0)) as watch:
+    with filtering(net.uplink, RoceWatch(0)) as watch:
         traffic.both_ways(net, traffic.verbs_check)
     assert max(map(len, watch.seen)) > 4096
     assert all(map(packets.roce_valid, watch.seen))

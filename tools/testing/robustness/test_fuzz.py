@@ -42,16 +42,16 @@ def seeds(open_lab):
         net = Routed.on_veth(lab.guest("all"))
         net.gateway.run("ip link set eth0 up; ip link set eth1 up")
         tcpdump = "exec tcpdump -Z root --immediate-mode -s 9000 -B 32768"
-        captures = [net.gateway.start(f"{tcpdump} -i {wire} -w /share/{wire}.pcap")
-                    for wire in ("eth1", "eth0")]
+        captures = [net.gateway.start(f"{tcpdump} -i {dev} -w /share/{dev}.pcap")
+                    for dev in ("eth1", "eth0")]
         for capture in captures:
             capture.expect("listening")
         net.set_up()
         stress.exercise(net, net.ib, net.roce, "eth0")
         for capture in captures:
             capture.stop("INT")
-        link, uplink = ([frame for frame, _ in RawPcapReader(f"{lab.guests[0].share}/{wire}.pcap")]
-                        for wire in ("eth1", "eth0"))
+        link, uplink = ([frame for frame, _ in RawPcapReader(f"{lab.guests[0].share}/{dev}.pcap")]
+                        for dev in ("eth1", "eth0"))
 
     frames = [frame[14:][:SEQUENCE.start] + bytes(2) + frame[14:][SEQUENCE.stop:]
               for frame in link if frame[12:14] == b"\x88\xb5"]

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Mutated frames, random netlink and random verbs, on the debug kernel, beside a verified transfer.
 
-The bystanders are the topology's own two hosts. A second pair has its cables through frame-storm.
+The topology's own two hosts run that background traffic. A second pair has its cables through
+frame-storm.
 """
 
 import contextlib
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.soak
 
 SEED = int(os.environ.get("IBGW_SEED", 1))
 HOURS = 3 * 3600
-GUST = 20000
+BURST = 20000
 REST_SECONDS = 3
 # KASAN alone keeps up to 48 MiB of freed memory. A leak of each small frame would be 500.
 MOST_GROWTH_MIB = 100
@@ -60,7 +61,7 @@ def frame_storm(cables, *arguments):
         yield program
 
 
-class Stormy(Routed):
+class StormNet(Routed):
     @classmethod
     def build(cls, lab, stack):
         cables = {side: [lab.cable(), lab.cable()] for side in ("link", "uplink")}
@@ -114,30 +115,30 @@ class Stormy(Routed):
         return [f"{lid:04x}", f"{peer['lid']:04x}", self.ib.guid()[2:], peer["guid"][2:],
                 *(ipaddress.ip_address(node.address).packed.hex() for node in (self.ib, self.roce))]
 
-    def see_bystanders_move(self, count):
+    def see_background_move(self, count):
         def port():
             return self.gateway.json("ibgwctl -j port stats ibgw0")[0]
 
         before = port()
         try:
-            traffic.see_move(self.bystander, lambda: port()["rx_bytes"], count, REST_SECONDS)
+            traffic.see_move(self.background, lambda: port()["rx_bytes"], count, REST_SECONDS)
         except LabError:
             print(before, port(), self.stats(), self.guest.run("cat /proc/loadavg"), sep="\n")
             raise
 
     def storm(self, side, count, depth):
         program, start = self.storms[side], time.monotonic()
-        for sent in range(0, count, GUST):
-            gust = min(GUST, count - sent)
-            print(gust, depth, file=program.stdin, flush=True)
+        for sent in range(0, count, BURST):
+            burst = min(BURST, count - sent)
+            print(burst, depth, file=program.stdin, flush=True)
             assert program.stdout.readline() == "sent\n"
             assert self.guest.trouble() == ""
             # A changed MAD can crash OpenSM 3.3.23. A service manager would start it again.
             if self.opensm.ended.is_set():
                 print("OpenSM has died")
                 self.start_opensm()
-            self.see_bystanders_move(100000)
-            print(f"{sent + gust} of {count} {depth} in {time.monotonic() - start:.0f} s")
+            self.see_background_move(100000)
+            print(f"{sent + burst} of {count} {depth} in {time.monotonic() - start:.0f} s")
 
 
 @pytest.fixture(scope="module", params=[1, 100], ids=["short", "long"])
@@ -148,17 +149,17 @@ def scale(request):
 @pytest.fixture(scope="module")
 def net(open_lab, scale):
     with open_lab("debug") as lab, contextlib.ExitStack() as stack:
-        yield Stormy.build(lab, stack)
+        yield StormNet.build(lab, stack)
 
 
 @contextlib.contextmanager
 def harmless(net):
-    with traffic.flood(net.roce, net.ib, ack_timeout="path") as net.bystander:
+    with traffic.flood(net.roce, net.ib, ack_timeout="path") as net.background:
         memory = stress.kernel_memory(net.roce)
         start = time.monotonic()
         net.roce.run("dmesg -C")
         yield
-        net.see_bystanders_move(1000000)
+        net.see_background_move(1000000)
         assert stress.kernel_memory(net.roce) < memory + MOST_GROWTH_MIB
         log = net.roce.run("dmesg").splitlines()
         allowed = {STRAY_RESPONSE: MOST_STRAY_RESPONSES,
@@ -169,10 +170,10 @@ def harmless(net):
         assert len(rest) < MOST_LOG_LINES, rest[-40:]
 
 
-@pytest.mark.parametrize("side, wire", [("uplink", "eth9"), ("link", "cable")])
-def test_mutated_frames(net, side, wire, scale):
+@pytest.mark.parametrize("side, dev", [("uplink", "eth9"), ("link", "cable")])
+def test_mutated_frames(net, side, dev, scale):
     def arrived():
-        return net.gateway.json(f"ip -j -s link show {wire}")[0]["stats64"]["rx"]["packets"]
+        return net.gateway.json(f"ip -j -s link show {dev}")[0]["stats64"]["rx"]["packets"]
 
     count = 10000 * scale
     # So that some copies are of packets that a live QP is waiting for.
@@ -190,8 +191,8 @@ def test_mutated_frames(net, side, wire, scale):
         job.stop("KILL")
     reasons = [name for name, drops in after["drops"].items() if drops > before["drops"][name]]
     assert len(reasons) >= 8, reasons
-    way = "to_roce_packets" if side == "link" else "to_ib_packets"
-    assert after[way] > before[way]
+    counter = "to_roce_packets" if side == "link" else "to_ib_packets"
+    assert after[counter] > before[counter]
     net.guest.run("pkill -KILL -x rping || true")
 
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""For the tests of `ibgwctl doctor`: running it and its fixes, and a stand-in for ethtool.
+"""For the tests of `ibgwctl doctor`: running it and its fixes, and a mock ethtool.
 
-No NIC here has optics. All that the stand-in prints is written for the test, in the formats of
+No NIC here has optics. All that the mock prints is written for the test, in the formats of
 ethtool 6.1's source, and none of it was recorded from hardware."""
 
 import json
@@ -11,7 +11,7 @@ import shlex
 from ibgwlab.guest import wait_for
 
 # Of a query with two answers, it gives them in turn: one for each end of the interval.
-STAND_IN = """#!/bin/sh
+MOCK_ETHTOOL = """#!/bin/sh
 here=${0%/*}
 case " $* " in
 *" --identify "*) exec echo "$*" > "$here/identified" ;;
@@ -66,7 +66,7 @@ class Ethtool:
     def __init__(self, directory):
         self.directory = directory
         directory.mkdir(exist_ok=True)
-        (directory / "ethtool").write_text(STAND_IN)
+        (directory / "ethtool").write_text(MOCK_ETHTOOL)
         (directory / "ethtool").chmod(0o755)
         self.make_healthy()
 

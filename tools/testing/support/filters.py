@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Meddlers for tapped cables. They know the link's frames from link-protocol.md."""
+"""Frame filters for tapped cables. They know the link's frames from link-protocol.md."""
 
 import contextlib
 import random
@@ -8,7 +8,7 @@ import struct
 from support import packets
 
 _FRAME = struct.Struct(">BBHIIHHHH")
-_FLOW_TYPE, _PACKET_TYPE = 2, 3
+_FLOW_CONTROL_TYPE, _PACKET_TYPE = 2, 3
 _BODY = 14 + _FRAME.size
 
 
@@ -20,12 +20,12 @@ def ib_in_frame(frame):
     return frame[_BODY:][:body_len] if kind == _PACKET_TYPE and body_len == packet_len else None
 
 
-def is_flow(frame):
-    return frame[12:14] == b"\x88\xb5" and frame[15] == _FLOW_TYPE
+def is_flow_control(frame):
+    return frame[12:14] == b"\x88\xb5" and frame[15] == _FLOW_CONTROL_TYPE
 
 
 def without_body(frame):
-    """A flow frame that returns no credits, and leaves no gap in the sequence."""
+    """A flow control frame that returns no credits, and leaves no gap in the sequence."""
     return frame[:16] + bytes(2) + frame[18:_BODY]
 
 
@@ -36,12 +36,12 @@ def with_ib(frame, packet):
 
 
 @contextlib.contextmanager
-def meddling(cable, meddler):
-    cable.meddler = meddler
+def filtering(cable, frame_filter):
+    cable.filter = frame_filter
     try:
-        yield meddler
+        yield frame_filter
     finally:
-        cable.meddler = None
+        cable.filter = None
 
 
 class Once:

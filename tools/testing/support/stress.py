@@ -17,14 +17,14 @@ PAUSES = [bytes(Ether(dst="01:80:c2:00:00:01", src="02:00:00:00:00:09") / contro
                           MACControlPause(pause_time=0))]
 
 
-def exercise(net, ib, roce, wire):
-    """`wire` is the name of the RoCE host's link, at both of its ends."""
+def exercise(net, ib, roce, dev):
+    """`dev` is the name of the RoCE host's link, at both of its ends."""
     ib6, roce6 = ib.at("2001:db8:1::3"), roce.at("2001:db8:2::2")
     net.gateway.run(f"""sysctl -q net.ipv6.conf.all.forwarding=1
-        ip addr add 2001:db8:1::fe/64 dev ibgw0 nodad; ip addr add 2001:db8:2::1/64 dev {wire} nodad
+        ip addr add 2001:db8:1::fe/64 dev ibgw0 nodad; ip addr add 2001:db8:2::1/64 dev {dev} nodad
         ibgwctl peer add ibgw0 2001:db8:2::/64""")
     ib.run(f"ip addr add {ib6.address}/64 dev ib0 nodad; ip route add 2001:db8:2::/64 dev ib0")
-    roce.run(f"""ip addr add {roce6.address}/64 dev {wire} nodad
+    roce.run(f"""ip addr add {roce6.address}/64 dev {dev} nodad
                  ip route add 2001:db8:1::/64 via 2001:db8:2::1""")
     ib.until(f"ping -c 1 -W 1 {roce6.address}")
     traffic.rping(ib6, roce6, size=3000, count=1)
@@ -36,7 +36,7 @@ def exercise(net, ib, roce, wire):
                perfquery -C {ib.device} -x 2 1; saquery -C {ib.device} NR 2""")
     for frame in PAUSES:
         escaped = "".join(f"\\x{byte:02x}" for byte in frame)
-        roce.run(f"printf '{escaped}' > /tmp/frame; socat -u /tmp/frame INTERFACE:{wire}")
+        roce.run(f"printf '{escaped}' > /tmp/frame; socat -u /tmp/frame INTERFACE:{dev}")
 
 
 def kernel_memory(node):

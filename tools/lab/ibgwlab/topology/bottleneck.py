@@ -3,8 +3,8 @@
 
     ib, ib2, ... ==== ports 1, 2, ...  gateway  uplinks eth0, eth2, ... ---- rxe0, rxe2, ...
 
-rxe lives in one namespace, so the RoCE hosts are its devices, each on a wire and an address of its
-own. Every one has ibgw's qdisc, and so obeys pauses. OpenSM gives each priority its own SL.
+rxe lives in one namespace, so the RoCE hosts are its devices, each on a veth and an address of its
+own. Every one has ibgw's qdisc, and so honours pauses. OpenSM gives each priority its own SL.
 Congestion control starts off, so that PFC has all the work.
 """
 
@@ -84,23 +84,23 @@ class Bottleneck:
         ib = Node(self.guest, f"ib{number}", f"192.0.2.{10 + number}", f"ib_{number}")
         roce = Node(self.guest, "", f"192.0.2.{130 + number}" if bridged else
                     f"198.51.100.{10 + number}", f"rxe{number}")
-        wire, alias = f"eth{number}", self.net.ib.at(f"192.0.2.{100 + number}")
+        uplink, alias = f"eth{number}", self.net.ib.at(f"192.0.2.{100 + number}")
         alias.run(f"""ip addr add {alias.address}/24 dev ib0
                       ip route add {roce.address} dev ib0 src {alias.address}""")
         self.guest.run(f"""
-            ip link add {wire} mtu {mtu} up type veth peer {wire} mtu {mtu} netns gateway
-            ip addr add {roce.address}/32 dev {wire}
-            ip route add {alias.address} dev {wire} {'' if bridged else 'via 198.51.100.1 onlink'}
-            rdma link add {roce.device} type rxe netdev {wire}""")
-        self.gateway.run(f"ip link set {wire} up master br0" if bridged else
-                         f"ip link set {wire} up; ip route add {roce.address} dev {wire}")
+            ip link add {uplink} mtu {mtu} up type veth peer {uplink} mtu {mtu} netns gateway
+            ip addr add {roce.address}/32 dev {uplink}
+            ip route add {alias.address} dev {uplink} {'' if bridged else 'via 198.51.100.1 onlink'}
+            rdma link add {roce.device} type rxe netdev {uplink}""")
+        self.gateway.run(f"ip link set {uplink} up master br0" if bridged else
+                         f"ip link set {uplink} up; ip route add {roce.address} dev {uplink}")
         self.gateway.run(f"ibgwctl peer add ibgw0 {roce.address}")
         self.net.add_cabled_host(ib)
         self.net.wait_for_peer(roce.address)
         self.ib.append(ib)
         self.first_ib.append(alias)
         self.roce.append(roce)
-        self.uplinks.append(wire)
+        self.uplinks.append(uplink)
 
     def set_rates(self, ports: str, uplinks: str, roce_hosts: str) -> None:
         """The ports' links, and what the gateway and the RoCE hosts send on Ethernet."""

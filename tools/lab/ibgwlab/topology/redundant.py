@@ -75,7 +75,7 @@ class Redundant:
 
         roce = self.roce.start(f"""
             modprobe -a rdma_ucm rdma_rxe; ip link add br0 mtu 9000 up type bridge
-            for wire in eth0 eth1; do ip link set $wire mtu 9000 up master br0; done
+            for dev in eth0 eth1; do ip link set $dev mtu 9000 up master br0; done
             for last in 2 3; do ip addr add 198.51.100.$last/24 dev br0; done
             ip route add {IB_NET} via 198.51.100.1; rdma link add rxe0 type rxe netdev br0""")
         self._load(self.ib)
@@ -86,15 +86,15 @@ class Redundant:
             ip link add eth1 mtu 9000 up type veth peer to_ib netns switch
             rdma link add ib_a type ibgw netdev eth1""")
         self.switch.run("""ibgwctl gateway add switch
-                           for wire in to_a to_b to_ib; do
-                               ip link set $wire mtu 9000 up
-                               ibgwctl port add switch carrier $wire
+                           for dev in to_a to_b to_ib; do
+                               ip link set $dev mtu 9000 up
+                               ibgwctl port add switch carrier $dev
                            done""")
         self.ib.adopt_ipoib()
         self.ib.run(f"""ip addr add {self.ib.address}/24 dev ib0; ip link set ib0 up
                         ip route add {ROCE_NET} dev ib0""")
-        self._wire(self.b)
-        self._wire(self.a)
+        self._connect(self.b)
+        self._connect(self.a)
         self.add(self.a)
         self.add(self.b)
         self.opensm = self.start_opensm()
@@ -110,7 +110,7 @@ class Redundant:
         plugs = [self._uplink.replug(0), self._link.replug(1)]
         return Member("a", 1, Node(self.lab.guest(f"a{self._boots}", plugs)))
 
-    def _wire(self, member: Member) -> None:
+    def _connect(self, member: Member) -> None:
         self._load(member.node)
         member.node.run(f"""ip link set eth0 mtu 9000 up; ip link set eth1 mtu 9000 up
                             ip addr add 198.51.100.{250 + member.number}/24 dev eth0
@@ -166,14 +166,14 @@ class Redundant:
 
     def replace_a(self) -> None:
         self.a = self._boot_a()
-        self._wire(self.a)
+        self._connect(self.a)
         self.add(self.a)
         self.wait_for_both()
 
     @contextlib.contextmanager
     def split_brain(self) -> Iterator[None]:
         """The gateways lose each other on Ethernet, and keep the RoCE host."""
-        isolate = "for wire in eth0 eth1; do bridge link set dev $wire isolated {}; done"
+        isolate = "for dev in eth0 eth1; do bridge link set dev $dev isolated {}; done"
         self.roce.run(isolate.format("on"))
         try:
             yield
@@ -189,7 +189,7 @@ class Redundant:
         finally:
             self.restart_opensm()
 
-    def contest(self) -> float:
+    def race_for_peer(self) -> float:
         """Both bring up a new peer before the SA lists it. Returns the seconds until b yields."""
         with self._no_sweeps():
             conflicts = self.b.stats()["peer_conflicts"]
