@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What iptables-save prints becomes nft's JSON, so that one judge serves both. */
+/*
+ * Converts iptables-save's output to nft's JSON, so that one evaluator serves both.
+ *
+ * netfilter's own tools cannot do this. nft does not see legacy tables, and of iptables-nft's
+ * extensions it shows only the names. iptables-restore-translate prints text, which nft turns into
+ * JSON only by loading it. Its version 1.8.9 also loses the negation of `! --dport`, and makes
+ * comments of the rules that it cannot translate.
+ */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
