@@ -29,7 +29,7 @@ def test_every_probe_tells_some_of_the_kernels_apart():
 
 
 def test_only_the_compat_header_knows_of_kernels():
-    sources = {path.name: path.read_text() for path in host.CHECKOUT.glob("drivers/**/*.[ch]")}
+    sources = {path: path.read_text() for path in host.CHECKOUT.glob("drivers/**/*.[ch]")}
     assert [name for name, text in sources.items()
             if re.search("IBGW_HAVE_|LINUX_VERSION|__has_include", text)] == []
     header = (host.CHECKOUT / "include/ibgw_compat.h").read_text()
