@@ -6,7 +6,7 @@ LAB := tools/lab/lab
 # The running kernel if its headers are installed, and otherwise the lab's Linux 6.12.
 KDIR ?= $(wildcard /lib/modules/$(shell uname -r)/build)
 
-.PHONY: all module tools demo lab test soak fuzz coverage lint bench validate clean
+.PHONY: all module tools demo lab test soak fuzz coverage lint bench validate ynl clean
 
 all: module tools
 
@@ -16,7 +16,7 @@ module:
 
 include tools/tools.mk
 
-demo lint bench coverage:
+demo lint bench coverage ynl:
 	@$(LAB) $@
 
 # A shell in a working fabric, or `make lab CMD='ibstat'`. DIR is the directory to share.

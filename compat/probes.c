@@ -121,6 +121,13 @@ PROBE(genl_info_dump, struct netlink_callback *cb)
 }
 #endif
 
+#ifdef IBGW_HAVE_GENL_SPLIT_OPS
+PROBE(genl_split_ops, struct genl_family *family)
+{
+	family->split_ops = NULL;
+}
+#endif
+
 #ifdef IBGW_HAVE_NAME_ASSIGNED_BY_USER
 PROBE(name_assigned_by_user, struct ib_device *device)
 {

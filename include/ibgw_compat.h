@@ -9,6 +9,7 @@
 #include <linux/ethtool.h>
 #include <linux/hrtimer.h>
 #include <linux/netdevice.h>
+#include <net/genetlink.h>
 #include <net/pkt_sched.h>
 #include <rdma/ib_verbs.h>
 
@@ -126,6 +127,40 @@ static inline struct net_device *alloc_netdev_dummy(int unused)
 #define ibgw_dump_attrs(cb)		(genl_info_dump(cb)->attrs)
 #else
 #define ibgw_dump_attrs(cb)		(genl_dumpit_info(cb)->attrs)
+#endif
+
+#ifdef IBGW_HAVE_GENL_SPLIT_OPS
+static inline void ibgw_genl_use_split_ops(struct genl_family *family,
+					   const struct genl_split_ops *ops, unsigned int count)
+{
+	family->split_ops = ops;
+	family->n_split_ops = count;
+}
+
+#define ibgw_genl_set_ops(family, ops)	ibgw_genl_use_split_ops(family, ops, ARRAY_SIZE(ops))
+#else
+#define genl_split_ops			genl_ops
+
+/* A command has one entry here. Its dump gets the policy and flags of its do, which must fit. */
+static inline void ibgw_genl_join_ops(struct genl_family *family, struct genl_ops *joined,
+				      const struct genl_ops *split, unsigned int count)
+{
+	unsigned int i, used = 0;
+
+	for (i = 0; i < count; i++) {
+		if (used && joined[used - 1].cmd == split[i].cmd)
+			joined[used - 1].dumpit = split[i].dumpit;
+		else
+			joined[used++] = split[i];
+	}
+	family->ops = joined;
+	family->n_ops = used;
+}
+
+#define ibgw_genl_set_ops(family, ops) do { \
+	static struct genl_ops joined[ARRAY_SIZE(ops)] __ro_after_init; \
+	ibgw_genl_join_ops(family, joined, ops, ARRAY_SIZE(joined)); \
+} while (0)
 #endif
 
 #ifndef MODULE_ALIAS_NET_SCH

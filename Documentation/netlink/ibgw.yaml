@@ -1,14 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note
 
+# After a change, `make ynl` regenerates the UAPI header and the module's policies.
+
 name: ibgw
 protocol: genetlink-legacy
 uapi-header: linux/ibgw.h
-kernel-policy: per-op
 doc: |
   Configures and inspects gateways between InfiniBand and RoCEv2, in the
   caller's network namespace. A refusal carries its reason as an extended
   acknowledgment. Numbers are only ever added, and readers should skip
   attributes that they do not know.
+
+  Root in a user namespace may not configure a gateway, because that registers an
+  RDMA device for the whole machine.
+
+  A limit that is under `checks` is the policy's. The module checks the others
+  itself, so that it can explain a refusal.
 
   An uplink is made and changed through rtnetlink, as the root qdisc of kind
   "ibgw". Its TCA_OPTIONS nest takes these attributes of the set below:
@@ -50,6 +57,14 @@ definitions:
   - name: relay-state
     type: enum
     entries: [absent, down, no-ipoib, active]
+  # netlink/family.c asserts that these are the limits of the module's own tables.
+  - {name: nl-max-domain, type: const, scope: kernel, value: 4095}
+  - {name: nl-max-id, type: const, scope: kernel, value: 32767}
+  - {name: nl-max-carrier-port, type: const, scope: kernel, value: 8}
+  - {name: nl-max-limit, type: const, scope: kernel, value: 1024}
+  - {name: nl-max-priority, type: const, scope: kernel, value: 7}
+  - {name: nl-max-share, type: const, scope: kernel, value: 16}
+  - {name: nl-max-flows, type: const, scope: kernel, value: 16384}
 
 attribute-sets:
   - name: counter
@@ -62,11 +77,14 @@ attribute-sets:
       - {name: pad, type: pad}
       - {name: ifindex, type: u32, doc: The gateway's interface.}
       - {name: name, type: string, checks: {max-len: 15}, doc: The name of that interface.}
-      - {name: domain, type: u32, checks: {max: 4095}, doc: Goes into the GUIDs of the peers.}
+      - {name: domain, type: u32, checks: {max: nl-max-domain}, doc: Goes into the peers' GUIDs.}
       - {name: guid, type: u64, display-hint: hex}
       - {name: lid, type: u16, doc: Zero until a subnet manager gives one.}
       - {name: sm-lid, type: u16}
-      - {name: hca, type: string, doc: The local RDMA device. Absent once that is removed.}
+      - name: hca
+        type: string
+        checks: {max-len: 63}
+        doc: The local RDMA device. Absent once that is removed.
       - {name: peers, type: u32, doc: How many the gateway has.}
       - {name: hosts, type: u32, doc: How many the gateway has learned.}
       - {name: port, type: u32, doc: Ports 1 to 8 take carriers; port 9 leads to the local HCA.}
@@ -93,11 +111,12 @@ attribute-sets:
       - {name: groups, type: u32, doc: The multicast groups joined beside the broadcast group.}
       - {name: origin, type: u8, enum: origin}
       - {name: prefix-len, type: u32, checks: {max: 128}}
-      - {name: limit, type: u32, checks: {min: 1, max: 1024}, doc: Of the peers in a prefix.}
+      - {name: limit, type: u32, checks: {min: 1, max: nl-max-limit}, doc: Of a prefix's peers.}
       - name: age
         type: u32
-        checks: {min: 1, max: 86400}
-        doc: Seconds of silence after which a learned peer must answer a probe, or a flow is old.
+        doc: >-
+          Seconds of silence after which a learned peer must answer a probe, or a flow is old.
+          From 1 to 86400.
       - {name: rate, type: u64, doc: A limit in bit/s. Zero removes it; absent if there is none.}
       - {name: line-rate, type: u64, doc: "An uplink's speed in bit/s, by which pauses are timed."}
       - {name: uplink-ifindex, type: u32}
@@ -108,9 +127,9 @@ attribute-sets:
       - {name: storming, type: u8, doc: A bit for each priority that the watchdog drops.}
       - {name: pauses-received, type: u64}
       - {name: trust, type: u32, enum: trust}
-      - {name: storm-ms, type: u32, checks: {max: 60000}, doc: Zero turns this watchdog off.}
-      - {name: stall-ms, type: u32, checks: {max: 60000}, doc: "Likewise, or else at least 600."}
-      - {name: priority, type: u32, checks: {max: 7}}
+      - {name: storm-ms, type: u32, doc: At most 60000. Zero turns this watchdog off.}
+      - {name: stall-ms, type: u32, doc: From 600 to 60000. Zero turns this watchdog off.}
+      - {name: priority, type: u32, checks: {max: nl-max-priority}}
       - {name: dscp, type: u8, doc: What a priority's packets get on their way to Ethernet.}
       - {name: pfc, type: u8, doc: 1 if the priority is lossless.}
       - {name: ecn-min, type: u32, doc: "Bytes, like the other depths. Setting zero derives it."}
@@ -135,19 +154,19 @@ attribute-sets:
       - {name: gain, type: u32, doc: The reciprocal of DCQCN's g.}
       - {name: stages, type: u32}
       - {name: flows, type: u32, doc: How many the flow table has.}
-      - {name: max-flows, type: u32, checks: {max: 16384}}
-      - {name: id, type: u32, checks: {min: 1, max: 32767}, doc: Fixes a gateway's own GUIDs.}
+      - {name: max-flows, type: u32, doc: At most 16384.}
+      - {name: id, type: u32, checks: {min: 1, max: nl-max-id}, doc: Fixes a gateway's own GUIDs.}
       - {name: vlan, type: u32, checks: {max: 4094}, doc: "Zero, or none, is for untagged frames."}
       - {name: membership, type: u8, enum: membership, doc: Absent while it is unknown.}
       - {name: joined, type: u8, doc: 1 if the gateway port is in the broadcast group.}
-      - {name: share, type: u32, checks: {min: 1, max: 16}}
+      - {name: share, type: u32, checks: {min: 1, max: nl-max-share}}
       - {name: role, type: u32, enum: role}
       - {name: attached, type: u32, doc: How many of a share's virtual CAs are at this gateway.}
       - {name: active, type: u32, doc: How many of those are usable.}
       - name: as-set
         type: flag
         doc: Asks for values as they were set, with zero or nothing for those that are derived.
-      - {name: sample, type: u32, checks: {max: 1000000}, doc: One packet in so many is timed.}
+      - {name: sample, type: u32, doc: One packet in so many is timed. At most 1000000.}
       - {name: direction, type: u8, enum: direction}
       - {name: source, type: binary, doc: Like address.}
       - {name: destination, type: binary}
@@ -176,6 +195,39 @@ attribute-sets:
         doc: >-
           Remove a relay though it still holds messages, or add a peer though its address does not
           seem to be on Ethernet.
+  # For the operations whose policies are narrower.
+  - name: port-new
+    subset-of: ibgw
+    attributes:
+      - {name: ifindex}
+      - {name: port, checks: {min: 1, max: nl-max-carrier-port}}
+      - {name: port-state}
+      - {name: carrier-ifindex}
+      - {name: carrier}
+      - {name: hca}
+      - {name: counter}
+      - {name: speed}
+      - {name: rate}
+      - {name: pad}
+  - name: prefix-new
+    subset-of: ibgw
+    attributes:
+      - {name: ifindex}
+      - {name: address}
+      - {name: prefix-len}
+      - {name: mtu}
+      - {name: limit}
+      - {name: age, checks: {min: 1}}
+      - {name: vlan}
+      - {name: share}
+  - name: telemetry-set
+    subset-of: ibgw
+    attributes:
+      - {name: ifindex}
+      - {name: enabled}
+      - {name: sample}
+      - {name: max-flows, checks: {max: nl-max-flows}}
+      - {name: age, checks: {min: 1}}
 
 operations:
   list:
@@ -200,10 +252,11 @@ operations:
           attributes: [ifindex, name, domain, guid, lid, sm-lid, hca, peers, hosts, speed, groups,
                        id]
       dump:
+        request: *gateway
         reply: *gateway-reply
     - name: port-new
       doc: Cable a port, by default the lowest free one, to a carrier.
-      attribute-set: ibgw
+      attribute-set: port-new
       flags: [admin-perm]
       do:
         request: {attributes: [ifindex, carrier-ifindex, speed, rate, port]}
@@ -261,8 +314,7 @@ operations:
       doc: End this socket's captures. Each sends capture-end after its last packet.
       attribute-set: ibgw
       flags: [admin-perm]
-      do:
-        request: {attributes: []}
+      do: {}
     - name: capture-packet
       doc: One captured packet, sent to the capturing socket alone.
       attribute-set: ibgw
@@ -273,7 +325,7 @@ operations:
       event: {attributes: [lost]}
     - name: prefix-new
       doc: Learn peers on demand within a prefix.
-      attribute-set: ibgw
+      attribute-set: prefix-new
       flags: [admin-perm]
       do:
         request: {attributes: [ifindex, address, prefix-len, mtu, limit, age, vlan, share]}
@@ -385,7 +437,7 @@ operations:
         reply: {attributes: [share, role, peers, attached, active]}
     - name: telemetry-set
       doc: Change how flows are counted and packets timed. Those left out stay.
-      attribute-set: ibgw
+      attribute-set: telemetry-set
       flags: [admin-perm]
       do:
         request: {attributes: [ifindex, enabled, sample, max-flows, age]}

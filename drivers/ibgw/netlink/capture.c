@@ -91,7 +91,7 @@ static int start(struct ibgw_gateway *gw, struct genl_info *info)
 	return 0;
 }
 
-int ibgw_nl_capture_start(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_capture_start_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, start);
 }
@@ -107,7 +107,7 @@ static void end_all_of(const struct net *net, u32 portid, bool announce)
 	rtnl_unlock();
 }
 
-int ibgw_nl_capture_stop(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_capture_stop_doit(struct sk_buff *request, struct genl_info *info)
 {
 	end_all_of(genl_info_net(info), info->snd_portid, true);
 	return 0;

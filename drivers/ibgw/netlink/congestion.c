@@ -35,7 +35,7 @@ static int set_congestion(struct ibgw_gateway *gw, struct genl_info *info)
 	       ibgw_nl_apply(gw, info, &settings);
 }
 
-int ibgw_nl_congestion_set(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_congestion_set_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, set_congestion);
 }
@@ -68,7 +68,7 @@ static int get_congestion(struct ibgw_gateway *gw, struct genl_info *info)
 							   &ibgw_qos_profile(&gw->qos)->dcqcn);
 }
 
-int ibgw_nl_congestion_get(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_congestion_get_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, get_congestion);
 }

@@ -6,6 +6,7 @@
 #include <net/genetlink.h>
 #include <uapi/linux/ibgw.h>
 
+#include "family_gen.h"
 #include "gateway/gateway.h"
 
 extern struct genl_family ibgw_family;
@@ -49,80 +50,24 @@ static inline bool ibgw_nl_as_set(struct nlattr **attrs)
 }
 
 /* gateway.c */
-int ibgw_nl_gateway_new(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_gateway_del(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_gateway_get(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_gateway_dump(struct sk_buff *message, struct netlink_callback *cb);
-int ibgw_nl_stats_get(struct sk_buff *request, struct genl_info *info);
 int ibgw_nl_put_hca(struct sk_buff *message, struct ibgw_gateway *gw);
 
 /* port.c */
-int ibgw_nl_port_new(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_port_set(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_port_del(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_port_dump(struct sk_buff *message, struct netlink_callback *cb);
 struct ibgw_extport *ibgw_nl_get_cable(struct ibgw_gateway *gw, struct genl_info *info);
 
-/* peer.c */
-int ibgw_nl_peer_new(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_peer_del(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_peer_dump(struct sk_buff *message, struct netlink_callback *cb);
-
-int ibgw_nl_prefix_new(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_prefix_del(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_prefix_dump(struct sk_buff *message, struct netlink_callback *cb);
-
 /* partition.c */
-int ibgw_nl_partition_new(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_partition_del(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_partition_dump(struct sk_buff *message, struct netlink_callback *cb);
 int ibgw_nl_get_vlan(struct ibgw_gateway *gw, struct genl_info *info, struct ibgw_partition **part);
 int ibgw_nl_put_membership(struct sk_buff *message, u16 pkey);
-
-/* share.c */
-int ibgw_nl_share_set(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_share_dump(struct sk_buff *message, struct netlink_callback *cb);
-
-/* host.c */
-int ibgw_nl_host_dump(struct sk_buff *message, struct netlink_callback *cb);
 
 /* qos.c */
 void ibgw_nl_take_u32(struct genl_info *info, int type, u32 *setting);
 int ibgw_nl_apply(struct ibgw_gateway *gw, struct genl_info *info,
 		  const struct ibgw_qos_settings *settings);
-int ibgw_nl_qos_set(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_qos_get(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_priority_set(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_priority_dump(struct sk_buff *message, struct netlink_callback *cb);
-
-/* congestion.c */
-int ibgw_nl_congestion_set(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_congestion_get(struct sk_buff *request, struct genl_info *info);
-
-/* telemetry.c */
-int ibgw_nl_telemetry_set(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_telemetry_get(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_flow_dump(struct sk_buff *message, struct netlink_callback *cb);
-int ibgw_nl_latency_dump(struct sk_buff *message, struct netlink_callback *cb);
-
-/* relay.c */
-int ibgw_nl_relay_new(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_relay_del(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_relay_dump(struct sk_buff *message, struct netlink_callback *cb);
-
-/* shortcut.c */
-int ibgw_nl_shortcut_change(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_shortcut_dump(struct sk_buff *message, struct netlink_callback *cb);
-
-/* uplink.c */
-int ibgw_nl_uplink_dump(struct sk_buff *message, struct netlink_callback *cb);
 
 /* event.c */
 extern struct notifier_block ibgw_event_notifier;
 
 /* capture.c */
-int ibgw_nl_capture_start(struct sk_buff *request, struct genl_info *info);
-int ibgw_nl_capture_stop(struct sk_buff *request, struct genl_info *info);
 extern struct notifier_block ibgw_capture_notifier;
 
 #endif /* IBGW_NETLINK_FAMILY_H */

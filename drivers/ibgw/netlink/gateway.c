@@ -5,7 +5,7 @@
 #include "family.h"
 #include "hca/hca.h"
 
-int ibgw_nl_gateway_new(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_gateway_new_doit(struct sk_buff *request, struct genl_info *info)
 {
 	struct nlattr *name = info->attrs[IBGW_A_NAME], *domain = info->attrs[IBGW_A_DOMAIN];
 	struct ibgw_gateway_settings settings = { .domain = domain ? nla_get_u32(domain) : 0 };
@@ -29,7 +29,7 @@ static int delete(struct ibgw_gateway *gw, struct genl_info *info)
 }
 
 /* The RDMA device cannot go under RTNL, but it is gone when the command returns. */
-int ibgw_nl_gateway_del(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_gateway_del_doit(struct sk_buff *request, struct genl_info *info)
 {
 	int err = ibgw_nl_handle(info, delete);
 
@@ -74,12 +74,12 @@ static int get_gateway(struct ibgw_gateway *gw, struct genl_info *info)
 	return ibgw_nl_reply(info, fill_gateway, gw, NULL);
 }
 
-int ibgw_nl_gateway_get(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_gateway_get_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, get_gateway);
 }
 
-int ibgw_nl_gateway_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_gateway_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	struct net *net = sock_net(cb->skb->sk);
 	struct net_device *dev;
@@ -121,7 +121,7 @@ static int get_stats(struct ibgw_gateway *gw, struct genl_info *info)
 	return ibgw_nl_reply(info, fill_stats, gw, NULL);
 }
 
-int ibgw_nl_stats_get(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_stats_get_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, get_stats);
 }

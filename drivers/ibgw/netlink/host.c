@@ -35,7 +35,7 @@ static int fill_host(struct sk_buff *message, struct ibgw_gateway *gw, const voi
 	       nla_put_u8(message, IBGW_A_SL, host->sl);
 }
 
-int ibgw_nl_host_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_host_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_host, fill_host);
 }

@@ -29,7 +29,7 @@ static int add_partition(struct ibgw_gateway *gw, struct genl_info *info)
 	return ibgw_partition_add(gw, nla_get_u16(pkey), nla_get_u32(vlan), info->extack);
 }
 
-int ibgw_nl_partition_new(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_partition_new_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, add_partition);
 }
@@ -49,7 +49,7 @@ static int delete_partition(struct ibgw_gateway *gw, struct genl_info *info)
 	return 0;
 }
 
-int ibgw_nl_partition_del(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_partition_del_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, delete_partition);
 }
@@ -74,7 +74,7 @@ static int fill_partition(struct sk_buff *message, struct ibgw_gateway *gw, cons
 	       nla_put_u8(message, IBGW_A_JOINED, ibgw_broadcast_joined(part));
 }
 
-int ibgw_nl_partition_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_partition_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_partition, fill_partition);
 }

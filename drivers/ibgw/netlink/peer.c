@@ -36,7 +36,7 @@ static int add_peer(struct ibgw_gateway *gw, struct genl_info *info)
 	return ibgw_peer_add(part, &address, &settings, info->extack);
 }
 
-int ibgw_nl_peer_new(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_peer_new_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, add_peer);
 }
@@ -51,7 +51,7 @@ static int delete_peer(struct ibgw_gateway *gw, struct genl_info *info)
 			      "the gateway has no such peer");
 }
 
-int ibgw_nl_peer_del(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_peer_del_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, delete_peer);
 }
@@ -94,7 +94,7 @@ static int fill_peer_as_set(struct sk_buff *message, struct ibgw_gateway *gw, co
 		nla_put_u32(message, IBGW_A_MTU, ibgw_mtu_bytes(ibgw_peer_mtu(peer))));
 }
 
-int ibgw_nl_peer_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_peer_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_peer,
 			    ibgw_nl_as_set(ibgw_dump_attrs(cb)) ? fill_peer_as_set : fill_peer);
@@ -139,7 +139,7 @@ static int add_prefix(struct ibgw_gateway *gw, struct genl_info *info)
 	return ibgw_prefix_add(&prefix, info->extack);
 }
 
-int ibgw_nl_prefix_new(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_prefix_new_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, add_prefix);
 }
@@ -153,7 +153,7 @@ static int delete_prefix(struct ibgw_gateway *gw, struct genl_info *info)
 			      "the gateway has no such prefix");
 }
 
-int ibgw_nl_prefix_del(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_prefix_del_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, delete_prefix);
 }
@@ -183,7 +183,7 @@ static int fill_prefix(struct sk_buff *message, struct ibgw_gateway *gw, const v
 	       nla_put_u32(message, IBGW_A_PEERS, READ_ONCE(prefix->peers));
 }
 
-int ibgw_nl_prefix_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_prefix_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_prefix, fill_prefix);
 }

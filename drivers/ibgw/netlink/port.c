@@ -102,7 +102,7 @@ static int add_port(struct ibgw_gateway *gw, struct genl_info *info)
 	return err;
 }
 
-int ibgw_nl_port_new(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_port_new_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, add_port);
 }
@@ -124,7 +124,7 @@ static int set_port(struct ibgw_gateway *gw, struct genl_info *info)
 	return err || !info->attrs[IBGW_A_RATE] ? err : set_rate(gw, info, extport, rate);
 }
 
-int ibgw_nl_port_set(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_port_set_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, set_port);
 }
@@ -142,7 +142,7 @@ static int delete_port(struct ibgw_gateway *gw, struct genl_info *info)
 	return 0;
 }
 
-int ibgw_nl_port_del(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_port_del_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, delete_port);
 }
@@ -155,7 +155,7 @@ static const void *find_port(struct ibgw_gateway *gw, unsigned long *number)
 	return NULL;
 }
 
-int ibgw_nl_port_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_port_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_port,
 			    ibgw_nl_as_set(ibgw_dump_attrs(cb)) ? fill_port_as_set : fill_port);

@@ -25,7 +25,7 @@ static int set_qos(struct ibgw_gateway *gw, struct genl_info *info)
 	return ibgw_nl_apply(gw, info, &settings);
 }
 
-int ibgw_nl_qos_set(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_qos_set_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, set_qos);
 }
@@ -45,7 +45,7 @@ static int get_qos(struct ibgw_gateway *gw, struct genl_info *info)
 	return ibgw_nl_reply(info, fill_qos, gw, NULL);
 }
 
-int ibgw_nl_qos_get(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_qos_get_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, get_qos);
 }
@@ -73,7 +73,7 @@ static int set_priority(struct ibgw_gateway *gw, struct genl_info *info)
 	return ibgw_nl_apply(gw, info, &settings);
 }
 
-int ibgw_nl_priority_set(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_priority_set_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, set_priority);
 }
@@ -144,7 +144,7 @@ static int fill_priority_as_set(struct sk_buff *message, struct ibgw_gateway *gw
 	       put_entries(message, &gw->qos.settings, priority);
 }
 
-int ibgw_nl_priority_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_priority_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_priority,
 			    ibgw_nl_as_set(ibgw_dump_attrs(cb)) ? fill_priority_as_set :

@@ -64,7 +64,7 @@ static int add_relay(struct ibgw_gateway *gw, struct genl_info *info)
 	return err;
 }
 
-int ibgw_nl_relay_new(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_relay_new_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, add_relay);
 }
@@ -91,7 +91,7 @@ static int delete_relay(struct ibgw_gateway *gw, struct genl_info *info)
 }
 
 /* RTNL is free while it waits for the receivers. */
-int ibgw_nl_relay_del(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_relay_del_doit(struct sk_buff *request, struct genl_info *info)
 {
 	int err = ibgw_nl_handle(info, close_relay);
 
@@ -135,7 +135,7 @@ static int fill_relay(struct sk_buff *message, struct ibgw_gateway *gw, const vo
 	       nla_put_u32(message, IBGW_A_USED, status.buffers_used);
 }
 
-int ibgw_nl_relay_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_relay_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_relay, fill_relay);
 }

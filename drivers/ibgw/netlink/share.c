@@ -15,7 +15,7 @@ static int set_share(struct ibgw_gateway *gw, struct genl_info *info)
 	return 0;
 }
 
-int ibgw_nl_share_set(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_share_set_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, set_share);
 }
@@ -64,7 +64,7 @@ static int fill_share(struct sk_buff *message, struct ibgw_gateway *gw, const vo
 	       nla_put_u32(message, IBGW_A_ACTIVE, census.active);
 }
 
-int ibgw_nl_share_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_share_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_share, fill_share);
 }

@@ -19,7 +19,12 @@ static int change(struct ibgw_gateway *gw, struct genl_info *info)
 			      "the interface has no shortcut of that gateway");
 }
 
-int ibgw_nl_shortcut_change(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_shortcut_new_doit(struct sk_buff *request, struct genl_info *info)
+{
+	return ibgw_nl_handle(info, change);
+}
+
+int ibgw_nl_shortcut_del_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, change);
 }
@@ -40,7 +45,7 @@ static int fill_shortcut(struct sk_buff *message, struct ibgw_gateway *gw, const
 	       nla_put_string(message, IBGW_A_UPLINK, dev->name);
 }
 
-int ibgw_nl_shortcut_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_shortcut_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_shortcut, fill_shortcut);
 }

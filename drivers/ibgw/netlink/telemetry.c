@@ -20,7 +20,7 @@ static int set_telemetry(struct ibgw_gateway *gw, struct genl_info *info)
 	return 0;
 }
 
-int ibgw_nl_telemetry_set(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_telemetry_set_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, set_telemetry);
 }
@@ -41,7 +41,7 @@ static int get_telemetry(struct ibgw_gateway *gw, struct genl_info *info)
 	return ibgw_nl_reply(info, fill_telemetry, gw, NULL);
 }
 
-int ibgw_nl_telemetry_get(struct sk_buff *request, struct genl_info *info)
+int ibgw_nl_telemetry_get_doit(struct sk_buff *request, struct genl_info *info)
 {
 	return ibgw_nl_handle(info, get_telemetry);
 }
@@ -82,7 +82,7 @@ static int fill_flow(struct sk_buff *message, struct ibgw_gateway *gw, const voi
 	       nla_put_u32(message, IBGW_A_IDLE_MS, jiffies_delta_to_msecs(jiffies - used));
 }
 
-int ibgw_nl_flow_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_flow_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_flow, fill_flow);
 }
@@ -112,7 +112,7 @@ static int fill_latency(struct sk_buff *message, struct ibgw_gateway *gw, const 
 	       put_u64(message, IBGW_A_SUM_NS, ibgw_stats_sum(&times->sum_ns));
 }
 
-int ibgw_nl_latency_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_latency_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	return ibgw_nl_dump(message, cb, find_direction, fill_latency);
 }

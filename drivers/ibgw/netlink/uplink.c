@@ -50,7 +50,7 @@ static const struct ibgw_uplink *next_uplink(struct net *net, struct ibgw_gatewa
 	return next;
 }
 
-int ibgw_nl_uplink_dump(struct sk_buff *message, struct netlink_callback *cb)
+int ibgw_nl_uplink_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
 	struct nlattr **attrs = ibgw_dump_attrs(cb);
 	struct net *net = sock_net(cb->skb->sk);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note */
-/* The generic netlink family of ibgw. Documentation/netlink/ibgw.yaml specifies it. */
+/* Do not edit directly, auto-generated from: */
+/*	Documentation/netlink/ibgw.yaml */
+/* YNL-GEN uapi header */
+
 #ifndef _UAPI_LINUX_IBGW_H
 #define _UAPI_LINUX_IBGW_H
 

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import build, coverage, demo, guest, kernels, lint, playground, validate
+from . import build, coverage, demo, guest, kernels, lint, playground, validate, ynl
 from .debian import packages, roots
 from .host import BUILD, CHECKOUT, exit_status
 from .lab import Lab
@@ -137,6 +137,8 @@ def _parser() -> argparse.ArgumentParser:
                          help="files to run at once, or `auto`; with several, a guest has one CPU")
     command.set_defaults(action=_test)
     commands.add_parser("lint", help="run the linters").set_defaults(action=lambda _: lint.run())
+    command = commands.add_parser("ynl", help="regenerate the code that the netlink spec gives")
+    command.set_defaults(action=lambda _: ynl.regenerate())
     command = commands.add_parser("coverage", help="count the module's lines that tests run")
     command.set_defaults(action=_coverage)
     command = commands.add_parser("bench", add_help=False, help="run the benchmarks")

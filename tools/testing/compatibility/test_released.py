@@ -40,7 +40,7 @@ def test_netlink_numbers(tmp_path):
 def test_netlink_types_and_what_each_operation_takes():
     spec = yaml.safe_load((CHECKOUT / "Documentation/netlink/ibgw.yaml").read_text())
     facts = [f"{group['name']} {item['name']} {item['type']}" for group in spec["attribute-sets"]
-             for item in group["attributes"]]
+             if "subset-of" not in group for item in group["attributes"]]
     facts += [f"group {group['name']}" for group in spec["mcast-groups"]["list"]]
     facts += [f"{operation['name']} {form} {part} {name}"
               for operation in spec["operations"]["list"] for form in ("do", "dump")

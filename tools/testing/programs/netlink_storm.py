@@ -28,8 +28,8 @@ OFTEN_ABSENT = {"prefix-len", "share", "vlan", "id", "domain"}
 spec = json.load(open(sys.argv[1]))
 family, seed, count = map(int, sys.argv[2:])
 rng = random.Random(seed)
-known = {item["name"]: (number, item)
-         for number, item in enumerate(spec["attribute-sets"][-1]["attributes"], 1)}
+known = {item["name"]: (number, item) for group in spec["attribute-sets"] if group["name"] == "ibgw"
+         for number, item in enumerate(group["attributes"], 1)}
 generic, route = (socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, kind)
                   for kind in (NETLINK_GENERIC, socket.NETLINK_ROUTE))
 
