@@ -2,8 +2,8 @@
 obj-m := ibgw.o
 
 ibgw-sources := $(sort $(wildcard $(addprefix $(src)/drivers/ibgw/,*.c */*.c */*/*.c)))
-ibgw-y := $(filter-out %/hca/odp.o,$(ibgw-sources:$(src)/%.c=%.o))
-ibgw-$(CONFIG_MMU_NOTIFIER) += drivers/ibgw/hca/odp.o
+ibgw-y := $(filter-out %/hca/memory/odp.o,$(ibgw-sources:$(src)/%.c=%.o))
+ibgw-$(CONFIG_MMU_NOTIFIER) += drivers/ibgw/hca/memory/odp.o
 
 ccflags-y := -I$(src)/drivers/ibgw -I$(src)/include -I$(obj) -include $(src)/include/ibgw_compat.h
 

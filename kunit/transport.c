@@ -12,7 +12,7 @@
 #define PACKET_LEN	(MTU + sizeof(struct ibgw_bth) + IBGW_ICRC_LEN)
 #define LENGTH		(5 * MTU + 7)
 #define FIRST_PSN	(IBGW_24_BITS - 8)	/* so that the PSNs wrap */
-#define WORKS		40
+#define WQES		40
 #define SEEDS		300
 #define CONGESTED_SEEDS	24
 #define ACK_TIMEOUT	14			/* perftest's 67 ms */
@@ -28,12 +28,12 @@ struct side {
 	struct side *far;
 	struct direction *out;
 	struct list_head run;
-	struct ibgw_work *works;
+	struct ibgw_wqe *wqes;
 	u32 posted;
 	u32 succeeded;
-	u32 next_send;		/* the far side's first work that may yet be received */
+	u32 next_send;		/* the far side's first WQE that may yet be received */
 	u64 counter;
-	u8 *memory;		/* wire->length bytes for each work */
+	u8 *memory;		/* wire->length bytes for each WQE */
 	u8 *inbox;
 };
 
@@ -47,14 +47,14 @@ struct direction {
 
 struct wire {
 	/* A case chooses these. */
-	u32 qps, works, length;
+	u32 qps, wqe_count, length;
 	u32 rate;		/* full packets a second, or zero for no limit */
 	u32 buffer;		/* packets, or zero for no limit */
 	bool lossless;		/* a full buffer stops its senders */
 	u32 loss, repetition, delay;	/* in percent */
 	u32 to_lose;
 	bool first_is_dead;	/* the first QP's responder hears nothing */
-	struct rnd_state dice;
+	struct rnd_state rng;
 
 	struct side *a, *b;	/* requesters and responders */
 	struct direction to_a, to_b;
@@ -81,7 +81,7 @@ static void event(struct ibgw_transport *xp, enum ib_event_type type)
 
 static bool happens(struct wire *wire, u32 percent)
 {
-	return roll(&wire->dice, 100) < percent;
+	return roll(&wire->rng, 100) < percent;
 }
 
 static bool is_full(const struct wire *wire, const struct direction *direction)
@@ -90,7 +90,7 @@ static bool is_full(const struct wire *wire, const struct direction *direction)
 }
 
 static void transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
-		     const struct ibgw_work *work)
+		     const struct ibgw_wqe *wqe)
 {
 	struct side *side = side_of(xp);
 	struct wire *wire = side->wire;
@@ -104,49 +104,49 @@ static void transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw
 		__skb_queue_tail(&side->out->queue, skb);
 }
 
-static struct ibgw_work *work_at(struct ibgw_transport *xp, u32 index)
+static struct ibgw_wqe *get_send_wqe(struct ibgw_transport *xp, u32 index)
 {
-	return index < side_of(xp)->posted ? &side_of(xp)->works[index] : NULL;
+	return index < side_of(xp)->posted ? &side_of(xp)->wqes[index] : NULL;
 }
 
-static u8 *buffer_of(struct ibgw_transport *xp, const struct ibgw_work *work)
+static u8 *buffer_of(struct ibgw_transport *xp, const struct ibgw_wqe *wqe)
 {
-	return side_of(xp)->memory + (work - side_of(xp)->works) * side_of(xp)->wire->length;
+	return side_of(xp)->memory + (wqe - side_of(xp)->wqes) * side_of(xp)->wire->length;
 }
 
-static enum ib_wc_status work_read(struct ibgw_transport *xp, const struct ibgw_work *work,
+static enum ib_wc_status send_read(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
 				   u32 offset, void *data, u32 len)
 {
-	memcpy(data, buffer_of(xp, work) + offset, len);
+	memcpy(data, buffer_of(xp, wqe) + offset, len);
 	return IB_WC_SUCCESS;
 }
 
-static enum ib_wc_status work_write(struct ibgw_transport *xp, const struct ibgw_work *work,
+static enum ib_wc_status send_write(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
 				    u32 offset, const void *data, u32 len)
 {
-	memcpy(buffer_of(xp, work) + offset, data, len);
+	memcpy(buffer_of(xp, wqe) + offset, data, len);
 	return IB_WC_SUCCESS;
 }
 
-static void work_done(struct ibgw_transport *xp, struct ibgw_work *work, enum ib_wc_status status)
+static void send_done(struct ibgw_transport *xp, struct ibgw_wqe *wqe, enum ib_wc_status status)
 {
 	struct side *side = side_of(xp);
 	struct wire *wire = side->wire;
 
-	wire->disordered |= work != &side->works[side->succeeded];
+	wire->disordered |= wqe != &side->wqes[side->succeeded];
 	side->succeeded += !status;
 	wire->succeeded += !status;
 	if (status && !wire->failed++)
 		wire->succeeded_at_failure = wire->succeeded;
 }
 
-static bool receive_claim(struct ibgw_transport *xp)
+static bool get_recv_wqe(struct ibgw_transport *xp)
 {
 	return true;
 }
 
-static enum ib_wc_status receive_write(struct ibgw_transport *xp, u32 offset, const void *data,
-				       u32 len)
+static enum ib_wc_status recv_write(struct ibgw_transport *xp, u32 offset, const void *data,
+				    u32 len)
 {
 	if (offset + len > side_of(xp)->wire->length)
 		return IB_WC_LOC_LEN_ERR;
@@ -156,19 +156,19 @@ static enum ib_wc_status receive_write(struct ibgw_transport *xp, u32 offset, co
 
 static u32 next_send(const struct side *from, u32 index)
 {
-	while (index < from->posted && from->works[index].opcode != IB_WR_SEND)
+	while (index < from->posted && from->wqes[index].opcode != IB_WR_SEND)
 		index++;
 	return index;
 }
 
 /* Each message must be the next that was posted. It is kept in the place of its number. */
-static void receive_done(struct ibgw_transport *xp, const struct ibgw_packet *last, u32 len,
-			 enum ib_wc_status status)
+static void recv_done(struct ibgw_transport *xp, const struct ibgw_packet *last, u32 len,
+		      enum ib_wc_status status)
 {
 	struct side *side = side_of(xp), *from = side->far;
 	u32 index = next_send(from, side->next_send);
 
-	if (status || index == from->posted || len != from->works[index].length) {
+	if (status || index == from->posted || len != from->wqes[index].length) {
 		side->wire->disordered = true;
 		return;
 	}
@@ -178,7 +178,7 @@ static void receive_done(struct ibgw_transport *xp, const struct ibgw_packet *la
 
 static bool remote_check(struct ibgw_transport *xp, u32 rkey, u64 address, u32 len, int access)
 {
-	return address + len <= side_of(xp)->wire->works * side_of(xp)->wire->length;
+	return address + len <= side_of(xp)->wire->wqe_count * side_of(xp)->wire->length;
 }
 
 static bool remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *data, u32 len)
@@ -201,11 +201,20 @@ static bool remote_atomic(struct ibgw_transport *xp, const struct ibgw_atomic_et
 }
 
 static const struct ibgw_transport_ops ops = {
-	.wake = wake, .transmit = transmit, .event = event, .work = work_at, .work_read = work_read,
-	.work_write = work_write, .work_done = work_done, .remote_check = remote_check,
-	.remote_read = remote_read, .remote_write = remote_write, .remote_atomic = remote_atomic,
-	.receive_claim = receive_claim, .receive_write = receive_write,
-	.receive_done = receive_done,
+	.wake = wake,
+	.transmit = transmit,
+	.event = event,
+	.get_send_wqe = get_send_wqe,
+	.send_read = send_read,
+	.send_write = send_write,
+	.send_done = send_done,
+	.remote_check = remote_check,
+	.remote_read = remote_read,
+	.remote_write = remote_write,
+	.remote_atomic = remote_atomic,
+	.get_recv_wqe = get_recv_wqe,
+	.recv_write = recv_write,
+	.recv_done = recv_done,
 };
 
 static struct side *make_sides(struct wire *wire, struct direction *out, struct direction *in)
@@ -221,9 +230,9 @@ static struct side *make_sides(struct wire *wire, struct direction *out, struct 
 
 		side->wire = wire;
 		side->out = out;
-		side->works = kcalloc(wire->works, sizeof(*side->works), gfp);
-		side->memory = kvcalloc(wire->works + 1, wire->length, gfp);
-		side->inbox = side->memory + wire->works * wire->length;
+		side->wqes = kcalloc(wire->wqe_count, sizeof(*side->wqes), gfp);
+		side->memory = kvcalloc(wire->wqe_count + 1, wire->length, gfp);
+		side->inbox = side->memory + wire->wqe_count * wire->length;
 		list_add_tail(&side->run, &out->runnable);
 
 		ibgw_transport_init(xp, &ops, IBGW_RC, wire->stats);
@@ -268,7 +277,7 @@ static void free_sides(const struct wire *wire, struct side *sides)
 	for (i = 0; i < wire->qps; i++) {
 		ibgw_transport_destroy(&sides[i].xp);
 		__skb_queue_purge(&sides[i].out->queue);
-		kfree(sides[i].works);
+		kfree(sides[i].wqes);
 		kvfree(sides[i].memory);
 	}
 	vfree(sides);
@@ -333,8 +342,8 @@ static void deliver(struct wire *wire, struct direction *direction)
 	}
 }
 
-/* Until the requesters' works have all ended. */
-static void run_works(struct wire *wire)
+/* Until the requesters' WQEs have all ended. */
+static void run_wqes(struct wire *wire)
 {
 	u32 i, posted = wire->qps * wire->a->posted;
 
@@ -359,16 +368,16 @@ static void run_three(struct kunit *test, struct wire *wire, u64 write_address, 
 {
 	struct side *a;
 
-	*wire = (struct wire) { .qps = 1, .works = 3, .length = LENGTH, .to_lose = to_lose };
+	*wire = (struct wire) { .qps = 1, .wqe_count = 3, .length = LENGTH, .to_lose = to_lose };
 	open_wire(test, wire);
 	a = wire->a;
 	get_random_bytes(a->memory, 3 * LENGTH);
-	a->works[0] = (struct ibgw_work){ IB_WR_RDMA_WRITE, .length = LENGTH,
-					  .address = write_address };
-	a->works[1] = (struct ibgw_work) { IB_WR_RDMA_READ, .length = LENGTH };
-	a->works[2] = (struct ibgw_work) { IB_WR_ATOMIC_FETCH_AND_ADD, .length = 8, .swap_add = 5 };
+	a->wqes[0] = (struct ibgw_wqe) { IB_WR_RDMA_WRITE, .length = LENGTH,
+					 .address = write_address };
+	a->wqes[1] = (struct ibgw_wqe) { IB_WR_RDMA_READ, .length = LENGTH };
+	a->wqes[2] = (struct ibgw_wqe) { IB_WR_ATOMIC_FETCH_AND_ADD, .length = 8, .swap_add = 5 };
 	a->posted = 3;
-	run_works(wire);
+	run_wqes(wire);
 }
 
 static void any_one_packet_may_be_lost(struct kunit *test)
@@ -402,32 +411,32 @@ static void a_refused_write_changes_nothing_and_flushes_the_rest(struct kunit *t
 	close_wire(wire);
 }
 
-/* Work N moves data between the two sides' places of that number, or adds one to the counter. */
+/* WQE N moves data between the two sides' places of that number, or adds one to the counter. */
 static void post(struct side *a, enum ib_wr_opcode opcode, u32 length)
 {
-	struct ibgw_work *work = &a->works[a->posted];
+	struct ibgw_wqe *wqe = &a->wqes[a->posted];
 	struct wire *wire = a->wire;
 	u32 place = a->posted++ * wire->length;
 
-	work->opcode = opcode;
-	work->length = ibgw_work_is_atomic(work) ? IBGW_ATOMIC_LEN : length;
-	work->address = ibgw_work_is_atomic(work) ? 0 : place;
-	work->swap_add = 1;
-	prandom_bytes_state(&wire->dice, (opcode == IB_WR_RDMA_READ ? a->far : a)->memory + place,
-			    work->length);
+	wqe->opcode = opcode;
+	wqe->length = ibgw_wqe_is_atomic(wqe) ? IBGW_ATOMIC_LEN : length;
+	wqe->address = ibgw_wqe_is_atomic(wqe) ? 0 : place;
+	wqe->swap_add = 1;
+	prandom_bytes_state(&wire->rng, (opcode == IB_WR_RDMA_READ ? a->far : a)->memory + place,
+			    wqe->length);
 }
 
-static void draw_works(struct wire *wire)
+static void draw_wqes(struct wire *wire)
 {
 	static const enum ib_wr_opcode opcodes[] = { IB_WR_SEND, IB_WR_RDMA_WRITE, IB_WR_RDMA_READ,
 						     IB_WR_ATOMIC_FETCH_AND_ADD };
 	struct side *a;
 
 	for (a = wire->a; a < wire->a + wire->qps; a++) {
-		a->xp.max_reads = 1 + roll(&wire->dice, MOST_READS);
-		while (a->posted < wire->works)
-			post(a, opcodes[roll(&wire->dice, ARRAY_SIZE(opcodes))],
-			     roll(&wire->dice, wire->length + 1));
+		a->xp.max_reads = 1 + roll(&wire->rng, MOST_READS);
+		while (a->posted < wire->wqe_count)
+			post(a, opcodes[roll(&wire->rng, ARRAY_SIZE(opcodes))],
+			     roll(&wire->rng, wire->length + 1));
 	}
 }
 
@@ -440,8 +449,8 @@ static bool all_took_effect_once(const struct side *a)
 	for (i = 0; i < a->posted; i++) {
 		const u8 *ours = a->memory + i * length;
 
-		if (ibgw_work_is_atomic(&a->works[i]) ? get_unaligned((u64 *)ours) != additions++ :
-		    memcmp(ours, b->memory + i * length, a->works[i].length))
+		if (ibgw_wqe_is_atomic(&a->wqes[i]) ? get_unaligned((u64 *)ours) != additions++ :
+		    memcmp(ours, b->memory + i * length, a->wqes[i].length))
 			return false;
 	}
 	return b->counter == additions && next_send(a, b->next_send) == a->posted;
@@ -451,27 +460,28 @@ static void expect_success(struct kunit *test, struct wire *wire, u32 seed)
 {
 	u32 i;
 
-	run_works(wire);
-	KUNIT_EXPECT_EQ_MSG(test, wire->succeeded, wire->qps * wire->works, "with seed %u", seed);
+	run_wqes(wire);
+	KUNIT_EXPECT_EQ_MSG(test, wire->succeeded, wire->qps * wire->wqe_count, "with seed %u",
+			    seed);
 	KUNIT_EXPECT_FALSE_MSG(test, wire->disordered, "with seed %u", seed);
 	for (i = 0; i < wire->qps && all_took_effect_once(&wire->a[i]); i++)
 		continue;
 	KUNIT_EXPECT_EQ_MSG(test, i, wire->qps, "with seed %u", seed);
 }
 
-static void each_work_happens_once_and_in_order_on_any_wire(struct kunit *test)
+static void each_wqe_executes_once_and_in_order_on_any_wire(struct kunit *test)
 {
 	struct wire *wire = test->priv;
 	u32 seed;
 
 	for (seed = 0; seed < SEEDS; seed++) {
-		*wire = (struct wire) { .qps = 1, .works = WORKS, .length = LENGTH };
-		prandom_seed_state(&wire->dice, seed);
-		wire->loss = roll(&wire->dice, 8);
-		wire->repetition = roll(&wire->dice, 15);
-		wire->delay = roll(&wire->dice, 15);
+		*wire = (struct wire) { .qps = 1, .wqe_count = WQES, .length = LENGTH };
+		prandom_seed_state(&wire->rng, seed);
+		wire->loss = roll(&wire->rng, 8);
+		wire->repetition = roll(&wire->rng, 15);
+		wire->delay = roll(&wire->rng, 15);
 		open_wire(test, wire);
-		draw_works(wire);
+		draw_wqes(wire);
 		expect_success(test, wire, seed);
 		KUNIT_EXPECT_LT(test, wire->b->xp.responder.expected_psn, FIRST_PSN);
 		close_wire(wire);
@@ -479,20 +489,20 @@ static void each_work_happens_once_and_in_order_on_any_wire(struct kunit *test)
 }
 
 /* From one QP with long messages to 1,024 with short ones, each with a buffer that loses or not. */
-static void each_work_happens_with_many_qps_a_slow_link_and_a_small_buffer(struct kunit *test)
+static void each_wqe_executes_with_many_qps_a_slow_link_and_a_small_buffer(struct kunit *test)
 {
 	struct wire *wire = test->priv;
 	u32 seed, qps, resent;
 
 	for (seed = 0; seed < CONGESTED_SEEDS; seed++) {
 		qps = 1 << seed / 2 % 6 * 2;
-		*wire = (struct wire) { .qps = qps, .works = qps < 256 ? 3 : 1,
+		*wire = (struct wire) { .qps = qps, .wqe_count = qps < 256 ? 3 : 1,
 					.length = max(1024 / qps, 8U) * MTU, .lossless = seed & 1 };
-		prandom_seed_state(&wire->dice, seed);
-		wire->rate = LEAST_RATE * max(qps / 64, 1U) << roll(&wire->dice, 5);
-		wire->buffer = 8 << roll(&wire->dice, 5);
+		prandom_seed_state(&wire->rng, seed);
+		wire->rate = LEAST_RATE * max(qps / 64, 1U) << roll(&wire->rng, 5);
+		wire->buffer = 8 << roll(&wire->rng, 5);
 		open_wire(test, wire);
-		draw_works(wire);
+		draw_wqes(wire);
 		expect_success(test, wire, seed);
 		/* Until its first answer, nothing tells a requester that its packets only wait. */
 		resent = ibgw_stats_counter(wire->stats, IBGW_RETRANSMISSIONS);
@@ -510,9 +520,9 @@ static void recovery_costs_no_more_than_the_message(struct kunit *test)
 	u32 seed;
 
 	for (seed = 0; seed < 2 * ARRAY_SIZE(opcodes); seed++) {
-		*wire = (struct wire) { .qps = 1, .works = 1, .length = packets * MTU, .rate = 1500,
-					.buffer = seed & 1 ? 16 : 96 };
-		prandom_seed_state(&wire->dice, seed);
+		*wire = (struct wire) { .qps = 1, .wqe_count = 1, .length = packets * MTU,
+					.rate = 1500, .buffer = seed & 1 ? 16 : 96 };
+		prandom_seed_state(&wire->rng, seed);
 		open_wire(test, wire);
 		post(wire->a, opcodes[seed / 2], wire->length);
 		expect_success(test, wire, seed);
@@ -527,15 +537,15 @@ static void a_dead_peer_is_found_on_a_busy_path(struct kunit *test)
 	struct wire *wire = test->priv;
 	struct side *a;
 
-	*wire = (struct wire) { .qps = 3, .works = 50, .length = 16 * MTU, .rate = 100,
+	*wire = (struct wire) { .qps = 3, .wqe_count = 50, .length = 16 * MTU, .rate = 100,
 				.first_is_dead = true };
 	open_wire(test, wire);
 	for (a = wire->a; a < wire->a + wire->qps; a++)
-		while (a->posted < wire->works)
+		while (a->posted < wire->wqe_count)
 			post(a, IB_WR_RDMA_WRITE, wire->length);
-	run_works(wire);
-	KUNIT_EXPECT_EQ(test, wire->failed, wire->works);
-	KUNIT_EXPECT_EQ(test, wire->succeeded, 2 * wire->works);
+	run_wqes(wire);
+	KUNIT_EXPECT_EQ(test, wire->failed, wire->wqe_count);
+	KUNIT_EXPECT_EQ(test, wire->succeeded, 2 * wire->wqe_count);
 	KUNIT_EXPECT_LT(test, wire->succeeded_at_failure, wire->succeeded);
 	close_wire(wire);
 }
@@ -547,8 +557,8 @@ static int make_wire(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(each_work_happens_once_and_in_order_on_any_wire),
-	KUNIT_CASE(each_work_happens_with_many_qps_a_slow_link_and_a_small_buffer),
+	KUNIT_CASE(each_wqe_executes_once_and_in_order_on_any_wire),
+	KUNIT_CASE(each_wqe_executes_with_many_qps_a_slow_link_and_a_small_buffer),
 	KUNIT_CASE(recovery_costs_no_more_than_the_message),
 	KUNIT_CASE(a_dead_peer_is_found_on_a_busy_path),
 	KUNIT_CASE(any_one_packet_may_be_lost),

@@ -1,6 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Changing a QP's state and attributes: everything is checked before anything is applied. */
-#include "objects.h"
+#include "hca/core/device.h"
+#include "hca/core/objects.h"
+#include "hca/core/ring.h"
+#include "hca/core/sched.h"
+#include "hca/memory/odp.h"
+#include "hca/queue/ah.h"
+#include "hca/queue/cq.h"
+#include "hca/queue/send_queue.h"
+#include "mgmt/node.h"
+#include "modify.h"
+#include "transport/transport.h"
+#include "wire/headers.h"
 
 #define MAX_TIMER_CODE	31
 #define MAX_RETRIES	7
@@ -8,35 +19,38 @@
 struct change {
 	const struct ib_qp_attr *attr;
 	int mask;
-	struct ibgw_address address;
+	struct ibgw_av av;
 	struct ibgw_response *responses;
 	u32 ring_size;
 };
 
-static bool exceeds(const struct change *change, int field, u32 value, u32 limit)
+static bool ibgw_qp_attr_exceeds(const struct change *change, int field, u32 value, u32 limit)
 {
 	return change->mask & field && value > limit;
 }
 
-static int prepare(struct change *change)
+static int ibgw_qp_prepare_change(struct change *change)
 {
 	const struct ib_qp_attr *attr = change->attr;
 
 	if (change->mask & (~IB_QP_ATTR_STANDARD_BITS | IB_QP_ALT_PATH))
 		return -EOPNOTSUPP;
-	if (exceeds(change, IB_QP_PORT, attr->port_num - 1, 0) ||
-	    exceeds(change, IB_QP_PKEY_INDEX, attr->pkey_index, IBGW_PKEYS - 1) ||
-	    exceeds(change, IB_QP_PATH_MTU, attr->path_mtu - IB_MTU_256,
-		    IB_MTU_4096 - IB_MTU_256) ||
-	    exceeds(change, IB_QP_DEST_QPN, attr->dest_qp_num, IBGW_24_BITS) ||
-	    exceeds(change, IB_QP_TIMEOUT, attr->timeout, MAX_TIMER_CODE) ||
-	    exceeds(change, IB_QP_MIN_RNR_TIMER, attr->min_rnr_timer, MAX_TIMER_CODE) ||
-	    exceeds(change, IB_QP_RETRY_CNT, attr->retry_cnt, MAX_RETRIES) ||
-	    exceeds(change, IB_QP_RNR_RETRY, attr->rnr_retry, MAX_RETRIES) ||
-	    exceeds(change, IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic, IBGW_MAX_RD_ATOMIC) ||
-	    exceeds(change, IB_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic, IBGW_MAX_RD_ATOMIC))
+	if (ibgw_qp_attr_exceeds(change, IB_QP_PORT, attr->port_num - 1, 0) ||
+	    ibgw_qp_attr_exceeds(change, IB_QP_PKEY_INDEX, attr->pkey_index, IBGW_PKEYS - 1) ||
+	    ibgw_qp_attr_exceeds(change, IB_QP_PATH_MTU, attr->path_mtu - IB_MTU_256,
+				 IB_MTU_4096 - IB_MTU_256) ||
+	    ibgw_qp_attr_exceeds(change, IB_QP_DEST_QPN, attr->dest_qp_num, IBGW_24_BITS) ||
+	    ibgw_qp_attr_exceeds(change, IB_QP_TIMEOUT, attr->timeout, MAX_TIMER_CODE) ||
+	    ibgw_qp_attr_exceeds(change, IB_QP_MIN_RNR_TIMER, attr->min_rnr_timer,
+				 MAX_TIMER_CODE) ||
+	    ibgw_qp_attr_exceeds(change, IB_QP_RETRY_CNT, attr->retry_cnt, MAX_RETRIES) ||
+	    ibgw_qp_attr_exceeds(change, IB_QP_RNR_RETRY, attr->rnr_retry, MAX_RETRIES) ||
+	    ibgw_qp_attr_exceeds(change, IB_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic,
+				 IBGW_MAX_RD_ATOMIC) ||
+	    ibgw_qp_attr_exceeds(change, IB_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic,
+				 IBGW_MAX_RD_ATOMIC))
 		return -EINVAL;
-	if (change->mask & IB_QP_AV && ibgw_address_set(&change->address, &attr->ah_attr))
+	if (change->mask & IB_QP_AV && ibgw_av_from_attr(&change->av, &attr->ah_attr))
 		return -EINVAL;
 
 	if (change->mask & IB_QP_MAX_DEST_RD_ATOMIC && attr->max_dest_rd_atomic) {
@@ -49,7 +63,7 @@ static int prepare(struct change *change)
 	return 0;
 }
 
-static void apply_attributes(struct ibgw_qp *qp, struct change *change)
+static void ibgw_qp_apply_attributes(struct ibgw_qp *qp, struct change *change)
 {
 	const struct ib_qp_attr *attr = change->attr;
 	struct ibgw_transport *xp = &qp->xp;
@@ -64,9 +78,9 @@ static void apply_attributes(struct ibgw_qp *qp, struct change *change)
 	if (mask & IB_QP_QKEY)
 		xp->qkey = attr->qkey;
 	if (mask & IB_QP_AV) {
-		qp->address = change->address;
-		xp->path = &to_hca(qp->ib.device)->paths[hash_32(qp->address.dlid * IBGW_SLS +
-								 qp->address.sl, IBGW_PATH_BITS)];
+		qp->av = change->av;
+		xp->path = &to_hca(qp->ib.device)->paths[hash_32(qp->av.dlid * IBGW_SLS +
+								 qp->av.sl, IBGW_PATH_BITS)];
 	}
 	if (mask & IB_QP_PATH_MTU)
 		xp->mtu = ibgw_mtu_bytes(attr->path_mtu);
@@ -94,17 +108,17 @@ static void apply_attributes(struct ibgw_qp *qp, struct change *change)
 	}
 }
 
-static void reset(struct ibgw_qp *qp)
+static void ibgw_qp_reset(struct ibgw_qp *qp)
 {
 	unsigned long flags;
 
 	ibgw_transport_reset(&qp->xp);
-	ibgw_send_queue_reset(&qp->sq);
-	ibgw_cq_forget(qp);
-	ibgw_fault_forget(&qp->fault);
-	qp->pace.flow.rate = 0;
+	ibgw_sq_reset(&qp->sq);
+	ibgw_cq_purge_qp(qp);
+	ibgw_fault_cancel(&qp->fault);
+	qp->pace.dcqcn.rate = 0;
 	qp->pace.next_packet = 0;
-	qp->receive.claimed = false;
+	qp->receive.valid = false;
 	qp->last_wqe_reported = false;
 	if (qp->ib.srq)
 		return;
@@ -113,12 +127,13 @@ static void reset(struct ibgw_qp *qp)
 	spin_unlock_irqrestore(&qp->rq->post_lock, flags);
 }
 
-static int apply(struct ibgw_qp *qp, struct change *change)
+static int ibgw_qp_apply_change(struct ibgw_qp *qp, struct change *change)
 {
 	enum ib_qp_state now = qp->xp.state;
 	enum ib_qp_state next = change->mask & IB_QP_STATE ? change->attr->qp_state : now;
 	const struct ibgw_responder *resp = &qp->xp.responder;
 
+	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
 	/* IB_QP_CUR_STATE is only the caller's belief, so it decides nothing. */
 	if (next > IB_QPS_ERR || !ib_modify_qp_is_ok(now, next, qp->ib.qp_type, change->mask))
 		return -EINVAL;
@@ -128,24 +143,25 @@ static int apply(struct ibgw_qp *qp, struct change *change)
 
 	if (next == IB_QPS_SQD && now != IB_QPS_SQD)
 		qp->notify_drained = false;
-	apply_attributes(qp, change);
+	ibgw_qp_apply_attributes(qp, change);
 	if (next == IB_QPS_RESET)
-		reset(qp);
+		ibgw_qp_reset(qp);
 	else
 		ibgw_transport_set_state(&qp->xp, next);
 	return 0;
 }
 
-static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+static int ibgw_qp_modify(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			  struct ib_udata *udata)
 {
 	struct change change = { .attr = attr, .mask = mask };
 	struct ibgw_hca *hca = to_hca(ibqp->device);
-	int err = prepare(&change);
+	int err = ibgw_qp_prepare_change(&change);
 
 	if (err)
 		return err;
 	spin_lock_bh(&hca->lock);
-	err = apply(to_qp(ibqp), &change);
+	err = ibgw_qp_apply_change(to_qp(ibqp), &change);
 	spin_unlock_bh(&hca->lock);
 
 	kfree(change.responses);
@@ -154,5 +170,5 @@ static int modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, stru
 }
 
 const struct ib_device_ops ibgw_modify_ops = {
-	.modify_qp = modify_qp,
+	.modify_qp = ibgw_qp_modify,
 };

@@ -1,8 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The HCA's network layer: addressing what the QPs send, and finding the QP for what arrives. */
-#include "objects.h"
+#include "congestion.h"
+#include "engine.h"
+#include "hca/core/sched.h"
+#include "link/link.h"
+#include "link/skb.h"
+#include "link/stats.h"
+#include "mgmt/node.h"
+#include "multicast.h"
+#include "packets.h"
+#include "wire/headers.h"
+#include "wire/opcode.h"
 
-static void loop_back(struct ibgw_hca *hca, struct sk_buff *skb)
+static void ibgw_hca_loop_back(struct ibgw_hca *hca, struct sk_buff *skb)
 {
 	if (!skb) {
 		ibgw_count_drop(hca->stats, IBGW_DROP_NO_MEMORY);
@@ -12,7 +22,7 @@ static void loop_back(struct ibgw_hca *hca, struct sk_buff *skb)
 	ibgw_link_kick(&hca->link);
 }
 
-static enum ibgw_drop choose_lane(struct ibgw_hca *hca, struct ibgw_lrh *lrh)
+static enum ibgw_drop ibgw_hca_choose_vl(struct ibgw_hca *hca, struct ibgw_lrh *lrh)
 {
 	u8 vl;
 
@@ -30,14 +40,15 @@ void ibgw_hca_send(struct ibgw_hca *hca, struct sk_buff *skb)
 	u16 dlid = be16_to_cpu(ibgw_skb_lrh(skb)->dlid);
 	enum ibgw_drop drop;
 
+	lockdep_assert_held(&hca->lock);
 	if (ibgw_node_has_lid(&hca->node, dlid)) {
-		loop_back(hca, skb);
+		ibgw_hca_loop_back(hca, skb);
 		return;
 	}
-	drop = choose_lane(hca, ibgw_skb_lrh(skb));
+	drop = ibgw_hca_choose_vl(hca, ibgw_skb_lrh(skb));
 	/* A switch never sends a multicast packet back where it came from. */
 	if (ibgw_lid_is_multicast(dlid) && drop != IBGW_DROP_SL_UNMAPPED)
-		loop_back(hca, skb_clone(skb, GFP_ATOMIC));
+		ibgw_hca_loop_back(hca, skb_clone(skb, GFP_ATOMIC));
 
 	if (likely(!drop)) {
 		ibgw_port_count_xmit(&hca->port, skb);
@@ -49,7 +60,7 @@ void ibgw_hca_send(struct ibgw_hca *hca, struct sk_buff *skb)
 }
 
 void ibgw_qp_send(struct ibgw_qp *qp, struct sk_buff *skb, struct ibgw_packet *pkt,
-		  const struct ibgw_address *to, u16 pkey_index)
+		  const struct ibgw_av *to, u16 pkey_index)
 {
 	struct ibgw_hca *hca = to_hca(qp->ib.device);
 	const struct ibgw_node *node = &hca->node;
@@ -80,37 +91,38 @@ void ibgw_qp_send(struct ibgw_qp *qp, struct sk_buff *skb, struct ibgw_packet *p
 	ibgw_hca_send(hca, skb);
 }
 
-static u8 connected_vl(struct ibgw_qp *qp)
+static u8 ibgw_qp_connected_vl(struct ibgw_qp *qp)
 {
 	struct ibgw_hca *hca = to_hca(qp->ib.device);
 
-	return ibgw_port_vl(&hca->port, &hca->sl_map, qp->address.sl % IBGW_SLS) % IBGW_DATA_VLS;
+	return ibgw_port_vl(&hca->port, &hca->sl_map, qp->av.sl % IBGW_SLS) % IBGW_DATA_VLS;
 }
 
 bool ibgw_qp_request_queued(struct ibgw_transport *xp)
 {
-	struct ibgw_qp *qp = qp_of(xp);
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
 
-	return ibgw_link_holds(&to_hca(qp->ib.device)->link, connected_vl(qp),
+	return ibgw_link_holds(&to_hca(qp->ib.device)->link, ibgw_qp_connected_vl(qp),
 			       qp->request_position);
 }
 
 void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
-		      const struct ibgw_work *work)
+		      const struct ibgw_wqe *wqe)
 {
-	struct ibgw_qp *qp = qp_of(xp);
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
 
-	if (unlikely(qp->pace.flow.rate) && pkt->flags & IBGW_OP_PAYLOAD)
-		ibgw_pace_charge(qp, pkt->len + sizeof(struct ibgw_lrh));
+	if (unlikely(qp->pace.dcqcn.rate) && pkt->flags & IBGW_OP_PAYLOAD)
+		ibgw_qp_pace_charge(qp, pkt->len + sizeof(struct ibgw_lrh));
 	ibgw_qp_send(qp, skb, pkt,
-		     xp->service == IBGW_UD ? &send_of(work)->datagram.address : &qp->address,
-		     xp->qpn == IBGW_QPN_GSI ? send_of(work)->datagram.pkey_index : qp->pkey_index);
-	if (work && xp->service == IBGW_RC)
+		     xp->service == IBGW_UD ? &ibgw_send_wqe_of(wqe)->datagram.av : &qp->av,
+		     xp->qpn == IBGW_QPN_GSI ? ibgw_send_wqe_of(wqe)->datagram.pkey_index :
+					       qp->pkey_index);
+	if (wqe && xp->service == IBGW_RC)
 		qp->request_position = ibgw_link_position(&to_hca(qp->ib.device)->link,
-							  connected_vl(qp));
+							  ibgw_qp_connected_vl(qp));
 }
 
-static int matching_pkey(struct ibgw_qp *qp, const struct ibgw_node *node, u16 pkey)
+static int ibgw_qp_match_pkey(struct ibgw_qp *qp, const struct ibgw_node *node, u16 pkey)
 {
 	if (qp->xp.qpn == IBGW_QPN_SMI)
 		return 0;
@@ -119,8 +131,11 @@ static int matching_pkey(struct ibgw_qp *qp, const struct ibgw_node *node, u16 p
 	return ibgw_pkey_match(node->pkeys[qp->pkey_index], pkey) ? qp->pkey_index : -ENOENT;
 }
 
-/* Beyond InfiniBand: a QP that was given no LID, as RoCE has none, knows its far end by GID. */
-static bool from_far_end(const struct ibgw_address *far, const struct ibgw_packet *pkt)
+/*
+ * This goes beyond the specification: a QP that was given no LID, as RoCE has none, knows its far
+ * end by GID.
+ */
+static bool ibgw_av_matches_source(const struct ibgw_av *far, const struct ibgw_packet *pkt)
 {
 	const struct ipv6hdr *grh = ibgw_packet_grh(pkt);
 
@@ -135,21 +150,22 @@ enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 	enum ibgw_drop drop;
 	int pkey_index;
 
+	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
 	if (qp->xp.state < IB_QPS_RTR)
 		return IBGW_DROP_QP_STATE;
-	pkey_index = matching_pkey(qp, node, be16_to_cpu(pkt->bth->pkey));
+	pkey_index = ibgw_qp_match_pkey(qp, node, be16_to_cpu(pkt->bth->pkey));
 	if (pkey_index < 0) {
 		ibgw_node_bad_pkey(node, pkt);
 		return IBGW_DROP_BAD_PKEY;
 	}
-	if (qp->xp.service != IBGW_UD && !from_far_end(&qp->address, pkt))
+	if (qp->xp.service != IBGW_UD && !ibgw_av_matches_source(&qp->av, pkt))
 		return IBGW_DROP_WRONG_LID;
 	if (qp->xp.qpn <= IBGW_QPN_GSI && !ibgw_packet_is_mad(pkt))
 		return IBGW_DROP_BAD_MAD;
 
 	if (unlikely(pkt->bth->qpn & cpu_to_be32(IBGW_BTH_FECN | IBGW_BTH_BECN) ||
 		     pkt->flags & IBGW_OP_CNP) && qp->xp.service != IBGW_UD) {
-		ibgw_congestion_input(qp, pkt);
+		ibgw_qp_congestion_input(qp, pkt);
 		if (pkt->flags & IBGW_OP_CNP)
 			return IBGW_PASS;
 	}
@@ -160,7 +176,7 @@ enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 	if (drop == IBGW_DROP_BAD_QKEY)
 		ibgw_node_bad_qkey(node, pkt);
 	if (to_hca(qp->ib.device)->backlogged)
-		ibgw_qp_hasten_ack(qp);
+		ibgw_qp_flush_ack(qp);
 	if (qp->xp.service == IBGW_RC || qp->xp.state == IB_QPS_ERR)
 		ibgw_qp_schedule(qp);
 	return drop;
@@ -172,8 +188,9 @@ enum ibgw_drop ibgw_hca_input(struct ibgw_hca *hca, const struct ibgw_packet *pk
 	u32 qpn = ibgw_bth_qpn(pkt->bth);
 	struct ibgw_qp *qp;
 
+	lockdep_assert_held(&hca->lock);
 	if (ibgw_lid_is_multicast(dlid))
-		return ibgw_multicast_input(hca, pkt);
+		return ibgw_mcast_input(hca, pkt);
 	if (!ibgw_node_has_lid(&hca->node, dlid) &&
 	    (dlid != IBGW_LID_PERMISSIVE || qpn != IBGW_QPN_SMI))
 		return IBGW_DROP_WRONG_LID;

@@ -1,20 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The HCA's port, between ib_core and the management agents. */
+#include "hca/core/device.h"
+#include "link/link.h"
+#include "link/stats.h"
 #include "mgmt/agent.h"
-#include "objects.h"
+#include "port.h"
+#include "transport/transport.h"
+#include "wire/drop.h"
+#include "wire/frame.h"
+#include "wire/queue.h"
 
 /* One block of GUIDs, as on hardware, of which only the first is in use. */
 #define GIDS		8
 
-static struct ibgw_hca *hca_of(struct ibgw_node *node)
+static struct ibgw_hca *ibgw_hca_of_node(struct ibgw_node *node)
 {
 	return container_of(node, struct ibgw_hca, node);
 }
 
-static void node_event(struct ibgw_node *node, enum ib_event_type type)
+static void ibgw_hca_node_event(struct ibgw_node *node, enum ib_event_type type)
 {
 	struct ib_event event = {
-		.device = &hca_of(node)->ibdev,
+		.device = &ibgw_hca_of_node(node)->ibdev,
 		.element.port_num = 1,
 		.event = type,
 	};
@@ -26,26 +33,26 @@ static void node_event(struct ibgw_node *node, enum ib_event_type type)
 	ib_device_put(event.device);
 }
 
-static void node_retrain(struct ibgw_port *port)
+static void ibgw_hca_node_retrain(struct ibgw_port *port)
 {
-	struct ibgw_link *link = &hca_of(port->node)->link;
+	struct ibgw_link *link = &ibgw_hca_of_node(port->node)->link;
 
 	ibgw_link_enable(link, !port->disabled);
 	ibgw_link_retrain(link);
 }
 
-static void node_reschedule(struct ibgw_port *port)
+static void ibgw_hca_node_reschedule(struct ibgw_port *port)
 {
-	ibgw_port_schedule(port, &hca_of(port->node)->link, &ibgw_equal_classes);
+	ibgw_port_schedule(port, &ibgw_hca_of_node(port->node)->link, &ibgw_equal_classes);
 }
 
 const struct ibgw_node_ops ibgw_hca_node_ops = {
-	.event = node_event,
-	.retrain = node_retrain,
-	.reschedule = node_reschedule,
+	.event = ibgw_hca_node_event,
+	.retrain = ibgw_hca_node_retrain,
+	.reschedule = ibgw_hca_node_reschedule,
 };
 
-static int query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
+static int ibgw_hca_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct ibgw_hca *hca = to_hca(ibdev);
 	const struct ibgw_node *node = &hca->node;
@@ -77,7 +84,8 @@ static int query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *at
 	return 0;
 }
 
-static int modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_port_modify *change)
+static int ibgw_hca_modify_port(struct ib_device *ibdev, u32 port, int mask,
+				struct ib_port_modify *change)
 {
 	struct ibgw_hca *hca = to_hca(ibdev);
 	struct ibgw_node *node = &hca->node;
@@ -98,7 +106,8 @@ static int modify_port(struct ib_device *ibdev, u32 port, int mask, struct ib_po
 	return 0;
 }
 
-static int modify_device(struct ib_device *ibdev, int mask, struct ib_device_modify *change)
+static int ibgw_hca_modify_device(struct ib_device *ibdev, int mask,
+				  struct ib_device_modify *change)
 {
 	struct ibgw_hca *hca = to_hca(ibdev);
 	struct ibgw_node *node = &hca->node;
@@ -121,7 +130,7 @@ static int modify_device(struct ib_device *ibdev, int mask, struct ib_device_mod
 	return 0;
 }
 
-static int query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid)
+static int ibgw_hca_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid)
 {
 	memset(gid, 0, sizeof(*gid));
 	if (!index)
@@ -129,7 +138,7 @@ static int query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid 
 	return 0;
 }
 
-static int query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
+static int ibgw_hca_query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 {
 	if (index >= IBGW_PKEYS)
 		return -EINVAL;
@@ -137,7 +146,8 @@ static int query_pkey(struct ib_device *ibdev, u32 port, u16 index, u16 *pkey)
 	return 0;
 }
 
-static int get_port_immutable(struct ib_device *ibdev, u32 port, struct ib_port_immutable *fixed)
+static int ibgw_hca_get_port_immutable(struct ib_device *ibdev, u32 port,
+				       struct ib_port_immutable *fixed)
 {
 	fixed->core_cap_flags = RDMA_CORE_PORT_IBA_IB;
 	fixed->pkey_tbl_len = IBGW_PKEYS;
@@ -149,7 +159,7 @@ static int get_port_immutable(struct ib_device *ibdev, u32 port, struct ib_port_
 /*
  * Not ib_device_set_netdev(): rxe would find this device by its carrier, and take it for its own.
  */
-static struct net_device *get_netdev(struct ib_device *ibdev, u32 port)
+static struct net_device *ibgw_hca_get_netdev(struct ib_device *ibdev, u32 port)
 {
 	struct net_device *carrier;
 
@@ -160,9 +170,10 @@ static struct net_device *get_netdev(struct ib_device *ibdev, u32 port)
 	return carrier;
 }
 
-static int process_mad(struct ib_device *ibdev, int flags, u32 port, const struct ib_wc *wc,
-		       const struct ib_grh *grh, const struct ib_mad *request, struct ib_mad *reply,
-		       size_t *reply_len, u16 *reply_pkey_index)
+static int ibgw_hca_process_mad(struct ib_device *ibdev, int flags, u32 port,
+				const struct ib_wc *wc, const struct ib_grh *grh,
+				const struct ib_mad *request, struct ib_mad *reply,
+				size_t *reply_len, u16 *reply_pkey_index)
 {
 	static const int results[] = {
 		[IBGW_MAD_FOREIGN] = IB_MAD_RESULT_SUCCESS,
@@ -182,13 +193,13 @@ static int process_mad(struct ib_device *ibdev, int flags, u32 port, const struc
 	return results[verdict];
 }
 
-const struct ib_device_ops ibgw_port_ops = {
-	.get_netdev = get_netdev,
-	.get_port_immutable = get_port_immutable,
-	.modify_device = modify_device,
-	.modify_port = modify_port,
-	.process_mad = process_mad,
-	.query_gid = query_gid,
-	.query_pkey = query_pkey,
-	.query_port = query_port,
+const struct ib_device_ops ibgw_hca_port_ops = {
+	.get_netdev = ibgw_hca_get_netdev,
+	.get_port_immutable = ibgw_hca_get_port_immutable,
+	.modify_device = ibgw_hca_modify_device,
+	.modify_port = ibgw_hca_modify_port,
+	.process_mad = ibgw_hca_process_mad,
+	.query_gid = ibgw_hca_query_gid,
+	.query_pkey = ibgw_hca_query_pkey,
+	.query_port = ibgw_hca_query_port,
 };

@@ -1,13 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Creating, querying and destroying QPs. */
-#include "objects.h"
+#include "congestion.h"
+#include "engine.h"
+#include "hca/core/device.h"
+#include "hca/core/objects.h"
+#include "hca/core/quota.h"
+#include "hca/core/ring.h"
+#include "hca/memory/odp.h"
+#include "hca/queue/ah.h"
+#include "hca/queue/cq.h"
+#include "hca/queue/receive_queue.h"
+#include "hca/queue/send_queue.h"
+#include "multicast.h"
+#include "qp.h"
+#include "transport/transport.h"
+#include "wire/headers.h"
+#include "wire/opcode.h"
 
 /* Low numbers are special, and the highest stand for multicast and for a gateway's IPoIB. */
 #define ORDINARY_QPNS XA_LIMIT(16, 0xfeffff)
 
 static atomic64_t last_serial;
 
-static int choose_service(const struct ib_qp_init_attr *init, bool user)
+static int ibgw_qp_choose_service(const struct ib_qp_init_attr *init, bool user)
 {
 	if (init->create_flags || init->rwq_ind_tbl)
 		return -EOPNOTSUPP;
@@ -27,7 +42,7 @@ static int choose_service(const struct ib_qp_init_attr *init, bool user)
 	}
 }
 
-static int reserve_number(struct ibgw_hca *hca, struct ib_qp *ibqp, enum ib_qp_type type)
+static int ibgw_qp_reserve_number(struct ibgw_hca *hca, struct ib_qp *ibqp, enum ib_qp_type type)
 {
 	if (type == IB_QPT_SMI || type == IB_QPT_GSI) {
 		ibqp->qp_num = type == IB_QPT_SMI ? IBGW_QPN_SMI : IBGW_QPN_GSI;
@@ -38,17 +53,18 @@ static int reserve_number(struct ibgw_hca *hca, struct ib_qp *ibqp, enum ib_qp_t
 				   GFP_KERNEL), 0);
 }
 
-static void destroy_queues(struct ibgw_qp *qp)
+static void ibgw_qp_destroy_queues(struct ibgw_qp *qp)
 {
 	ibgw_ring_destroy(&qp->own_rq.ring);
-	ibgw_send_queue_destroy(&qp->sq);
+	ibgw_sq_destroy(&qp->sq);
 }
 
-static int create_queues(struct ibgw_qp *qp, struct ib_qp_init_attr *init, struct ib_udata *udata)
+static int ibgw_qp_create_queues(struct ibgw_qp *qp, struct ib_qp_init_attr *init,
+				 struct ib_udata *udata)
 {
 	struct rxe_create_qp_resp response = {};
 	struct ib_qp_cap *cap = &init->cap;
-	int err = ibgw_send_queue_create(&qp->sq, cap, udata, &response.sq_mi);
+	int err = ibgw_sq_create(&qp->sq, cap, udata, &response.sq_mi);
 
 	if (err)
 		return err;
@@ -58,38 +74,38 @@ static int create_queues(struct ibgw_qp *qp, struct ib_qp_init_attr *init, struc
 		cap->max_recv_sge = 0;
 	} else {
 		qp->rq = &qp->own_rq;
-		err = ibgw_receive_queue_create(qp->rq, qp->ib.pd, &cap->max_recv_wr,
-						cap->max_recv_sge, udata, &response.rq_mi);
+		err = ibgw_rq_create(qp->rq, qp->ib.pd, &cap->max_recv_wr, cap->max_recv_sge, udata,
+				     &response.rq_mi);
 	}
 	if (!err)
-		err = ibgw_respond(udata, &response, sizeof(response));
+		err = ibgw_udata_respond(udata, &response, sizeof(response));
 	if (err)
-		destroy_queues(qp);
+		ibgw_qp_destroy_queues(qp);
 	return err;
 }
 
-static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
+static int ibgw_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct ibgw_hca *hca = to_hca(ibqp->device);
-	int err, service = choose_service(init, udata);
+	int err, service = ibgw_qp_choose_service(init, udata);
 	struct ibgw_qp *qp = to_qp(ibqp);
 
 	if (service < 0)
 		return service;
 	if (!init->send_cq || !init->recv_cq)
 		return -EINVAL;
-	err = ibgw_object_take(ibqp->device, IBGW_OBJECT_QP);
+	err = ibgw_quota_charge(ibqp->device, IBGW_OBJECT_QP);
 	if (err)
 		return err;
-	err = reserve_number(hca, ibqp, init->qp_type);
+	err = ibgw_qp_reserve_number(hca, ibqp, init->qp_type);
 	if (err)
-		goto give;
-	err = create_queues(qp, init, udata);
+		goto uncharge;
+	err = ibgw_qp_create_queues(qp, init, udata);
 	if (err)
 		goto release_number;
 
 	ibgw_transport_init(&qp->xp, &ibgw_qp_transport_ops, service, hca->stats);
-	ibgw_pace_init(qp);
+	ibgw_qp_pace_init(qp);
 	ibgw_fault_init(&qp->fault);
 	qp->xp.pool = hca->pool;
 	qp->xp.qpn = ibqp->qp_num;
@@ -101,12 +117,12 @@ static int create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib
 
 release_number:
 	xa_erase(&hca->qps, ibqp->qp_num);
-give:
-	ibgw_object_give(ibqp->device, IBGW_OBJECT_QP);
+uncharge:
+	ibgw_quota_uncharge(ibqp->device, IBGW_OBJECT_QP);
 	return err;
 }
 
-static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+static int ibgw_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct ibgw_hca *hca = to_hca(ibqp->device);
 	struct ibgw_qp *qp = to_qp(ibqp);
@@ -115,9 +131,9 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	xa_erase(&hca->qps, ibqp->qp_num);
 	spin_lock_bh(&hca->lock);
 	ibgw_transport_set_state(&qp->xp, IB_QPS_RESET);
-	ibgw_fault_forget(&qp->fault);
-	ibgw_multicast_forget(qp);
-	ibgw_cq_forget(qp);
+	ibgw_fault_cancel(&qp->fault);
+	ibgw_mcast_detach_all(qp);
+	ibgw_cq_purge_qp(qp);
 	/* Once a CQ has no QP, ib_free_cq() relies on its handler not being called again. */
 	ibgw_cq_notify_all(hca);
 	spin_lock_irqsave(&hca->run_lock, flags);
@@ -130,13 +146,13 @@ static int destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	flush_work(&qp->fault.work);
 	hrtimer_cancel(&qp->pace.timer);
 	ibgw_transport_destroy(&qp->xp);
-	destroy_queues(qp);
-	ibgw_object_give(ibqp->device, IBGW_OBJECT_QP);
+	ibgw_qp_destroy_queues(qp);
+	ibgw_quota_uncharge(ibqp->device, IBGW_OBJECT_QP);
 	return 0;
 }
 
-static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-		    struct ib_qp_init_attr *init)
+static int ibgw_qp_query(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+			 struct ib_qp_init_attr *init)
 {
 	struct ibgw_hca *hca = to_hca(ibqp->device);
 	struct ibgw_qp *qp = to_qp(ibqp);
@@ -149,7 +165,7 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	attr->path_mtu = ib_mtu_int_to_enum(xp->mtu);
 	attr->qkey = xp->qkey;
 	attr->rq_psn = xp->responder.expected_psn;
-	attr->sq_psn = xp->requester.fresh_psn;
+	attr->sq_psn = xp->requester.next_psn;
 	attr->dest_qp_num = xp->remote_qpn;
 	attr->qp_access_flags = xp->access;
 	attr->pkey_index = qp->pkey_index;
@@ -161,7 +177,7 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	attr->timeout = xp->timeout;
 	attr->retry_cnt = xp->retry_limit;
 	attr->rnr_retry = xp->rnr_retry_limit;
-	ibgw_address_get(&qp->address, &attr->ah_attr);
+	ibgw_av_to_attr(&qp->av, &attr->ah_attr);
 	spin_unlock_bh(&hca->lock);
 
 	attr->port_num = 1;
@@ -186,8 +202,8 @@ static int query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 }
 
 const struct ib_device_ops ibgw_qp_ops = {
-	.create_qp = create_qp,
-	.destroy_qp = destroy_qp,
-	.query_qp = query_qp,
+	.create_qp = ibgw_qp_create,
+	.destroy_qp = ibgw_qp_destroy,
+	.query_qp = ibgw_qp_query,
 	INIT_RDMA_OBJ_SIZE(ib_qp, ibgw_qp, ib),
 };

@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What the device says about itself: its limits, which are enforced here too, and its counters. */
-#include "objects.h"
+/* What the device says about itself: its limits and its counters. */
+#include "hca/core/device.h"
+#include "hca/core/quota.h"
+#include "link/stats.h"
+#include "mgmt/node.h"
+#include "query.h"
+#include "transport/transport.h"
+#include "wire/drop.h"
 #include "wire/frame.h"
 
 #define HCA_COUNTERS	IBGW_FIRST_GATEWAY_COUNTER
@@ -8,34 +14,17 @@
 #define PAGE_SIZES	GENMASK(31, 12)
 #define ACK_DELAY	15	/* 4.096 us << 15: the engine shares its CPU */
 
-/* There is no firmware. The link protocol stands in, as that has to match across a cable. */
+/*
+ * There is no firmware. The link protocol's version is reported, as that has to match across a
+ * cable.
+ */
 #define FIRMWARE_MAJOR	IBGW_FRAME_VERSION
-
-static const int limits[IBGW_OBJECT_KINDS] = {
-	[IBGW_OBJECT_PD]		= 1 << 16,
-	[IBGW_OBJECT_AH]		= 1 << 18,
-	[IBGW_OBJECT_CQ]		= 1 << 17,
-	[IBGW_OBJECT_SRQ]		= 1 << 16,
-	[IBGW_OBJECT_QP]		= 1 << 16,
-	[IBGW_OBJECT_KEY]		= 1 << 20,
-	[IBGW_OBJECT_ATTACHMENT]	= 1 << 13,
-};
 
 static struct rdma_stat_desc counter_names[HCA_COUNTERS + DROP_COUNTERS] __ro_after_init;
 static char drop_names[DROP_COUNTERS][32] __ro_after_init;
 
-int ibgw_object_take(struct ib_device *ibdev, enum ibgw_object kind)
-{
-	return atomic_add_unless(&to_hca(ibdev)->objects[kind], 1, limits[kind]) ? 0 : -ENOMEM;
-}
-
-void ibgw_object_give(struct ib_device *ibdev, enum ibgw_object kind)
-{
-	atomic_dec(&to_hca(ibdev)->objects[kind]);
-}
-
 /* A receiver that is not reliable loses the message that finds a page missing. */
-static void offer_paging(struct ib_device_attr *attr)
+static void ibgw_hca_set_odp_caps(struct ib_device_attr *attr)
 {
 	attr->kernel_cap_flags |= IBK_ON_DEMAND_PAGING;
 	attr->odp_caps.general_caps = IB_ODP_SUPPORT;
@@ -46,8 +35,8 @@ static void offer_paging(struct ib_device_attr *attr)
 	attr->odp_caps.per_transport_caps.ud_odp_caps = IB_ODP_SUPPORT_SEND;
 }
 
-static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
-			struct ib_udata *udata)
+static int ibgw_hca_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
+				 struct ib_udata *udata)
 {
 	if (udata && (udata->inlen || udata->outlen))
 		return -EINVAL;
@@ -65,16 +54,16 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_mr_size = U64_MAX,
 		.page_size_cap = PAGE_SIZES,
-		.max_pd = limits[IBGW_OBJECT_PD],
-		.max_ah = limits[IBGW_OBJECT_AH],
-		.max_cq = limits[IBGW_OBJECT_CQ],
-		.max_srq = limits[IBGW_OBJECT_SRQ],
-		.max_qp = limits[IBGW_OBJECT_QP],
-		.max_mr = limits[IBGW_OBJECT_KEY],
-		.max_mw = limits[IBGW_OBJECT_KEY],
-		.max_mcast_grp = limits[IBGW_OBJECT_ATTACHMENT],
-		.max_mcast_qp_attach = limits[IBGW_OBJECT_ATTACHMENT],
-		.max_total_mcast_qp_attach = limits[IBGW_OBJECT_ATTACHMENT],
+		.max_pd = ibgw_quota_limits[IBGW_OBJECT_PD],
+		.max_ah = ibgw_quota_limits[IBGW_OBJECT_AH],
+		.max_cq = ibgw_quota_limits[IBGW_OBJECT_CQ],
+		.max_srq = ibgw_quota_limits[IBGW_OBJECT_SRQ],
+		.max_qp = ibgw_quota_limits[IBGW_OBJECT_QP],
+		.max_mr = ibgw_quota_limits[IBGW_OBJECT_KEY],
+		.max_mw = ibgw_quota_limits[IBGW_OBJECT_KEY],
+		.max_mcast_grp = ibgw_quota_limits[IBGW_OBJECT_ATTACHMENT],
+		.max_mcast_qp_attach = ibgw_quota_limits[IBGW_OBJECT_ATTACHMENT],
+		.max_total_mcast_qp_attach = ibgw_quota_limits[IBGW_OBJECT_ATTACHMENT],
 		.max_qp_wr = IBGW_MAX_WR,
 		.max_srq_wr = IBGW_MAX_WR,
 		.max_cqe = IBGW_MAX_CQE,
@@ -84,48 +73,49 @@ static int query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 		.max_srq_sge = IBGW_MAX_SGE,
 		.max_qp_rd_atom = IBGW_MAX_RD_ATOMIC,
 		.max_qp_init_rd_atom = IBGW_MAX_RD_ATOMIC,
-		.max_res_rd_atom = IBGW_MAX_RD_ATOMIC * limits[IBGW_OBJECT_QP],
+		.max_res_rd_atom = IBGW_MAX_RD_ATOMIC * ibgw_quota_limits[IBGW_OBJECT_QP],
 		.atomic_cap = IB_ATOMIC_GLOB,
 		.max_fast_reg_page_list_len = IBGW_MAX_FAST_PAGES,
 		.max_pkeys = IBGW_PKEYS,
 		.local_ca_ack_delay = ACK_DELAY,
 	};
 	if (IS_ENABLED(CONFIG_MMU_NOTIFIER))
-		offer_paging(attr);
+		ibgw_hca_set_odp_caps(attr);
 	return 0;
 }
 
-static void get_firmware(struct ib_device *ibdev, char *text)
+static void ibgw_hca_get_fw_str(struct ib_device *ibdev, char *text)
 {
 	snprintf(text, IB_FW_VERSION_NAME_MAX, "%d.0.0", FIRMWARE_MAJOR);
 }
 
 /* ib_core leaves these to drivers, and yet node_exporter reports no device if one lacks them. */
-static ssize_t hca_type_show(struct device *dev, struct device_attribute *attr, char *text)
+static ssize_t ibgw_hca_show_type(struct device *dev, struct device_attribute *attr, char *text)
 {
 	return sysfs_emit(text, "%s\n", KBUILD_MODNAME);
 }
-static DEVICE_ATTR_RO(hca_type);
 
-static ssize_t board_id_show(struct device *dev, struct device_attribute *attr, char *text)
+static ssize_t ibgw_hca_show_board_id(struct device *dev, struct device_attribute *attr, char *text)
 {
 	return sysfs_emit(text, "software\n");
 }
-static DEVICE_ATTR_RO(board_id);
 
-static ssize_t hw_rev_show(struct device *dev, struct device_attribute *attr, char *text)
+static ssize_t ibgw_hca_show_hw_rev(struct device *dev, struct device_attribute *attr, char *text)
 {
 	return sysfs_emit(text, "%x\n", rdma_device_to_ibdev(dev)->attrs.hw_ver);
 }
-static DEVICE_ATTR_RO(hw_rev);
+
+static struct device_attribute hca_type = __ATTR(hca_type, 0444, ibgw_hca_show_type, NULL);
+static struct device_attribute board_id = __ATTR(board_id, 0444, ibgw_hca_show_board_id, NULL);
+static struct device_attribute hw_rev = __ATTR(hw_rev, 0444, ibgw_hca_show_hw_rev, NULL);
 
 static struct attribute *device_attributes[] = {
-	&dev_attr_hca_type.attr, &dev_attr_board_id.attr, &dev_attr_hw_rev.attr, NULL
+	&hca_type.attr, &board_id.attr, &hw_rev.attr, NULL
 };
 
 static const struct attribute_group device_group = { .attrs = device_attributes };
 
-void ibgw_query_init(void)
+void ibgw_hca_counters_init(void)
 {
 	int i;
 
@@ -137,12 +127,13 @@ void ibgw_query_init(void)
 	}
 }
 
-static struct rdma_hw_stats *alloc_port_stats(struct ib_device *ibdev, u32 port)
+static struct rdma_hw_stats *ibgw_hca_alloc_port_stats(struct ib_device *ibdev, u32 port)
 {
 	return rdma_alloc_hw_stats_struct(counter_names, ARRAY_SIZE(counter_names), 0);
 }
 
-static int get_stats(struct ib_device *ibdev, struct rdma_hw_stats *out, u32 port, int index)
+static int ibgw_hca_get_stats(struct ib_device *ibdev, struct rdma_hw_stats *out, u32 port,
+			      int index)
 {
 	struct ibgw_stats __percpu *stats = to_hca(ibdev)->stats;
 	int i;
@@ -154,9 +145,9 @@ static int get_stats(struct ib_device *ibdev, struct rdma_hw_stats *out, u32 por
 }
 
 const struct ib_device_ops ibgw_query_ops = {
-	.alloc_hw_port_stats = alloc_port_stats,
+	.alloc_hw_port_stats = ibgw_hca_alloc_port_stats,
 	.device_group = &device_group,
-	.get_dev_fw_str = get_firmware,
-	.get_hw_stats = get_stats,
-	.query_device = query_device,
+	.get_dev_fw_str = ibgw_hca_get_fw_str,
+	.get_hw_stats = ibgw_hca_get_stats,
+	.query_device = ibgw_hca_query_device,
 };

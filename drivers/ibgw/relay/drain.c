@@ -38,7 +38,7 @@ static bool is_delivering(const struct ibgw_stream *stream)
 {
 	if (!ibgw_stream_owed(stream) || !peer_is_alive(stream))
 		return false;
-	if (stream->failed && stream->jobs.withholding &&
+	if (stream->failed && stream->jobs.nak_deferred &&
 	    time_after(jiffies, stream->refusal_start + REFUSAL_TIME))
 		return false;
 	return !ibgw_dock_stopping(stream->dock) || time_before(jiffies, stream->dock->stop_time);
@@ -64,8 +64,10 @@ static bool awaits_carrier(const struct ibgw_stream *stream)
 /* Again if the peer acknowledges it, as the duplicate of a message that it has just taken. */
 void ibgw_stream_post_abort(struct ibgw_stream *stream)
 {
-	stream->abort = (struct ibgw_work) { .opcode = IB_WR_RDMA_WRITE, .length = IBGW_ZEROS_LEN,
-					     .key = IBGW_BAD_KEY, .address = IBGW_BAD_ADDRESS };
+	stream->abort = (struct ibgw_wqe) { .opcode = IB_WR_RDMA_WRITE,
+					   .length = IBGW_ZEROS_LEN,
+					   .key = IBGW_BAD_KEY,
+					   .address = IBGW_BAD_ADDRESS };
 	stream->aborts++;
 }
 

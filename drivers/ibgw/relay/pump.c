@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A stream's poll: the host's messages become the engine's work, and its jobs the device's. */
 #include "stream.h"
+#include "transport/jobs.h"
 
 #define MAX_BORROWED 64
 
@@ -22,7 +23,7 @@ static void wake(struct ibgw_transport *xp)
 }
 
 static void transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
-		     const struct ibgw_work *work)
+		     const struct ibgw_wqe *wqe)
 {
 	ibgw_dock_send(stream_of(xp)->dock, &stream_of(xp)->session->ends, skb, pkt);
 }
@@ -32,33 +33,33 @@ static void event(struct ibgw_transport *xp, enum ib_event_type event)
 {
 }
 
-static struct ibgw_work *work_at(struct ibgw_transport *xp, u32 index)
+static struct ibgw_wqe *work_at(struct ibgw_transport *xp, u32 index)
 {
 	struct ibgw_stream *stream = stream_of(xp);
 
 	if (unlikely(stream->aborts))
 		return index == stream->aborts ? NULL : &stream->abort;
 	return index == stream->received ? NULL :
-					   &stream->receives[index % IBGW_STREAM_RECEIVES].work;
+					   &stream->receives[index % IBGW_STREAM_RECEIVES].wqe;
 }
 
-static struct ibgw_buffer *buffer_of(const struct ibgw_work *work)
+static struct ibgw_buffer *buffer_of(const struct ibgw_wqe *wqe)
 {
-	return container_of(work, struct ibgw_stream_receive, work)->buffer;
+	return container_of(wqe, struct ibgw_stream_receive, wqe)->buffer;
 }
 
-static enum ib_wc_status work_read(struct ibgw_transport *xp, const struct ibgw_work *work,
+static enum ib_wc_status send_read(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
 				   u32 offset, void *data, u32 len)
 {
 	if (unlikely(stream_of(xp)->aborts))
 		memset(data, 0, len);
 	else
-		memcpy(data, buffer_of(work)->data + offset, len);
+		memcpy(data, buffer_of(wqe)->data + offset, len);
 	return IB_WC_SUCCESS;
 }
 
 /* While it has no buffer, the device makes the host wait. */
-static void work_done(struct ibgw_transport *xp, struct ibgw_work *work, enum ib_wc_status status)
+static void send_done(struct ibgw_transport *xp, struct ibgw_wqe *wqe, enum ib_wc_status status)
 {
 	struct ibgw_stream *stream = stream_of(xp);
 
@@ -74,7 +75,7 @@ static void work_done(struct ibgw_transport *xp, struct ibgw_work *work, enum ib
 	stream->refusal_start = jiffies;
 	if (stream->phase >= IBGW_STREAM_DELIVERING)
 		return;
-	if (ibgw_channel_receive(stream->dock, &stream->channel, buffer_of(work)))
+	if (ibgw_channel_receive(stream->dock, &stream->channel, buffer_of(wqe)))
 		fail(stream);
 	else
 		stream->posted++;
@@ -84,14 +85,14 @@ const struct ibgw_transport_ops ibgw_stream_transport_ops = {
 	.wake = wake,
 	.transmit = transmit,
 	.event = event,
-	.work = work_at,
-	.work_read = work_read,
-	.work_done = work_done,
+	.get_send_wqe = work_at,
+	.send_read = send_read,
+	.send_done = send_done,
 };
 
 static bool has_answer(const struct ibgw_job *job)
 {
-	return job->work.opcode == IB_WR_RDMA_READ || ibgw_work_is_atomic(&job->work);
+	return job->wqe.opcode == IB_WR_RDMA_READ || ibgw_wqe_is_atomic(&job->wqe);
 }
 
 static bool buffer_get(struct ibgw_transport *xp, struct ibgw_job *job, u32 size)
@@ -135,38 +136,38 @@ static u32 ib_psns(const struct ibgw_stream *stream, u32 length)
 static enum ib_wc_status start(struct ibgw_transport *xp, struct ibgw_job *job)
 {
 	struct ibgw_stream *stream = stream_of(xp);
-	const struct ibgw_work *work = &job->work;
-	struct ib_sge sge = ibgw_buffer_lend(stream->dock, job->buffer, work->length);
+	const struct ibgw_wqe *wqe = &job->wqe;
+	struct ib_sge sge = ibgw_buffer_lend(stream->dock, job->buffer, wqe->length);
 	union {
 		struct ib_send_wr send;
 		struct ib_rdma_wr rdma;
 		struct ib_atomic_wr atomic;
 	} wr = { .rdma = { .wr = { .sg_list = &sge,
-				   .num_sge = !!work->length,
-				   .opcode = work->opcode,
-				   .send_flags = work->flags },
-			   .remote_addr = work->address,
-			   .rkey = work->key } };
+				   .num_sge = !!wqe->length,
+				   .opcode = wqe->opcode,
+				   .send_flags = wqe->flags },
+			   .remote_addr = wqe->address,
+			   .rkey = wqe->key } };
 
-	if (work->opcode == IB_WR_SEND_WITH_INV) {
+	if (wqe->opcode == IB_WR_SEND_WITH_INV) {
 		if (!(stream->dock->device->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS))
 			return IB_WC_REM_INV_REQ_ERR;
-		wr.send.ex.invalidate_rkey = be32_to_cpu(work->immediate);
-	} else if (ibgw_work_is_atomic(work)) {
+		wr.send.ex.invalidate_rkey = be32_to_cpu(wqe->immediate);
+	} else if (ibgw_wqe_is_atomic(wqe)) {
 		wr.atomic = (struct ib_atomic_wr) {
 			.wr = wr.send,
-			.remote_addr = work->address,
-			.rkey = work->key,
-			.compare_add = work->opcode == IB_WR_ATOMIC_CMP_AND_SWP ? work->compare :
-										  work->swap_add,
-			.swap = work->swap_add,
+			.remote_addr = wqe->address,
+			.rkey = wqe->key,
+			.compare_add = wqe->opcode == IB_WR_ATOMIC_CMP_AND_SWP ? wqe->compare :
+										 wqe->swap_add,
+			.swap = wqe->swap_add,
 		};
 	} else {
-		wr.send.ex.imm_data = work->immediate;
+		wr.send.ex.imm_data = wqe->immediate;
 	}
 	if (ib_post_send(stream->channel.qp, &wr.send, NULL))
 		return IB_WC_GENERAL_ERR;
-	stream->ib_sent += ib_psns(stream, work->length);
+	stream->ib_sent += ib_psns(stream, wqe->length);
 	return IB_WC_SUCCESS;
 }
 
@@ -183,14 +184,14 @@ static void take_message(struct ibgw_stream *stream, const struct ib_wc *wc)
 
 	receive = &stream->receives[stream->received % IBGW_STREAM_RECEIVES];
 	WRITE_ONCE(stream->received, stream->received + 1);
-	receive->work = (struct ibgw_work) {
+	receive->wqe = (struct ibgw_wqe) {
 		.opcode = wc->wc_flags & IB_WC_WITH_IMM ? IB_WR_SEND_WITH_IMM : IB_WR_SEND,
 		.flags = IB_SEND_SOLICITED,
 		.length = min(wc->byte_len, receive->buffer->size),
 		.immediate = wc->ex.imm_data,
 	};
-	stream->ib_received += ib_psns(stream, receive->work.length);
-	ibgw_buffer_reclaim(stream->dock, receive->buffer, receive->work.length);
+	stream->ib_received += ib_psns(stream, receive->wqe.length);
+	ibgw_buffer_reclaim(stream->dock, receive->buffer, receive->wqe.length);
 }
 
 /* A write or an invalidation names the peer's key. If the device let it pass, it is not done. */
@@ -226,12 +227,12 @@ static void take_completion(struct ibgw_stream *stream, const struct ib_wc *wc)
 		stream->aborting_host = false;
 		return;
 	}
-	job = ibgw_deferred_complete(&stream->xp, wc->status);
+	job = ibgw_jobs_complete(&stream->xp, wc->status);
 	if (wc->status) {
 		fail(stream);
 	} else if (job) {
-		stream->ib_acked += ib_psns(stream, job->work.length);
-		ibgw_buffer_reclaim(stream->dock, job->buffer, job->work.length);
+		stream->ib_acked += ib_psns(stream, job->wqe.length);
+		ibgw_buffer_reclaim(stream->dock, job->buffer, job->wqe.length);
 	}
 }
 
@@ -275,7 +276,7 @@ int ibgw_stream_poll(struct napi_struct *napi, int budget)
 
 	if (!budget)
 		return 0;
-	if (likely(!stream->jobs.withholding))
+	if (likely(!stream->jobs.nak_deferred))
 		stream->refusal_start = jiffies;
 	rcu_read_lock();
 	for (; completions < budget && ibgw_channel_poll(&stream->channel, &wc); completions++)
@@ -286,7 +287,7 @@ int ibgw_stream_poll(struct napi_struct *napi, int budget)
 		outputs++;
 	rcu_read_unlock();
 
-	if (unlikely(stream->xp.state == IB_QPS_ERR || stream->jobs.withholding))
+	if (unlikely(stream->xp.state == IB_QPS_ERR || stream->jobs.nak_deferred))
 		fail(stream);
 	if (unlikely(READ_ONCE(stream->session->ending)))
 		ibgw_stream_advance(stream);

@@ -189,10 +189,10 @@ static void report_faults(struct ibgw_stream *stream)
 	struct ibgw_event event = { .gateway = gw->dev, .source = &ends->host,
 				    .destination = &ends->peer };
 
-	if (stream->jobs.met_oversize || test_bit(IBGW_FAULT_TOO_LARGE, &stream->faults)) {
+	if (stream->jobs.saw_oversize || test_bit(IBGW_FAULT_TOO_LARGE, &stream->faults)) {
 		ibgw_count(gw->stats, IBGW_RELAY_TOO_LARGE);
 		event.type = IBGW_EVENT_TYPE_RELAY_TOO_LARGE;
-		if (stream->jobs.met_oversize)
+		if (stream->jobs.saw_oversize)
 			swap(event.source, event.destination);
 	} else if (stream->faults) {
 		ibgw_count(gw->stats, IBGW_RELAY_IB_RDMA);

@@ -34,7 +34,7 @@ enum ibgw_stream_fault {
 };
 
 struct ibgw_stream_receive {
-	struct ibgw_work work;
+	struct ibgw_wqe wqe;
 	struct ibgw_buffer *buffer;
 };
 
@@ -77,7 +77,7 @@ struct ibgw_stream {
 	bool aborting_host;
 	bool aborting_peer;
 	u32 aborts;			/* from the first on, the engine's work is this: */
-	struct ibgw_work abort;
+	struct ibgw_wqe abort;
 };
 
 /* In the session's work items. */

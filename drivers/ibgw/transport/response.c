@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The responder's sending side: read data, atomic results and acknowledgments, in PSN order. */
-#include "internal.h"
+#include "deferred.h"
+#include "jobs.h"
+#include "response.h"
+#include "wire/headers.h"
 
-static struct ibgw_response *response_at(struct ibgw_responder *resp, u32 index)
+static struct ibgw_response *ibgw_response_at(struct ibgw_responder *resp, u32 index)
 {
 	return &resp->responses[index & (resp->ring_size - 1)];
 }
@@ -15,14 +18,14 @@ struct ibgw_response *ibgw_response_add(struct ibgw_transport *xp, u32 length)
 
 	if (!resp->ring_size)
 		return NULL;
-	response = response_at(resp, resp->accepted);
+	response = ibgw_response_at(resp, resp->accepted);
 	if (response->packets && !response->sent_once)
 		return NULL;
 
 	*response = (struct ibgw_response) {
 		.length = length,
 		.first_psn = resp->expected_psn,
-		.packets = ibgw_packets_for(xp, length),
+		.packets = ibgw_transport_count_packets(xp, length),
 		.msn = ibgw_psn_add(resp->msn, 1),
 	};
 	if (++resp->accepted - resp->answering > resp->ring_size)
@@ -30,12 +33,12 @@ struct ibgw_response *ibgw_response_add(struct ibgw_transport *xp, u32 length)
 	return response;
 }
 
-/* Of the latest, whose request could not be carried out. */
-void ibgw_response_take_back(struct ibgw_transport *xp)
+/* Removes the latest response, whose request could not be carried out. */
+void ibgw_response_cancel(struct ibgw_transport *xp)
 {
 	struct ibgw_responder *resp = &xp->responder;
 
-	*response_at(resp, --resp->accepted) = (struct ibgw_response) {};
+	*ibgw_response_at(resp, --resp->accepted) = (struct ibgw_response) {};
 }
 
 /* A repeated read is answered from the packet that it names; an atomic is not done again. */
@@ -45,7 +48,7 @@ void ibgw_response_replay(struct ibgw_transport *xp, const struct ibgw_packet *r
 	u32 age;
 
 	for (age = 1; age <= resp->ring_size; age++) {
-		struct ibgw_response *response = response_at(resp, resp->accepted - age);
+		struct ibgw_response *response = ibgw_response_at(resp, resp->accepted - age);
 		u32 index = ibgw_psn_diff(ibgw_bth_psn(request->bth), response->first_psn);
 
 		if (index >= response->packets)
@@ -60,31 +63,33 @@ void ibgw_response_replay(struct ibgw_transport *xp, const struct ibgw_packet *r
 	}
 }
 
-static void put_aeth(const struct ibgw_packet *pkt, u8 syndrome, u32 msn)
+static void ibgw_response_put_aeth(const struct ibgw_packet *pkt, u8 syndrome, u32 msn)
 {
 	struct ibgw_aeth *aeth = ibgw_packet_extension(pkt);
 
 	aeth->syndrome_msn = cpu_to_be32((u32)syndrome << 24 | msn);
 }
 
-struct sk_buff *ibgw_response_packet(struct ibgw_transport *xp, struct ibgw_packet *pkt,
-				     enum ibgw_operation operation, u32 psn, u32 len, u32 msn)
+struct sk_buff *ibgw_response_alloc_packet(struct ibgw_transport *xp, struct ibgw_packet *pkt,
+					   enum ibgw_operation operation, u32 psn, u32 len, u32 msn)
 {
-	struct sk_buff *skb = ibgw_transport_packet(xp, pkt, operation, xp->remote_qpn, psn, len);
+	struct sk_buff *skb = ibgw_transport_alloc_packet(xp, pkt, operation, xp->remote_qpn, psn,
+							  len);
 
 	if (skb && pkt->flags & IBGW_OP_AETH)
-		put_aeth(pkt, IBGW_ACK_UNCOUNTED, msn);
+		ibgw_response_put_aeth(pkt, IBGW_ACK_UNCOUNTED, msn);
 	return skb;
 }
 
 bool ibgw_responder_send_ack(struct ibgw_transport *xp, u32 psn, u8 syndrome, u32 msn)
 {
 	struct ibgw_packet pkt;
-	struct sk_buff *skb = ibgw_transport_packet(xp, &pkt, IBGW_ACK, xp->remote_qpn, psn, 0);
+	struct sk_buff *skb = ibgw_transport_alloc_packet(xp, &pkt, IBGW_ACK, xp->remote_qpn, psn,
+							  0);
 
 	if (!skb)
 		return false;
-	put_aeth(&pkt, syndrome, msn);
+	ibgw_response_put_aeth(&pkt, syndrome, msn);
 	xp->ops->transmit(xp, skb, &pkt, NULL);
 	return true;
 }
@@ -98,10 +103,10 @@ void ibgw_responder_acknowledge(struct ibgw_transport *xp, u32 psn, u8 syndrome)
 }
 
 /* The oldest response with packets left to send. */
-static struct ibgw_response *pending_response(struct ibgw_responder *resp)
+static struct ibgw_response *ibgw_response_next_pending(struct ibgw_responder *resp)
 {
 	for (; resp->answering != resp->accepted; resp->answering++) {
-		struct ibgw_response *response = response_at(resp, resp->answering);
+		struct ibgw_response *response = ibgw_response_at(resp, resp->answering);
 
 		if (response->next != response->packets)
 			return response;
@@ -109,12 +114,19 @@ static struct ibgw_response *pending_response(struct ibgw_responder *resp)
 	return NULL;
 }
 
-/* Sends the acknowledgment that is due now, unless it has to follow a response. */
-void ibgw_responder_hasten_ack(struct ibgw_transport *xp)
+/**
+ * ibgw_responder_flush_ack() - send the acknowledgment that is due now
+ * @xp: the engine
+ *
+ * It stays due if it has to follow a response that has not been sent.
+ *
+ * Context: Serialised by the owner, with bottom halves off.
+ */
+void ibgw_responder_flush_ack(struct ibgw_transport *xp)
 {
 	struct ibgw_responder *resp = &xp->responder;
 
-	if (resp->ack_due && !pending_response(resp) && !ibgw_deferred_busy(xp->deferred))
+	if (resp->ack_due && !ibgw_response_next_pending(resp) && !ibgw_deferred_busy(xp->deferred))
 		resp->ack_due = !ibgw_responder_send_ack(xp, resp->ack_psn, resp->ack_syndrome,
 							 resp->msn);
 }
@@ -126,7 +138,7 @@ void ibgw_responder_fail(struct ibgw_transport *xp, u32 psn, u8 syndrome)
 	xp->responder.failing = true;
 }
 
-static void finish_failing(struct ibgw_transport *xp)
+static void ibgw_responder_enter_error(struct ibgw_transport *xp)
 {
 	u8 syndrome = xp->responder.ack_syndrome;
 
@@ -137,15 +149,15 @@ static void finish_failing(struct ibgw_transport *xp)
 		xp->ops->event(xp, IB_EVENT_QP_REQ_ERR);
 }
 
-static enum ibgw_operation choose_operation(const struct ibgw_response *response)
+static enum ibgw_operation ibgw_response_choose_operation(const struct ibgw_response *response)
 {
 	if (response->atomic)
 		return IBGW_ATOMIC_ACK;
-	return ibgw_read_operation(response->next == response->start,
-				   response->next + 1 == response->packets);
+	return ibgw_response_read_operation(response->next == response->start,
+					    response->next + 1 == response->packets);
 }
 
-static bool send_response(struct ibgw_transport *xp, struct ibgw_response *response)
+static bool ibgw_response_send(struct ibgw_transport *xp, struct ibgw_response *response)
 {
 	u32 psn = ibgw_psn_add(response->first_psn, response->next);
 	u32 offset = response->next * xp->mtu;
@@ -153,7 +165,8 @@ static bool send_response(struct ibgw_transport *xp, struct ibgw_response *respo
 	struct ibgw_packet pkt;
 	struct sk_buff *skb;
 
-	skb = ibgw_response_packet(xp, &pkt, choose_operation(response), psn, len, response->msn);
+	skb = ibgw_response_alloc_packet(xp, &pkt, ibgw_response_choose_operation(response), psn,
+					 len, response->msn);
 	if (!skb)
 		return false;
 
@@ -163,8 +176,8 @@ static bool send_response(struct ibgw_transport *xp, struct ibgw_response *respo
 		ack->original = cpu_to_be64(response->address);
 	} else if (len && !xp->ops->remote_read(xp, response->rkey, response->address + offset,
 						ibgw_packet_payload(&pkt), len)) {
-		kfree_skb(skb);
-		if (ibgw_memory_pending(xp))
+		consume_skb(skb);
+		if (ibgw_transport_memory_pending(xp))
 			return false;
 		if (response->sent_once) {
 			/* A stale duplicate: the requester has its data, and gave the key up. */
@@ -184,18 +197,18 @@ static bool send_response(struct ibgw_transport *xp, struct ibgw_response *respo
 bool ibgw_responder_output(struct ibgw_transport *xp)
 {
 	struct ibgw_responder *resp = &xp->responder;
-	struct ibgw_response *response = pending_response(resp);
+	struct ibgw_response *response = ibgw_response_next_pending(resp);
 
 	if (response)
-		return send_response(xp, response);
+		return ibgw_response_send(xp, response);
 	if (ibgw_deferred_busy(xp->deferred))
-		return ibgw_deferred_output(xp);
+		return ibgw_jobs_output(xp);
 	if (resp->failing) {
-		finish_failing(xp);
+		ibgw_responder_enter_error(xp);
 		return true;
 	}
 	if (!resp->ack_due)
 		return false;
-	ibgw_responder_hasten_ack(xp);
+	ibgw_responder_flush_ack(xp);
 	return !resp->ack_due;
 }

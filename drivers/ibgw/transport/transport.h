@@ -5,7 +5,7 @@
  * An owner that has to wait for memory defers requests: see deferred.h.
  *
  * The owner serialises all calls for one engine, with bottom halves off. One that cannot deliver a
- * completion sets the error state from within work_done() or receive_done().
+ * completion sets the error state from within send_done() or recv_done().
  */
 #ifndef IBGW_TRANSPORT_TRANSPORT_H
 #define IBGW_TRANSPORT_TRANSPORT_H
@@ -13,39 +13,18 @@
 #include <linux/timer.h>
 #include <rdma/ib_verbs.h>
 
-#include "link/skb.h"
 #include "link/stats.h"
 #include "window.h"
+#include "wire/drop.h"
+#include "wire/headers.h"
+#include "wire/opcode.h"
+#include "wire/packet.h"
+#include "wqe.h"
 
 #define IBGW_MAX_RD_ATOMIC	128
 #define IBGW_MAX_MESSAGE	BIT(30)		/* keeps a message within half the PSN space */
 #define IBGW_RNR_RETRY_FOREVER	7
 #define IBGW_ATOMIC_LEN		sizeof(u64)
-
-/* A send work request. The owner fills in all but the last two fields. */
-struct ibgw_work {
-	enum ib_wr_opcode opcode;
-	enum ib_wc_status status;	/* an error here fails it when its turn comes */
-	unsigned int flags;		/* enum ib_send_flags */
-	u32 length;
-	__be32 immediate;		/* or the key to invalidate remotely */
-	u32 key;			/* R_Key, or Q_Key */
-	u32 qpn;			/* of a datagram */
-	u64 address;
-	union {
-		struct {
-			u64 swap_add;
-			u64 compare;
-		};
-		struct {
-			u32 flush_length;
-			u32 flush_bits;	/* of the FETH */
-		};
-	};
-
-	u32 first_psn;
-	u32 packets;			/* the PSNs it takes; none if it is local */
-};
 
 struct ibgw_deferred;
 struct ibgw_transport;
@@ -53,29 +32,29 @@ struct ibgw_transport;
 struct ibgw_transport_ops {
 	/* Any context: ibgw_transport_output() has something to do. */
 	void (*wake)(struct ibgw_transport *xp);
-	/* Takes a packet that lacks only network headers and ICRC. @work is NULL for a response. */
+	/* Takes a packet that lacks only network headers and ICRC. @wqe is NULL for a response. */
 	void (*transmit)(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
-			 const struct ibgw_work *work);
+			 const struct ibgw_wqe *wqe);
 	/* Optional: whether the latest request that was transmitted still waits to leave. */
 	bool (*request_queued)(struct ibgw_transport *xp);
 	void (*event)(struct ibgw_transport *xp, enum ib_event_type event);
 
 	/* The send queue, by a running index. NULL if nothing is posted there yet. */
-	struct ibgw_work *(*work)(struct ibgw_transport *xp, u32 index);
-	enum ib_wc_status (*work_read)(struct ibgw_transport *xp, const struct ibgw_work *work,
+	struct ibgw_wqe *(*get_send_wqe)(struct ibgw_transport *xp, u32 index);
+	enum ib_wc_status (*send_read)(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
 				       u32 offset, void *data, u32 len);
-	enum ib_wc_status (*work_write)(struct ibgw_transport *xp, const struct ibgw_work *work,
+	enum ib_wc_status (*send_write)(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
 					u32 offset, const void *data, u32 len);
-	enum ib_wc_status (*work_local)(struct ibgw_transport *xp, const struct ibgw_work *work);
-	void (*work_done)(struct ibgw_transport *xp, struct ibgw_work *work,
+	enum ib_wc_status (*send_local)(struct ibgw_transport *xp, const struct ibgw_wqe *wqe);
+	void (*send_done)(struct ibgw_transport *xp, struct ibgw_wqe *wqe,
 			  enum ib_wc_status status);
 
-	/* The receive queue. A claimed buffer stays claimed until it is done. */
-	bool (*receive_claim)(struct ibgw_transport *xp);
-	enum ib_wc_status (*receive_write)(struct ibgw_transport *xp, u32 offset, const void *data,
-					   u32 len);
-	void (*receive_done)(struct ibgw_transport *xp, const struct ibgw_packet *last, u32 len,
-			     enum ib_wc_status status);
+	/* The receive queue. get_recv_wqe() keeps giving the same WQE until recv_done(). */
+	bool (*get_recv_wqe)(struct ibgw_transport *xp);
+	enum ib_wc_status (*recv_write)(struct ibgw_transport *xp, u32 offset, const void *data,
+					u32 len);
+	void (*recv_done)(struct ibgw_transport *xp, const struct ibgw_packet *last, u32 len,
+			  enum ib_wc_status status);
 
 	/* Memory that the far end names. Each returns false if it may not. Words never tear. */
 	bool (*remote_check)(struct ibgw_transport *xp, u32 rkey, u64 address, u32 len, int access);
@@ -93,7 +72,7 @@ struct ibgw_transport_ops {
 	bool (*memory_pending)(struct ibgw_transport *xp);
 };
 
-/* What the QPs of one path have last heard over it, in jiffies. It only ever delays a timeout. */
+/* The latest responses to any QP of one path, in jiffies. It only ever delays a timeout. */
 struct ibgw_path_history {
 	unsigned long answered_at;
 	unsigned long asked_at;		/* of that answer's request */
@@ -111,14 +90,14 @@ struct ibgw_ack_timer {
 };
 
 struct ibgw_requester {
-	u32 oldest;		/* indexes: the first work not completed, */
+	u32 oldest;		/* indexes: the first WQE not completed, */
 	u32 sending;		/* the one that send_psn is in, */
-	u32 fresh;		/* and the first without PSNs */
+	u32 unstarted;		/* and the first without PSNs */
 	u32 unacked_psn;
 	u32 send_psn;
-	u32 asked_psn;		/* follows the last that asked for an answer, in this pass */
+	u32 ack_req_psn;		/* follows the last packet with AckReq, in this pass */
 	u32 unsent_psn;		/* the first that has never been sent */
-	u32 fresh_psn;
+	u32 next_psn;
 	u32 gap_psn;		/* the last response seen beyond a missing one */
 	u8 reads;		/* work requests under way that are reads or atomics, */
 	u8 read_requests;	/* and their unanswered requests: a long read makes several */
@@ -162,7 +141,7 @@ struct ibgw_responder {
 	bool established;
 	bool failing;		/* a request was refused; take no more */
 	bool nak_sent;		/* for the expected PSN */
-	u32 stray_psn;		/* the last request seen since */
+	u32 last_seen_psn;		/* the last request seen since */
 	bool awaits_page;	/* the expected request came, and has had no answer */
 	u8 page_misses;		/* of that request */
 	bool ack_due;
@@ -203,42 +182,34 @@ struct ibgw_transport {
 	struct ibgw_responder responder;
 };
 
-static inline bool ibgw_work_is_atomic(const struct ibgw_work *work)
-{
-	return work->opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
-	       work->opcode == IB_WR_ATOMIC_FETCH_AND_ADD;
-}
-
 void ibgw_transport_init(struct ibgw_transport *xp, const struct ibgw_transport_ops *ops,
 			 enum ibgw_service service, struct ibgw_stats __percpu *stats);
 void ibgw_transport_destroy(struct ibgw_transport *xp);
 void ibgw_transport_reset(struct ibgw_transport *xp);
 void ibgw_transport_set_send_psn(struct ibgw_transport *xp, u32 psn);
 void ibgw_transport_set_state(struct ibgw_transport *xp, enum ib_qp_state state);
-void ibgw_transport_resume(struct ibgw_transport *xp);
 void ibgw_transport_wake_at(struct ibgw_transport *xp, unsigned long when);
-
-/* @pkt is contiguous, its ICRC is good, and it is addressed to this engine. */
+void ibgw_transport_resume(struct ibgw_transport *xp);
+struct sk_buff *ibgw_transport_alloc_packet(struct ibgw_transport *xp, struct ibgw_packet *pkt,
+					    enum ibgw_operation operation, u32 qpn, u32 psn,
+					    u32 len);
 enum ibgw_drop ibgw_transport_input(struct ibgw_transport *xp, const struct ibgw_packet *pkt);
-
-/* Sends a packet or completes a work request. Returns false if there was nothing to do. */
 bool ibgw_transport_output(struct ibgw_transport *xp);
-void ibgw_responder_hasten_ack(struct ibgw_transport *xp);
 
-/* Within remote_read(): the bytes that the response still has to send. */
-static inline u32 ibgw_responder_read_rest(const struct ibgw_transport *xp)
+static inline unsigned long ibgw_transport_now(const struct ibgw_transport *xp)
 {
-	const struct ibgw_responder *resp = &xp->responder;
-	const struct ibgw_response *response =
-		&resp->responses[resp->answering & (resp->ring_size - 1)];
-
-	return response->length - response->next * xp->mtu;
+	return READ_ONCE(*xp->clock);
 }
 
-/* A read's response was marked as congested. */
-static inline void ibgw_requester_slow_reads(struct ibgw_transport *xp)
+static inline u32 ibgw_transport_count_packets(const struct ibgw_transport *xp, u32 length)
 {
-	ibgw_window_mark(&xp->requester.read_window);
+	return length ? DIV_ROUND_UP(length, xp->mtu) : 1;
+}
+
+/* For an access to memory that has just failed: whether it is to be tried again. */
+static inline bool ibgw_transport_memory_pending(struct ibgw_transport *xp)
+{
+	return xp->ops->memory_pending && xp->ops->memory_pending(xp);
 }
 
 #endif /* IBGW_TRANSPORT_TRANSPORT_H */

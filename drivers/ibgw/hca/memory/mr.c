@@ -3,7 +3,11 @@
 #include <linux/random.h>
 #include <rdma/ib_umem.h>
 
-#include "objects.h"
+#include "hca/core/quota.h"
+#include "mr.h"
+#include "mw.h"
+#include "odp.h"
+#include "wire/headers.h"
 
 #define KEY_INDEX_SHIFT	8
 #define KEY_INDEXES	XA_LIMIT(1, IBGW_24_BITS)
@@ -16,14 +20,14 @@
 int ibgw_key_add(struct ib_pd *pd, struct ibgw_key *key, enum ibgw_key_kind kind)
 {
 	struct ibgw_hca *hca = to_hca(pd->device);
-	int err = ibgw_object_take(pd->device, IBGW_OBJECT_KEY);
+	int err = ibgw_quota_charge(pd->device, IBGW_OBJECT_KEY);
 	u32 index;
 
 	if (err)
 		return err;
 	err = xa_alloc_cyclic(&hca->keys, &index, NULL, KEY_INDEXES, &hca->next_key, GFP_KERNEL);
 	if (err < 0) {
-		ibgw_object_give(pd->device, IBGW_OBJECT_KEY);
+		ibgw_quota_uncharge(pd->device, IBGW_OBJECT_KEY);
 		return err;
 	}
 	key->kind = kind;
@@ -39,7 +43,7 @@ void ibgw_key_remove(struct ibgw_hca *hca, struct ibgw_key *key)
 	/* Wait for an engine that has just looked it up. */
 	spin_lock_bh(&hca->lock);
 	spin_unlock_bh(&hca->lock);
-	ibgw_object_give(&hca->ibdev, IBGW_OBJECT_KEY);
+	ibgw_quota_uncharge(&hca->ibdev, IBGW_OBJECT_KEY);
 }
 
 /* By index alone: the caller compares the rest of the value, and checks that it is valid. */
@@ -47,22 +51,22 @@ struct ibgw_key *ibgw_key_find(struct ib_pd *pd, u32 value)
 {
 	struct ibgw_key *key = xa_load(&to_hca(pd->device)->keys, value >> KEY_INDEX_SHIFT);
 
+	lockdep_assert_held(&to_hca(pd->device)->lock);
 	return key && key->pd == pd ? key : NULL;
 }
 
 /* The process's region that has this key, allows all of @access and covers the range. */
-struct ibgw_mr *ibgw_user_mr_find(struct ib_pd *pd, u32 value, u64 address, u64 len, int access)
+struct ibgw_mr *ibgw_mr_find_user(struct ib_pd *pd, u32 value, u64 address, u64 len, int access)
 {
 	struct ibgw_key *key = ibgw_key_find(pd, value);
 
-	lockdep_assert_held(&to_hca(pd->device)->lock);
 	if (!key || key->kind != IBGW_KEY_USER || !ibgw_key_grants(key, value, access) ||
 	    !ibgw_key_covers(key, address, len))
 		return NULL;
 	return container_of(key, struct ibgw_mr, key);
 }
 
-static bool invalidate(struct ibgw_qp *qp, u32 value, bool remote)
+static bool ibgw_key_invalidate(struct ibgw_qp *qp, u32 value, bool remote)
 {
 	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, value);
 
@@ -85,14 +89,14 @@ static bool invalidate(struct ibgw_qp *qp, u32 value, bool remote)
 }
 
 /* For the far end of @xp. */
-bool ibgw_key_invalidate(struct ibgw_transport *xp, u32 value)
+bool ibgw_key_invalidate_remote(struct ibgw_transport *xp, u32 value)
 {
-	return invalidate(qp_of(xp), value, true);
+	return ibgw_key_invalidate(ibgw_qp_of(xp), value, true);
 }
 
-static bool register_fast(struct ibgw_qp *qp, const struct ibgw_send *send)
+static bool ibgw_mr_register_fast(struct ibgw_qp *qp, const struct ibgw_send_wqe *send)
 {
-	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, send->work.key);
+	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, send->wqe.key);
 	struct ibgw_mr *mr;
 
 	if (!key || key->kind != IBGW_KEY_FAST ||
@@ -104,23 +108,25 @@ static bool register_fast(struct ibgw_qp *qp, const struct ibgw_send *send)
 	memcpy(mr->pages.addresses, mr->mapped.addresses, mr->pages.count * sizeof(void *));
 	key->value = send->key.new_key;
 	key->access = send->key.access;
-	key->start = send->work.address;
+	key->start = send->wqe.address;
 	key->length = send->key.length;
 	key->valid = true;
 	return true;
 }
 
-enum ib_wc_status ibgw_key_work(struct ibgw_transport *xp, const struct ibgw_work *work)
+enum ib_wc_status ibgw_key_execute_wqe(struct ibgw_transport *xp, const struct ibgw_wqe *wqe)
 {
-	if (work->opcode == IB_WR_BIND_MW)
-		return ibgw_mw_bind(qp_of(xp), send_of(work)) ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
-	if (work->opcode == IB_WR_REG_MR)
-		return register_fast(qp_of(xp), send_of(work)) ? IB_WC_SUCCESS :
-								 IB_WC_LOC_QP_OP_ERR;
-	return invalidate(qp_of(xp), work->key, false) ? IB_WC_SUCCESS : IB_WC_LOC_QP_OP_ERR;
+	const struct ibgw_send_wqe *send = ibgw_send_wqe_of(wqe);
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
+
+	if (wqe->opcode == IB_WR_BIND_MW)
+		return ibgw_mw_bind(qp, send) ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
+	if (wqe->opcode == IB_WR_REG_MR)
+		return ibgw_mr_register_fast(qp, send) ? IB_WC_SUCCESS : IB_WC_LOC_QP_OP_ERR;
+	return ibgw_key_invalidate(qp, wqe->key, false) ? IB_WC_SUCCESS : IB_WC_LOC_QP_OP_ERR;
 }
 
-static struct ibgw_mr *allocate(size_t pages, size_t mapped)
+static struct ibgw_mr *ibgw_mr_new(size_t pages, size_t mapped)
 {
 	struct ibgw_mr *mr = kvzalloc(struct_size(mr, addresses, pages + mapped),
 				      GFP_KERNEL_ACCOUNT);
@@ -133,7 +139,7 @@ static struct ibgw_mr *allocate(size_t pages, size_t mapped)
 	return mr;
 }
 
-static void release(struct ibgw_mr *mr)
+static void ibgw_mr_free(struct ibgw_mr *mr)
 {
 	if (mr->odp)
 		ibgw_odp_destroy(mr->odp);
@@ -142,12 +148,12 @@ static void release(struct ibgw_mr *mr)
 }
 
 /* ib_core frees nothing of an MR itself, so this frees it on failure. */
-static struct ib_mr *publish(struct ib_pd *pd, struct ibgw_mr *mr, enum ibgw_key_kind kind)
+static struct ib_mr *ibgw_mr_publish(struct ib_pd *pd, struct ibgw_mr *mr, enum ibgw_key_kind kind)
 {
 	int err = ibgw_key_add(pd, &mr->key, kind);
 
 	if (err) {
-		release(mr);
+		ibgw_mr_free(mr);
 		return ERR_PTR(err);
 	}
 	mr->ib.lkey = mr->key.value;
@@ -156,21 +162,21 @@ static struct ib_mr *publish(struct ib_pd *pd, struct ibgw_mr *mr, enum ibgw_key
 }
 
 /* Its addresses are kernel pointers, so the far end never gets to choose one. */
-static struct ib_mr *get_dma_mr(struct ib_pd *pd, int access)
+static struct ib_mr *ibgw_mr_get_dma(struct ib_pd *pd, int access)
 {
 	struct ibgw_mr *mr;
 
 	if (access & ~IB_ACCESS_LOCAL_WRITE)
 		return ERR_PTR(-EOPNOTSUPP);
-	mr = allocate(0, 0);
+	mr = ibgw_mr_new(0, 0);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 	mr->key = (struct ibgw_key) { .valid = true, .access = access, .length = U64_MAX };
-	return publish(pd, mr, IBGW_KEY_DMA);
+	return ibgw_mr_publish(pd, mr, IBGW_KEY_DMA);
 }
 
 /* Virtual DMA excludes high memory, so every page has an address. */
-static struct ibgw_mr *pin(struct ib_pd *pd, u64 start, u64 length, int access)
+static struct ibgw_mr *ibgw_mr_pin(struct ib_pd *pd, u64 start, u64 length, int access)
 {
 	struct ib_umem *umem = ib_umem_get_va(pd->device, start, length, access);
 	struct sg_page_iter iter;
@@ -178,7 +184,7 @@ static struct ibgw_mr *pin(struct ib_pd *pd, u64 start, u64 length, int access)
 
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
-	mr = allocate(ib_umem_num_pages(umem), 0);
+	mr = ibgw_mr_new(ib_umem_num_pages(umem), 0);
 	if (!mr) {
 		ib_umem_release(umem);
 		return ERR_PTR(-ENOMEM);
@@ -191,14 +197,14 @@ static struct ibgw_mr *pin(struct ib_pd *pd, u64 start, u64 length, int access)
 	return mr;
 }
 
-static struct ibgw_mr *page_on_demand(struct ib_pd *pd, u64 start, u64 length, u64 iova)
+static struct ibgw_mr *ibgw_mr_new_odp(struct ib_pd *pd, u64 start, u64 length, u64 iova)
 {
 	struct ibgw_odp *odp = ibgw_odp_create(to_hca(pd->device), start, length, iova);
 	struct ibgw_mr *mr;
 
 	if (IS_ERR(odp))
 		return ERR_CAST(odp);
-	mr = allocate(0, 0);
+	mr = ibgw_mr_new(0, 0);
 	if (!mr) {
 		ibgw_odp_destroy(odp);
 		return ERR_PTR(-ENOMEM);
@@ -207,8 +213,8 @@ static struct ibgw_mr *page_on_demand(struct ib_pd *pd, u64 start, u64 length, u
 	return mr;
 }
 
-static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
-				 IBGW_REG_MR_REQUEST)
+static struct ib_mr *ibgw_mr_reg_user(struct ib_pd *pd, u64 start, u64 length, u64 iova, int access,
+				      IBGW_REG_MR_REQUEST)
 {
 	struct ibgw_mr *mr;
 
@@ -216,16 +222,16 @@ static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 io
 		return ERR_PTR(-EOPNOTSUPP);
 	if (offset_in_page(start ^ iova) || iova + length < iova)
 		return ERR_PTR(-EINVAL);
-	mr = access & IB_ACCESS_ON_DEMAND ? page_on_demand(pd, start, length, iova) :
-					    pin(pd, start, length, access);
+	mr = access & IB_ACCESS_ON_DEMAND ? ibgw_mr_new_odp(pd, start, length, iova) :
+					    ibgw_mr_pin(pd, start, length, access);
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
 	mr->key = (struct ibgw_key) { .valid = true, .access = access, .start = iova,
 				      .length = length };
-	return publish(pd, mr, IBGW_KEY_USER);
+	return ibgw_mr_publish(pd, mr, IBGW_KEY_USER);
 }
 
-static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
+static struct ib_mr *ibgw_mr_alloc(struct ib_pd *pd, enum ib_mr_type type, u32 max_pages)
 {
 	struct ibgw_mr *mr;
 
@@ -233,11 +239,11 @@ static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 max_pa
 		return ERR_PTR(-EOPNOTSUPP);
 	if (max_pages > IBGW_MAX_FAST_PAGES)
 		return ERR_PTR(-EINVAL);
-	mr = allocate(max_pages, max_pages);
-	return mr ? publish(pd, mr, IBGW_KEY_FAST) : ERR_PTR(-ENOMEM);
+	mr = ibgw_mr_new(max_pages, max_pages);
+	return mr ? ibgw_mr_publish(pd, mr, IBGW_KEY_FAST) : ERR_PTR(-ENOMEM);
 }
 
-static int add_page(struct ib_mr *ibmr, u64 address)
+static int ibgw_mr_add_page(struct ib_mr *ibmr, u64 address)
 {
 	struct ibgw_mr *mr = to_mr(ibmr);
 
@@ -248,7 +254,8 @@ static int add_page(struct ib_mr *ibmr, u64 address)
 }
 
 /* The key may still be valid, so the engine keeps to its old pages until it is registered again. */
-static int map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset)
+static int ibgw_mr_map_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count,
+			  unsigned int *offset)
 {
 	struct ibgw_mr *mr = to_mr(ibmr);
 
@@ -258,10 +265,10 @@ static int map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsi
 		return -EINVAL;
 	mr->mapped.shift = ilog2(ibmr->page_size);
 	mr->mapped.count = 0;
-	return ib_sg_to_pages(ibmr, sg, count, offset, add_page);
+	return ib_sg_to_pages(ibmr, sg, count, offset, ibgw_mr_add_page);
 }
 
-static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
+static int ibgw_mr_dereg(struct ib_mr *ibmr, struct ib_udata *udata)
 {
 	struct ibgw_hca *hca = to_hca(ibmr->device);
 	struct ibgw_mr *mr = to_mr(ibmr);
@@ -276,14 +283,14 @@ static int dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 		return -EBUSY;
 
 	ibgw_key_remove(hca, &mr->key);
-	release(mr);
+	ibgw_mr_free(mr);
 	return 0;
 }
 
 const struct ib_device_ops ibgw_mr_ops = {
-	.alloc_mr = alloc_mr,
-	.dereg_mr = dereg_mr,
-	.get_dma_mr = get_dma_mr,
-	.map_mr_sg = map_mr_sg,
-	.reg_user_mr = reg_user_mr,
+	.alloc_mr = ibgw_mr_alloc,
+	.dereg_mr = ibgw_mr_dereg,
+	.get_dma_mr = ibgw_mr_get_dma,
+	.map_mr_sg = ibgw_mr_map_sg,
+	.reg_user_mr = ibgw_mr_reg_user,
 };

@@ -3,8 +3,8 @@
  * A work or completion queue in the layout of rxe's user ABI. When it is mapped, a process can
  * write any of it at any time, so the engine keeps its own index, and masks the other.
  */
-#ifndef IBGW_HCA_RING_H
-#define IBGW_HCA_RING_H
+#ifndef IBGW_HCA_CORE_RING_H
+#define IBGW_HCA_CORE_RING_H
 
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_user_rxe.h>
@@ -17,15 +17,15 @@ struct ibgw_ring {
 	u8 slot_shift;
 };
 
+extern const struct ib_device_ops ibgw_ring_ops;
+
 int ibgw_ring_create(struct ibgw_ring *ring, u32 entries, size_t slot_size, struct ib_udata *udata,
 		     struct mminfo *info);
 void ibgw_ring_destroy(struct ibgw_ring *ring);
 int ibgw_ring_fill(struct ibgw_ring *ring, u32 room, const struct ibgw_ring *old, u32 first,
 		   u32 end);
 void ibgw_ring_reset(struct ibgw_ring *ring);
-int ibgw_respond(struct ib_udata *udata, void *response, size_t len);
-
-extern const struct ib_device_ops ibgw_ring_ops;
+int ibgw_udata_respond(struct ib_udata *udata, void *response, size_t len);
 
 static inline void *ibgw_ring_slot(const struct ibgw_ring *ring, u32 index)
 {
@@ -62,4 +62,4 @@ static inline u32 ibgw_ring_span(const struct ibgw_ring *ring, u32 from, u32 to)
 	return (to - from) & ring->mask;
 }
 
-#endif /* IBGW_HCA_RING_H */
+#endif /* IBGW_HCA_CORE_RING_H */

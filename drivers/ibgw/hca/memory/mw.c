@@ -1,33 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Memory windows, of types 1 and 2B. */
-#include "objects.h"
+#include "hca/core/device.h"
+#include "mr.h"
+#include "mw.h"
 
 #define KEY_TAG		0xff
 #define WRITING		(IB_ACCESS_REMOTE_WRITE | IB_ACCESS_REMOTE_ATOMIC)
 
 void ibgw_mw_unbind(struct ibgw_mw *mw)
 {
+	lockdep_assert_held(&to_hca(mw->ib.device)->lock);
 	if (mw->mr)
 		mw->mr->windows--;
 	mw->mr = NULL;
 	mw->key.valid = false;
 }
 
-static struct ibgw_mr *region_to_bind(struct ibgw_qp *qp, const struct ibgw_send *send)
+static struct ibgw_mr *ibgw_mw_find_region(struct ibgw_qp *qp, const struct ibgw_send_wqe *send)
 {
 	int access = IB_ACCESS_MW_BIND | (send->key.access & WRITING ? IB_ACCESS_LOCAL_WRITE : 0);
 
-	return ibgw_user_mr_find(qp->ib.pd, send->key.mr_key, send->work.address, send->key.length,
+	return ibgw_mr_find_user(qp->ib.pd, send->key.mr_key, send->wqe.address, send->key.length,
 				 access);
 }
 
-bool ibgw_mw_bind(struct ibgw_qp *qp, const struct ibgw_send *send)
+bool ibgw_mw_bind(struct ibgw_qp *qp, const struct ibgw_send_wqe *send)
 {
-	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, send->work.key);
+	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, send->wqe.key);
 	bool zero_based = send->key.access & IB_ZERO_BASED;
 	struct ibgw_mr *mr = NULL;
 	struct ibgw_mw *mw;
 
+	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
 	if (!key || key->kind != IBGW_KEY_WINDOW)
 		return false;
 	mw = container_of(key, struct ibgw_mw, key);
@@ -35,7 +39,7 @@ bool ibgw_mw_bind(struct ibgw_qp *qp, const struct ibgw_send *send)
 	if (mw->ib.type == IB_MW_TYPE_2 ? key->valid || !send->key.length : zero_based)
 		return false;
 	if (send->key.length) {
-		mr = region_to_bind(qp, send);
+		mr = ibgw_mw_find_region(qp, send);
 		if (!mr)
 			return false;
 	}
@@ -46,16 +50,16 @@ bool ibgw_mw_bind(struct ibgw_qp *qp, const struct ibgw_send *send)
 		return true;
 	mr->windows++;
 	mw->mr = mr;
-	mw->mr_address = send->work.address;
+	mw->mr_address = send->wqe.address;
 	mw->qp_serial = qp->serial;
-	key->start = zero_based ? 0 : send->work.address;
+	key->start = zero_based ? 0 : send->wqe.address;
 	key->length = send->key.length;
 	key->access = send->key.access & (WRITING | IB_ACCESS_REMOTE_READ);
 	key->valid = true;
 	return true;
 }
 
-static int alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
+static int ibgw_mw_alloc(struct ib_mw *ibmw, struct ib_udata *udata)
 {
 	struct ibgw_mw *mw = to_mw(ibmw);
 	int err = ibgw_key_add(ibmw->pd, &mw->key, IBGW_KEY_WINDOW);
@@ -65,7 +69,7 @@ static int alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
 }
 
 /* Out of the table first, or a queued request could bind it again. */
-static int dealloc_mw(struct ib_mw *ibmw)
+static int ibgw_mw_dealloc(struct ib_mw *ibmw)
 {
 	struct ibgw_hca *hca = to_hca(ibmw->device);
 
@@ -77,7 +81,7 @@ static int dealloc_mw(struct ib_mw *ibmw)
 }
 
 const struct ib_device_ops ibgw_mw_ops = {
-	.alloc_mw = alloc_mw,
-	.dealloc_mw = dealloc_mw,
+	.alloc_mw = ibgw_mw_alloc,
+	.dealloc_mw = ibgw_mw_dealloc,
 	INIT_RDMA_OBJ_SIZE(ib_mw, ibgw_mw, ib),
 };

@@ -1,25 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Receive queues, a QP's own and shared ones. */
-#include "objects.h"
+#include "cq.h"
+#include "hca/core/device.h"
+#include "hca/core/quota.h"
+#include "hca/core/ring.h"
+#include "hca/core/sched.h"
+#include "hca/memory/access.h"
+#include "receive_queue.h"
+#include "wire/headers.h"
+#include "wire/opcode.h"
 
 /* A process posts receives without a doorbell, so a failed QP has to keep looking. */
 #define FLUSH_INTERVAL_MS 100
 
 static_assert(sizeof(struct rxe_sge) == sizeof(struct ib_sge));
 
-static size_t slot_size_for(u32 max_sge)
+static size_t ibgw_rq_slot_size(u32 max_sge)
 {
 	return sizeof(struct rxe_recv_wqe) + max_sge * sizeof(struct rxe_sge);
 }
 
-int ibgw_receive_queue_create(struct ibgw_receive_queue *rq, struct ib_pd *pd, u32 *max_wr,
-			      u32 max_sge, struct ib_udata *udata, struct mminfo *info)
+int ibgw_rq_create(struct ibgw_receive_queue *rq, struct ib_pd *pd, u32 *max_wr, u32 max_sge,
+		   struct ib_udata *udata, struct mminfo *info)
 {
 	int err;
 
 	if (*max_wr > IBGW_MAX_WR || max_sge > IBGW_MAX_SGE)
 		return -EINVAL;
-	err = ibgw_ring_create(&rq->ring, *max_wr, slot_size_for(max_sge), udata, info);
+	err = ibgw_ring_create(&rq->ring, *max_wr, ibgw_rq_slot_size(max_sge), udata, info);
 	if (err)
 		return err;
 	spin_lock_init(&rq->post_lock);
@@ -29,12 +37,13 @@ int ibgw_receive_queue_create(struct ibgw_receive_queue *rq, struct ib_pd *pd, u
 	return 0;
 }
 
-static int post_one(struct ibgw_receive_queue *rq, const struct ib_recv_wr *wr)
+static int ibgw_rq_post_one(struct ibgw_receive_queue *rq, const struct ib_recv_wr *wr)
 {
 	struct ibgw_ring *ring = &rq->ring;
 	u32 index = ibgw_ring_producer(ring);
 	struct rxe_recv_wqe *wqe = ibgw_ring_slot(ring, index);
 
+	lockdep_assert_held(&rq->post_lock);
 	if ((u32)wr->num_sge > rq->max_sge)
 		return -EINVAL;
 	if (ibgw_ring_span(ring, ibgw_ring_consumer(ring), index) == ring->mask)
@@ -47,15 +56,15 @@ static int post_one(struct ibgw_receive_queue *rq, const struct ib_recv_wr *wr)
 	return 0;
 }
 
-static int post(struct ibgw_receive_queue *rq, const struct ib_recv_wr *wr,
-		const struct ib_recv_wr **bad)
+static int ibgw_rq_post(struct ibgw_receive_queue *rq, const struct ib_recv_wr *wr,
+			const struct ib_recv_wr **bad)
 {
 	unsigned long flags;
 	int err = 0;
 
 	spin_lock_irqsave(&rq->post_lock, flags);
 	for (; wr && !err; wr = wr->next) {
-		err = rq->ring.mapping ? -EOPNOTSUPP : post_one(rq, wr);
+		err = rq->ring.mapping ? -EOPNOTSUPP : ibgw_rq_post_one(rq, wr);
 		if (err)
 			*bad = wr;
 	}
@@ -63,7 +72,8 @@ static int post(struct ibgw_receive_queue *rq, const struct ib_recv_wr *wr,
 	return err;
 }
 
-static int post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr, const struct ib_recv_wr **bad)
+static int ibgw_qp_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+			     const struct ib_recv_wr **bad)
 {
 	struct ibgw_qp *qp = to_qp(ibqp);
 	int err;
@@ -72,21 +82,21 @@ static int post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr, const stru
 		*bad = wr;
 		return -EINVAL;
 	}
-	err = post(qp->rq, wr, bad);
-	/* Pairs with ibgw_receive_flush(): either it sees the request, or we see the state. */
+	err = ibgw_rq_post(qp->rq, wr, bad);
+	/* Pairs with ibgw_rq_flush(): either it sees the request, or we see the state. */
 	smp_mb();
 	if (READ_ONCE(qp->xp.state) == IB_QPS_ERR)
 		ibgw_qp_wake(qp);
 	return err;
 }
 
-static int post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
-			 const struct ib_recv_wr **bad)
+static int ibgw_srq_post_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
+			      const struct ib_recv_wr **bad)
 {
-	return post(&to_srq(ibsrq)->queue, wr, bad);
+	return ibgw_rq_post(&to_srq(ibsrq)->queue, wr, bad);
 }
 
-static void check_limit(struct ibgw_srq *srq, u32 remaining)
+static void ibgw_srq_check_limit(struct ibgw_srq *srq, u32 remaining)
 {
 	struct ib_event event = {
 		.device = srq->ib.device,
@@ -101,15 +111,16 @@ static void check_limit(struct ibgw_srq *srq, u32 remaining)
 		srq->ib.event_handler(&event, srq->ib.srq_context);
 }
 
-bool ibgw_receive_claim(struct ibgw_transport *xp)
+bool ibgw_rq_get_wqe(struct ibgw_transport *xp)
 {
-	struct ibgw_qp *qp = qp_of(xp);
-	struct ibgw_receive *receive = &qp->receive;
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
+	struct ibgw_recv_wqe *receive = &qp->receive;
 	struct ibgw_ring *ring = &qp->rq->ring;
 	const struct rxe_recv_wqe *wqe;
 	u32 posted, num_sge;
 
-	if (receive->claimed)
+	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	if (receive->valid)
 		return true;
 	posted = ibgw_ring_span(ring, ring->index, ibgw_ring_producer(ring));
 	if (!posted)
@@ -121,15 +132,15 @@ bool ibgw_receive_claim(struct ibgw_transport *xp)
 	receive->malformed = num_sge > qp->rq->max_sge;
 	receive->num_sge = receive->malformed ? 0 : num_sge;
 	memcpy(receive->sge, wqe->dma.sge, receive->num_sge * sizeof(*receive->sge));
-	receive->claimed = true;
+	receive->valid = true;
 	ibgw_ring_set_consumer(ring, ++ring->index);
 
 	if (qp->ib.srq)
-		check_limit(to_srq(qp->ib.srq), posted - 1);
+		ibgw_srq_check_limit(to_srq(qp->ib.srq), posted - 1);
 	return true;
 }
 
-static void describe_arrival(struct ibgw_qp *qp, const struct ibgw_packet *pkt, struct ib_wc *wc)
+static void ibgw_rq_fill_wc(struct ibgw_qp *qp, const struct ibgw_packet *pkt, struct ib_wc *wc)
 {
 	const struct ibgw_lrh *lrh = ibgw_packet_lrh(pkt);
 	const struct ipv6hdr *grh = ibgw_packet_grh(pkt);
@@ -155,14 +166,14 @@ static void describe_arrival(struct ibgw_qp *qp, const struct ibgw_packet *pkt, 
 	wc->src_qp = ibgw_deth_source(ibgw_packet_extension(pkt));
 	if (grh) {
 		wc->wc_flags |= IB_WC_GRH;
-		ibgw_receive_write(&qp->xp, 0, grh, sizeof(*grh));
+		ibgw_access_recv_write(&qp->xp, 0, grh, sizeof(*grh));
 	}
 }
 
-void ibgw_receive_done(struct ibgw_transport *xp, const struct ibgw_packet *last, u32 len,
-		       enum ib_wc_status status)
+void ibgw_rq_complete(struct ibgw_transport *xp, const struct ibgw_packet *last, u32 len,
+		      enum ib_wc_status status)
 {
-	struct ibgw_qp *qp = qp_of(xp);
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
 	struct ib_wc wc = {
 		.wr_id = qp->receive.id,
 		.status = status,
@@ -172,19 +183,21 @@ void ibgw_receive_done(struct ibgw_transport *xp, const struct ibgw_packet *last
 		.port_num = 1,
 	};
 
+	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
 	if (!status)
-		describe_arrival(qp, last, &wc);
-	qp->receive.claimed = false;
+		ibgw_rq_fill_wc(qp, last, &wc);
+	qp->receive.valid = false;
 	ibgw_cq_push(qp->ib.recv_cq, &wc, !status && last->bth->flags & IBGW_BTH_SOLICITED);
 }
 
 /* For a QP in error. Returns false once nothing is left. A shared queue keeps its requests. */
-bool ibgw_receive_flush(struct ibgw_qp *qp)
+bool ibgw_rq_flush(struct ibgw_qp *qp)
 {
-	/* Pairs with post_recv(). */
+	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	/* Pairs with ibgw_qp_post_recv(). */
 	smp_mb();
-	if (qp->ib.srq ? qp->receive.claimed : ibgw_receive_claim(&qp->xp)) {
-		ibgw_receive_done(&qp->xp, NULL, 0, IB_WC_WR_FLUSH_ERR);
+	if (qp->ib.srq ? qp->receive.valid : ibgw_rq_get_wqe(&qp->xp)) {
+		ibgw_rq_complete(&qp->xp, NULL, 0, IB_WC_WR_FLUSH_ERR);
 		return true;
 	}
 
@@ -197,14 +210,15 @@ bool ibgw_receive_flush(struct ibgw_qp *qp)
 	return false;
 }
 
-static int destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
+static int ibgw_srq_destroy(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
 	ibgw_ring_destroy(&to_srq(ibsrq)->queue.ring);
-	ibgw_object_give(ibsrq->device, IBGW_OBJECT_SRQ);
+	ibgw_quota_uncharge(ibsrq->device, IBGW_OBJECT_SRQ);
 	return 0;
 }
 
-static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata)
+static int ibgw_srq_create(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
+			   struct ib_udata *udata)
 {
 	struct rxe_create_srq_resp response = {};
 	int err;
@@ -213,23 +227,23 @@ static int create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struc
 		return -EOPNOTSUPP;
 	if (!init->attr.max_wr)
 		return -EINVAL;
-	err = ibgw_object_take(ibsrq->device, IBGW_OBJECT_SRQ);
+	err = ibgw_quota_charge(ibsrq->device, IBGW_OBJECT_SRQ);
 	if (err)
 		return err;
 
 	init->attr.max_sge = max(init->attr.max_sge, 1U);
-	err = ibgw_receive_queue_create(&to_srq(ibsrq)->queue, ibsrq->pd, &init->attr.max_wr,
-					init->attr.max_sge, udata, &response.mi);
+	err = ibgw_rq_create(&to_srq(ibsrq)->queue, ibsrq->pd, &init->attr.max_wr,
+			     init->attr.max_sge, udata, &response.mi);
 	if (!err)
-		err = ibgw_respond(udata, &response, sizeof(response));
+		err = ibgw_udata_respond(udata, &response, sizeof(response));
 	if (err)
-		destroy_srq(ibsrq, udata);
+		ibgw_srq_destroy(ibsrq, udata);
 	return err;
 }
 
 /* Only for a process, which says where it wants to hear of the new ring. */
-static int make_resized_ring(struct ibgw_srq *srq, struct ibgw_ring *ring, u32 max_wr,
-			     struct ib_udata *udata)
+static int ibgw_srq_create_resized_ring(struct ibgw_srq *srq, struct ibgw_ring *ring, u32 max_wr,
+					struct ib_udata *udata)
 {
 	struct rxe_modify_srq_cmd command;
 	struct mminfo info = {};
@@ -240,15 +254,15 @@ static int make_resized_ring(struct ibgw_srq *srq, struct ibgw_ring *ring, u32 m
 	if (!max_wr || max_wr > IBGW_MAX_WR || udata->inlen < sizeof(command))
 		return -EINVAL;
 	err = ib_copy_from_udata(&command, udata, sizeof(command)) ?:
-	      ibgw_ring_create(ring, max_wr, slot_size_for(srq->queue.max_sge), udata, &info);
+	      ibgw_ring_create(ring, max_wr, ibgw_rq_slot_size(srq->queue.max_sge), udata, &info);
 	if (!err && copy_to_user(u64_to_user_ptr(command.mmap_info_addr), &info, sizeof(info)))
 		err = -EFAULT;
 	return err;
 }
 
 /* A new @ring gets the posted requests, and becomes the old one. */
-static int change_srq(struct ibgw_srq *srq, struct ibgw_ring *ring, const struct ib_srq_attr *attr,
-		      enum ib_srq_attr_mask mask)
+static int ibgw_srq_apply_change(struct ibgw_srq *srq, struct ibgw_ring *ring,
+				 const struct ib_srq_attr *attr, enum ib_srq_attr_mask mask)
 {
 	struct ibgw_ring *old = &srq->queue.ring;
 	u32 limit = mask & IB_SRQ_LIMIT ? attr->srq_limit : srq->limit;
@@ -268,8 +282,8 @@ static int change_srq(struct ibgw_srq *srq, struct ibgw_ring *ring, const struct
 	return 0;
 }
 
-static int modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_attr_mask mask,
-		      struct ib_udata *udata)
+static int ibgw_srq_modify(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
+			   enum ib_srq_attr_mask mask, struct ib_udata *udata)
 {
 	struct ibgw_hca *hca = to_hca(ibsrq->device);
 	struct ibgw_ring ring = {};
@@ -278,17 +292,17 @@ static int modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_sr
 	if (mask & ~(IB_SRQ_LIMIT | IB_SRQ_MAX_WR))
 		return -EOPNOTSUPP;
 	if (mask & IB_SRQ_MAX_WR)
-		err = make_resized_ring(to_srq(ibsrq), &ring, attr->max_wr, udata);
+		err = ibgw_srq_create_resized_ring(to_srq(ibsrq), &ring, attr->max_wr, udata);
 	if (!err) {
 		spin_lock_bh(&hca->lock);
-		err = change_srq(to_srq(ibsrq), &ring, attr, mask);
+		err = ibgw_srq_apply_change(to_srq(ibsrq), &ring, attr, mask);
 		spin_unlock_bh(&hca->lock);
 	}
 	ibgw_ring_destroy(&ring);
 	return err;
 }
 
-static int query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
+static int ibgw_srq_query(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 {
 	struct ibgw_srq *srq = to_srq(ibsrq);
 
@@ -298,12 +312,12 @@ static int query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 	return 0;
 }
 
-const struct ib_device_ops ibgw_receive_ops = {
-	.create_srq = create_srq,
-	.destroy_srq = destroy_srq,
-	.modify_srq = modify_srq,
-	.post_recv = post_recv,
-	.post_srq_recv = post_srq_recv,
-	.query_srq = query_srq,
+const struct ib_device_ops ibgw_rq_ops = {
+	.create_srq = ibgw_srq_create,
+	.destroy_srq = ibgw_srq_destroy,
+	.modify_srq = ibgw_srq_modify,
+	.post_recv = ibgw_qp_post_recv,
+	.post_srq_recv = ibgw_srq_post_recv,
+	.query_srq = ibgw_srq_query,
 	INIT_RDMA_OBJ_SIZE(ib_srq, ibgw_srq, ib),
 };

@@ -1,9 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Send queues: requests from the kernel or from a process's ring become the engine's own. */
-#include "objects.h"
+#include "ah.h"
+#include "cq.h"
+#include "hca/core/device.h"
+#include "hca/core/ring.h"
+#include "hca/core/sched.h"
+#include "send_queue.h"
+#include "wire/headers.h"
+#include "wire/opcode.h"
 
-int ibgw_send_queue_create(struct ibgw_send_queue *sq, struct ib_qp_cap *cap,
-			   struct ib_udata *udata, struct mminfo *info)
+int ibgw_sq_create(struct ibgw_send_queue *sq, struct ib_qp_cap *cap, struct ib_udata *udata,
+		   struct mminfo *info)
 {
 	size_t data_size;
 	int err;
@@ -16,7 +23,7 @@ int ibgw_send_queue_create(struct ibgw_send_queue *sq, struct ib_qp_cap *cap,
 	sq->max_sge = max_t(u32, max(cap->max_send_sge, 1U),
 			    DIV_ROUND_UP(cap->max_inline_data, sizeof(struct ib_sge)));
 	data_size = sq->max_sge * sizeof(struct ib_sge);
-	sq->slot_size = sizeof(struct ibgw_send) + data_size;
+	sq->slot_size = sizeof(struct ibgw_send_wqe) + data_size;
 	sq->mask = roundup_pow_of_two(max(cap->max_send_wr, 1U) + 1) - 1;
 	sq->slots = kvcalloc(sq->mask + 1, sq->slot_size, GFP_KERNEL_ACCOUNT);
 	if (!sq->slots)
@@ -37,13 +44,13 @@ int ibgw_send_queue_create(struct ibgw_send_queue *sq, struct ib_qp_cap *cap,
 	return 0;
 }
 
-void ibgw_send_queue_destroy(struct ibgw_send_queue *sq)
+void ibgw_sq_destroy(struct ibgw_send_queue *sq)
 {
 	ibgw_ring_destroy(&sq->user);
 	kvfree(sq->slots);
 }
 
-void ibgw_send_queue_reset(struct ibgw_send_queue *sq)
+void ibgw_sq_reset(struct ibgw_send_queue *sq)
 {
 	unsigned long flags;
 
@@ -55,20 +62,20 @@ void ibgw_send_queue_reset(struct ibgw_send_queue *sq)
 	spin_unlock_irqrestore(&sq->post_lock, flags);
 }
 
-static struct ibgw_send *slot_at(const struct ibgw_send_queue *sq, u32 index)
+static struct ibgw_send_wqe *ibgw_sq_slot_at(const struct ibgw_send_queue *sq, u32 index)
 {
 	return sq->slots + (index & sq->mask) * sq->slot_size;
 }
 
-struct ibgw_work *ibgw_send_at(struct ibgw_transport *xp, u32 index)
+struct ibgw_wqe *ibgw_sq_get_wqe(struct ibgw_transport *xp, u32 index)
 {
-	struct ibgw_send_queue *sq = &qp_of(xp)->sq;
+	struct ibgw_send_queue *sq = &ibgw_qp_of(xp)->sq;
 
-	/* Pairs with publish(). */
-	return index == smp_load_acquire(&sq->posted) ? NULL : &slot_at(sq, index)->work;
+	/* Pairs with ibgw_sq_publish(). */
+	return index == smp_load_acquire(&sq->posted) ? NULL : &ibgw_sq_slot_at(sq, index)->wqe;
 }
 
-static enum ib_wc_opcode completion_opcode(enum ib_wr_opcode opcode)
+static enum ib_wc_opcode ibgw_sq_completion_opcode(enum ib_wr_opcode opcode)
 {
 	if (opcode == IB_WR_ATOMIC_WRITE)
 		return IB_WC_ATOMIC_WRITE;
@@ -99,21 +106,22 @@ static enum ib_wc_opcode completion_opcode(enum ib_wr_opcode opcode)
 	}
 }
 
-void ibgw_send_done(struct ibgw_transport *xp, struct ibgw_work *work, enum ib_wc_status status)
+void ibgw_sq_complete(struct ibgw_transport *xp, struct ibgw_wqe *wqe, enum ib_wc_status status)
 {
-	struct ibgw_qp *qp = qp_of(xp);
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
 	struct ibgw_send_queue *sq = &qp->sq;
-	bool signaled = status || qp->signal_all || work->flags & IB_SEND_SIGNALED;
+	bool signaled = status || qp->signal_all || wqe->flags & IB_SEND_SIGNALED;
 	const struct ib_wc wc = {
-		.wr_id = send_of(work)->id,
+		.wr_id = ibgw_send_wqe_of(wqe)->id,
 		.status = status,
-		.opcode = send_of(work)->completion,
-		.byte_len = work->length,
+		.opcode = ibgw_send_wqe_of(wqe)->completion,
+		.byte_len = wqe->length,
 		.qp = &qp->ib,
 		.port_num = 1,
 	};
 
-	/* The slot is free before its completion shows. Pairs with free_slot(). */
+	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	/* The slot is free before its completion shows. Pairs with ibgw_sq_next_free_slot(). */
 	smp_store_release(&sq->completed, sq->completed + 1);
 	if (sq->user.buffer)
 		ibgw_ring_set_consumer(&sq->user, sq->completed + sq->refused);
@@ -121,61 +129,63 @@ void ibgw_send_done(struct ibgw_transport *xp, struct ibgw_work *work, enum ib_w
 		ibgw_cq_push(qp->ib.send_cq, &wc, false);
 }
 
-static struct ibgw_send *free_slot(struct ibgw_send_queue *sq)
+static struct ibgw_send_wqe *ibgw_sq_next_free_slot(struct ibgw_send_queue *sq)
 {
-	struct ibgw_send *send = slot_at(sq, sq->posted);
+	struct ibgw_send_wqe *send = ibgw_sq_slot_at(sq, sq->posted);
 
-	/* Pairs with ibgw_send_done(). */
+	lockdep_assert_held(&sq->post_lock);
+	/* Pairs with ibgw_sq_complete(). */
 	if (sq->posted - smp_load_acquire(&sq->completed) >= sq->mask)
 		return NULL;
 	memset(send, 0, sizeof(*send));
 	return send;
 }
 
-static void publish(struct ibgw_send_queue *sq)
+static void ibgw_sq_publish(struct ibgw_send_queue *sq)
 {
-	/* Pairs with ibgw_send_at(). */
+	lockdep_assert_held(&sq->post_lock);
+	/* Pairs with ibgw_sq_get_wqe(). */
 	smp_store_release(&sq->posted, sq->posted + 1);
 }
 
-static void add_up_length(struct ibgw_send *send)
+static void ibgw_sq_sum_length(struct ibgw_send_wqe *send)
 {
 	u64 length = 0;
 	u32 i;
 
 	for (i = 0; i < send->num_sge; i++)
 		length += send->sge[i].length;
-	send->work.length = min_t(u64, length, U32_MAX);
+	send->wqe.length = min_t(u64, length, U32_MAX);
 }
 
-static bool may_be_inline(enum ib_wr_opcode opcode)
+static bool ibgw_sq_may_be_inline(enum ib_wr_opcode opcode)
 {
-	enum ib_wc_opcode kind = completion_opcode(opcode);
+	enum ib_wc_opcode kind = ibgw_sq_completion_opcode(opcode);
 
 	return kind == IB_WC_SEND || kind == IB_WC_RDMA_WRITE || kind == IB_WC_ATOMIC_WRITE;
 }
 
-static void copy_kernel_operands(struct ibgw_send *send, const struct ib_send_wr *wr)
+static void ibgw_sq_copy_kernel_operands(struct ibgw_send_wqe *send, const struct ib_send_wr *wr)
 {
-	struct ibgw_work *work = &send->work;
+	struct ibgw_wqe *wqe = &send->wqe;
 
-	switch (work->opcode == IB_WR_ATOMIC_WRITE ? IB_WR_RDMA_WRITE : work->opcode) {
+	switch (wqe->opcode == IB_WR_ATOMIC_WRITE ? IB_WR_RDMA_WRITE : wqe->opcode) {
 	case IB_WR_RDMA_WRITE:
 	case IB_WR_RDMA_WRITE_WITH_IMM:
 	case IB_WR_RDMA_READ:
-		work->address = rdma_wr(wr)->remote_addr;
-		work->key = rdma_wr(wr)->rkey;
+		wqe->address = rdma_wr(wr)->remote_addr;
+		wqe->key = rdma_wr(wr)->rkey;
 		break;
 	case IB_WR_ATOMIC_CMP_AND_SWP:
 	case IB_WR_ATOMIC_FETCH_AND_ADD:
-		work->address = atomic_wr(wr)->remote_addr;
-		work->key = atomic_wr(wr)->rkey;
-		work->compare = atomic_wr(wr)->compare_add;
-		work->swap_add = atomic_wr(wr)->swap;
+		wqe->address = atomic_wr(wr)->remote_addr;
+		wqe->key = atomic_wr(wr)->rkey;
+		wqe->compare = atomic_wr(wr)->compare_add;
+		wqe->swap_add = atomic_wr(wr)->swap;
 		break;
 	case IB_WR_REG_MR:
-		work->address = reg_wr(wr)->mr->iova;
-		work->key = reg_wr(wr)->mr->lkey;
+		wqe->address = reg_wr(wr)->mr->iova;
+		wqe->key = reg_wr(wr)->mr->lkey;
 		send->key.length = reg_wr(wr)->mr->length;
 		send->key.new_key = reg_wr(wr)->key;
 		send->key.access = reg_wr(wr)->access;
@@ -186,46 +196,47 @@ static void copy_kernel_operands(struct ibgw_send *send, const struct ib_send_wr
 }
 
 /* Verbs keep some operands where the wire does not. */
-static void arrange_operands(struct ibgw_work *work, u32 invalidate_key)
+static void ibgw_sq_arrange_operands(struct ibgw_wqe *wqe, u32 invalidate_key)
 {
-	if (work->opcode == IB_WR_ATOMIC_FETCH_AND_ADD) {
-		work->swap_add = work->compare;
-		work->compare = 0;
-	} else if (work->opcode == IB_WR_SEND_WITH_INV) {
-		work->immediate = cpu_to_be32(invalidate_key);
-	} else if (work->opcode == IB_WR_LOCAL_INV) {
-		work->key = invalidate_key;
+	if (wqe->opcode == IB_WR_ATOMIC_FETCH_AND_ADD) {
+		wqe->swap_add = wqe->compare;
+		wqe->compare = 0;
+	} else if (wqe->opcode == IB_WR_SEND_WITH_INV) {
+		wqe->immediate = cpu_to_be32(invalidate_key);
+	} else if (wqe->opcode == IB_WR_LOCAL_INV) {
+		wqe->key = invalidate_key;
 	}
 }
 
-static int copy_kernel_data(struct ibgw_send *send, const struct ib_send_wr *wr, u32 max_sge)
+static int ibgw_sq_copy_kernel_data(struct ibgw_send_wqe *send, const struct ib_send_wr *wr,
+				    u32 max_sge)
 {
 	u32 i, room = max_sge * sizeof(struct ib_sge);
 
-	if (!(wr->send_flags & IB_SEND_INLINE) || !may_be_inline(wr->opcode)) {
-		send->work.flags &= ~IB_SEND_INLINE;
+	if (!(wr->send_flags & IB_SEND_INLINE) || !ibgw_sq_may_be_inline(wr->opcode)) {
+		send->wqe.flags &= ~IB_SEND_INLINE;
 		if ((u32)wr->num_sge > max_sge)
 			return -EINVAL;
 		for (; send->num_sge < wr->num_sge; send->num_sge++)
 			send->sge[send->num_sge] = wr->sg_list[send->num_sge];
-		add_up_length(send);
+		ibgw_sq_sum_length(send);
 		return 0;
 	}
 
 	for (i = 0; i < wr->num_sge; i++) {
 		const struct ib_sge *sge = &wr->sg_list[i];
 
-		if (sge->length > room - send->work.length)
+		if (sge->length > room - send->wqe.length)
 			return -EINVAL;
-		memcpy((u8 *)send->sge + send->work.length, (void *)(uintptr_t)sge->addr,
+		memcpy((u8 *)send->sge + send->wqe.length, (void *)(uintptr_t)sge->addr,
 		       sge->length);
-		send->work.length += sge->length;
+		send->wqe.length += sge->length;
 	}
 	return 0;
 }
 
 /* Returns what the engine is to do. RDS posts even its plain atomics as masked ones. */
-static int kernel_opcode(const struct ib_send_wr *wr)
+static int ibgw_sq_kernel_opcode(const struct ib_send_wr *wr)
 {
 	if (wr->opcode == IB_WR_ATOMIC_WRITE)
 		return wr->opcode;
@@ -251,21 +262,21 @@ static int kernel_opcode(const struct ib_send_wr *wr)
 	}
 }
 
-static int post_kernel(struct ibgw_qp *qp, const struct ib_send_wr *wr)
+static int ibgw_sq_post_kernel(struct ibgw_qp *qp, const struct ib_send_wr *wr)
 {
-	struct ibgw_send *send = free_slot(&qp->sq);
-	int err, opcode = kernel_opcode(wr);
+	struct ibgw_send_wqe *send = ibgw_sq_next_free_slot(&qp->sq);
+	int err, opcode = ibgw_sq_kernel_opcode(wr);
 
 	if (opcode < 0)
 		return opcode;
 	if (!send)
 		return -ENOMEM;
 	send->id = wr->wr_id;
-	send->completion = completion_opcode(wr->opcode);
-	send->work.opcode = opcode;
-	send->work.flags = wr->send_flags;
-	send->work.immediate = wr->ex.imm_data;
-	err = copy_kernel_data(send, wr, qp->sq.max_sge);
+	send->completion = ibgw_sq_completion_opcode(wr->opcode);
+	send->wqe.opcode = opcode;
+	send->wqe.flags = wr->send_flags;
+	send->wqe.immediate = wr->ex.imm_data;
+	err = ibgw_sq_copy_kernel_data(send, wr, qp->sq.max_sge);
 	if (err)
 		return err;
 
@@ -275,78 +286,78 @@ static int post_kernel(struct ibgw_qp *qp, const struct ib_send_wr *wr)
 	if (qp->xp.service == IBGW_UD && send->completion == IB_WC_SEND) {
 		if (!ud_wr(wr)->ah)
 			return -EINVAL;
-		send->datagram.address = to_ah(ud_wr(wr)->ah)->address;
+		send->datagram.av = to_ah(ud_wr(wr)->ah)->av;
 		send->datagram.pkey_index = ud_wr(wr)->pkey_index;
-		send->work.qpn = ud_wr(wr)->remote_qpn;
-		send->work.key = ud_wr(wr)->remote_qkey;
+		send->wqe.qpn = ud_wr(wr)->remote_qpn;
+		send->wqe.key = ud_wr(wr)->remote_qkey;
 	} else {
-		copy_kernel_operands(send, wr);
-		arrange_operands(&send->work, wr->ex.invalidate_rkey);
+		ibgw_sq_copy_kernel_operands(send, wr);
+		ibgw_sq_arrange_operands(&send->wqe, wr->ex.invalidate_rkey);
 	}
-	publish(&qp->sq);
+	ibgw_sq_publish(&qp->sq);
 	return 0;
 }
 
-static void copy_user_operands(struct ibgw_send *send, const struct rxe_send_wr *wr)
+static void ibgw_sq_copy_user_operands(struct ibgw_send_wqe *send, const struct rxe_send_wr *wr)
 {
-	struct ibgw_work *work = &send->work;
+	struct ibgw_wqe *wqe = &send->wqe;
 
-	if (work->opcode == IB_WR_BIND_MW) {
-		work->address = wr->wr.mw.addr;
-		work->key = wr->wr.mw.mw_rkey;
+	if (wqe->opcode == IB_WR_BIND_MW) {
+		wqe->address = wr->wr.mw.addr;
+		wqe->key = wr->wr.mw.mw_rkey;
 		send->key.length = wr->wr.mw.length;
 		send->key.mr_key = wr->wr.mw.mr_lkey;
 		send->key.new_key = wr->wr.mw.rkey;
 		send->key.access = wr->wr.mw.access;
-	} else if (work->opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
-		   work->opcode == IB_WR_ATOMIC_FETCH_AND_ADD) {
-		work->address = wr->wr.atomic.remote_addr;
-		work->key = wr->wr.atomic.rkey;
-		work->compare = wr->wr.atomic.compare_add;
-		work->swap_add = wr->wr.atomic.swap;
-	} else if (work->opcode == IB_WR_FLUSH) {
-		work->address = ibgw_flush_of(wr)->remote_addr;
-		work->key = ibgw_flush_of(wr)->rkey;
-		work->flush_bits = (ibgw_flush_of(wr)->type & IBGW_FETH_PLACEMENT) |
-				   (ibgw_flush_of(wr)->level * IBGW_FETH_REGION & IBGW_FETH_LEVEL);
+	} else if (wqe->opcode == IB_WR_ATOMIC_CMP_AND_SWP ||
+		   wqe->opcode == IB_WR_ATOMIC_FETCH_AND_ADD) {
+		wqe->address = wr->wr.atomic.remote_addr;
+		wqe->key = wr->wr.atomic.rkey;
+		wqe->compare = wr->wr.atomic.compare_add;
+		wqe->swap_add = wr->wr.atomic.swap;
+	} else if (wqe->opcode == IB_WR_FLUSH) {
+		wqe->address = ibgw_flush_of(wr)->remote_addr;
+		wqe->key = ibgw_flush_of(wr)->rkey;
+		wqe->flush_bits = (ibgw_flush_of(wr)->type & IBGW_FETH_PLACEMENT) |
+				  (ibgw_flush_of(wr)->level * IBGW_FETH_REGION & IBGW_FETH_LEVEL);
 	} else {
-		work->address = wr->wr.rdma.remote_addr;
-		work->key = wr->wr.rdma.rkey;
+		wqe->address = wr->wr.rdma.remote_addr;
+		wqe->key = wr->wr.rdma.rkey;
 	}
-	arrange_operands(work, wr->ex.invalidate_rkey);
+	ibgw_sq_arrange_operands(wqe, wr->ex.invalidate_rkey);
 }
 
 /* Reads each byte of the shared slot once, and judges only the copies. */
-static enum ib_wc_status import(struct ibgw_qp *qp, struct ibgw_send *send,
-				const struct rxe_send_wqe *shared)
+static enum ib_wc_status ibgw_sq_import_wqe(struct ibgw_qp *qp, struct ibgw_send_wqe *send,
+					    const struct rxe_send_wqe *shared)
 {
 	u32 inline_len = READ_ONCE(shared->dma.length), num_sge = READ_ONCE(shared->dma.num_sge);
-	struct ibgw_work *work = &send->work;
+	struct ibgw_wqe *wqe = &send->wqe;
 	struct rxe_send_wr wr;
 
 	memcpy(&wr, &shared->wr, sizeof(wr));
 	barrier();
 	send->id = wr.wr_id;
-	send->completion = completion_opcode(wr.opcode);
-	work->opcode = wr.opcode;
-	work->flags = wr.send_flags;
-	work->immediate = wr.ex.imm_data;
+	send->completion = ibgw_sq_completion_opcode(wr.opcode);
+	wqe->opcode = wr.opcode;
+	wqe->flags = wr.send_flags;
+	wqe->immediate = wr.ex.imm_data;
 	/* Fast registration maps kernel addresses. */
-	if (work->opcode == IB_WR_REG_MR)
+	if (wqe->opcode == IB_WR_REG_MR)
 		return IB_WC_LOC_QP_OP_ERR;
 
 	/* rdma-core puts its eight bytes where inline data goes. */
-	if (work->opcode == IB_WR_ATOMIC_WRITE)
-		work->flags |= IB_SEND_INLINE;
-	if (work->opcode == IB_WR_FLUSH) {
+	if (wqe->opcode == IB_WR_ATOMIC_WRITE)
+		wqe->flags |= IB_SEND_INLINE;
+	if (wqe->opcode == IB_WR_FLUSH) {
 		/* Its length is where that of the data would be, and it has no list. */
-		work->flush_length = inline_len;
-		work->flags &= ~IB_SEND_INLINE;
-	} else if (work->flags & IB_SEND_INLINE) {
-		if (!may_be_inline(work->opcode) ||
+		wqe->flush_length = inline_len;
+		wqe->flags &= ~IB_SEND_INLINE;
+	} else if (wqe->flags & IB_SEND_INLINE) {
+		if (!ibgw_sq_may_be_inline(wqe->opcode) ||
 		    inline_len > qp->sq.max_sge * sizeof(struct ib_sge))
 			return IB_WC_LOC_QP_OP_ERR;
-		work->length = inline_len;
+		wqe->length = inline_len;
 		memcpy(send->sge, shared->dma.inline_data, inline_len);
 	} else {
 		if (num_sge > qp->sq.max_sge)
@@ -354,74 +365,75 @@ static enum ib_wc_status import(struct ibgw_qp *qp, struct ibgw_send *send,
 		send->num_sge = num_sge;
 		memcpy(send->sge, shared->dma.sge, num_sge * sizeof(struct ib_sge));
 		barrier();
-		add_up_length(send);
+		ibgw_sq_sum_length(send);
 	}
 
 	if (qp->xp.service != IBGW_UD) {
-		copy_user_operands(send, &wr);
+		ibgw_sq_copy_user_operands(send, &wr);
 		return IB_WC_SUCCESS;
 	}
-	work->qpn = wr.wr.ud.remote_qpn;
-	work->key = wr.wr.ud.remote_qkey;
-	if (!ibgw_address_of_user_ah(qp, wr.wr.ud.ah_num, &send->datagram.address))
+	wqe->qpn = wr.wr.ud.remote_qpn;
+	wqe->key = wr.wr.ud.remote_qkey;
+	if (!ibgw_av_from_user_ah(qp, wr.wr.ud.ah_num, &send->datagram.av))
 		return IB_WC_LOC_QP_OP_ERR;
 	return IB_WC_SUCCESS;
 }
 
-static bool may_post(const struct ibgw_qp *qp)
+static bool ibgw_sq_may_post(const struct ibgw_qp *qp)
 {
 	return READ_ONCE(qp->xp.state) >= IB_QPS_RTS;
 }
 
 /* Imports one request. Returns 1 if there was one. */
-static int doorbell_step(struct ibgw_qp *qp)
+static int ibgw_sq_doorbell_step(struct ibgw_qp *qp)
 {
 	struct ibgw_send_queue *sq = &qp->sq;
 	u32 next = sq->posted + sq->refused;
 	u32 waiting = ibgw_ring_span(&sq->user, next, ibgw_ring_producer(&sq->user));
-	struct ibgw_send *send;
+	struct ibgw_send_wqe *send;
 
 	/* rdma-core leaves what we refuse in the ring. Before RTS, nothing else is in there. */
-	if (!may_post(qp)) {
+	if (!ibgw_sq_may_post(qp)) {
 		sq->refused += waiting;
 		ibgw_ring_set_consumer(&sq->user, next + waiting);
 		return -EINVAL;
 	}
 	if (!waiting)
 		return 0;
-	send = free_slot(sq);
+	send = ibgw_sq_next_free_slot(sq);
 	if (!send)
 		return 0;
-	send->work.status = import(qp, send, ibgw_ring_slot(&sq->user, next));
-	publish(sq);
+	send->wqe.status = ibgw_sq_import_wqe(qp, send, ibgw_ring_slot(&sq->user, next));
+	ibgw_sq_publish(sq);
 	return 1;
 }
 
-static int doorbell(struct ibgw_qp *qp)
+static int ibgw_sq_doorbell(struct ibgw_qp *qp)
 {
 	u32 limit = qp->sq.mask;
 	int result;
 
 	do {
 		spin_lock_irq(&qp->sq.post_lock);
-		result = doorbell_step(qp);
+		result = ibgw_sq_doorbell_step(qp);
 		spin_unlock_irq(&qp->sq.post_lock);
 	} while (result > 0 && --limit);
 	return min(result, 0);
 }
 
-static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr, const struct ib_send_wr **bad)
+static int ibgw_qp_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+			     const struct ib_send_wr **bad)
 {
 	struct ibgw_qp *qp = to_qp(ibqp);
 	unsigned long flags;
 	int err = 0;
 
 	if (qp->sq.user.buffer) {
-		err = wr ? -EOPNOTSUPP : doorbell(qp);
+		err = wr ? -EOPNOTSUPP : ibgw_sq_doorbell(qp);
 	} else {
 		spin_lock_irqsave(&qp->sq.post_lock, flags);
 		for (; wr; wr = wr->next) {
-			err = may_post(qp) ? post_kernel(qp, wr) : -EINVAL;
+			err = ibgw_sq_may_post(qp) ? ibgw_sq_post_kernel(qp, wr) : -EINVAL;
 			if (err)
 				break;
 		}
@@ -434,6 +446,6 @@ static int post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr, const stru
 	return err;
 }
 
-const struct ib_device_ops ibgw_send_ops = {
-	.post_send = post_send,
+const struct ib_device_ops ibgw_sq_ops = {
+	.post_send = ibgw_qp_post_send,
 };

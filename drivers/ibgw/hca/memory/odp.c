@@ -11,7 +11,11 @@
 #include <linux/sched/mm.h>
 #include <linux/wait_bit.h>
 
-#include "objects.h"
+#include "access.h"
+#include "hca/core/sched.h"
+#include "mr.h"
+#include "odp.h"
+#include "transport/transport.h"
 
 #define WRITABLE	1	/* a tag on the page's address */
 #define BATCH		64
@@ -28,8 +32,11 @@ struct ibgw_odp {
 	struct xarray pages;
 };
 
-static bool invalidate(struct mmu_interval_notifier *notifier,
-		       const struct mmu_notifier_range *range, unsigned long sequence)
+/* A process decides how long a fault takes, so no other work waits behind one. */
+static struct workqueue_struct *fault_wq;
+
+static bool ibgw_odp_invalidate(struct mmu_interval_notifier *notifier,
+				const struct mmu_notifier_range *range, unsigned long sequence)
 {
 	struct ibgw_odp *odp = container_of(notifier, struct ibgw_odp, notifier);
 	unsigned long number, erased = 0;
@@ -49,7 +56,7 @@ static bool invalidate(struct mmu_interval_notifier *notifier,
 	return true;
 }
 
-static const struct mmu_interval_notifier_ops notifier_ops = { .invalidate = invalidate };
+static const struct mmu_interval_notifier_ops notifier_ops = { .invalidate = ibgw_odp_invalidate };
 
 struct ibgw_odp *ibgw_odp_create(struct ibgw_hca *hca, u64 start, u64 length, u64 iova)
 {
@@ -84,16 +91,18 @@ void ibgw_odp_destroy(struct ibgw_odp *odp)
 	kfree(odp);
 }
 
-static void end_fault(struct ibgw_odp *odp)
+static void ibgw_odp_end_fault(struct ibgw_odp *odp)
 {
 	if (atomic_dec_and_test(&odp->faults))
 		wake_up_var(&odp->faults);
 }
 
-static void enter(struct ibgw_odp *odp, unsigned long number, struct page *page, bool write)
+static void ibgw_odp_store_page(struct ibgw_odp *odp, unsigned long number, struct page *page,
+				bool write)
 {
 	void *entry = xa_tag_pointer(page_address(page), write ? WRITABLE : 0);
 
+	lockdep_assert_held(&odp->hca->lock);
 	/* An entry that is there is for this page, and may allow more. */
 	if (write || !xa_load(&odp->pages, number))
 		xa_store(&odp->pages, number, entry, GFP_NOWAIT | __GFP_NOWARN);
@@ -101,11 +110,11 @@ static void enter(struct ibgw_odp *odp, unsigned long number, struct page *page,
 
 /*
  * Returns how many pages it got, from @number on, or -EAGAIN if they changed meanwhile. They are
- * dirty if @flags asks to write, and nothing cleans them without calling invalidate(), so no
- * reference is kept.
+ * dirty if @flags asks to write, and nothing cleans them without calling ibgw_odp_invalidate(), so
+ * no reference is kept.
  */
-static long map_batch(struct ibgw_odp *odp, unsigned long number, unsigned long count,
-		      unsigned int flags)
+static long ibgw_odp_map_batch(struct ibgw_odp *odp, unsigned long number, unsigned long count,
+			       unsigned int flags)
 {
 	unsigned long sequence = mmu_interval_read_begin(&odp->notifier);
 	struct mm_struct *mm = odp->notifier.mm;
@@ -124,7 +133,7 @@ static long map_batch(struct ibgw_odp *odp, unsigned long number, unsigned long 
 	if (!err && got > 0 && mmu_interval_read_retry(&odp->notifier, sequence))
 		err = -EAGAIN;
 	for (i = 0; i < got && !err; i++)
-		enter(odp, number + i, pages[i], flags & FOLL_WRITE);
+		ibgw_odp_store_page(odp, number + i, pages[i], flags & FOLL_WRITE);
 	spin_unlock_bh(&odp->hca->lock);
 	for (i = 0; i < got; i++)
 		put_page(pages[i]);
@@ -133,7 +142,7 @@ static long map_batch(struct ibgw_odp *odp, unsigned long number, unsigned long 
 }
 
 /* Returns the bytes from @address on that it has dealt with. */
-static u64 map_range(struct ibgw_odp *odp, u64 address, u64 len, unsigned int flags)
+static u64 ibgw_odp_map_range(struct ibgw_odp *odp, u64 address, u64 len, unsigned int flags)
 {
 	unsigned long start = address + odp->to_user, end = PFN_UP(start + len);
 	unsigned long number = PFN_DOWN(start);
@@ -148,7 +157,7 @@ static u64 map_range(struct ibgw_odp *odp, u64 address, u64 len, unsigned int fl
 	previous = set_active_memcg(memcg);
 	while (number < end && !fatal_signal_pending(current)) {
 		for (tries = 0, got = -EAGAIN; got == -EAGAIN && tries < TRIES; tries++)
-			got = map_batch(odp, number, end - number, flags);
+			got = ibgw_odp_map_batch(odp, number, end - number, flags);
 		/* A page that keeps changing is passed over, and the engine will miss it again. */
 		if (got <= 0 && got != -EAGAIN && !(flags & FOLL_NOFAULT))
 			break;
@@ -160,35 +169,37 @@ static u64 map_range(struct ibgw_odp *odp, u64 address, u64 len, unsigned int fl
 	return clamp_t(s64, PFN_PHYS(number) - start, 0, len);
 }
 
-static void serve_fault(struct work_struct *work)
+static void ibgw_odp_fault_work(struct work_struct *work)
 {
 	struct ibgw_qp *qp = container_of(work, struct ibgw_qp, fault.work);
 	struct ibgw_fault *fault = &qp->fault;
 	struct ibgw_odp *odp = fault->odp;
-	bool mapped = map_range(odp, fault->address, fault->len, fault->write ? FOLL_WRITE : 0);
+	bool mapped = ibgw_odp_map_range(odp, fault->address, fault->len,
+					 fault->write ? FOLL_WRITE : 0);
 
 	spin_lock_bh(&odp->hca->lock);
 	fault->odp = NULL;
-	fault->failed = !mapped && !fault->forgotten;
+	fault->failed = !mapped && !fault->cancelled;
 	if (!mapped)
 		fault->receive_len = 0;
 	/* A packet may span many buffers, and its sender has only a few retries. */
 	if (fault->receive_len)
-		ibgw_receive_probe_again(qp);
+		ibgw_access_probe_recv(qp);
 	if (!fault->odp)
 		ibgw_transport_resume(&qp->xp);
 	spin_unlock_bh(&odp->hca->lock);
-	end_fault(odp);
+	ibgw_odp_end_fault(odp);
 	ibgw_qp_wake(qp);
 }
 
 void ibgw_fault_init(struct ibgw_fault *fault)
 {
-	INIT_WORK(&fault->work, serve_fault);
+	INIT_WORK(&fault->work, ibgw_odp_fault_work);
 }
 
 /* A QP has one fault at a time. Whatever else it misses meanwhile, it tries again afterwards. */
-static void miss(struct ibgw_qp *qp, const struct ibgw_mr *mr, u64 address, u64 extent, bool write)
+static void ibgw_odp_start_fault(struct ibgw_qp *qp, const struct ibgw_mr *mr, u64 address,
+				 u64 extent, bool write)
 {
 	struct ibgw_fault *fault = &qp->fault;
 
@@ -207,8 +218,8 @@ static void miss(struct ibgw_qp *qp, const struct ibgw_mr *mr, u64 address, u64 
 	fault->len = min_t(u64, extent, READAHEAD);
 	fault->write = write;
 	fault->failed = false;
-	fault->forgotten = false;
-	queue_work(ibgw_fault_queue, &fault->work);
+	fault->cancelled = false;
+	queue_work(fault_wq, &fault->work);
 }
 
 /* Good to the end of its page, while hca->lock is held. The transfer goes on for @extent bytes. */
@@ -220,18 +231,20 @@ void *ibgw_odp_locate(struct ibgw_qp *qp, const struct ibgw_mr *mr, u64 address,
 	lockdep_assert_held(&mr->odp->hca->lock);
 	if (entry && (!write || xa_pointer_tag(entry) == WRITABLE))
 		return xa_untag_pointer(entry) + offset_in_page(address);
-	miss(qp, mr, address, min(extent, mr->key.start + mr->key.length - address), write);
+	ibgw_odp_start_fault(qp, mr, address, min(extent, mr->key.start + mr->key.length - address),
+			     write);
 	return NULL;
 }
 
-static struct ibgw_odp *hold_for_advice(struct ib_pd *pd, const struct ib_sge *sge, int access)
+static struct ibgw_odp *ibgw_odp_get_for_advice(struct ib_pd *pd, const struct ib_sge *sge,
+						int access)
 {
 	struct ibgw_hca *hca = to_hca(pd->device);
 	struct ibgw_odp *odp;
 	struct ibgw_mr *mr;
 
 	spin_lock_bh(&hca->lock);
-	mr = ibgw_user_mr_find(pd, sge->lkey, sge->addr, sge->length, access);
+	mr = ibgw_mr_find_user(pd, sge->lkey, sge->addr, sge->length, access);
 	odp = mr ? mr->odp : NULL;
 	if (odp)
 		atomic_inc(&odp->faults);
@@ -240,8 +253,8 @@ static struct ibgw_odp *hold_for_advice(struct ib_pd *pd, const struct ib_sge *s
 }
 
 /* It is always done at once, but only a caller that asks to wait hears of missing memory. */
-static int advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 flags,
-		     struct ib_sge *list, u32 count, struct uverbs_attr_bundle *attrs)
+static int ibgw_odp_advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u32 flags,
+			      struct ib_sge *list, u32 count, struct uverbs_attr_bundle *attrs)
 {
 	static const unsigned int faults[] = {
 		[IB_UVERBS_ADVISE_MR_ADVICE_PREFETCH] = 0,
@@ -254,13 +267,13 @@ static int advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u
 		return -EOPNOTSUPP;
 	for (sge = list; sge < list + count; sge++) {
 		int access = faults[advice] & FOLL_WRITE ? IB_ACCESS_LOCAL_WRITE : 0;
-		struct ibgw_odp *odp = hold_for_advice(pd, sge, access);
+		struct ibgw_odp *odp = ibgw_odp_get_for_advice(pd, sge, access);
 		u64 mapped;
 
 		if (!odp)
 			return -EINVAL;
-		mapped = map_range(odp, sge->addr, sge->length, faults[advice]);
-		end_fault(odp);
+		mapped = ibgw_odp_map_range(odp, sge->addr, sge->length, faults[advice]);
+		ibgw_odp_end_fault(odp);
 		if (mapped < sge->length && flags & IB_UVERBS_ADVISE_MR_FLAG_FLUSH)
 			return -EFAULT;
 	}
@@ -268,5 +281,16 @@ static int advise_mr(struct ib_pd *pd, enum ib_uverbs_advise_mr_advice advice, u
 }
 
 const struct ib_device_ops ibgw_odp_ops = {
-	.advise_mr = advise_mr,
+	.advise_mr = ibgw_odp_advise_mr,
 };
+
+int ibgw_odp_module_init(void)
+{
+	fault_wq = alloc_workqueue("ibgw_fault", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	return fault_wq ? 0 : -ENOMEM;
+}
+
+void ibgw_odp_module_exit(void)
+{
+	destroy_workqueue(fault_wq);
+}

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "ring.h"
-
 #include <linux/mm.h>
 #include <linux/vmalloc.h>
 #include <rdma/uverbs_ioctl.h>
 
 #include "objects.h"
+#include "ring.h"
 
 /* The engine stands still while entries are moved. */
 #define RESIZE_LIMIT SZ_4M
@@ -16,7 +15,8 @@ struct mapping {
 	void *buffer;
 };
 
-static int share(struct ibgw_ring *ring, size_t size, struct ib_udata *udata, struct mminfo *info)
+static int ibgw_ring_alloc_user(struct ibgw_ring *ring, size_t size, struct ib_udata *udata,
+				struct mminfo *info)
 {
 	struct ibgw_ucontext *context = rdma_udata_to_drv_context(udata, struct ibgw_ucontext, ib);
 	struct mapping *mapping = kzalloc(sizeof(*mapping), GFP_KERNEL_ACCOUNT);
@@ -53,7 +53,7 @@ int ibgw_ring_create(struct ibgw_ring *ring, u32 entries, size_t slot_size, stru
 	size = sizeof(*ring->buffer) + ((size_t)(ring->mask + 1) << ring->slot_shift);
 
 	if (udata) {
-		err = share(ring, PAGE_ALIGN(size), udata, info);
+		err = ibgw_ring_alloc_user(ring, PAGE_ALIGN(size), udata, info);
 		if (err)
 			return err;
 	} else {
@@ -102,14 +102,14 @@ void ibgw_ring_reset(struct ibgw_ring *ring)
 }
 
 /* Gives a process the driver's part of a response. Kernel callers have no @udata. */
-int ibgw_respond(struct ib_udata *udata, void *response, size_t len)
+int ibgw_udata_respond(struct ib_udata *udata, void *response, size_t len)
 {
 	if (!udata)
 		return 0;
 	return udata->outlen < len ? -EINVAL : ib_copy_to_udata(udata, response, len);
 }
 
-static int ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
+static int ibgw_ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(context, vma);
 	const struct mapping *mapping = container_of(entry, struct mapping, entry);
@@ -125,7 +125,7 @@ static int ring_mmap(struct ib_ucontext *context, struct vm_area_struct *vma)
 	return err;
 }
 
-static void ring_mmap_free(struct rdma_user_mmap_entry *entry)
+static void ibgw_ring_mmap_free(struct rdma_user_mmap_entry *entry)
 {
 	struct mapping *mapping = container_of(entry, struct mapping, entry);
 
@@ -134,6 +134,6 @@ static void ring_mmap_free(struct rdma_user_mmap_entry *entry)
 }
 
 const struct ib_device_ops ibgw_ring_ops = {
-	.mmap = ring_mmap,
-	.mmap_free = ring_mmap_free,
+	.mmap = ibgw_ring_mmap,
+	.mmap_free = ibgw_ring_mmap_free,
 };

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Every byte that the engine moves to or from memory: each access looks its key up anew. */
-#include "objects.h"
+#include "access.h"
+#include "hca/core/device.h"
+#include "mr.h"
+#include "odp.h"
+#include "transport/response.h"
+#include "wire/opcode.h"
 
 #define LOCAL_READ 0
 
 /* Returns the region behind a key that grants the access, and makes *@address one within it. */
-static struct ibgw_mr *resolve(struct ibgw_qp *qp, struct ib_pd *pd, u32 value, u64 *address,
-			       u32 len, int access)
+static struct ibgw_mr *ibgw_access_resolve(struct ibgw_qp *qp, struct ib_pd *pd, u32 value,
+					   u64 *address, u32 len, int access)
 {
 	struct ibgw_key *key = ibgw_key_find(pd, value);
 	struct ibgw_mw *mw;
@@ -26,7 +31,7 @@ static struct ibgw_mr *resolve(struct ibgw_qp *qp, struct ib_pd *pd, u32 value, 
 	return mw->mr;
 }
 
-static u32 page_offset_of(const struct ibgw_mr *mr, u64 address)
+static u32 ibgw_access_page_offset(const struct ibgw_mr *mr, u64 address)
 {
 	return address & (BIT(mr->pages.shift) - 1);
 }
@@ -41,9 +46,9 @@ struct target {
 
 /*
  * Good to the end of its page. NULL if that is not in memory, or if a fast registration has fewer
- * pages than it claims.
+ * pages than its length needs.
  */
-static void *locate(struct ibgw_qp *qp, const struct target *target)
+static void *ibgw_access_locate(struct ibgw_qp *qp, const struct target *target)
 {
 	const struct ibgw_mr *mr = target->mr;
 	u64 address = target->address;
@@ -55,14 +60,14 @@ static void *locate(struct ibgw_qp *qp, const struct target *target)
 		return (void *)(uintptr_t)address;
 	if (page >= mr->pages.count)
 		return NULL;
-	return mr->pages.addresses[page] + page_offset_of(mr, address);
+	return mr->pages.addresses[page] + ibgw_access_page_offset(mr, address);
 }
 
 /*
  * Programs poll the last byte or word of a message, and then read the rest. memcpy() stores in any
  * order, and Arm also lets other CPUs see its stores in any.
  */
-static void store_in_order(void *memory, const void *data, u32 len)
+static void ibgw_access_store_in_order(void *memory, const void *data, u32 len)
 {
 	bool word = len >= sizeof(u64) && IS_ALIGNED((uintptr_t)memory + len, sizeof(u64));
 	u32 before = len - (word ? sizeof(u64) : 1);
@@ -74,9 +79,9 @@ static void store_in_order(void *memory, const void *data, u32 len)
 		smp_store_release((u8 *)(memory + before), *(u8 *)(data + before));
 }
 
-bool ibgw_page_missed(struct ibgw_transport *xp)
+bool ibgw_access_page_missed(struct ibgw_transport *xp)
 {
-	struct ibgw_fault *fault = &qp_of(xp)->fault;
+	struct ibgw_fault *fault = &ibgw_qp_of(xp)->fault;
 	bool missed = fault->missed;
 
 	fault->missed = false;
@@ -84,19 +89,19 @@ bool ibgw_page_missed(struct ibgw_transport *xp)
 }
 
 /* Without @data, it only finds out whether it could. */
-static bool copy(struct ibgw_qp *qp, struct target *target, void *data, u32 len)
+static bool ibgw_access_copy(struct ibgw_qp *qp, struct target *target, void *data, u32 len)
 {
 	const struct ibgw_mr *mr = target->mr;
 
 	while (len) {
-		u32 piece = min_t(u32, len,
-				  BIT(mr->pages.shift) - page_offset_of(mr, target->address));
-		void *memory = locate(qp, target);
+		u32 offset = ibgw_access_page_offset(mr, target->address);
+		u32 piece = min_t(u32, len, BIT(mr->pages.shift) - offset);
+		void *memory = ibgw_access_locate(qp, target);
 
 		if (!memory)
 			return false;
 		if (data && target->write)
-			store_in_order(memory, data, piece);
+			ibgw_access_store_in_order(memory, data, piece);
 		else if (data)
 			memcpy(data, memory, piece);
 		target->address += piece;
@@ -114,8 +119,8 @@ struct scatter {
 	int access;
 };
 
-static enum ib_wc_status copy_scattered(struct ibgw_qp *qp, const struct scatter *list, u32 offset,
-					void *data, u32 len)
+static enum ib_wc_status ibgw_access_copy_scattered(struct ibgw_qp *qp, const struct scatter *list,
+						    u32 offset, void *data, u32 len)
 {
 	const struct ib_sge *sge;
 
@@ -128,11 +133,11 @@ static enum ib_wc_status copy_scattered(struct ibgw_qp *qp, const struct scatter
 			continue;
 		}
 		piece = min(len, sge->length - offset);
-		target.mr = resolve(qp, list->pd, sge->lkey, &target.address, sge->length,
-				    list->access);
+		target.mr = ibgw_access_resolve(qp, list->pd, sge->lkey, &target.address,
+						sge->length, list->access);
 		target.address += offset;
 		target.extent = sge->length - offset;
-		if (!target.mr || !copy(qp, &target, data, piece))
+		if (!target.mr || !ibgw_access_copy(qp, &target, data, piece))
 			return IB_WC_LOC_PROT_ERR;
 		offset = 0;
 		data += data ? piece : 0;
@@ -141,43 +146,45 @@ static enum ib_wc_status copy_scattered(struct ibgw_qp *qp, const struct scatter
 	return len ? IB_WC_LOC_LEN_ERR : IB_WC_SUCCESS;
 }
 
-static enum ib_wc_status copy_work(struct ibgw_qp *qp, const struct ibgw_send *send, u32 offset,
-				   void *data, u32 len, int access)
+static enum ib_wc_status ibgw_access_copy_send(struct ibgw_qp *qp, const struct ibgw_send_wqe *send,
+					       u32 offset, void *data, u32 len, int access)
 {
 	const struct scatter list = { qp->ib.pd, send->sge, send->num_sge, access };
 
-	return copy_scattered(qp, &list, offset, data, len);
+	return ibgw_access_copy_scattered(qp, &list, offset, data, len);
 }
 
-enum ib_wc_status ibgw_work_read(struct ibgw_transport *xp, const struct ibgw_work *work,
-				 u32 offset, void *data, u32 len)
+enum ib_wc_status ibgw_access_send_read(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
+					u32 offset, void *data, u32 len)
 {
-	if (!(work->flags & IB_SEND_INLINE))
-		return copy_work(qp_of(xp), send_of(work), offset, data, len, LOCAL_READ);
-	memcpy(data, (u8 *)send_of(work)->sge + offset, len);
+	if (!(wqe->flags & IB_SEND_INLINE))
+		return ibgw_access_copy_send(ibgw_qp_of(xp), ibgw_send_wqe_of(wqe), offset, data,
+					     len, LOCAL_READ);
+	memcpy(data, (u8 *)ibgw_send_wqe_of(wqe)->sge + offset, len);
 	return IB_WC_SUCCESS;
 }
 
-enum ib_wc_status ibgw_work_write(struct ibgw_transport *xp, const struct ibgw_work *work,
-				  u32 offset, const void *data, u32 len)
+enum ib_wc_status ibgw_access_send_write(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
+					 u32 offset, const void *data, u32 len)
 {
-	return copy_work(qp_of(xp), send_of(work), offset, (void *)data, len,
-			 IB_ACCESS_LOCAL_WRITE);
+	return ibgw_access_copy_send(ibgw_qp_of(xp), ibgw_send_wqe_of(wqe), offset, (void *)data,
+				     len, IB_ACCESS_LOCAL_WRITE);
 }
 
-static enum ib_wc_status copy_received(struct ibgw_qp *qp, u32 offset, const void *data, u32 len)
+static enum ib_wc_status ibgw_access_copy_recv(struct ibgw_qp *qp, u32 offset, const void *data,
+					       u32 len)
 {
 	const struct scatter list = {
 		qp->rq->pd, qp->receive.sge, qp->receive.num_sge, IB_ACCESS_LOCAL_WRITE
 	};
 
-	return copy_scattered(qp, &list, offset, (void *)data, len);
+	return ibgw_access_copy_scattered(qp, &list, offset, (void *)data, len);
 }
 
-enum ib_wc_status ibgw_receive_write(struct ibgw_transport *xp, u32 offset, const void *data,
-				     u32 len)
+enum ib_wc_status ibgw_access_recv_write(struct ibgw_transport *xp, u32 offset, const void *data,
+					 u32 len)
 {
-	struct ibgw_qp *qp = qp_of(xp);
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
 	enum ib_wc_status status = IB_WC_SUCCESS;
 
 	if (qp->receive.malformed)
@@ -186,8 +193,8 @@ enum ib_wc_status ibgw_receive_write(struct ibgw_transport *xp, u32 offset, cons
 		return IB_WC_LOC_LEN_ERR;
 	/* A GRH is written with the completion, when it is too late to fail. */
 	if (unlikely(qp->arrival_has_grh) && xp->service == IBGW_UD && offset)
-		status = copy_received(qp, 0, NULL, IBGW_GRH_LEN);
-	status = status ?: copy_received(qp, offset, data, len);
+		status = ibgw_access_copy_recv(qp, 0, NULL, IBGW_GRH_LEN);
+	status = status ?: ibgw_access_copy_recv(qp, offset, data, len);
 	if (unlikely(status) && qp->fault.missed) {
 		qp->fault.receive_offset = offset;
 		qp->fault.receive_len = len;
@@ -196,57 +203,62 @@ enum ib_wc_status ibgw_receive_write(struct ibgw_transport *xp, u32 offset, cons
 }
 
 /* Starts a fault for the next page that the same packet would miss, if there is one. */
-void ibgw_receive_probe_again(struct ibgw_qp *qp)
+void ibgw_access_probe_recv(struct ibgw_qp *qp)
 {
 	struct ibgw_fault *fault = &qp->fault;
 
-	if (qp->receive.claimed)
-		copy_received(qp, fault->receive_offset, NULL, fault->receive_len);
-	if (!ibgw_page_missed(&qp->xp))
+	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	if (qp->receive.valid)
+		ibgw_access_copy_recv(qp, fault->receive_offset, NULL, fault->receive_len);
+	if (!ibgw_access_page_missed(&qp->xp))
 		fault->receive_len = 0;
 }
 
-static struct ibgw_mr *resolve_remote(struct ibgw_transport *xp, u32 rkey, u64 *address, u32 len,
-				      int access)
+static struct ibgw_mr *ibgw_access_resolve_remote(struct ibgw_transport *xp, u32 rkey, u64 *address,
+						  u32 len, int access)
 {
-	return resolve(qp_of(xp), qp_of(xp)->ib.pd, rkey, address, len, access);
+	return ibgw_access_resolve(ibgw_qp_of(xp), ibgw_qp_of(xp)->ib.pd, rkey, address, len,
+				   access);
 }
 
-bool ibgw_remote_check(struct ibgw_transport *xp, u32 rkey, u64 address, u32 len, int access)
+bool ibgw_access_remote_check(struct ibgw_transport *xp, u32 rkey, u64 address, u32 len, int access)
 {
-	return resolve_remote(xp, rkey, &address, len, access);
+	return ibgw_access_resolve_remote(xp, rkey, &address, len, access);
 }
 
-bool ibgw_remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *data, u32 len)
+bool ibgw_access_remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *data, u32 len)
 {
-	struct target target = { .address = address, .extent = ibgw_responder_read_rest(xp) };
+	struct target target = { .address = address, .extent = ibgw_responder_read_remaining(xp) };
 
-	target.mr = resolve_remote(xp, rkey, &target.address, len, IB_ACCESS_REMOTE_READ);
-	return target.mr && copy(qp_of(xp), &target, data, len);
+	target.mr = ibgw_access_resolve_remote(xp, rkey, &target.address, len,
+					       IB_ACCESS_REMOTE_READ);
+	return target.mr && ibgw_access_copy(ibgw_qp_of(xp), &target, data, len);
 }
 
-bool ibgw_remote_write(struct ibgw_transport *xp, u32 rkey, u64 address, const void *data, u32 len)
+bool ibgw_access_remote_write(struct ibgw_transport *xp, u32 rkey, u64 address, const void *data,
+			      u32 len)
 {
 	const struct ibgw_responder *resp = &xp->responder;
 	struct target target = { NULL, address, max(len, resp->length - resp->offset), true };
 
-	target.mr = resolve_remote(xp, rkey, &target.address, len, IB_ACCESS_REMOTE_WRITE);
-	return target.mr && copy(qp_of(xp), &target, (void *)data, len);
+	target.mr = ibgw_access_resolve_remote(xp, rkey, &target.address, len,
+					       IB_ACCESS_REMOTE_WRITE);
+	return target.mr && ibgw_access_copy(ibgw_qp_of(xp), &target, (void *)data, len);
 }
 
-bool ibgw_remote_atomic(struct ibgw_transport *xp, const struct ibgw_atomic_eth *request,
-			bool compare, u64 *original)
+bool ibgw_access_remote_atomic(struct ibgw_transport *xp, const struct ibgw_atomic_eth *request,
+			       bool compare, u64 *original)
 {
 	struct target target = { NULL, be64_to_cpu(request->address), IBGW_ATOMIC_LEN, true };
 	u64 operand = be64_to_cpu(request->swap_add);
 	atomic64_t *word;
 
-	target.mr = resolve_remote(xp, be32_to_cpu(request->rkey), &target.address, IBGW_ATOMIC_LEN,
-				   IB_ACCESS_REMOTE_ATOMIC);
+	target.mr = ibgw_access_resolve_remote(xp, be32_to_cpu(request->rkey), &target.address,
+					       IBGW_ATOMIC_LEN, IB_ACCESS_REMOTE_ATOMIC);
 	/* A zero-based window can make an aligned address unaligned. */
 	if (!target.mr || !IS_ALIGNED(target.address, IBGW_ATOMIC_LEN))
 		return false;
-	word = locate(qp_of(xp), &target);
+	word = ibgw_access_locate(ibgw_qp_of(xp), &target);
 	if (!word)
 		return false;
 	*original = compare ? atomic64_cmpxchg(word, be64_to_cpu(request->compare), operand) :

@@ -3,7 +3,7 @@
  * Registering and removing HCAs.
  *
  * Removal can start in ib_core (`rdma link delete`, or `rmmod rdma_rxe`, whose driver ID we share)
- * or here, often under RTNL, where unregistering would deadlock. Every way ends in reap().
+ * or here, often under RTNL, where unregistering would deadlock. Every way ends in ibgw_hca_reap().
  */
 #include <linux/module.h>
 #include <linux/random.h>
@@ -12,15 +12,33 @@
 #include <net/addrconf.h>
 #include <rdma/rdma_netlink.h>
 
+#include "engine.h"
+#include "hca.h"
+#include "hca/core/quota.h"
+#include "hca/core/ring.h"
+#include "hca/memory/mr.h"
+#include "hca/memory/mw.h"
+#include "hca/memory/odp.h"
+#include "hca/queue/ah.h"
+#include "hca/queue/cq.h"
+#include "hca/queue/receive_queue.h"
+#include "hca/queue/send_queue.h"
+#include "link/link.h"
 #include "link/pool.h"
-#include "objects.h"
+#include "link/stats.h"
+#include "mgmt/node.h"
+#include "modify.h"
+#include "multicast.h"
+#include "port.h"
+#include "qp.h"
+#include "query.h"
 
 #define RXE_ABI_VERSION 2
 
 static const char *const speed_names[] = { "any", "edr", "hdr", "ndr", "xdr" };
 static u8 hca_speed;
 
-static int set_speed(const char *text, const struct kernel_param *param)
+static int ibgw_hca_set_speed(const char *text, const struct kernel_param *param)
 {
 	int speed = __sysfs_match_string(speed_names, IBGW_LINK_FASTEST + 1, text);
 
@@ -29,24 +47,23 @@ static int set_speed(const char *text, const struct kernel_param *param)
 	return min(speed, 0);
 }
 
-static int get_speed(char *text, const struct kernel_param *param)
+static int ibgw_hca_get_speed(char *text, const struct kernel_param *param)
 {
 	return sprintf(text, "%s\n", speed_names[READ_ONCE(hca_speed)]);
 }
 
 /* `rdma link add` takes no options. */
-module_param_call(hca_speed, set_speed, get_speed, NULL, 0644);
+module_param_call(hca_speed, ibgw_hca_set_speed, ibgw_hca_get_speed, NULL, 0644);
 MODULE_PARM_DESC(hca_speed, "The speed of HCAs added from now on: any, edr, hdr, ndr or xdr");
 
 static LIST_HEAD(all_hcas);
 static DEFINE_MUTEX(all_hcas_lock);	/* guards all_hcas */
 static struct workqueue_struct *reaper;
-struct workqueue_struct *ibgw_fault_queue;
 
 /* IPoIB dereferences an HCA's parent, and a carrier's PCI device would attract other drivers. */
 static struct device *parent;
 
-static void free_resources(struct ibgw_hca *hca)
+static void ibgw_hca_free_resources(struct ibgw_hca *hca)
 {
 	ibgw_link_destroy(&hca->link);
 	__skb_queue_purge(&hca->loopback);
@@ -57,14 +74,14 @@ static void free_resources(struct ibgw_hca *hca)
 	free_percpu(hca->stats);
 }
 
-static void reap(struct work_struct *work)
+static void ibgw_hca_reap(struct work_struct *work)
 {
 	struct ibgw_hca *hca = container_of(work, struct ibgw_hca, reap);
 
 	wait_for_completion(&hca->created);
 	/* If somebody else is unregistering it, this waits for them. */
 	ib_unregister_device(&hca->ibdev);
-	free_resources(hca);
+	ibgw_hca_free_resources(hca);
 
 	mutex_lock(&all_hcas_lock);
 	list_del(&hca->all);
@@ -72,21 +89,35 @@ static void reap(struct work_struct *work)
 	ibgw_hca_put(hca);
 }
 
-/* Does not wait, and may be repeated. */
+/**
+ * ibgw_hca_remove() - start removing an HCA
+ * @hca: an HCA that the caller has a reference to
+ *
+ * A work item finishes the removal. The call may be repeated.
+ *
+ * Context: Any context; RTNL may be held.
+ */
 void ibgw_hca_remove(struct ibgw_hca *hca)
 {
 	if (!test_and_set_bit(0, &hca->reaping))
 		queue_work(reaper, &hca->reap);
 }
 
-/* Not under RTNL. */
+/**
+ * ibgw_hca_wait_removed() - unregister an HCA, or wait for whoever is doing so
+ * @hca: an HCA that the caller has a reference to
+ *
+ * Afterwards its name is free.
+ *
+ * Context: Process context, without RTNL.
+ */
 void ibgw_hca_wait_removed(struct ibgw_hca *hca)
 {
 	ib_unregister_device(&hca->ibdev);
 }
 
 /* Frees the carrier at once, so that the next command can use it. */
-static void dealloc_driver(struct ib_device *ibdev)
+static void ibgw_hca_dealloc_driver(struct ib_device *ibdev)
 {
 	struct ibgw_hca *hca = to_hca(ibdev);
 
@@ -96,24 +127,24 @@ static void dealloc_driver(struct ib_device *ibdev)
 	ibgw_hca_remove(hca);
 }
 
-static int alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
+static int ibgw_hca_alloc_ucontext(struct ib_ucontext *context, struct ib_udata *udata)
 {
 	return 0;
 }
 
 /* A context holds nothing. As disassociate_ucontext, this lets removal go ahead of close(). */
-static void release_ucontext(struct ib_ucontext *context)
+static void ibgw_hca_release_ucontext(struct ib_ucontext *context)
 {
 }
 
-static int alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+static int ibgw_hca_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
-	return ibgw_object_take(pd->device, IBGW_OBJECT_PD);
+	return ibgw_quota_charge(pd->device, IBGW_OBJECT_PD);
 }
 
-static int dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
+static int ibgw_hca_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
-	ibgw_object_give(pd->device, IBGW_OBJECT_PD);
+	ibgw_quota_uncharge(pd->device, IBGW_OBJECT_PD);
 	return 0;
 }
 
@@ -122,24 +153,24 @@ static const struct ib_device_ops device_ops = {
 	.driver_id = RDMA_DRIVER_RXE,
 	.uverbs_abi_ver = RXE_ABI_VERSION,
 
-	.alloc_pd = alloc_pd,
-	.alloc_ucontext = alloc_ucontext,
-	.dealloc_driver = dealloc_driver,
-	.dealloc_pd = dealloc_pd,
-	.dealloc_ucontext = release_ucontext,
-	.disassociate_ucontext = release_ucontext,
+	.alloc_pd = ibgw_hca_alloc_pd,
+	.alloc_ucontext = ibgw_hca_alloc_ucontext,
+	.dealloc_driver = ibgw_hca_dealloc_driver,
+	.dealloc_pd = ibgw_hca_dealloc_pd,
+	.dealloc_ucontext = ibgw_hca_release_ucontext,
+	.disassociate_ucontext = ibgw_hca_release_ucontext,
 
 	INIT_RDMA_OBJ_SIZE(ib_pd, ibgw_pd, ib),
 	INIT_RDMA_OBJ_SIZE(ib_ucontext, ibgw_ucontext, ib),
 };
 
 static const struct ib_device_ops *const all_ops[] = {
-	&device_ops, &ibgw_query_ops, &ibgw_port_ops, &ibgw_ring_ops, &ibgw_ah_ops, &ibgw_cq_ops,
-	&ibgw_receive_ops, &ibgw_send_ops, &ibgw_qp_ops, &ibgw_modify_ops, &ibgw_mr_ops,
-	&ibgw_mw_ops, &ibgw_multicast_ops,
+	&device_ops,  &ibgw_query_ops, &ibgw_hca_port_ops, &ibgw_ring_ops, &ibgw_ah_ops,
+	&ibgw_cq_ops, &ibgw_rq_ops,    &ibgw_sq_ops,	   &ibgw_qp_ops,   &ibgw_modify_ops,
+	&ibgw_mr_ops, &ibgw_mw_ops,    &ibgw_mcast_ops,
 };
 
-static void describe(struct ibgw_hca *hca, const char *name, u64 guid)
+static void ibgw_hca_init_device(struct ibgw_hca *hca, const char *name, u64 guid)
 {
 	struct ib_device *ibdev = &hca->ibdev;
 	int i;
@@ -167,7 +198,7 @@ static void describe(struct ibgw_hca *hca, const char *name, u64 guid)
 	ib_mark_name_assigned_by_user(ibdev);
 }
 
-static struct ibgw_hca *allocate(const char *name, u64 guid)
+static struct ibgw_hca *ibgw_hca_alloc(const char *name, u64 guid)
 {
 	struct ibgw_hca *hca = ib_alloc_device(ibgw_hca, ibdev);
 	int vl;
@@ -198,10 +229,10 @@ static struct ibgw_hca *allocate(const char *name, u64 guid)
 	xa_init_flags(&hca->user_ahs, XA_FLAGS_ALLOC1);
 	hca->attachment_seed = get_random_u32();
 	init_completion(&hca->created);
-	INIT_WORK(&hca->reap, reap);
-	describe(hca, name, guid);
+	INIT_WORK(&hca->reap, ibgw_hca_reap);
+	ibgw_hca_init_device(hca, name, guid);
 
-	ibgw_hca_get(hca);	/* for reap() */
+	ibgw_hca_get(hca);	/* for ibgw_hca_reap() */
 	mutex_lock(&all_hcas_lock);
 	list_add(&hca->all, &all_hcas);
 	mutex_unlock(&all_hcas_lock);
@@ -209,7 +240,7 @@ static struct ibgw_hca *allocate(const char *name, u64 guid)
 }
 
 /* `rdma link add` has no way to pass on a message, so the reason goes to the log. */
-static int attach(struct ibgw_hca *hca, const char *name, struct net_device *carrier)
+static int ibgw_hca_attach(struct ibgw_hca *hca, const char *name, struct net_device *carrier)
 {
 	struct netlink_ext_ack extack = {};
 	int err;
@@ -223,7 +254,15 @@ static int attach(struct ibgw_hca *hca, const char *name, struct net_device *car
 	return err;
 }
 
-/* Not under RTNL. The caller gets a reference, which keeps only the memory. */
+/**
+ * ibgw_hca_create() - make an HCA and register it with ib_core
+ * @name: of the RDMA device
+ * @guid: its node GUID
+ * @carrier: the netdev that carries its link, or NULL if the caller connects the link itself
+ *
+ * Context: Process context, without RTNL, which registering takes.
+ * Return: the HCA with a reference for the caller, or an ERR_PTR(): -EEXIST if the name is taken.
+ */
 struct ibgw_hca *ibgw_hca_create(const char *name, u64 guid, struct net_device *carrier)
 {
 	struct ibgw_hca *hca;
@@ -231,12 +270,12 @@ struct ibgw_hca *ibgw_hca_create(const char *name, u64 guid, struct net_device *
 
 	/* An HCA whose carrier or gateway has just gone may still hold the name. */
 	flush_workqueue(reaper);
-	hca = allocate(name, guid);
+	hca = ibgw_hca_alloc(name, guid);
 	if (!hca)
 		return ERR_PTR(-ENOMEM);
 	ibgw_hca_get(hca);
 
-	err = carrier ? attach(hca, name, carrier) : 0;
+	err = carrier ? ibgw_hca_attach(hca, name, carrier) : 0;
 	if (!err)
 		err = ib_register_device(&hca->ibdev, name, NULL);
 	/* Only now is QP0 there to answer the sweep that a new link sets off. */
@@ -252,7 +291,7 @@ struct ibgw_hca *ibgw_hca_create(const char *name, u64 guid, struct net_device *
 	return ERR_PTR(err == -ENFILE ? -EEXIST : err);
 }
 
-static int new_link(const char *name, struct net_device *carrier)
+static int ibgw_hca_newlink(const char *name, struct net_device *carrier)
 {
 	struct ibgw_hca *hca;
 	u8 guid[sizeof(u64)];
@@ -267,35 +306,44 @@ static int new_link(const char *name, struct net_device *carrier)
 
 static struct rdma_link_ops link_ops = {
 	.type = KBUILD_MODNAME,
-	.newlink = new_link,
+	.newlink = ibgw_hca_newlink,
 };
 
+/**
+ * ibgw_hca_module_init() - make `rdma link add` know the type ibgw
+ *
+ * Return: 0 or a negative errno.
+ */
 int ibgw_hca_module_init(void)
 {
-	int err = -ENOMEM;
+	int err;
 
-	ibgw_query_init();
+	ibgw_hca_counters_init();
 	reaper = alloc_workqueue("ibgw_reap", WQ_UNBOUND, 0);
 	if (!reaper)
-		return err;
-	ibgw_fault_queue = alloc_workqueue("ibgw_fault", WQ_UNBOUND, WQ_MAX_ACTIVE);
-	if (!ibgw_fault_queue)
+		return -ENOMEM;
+	err = ibgw_odp_module_init();
+	if (err)
 		goto destroy_reaper;
 	parent = root_device_register(KBUILD_MODNAME);
 	err = PTR_ERR_OR_ZERO(parent);
 	if (err)
-		goto destroy_fault_queue;
+		goto exit_odp;
 	rdma_link_register(&link_ops);
 	return 0;
 
-destroy_fault_queue:
-	destroy_workqueue(ibgw_fault_queue);
+exit_odp:
+	ibgw_odp_module_exit();
 destroy_reaper:
 	destroy_workqueue(reaper);
 	return err;
 }
 
-/* ib_unregister_driver() would take rxe's own devices too. */
+/**
+ * ibgw_hca_module_exit() - remove the remaining HCAs, and wait until they are gone
+ *
+ * ib_unregister_driver() would take rxe's own devices too.
+ */
 void ibgw_hca_module_exit(void)
 {
 	struct ibgw_hca *hca;
@@ -311,7 +359,7 @@ void ibgw_hca_module_exit(void)
 		flush_workqueue(reaper);
 		cond_resched();
 	}
-	destroy_workqueue(ibgw_fault_queue);
+	ibgw_odp_module_exit();
 	destroy_workqueue(reaper);
 	root_device_unregister(parent);
 }

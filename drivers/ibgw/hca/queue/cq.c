@@ -2,10 +2,14 @@
 /* Completion queues. */
 #include <rdma/uverbs_ioctl.h>
 
-#include "objects.h"
+#include "cq.h"
+#include "hca/core/quota.h"
+#include "hca/core/ring.h"
+#include "hca/core/sched.h"
+#include "transport/transport.h"
 
-static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
-		     struct ibgw_cq_request *request)
+static int ibgw_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+			  struct ibgw_cq_request *request)
 {
 	struct ib_udata *udata = ibgw_cq_request_udata(request);
 	size_t slot_size = udata ? sizeof(struct ib_uverbs_wc) : sizeof(struct ib_wc);
@@ -17,13 +21,13 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		return -EOPNOTSUPP;
 	if (!attr->cqe || attr->cqe > IBGW_MAX_CQE)
 		return -EINVAL;
-	err = ibgw_object_take(ibcq->device, IBGW_OBJECT_CQ);
+	err = ibgw_quota_charge(ibcq->device, IBGW_OBJECT_CQ);
 	if (err)
 		return err;
 	err = ibgw_ring_create(&cq->ring, attr->cqe, slot_size, udata, &response.mi);
 	if (err)
-		goto give;
-	err = ibgw_respond(udata, &response, sizeof(response));
+		goto uncharge;
+	err = ibgw_udata_respond(udata, &response, sizeof(response));
 	if (err)
 		goto destroy_ring;
 
@@ -34,12 +38,12 @@ static int create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 
 destroy_ring:
 	ibgw_ring_destroy(&cq->ring);
-give:
-	ibgw_object_give(ibcq->device, IBGW_OBJECT_CQ);
+uncharge:
+	ibgw_quota_uncharge(ibcq->device, IBGW_OBJECT_CQ);
 	return err;
 }
 
-static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+static int ibgw_cq_destroy(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct ibgw_hca *hca = to_hca(ibcq->device);
 	struct ibgw_cq *cq = to_cq(ibcq);
@@ -48,12 +52,12 @@ static int destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	list_del(&cq->to_notify);
 	spin_unlock_bh(&hca->lock);
 	ibgw_ring_destroy(&cq->ring);
-	ibgw_object_give(ibcq->device, IBGW_OBJECT_CQ);
+	ibgw_quota_uncharge(ibcq->device, IBGW_OBJECT_CQ);
 	return 0;
 }
 
 /* Moves the completions to @ring, which becomes the old one. */
-static int move_to(struct ibgw_cq *cq, struct ibgw_ring *ring, u32 room)
+static int ibgw_cq_swap_ring(struct ibgw_cq *cq, struct ibgw_ring *ring, u32 room)
 {
 	int count = ibgw_ring_fill(ring, room, &cq->ring, ibgw_ring_consumer(&cq->ring),
 				   cq->ring.index);
@@ -69,7 +73,7 @@ static int move_to(struct ibgw_cq *cq, struct ibgw_ring *ring, u32 room)
 }
 
 /* Only for a process: nothing in the kernel asks for it. */
-static int resize_cq(struct ib_cq *ibcq, ibgw_cq_size cqe, struct ib_udata *udata)
+static int ibgw_cq_resize(struct ib_cq *ibcq, ibgw_cq_size cqe, struct ib_udata *udata)
 {
 	struct ibgw_hca *hca = to_hca(ibcq->device);
 	struct rxe_resize_cq_resp response = {};
@@ -83,10 +87,10 @@ static int resize_cq(struct ib_cq *ibcq, ibgw_cq_size cqe, struct ib_udata *udat
 	err = ibgw_ring_create(&ring, cqe, sizeof(struct ib_uverbs_wc), udata, &response.mi);
 	if (err)
 		return err;
-	err = ibgw_respond(udata, &response, sizeof(response));
+	err = ibgw_udata_respond(udata, &response, sizeof(response));
 	if (!err) {
 		spin_lock_bh(&hca->lock);
-		err = move_to(to_cq(ibcq), &ring, cqe);
+		err = ibgw_cq_swap_ring(to_cq(ibcq), &ring, cqe);
 		spin_unlock_bh(&hca->lock);
 	}
 	ibgw_ring_destroy(&ring);
@@ -94,12 +98,12 @@ static int resize_cq(struct ib_cq *ibcq, ibgw_cq_size cqe, struct ib_udata *udat
 }
 
 /* libibverbs has this one flag at another bit than the kernel. */
-static u32 user_flags(u32 flags)
+static u32 ibgw_cq_user_flags(u32 flags)
 {
 	return flags & IB_WC_WITH_INVALIDATE ? (flags & ~IB_WC_WITH_INVALIDATE) | BIT(3) : flags;
 }
 
-static void put_user_completion(struct ib_uverbs_wc *slot, const struct ib_wc *wc)
+static void ibgw_cq_put_user_wc(struct ib_uverbs_wc *slot, const struct ib_wc *wc)
 {
 	*slot = (struct ib_uverbs_wc) {
 		.wr_id = wc->wr_id,
@@ -109,7 +113,7 @@ static void put_user_completion(struct ib_uverbs_wc *slot, const struct ib_wc *w
 		.ex.imm_data = wc->ex.imm_data,
 		.qp_num = wc->qp->qp_num,
 		.src_qp = wc->src_qp,
-		.wc_flags = user_flags(wc->wc_flags),
+		.wc_flags = ibgw_cq_user_flags(wc->wc_flags),
 		.pkey_index = wc->pkey_index,
 		.slid = wc->slid,
 		.sl = wc->sl,
@@ -118,7 +122,7 @@ static void put_user_completion(struct ib_uverbs_wc *slot, const struct ib_wc *w
 	};
 }
 
-static void report_overrun(struct ibgw_cq *cq)
+static void ibgw_cq_report_overrun(struct ibgw_cq *cq)
 {
 	struct ib_event event = {
 		.device = cq->ib.device,
@@ -132,7 +136,7 @@ static void report_overrun(struct ibgw_cq *cq)
 }
 
 /* The QP may not go on as if its user had been told. Others that share the CQ have lost nothing. */
-static void fail_qp(struct ibgw_qp *qp)
+static void ibgw_cq_fail_qp(struct ibgw_qp *qp)
 {
 	if (qp->xp.state == IB_QPS_ERR)
 		return;
@@ -149,13 +153,13 @@ void ibgw_cq_push(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited)
 
 	lockdep_assert_held(&to_hca(ibcq->device)->lock);
 	if (ibgw_ring_span(ring, ibgw_ring_consumer(ring), ring->index) == ring->mask) {
-		report_overrun(cq);
-		fail_qp(to_qp(wc->qp));
+		ibgw_cq_report_overrun(cq);
+		ibgw_cq_fail_qp(to_qp(wc->qp));
 		return;
 	}
 	cq->overrun = false;
 	if (ring->mapping)
-		put_user_completion(ibgw_ring_slot(ring, ring->index), wc);
+		ibgw_cq_put_user_wc(ibgw_ring_slot(ring, ring->index), wc);
 	else
 		*(struct ib_wc *)ibgw_ring_slot(ring, ring->index) = *wc;
 
@@ -173,6 +177,7 @@ void ibgw_cq_notify_all(struct ibgw_hca *hca)
 {
 	struct ibgw_cq *cq, *next;
 
+	lockdep_assert_held(&hca->lock);
 	list_for_each_entry_safe(cq, next, &hca->cqs_to_notify, to_notify) {
 		list_del_init(&cq->to_notify);
 		if (cq->ib.comp_handler)
@@ -180,7 +185,7 @@ void ibgw_cq_notify_all(struct ibgw_hca *hca)
 	}
 }
 
-static void remove_completions(struct ibgw_cq *cq, const struct ib_qp *ibqp)
+static void ibgw_cq_remove_completions(struct ibgw_cq *cq, const struct ib_qp *ibqp)
 {
 	struct ibgw_ring *ring = &cq->ring;
 	unsigned long flags;
@@ -203,15 +208,15 @@ static void remove_completions(struct ibgw_cq *cq, const struct ib_qp *ibqp)
 }
 
 /* For a QP that is reset or destroyed: the kernel's completions point to it. */
-void ibgw_cq_forget(struct ibgw_qp *qp)
+void ibgw_cq_purge_qp(struct ibgw_qp *qp)
 {
 	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
-	remove_completions(to_cq(qp->ib.send_cq), &qp->ib);
+	ibgw_cq_remove_completions(to_cq(qp->ib.send_cq), &qp->ib);
 	if (qp->ib.recv_cq != qp->ib.send_cq)
-		remove_completions(to_cq(qp->ib.recv_cq), &qp->ib);
+		ibgw_cq_remove_completions(to_cq(qp->ib.recv_cq), &qp->ib);
 }
 
-static int poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
+static int ibgw_cq_poll(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 {
 	struct ibgw_cq *cq = to_cq(ibcq);
 	struct ibgw_ring *ring = &cq->ring;
@@ -231,7 +236,7 @@ static int poll_cq(struct ib_cq *ibcq, int wanted, struct ib_wc *wc)
 	return i;
 }
 
-static int req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags request)
+static int ibgw_cq_req_notify(struct ib_cq *ibcq, enum ib_cq_notify_flags request)
 {
 	struct ibgw_cq *cq = to_cq(ibcq);
 	unsigned long flags;
@@ -245,10 +250,10 @@ static int req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags request)
 }
 
 const struct ib_device_ops ibgw_cq_ops = {
-	.create_cq = create_cq,
-	.destroy_cq = destroy_cq,
-	.poll_cq = poll_cq,
-	.req_notify_cq = req_notify_cq,
-	.resize_user_cq = resize_cq,
+	.create_cq = ibgw_cq_create,
+	.destroy_cq = ibgw_cq_destroy,
+	.poll_cq = ibgw_cq_poll,
+	.req_notify_cq = ibgw_cq_req_notify,
+	.resize_user_cq = ibgw_cq_resize,
 	INIT_RDMA_OBJ_SIZE(ib_cq, ibgw_cq, ib),
 };

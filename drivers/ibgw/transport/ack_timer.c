@@ -6,7 +6,8 @@
  */
 #include <linux/hash.h>
 
-#include "internal.h"
+#include "ack_timer.h"
+#include "wire/headers.h"
 
 #define MIN_TIMEOUT		2UL	/* jiffies: one may be nearly over */
 /* About the least timeout that ConnectX keeps to, whatever it is asked for. */
@@ -15,7 +16,7 @@
 #define PATH_MEMORY		(2UL * HZ)
 #define LONGEST_CONGESTION	(60UL * HZ)
 
-static unsigned long period(const struct ibgw_transport *xp)
+static unsigned long ibgw_ack_timer_period(const struct ibgw_transport *xp)
 {
 	unsigned long length = nsecs_to_jiffies(ibgw_timeout_ns(xp->timeout)) + MIN_TIMEOUT;
 
@@ -23,15 +24,16 @@ static unsigned long period(const struct ibgw_transport *xp)
 }
 
 /* With some jitter, or QPs that lost packets in one burst would repeat that burst. */
-static void set_deadline(struct ibgw_transport *xp, unsigned long from, unsigned long length)
+static void ibgw_ack_timer_set_deadline(struct ibgw_transport *xp, unsigned long from,
+					unsigned long length)
 {
 	xp->requester.timer.deadline = from + length +
 		reciprocal_scale(hash_32(xp->qpn ^ from << 8, 32), min(length, PATH_MEMORY) / 2);
 }
 
-static void restart(struct ibgw_transport *xp)
+static void ibgw_ack_timer_restart(struct ibgw_transport *xp)
 {
-	set_deadline(xp, ibgw_transport_now(xp), period(xp));
+	ibgw_ack_timer_set_deadline(xp, ibgw_transport_now(xp), ibgw_ack_timer_period(xp));
 }
 
 /* A packet has asked for an answer, and no earlier one waits for its own. */
@@ -42,14 +44,14 @@ void ibgw_ack_timer_start(struct ibgw_transport *xp)
 
 	timer->asked_at = ibgw_transport_now(xp);
 	timer->timed_at = timer->asked_at;
-	timer->timed_psn = req->asked_psn;
+	timer->timed_psn = req->ack_req_psn;
 	if (!req->retries_used)
 		timer->silent_since = timer->asked_at;
-	restart(xp);
+	ibgw_ack_timer_restart(xp);
 }
 
 /* Any answer, even a useless one, shows that the path still works through what we sent. */
-void ibgw_ack_timer_heard(struct ibgw_transport *xp)
+void ibgw_ack_timer_note_response(struct ibgw_transport *xp)
 {
 	xp->path->asked_at = xp->requester.timer.asked_at;
 	xp->path->answered_at = ibgw_transport_now(xp);
@@ -62,7 +64,7 @@ void ibgw_ack_timer_progress(struct ibgw_transport *xp)
 	struct ibgw_ack_timer *timer = &req->timer;
 	unsigned long now = ibgw_transport_now(xp);
 
-	ibgw_ack_timer_heard(xp);
+	ibgw_ack_timer_note_response(xp);
 	/* As in Karn's algorithm, the backoff lasts until an answer has come without a retry. */
 	if (unlikely(req->retries_used))
 		xp->path->recovered_at = now;
@@ -71,15 +73,15 @@ void ibgw_ack_timer_progress(struct ibgw_transport *xp)
 	if (ibgw_psn_diff(req->unacked_psn, timer->timed_psn) >= 0) {
 		timer->asked_at = timer->timed_at;
 		timer->timed_at = now;
-		timer->timed_psn = req->asked_psn;
+		timer->timed_psn = req->ack_req_psn;
 	}
 	timer->silent_since = now;
 	timer->was_queued = false;
-	restart(xp);
+	ibgw_ack_timer_restart(xp);
 }
 
 /* The timer starts over once the request has left this machine's own queue. */
-static bool waits_at_home(struct ibgw_transport *xp)
+static bool ibgw_ack_timer_queued_locally(struct ibgw_transport *xp)
 {
 	struct ibgw_ack_timer *timer = &xp->requester.timer;
 	bool was_queued = timer->was_queued;
@@ -87,7 +89,7 @@ static bool waits_at_home(struct ibgw_transport *xp)
 	timer->was_queued = xp->ops->request_queued && xp->ops->request_queued(xp);
 	if (!was_queued && !timer->was_queued)
 		return false;
-	restart(xp);
+	ibgw_ack_timer_restart(xp);
 	return true;
 }
 
@@ -95,35 +97,36 @@ static bool waits_at_home(struct ibgw_transport *xp)
  * While the path answers requests from before our last progress or retry, our turn has not come.
  * There are only so many of those, so this cannot hide a dead peer for good.
  */
-static bool waits_on_path(struct ibgw_transport *xp, unsigned long now)
+static bool ibgw_ack_timer_queued_on_path(struct ibgw_transport *xp, unsigned long now)
 {
 	struct ibgw_ack_timer *timer = &xp->requester.timer;
 	const struct ibgw_path_history *path = xp->path;
 	unsigned long delay = path->answered_at - path->asked_at;
-	unsigned long patience = max(period(xp), min(2 * delay, PATH_MEMORY));
+	unsigned long allowance = max(ibgw_ack_timer_period(xp), min(2 * delay, PATH_MEMORY));
 
-	if (now - path->answered_at >= patience ||
+	if (now - path->answered_at >= allowance ||
 	    (time_after(path->asked_at, timer->silent_since) &&
 	     time_after(path->asked_at, timer->asked_at)))
 		return false;
-	set_deadline(xp, path->answered_at, patience);
+	ibgw_ack_timer_set_deadline(xp, path->answered_at, allowance);
 	return true;
 }
 
-/* For a timer that runs. */
+/* Only while the timer runs. */
 bool ibgw_ack_timer_expired(struct ibgw_transport *xp)
 {
 	struct ibgw_ack_timer *timer = &xp->requester.timer;
 	unsigned long now = ibgw_transport_now(xp);
 
-	if (time_before(now, timer->deadline) || waits_at_home(xp) || waits_on_path(xp, now))
+	if (time_before(now, timer->deadline) || ibgw_ack_timer_queued_locally(xp) ||
+	    ibgw_ack_timer_queued_on_path(xp, now))
 		return false;
 	timer->backoff += timer->backoff < ilog2(LONGEST_BACKOFF);
 	return true;
 }
 
 /* Other QPs lose packets on the path and recover, so our losses do not show a dead peer. */
-bool ibgw_path_congested(const struct ibgw_transport *xp)
+bool ibgw_ack_timer_path_congested(const struct ibgw_transport *xp)
 {
 	unsigned long now = ibgw_transport_now(xp);
 	unsigned long silence = now - xp->requester.timer.silent_since;
