@@ -3,12 +3,15 @@
 #include <net/pkt_sched.h>
 #include <rdma/rdma_netlink.h>
 
+#include "gateway/gateway.h"
 #include "hca/hca.h"
 #include "link/crc32.h"
+#include "link/link.h"
 #include "netlink/family.h"
+#include "qos/qos.h"
 #include "relay/relay.h"
 
-static int __init ibgw_init(void)
+static int __init ibgw_module_init(void)
 {
 	int err;
 
@@ -48,7 +51,7 @@ exit_crc:
 	return err;
 }
 
-static void __exit ibgw_exit(void)
+static void __exit ibgw_module_exit(void)
 {
 	ibgw_netlink_exit();
 	ibgw_gateway_module_exit();
@@ -59,8 +62,8 @@ static void __exit ibgw_exit(void)
 	ibgw_crc32_exit();
 }
 
-module_init(ibgw_init);
-module_exit(ibgw_exit);
+module_init(ibgw_module_init);
+module_exit(ibgw_module_exit);
 
 MODULE_DESCRIPTION("Software InfiniBand, and a gateway between it and RoCEv2");
 MODULE_LICENSE("GPL");

@@ -127,9 +127,8 @@ static void ibgw_engine_finish_input(struct ibgw_hca *hca, struct sk_buff *skb, 
 		consume_skb(skb);
 		return;
 	}
-	ibgw_count_drop(hca->stats, drop);
 	ibgw_port_count_drop(&hca->port, drop);
-	kfree_skb(skb);
+	ibgw_skb_drop(hca->stats, skb, drop);
 }
 
 static bool ibgw_engine_receive(struct ibgw_link *link, struct sk_buff *skb)

@@ -54,8 +54,7 @@ void ibgw_hca_send(struct ibgw_hca *hca, struct sk_buff *skb)
 		ibgw_port_count_xmit(&hca->port, skb);
 		ibgw_link_send(&hca->link, skb, IBGW_LANE_LIMIT);
 	} else {
-		ibgw_count_drop(hca->stats, drop);
-		kfree_skb(skb);
+		ibgw_skb_drop(hca->stats, skb, drop);
 	}
 }
 

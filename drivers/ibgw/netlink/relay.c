@@ -130,7 +130,7 @@ static int fill_relay(struct sk_buff *message, struct ibgw_gateway *gw, const vo
 	       nla_put_u8(message, IBGW_A_RELAY_STATE, status.state) ||
 	       (*status.ipoib && nla_put_string(message, IBGW_A_IPOIB, status.ipoib)) ||
 	       nla_put_u32(message, IBGW_A_CONNECTIONS, status.connections) ||
-	       nla_put_u32(message, IBGW_A_STAND_INS, status.stand_ins) ||
+	       nla_put_u32(message, IBGW_A_STAND_INS, status.proxy_qps) ||
 	       nla_put_u32(message, IBGW_A_GROUPS, status.groups) ||
 	       nla_put_u32(message, IBGW_A_USED, status.buffers_used);
 }

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A QP and its CQ. Every request is signalled, and each queue completes in order. */
+#include "buffer.h"
+#include "channel.h"
+
+static void ibgw_channel_comp_handler(struct ib_cq *cq, void *context)
+{
+	struct ibgw_channel *channel = context;
+
+	channel->wake(channel);
+}
+
+static void ibgw_channel_event_handler(struct ib_event *event, void *context)
+{
+	struct ibgw_channel *channel = context;
+
+	if (channel->event)
+		channel->event(channel, event->event);
+}
+
+/* The caller has set the callbacks. The QP is left in RESET. */
+int ibgw_channel_open(struct ib_pd *pd, u32 port_num, struct ibgw_channel *channel,
+		      enum ib_qp_type type, u32 sends, u32 receives)
+{
+	static atomic_t turn;
+	const struct ib_cq_init_attr cq_attr = {
+		.cqe = sends + receives,
+		.comp_vector = (u32)atomic_inc_return(&turn) % pd->device->num_comp_vectors,
+	};
+	struct ib_qp_init_attr attr = {
+		.event_handler = ibgw_channel_event_handler,
+		.qp_context = channel,
+		.cap = { .max_send_wr = sends, .max_recv_wr = receives, .max_send_sge = 1,
+			 .max_recv_sge = 1 },
+		.sq_sig_type = IB_SIGNAL_ALL_WR,
+		.qp_type = type,
+		.port_num = port_num,
+	};
+	struct ib_cq *cq = ib_create_cq(pd->device, ibgw_channel_comp_handler,
+					ibgw_channel_event_handler, channel, &cq_attr);
+	struct ib_qp *qp;
+
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	attr.send_cq = cq;
+	attr.recv_cq = cq;
+	qp = ib_create_qp(pd, &attr);
+	if (IS_ERR(qp)) {
+		ib_destroy_cq(cq);
+		return PTR_ERR(qp);
+	}
+	channel->cq = cq;
+	channel->qp = qp;
+	ib_req_notify_cq(cq, IB_CQ_NEXT_COMP);
+	return 0;
+}
+
+/* Takes a UD QP from RESET to RTS. */
+int ibgw_channel_start_ud(struct ibgw_channel *channel, u32 port_num, u32 qkey)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_INIT, .port_num = port_num, .qkey = qkey };
+	int err = ib_modify_qp(channel->qp, &attr,
+			       IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY);
+
+	attr.qp_state = IB_QPS_RTR;
+	err = err ?: ib_modify_qp(channel->qp, &attr, IB_QP_STATE);
+	attr.qp_state = IB_QPS_RTS;
+	return err ?: ib_modify_qp(channel->qp, &attr, IB_QP_STATE | IB_QP_SQ_PSN);
+}
+
+/* Also if it was never opened. Afterwards the device touches no buffer, and calls nothing. */
+void ibgw_channel_close(struct ibgw_channel *channel)
+{
+	if (!channel->qp)
+		return;
+	ib_destroy_qp(channel->qp);
+	ib_destroy_cq(channel->cq);
+	channel->qp = NULL;
+}
+
+int ibgw_channel_post_recv(struct ibgw_relay_port *port, struct ibgw_channel *channel,
+			   struct ibgw_relay_buffer *buffer)
+{
+	struct ib_sge sge = ibgw_relay_buffer_to_device(port, buffer, buffer->size);
+	const struct ib_recv_wr wr = { .wr_id = IBGW_WR_RECEIVE, .sg_list = &sge, .num_sge = 1 };
+
+	return ib_post_recv(channel->qp, &wr, NULL);
+}
+
+/* After a false answer, the next completion wakes the channel. */
+bool ibgw_channel_poll(struct ibgw_channel *channel, struct ib_wc *wc)
+{
+	if (ib_poll_cq(channel->cq, 1, wc) > 0)
+		return true;
+	ib_req_notify_cq(channel->cq, IB_CQ_NEXT_COMP);
+	return ib_poll_cq(channel->cq, 1, wc) > 0;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef IBGW_RELAY_INPUT_H
+#define IBGW_RELAY_INPUT_H
+
+#include <linux/skbuff.h>
+
+#include "wire/drop.h"
+
+struct ibgw_bypass;
+
+enum ibgw_drop ibgw_relay_transmit(struct ibgw_bypass *bypass, struct sk_buff *skb);
+
+#endif /* IBGW_RELAY_INPUT_H */

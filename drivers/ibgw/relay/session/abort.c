@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Putting a host's QP in the error state, by a WRITE that it has to refuse.
+ *
+ * That WRITE may wait behind a SEND for which the host has no receive, or the relay's QP may be in
+ * the error state before the need is known. The QP is then reset and connected again. Completions
+ * give only a range for the PSN that the host expects, since it may have accepted packets whose
+ * acknowledgment never came. So a WRITE of one packet goes to each PSN of the range: the host
+ * skips the duplicates, and refuses the first that is none.
+ */
+#include <linux/delay.h>
+
+#include "abort.h"
+#include "relay/core/buffer.h"
+#include "relay/core/channel.h"
+#include "relay/core/objects.h"
+
+/* For the PSNs beyond the first queueful, which are hardly ever the right ones. */
+#define LATER_TIME	(HZ / 20)
+
+int ibgw_abort_post(struct ibgw_stream *stream)
+{
+	struct ib_sge sge = ibgw_relay_buffer_to_device(stream->port, stream->port->pool.zeros,
+							IBGW_ZEROS_LEN);
+	const struct ib_rdma_wr wr = {
+		.wr = { .wr_id = IBGW_WR_ABORT, .sg_list = &sge, .num_sge = 1,
+			.opcode = IB_WR_RDMA_WRITE },
+		.remote_addr = IBGW_BAD_ADDRESS,
+		.rkey = IBGW_BAD_KEY,
+	};
+
+	return ib_post_send(stream->channel.qp, &wr.wr, NULL);
+}
+
+/* It gets no receives, so it acknowledges no further message. */
+static int ibgw_abort_reconnect(struct ibgw_stream *stream)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_RESET };
+	int err = ib_modify_qp(stream->channel.qp, &attr, IB_QP_STATE);
+	struct ib_wc wc;
+
+	while (!err && ib_poll_cq(stream->channel.cq, 1, &wc) > 0)
+		;
+	return err ?: ibgw_stream_modify_qp(stream, IB_QPS_INIT) ?:
+	       ibgw_stream_modify_qp(stream, IB_QPS_RTR) ?:
+	       ibgw_stream_modify_qp(stream, IB_QPS_RTS);
+}
+
+static void ibgw_abort_wait_for_nak(struct ibgw_stream *stream, unsigned long deadline)
+{
+	int left = IBGW_STREAM_SENDS;
+	struct ib_wc wc;
+
+	while (left && !stream->host_failed) {
+		if (ib_poll_cq(stream->channel.cq, 1, &wc) > 0) {
+			stream->host_failed = ibgw_wc_is_refusal(&wc);
+			left--;
+			continue;
+		}
+		if (time_after(jiffies, deadline) || ibgw_stream_host_disconnected(stream))
+			return;
+		msleep(20);
+	}
+}
+
+/*
+ * Sleeps, and is for when the poll has stopped. A host may answer a duplicate with its latest PSN,
+ * which the device ignores if it has not sent that yet. So silence does not end the search either.
+ */
+void ibgw_abort_after_reset(struct ibgw_stream *stream)
+{
+	/* A relay port is stopped under RTNL, which must not be held for long. */
+	unsigned long timeout = IBGW_RESPONSE_TIME /
+				(ibgw_relay_port_stopping(stream->port) ? 4 : 1);
+	unsigned long deadline = jiffies + 2 * timeout;
+	int i;
+
+	while (!stream->host_failed && !ibgw_stream_host_disconnected(stream) &&
+	       (s32)(stream->ib_sent - stream->ib_acked) >= 0 && time_before(jiffies, deadline)) {
+		if (ibgw_abort_reconnect(stream))
+			return;
+		for (i = 0; i < IBGW_STREAM_SENDS; i++)
+			if (ibgw_abort_post(stream))
+				return;
+		ibgw_abort_wait_for_nak(stream, jiffies + timeout);
+		stream->ib_acked += IBGW_STREAM_SENDS;
+		timeout = LATER_TIME;
+	}
+}

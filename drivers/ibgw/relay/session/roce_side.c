@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A session's RoCE side, where the relay sends CM messages in the InfiniBand host's name. */
+#include "gateway/rdma.h"
+#include "link/stats.h"
+#include "relay/core/ethernet.h"
+#include "roce_side.h"
+#include "switch/fabric.h"
+#include "wire/cm.h"
+#include "wire/headers.h"
+
+static __be32 ibgw_roce_side_comm_id(const struct ibgw_session *session)
+{
+	return cpu_to_be32(session->qpn ^ session->port->id_mask);
+}
+
+static void ibgw_roce_side_transmit(struct ibgw_relay_port *port,
+				    const struct ibgw_relay_addrs *addrs,
+				    const union ibgw_cm_message *message)
+{
+	struct ibgw_packet pkt;
+	struct sk_buff *skb = ibgw_cm_wrap(&message->mad, &pkt);
+
+	if (skb)
+		ibgw_relay_send_roce(port, addrs, skb, &pkt);
+	else
+		ibgw_count_drop(port->gw->stats, IBGW_DROP_NO_MEMORY);
+}
+
+void ibgw_roce_side_resend(struct ibgw_session *session)
+{
+	ibgw_packets_begin();
+	spin_lock(&session->lock);
+	if (session->last.header.attr_id)
+		ibgw_roce_side_transmit(session->port, &session->addrs, &session->last);
+	spin_unlock(&session->lock);
+	ibgw_packets_end();
+}
+
+/* A response has the transaction ID of its request. */
+static __be64 ibgw_roce_side_tid(const struct ibgw_session *session, enum ibgw_cm_type type)
+{
+	const struct ibgw_session_side *side = &session->roce;
+
+	if (type == IBGW_MSG_DREP)
+		return side->messages[IBGW_MSG_DREQ].header.tid;
+	if (type != IBGW_MSG_DREQ && session->client == side)
+		return side->messages[IBGW_MSG_REQ].header.tid;
+	return cpu_to_be64((u64)(type == IBGW_MSG_DREQ) << 32 |
+			   be32_to_cpu(ibgw_roce_side_comm_id(session)));
+}
+
+static void ibgw_roce_side_fill_ids(struct ibgw_session *session, enum ibgw_cm_type type,
+				    union ibgw_cm_message *message)
+{
+	const struct ibgw_session_side *side = &session->roce;
+	u64 guid = be64_to_cpu(session->port->device->node_guid);
+	bool serving = session->client == side;
+	const union ibgw_cm_message *first = &side->messages[serving ? IBGW_MSG_REQ :
+								       IBGW_MSG_REP];
+	bool known = serving || ibgw_side_received(side, IBGW_MSG_REP);
+
+	message->mad.ids.sender = ibgw_roce_side_comm_id(session);
+	message->mad.ids.receiver = known ? first->mad.ids.sender : 0;
+	if (type == IBGW_MSG_REQ)
+		IBA_SET(CM_REQ_LOCAL_CA_GUID, &message->req, guid);
+	else if (type == IBGW_MSG_REP)
+		IBA_SET(CM_REP_LOCAL_CA_GUID, &message->rep, guid);
+	else if (type == IBGW_MSG_DREQ)
+		IBA_SET(CM_DREQ_REMOTE_QPN_EECN, &message->dreq, ibgw_cm_sender_qpn(&first->mad));
+	else if (type == IBGW_MSG_REJ)
+		IBA_SET(CM_REJ_MESSAGE_REJECTED, &message->rej,
+			ibgw_side_is_established(side) ? IBGW_REJECTS_OTHER :
+			!serving && known ? IBGW_REJECTS_REPLY :
+			serving && !side->sent ? 0 : IBGW_REJECTS_OTHER);
+}
+
+int ibgw_roce_side_send(struct ibgw_session *session, enum ibgw_cm_type type,
+			union ibgw_cm_message *message)
+{
+	const union ibgw_cm_message *request = &session->client->messages[IBGW_MSG_REQ];
+	const struct ibgw_relay_addrs *addrs = &session->addrs;
+	struct ibgw_roce_path path;
+
+	message->header = ibgw_relay_cm_header(ibgw_relay_cm_attribute(type, session->datagram),
+					       ibgw_roce_side_tid(session, type));
+	if (!session->datagram) {
+		ibgw_roce_side_fill_ids(session, type, message);
+	} else if (type == IBGW_MSG_REQ) {
+		message->mad.ids.sender = ibgw_roce_side_comm_id(session);
+	} else {
+		message->mad.ids.sender = request->mad.ids.sender;
+		IBA_SET(CM_SIDR_REP_SERVICEID, &message->sidr_rep,
+			IBA_GET(CM_SIDR_REQ_SERVICEID, &request->sidr_req));
+	}
+
+	ibgw_packets_begin();
+	ibgw_path_to_roce(session->port->gw, &path, &addrs->host, &addrs->peer, addrs->priority,
+			  IBGW_QPN_GSI);
+	ibgw_cm_to_roce(&message->mad, &path, addrs->priority);
+	spin_lock(&session->lock);
+	session->last = *message;
+	spin_unlock(&session->lock);
+	ibgw_packets_end();
+	ibgw_roce_side_resend(session);
+	return 0;
+}
+
+static struct ibgw_session *ibgw_roce_side_find_by_comm_id(struct ibgw_relay_port *port,
+							   const struct ibgw_relay_addrs *addrs,
+							   __be32 id)
+{
+	struct ibgw_session *session = xa_load(&port->sessions, be32_to_cpu(id) ^ port->id_mask);
+
+	return session && ibgw_session_is_between(session, addrs) ? session : NULL;
+}
+
+static bool ibgw_roce_side_is_service(struct ibgw_relay_port *port, const struct ibgw_cm_mad *mad)
+{
+	const struct ibgw_relay_settings *settings = &port->relay->settings;
+	bool datagram = ibgw_cm_attribute(mad) == IBGW_CM_SIDR_REQ;
+	unsigned int i;
+
+	for (i = 0; i < settings->service_count; i++)
+		if (ibgw_relay_service_id(settings->services[i], datagram) ==
+		    (datagram ? mad->sidr_req.service_id : mad->req.service_id))
+			return true;
+	return false;
+}
+
+static void ibgw_roce_side_reject(struct ibgw_relay_port *port,
+				  const struct ibgw_relay_addrs *addrs,
+				  union ibgw_cm_message *message, u16 reason)
+{
+	__be32 id = message->mad.ids.sender;
+
+	if (message->header.attr_id == CM_REQ_ATTR_ID) {
+		ibgw_cm_reject(&message->mad, reason, 0);
+	} else {
+		memset(message->mad.data, 0, sizeof(message->mad.data));
+		message->header.attr_id = CM_SIDR_REP_ATTR_ID;
+		message->mad.ids.sender = id;
+		IBA_SET(CM_SIDR_REP_STATUS, &message->sidr_rep,
+			reason == IB_CM_REJ_NO_RESOURCES ? IB_SIDR_NO_QP : IB_SIDR_UNSUPPORTED);
+	}
+	ibgw_roce_side_transmit(port, addrs, message);
+}
+
+static enum ibgw_drop ibgw_roce_side_handle_req(struct ibgw_relay_port *port,
+						const struct ibgw_relay_addrs *addrs,
+						union ibgw_cm_message *message)
+{
+	struct in6_addr source, destination;
+	struct ibgw_session *session;
+
+	session = ibgw_session_by_requester(port, addrs, message->mad.ids.sender);
+	if (session) {
+		ibgw_roce_side_resend(session);
+	} else if (!ibgw_roce_side_is_service(port, &message->mad)) {
+		ibgw_roce_side_reject(port, addrs, message, IB_CM_REJ_INVALID_SERVICE_ID);
+		return IBGW_DROP_NO_SERVICE;
+	} else if (!ibgw_cm_addresses(&message->mad, &source, &destination) ||
+		   !ipv6_addr_equal(&source, &addrs->peer) ||
+		   !ipv6_addr_equal(&destination, &addrs->host)) {
+		ibgw_roce_side_reject(port, addrs, message, IB_CM_REJ_UNSUPPORTED);
+		return IBGW_DROP_CM_ADDRESS;
+	} else if (!ibgw_session_create(port, addrs, message, NULL, NULL)) {
+		ibgw_roce_side_reject(port, addrs, message, IB_CM_REJ_NO_RESOURCES);
+	}
+	return IBGW_PASS;
+}
+
+/* The DREQ's session has gone, and the first DREP was lost. */
+static void ibgw_roce_side_answer_stale_dreq(struct ibgw_relay_port *port,
+					     const struct ibgw_relay_addrs *addrs,
+					     union ibgw_cm_message *message)
+{
+	const struct ibgw_cm_ids ids = { message->mad.ids.receiver, message->mad.ids.sender };
+
+	memset(message->mad.data, 0, sizeof(message->mad.data));
+	message->header.attr_id = CM_DREP_ATTR_ID;
+	message->mad.ids = ids;
+	ibgw_roce_side_transmit(port, addrs, message);
+}
+
+static struct ibgw_session *ibgw_roce_side_find_session(struct ibgw_relay_port *port,
+							const struct ibgw_relay_addrs *addrs,
+							const struct ibgw_cm_mad *mad)
+{
+	u16 attribute = ibgw_cm_attribute(mad);
+	bool datagram = attribute == IBGW_CM_SIDR_REP;
+	__be32 id = datagram ? mad->ids.sender : mad->ids.receiver;
+	struct ibgw_session *session = ibgw_roce_side_find_by_comm_id(port, addrs, id);
+
+	/* A requester that gives up may not know our ID yet. */
+	if (!session && attribute == IBGW_CM_REJ)
+		session = ibgw_session_by_requester(port, addrs, mad->ids.sender);
+	return session && session->datagram == datagram ? session : NULL;
+}
+
+enum ibgw_drop ibgw_roce_side_input(struct ibgw_relay_port *port,
+				    const struct ibgw_relay_addrs *addrs,
+				    const struct ibgw_packet *pkt)
+{
+	enum ibgw_cm_type type = IBGW_MSG_REP;
+	union ibgw_cm_message message;
+	struct ibgw_session *session;
+	u16 attribute;
+
+	lockdep_assert(rcu_read_lock_any_held());
+	memcpy(&message, ibgw_packet_payload(pkt), sizeof(message));
+	attribute = ibgw_cm_attribute(&message.mad);
+	if (ibgw_address_is_multicast(&addrs->host))
+		return IBGW_DROP_FORBIDDEN;
+	if (attribute == IBGW_CM_REQ || attribute == IBGW_CM_SIDR_REQ)
+		return ibgw_roce_side_handle_req(port, addrs, &message);
+	if (attribute == IBGW_CM_MRA)
+		return IBGW_PASS;
+
+	session = ibgw_roce_side_find_session(port, addrs, &message.mad);
+	if (!session && attribute == IBGW_CM_DREQ) {
+		ibgw_roce_side_answer_stale_dreq(port, addrs, &message);
+		return IBGW_PASS;
+	}
+	if (!session)
+		return IBGW_DROP_BAD_MAD;
+	while (ibgw_relay_cm_attribute(type, session->datagram) != attribute)
+		type++;
+	if (type == (session->client == &session->roce ? IBGW_MSG_REP : IBGW_MSG_RTU))
+		return IBGW_DROP_BAD_MAD;
+	/* A REP that comes again means that our RTU was lost. */
+	if (!ibgw_session_receive(session, &session->roce, type, &message) &&
+	    type == IBGW_MSG_REP && READ_ONCE(session->roce.sent) & BIT(IBGW_MSG_RTU))
+		ibgw_roce_side_resend(session);
+	return IBGW_PASS;
+}
