@@ -139,12 +139,12 @@ static void ibgw_hca_release_ucontext(struct ib_ucontext *context)
 
 static int ibgw_hca_alloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
-	return ibgw_quota_charge(pd->device, IBGW_OBJECT_PD);
+	return ibgw_hca_quota_charge(pd->device, IBGW_OBJECT_PD);
 }
 
 static int ibgw_hca_dealloc_pd(struct ib_pd *pd, struct ib_udata *udata)
 {
-	ibgw_quota_uncharge(pd->device, IBGW_OBJECT_PD);
+	ibgw_hca_quota_uncharge(pd->device, IBGW_OBJECT_PD);
 	return 0;
 }
 

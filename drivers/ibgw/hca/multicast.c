@@ -37,7 +37,7 @@ static void ibgw_mcast_remove(struct attachment *entry)
 {
 	hash_del(&entry->node);
 	entry->qp->attachments--;
-	ibgw_quota_uncharge(entry->qp->ib.device, IBGW_OBJECT_ATTACHMENT);
+	ibgw_hca_quota_uncharge(entry->qp->ib.device, IBGW_OBJECT_ATTACHMENT);
 	kfree(entry);
 }
 
@@ -59,7 +59,7 @@ static int ibgw_mcast_attach(struct ib_qp *ibqp, union ib_gid *gid, u16 mlid)
 	if (earlier) {
 		earlier->count++;
 	} else {
-		err = ibgw_quota_charge(ibqp->device, IBGW_OBJECT_ATTACHMENT);
+		err = ibgw_hca_quota_charge(ibqp->device, IBGW_OBJECT_ATTACHMENT);
 		if (!err) {
 			hash_add(hca->attachments, &entry->node,
 				 ibgw_mcast_hash(hca, &entry->mgid));

@@ -94,7 +94,7 @@ static int ibgw_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *init, stru
 		return service;
 	if (!init->send_cq || !init->recv_cq)
 		return -EINVAL;
-	err = ibgw_quota_charge(ibqp->device, IBGW_OBJECT_QP);
+	err = ibgw_hca_quota_charge(ibqp->device, IBGW_OBJECT_QP);
 	if (err)
 		return err;
 	err = ibgw_qp_reserve_number(hca, ibqp, init->qp_type);
@@ -118,7 +118,7 @@ static int ibgw_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *init, stru
 release_number:
 	xa_erase(&hca->qps, ibqp->qp_num);
 uncharge:
-	ibgw_quota_uncharge(ibqp->device, IBGW_OBJECT_QP);
+	ibgw_hca_quota_uncharge(ibqp->device, IBGW_OBJECT_QP);
 	return err;
 }
 
@@ -147,7 +147,7 @@ static int ibgw_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata)
 	hrtimer_cancel(&qp->pace.timer);
 	ibgw_transport_destroy(&qp->xp);
 	ibgw_qp_destroy_queues(qp);
-	ibgw_quota_uncharge(ibqp->device, IBGW_OBJECT_QP);
+	ibgw_hca_quota_uncharge(ibqp->device, IBGW_OBJECT_QP);
 	return 0;
 }
 

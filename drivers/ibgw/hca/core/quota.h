@@ -6,9 +6,9 @@
 
 #include "device.h"
 
-extern const int ibgw_quota_limits[IBGW_OBJECT_KINDS];
+extern const int ibgw_hca_limits[IBGW_OBJECT_KINDS];
 
-int ibgw_quota_charge(struct ib_device *ibdev, enum ibgw_object kind);
-void ibgw_quota_uncharge(struct ib_device *ibdev, enum ibgw_object kind);
+int ibgw_hca_quota_charge(struct ib_device *ibdev, enum ibgw_object kind);
+void ibgw_hca_quota_uncharge(struct ib_device *ibdev, enum ibgw_object kind);
 
 #endif /* IBGW_HCA_CORE_QUOTA_H */

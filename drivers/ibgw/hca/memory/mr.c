@@ -20,14 +20,14 @@
 int ibgw_key_add(struct ib_pd *pd, struct ibgw_key *key, enum ibgw_key_kind kind)
 {
 	struct ibgw_hca *hca = to_hca(pd->device);
-	int err = ibgw_quota_charge(pd->device, IBGW_OBJECT_KEY);
+	int err = ibgw_hca_quota_charge(pd->device, IBGW_OBJECT_KEY);
 	u32 index;
 
 	if (err)
 		return err;
 	err = xa_alloc_cyclic(&hca->keys, &index, NULL, KEY_INDEXES, &hca->next_key, GFP_KERNEL);
 	if (err < 0) {
-		ibgw_quota_uncharge(pd->device, IBGW_OBJECT_KEY);
+		ibgw_hca_quota_uncharge(pd->device, IBGW_OBJECT_KEY);
 		return err;
 	}
 	key->kind = kind;
@@ -43,7 +43,7 @@ void ibgw_key_remove(struct ibgw_hca *hca, struct ibgw_key *key)
 	/* Wait for an engine that has just looked it up. */
 	spin_lock_bh(&hca->lock);
 	spin_unlock_bh(&hca->lock);
-	ibgw_quota_uncharge(&hca->ibdev, IBGW_OBJECT_KEY);
+	ibgw_hca_quota_uncharge(&hca->ibdev, IBGW_OBJECT_KEY);
 }
 
 /* By index alone: the caller compares the rest of the value, and checks that it is valid. */

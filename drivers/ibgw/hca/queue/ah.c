@@ -72,7 +72,7 @@ static int ibgw_ah_create(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 			  struct ib_udata *udata)
 {
 	return ibgw_av_from_attr(&to_ah(ibah)->av, init->ah_attr) ?:
-	       ibgw_quota_charge(ibah->device, IBGW_OBJECT_AH);
+	       ibgw_hca_quota_charge(ibah->device, IBGW_OBJECT_AH);
 }
 
 static int ibgw_ah_destroy(struct ib_ah *ibah, u32 flags)
@@ -85,7 +85,7 @@ static int ibgw_ah_destroy(struct ib_ah *ibah, u32 flags)
 		spin_lock_irq(&hca->user_ah_lock);
 		spin_unlock_irq(&hca->user_ah_lock);
 	}
-	ibgw_quota_uncharge(ibah->device, IBGW_OBJECT_AH);
+	ibgw_hca_quota_uncharge(ibah->device, IBGW_OBJECT_AH);
 	return 0;
 }
 

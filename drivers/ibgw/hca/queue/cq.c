@@ -21,7 +21,7 @@ static int ibgw_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 		return -EOPNOTSUPP;
 	if (!attr->cqe || attr->cqe > IBGW_MAX_CQE)
 		return -EINVAL;
-	err = ibgw_quota_charge(ibcq->device, IBGW_OBJECT_CQ);
+	err = ibgw_hca_quota_charge(ibcq->device, IBGW_OBJECT_CQ);
 	if (err)
 		return err;
 	err = ibgw_ring_create(&cq->ring, attr->cqe, slot_size, udata, &response.mi);
@@ -39,7 +39,7 @@ static int ibgw_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 destroy_ring:
 	ibgw_ring_destroy(&cq->ring);
 uncharge:
-	ibgw_quota_uncharge(ibcq->device, IBGW_OBJECT_CQ);
+	ibgw_hca_quota_uncharge(ibcq->device, IBGW_OBJECT_CQ);
 	return err;
 }
 
@@ -52,7 +52,7 @@ static int ibgw_cq_destroy(struct ib_cq *ibcq, struct ib_udata *udata)
 	list_del(&cq->to_notify);
 	spin_unlock_bh(&hca->lock);
 	ibgw_ring_destroy(&cq->ring);
-	ibgw_quota_uncharge(ibcq->device, IBGW_OBJECT_CQ);
+	ibgw_hca_quota_uncharge(ibcq->device, IBGW_OBJECT_CQ);
 	return 0;
 }
 

@@ -213,7 +213,7 @@ bool ibgw_rq_flush(struct ibgw_qp *qp)
 static int ibgw_srq_destroy(struct ib_srq *ibsrq, struct ib_udata *udata)
 {
 	ibgw_ring_destroy(&to_srq(ibsrq)->queue.ring);
-	ibgw_quota_uncharge(ibsrq->device, IBGW_OBJECT_SRQ);
+	ibgw_hca_quota_uncharge(ibsrq->device, IBGW_OBJECT_SRQ);
 	return 0;
 }
 
@@ -227,7 +227,7 @@ static int ibgw_srq_create(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 		return -EOPNOTSUPP;
 	if (!init->attr.max_wr)
 		return -EINVAL;
-	err = ibgw_quota_charge(ibsrq->device, IBGW_OBJECT_SRQ);
+	err = ibgw_hca_quota_charge(ibsrq->device, IBGW_OBJECT_SRQ);
 	if (err)
 		return err;
 
