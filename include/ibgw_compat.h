@@ -130,14 +130,12 @@ static inline struct net_device *alloc_netdev_dummy(int unused)
 #endif
 
 #ifdef IBGW_HAVE_GENL_SPLIT_OPS
-static inline void ibgw_genl_use_split_ops(struct genl_family *family,
-					   const struct genl_split_ops *ops, unsigned int count)
+static inline void ibgw_genl_set_ops(struct genl_family *family, const struct genl_split_ops *ops,
+				     unsigned int count)
 {
 	family->split_ops = ops;
 	family->n_split_ops = count;
 }
-
-#define ibgw_genl_set_ops(family, ops)	ibgw_genl_use_split_ops(family, ops, ARRAY_SIZE(ops))
 #else
 #define genl_split_ops			genl_ops
 
@@ -157,8 +155,8 @@ static inline void ibgw_genl_join_ops(struct genl_family *family, struct genl_op
 	family->n_ops = used;
 }
 
-#define ibgw_genl_set_ops(family, ops) do { \
-	static struct genl_ops joined[ARRAY_SIZE(ops)] __ro_after_init; \
+#define ibgw_genl_set_ops(family, ops, count) do { \
+	static struct genl_ops joined[count] __ro_after_init; \
 	ibgw_genl_join_ops(family, joined, ops, ARRAY_SIZE(joined)); \
 } while (0)
 #endif

@@ -20,7 +20,7 @@ static u32 five_places(const struct ibgw_dcqcn *flow)
 }
 
 /* While alpha is 1, (1 - g)alpha + g is 1 too. */
-static void each_notice_halves_a_new_flow_down_to_the_least_rate(struct kunit *test)
+static void each_cnp_halves_a_new_flow_down_to_the_least_rate(struct kunit *test)
 {
 	static const u32 rates[] = { 20000000, 10000000, 5000000, 2500000, 1250000, 625000, 312500,
 				     156250, 100000, 100000 };
@@ -104,12 +104,12 @@ static void every_rate_gives_parameters_that_pass(struct kunit *test)
 	for (rate = IBGW_LEAST_RATE; rate <= IBGW_MAX_RATE; rate = rate * 5 / 4) {
 		params = (struct ibgw_dcqcn_params) { .rate = rate };
 		ibgw_dcqcn_derive(&params);
-		KUNIT_EXPECT_NULL(test, ibgw_dcqcn_check(&params));
+		KUNIT_EXPECT_EQ(test, ibgw_dcqcn_check(&params, NULL), 0);
 	}
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(each_notice_halves_a_new_flow_down_to_the_least_rate),
+	KUNIT_CASE(each_cnp_halves_a_new_flow_down_to_the_least_rate),
 	KUNIT_CASE(fast_recovery_gives_way_to_additive_increase),
 	KUNIT_CASE(a_quiet_flow_is_cut_by_less),
 	KUNIT_CASE(hyper_increase_needs_both_counters),

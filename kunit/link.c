@@ -2,7 +2,9 @@
 /* Two links joined to each other. */
 #include <linux/rtnetlink.h>
 
+#include "link/carrier.h"
 #include "link/internal.h"
+#include "link/receive.h"
 #include "support.h"
 
 #define PAYLOAD		2048

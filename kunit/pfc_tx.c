@@ -3,6 +3,7 @@
 #include <linux/etherdevice.h>
 
 #include "gateway.h"
+#include "qos/pfc_tx.h"
 #include "qos/uplink.h"
 #include "wire/pause.h"
 
@@ -86,7 +87,7 @@ static void expect_frames_and_remove(struct kunit *test, struct fixture *f, cons
 
 static void fill_half_the_headroom(struct fixture *f)
 {
-	f->qos->next_urging = 0;
+	f->qos->next_direct_pause = 0;
 	ibgw_pfc_tx_congested(f->qos, &f->extport, 0, LOSSLESS,
 			      (f->limits.xoff + f->limits.size) / 2);
 }
@@ -135,7 +136,7 @@ static struct kunit_case cases[] = {
 };
 
 static struct kunit_suite suite = {
-	.name = "ibgw_pushback",
+	.name = "ibgw_pfc_tx",
 	.init = create_gateway,
 	.exit = destroy_gateway,
 	.test_cases = cases,

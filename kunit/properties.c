@@ -140,7 +140,7 @@ static const struct item *take_or_lose(struct lane *lane, struct pipe *pipe)
 	return roll(&lane->dice, 100) < lane->loss_percent ? NULL : item;
 }
 
-enum move { TELL_SENT, ARRIVE, PASS_ON, TELL_LIMIT, HEAR_LIMIT, SEND, MOVES };
+enum move { TELL_SENT, ARRIVE, PASS_ON, TELL_LIMIT, GET_LIMIT, SEND, MOVES };
 
 /* Returns false if a packet found no room. */
 static bool make_move(struct lane *lane, enum move move)
@@ -155,10 +155,10 @@ static bool make_move(struct lane *lane, enum move move)
 		put(&lane->forward, 0, lane->sender.sent);
 	} else if (move == TELL_LIMIT) {
 		put(&lane->back, 0, ibgw_credits_limit(&lane->receiver));
-	} else if (move == HEAR_LIMIT) {
+	} else if (move == GET_LIMIT) {
 		item = take_or_lose(lane, &lane->back);
 		if (item)
-			ibgw_credits_hear(&lane->sender, 0, item->total);
+			ibgw_credits_update(&lane->sender, 0, item->total);
 	} else if (move == PASS_ON) {
 		item = take(&lane->held);
 		if (item)
@@ -167,10 +167,10 @@ static bool make_move(struct lane *lane, enum move move)
 		item = take_or_lose(lane, &lane->forward);
 		if (item && item->len) {
 			put(&lane->held, item->len, 0);
-			return ibgw_credits_hold(&lane->receiver, item->len);
+			return ibgw_credits_reserve(&lane->receiver, item->len);
 		}
 		if (item)
-			ibgw_credits_hear(&lane->receiver, item->total, 0);
+			ibgw_credits_update(&lane->receiver, item->total, 0);
 	}
 	return true;
 }

@@ -38,7 +38,7 @@ static struct ibgw_qos_profile *derive(struct kunit *test, const struct ibgw_qos
 	struct ibgw_qos_profile *profile = kunit_kzalloc(test, sizeof(*profile), GFP_KERNEL);
 
 	KUNIT_ASSERT_NOT_NULL(test, profile);
-	KUNIT_ASSERT_NULL(test, ibgw_profile_derive(profile, settings, &ethernet));
+	KUNIT_ASSERT_EQ(test, ibgw_profile_derive(profile, settings, &ethernet, NULL), 0);
 	return profile;
 }
 

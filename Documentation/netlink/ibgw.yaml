@@ -187,7 +187,7 @@ attribute-sets:
       - {name: relay-state, type: u8, enum: relay-state}
       - {name: ipoib, type: string, doc: The IPoIB interface of a relay's port.}
       - {name: connections, type: u32}
-      - {name: stand-ins, type: u32, doc: UD QPs that stand for those of peers.}
+      - {name: stand-ins, type: u32, doc: How many proxy QPs a relay has for its peers' UD QPs.}
       - {name: used, type: u32, doc: Bytes of a relay's buffers.}
       - {name: messages, type: u32, doc: Those that a relay acknowledged and could not deliver.}
       - name: force

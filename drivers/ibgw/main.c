@@ -5,10 +5,10 @@
 
 #include "gateway/gateway.h"
 #include "hca/hca.h"
+#include "link/carrier.h"
 #include "link/crc32.h"
-#include "link/link.h"
 #include "netlink/family.h"
-#include "qos/qos.h"
+#include "qos/uplink.h"
 #include "relay/relay.h"
 
 static int __init ibgw_module_init(void)

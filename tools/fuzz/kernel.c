@@ -5,6 +5,7 @@
 
 #include "entry.h"
 #include "fuzz.h"
+#include "link/carrier.h"
 #include "link/internal.h"
 #include "sanitizer.h"
 #include "wire/crc.h"

@@ -37,9 +37,9 @@ build/fuzz/fuzzed.a: $(FUZZED) $(patsubst %,build/fuzz/linux/%.o,arch/x86/lib/cs
 	rm -f $@ && ar crs $@ $^
 
 # The kernel's functions that do nothing here, and those that no input should reach.
-FUZZ_IDLE := __local_bh_enable_ip __netif_napi_del cancel_work_sync free_netdev hrtimer_cancel \
-	hrtimer_init hrtimer_start_range_ns mod_timer napi_complete_done napi_disable napi_enable \
-	napi_schedule_prep synchronize_net timer_delete_sync
+FUZZ_IDLE := __local_bh_enable_ip __netif_napi_del cancel_work_sync do_trace_netlink_extack \
+	free_netdev hrtimer_cancel hrtimer_init hrtimer_start_range_ns mod_timer napi_complete_done \
+	napi_disable napi_enable napi_schedule_prep synchronize_net timer_delete_sync
 FUZZ_UNREACHED := ___pskb_trim __dev_queue_xmit __napi_schedule __pskb_pull_tail \
 	pcpu_alloc_noprof pskb_expand_head queue_work_on
 

@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <endian.h>
+#include <errno.h>
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -40,6 +41,16 @@ typedef int32_t s32;
 #define be32_to_cpu	be32toh
 #define be64_to_cpu	be64toh
 #define le32_to_cpu	le32toh
+
+struct netlink_ext_ack {
+	const char *_msg;
+};
+
+static inline void NL_SET_ERR_MSG(struct netlink_ext_ack *extack, const char *message)
+{
+	if (extack)
+		extack->_msg = message;
+}
 
 static inline u64 div_u64(u64 dividend, u32 divisor)
 {

@@ -259,7 +259,7 @@ static u64 collect_reports(u64 now)
 static void choose_defaults(void)
 {
 	u32 smallest = UINT32_MAX;
-	const char *why;
+	struct netlink_ext_ack extack = {};
 
 	for (unsigned int i = 0; i < options.iface_count; i++)
 		smallest = earlier(smallest, options.ifaces[i].mtu);
@@ -274,9 +274,8 @@ static void choose_defaults(void)
 	run.sample_period = later(ibgw_time_for(SAMPLE_BYTES, options.rate), MILLISECOND / 10);
 	run.dcqcn = (struct ibgw_dcqcn_params) { options.rate, options.interval_us };
 	ibgw_dcqcn_derive(&run.dcqcn);
-	why = ibgw_dcqcn_check(&run.dcqcn);
-	if (why)
-		fail(STATUS_USAGE, "%s", why);
+	if (ibgw_dcqcn_check(&run.dcqcn, &extack))
+		fail(STATUS_USAGE, "%s", extack._msg);
 }
 
 /* At random, so that the far end takes nothing for a leftover of an earlier run. */

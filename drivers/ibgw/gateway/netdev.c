@@ -5,6 +5,7 @@
 #include "express.h"
 #include "host.h"
 #include "learn.h"
+#include "qos/netdev.h"
 #include "share.h"
 
 static __always_inline void dress(struct ibgw_partition *part, struct sk_buff *skb,

@@ -11,6 +11,8 @@
 #include <net/sch_generic.h>
 #include <net/xfrm.h>
 
+#include "qos/netdev.h"
+
 /* False if Linux would do more than forward the packet, which has its route. */
 static bool take_route(struct ibgw_route *route, const struct sk_buff *skb)
 {

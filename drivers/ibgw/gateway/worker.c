@@ -8,6 +8,7 @@
 #include "hold.h"
 #include "learn.h"
 #include "notice.h"
+#include "qos/pfc_tx.h"
 #include "share.h"
 #include "station.h"
 

@@ -46,7 +46,7 @@ static void ibgw_qp_send_cnp(struct ibgw_qp *qp)
 		ibgw_count_drop(hca->stats, IBGW_DROP_NO_MEMORY);
 		return;
 	}
-	to.sl = ibgw_qp_congestion_params(qp)->notice_sl;
+	to.sl = ibgw_qp_congestion_params(qp)->cnp_sl;
 	ibgw_count(hca->stats, IBGW_CNPS_SENT);
 	ibgw_qp_send(qp, skb, &pkt, &to, qp->pkey_index);
 }

@@ -23,6 +23,7 @@
 #include "hca/queue/cq.h"
 #include "hca/queue/receive_queue.h"
 #include "hca/queue/send_queue.h"
+#include "link/carrier.h"
 #include "link/link.h"
 #include "link/pool.h"
 #include "link/stats.h"

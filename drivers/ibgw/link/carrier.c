@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What a link runs on: an Ethernet netdev, or another link in this kernel. */
+#include "carrier.h"
+
 #include <linux/etherdevice.h>
 #include <linux/if_arp.h>
 #include <linux/if_vlan.h>
 #include <linux/rtnetlink.h>
 
 #include "internal.h"
+#include "training.h"
 
 /* The links that have a carrier. RTNL guards it. */
 static LIST_HEAD(attached_links);
@@ -19,8 +22,8 @@ bool ibgw_medium_ready(struct ibgw_link *link)
 	return rcu_access_pointer(link->twin);
 }
 
-static int carrier_receive(struct sk_buff *skb, struct net_device *dev,
-			   struct packet_type *handler, struct net_device *orig_dev)
+static int ibgw_carrier_receive(struct sk_buff *skb, struct net_device *dev,
+				struct packet_type *handler, struct net_device *orig_dev)
 {
 	struct ibgw_link *link = container_of(handler, struct ibgw_link, handler);
 
@@ -42,17 +45,18 @@ static int carrier_receive(struct sk_buff *skb, struct net_device *dev,
 	return NET_RX_SUCCESS;
 }
 
-static struct ibgw_link *link_of_carrier(const struct net_device *carrier)
+static struct ibgw_link *ibgw_carrier_find_link(const struct net_device *carrier)
 {
 	struct ibgw_link *link;
 
+	ASSERT_RTNL();
 	list_for_each_entry(link, &attached_links, attached)
 		if (rtnl_dereference(link->carrier) == carrier)
 			return link;
 	return NULL;
 }
 
-static int check_carrier(struct net_device *carrier, struct netlink_ext_ack *extack)
+static int ibgw_carrier_check(struct net_device *carrier, struct netlink_ext_ack *extack)
 {
 	if (carrier->reg_state != NETREG_REGISTERED) {
 		NL_SET_ERR_MSG(extack, "the carrier is being removed");
@@ -76,17 +80,27 @@ static int check_carrier(struct net_device *carrier, struct netlink_ext_ack *ext
 			       "the carrier belongs to a bridge or a bond, which would take its frames");
 		return -EBUSY;
 	}
-	if (link_of_carrier(carrier)) {
+	if (ibgw_carrier_find_link(carrier)) {
 		NL_SET_ERR_MSG(extack, "the carrier already carries an InfiniBand link");
 		return -EBUSY;
 	}
 	return 0;
 }
 
+/**
+ * ibgw_link_attach() - Run a link over an Ethernet interface
+ * @link: one that has never had a medium
+ * @carrier: held until ibgw_link_unplug(). If it is unregistered first, ops->carrier_gone is
+ *	called.
+ * @extack: gets the reason for a refusal; may be NULL
+ *
+ * Context: Under RTNL.
+ * Return: 0, or -ENODEV, -EINVAL or -EBUSY if the interface cannot be a carrier.
+ */
 int ibgw_link_attach(struct ibgw_link *link, struct net_device *carrier,
 		     struct netlink_ext_ack *extack)
 {
-	int err = check_carrier(carrier, extack);
+	int err = ibgw_carrier_check(carrier, extack);
 
 	ASSERT_RTNL();
 	if (err)
@@ -97,11 +111,20 @@ int ibgw_link_attach(struct ibgw_link *link, struct net_device *carrier,
 	list_add(&link->attached, &attached_links);
 	link->handler.type = htons(IBGW_ETHERTYPE);
 	link->handler.dev = carrier;
-	link->handler.func = carrier_receive;
+	link->handler.func = ibgw_carrier_receive;
 	dev_add_pack(&link->handler);
 	return 0;
 }
 
+/**
+ * ibgw_link_pair() - Join two links in this kernel back to back
+ * @a: one that has never had a medium
+ * @b: another
+ *
+ * Nothing happens if either has been unplugged.
+ *
+ * Context: Under RTNL.
+ */
 void ibgw_link_pair(struct ibgw_link *a, struct ibgw_link *b)
 {
 	ASSERT_RTNL();
@@ -113,8 +136,8 @@ void ibgw_link_pair(struct ibgw_link *a, struct ibgw_link *b)
 	ibgw_link_kick(b);
 }
 
-/* Spares the far end its timeout. Pausing the poll lends us the state that it owns. */
-static void say_goodbye(struct ibgw_link *link)
+/* Spares the far end its timeout. With the poll paused, its state is ours to use. */
+static void ibgw_carrier_send_goodbye(struct ibgw_link *link)
 {
 	napi_disable(&link->napi);
 	local_bh_disable();
@@ -129,19 +152,27 @@ static void say_goodbye(struct ibgw_link *link)
 	napi_enable(&link->napi);
 }
 
-/* Afterwards no frame enters or leaves, and no tap remains. May be repeated. */
+/**
+ * ibgw_link_unplug() - Take a link's medium away for good
+ * @link: may be unplugged already
+ *
+ * Afterwards no frame enters or leaves, and no tap remains.
+ *
+ * Context: Under RTNL. Waits for an RCU grace period.
+ */
 void ibgw_link_unplug(struct ibgw_link *link)
 {
 	struct net_device *carrier = rtnl_dereference(link->carrier);
 	struct ibgw_link *twin = rtnl_dereference(link->twin);
 	struct ibgw_tap *tap = rtnl_dereference(link->tap);
 
+	ASSERT_RTNL();
 	if (link->unplugged)
 		return;
 	link->unplugged = true;
 
 	if (carrier) {
-		say_goodbye(link);
+		ibgw_carrier_send_goodbye(link);
 		__dev_remove_pack(&link->handler);
 		list_del(&link->attached);
 		RCU_INIT_POINTER(link->carrier, NULL);
@@ -159,9 +190,9 @@ void ibgw_link_unplug(struct ibgw_link *link)
 	ibgw_link_kick(link);
 }
 
-static int carrier_event(struct notifier_block *block, unsigned long event, void *info)
+static int ibgw_carrier_event(struct notifier_block *block, unsigned long event, void *info)
 {
-	struct ibgw_link *link = link_of_carrier(netdev_notifier_info_to_dev(info));
+	struct ibgw_link *link = ibgw_carrier_find_link(netdev_notifier_info_to_dev(info));
 
 	if (!link)
 		return NOTIFY_DONE;
@@ -183,7 +214,7 @@ static int carrier_event(struct notifier_block *block, unsigned long event, void
 }
 
 static struct notifier_block carrier_notifier = {
-	.notifier_call = carrier_event,
+	.notifier_call = ibgw_carrier_event,
 };
 
 int ibgw_carrier_init(void)

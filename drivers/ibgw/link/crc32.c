@@ -6,7 +6,7 @@
 
 #include "wire/template.h"
 
-/* Below this, tables are done before the vector registers are claimed. */
+/* Below this, tables are done before the vector registers are saved. */
 #define LEAST_LEN 256
 
 /* NULL if the kernel has none, and then the tables do it all. */
@@ -29,7 +29,7 @@ u32 ibgw_crc32(u32 crc, const u8 *data, size_t len)
 }
 
 /* A key would be the whole transform's, so the register is set and read as the hash's state. */
-static bool __init state_is_the_register(void)
+static bool __init ibgw_crc32_state_is_register(void)
 {
 	static const u8 sample[LEAST_LEN + 3] = "123456789";
 
@@ -44,7 +44,7 @@ void __init ibgw_crc32_init(void)
 	ibgw_crc_init();
 	ibgw_templates_init();
 	engine = IS_ERR(found) ? NULL : found;
-	if (engine && !state_is_the_register()) {
+	if (engine && !ibgw_crc32_state_is_register()) {
 		crypto_free_shash(engine);
 		engine = NULL;
 	}

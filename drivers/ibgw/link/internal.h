@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the parts of a link call in each other. All of it runs in the poll, unless it says so. */
+/* What the parts of a link share. All of it runs in the poll, unless it says so. */
 #ifndef IBGW_LINK_INTERNAL_H
 #define IBGW_LINK_INTERNAL_H
 
@@ -10,31 +10,6 @@
 #define IBGW_GAP_LIMIT		512
 /* More than every VL's window of credits, even in pieces on the smallest carrier. */
 #define IBGW_INBOX_LIMIT	((IBGW_DATA_VLS + 1) * IBGW_CREDIT_WINDOW)
-
-/* carrier.c */
-bool ibgw_medium_ready(struct ibgw_link *link);
-
-/* training.c */
-void ibgw_training_restart(struct ibgw_link *link);
-void ibgw_training_poll(struct ibgw_link *link);
-void ibgw_training_hello(struct ibgw_link *link, const struct sk_buff *skb);
-bool ibgw_training_admits(struct ibgw_link *link, const struct ibgw_frame *frame);
-void ibgw_training_send_hello(struct ibgw_link *link, u8 flags);
-
-/* receive.c */
-bool ibgw_receive_poll(struct ibgw_link *link, int budget);
-void ibgw_receive_reset(struct ibgw_link *link);
-
-/* transmit.c */
-void ibgw_frame_send(struct ibgw_link *link, struct sk_buff *skb, enum ibgw_frame_type type,
-		     unsigned int offset, unsigned int packet_len);
-int ibgw_packet_send(struct ibgw_link *link, struct sk_buff *skb);
-void ibgw_flow_send(struct ibgw_link *link);
-
-/* lanes.c */
-bool ibgw_transmit_poll(struct ibgw_link *link, int budget);
-void ibgw_transmit_tick(struct ibgw_link *link);
-void ibgw_transmit_reset(struct ibgw_link *link);
 
 static __always_inline void ibgw_link_drop(struct ibgw_link *link, struct sk_buff *skb,
 					   enum ibgw_drop reason)

@@ -55,8 +55,8 @@ struct ibgw_tap {
 };
 
 enum ibgw_link_state {
-	IBGW_LINK_POLLING,	/* nobody heard */
-	IBGW_LINK_TRAINING,	/* somebody heard, who has not yet heard us */
+	IBGW_LINK_POLLING,	/* no hello has arrived */
+	IBGW_LINK_TRAINING,	/* hellos arrive, but do not yet repeat our epoch */
 	IBGW_LINK_UP,
 };
 
@@ -66,7 +66,7 @@ enum ibgw_link_flag {
 	IBGW_LINK_TICK,
 	IBGW_LINK_RESET,	/* the medium has failed, however briefly */
 	IBGW_LINK_RESCHEDULE,
-	IBGW_LINK_NEW_WISHES,		/* for the far end to hear at once */
+	IBGW_LINK_NEW_PARAMS,	/* a hello must tell the far end at once */
 };
 
 /* InfiniBand's two arbitration tables. VL15 goes before both. */
@@ -79,7 +79,7 @@ struct ibgw_schedule {
 /* What a gateway tells the HCAs at its ports. A rate of zero turns congestion control off. */
 struct ibgw_congestion {
 	struct ibgw_dcqcn_params params;
-	u8 notice_sl;
+	u8 cnp_sl;
 };
 
 struct ibgw_lane {
@@ -163,16 +163,13 @@ int ibgw_link_init(struct ibgw_link *link, const struct ibgw_link_ops *ops,
 		   struct ibgw_stats __percpu *stats);
 void ibgw_link_destroy(struct ibgw_link *link);
 
-/* From any context, until the link's memory is freed. */
 void ibgw_link_kick(struct ibgw_link *link);
 void ibgw_link_enable(struct ibgw_link *link, bool enable);
 void ibgw_link_retrain(struct ibgw_link *link);
 
-/* With bottom halves off. Sending takes the packet whatever happens. */
 void ibgw_link_send(struct ibgw_link *link, struct sk_buff *skb, u32 limit);
 bool ibgw_link_await_room(struct ibgw_link *link, u8 vl, u32 stop, u32 resume);
 
-/* With interrupts on. */
 void ibgw_link_set_schedule(struct ibgw_link *link, const struct ibgw_schedule *schedule);
 void ibgw_link_set_congestion(struct ibgw_link *link, const struct ibgw_congestion *congestion);
 void ibgw_link_set_rate(struct ibgw_link *link, u32 rate);
@@ -205,14 +202,5 @@ static inline bool ibgw_link_has_room(struct ibgw_link *link, u8 vl, u32 stop, u
 	return likely(ibgw_link_depth(link, vl) < stop) ||
 	       ibgw_link_await_room(link, vl, stop, resume);
 }
-
-/* Under RTNL. A link gets one medium in its life. */
-int ibgw_link_attach(struct ibgw_link *link, struct net_device *carrier,
-		     struct netlink_ext_ack *extack);
-void ibgw_link_pair(struct ibgw_link *a, struct ibgw_link *b);
-void ibgw_link_unplug(struct ibgw_link *link);
-
-int ibgw_carrier_init(void);
-void ibgw_carrier_exit(void);
 
 #endif /* IBGW_LINK_LINK_H */

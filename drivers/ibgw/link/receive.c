@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From frames to packets: order, rejoining, and the credits that received packets hold. */
+#include "receive.h"
+
 #include "internal.h"
+#include "training.h"
 
 /*
  * veth and its like deliver on the sending CPU, so frames overtake each other whenever the
@@ -8,17 +11,17 @@
  */
 #define GAP_WAIT_MS	20
 
-static const struct ibgw_frame *frame_of(const struct sk_buff *skb)
+static const struct ibgw_frame *ibgw_skb_frame(const struct sk_buff *skb)
 {
 	return (struct ibgw_frame *)skb->data;
 }
 
-static s16 distance_ahead(const struct ibgw_link *link, const struct sk_buff *skb)
+static s16 ibgw_receive_distance(const struct ibgw_link *link, const struct sk_buff *skb)
 {
-	return be16_to_cpu(frame_of(skb)->sequence) - link->rx_sequence;
+	return be16_to_cpu(ibgw_skb_frame(skb)->sequence) - link->rx_sequence;
 }
 
-static __always_inline void accept_packet(struct ibgw_link *link, struct sk_buff *skb)
+static __always_inline void ibgw_receive_packet(struct ibgw_link *link, struct sk_buff *skb)
 {
 	struct ibgw_lane *lane = ibgw_link_lane(link, ibgw_lrh_vl(ibgw_skb_lrh(skb)));
 	enum ibgw_drop drop = IBGW_PASS;
@@ -28,7 +31,7 @@ static __always_inline void accept_packet(struct ibgw_link *link, struct sk_buff
 		drop = IBGW_DROP_BAD_HEADER;
 	else if (lane == &link->lanes[IBGW_LANE_VL15])
 		drop = skb_queue_len(&lane->rx) < IBGW_VL15_LIMIT ? IBGW_PASS : IBGW_DROP_VL15_FULL;
-	else if (unlikely(!ibgw_credits_hold(&lane->credits, skb->len)))
+	else if (unlikely(!ibgw_credits_reserve(&lane->credits, skb->len)))
 		drop = IBGW_DROP_LINK_NO_CREDIT;
 
 	if (drop)
@@ -37,7 +40,7 @@ static __always_inline void accept_packet(struct ibgw_link *link, struct sk_buff
 		__skb_queue_tail(&lane->rx, skb);
 }
 
-static void abandon_partial(struct ibgw_link *link)
+static void ibgw_receive_drop_partial(struct ibgw_link *link)
 {
 	if (likely(!link->partial))
 		return;
@@ -45,13 +48,13 @@ static void abandon_partial(struct ibgw_link *link)
 	link->partial = NULL;
 }
 
-static void rejoin(struct ibgw_link *link, struct sk_buff *piece, unsigned int offset,
-		   unsigned int packet_len)
+static void ibgw_receive_rejoin(struct ibgw_link *link, struct sk_buff *piece, unsigned int offset,
+				unsigned int packet_len)
 {
 	struct sk_buff *packet;
 
 	if (!offset) {
-		abandon_partial(link);
+		ibgw_receive_drop_partial(link);
 		link->partial = ibgw_skb_alloc(packet_len);
 		link->partial_len = 0;
 		if (!link->partial) {
@@ -62,7 +65,7 @@ static void rejoin(struct ibgw_link *link, struct sk_buff *piece, unsigned int o
 	}
 	packet = link->partial;
 	if (!packet || offset != link->partial_len || packet_len != packet->len) {
-		abandon_partial(link);
+		ibgw_receive_drop_partial(link);
 		ibgw_link_drop(link, piece, IBGW_DROP_LINK_INCOMPLETE);
 		return;
 	}
@@ -73,11 +76,11 @@ static void rejoin(struct ibgw_link *link, struct sk_buff *piece, unsigned int o
 	if (link->partial_len == packet_len) {
 		link->partial = NULL;
 		ibgw_count(link->stats, IBGW_LINK_REJOINED);
-		accept_packet(link, packet);
+		ibgw_receive_packet(link, packet);
 	}
 }
 
-static void hear_flow(struct ibgw_link *link, const struct sk_buff *skb)
+static void ibgw_receive_credits(struct ibgw_link *link, const struct sk_buff *skb)
 {
 	unsigned int offset;
 
@@ -87,86 +90,86 @@ static void hear_flow(struct ibgw_link *link, const struct sk_buff *skb)
 
 		if (vl >= IBGW_DATA_VLS)
 			continue;
-		ibgw_credits_hear(&link->lanes[vl].credits, FIELD_GET(IBGW_FLOW_FCTBS, flow),
-				  FIELD_GET(IBGW_FLOW_FCCL, flow));
+		ibgw_credits_update(&link->lanes[vl].credits, FIELD_GET(IBGW_FLOW_FCTBS, flow),
+				    FIELD_GET(IBGW_FLOW_FCCL, flow));
 		link->flow_due |= ibgw_credits_update_due(&link->lanes[vl].credits);
 	}
 }
 
-static void take_in_order(struct ibgw_link *link, struct sk_buff *skb)
+static void ibgw_receive_in_order(struct ibgw_link *link, struct sk_buff *skb)
 {
-	const struct ibgw_frame *frame = frame_of(skb);
+	const struct ibgw_frame *frame = ibgw_skb_frame(skb);
 	unsigned int packet_len = be16_to_cpu(frame->packet_len);
 
 	link->rx_sequence++;
 	__skb_pull(skb, sizeof(*frame));
 	if (frame->type == IBGW_FRAME_FLOW) {
-		hear_flow(link, skb);
+		ibgw_receive_credits(link, skb);
 		consume_skb(skb);
 	} else if (unlikely(packet_len < IBGW_MIN_PACKET)) {
 		ibgw_link_drop(link, skb, IBGW_DROP_TRUNCATED);
 	} else if (unlikely(packet_len > IBGW_MAX_PACKET)) {
 		ibgw_link_drop(link, skb, IBGW_DROP_OVERSIZE);
 	} else if (likely(skb->len == packet_len)) {
-		abandon_partial(link);
-		accept_packet(link, skb);
+		ibgw_receive_drop_partial(link);
+		ibgw_receive_packet(link, skb);
 	} else {
-		rejoin(link, skb, be16_to_cpu(frame->offset), packet_len);
+		ibgw_receive_rejoin(link, skb, be16_to_cpu(frame->offset), packet_len);
 	}
 }
 
-static void wait_for_gap(struct ibgw_link *link)
+static void ibgw_receive_start_gap_timer(struct ibgw_link *link)
 {
 	link->gap_deadline = jiffies + msecs_to_jiffies(GAP_WAIT_MS);
 	mod_timer(&link->gap_timer, link->gap_deadline);
 }
 
-static void release_early(struct ibgw_link *link)
+static void ibgw_receive_release_early(struct ibgw_link *link)
 {
 	struct sk_buff *skb;
 	bool moved = false;
 
-	while ((skb = skb_peek(&link->early)) && !distance_ahead(link, skb)) {
+	while ((skb = skb_peek(&link->early)) && !ibgw_receive_distance(link, skb)) {
 		__skb_unlink(skb, &link->early);
-		take_in_order(link, skb);
+		ibgw_receive_in_order(link, skb);
 		moved = true;
 	}
 	if (skb && moved)
-		wait_for_gap(link);
+		ibgw_receive_start_gap_timer(link);
 }
 
-static void give_up_on_gap(struct ibgw_link *link)
+static void ibgw_receive_skip_gap(struct ibgw_link *link)
 {
-	s16 lost = distance_ahead(link, skb_peek(&link->early));
+	s16 lost = ibgw_receive_distance(link, skb_peek(&link->early));
 
 	ibgw_count_drops(link->stats, IBGW_DROP_LINK_LOST_FRAME, lost);
 	link->ops->dropped(link, IBGW_DROP_LINK_LOST_FRAME);
 	link->rx_sequence += lost;
-	abandon_partial(link);
-	release_early(link);
+	ibgw_receive_drop_partial(link);
+	ibgw_receive_release_early(link);
 }
 
-static void hold_early(struct ibgw_link *link, struct sk_buff *skb, s16 ahead)
+static void ibgw_receive_queue_early(struct ibgw_link *link, struct sk_buff *skb, s16 ahead)
 {
 	struct sk_buff *before;
 
 	if (skb_queue_empty(&link->early))
-		wait_for_gap(link);
+		ibgw_receive_start_gap_timer(link);
 	skb_queue_reverse_walk(&link->early, before) {
-		if (distance_ahead(link, before) == ahead) {
+		if (ibgw_receive_distance(link, before) == ahead) {
 			ibgw_link_drop(link, skb, IBGW_DROP_LINK_LATE_FRAME);
 			return;
 		}
-		if (distance_ahead(link, before) < ahead)
+		if (ibgw_receive_distance(link, before) < ahead)
 			break;
 	}
 	__skb_queue_after(&link->early, before, skb);
 	if (skb_queue_len(&link->early) > IBGW_GAP_LIMIT)
-		give_up_on_gap(link);
+		ibgw_receive_skip_gap(link);
 }
 
 /* Leaves the frame trimmed, with its header and any control body or LRH contiguous. */
-static enum ibgw_drop check_frame(struct sk_buff *skb)
+static enum ibgw_drop ibgw_receive_check_frame(struct sk_buff *skb)
 {
 	const unsigned int contiguous = sizeof(struct ibgw_frame) + IBGW_PARSE_LEN;
 	enum ibgw_drop drop;
@@ -175,18 +178,19 @@ static enum ibgw_drop check_frame(struct sk_buff *skb)
 		return IBGW_DROP_TRUNCATED;
 	if (!pskb_may_pull(skb, min(skb->len, contiguous)))
 		return IBGW_DROP_NO_MEMORY;
-	drop = ibgw_frame_check(frame_of(skb), skb->len);
+	drop = ibgw_frame_check(ibgw_skb_frame(skb), skb->len);
 	if (drop)
 		return drop;
-	if (pskb_trim(skb, sizeof(struct ibgw_frame) + be16_to_cpu(frame_of(skb)->body_len)))
+	if (pskb_trim(skb, sizeof(struct ibgw_frame) + be16_to_cpu(ibgw_skb_frame(skb)->body_len)))
 		return IBGW_DROP_NO_MEMORY;
 	return IBGW_PASS;
 }
 
-/* Most frames are the next, and a whole packet. All that take_frame() would check is then so. */
-static __always_inline bool is_as_expected(const struct ibgw_link *link, const struct sk_buff *skb)
+/* Most frames are the next, and a whole packet. This has every check of ibgw_receive_frame(). */
+static __always_inline bool ibgw_receive_is_expected(const struct ibgw_link *link,
+						     const struct sk_buff *skb)
 {
-	const struct ibgw_frame *frame = frame_of(skb);
+	const struct ibgw_frame *frame = ibgw_skb_frame(skb);
 	unsigned int len = skb->len - sizeof(*frame);
 
 	return len >= IBGW_MIN_PACKET && len <= IBGW_MAX_PACKET &&
@@ -194,47 +198,47 @@ static __always_inline bool is_as_expected(const struct ibgw_link *link, const s
 	       frame->version == IBGW_FRAME_VERSION && frame->type == IBGW_FRAME_PACKET &&
 	       frame->body_len == cpu_to_be16(len) && frame->packet_len == cpu_to_be16(len) &&
 	       !frame->offset && frame->sender == link->far_epoch &&
-	       frame->receiver == link->epoch && !distance_ahead(link, skb) &&
+	       frame->receiver == link->epoch && !ibgw_receive_distance(link, skb) &&
 	       link->state == IBGW_LINK_UP && !link->partial && !skb_queue_len(&link->early);
 }
 
-static __always_inline void take_expected(struct ibgw_link *link, struct sk_buff *skb)
+static __always_inline void ibgw_receive_expected(struct ibgw_link *link, struct sk_buff *skb)
 {
 	link->silent_ticks = 0;
 	link->rx_late = false;
 	link->rx_sequence++;
 	__skb_pull(skb, sizeof(struct ibgw_frame));
-	accept_packet(link, skb);
+	ibgw_receive_packet(link, skb);
 }
 
-static noinline void take_frame(struct ibgw_link *link, struct sk_buff *skb)
+static noinline void ibgw_receive_frame(struct ibgw_link *link, struct sk_buff *skb)
 {
-	enum ibgw_drop drop = check_frame(skb);
+	enum ibgw_drop drop = ibgw_receive_check_frame(skb);
 	s16 ahead;
 
 	if (unlikely(drop)) {
 		ibgw_link_drop(link, skb, drop);
 		return;
 	}
-	if (frame_of(skb)->type == IBGW_FRAME_HELLO) {
+	if (ibgw_skb_frame(skb)->type == IBGW_FRAME_HELLO) {
 		if (link->running)
 			ibgw_training_hello(link, skb);
 		consume_skb(skb);
 		return;
 	}
-	if (!ibgw_training_admits(link, frame_of(skb))) {
+	if (!ibgw_training_admits(link, ibgw_skb_frame(skb))) {
 		ibgw_link_drop(link, skb, link->state == IBGW_LINK_UP ? IBGW_DROP_LINK_STRANGER :
 									IBGW_DROP_LINK_DOWN);
 		return;
 	}
 
-	ahead = distance_ahead(link, skb);
+	ahead = ibgw_receive_distance(link, skb);
 	if (likely(!ahead)) {
 		link->rx_late = false;
-		take_in_order(link, skb);
-		release_early(link);
+		ibgw_receive_in_order(link, skb);
+		ibgw_receive_release_early(link);
 	} else if (ahead > 0) {
-		hold_early(link, skb, ahead);
+		ibgw_receive_queue_early(link, skb, ahead);
 	} else {
 		link->rx_late = true;
 		ibgw_link_drop(link, skb, IBGW_DROP_LINK_LATE_FRAME);
@@ -242,7 +246,7 @@ static noinline void take_frame(struct ibgw_link *link, struct sk_buff *skb)
 }
 
 /* Returns true if the budget ran out before the lane did. */
-static bool deliver(struct ibgw_link *link, struct ibgw_lane *lane, int budget)
+static bool ibgw_receive_deliver(struct ibgw_link *link, struct ibgw_lane *lane, int budget)
 {
 	unsigned int blocks = 0, len;
 	struct sk_buff *skb;
@@ -268,26 +272,27 @@ bool ibgw_receive_poll(struct ibgw_link *link, int budget)
 	bool more;
 	int i;
 
+	lockdep_assert_in_softirq();
 	if (skb_queue_empty(&link->arrived) && !skb_queue_empty_lockless(&link->inbox)) {
 		spin_lock(&link->inbox.lock);
 		skb_queue_splice_tail_init(&link->inbox, &link->arrived);
 		spin_unlock(&link->inbox.lock);
 	}
 	for (i = 0; i < budget && (skb = __skb_dequeue(&link->arrived)); i++) {
-		if (likely(is_as_expected(link, skb)))
-			take_expected(link, skb);
+		if (likely(ibgw_receive_is_expected(link, skb)))
+			ibgw_receive_expected(link, skb);
 		else
-			take_frame(link, skb);
+			ibgw_receive_frame(link, skb);
 	}
 
 	more = !skb_queue_empty(&link->arrived) || !skb_queue_empty_lockless(&link->inbox);
 	if (unlikely(!skb_queue_empty(&link->early)) && !more &&
 	    time_after_eq(jiffies, link->gap_deadline))
-		give_up_on_gap(link);
+		ibgw_receive_skip_gap(link);
 
 	for (i = IBGW_LANES - 1; i >= 0; i--)
 		if (!skb_queue_empty(&link->lanes[i].rx))
-			more |= deliver(link, &link->lanes[i], budget);
+			more |= ibgw_receive_deliver(link, &link->lanes[i], budget);
 	return more;
 }
 
@@ -298,7 +303,7 @@ void ibgw_receive_reset(struct ibgw_link *link)
 
 	link->rx_sequence = 0;
 	link->rx_late = false;
-	abandon_partial(link);
+	ibgw_receive_drop_partial(link);
 	while ((skb = __skb_dequeue(&link->early)))
 		ibgw_link_drop(link, skb, IBGW_DROP_LINK_DOWN);
 	for (i = 0; i < IBGW_LANES; i++)

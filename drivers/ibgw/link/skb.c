@@ -70,8 +70,8 @@ enum skb_drop_reason ibgw_skb_drop_reason(enum ibgw_drop reason)
 	return core_reasons[reason] ?: SKB_DROP_REASON_NOT_SPECIFIED;
 }
 
-static struct sk_buff *alloc_with_headroom(struct page_pool *pool, unsigned int headroom,
-					   unsigned int len)
+static struct sk_buff *ibgw_skb_alloc_with_headroom(struct page_pool *pool, unsigned int headroom,
+						    unsigned int len)
 {
 	struct sk_buff *skb = pool && len >= LEAST_POOLED ? ibgw_buffers_take(pool) : NULL;
 
@@ -83,24 +83,54 @@ static struct sk_buff *alloc_with_headroom(struct page_pool *pool, unsigned int 
 	return skb;
 }
 
-/* A buffer of @len bytes, with room in front for a link's frame. */
+/**
+ * ibgw_skb_alloc() - Allocate a buffer with room in front for a link's frame
+ * @len: its length. The bytes are not cleared.
+ *
+ * Context: Any.
+ * Return: the buffer, or NULL if there is no memory.
+ */
 struct sk_buff *ibgw_skb_alloc(unsigned int len)
 {
-	return alloc_with_headroom(NULL, IBGW_LINK_HEADROOM, len);
+	return ibgw_skb_alloc_with_headroom(NULL, IBGW_LINK_HEADROOM, len);
 }
 
-/* A packet from the BTH on. The caller fills in the extensions and the payload, and seals it. */
+/**
+ * ibgw_skb_alloc_pooled() - Start a packet, from the BTH on
+ * @pool: for large packets, or NULL
+ * @pkt: set to describe the packet
+ * @opcode: the BTH's
+ * @qpn: the destination's
+ * @psn: the BTH's
+ * @payload_len: without the pad
+ *
+ * The caller fills in the extension headers and the payload, and calls ibgw_skb_seal().
+ *
+ * Context: Any. A pool takes one caller at a time, with bottom halves off.
+ * Return: the buffer, or NULL if there is no memory.
+ */
 struct sk_buff *ibgw_skb_alloc_pooled(struct page_pool *pool, struct ibgw_packet *pkt, u8 opcode,
 				      u32 qpn, u32 psn, unsigned int payload_len)
 {
-	struct sk_buff *skb = alloc_with_headroom(pool, IBGW_LINK_HEADROOM + IBGW_MAX_NETWORK_LEN,
-						  ibgw_transport_len(opcode, payload_len));
+	struct sk_buff *skb =
+		ibgw_skb_alloc_with_headroom(pool, IBGW_LINK_HEADROOM + IBGW_MAX_NETWORK_LEN,
+					     ibgw_transport_len(opcode, payload_len));
 
 	if (skb)
 		ibgw_packet_init(pkt, skb->data, opcode, qpn, psn, payload_len);
 	return skb;
 }
 
+/**
+ * ibgw_skb_alloc_datagram() - Start a UD send, with its BTH and DETH
+ * @pkt: set to describe the packet
+ * @ud: the QPNs and the Q_Key
+ * @payload_len: without the pad
+ *
+ * The caller fills in the payload, and calls ibgw_skb_seal().
+ *
+ * Return: the buffer, or NULL if there is no memory.
+ */
 struct sk_buff *ibgw_skb_alloc_datagram(struct ibgw_packet *pkt, const struct ibgw_datagram *ud,
 					unsigned int payload_len)
 {
@@ -116,16 +146,31 @@ struct sk_buff *ibgw_skb_alloc_datagram(struct ibgw_packet *pkt, const struct ib
 	return skb;
 }
 
+/**
+ * ibgw_skb_alloc_cnp() - Build a CNP that lacks only its network headers and ICRC
+ * @pkt: set to describe the packet
+ * @opcode: InfiniBand's for a CNP, or RoCEv2's
+ * @qpn: of the sender that is to slow down
+ *
+ * Return: the buffer, or NULL if there is no memory.
+ */
 struct sk_buff *ibgw_skb_alloc_cnp(struct ibgw_packet *pkt, u8 opcode, u32 qpn)
 {
-	struct sk_buff *skb = alloc_with_headroom(NULL, IBGW_LINK_HEADROOM + IBGW_MAX_NETWORK_LEN,
-						  IBGW_NOTICE_LEN);
+	struct sk_buff *skb =
+		ibgw_skb_alloc_with_headroom(NULL, IBGW_LINK_HEADROOM + IBGW_MAX_NETWORK_LEN,
+					     IBGW_CNP_PACKET_LEN);
 
 	if (skb)
 		ibgw_cnp_init(pkt, skb->data, opcode, qpn);
 	return skb;
 }
 
+/**
+ * ibgw_skb_seal() - Finish a packet with its LRH, any GRH, its P_Key and its ICRC
+ * @skb: from one of the allocators here
+ * @pkt: the description that came with it
+ * @path: where it goes
+ */
 void ibgw_skb_seal(struct sk_buff *skb, struct ibgw_packet *pkt, const struct ibgw_ib_path *path)
 {
 	ibgw_address_ib(pkt, path);
@@ -133,7 +178,13 @@ void ibgw_skb_seal(struct sk_buff *skb, struct ibgw_packet *pkt, const struct ib
 	ibgw_icrc_seal(pkt);
 }
 
-/* Validates the headers; the payload stays where it is, unread. */
+/**
+ * ibgw_skb_parse() - Validate an InfiniBand packet's headers
+ * @skb: starts at the LRH. The payload stays where it is, unread.
+ * @pkt: set to point into @skb, until its head is reallocated
+ *
+ * Return: %IBGW_PASS, or why the caller must drop the packet.
+ */
 enum ibgw_drop ibgw_skb_parse(struct sk_buff *skb, struct ibgw_packet *pkt)
 {
 	if (!pskb_may_pull(skb, min_t(unsigned int, skb->len, IBGW_PARSE_LEN)))
@@ -141,7 +192,15 @@ enum ibgw_drop ibgw_skb_parse(struct sk_buff *skb, struct ibgw_packet *pkt)
 	return ibgw_parse_ib(pkt, skb->data, skb->len);
 }
 
-/* For a packet's final receiver: makes it contiguous, validates it and checks its ICRC. */
+/**
+ * ibgw_skb_verify() - Make a packet contiguous, validate it and check its ICRC
+ * @skb: starts at the LRH
+ * @pkt: set to point into @skb
+ *
+ * This reads the whole payload, so it is for a packet's final receiver.
+ *
+ * Return: %IBGW_PASS, or why the caller must drop the packet.
+ */
 enum ibgw_drop ibgw_skb_verify(struct sk_buff *skb, struct ibgw_packet *pkt)
 {
 	enum ibgw_drop drop;

@@ -126,7 +126,7 @@ const char *ibgw_priority_counter_name(enum ibgw_priority_counter counter)
 	return priority_names[counter];
 }
 
-static u64 combine(const u64 __percpu *parts, bool peak)
+static u64 ibgw_stats_combine(const u64 __percpu *parts, bool peak)
 {
 	u64 part, total = 0;
 	int cpu;
@@ -140,21 +140,22 @@ static u64 combine(const u64 __percpu *parts, bool peak)
 
 u64 ibgw_stats_sum(const u64 __percpu *parts)
 {
-	return combine(parts, false);
+	return ibgw_stats_combine(parts, false);
 }
 
 u64 ibgw_stats_counter(struct ibgw_stats __percpu *stats, enum ibgw_counter counter)
 {
-	return combine(&stats->counters[counter], false);
+	return ibgw_stats_combine(&stats->counters[counter], false);
 }
 
 u64 ibgw_stats_drops(struct ibgw_stats __percpu *stats, enum ibgw_drop reason)
 {
-	return combine(&stats->drops[reason], false);
+	return ibgw_stats_combine(&stats->drops[reason], false);
 }
 
 u64 ibgw_stats_priority(struct ibgw_stats __percpu *stats, u8 priority,
 			enum ibgw_priority_counter counter)
 {
-	return combine(&stats->priorities[priority][counter], counter >= IBGW_PRIO_FIRST_PEAK);
+	return ibgw_stats_combine(&stats->priorities[priority][counter],
+				  counter >= IBGW_PRIO_FIRST_PEAK);
 }

@@ -3,12 +3,18 @@
  * Bringing a link up, and noticing that it died. Each end draws a new epoch whenever it starts
  * over, and is up once the other end has repeated that epoch.
  */
+#include "training.h"
+
 #include <linux/etherdevice.h>
 #include <linux/moduleparam.h>
 #include <linux/random.h>
 
+#include "carrier.h"
 #include "internal.h"
+#include "lanes.h"
+#include "receive.h"
 #include "trace.h"
+#include "transmit.h"
 
 #define MIN_SILENT_TICKS 3U
 
@@ -18,21 +24,22 @@ MODULE_PARM_DESC(link_timeout_ms, "Silence after which a link goes down (default
 
 static_assert(sizeof(struct ibgw_hello) <= IBGW_PARSE_LEN);
 
-static void put_congestion(struct ibgw_link *link, struct ibgw_hello_congestion *out)
+static void ibgw_training_put_congestion(struct ibgw_link *link, struct ibgw_hello_congestion *out)
 {
 	u32 words[IBGW_DCQCN_WORDS];
 	int i;
 
 	spin_lock(&link->settings_lock);
 	memcpy(words, &link->wanted_congestion.params, sizeof(words));
-	out->notice_sl = link->wanted_congestion.notice_sl;
+	out->cnp_sl = link->wanted_congestion.cnp_sl;
 	spin_unlock(&link->settings_lock);
 	for (i = 0; i < ARRAY_SIZE(words); i++)
 		out->params[i] = cpu_to_be32(words[i]);
 }
 
 /* A flow starts at its own link's rate, if that has one. */
-static void get_congestion(struct ibgw_link *link, const struct ibgw_hello_congestion *in)
+static void ibgw_training_get_congestion(struct ibgw_link *link,
+					 const struct ibgw_hello_congestion *in)
 {
 	struct ibgw_dcqcn_params *params = &link->congestion.params;
 	u32 words[IBGW_DCQCN_WORDS];
@@ -43,9 +50,9 @@ static void get_congestion(struct ibgw_link *link, const struct ibgw_hello_conge
 	memcpy(params, words, sizeof(words));
 	if (params->rate)
 		params->rate = max(params->rate, link->rate);
-	if (ibgw_dcqcn_check(params))
+	if (params->rate && ibgw_dcqcn_check(params, NULL))
 		params->rate = 0;
-	link->congestion.notice_sl = FIELD_GET(IBGW_LRH_SL >> 4, in->notice_sl);
+	link->congestion.cnp_sl = FIELD_GET(IBGW_LRH_SL >> 4, in->cnp_sl);
 }
 
 void ibgw_training_send_hello(struct ibgw_link *link, u8 flags)
@@ -63,11 +70,11 @@ void ibgw_training_send_hello(struct ibgw_link *link, u8 flags)
 		.speed = link->wanted_speed,
 		.rate = cpu_to_be32(READ_ONCE(link->wanted_rate)),
 	};
-	put_congestion(link, &hello->congestion);
-	ibgw_frame_send(link, skb, IBGW_FRAME_HELLO, 0, 0);
+	ibgw_training_put_congestion(link, &hello->congestion);
+	ibgw_transmit_body(link, skb, IBGW_FRAME_HELLO, 0, 0);
 }
 
-static void set_state(struct ibgw_link *link, enum ibgw_link_state state)
+static void ibgw_training_set_state(struct ibgw_link *link, enum ibgw_link_state state)
 {
 	static const char *const names[] = { "polling", "training", "up" };
 	const struct net_device *carrier;
@@ -86,7 +93,7 @@ void ibgw_training_restart(struct ibgw_link *link)
 	bool was_up = link->state == IBGW_LINK_UP;
 	int i;
 
-	set_state(link, IBGW_LINK_POLLING);
+	ibgw_training_set_state(link, IBGW_LINK_POLLING);
 	link->epoch = cpu_to_be32(get_random_u32() | 1);
 	link->far_epoch = 0;
 	eth_broadcast_addr(link->far_address);
@@ -94,23 +101,23 @@ void ibgw_training_restart(struct ibgw_link *link)
 	link->hello_due = true;
 
 	ibgw_receive_reset(link);
-	ibgw_transmit_reset(link);
+	ibgw_lanes_reset(link);
 	for (i = 0; i < IBGW_DATA_VLS; i++)
 		memset(&link->lanes[i].credits, 0, sizeof(link->lanes[i].credits));
 	if (was_up)
 		link->ops->changed(link, false);
 }
 
-static void come_up(struct ibgw_link *link)
+static void ibgw_training_link_up(struct ibgw_link *link)
 {
-	set_state(link, IBGW_LINK_UP);
+	ibgw_training_set_state(link, IBGW_LINK_UP);
 	link->hello_due = true;
 	link->flow_due = true;
 	link->ops->changed(link, true);
 }
 
-/* The lower of the two, as far as each end minds. */
-static u8 agree_speed(u8 ours, u8 theirs)
+/* The lower of the two. Zero is an end that takes any. */
+static u8 ibgw_training_negotiate_speed(u8 ours, u8 theirs)
 {
 	u8 speed = min_not_zero(ours, theirs);
 
@@ -118,7 +125,7 @@ static u8 agree_speed(u8 ours, u8 theirs)
 }
 
 /* A rate binds both directions, as a real link's does. */
-static void agree_rate(struct ibgw_link *link, u32 theirs)
+static void ibgw_training_negotiate_rate(struct ibgw_link *link, u32 theirs)
 {
 	u32 rate = min_not_zero(READ_ONCE(link->wanted_rate), theirs);
 
@@ -126,31 +133,14 @@ static void agree_rate(struct ibgw_link *link, u32 theirs)
 	WRITE_ONCE(link->rate, rate ? clamp(rate, IBGW_LEAST_RATE, IBGW_MAX_RATE) : 0);
 }
 
-void ibgw_link_set_rate(struct ibgw_link *link, u32 rate)
-{
-	WRITE_ONCE(link->wanted_rate, rate);
-	/* A poll that is running may take the bit at once. */
-	smp_mb__before_atomic();
-	set_bit(IBGW_LINK_NEW_WISHES, &link->flags);
-	ibgw_link_kick(link);
-}
-
-void ibgw_link_set_congestion(struct ibgw_link *link, const struct ibgw_congestion *congestion)
-{
-	spin_lock_bh(&link->settings_lock);
-	link->wanted_congestion = *congestion;
-	set_bit(IBGW_LINK_NEW_WISHES, &link->flags);
-	spin_unlock_bh(&link->settings_lock);
-	ibgw_link_kick(link);
-}
-
-static void hear_wishes(struct ibgw_link *link, const struct ibgw_hello *hello, unsigned int len)
+static void ibgw_training_read_params(struct ibgw_link *link, const struct ibgw_hello *hello,
+				      unsigned int len)
 {
 	struct ibgw_hello whole = {};
 
 	memcpy(&whole, hello, min_t(unsigned int, len, sizeof(whole)));
-	agree_rate(link, be32_to_cpu(whole.rate));
-	get_congestion(link, &whole.congestion);
+	ibgw_training_negotiate_rate(link, be32_to_cpu(whole.rate));
+	ibgw_training_get_congestion(link, &whole.congestion);
 }
 
 /* @skb is a checked hello frame. */
@@ -180,21 +170,21 @@ void ibgw_training_hello(struct ibgw_link *link, const struct sk_buff *skb)
 	if (!known) {
 		if (link->state == IBGW_LINK_UP)
 			ibgw_training_restart(link);
-		set_state(link, IBGW_LINK_TRAINING);
+		ibgw_training_set_state(link, IBGW_LINK_TRAINING);
 		link->far_epoch = frame->sender;
 		link->hello_due = true;
 	}
 	ether_addr_copy(link->far_address, source);
 	link->far_mtu = be16_to_cpu(hello->mtu);
-	WRITE_ONCE(link->speed, agree_speed(link->wanted_speed, hello->speed));
-	hear_wishes(link, hello, skb->len - sizeof(*frame));
+	WRITE_ONCE(link->speed, ibgw_training_negotiate_speed(link->wanted_speed, hello->speed));
+	ibgw_training_read_params(link, hello, skb->len - sizeof(*frame));
 
 	/* An end that no longer hears us keeps nothing alive. */
 	if (frame->receiver != link->epoch)
 		return;
 	link->silent_ticks = 0;
 	if (link->state != IBGW_LINK_UP)
-		come_up(link);
+		ibgw_training_link_up(link);
 	else if (!(hello->flags & IBGW_HELLO_UP))
 		link->hello_due = true;
 }
@@ -206,12 +196,12 @@ bool ibgw_training_admits(struct ibgw_link *link, const struct ibgw_frame *frame
 		return false;
 	link->silent_ticks = 0;
 	if (unlikely(link->state != IBGW_LINK_UP))
-		come_up(link);
+		ibgw_training_link_up(link);
 	return true;
 }
 
 /* Counting ticks, not time, keeps a pause of this machine from looking like the other's death. */
-static void tick(struct ibgw_link *link)
+static void ibgw_training_tick(struct ibgw_link *link)
 {
 	unsigned int limit = max(READ_ONCE(link_timeout_ms) / IBGW_TICK_MS, MIN_SILENT_TICKS);
 	bool retrain = test_and_clear_bit(IBGW_LINK_RETRAIN, &link->flags);
@@ -229,7 +219,7 @@ static void tick(struct ibgw_link *link)
 
 	link->hello_due = true;
 	link->flow_due = true;
-	ibgw_transmit_tick(link);
+	ibgw_lanes_tick(link);
 	if (link->ops->tick)
 		link->ops->tick(link);
 }
@@ -238,19 +228,20 @@ void ibgw_training_poll(struct ibgw_link *link)
 {
 	bool ready = ibgw_medium_ready(link);
 
+	lockdep_assert_in_softirq();
 	if (unlikely(test_bit(IBGW_LINK_RESET, &link->flags) || (link->running && !ready))) {
 		clear_bit(IBGW_LINK_RESET, &link->flags);
 		link->running = false;
 		ibgw_training_restart(link);
 	}
-	if (unlikely(test_bit(IBGW_LINK_NEW_WISHES, &link->flags)) &&
-	    test_and_clear_bit(IBGW_LINK_NEW_WISHES, &link->flags)) {
-		agree_rate(link, link->far_rate);
+	if (unlikely(test_bit(IBGW_LINK_NEW_PARAMS, &link->flags)) &&
+	    test_and_clear_bit(IBGW_LINK_NEW_PARAMS, &link->flags)) {
+		ibgw_training_negotiate_rate(link, link->far_rate);
 		link->hello_due = true;
 	}
 	if (unlikely(test_bit(IBGW_LINK_TICK, &link->flags))) {
 		clear_bit(IBGW_LINK_TICK, &link->flags);
-		tick(link);
+		ibgw_training_tick(link);
 	}
 	if (unlikely(!link->running))
 		link->running = ready && test_bit(IBGW_LINK_ENABLED, &link->flags);

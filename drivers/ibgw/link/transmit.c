@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From packets to frames, split for small carriers, and the frames that return credits. */
+#include "transmit.h"
+
 #include <linux/etherdevice.h>
 
 #include "internal.h"
 
-static __always_inline void send_on_carrier(struct net_device *carrier, struct sk_buff *skb)
+static __always_inline void ibgw_transmit_on_carrier(struct net_device *carrier,
+						     struct sk_buff *skb)
 {
 	ether_addr_copy(eth_hdr(skb)->h_source, carrier->dev_addr);
 	skb->dev = carrier;
@@ -23,7 +26,7 @@ static __always_inline void send_on_carrier(struct net_device *carrier, struct s
 }
 
 /* Takes a frame whose header is private to it, and has room for an Ethernet header. */
-static __always_inline void send_on_medium(struct ibgw_link *link, struct sk_buff *skb)
+static __always_inline void ibgw_transmit_on_medium(struct ibgw_link *link, struct sk_buff *skb)
 {
 	struct net_device *carrier = rcu_dereference(link->carrier);
 	struct ibgw_link *twin = rcu_dereference(link->twin);
@@ -36,7 +39,7 @@ static __always_inline void send_on_medium(struct ibgw_link *link, struct sk_buf
 	eth->h_proto = htons(IBGW_ETHERTYPE);
 
 	if (carrier) {
-		send_on_carrier(carrier, skb);
+		ibgw_transmit_on_carrier(carrier, skb);
 	} else if (twin) {
 		eth_zero_addr(eth->h_source);
 		__skb_pull(skb, ETH_HLEN);
@@ -46,9 +49,9 @@ static __always_inline void send_on_medium(struct ibgw_link *link, struct sk_buf
 	}
 }
 
-static __always_inline void send_frame(struct ibgw_link *link, struct sk_buff *skb,
-				       enum ibgw_frame_type type, unsigned int offset,
-				       unsigned int packet_len)
+static __always_inline void ibgw_transmit_frame(struct ibgw_link *link, struct sk_buff *skb,
+						enum ibgw_frame_type type, unsigned int offset,
+						unsigned int packet_len)
 {
 	unsigned int body_len = skb->len;
 	struct ibgw_frame *frame = __skb_push(skb, sizeof(*frame));
@@ -62,17 +65,18 @@ static __always_inline void send_frame(struct ibgw_link *link, struct sk_buff *s
 	frame->offset = cpu_to_be16(offset);
 	frame->packet_len = cpu_to_be16(packet_len);
 	frame->reserved = 0;
-	send_on_medium(link, skb);
+	ibgw_transmit_on_medium(link, skb);
 }
 
 /* @skb holds the frame's body, behind IBGW_FRAME_HEADROOM bytes that are private to it. */
-void ibgw_frame_send(struct ibgw_link *link, struct sk_buff *skb, enum ibgw_frame_type type,
-		     unsigned int offset, unsigned int packet_len)
+void ibgw_transmit_body(struct ibgw_link *link, struct sk_buff *skb, enum ibgw_frame_type type,
+			unsigned int offset, unsigned int packet_len)
 {
-	send_frame(link, skb, type, offset, packet_len);
+	ibgw_transmit_frame(link, skb, type, offset, packet_len);
 }
 
-static noinline void send_pieces(struct ibgw_link *link, struct sk_buff *skb, unsigned int largest)
+static noinline void ibgw_transmit_split(struct ibgw_link *link, struct sk_buff *skb,
+					 unsigned int largest)
 {
 	unsigned int offset, len;
 	struct sk_buff *piece;
@@ -85,14 +89,14 @@ static noinline void send_pieces(struct ibgw_link *link, struct sk_buff *skb, un
 			return;
 		}
 		skb_copy_bits(skb, offset, piece->data, len);
-		ibgw_frame_send(link, piece, IBGW_FRAME_PACKET, offset, skb->len);
+		ibgw_transmit_body(link, piece, IBGW_FRAME_PACKET, offset, skb->len);
 	}
 	ibgw_count(link->stats, IBGW_LINK_SPLIT);
 	consume_skb(skb);
 }
 
 /* Returns the frames that it took. */
-int ibgw_packet_send(struct ibgw_link *link, struct sk_buff *skb)
+int ibgw_transmit_packet(struct ibgw_link *link, struct sk_buff *skb)
 {
 	unsigned int largest = min_t(unsigned int, ibgw_medium_mtu(link), link->far_mtu) -
 			       sizeof(struct ibgw_frame);
@@ -101,17 +105,17 @@ int ibgw_packet_send(struct ibgw_link *link, struct sk_buff *skb)
 	ibgw_timing_leave(link->stats, skb);
 	ibgw_link_tap(link, skb, true);
 	if (unlikely(len > largest)) {
-		send_pieces(link, skb, largest);
+		ibgw_transmit_split(link, skb, largest);
 		return DIV_ROUND_UP(len, largest);
 	}
 	if (unlikely(skb_cow_head(skb, IBGW_FRAME_HEADROOM)))
 		ibgw_link_drop(link, skb, IBGW_DROP_NO_MEMORY);
 	else
-		send_frame(link, skb, IBGW_FRAME_PACKET, 0, len);
+		ibgw_transmit_frame(link, skb, IBGW_FRAME_PACKET, 0, len);
 	return 1;
 }
 
-void ibgw_flow_send(struct ibgw_link *link)
+void ibgw_transmit_credits(struct ibgw_link *link)
 {
 	struct sk_buff *skb = ibgw_skb_alloc(IBGW_DATA_VLS * sizeof(__be32));
 	int vl;
@@ -129,5 +133,5 @@ void ibgw_flow_send(struct ibgw_link *link)
 				   skb->data + vl * sizeof(__be32));
 	}
 	link->flow_due = false;
-	ibgw_frame_send(link, skb, IBGW_FRAME_FLOW, 0, 0);
+	ibgw_transmit_body(link, skb, IBGW_FRAME_FLOW, 0, 0);
 }

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Captures: whole packets from a port's link, sent to the socket that asked for them. */
+#include "capture.h"
+
 #include <linux/rtnetlink.h>
 
 #include "family.h"
+#include "family_gen.h"
+#include "message.h"
+#include "port.h"
 
 struct capture {
 	struct ibgw_tap tap;
@@ -16,7 +21,8 @@ struct capture {
 /* RTNL guards it. */
 static LIST_HEAD(captures);
 
-static int put_packet(struct sk_buff *message, const struct sk_buff *skb, bool outgoing)
+static int ibgw_nl_capture_put_packet(struct sk_buff *message, const struct sk_buff *skb,
+				      bool outgoing)
 {
 	struct nlattr *packet = nla_reserve(message, IBGW_A_PACKET, skb->len);
 
@@ -26,7 +32,7 @@ static int put_packet(struct sk_buff *message, const struct sk_buff *skb, bool o
 }
 
 /* Without @skb, says that the capture has ended. */
-static int notify(struct capture *capture, const struct sk_buff *skb, bool outgoing)
+static int ibgw_nl_capture_notify(struct capture *capture, const struct sk_buff *skb, bool outgoing)
 {
 	size_t size = 2 * nla_total_size_64bit(sizeof(u64)) + nla_total_size(0) +
 		      nla_total_size(skb ? skb->len : 0);
@@ -37,7 +43,7 @@ static int notify(struct capture *capture, const struct sk_buff *skb, bool outgo
 		return -ENOMEM;
 	header = genlmsg_put(message, 0, 0, &ibgw_family, 0,
 			     skb ? IBGW_CMD_CAPTURE_PACKET : IBGW_CMD_CAPTURE_END);
-	if (!header || (skb && put_packet(message, skb, outgoing)) ||
+	if (!header || (skb && ibgw_nl_capture_put_packet(message, skb, outgoing)) ||
 	    nla_put_u64_64bit(message, IBGW_A_LOST, capture->lost, IBGW_A_PAD)) {
 		nlmsg_free(message);
 		return -EMSGSIZE;
@@ -46,43 +52,46 @@ static int notify(struct capture *capture, const struct sk_buff *skb, bool outgo
 	return genlmsg_unicast(capture->net, message, capture->portid);
 }
 
-static void tap_packet(struct ibgw_tap *tap, const struct sk_buff *skb, bool outgoing)
+static void ibgw_nl_capture_packet(struct ibgw_tap *tap, const struct sk_buff *skb, bool outgoing)
 {
 	struct capture *capture = container_of(tap, struct capture, tap);
 
-	if (notify(capture, skb, outgoing))
+	if (ibgw_nl_capture_notify(capture, skb, outgoing))
 		capture->lost++;
 }
 
-static void end(struct capture *capture, bool announce)
+static void ibgw_nl_capture_end(struct capture *capture, bool announce)
 {
+	ASSERT_RTNL();
 	RCU_INIT_POINTER(capture->link->tap, NULL);
 	synchronize_net();
 	if (announce)
-		notify(capture, NULL, false);
+		ibgw_nl_capture_notify(capture, NULL, false);
 	list_del(&capture->all);
 	kfree(capture);
 }
 
-static void tap_closed(struct ibgw_tap *tap)
+static void ibgw_nl_capture_link_closed(struct ibgw_tap *tap)
 {
-	end(container_of(tap, struct capture, tap), true);
+	ibgw_nl_capture_end(container_of(tap, struct capture, tap), true);
 }
 
-static int start(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_capture_start(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_extport *extport = ibgw_nl_get_cable(gw, info);
 	struct capture *capture;
 
 	if (IS_ERR(extport))
 		return PTR_ERR(extport);
-	if (rcu_access_pointer(extport->link.tap))
-		return ibgw_nl_refuse(info->extack, -EBUSY, "the port is already being captured");
+	if (rcu_access_pointer(extport->link.tap)) {
+		GENL_SET_ERR_MSG(info, "the port is already being captured");
+		return -EBUSY;
+	}
 	capture = kzalloc(sizeof(*capture), GFP_KERNEL);
 	if (!capture)
 		return -ENOMEM;
-	capture->tap.packet = tap_packet;
-	capture->tap.closed = tap_closed;
+	capture->tap.packet = ibgw_nl_capture_packet;
+	capture->tap.closed = ibgw_nl_capture_link_closed;
 	capture->link = &extport->link;
 	capture->net = genl_info_net(info);
 	capture->portid = info->snd_portid;
@@ -93,37 +102,38 @@ static int start(struct ibgw_gateway *gw, struct genl_info *info)
 
 int ibgw_nl_capture_start_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, start);
+	return ibgw_nl_handle(info, ibgw_nl_capture_start);
 }
 
-static void end_all_of(const struct net *net, u32 portid, bool announce)
+static void ibgw_nl_capture_end_all(const struct net *net, u32 portid, bool announce)
 {
 	struct capture *capture, *next;
 
 	rtnl_lock();
 	list_for_each_entry_safe(capture, next, &captures, all)
 		if (net_eq(capture->net, net) && capture->portid == portid)
-			end(capture, announce);
+			ibgw_nl_capture_end(capture, announce);
 	rtnl_unlock();
 }
 
 int ibgw_nl_capture_stop_doit(struct sk_buff *request, struct genl_info *info)
 {
-	end_all_of(genl_info_net(info), info->snd_portid, true);
+	ibgw_nl_capture_end_all(genl_info_net(info), info->snd_portid, true);
 	return 0;
 }
 
 /* Whoever binds the socket's address next must not inherit its packets. */
-static int socket_closed(struct notifier_block *block, unsigned long event, void *data)
+static int ibgw_nl_capture_socket_closed(struct notifier_block *block, unsigned long event,
+					 void *data)
 {
 	const struct netlink_notify *socket = data;
 
 	if (event == NETLINK_URELEASE && socket->protocol == NETLINK_GENERIC &&
 	    !list_empty(&captures))
-		end_all_of(socket->net, socket->portid, false);
+		ibgw_nl_capture_end_all(socket->net, socket->portid, false);
 	return NOTIFY_DONE;
 }
 
 struct notifier_block ibgw_capture_notifier = {
-	.notifier_call = socket_closed,
+	.notifier_call = ibgw_nl_capture_socket_closed,
 };

@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The settings of congestion control. */
-#include "family.h"
+#include "family_gen.h"
+#include "message.h"
 
-static int take_rate(struct genl_info *info, int type, u32 *setting)
+static int ibgw_nl_congestion_take_rate(struct genl_info *info, int type, u32 *setting)
 {
 	u64 bits = info->attrs[type] ? nla_get_u64(info->attrs[type]) : *setting * 1000ULL;
 
-	if (bits && (bits < 1000 || bits > IBGW_MAX_RATE * 1000ULL))
-		return ibgw_nl_refuse(info->extack, -ERANGE,
-				      "that rate must be from 1 kbit/s to 1600 Gbit/s");
+	if (bits && (bits < 1000 || bits > IBGW_MAX_RATE * 1000ULL)) {
+		GENL_SET_ERR_MSG(info, "that rate must be from 1 kbit/s to 1600 Gbit/s");
+		return -ERANGE;
+	}
 	*setting = div_u64(bits, 1000);
 	return 0;
 }
 
-static int set_congestion(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_congestion_set(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_qos_settings settings = gw->qos.settings;
 	struct ibgw_dcqcn_params *params = &settings.dcqcn;
@@ -28,19 +30,20 @@ static int set_congestion(struct ibgw_gateway *gw, struct genl_info *info)
 	ibgw_nl_take_u32(info, IBGW_A_STAGES, &params->stages);
 	ibgw_nl_take_u32(info, IBGW_A_MAX_FLOWS, &settings.max_flows);
 	ibgw_nl_take_u32(info, IBGW_A_AGE, &settings.flow_age);
-	return take_rate(info, IBGW_A_RATE, &params->rate) ?:
-	       take_rate(info, IBGW_A_ADDITIVE_STEP, &params->additive_step) ?:
-	       take_rate(info, IBGW_A_HYPER_STEP, &params->hyper_step) ?:
-	       take_rate(info, IBGW_A_LEAST_RATE, &params->least_rate) ?:
-	       ibgw_nl_apply(gw, info, &settings);
+	return ibgw_nl_congestion_take_rate(info, IBGW_A_RATE, &params->rate) ?:
+	       ibgw_nl_congestion_take_rate(info, IBGW_A_ADDITIVE_STEP, &params->additive_step) ?:
+	       ibgw_nl_congestion_take_rate(info, IBGW_A_HYPER_STEP, &params->hyper_step) ?:
+	       ibgw_nl_congestion_take_rate(info, IBGW_A_LEAST_RATE, &params->least_rate) ?:
+	       ibgw_qos_apply(&gw->qos, &settings, info->extack);
 }
 
 int ibgw_nl_congestion_set_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, set_congestion);
+	return ibgw_nl_handle(info, ibgw_nl_congestion_set);
 }
 
-static int fill_congestion(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_congestion_fill(struct sk_buff *message, struct ibgw_gateway *gw,
+				   const void *object)
 {
 	const struct ibgw_dcqcn_params *params = object;
 	const struct ibgw_qos_settings *settings = &gw->qos.settings;
@@ -61,14 +64,14 @@ static int fill_congestion(struct sk_buff *message, struct ibgw_gateway *gw, con
 	       nla_put_u32(message, IBGW_A_AGE, settings->flow_age);
 }
 
-static int get_congestion(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_congestion_get(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	return ibgw_nl_reply(info, fill_congestion, gw,
+	return ibgw_nl_reply(info, ibgw_nl_congestion_fill, gw,
 			     ibgw_nl_as_set(info->attrs) ? &gw->qos.settings.dcqcn :
 							   &ibgw_qos_profile(&gw->qos)->dcqcn);
 }
 
 int ibgw_nl_congestion_get_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, get_congestion);
+	return ibgw_nl_handle(info, ibgw_nl_congestion_get);
 }

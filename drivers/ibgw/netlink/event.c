@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Events, for whoever listens to the family's group in the gateway's namespace. */
+#include "event.h"
+
 #include "family.h"
+#include "message.h"
 
 #define EVENT_SIZE 256
 
-static int put_event(struct sk_buff *message, const struct ibgw_event *event)
+static int ibgw_nl_event_put(struct sk_buff *message, const struct ibgw_event *event)
 {
 	if (nla_put_u32(message, IBGW_A_EVENT_TYPE, event->type) ||
 	    nla_put_u64_64bit(message, IBGW_A_TIME, ktime_get_real_ns(), IBGW_A_PAD) ||
@@ -31,7 +34,7 @@ static int put_event(struct sk_buff *message, const struct ibgw_event *event)
 	       nla_put_u32(message, IBGW_A_PRIORITY, event->number);
 }
 
-static int announce(struct notifier_block *block, unsigned long unused, void *data)
+static int ibgw_nl_event_notify(struct notifier_block *block, unsigned long unused, void *data)
 {
 	const struct ibgw_event *event = data;
 	struct net *net = dev_net(event->gateway);
@@ -43,7 +46,7 @@ static int announce(struct notifier_block *block, unsigned long unused, void *da
 		return NOTIFY_DONE;
 	message = genlmsg_new(EVENT_SIZE, GFP_ATOMIC | __GFP_NOWARN);
 	header = message ? genlmsg_put(message, 0, 0, &ibgw_family, 0, IBGW_CMD_EVENT) : NULL;
-	if (!header || put_event(message, event)) {
+	if (!header || ibgw_nl_event_put(message, event)) {
 		nlmsg_free(message);
 		genl_set_err(&ibgw_family, net, 0, 0, -ENOBUFS);
 		return NOTIFY_DONE;
@@ -54,5 +57,5 @@ static int announce(struct notifier_block *block, unsigned long unused, void *da
 }
 
 struct notifier_block ibgw_event_notifier = {
-	.notifier_call = announce,
+	.notifier_call = ibgw_nl_event_notify,
 };

@@ -2,6 +2,10 @@
 /* Registering the family. `make ynl` generates its operations and policies, in family_gen.c. */
 #include "family.h"
 
+#include "capture.h"
+#include "event.h"
+#include "family_gen.h"
+#include "gateway/gateway.h"
 #include "gateway/learn.h"
 #include "relay/relay.h"
 
@@ -10,7 +14,7 @@ static_assert(IBGW_NL_MAX_ID == IBGW_MAX_ID);
 static_assert(IBGW_NL_MAX_CARRIER_PORT == IBGW_EXTPORTS);
 static_assert(IBGW_NL_MAX_LIMIT == IBGW_MAX_PEERS);
 static_assert(IBGW_NL_MAX_LIMIT == IBGW_MAX_RELAY_CONNECTIONS);
-static_assert(IBGW_NL_MAX_PRIORITY == IBGW_PRIORITIES - 1);
+static_assert(IBGW_PRIORITIES - 1 == IBGW_NL_MAX_PRIORITY);
 static_assert(IBGW_NL_MAX_SHARE == IBGW_MAX_SHARES);
 static_assert(IBGW_NL_MAX_FLOWS == IBGW_MAX_FLOW_STATS);
 
@@ -26,13 +30,20 @@ struct genl_family ibgw_family __ro_after_init = {
 	.n_mcgrps = ARRAY_SIZE(groups),
 };
 
+/**
+ * ibgw_netlink_init() - Register the family, and start to send events
+ *
+ * Commands may arrive at once, so every other layer must be ready.
+ *
+ * Return: 0, or an error after which nothing is registered.
+ */
 int __init ibgw_netlink_init(void)
 {
 	int err = netlink_register_notifier(&ibgw_capture_notifier);
 
 	if (err)
 		return err;
-	ibgw_genl_set_ops(&ibgw_family, ibgw_nl_ops);
+	ibgw_genl_set_ops(&ibgw_family, ibgw_nl_ops, ARRAY_SIZE(ibgw_nl_ops));
 	err = genl_register_family(&ibgw_family);
 	if (err)
 		netlink_unregister_notifier(&ibgw_capture_notifier);

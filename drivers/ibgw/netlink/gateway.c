@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on gateways as a whole. */
+#include "gateway.h"
+
 #include <linux/rtnetlink.h>
 
-#include "family.h"
+#include "family_gen.h"
 #include "hca/hca.h"
+#include "message.h"
 
 int ibgw_nl_gateway_new_doit(struct sk_buff *request, struct genl_info *info)
 {
@@ -13,14 +16,16 @@ int ibgw_nl_gateway_new_doit(struct sk_buff *request, struct genl_info *info)
 
 	if (err)
 		return err;
-	if (!name)
-		return ibgw_nl_refuse(info->extack, -EINVAL, "the request has no name");
+	if (!name) {
+		GENL_SET_ERR_MSG(info, "the request has no name");
+		return -EINVAL;
+	}
 	settings.name = nla_data(name);
 	settings.id = info->attrs[IBGW_A_ID] ? nla_get_u32(info->attrs[IBGW_A_ID]) : 0;
 	return ibgw_gateway_create(genl_info_net(info), &settings, info->extack);
 }
 
-static int delete(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_gateway_del(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	ibgw_hca_get(gw->hca);
 	info->user_ptr[0] = gw->hca;
@@ -31,7 +36,7 @@ static int delete(struct ibgw_gateway *gw, struct genl_info *info)
 /* The RDMA device cannot go under RTNL, but it is gone when the command returns. */
 int ibgw_nl_gateway_del_doit(struct sk_buff *request, struct genl_info *info)
 {
-	int err = ibgw_nl_handle(info, delete);
+	int err = ibgw_nl_handle(info, ibgw_nl_gateway_del);
 
 	if (!err) {
 		ibgw_hca_wait_removed(info->user_ptr[0]);
@@ -51,7 +56,8 @@ int ibgw_nl_put_hca(struct sk_buff *message, struct ibgw_gateway *gw)
 	return nla_put_string(message, IBGW_A_HCA, name);
 }
 
-static int fill_gateway(struct sk_buff *message, struct ibgw_gateway *gw, const void *unused)
+static int ibgw_nl_gateway_fill(struct sk_buff *message, struct ibgw_gateway *gw,
+				const void *unused)
 {
 	const struct ibgw_node *root = &gw->fabric.root->node;
 
@@ -69,14 +75,14 @@ static int fill_gateway(struct sk_buff *message, struct ibgw_gateway *gw, const 
 	       nla_put_u32(message, IBGW_A_GROUPS, READ_ONCE(gw->groups.count));
 }
 
-static int get_gateway(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_gateway_get(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	return ibgw_nl_reply(info, fill_gateway, gw, NULL);
+	return ibgw_nl_reply(info, ibgw_nl_gateway_fill, gw, NULL);
 }
 
 int ibgw_nl_gateway_get_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, get_gateway);
+	return ibgw_nl_handle(info, ibgw_nl_gateway_get);
 }
 
 int ibgw_nl_gateway_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
@@ -92,7 +98,7 @@ int ibgw_nl_gateway_get_dumpit(struct sk_buff *message, struct netlink_callback 
 
 		if (!gw || position++ < cb->args[0])
 			continue;
-		if (ibgw_nl_dump_one(message, cb, fill_gateway, gw, NULL))
+		if (ibgw_nl_dump_one(message, cb, ibgw_nl_gateway_fill, gw, NULL))
 			break;
 		cb->args[0] = position;
 	}
@@ -102,7 +108,7 @@ int ibgw_nl_gateway_get_dumpit(struct sk_buff *message, struct netlink_callback 
 	return message->len;
 }
 
-static int fill_stats(struct sk_buff *message, struct ibgw_gateway *gw, const void *unused)
+static int ibgw_nl_stats_fill(struct sk_buff *message, struct ibgw_gateway *gw, const void *unused)
 {
 	int i, err = 0;
 
@@ -116,12 +122,12 @@ static int fill_stats(struct sk_buff *message, struct ibgw_gateway *gw, const vo
 	return err;
 }
 
-static int get_stats(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_stats_get(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	return ibgw_nl_reply(info, fill_stats, gw, NULL);
+	return ibgw_nl_reply(info, ibgw_nl_stats_fill, gw, NULL);
 }
 
 int ibgw_nl_stats_get_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, get_stats);
+	return ibgw_nl_handle(info, ibgw_nl_stats_get);
 }

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Listing the InfiniBand hosts. */
+#include <linux/rtnetlink.h>
+
+#include "family_gen.h"
 #include "gateway/address.h"
-#include "family.h"
+#include "message.h"
 
 /* As many as surely fit in one message. */
 #define LISTED_ADDRESSES 128
 
-static const void *find_host(struct ibgw_gateway *gw, unsigned long *index)
+static const void *ibgw_nl_host_find(struct ibgw_gateway *gw, unsigned long *index)
 {
 	const struct ibgw_host *host = xa_find(&gw->hosts, index, ULONG_MAX, XA_PRESENT);
 
@@ -15,7 +18,7 @@ static const void *find_host(struct ibgw_gateway *gw, unsigned long *index)
 	return host;
 }
 
-static int fill_host(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_host_fill(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
 	const struct ibgw_host *host = object;
 	const struct ibgw_partition *part = ibgw_partition_by_pkey(gw, host->pkey);
@@ -37,5 +40,5 @@ static int fill_host(struct sk_buff *message, struct ibgw_gateway *gw, const voi
 
 int ibgw_nl_host_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
-	return ibgw_nl_dump(message, cb, find_host, fill_host);
+	return ibgw_nl_dump(message, cb, ibgw_nl_host_find, ibgw_nl_host_fill);
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the commands share: reading requests, and writing replies and dumps. */
+#include "message.h"
+
 #include <linux/rtnetlink.h>
 
 #include "family.h"
@@ -7,15 +9,25 @@
 struct ibgw_gateway *ibgw_nl_find_gateway(struct net *net, struct nlattr **attrs,
 					  struct netlink_ext_ack *extack)
 {
+	struct ibgw_gateway *gw;
 	struct net_device *dev;
 
-	if (!attrs || !attrs[IBGW_A_IFINDEX])
-		return ERR_PTR(ibgw_nl_refuse(extack, -EINVAL, "the request names no gateway"));
+	ASSERT_RTNL();
+	if (!attrs || !attrs[IBGW_A_IFINDEX]) {
+		NL_SET_ERR_MSG(extack, "the request names no gateway");
+		return ERR_PTR(-EINVAL);
+	}
 	dev = __dev_get_by_index(net, nla_get_u32(attrs[IBGW_A_IFINDEX]));
-	if (!dev)
-		return ERR_PTR(ibgw_nl_refuse(extack, -ENODEV, "there is no such interface"));
-	return ibgw_gateway_of_netdev(dev) ?:
-	       ERR_PTR(ibgw_nl_refuse(extack, -EINVAL, "that interface is not a gateway"));
+	if (!dev) {
+		NL_SET_ERR_MSG(extack, "there is no such interface");
+		return ERR_PTR(-ENODEV);
+	}
+	gw = ibgw_gateway_of_netdev(dev);
+	if (!gw) {
+		NL_SET_ERR_MSG(extack, "that interface is not a gateway");
+		return ERR_PTR(-EINVAL);
+	}
+	return gw;
 }
 
 int ibgw_nl_handle(struct genl_info *info, ibgw_nl_handler *handler)
@@ -30,8 +42,8 @@ int ibgw_nl_handle(struct genl_info *info, ibgw_nl_handler *handler)
 	return err;
 }
 
-static int finish(struct sk_buff *message, void *header, ibgw_nl_filler *fill,
-		  struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_message_finish(struct sk_buff *message, void *header, ibgw_nl_filler *fill,
+				  struct ibgw_gateway *gw, const void *object)
 {
 	if (!header || fill(message, gw, object)) {
 		genlmsg_cancel(message, header);
@@ -49,8 +61,10 @@ int ibgw_nl_reply(struct genl_info *info, ibgw_nl_filler *fill, struct ibgw_gate
 
 	if (!message)
 		return -ENOMEM;
-	err = finish(message, genlmsg_put_reply(message, info, &ibgw_family, 0, info->genlhdr->cmd),
-		     fill, gw, object);
+	err = ibgw_nl_message_finish(message,
+				     genlmsg_put_reply(message, info, &ibgw_family, 0,
+						       info->genlhdr->cmd),
+				     fill, gw, object);
 	if (!err)
 		return genlmsg_reply(message, info);
 	nlmsg_free(message);
@@ -62,9 +76,11 @@ int ibgw_nl_dump_one(struct sk_buff *message, struct netlink_callback *cb, ibgw_
 {
 	const struct genlmsghdr *request = nlmsg_data(cb->nlh);
 
-	return finish(message, genlmsg_put(message, NETLINK_CB(cb->skb).portid, cb->nlh->nlmsg_seq,
-					   &ibgw_family, NLM_F_MULTI, request->cmd),
-		      fill, gw, object);
+	return ibgw_nl_message_finish(message,
+				      genlmsg_put(message, NETLINK_CB(cb->skb).portid,
+						  cb->nlh->nlmsg_seq, &ibgw_family, NLM_F_MULTI,
+						  request->cmd),
+				      fill, gw, object);
 }
 
 /* Objects keep their indexes, so one that exists throughout a dump is listed exactly once. */
@@ -86,14 +102,23 @@ int ibgw_nl_dump(struct sk_buff *message, struct netlink_callback *cb, ibgw_nl_f
 	return IS_ERR(gw) ? PTR_ERR(gw) : message->len;
 }
 
+/* An absent attribute leaves @setting as it is. */
+void ibgw_nl_take_u32(struct genl_info *info, int type, u32 *setting)
+{
+	if (info->attrs[type])
+		*setting = nla_get_u32(info->attrs[type]);
+}
+
 static_assert((int)IBGW_SPEED_XDR == IBGW_LINK_XDR);
 
 int ibgw_nl_get_speed(struct genl_info *info, u8 *speed)
 {
 	*speed = info->attrs[IBGW_A_SPEED] ? nla_get_u32(info->attrs[IBGW_A_SPEED]) :
 					     IBGW_SPEED_ANY;
-	if (*speed > IBGW_LINK_FASTEST)
-		return ibgw_nl_refuse(info->extack, -EOPNOTSUPP, "this kernel does not know XDR");
+	if (*speed > IBGW_LINK_FASTEST) {
+		GENL_SET_ERR_MSG(info, "this kernel does not know XDR");
+		return -EOPNOTSUPP;
+	}
 	return 0;
 }
 
@@ -101,12 +126,14 @@ int ibgw_nl_get_address(struct genl_info *info, struct in6_addr *address)
 {
 	const struct nlattr *attr = info->attrs[IBGW_A_ADDRESS];
 
-	if (attr && nla_len(attr) == sizeof(struct in_addr))
+	if (attr && nla_len(attr) == sizeof(struct in_addr)) {
 		ipv6_addr_set_v4mapped(nla_get_in_addr(attr), address);
-	else if (attr && nla_len(attr) == sizeof(*address))
+	} else if (attr && nla_len(attr) == sizeof(*address)) {
 		*address = nla_get_in6_addr(attr);
-	else
-		return ibgw_nl_refuse(info->extack, -EINVAL, "the request has no IP address");
+	} else {
+		GENL_SET_ERR_MSG(info, "the request has no IP address");
+		return -EINVAL;
+	}
 	return 0;
 }
 

@@ -1,15 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on the map between partitions and VLANs. */
-#include "family.h"
+#include "partition.h"
+
+#include "family_gen.h"
+#include "message.h"
 
 int ibgw_nl_get_vlan(struct ibgw_gateway *gw, struct genl_info *info, struct ibgw_partition **part)
 {
 	const struct nlattr *vlan = info->attrs[IBGW_A_VLAN];
 
 	*part = ibgw_partition_by_vlan(gw, vlan ? nla_get_u32(vlan) : 0);
-	return ibgw_nl_refuse(info->extack, *part ? 0 : -ENOENT,
-			      vlan ? "that VLAN has no partition" :
-				     "untagged frames have no partition");
+	if (*part)
+		return 0;
+	if (vlan)
+		GENL_SET_ERR_MSG(info, "that VLAN has no partition");
+	else
+		GENL_SET_ERR_MSG(info, "untagged frames have no partition");
+	return -ENOENT;
 }
 
 int ibgw_nl_put_membership(struct sk_buff *message, u16 pkey)
@@ -19,42 +26,47 @@ int ibgw_nl_put_membership(struct sk_buff *message, u16 pkey)
 			  pkey ? IBGW_MEMBERSHIP_LIMITED : IBGW_MEMBERSHIP_NONE);
 }
 
-static int add_partition(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_partition_new(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	const struct nlattr *pkey = info->attrs[IBGW_A_PKEY], *vlan = info->attrs[IBGW_A_VLAN];
 
-	if (!pkey || !vlan)
-		return ibgw_nl_refuse(info->extack, -EINVAL,
-				      "a partition needs a P_Key and a VLAN");
+	if (!pkey || !vlan) {
+		GENL_SET_ERR_MSG(info, "a partition needs a P_Key and a VLAN");
+		return -EINVAL;
+	}
 	return ibgw_partition_add(gw, nla_get_u16(pkey), nla_get_u32(vlan), info->extack);
 }
 
 int ibgw_nl_partition_new_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, add_partition);
+	return ibgw_nl_handle(info, ibgw_nl_partition_new);
 }
 
-static int delete_partition(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_partition_del(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	const struct nlattr *pkey = info->attrs[IBGW_A_PKEY], *vlan = info->attrs[IBGW_A_VLAN];
 	struct ibgw_partition *part;
 
-	if (!pkey && !vlan)
-		return ibgw_nl_refuse(info->extack, -EINVAL, "the request names no partition");
+	if (!pkey && !vlan) {
+		GENL_SET_ERR_MSG(info, "the request names no partition");
+		return -EINVAL;
+	}
 	part = pkey ? ibgw_partition_by_pkey(gw, nla_get_u16(pkey)) :
 		      ibgw_partition_by_vlan(gw, nla_get_u32(vlan));
-	if (!part || (vlan && part->vlan != nla_get_u32(vlan)))
-		return ibgw_nl_refuse(info->extack, -ENOENT, "the gateway has no such partition");
+	if (!part || (vlan && part->vlan != nla_get_u32(vlan))) {
+		GENL_SET_ERR_MSG(info, "the gateway has no such partition");
+		return -ENOENT;
+	}
 	ibgw_partition_del(part);
 	return 0;
 }
 
 int ibgw_nl_partition_del_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, delete_partition);
+	return ibgw_nl_handle(info, ibgw_nl_partition_del);
 }
 
-static const void *find_partition(struct ibgw_gateway *gw, unsigned long *slot)
+static const void *ibgw_nl_partition_find(struct ibgw_gateway *gw, unsigned long *slot)
 {
 	const struct ibgw_partition *part = ibgw_partition_from(gw, *slot);
 
@@ -63,7 +75,8 @@ static const void *find_partition(struct ibgw_gateway *gw, unsigned long *slot)
 	return part;
 }
 
-static int fill_partition(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_partition_fill(struct sk_buff *message, struct ibgw_gateway *gw,
+				  const void *object)
 {
 	const struct ibgw_partition *part = object;
 
@@ -76,5 +89,5 @@ static int fill_partition(struct sk_buff *message, struct ibgw_gateway *gw, cons
 
 int ibgw_nl_partition_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
-	return ibgw_nl_dump(message, cb, find_partition, fill_partition);
+	return ibgw_nl_dump(message, cb, ibgw_nl_partition_find, ibgw_nl_partition_fill);
 }

@@ -1,35 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on RoCE peers, and on the prefixes in which they are learned. */
+#include "family_gen.h"
 #include "gateway/learn.h"
-#include "family.h"
+#include "message.h"
+#include "partition.h"
 
 #define IPV4_MAPPED_BITS 96
 
-static int get_settings(struct genl_info *info, struct ibgw_peer_settings *settings)
+static int ibgw_nl_peer_get_settings(struct genl_info *info, struct ibgw_peer_settings *settings)
 {
 	const struct nlattr *bytes = info->attrs[IBGW_A_MTU], *share = info->attrs[IBGW_A_SHARE];
 
 	settings->share = share ? nla_get_u32(share) : 0;
 	settings->mtu = bytes ? ib_mtu_int_to_enum(nla_get_u32(bytes)) : 0;
-	if (bytes && ibgw_mtu_bytes(settings->mtu) != nla_get_u32(bytes))
-		return ibgw_nl_refuse(info->extack, -EINVAL,
-				      "the MTU must be 256, 512, 1024, 2048 or 4096");
+	if (bytes && ibgw_mtu_bytes(settings->mtu) != nla_get_u32(bytes)) {
+		GENL_SET_ERR_MSG(info, "the MTU must be 256, 512, 1024, 2048 or 4096");
+		return -EINVAL;
+	}
 	return 0;
 }
 
-static int put_place(struct sk_buff *message, const struct ibgw_partition *part, u8 share)
+static int ibgw_nl_peer_put_place(struct sk_buff *message, const struct ibgw_partition *part,
+				  u8 share)
 {
 	return nla_put_u32(message, IBGW_A_VLAN, part->vlan) ||
 	       (share && nla_put_u32(message, IBGW_A_SHARE, share));
 }
 
-static int add_peer(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_peer_new(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_peer_settings settings = { .forced = info->attrs[IBGW_A_FORCE] };
 	struct ibgw_partition *part;
 	struct in6_addr address;
 	int err = ibgw_nl_get_address(info, &address) ?: ibgw_nl_get_vlan(gw, info, &part) ?:
-		  get_settings(info, &settings);
+		  ibgw_nl_peer_get_settings(info, &settings);
 
 	if (err)
 		return err;
@@ -38,38 +42,42 @@ static int add_peer(struct ibgw_gateway *gw, struct genl_info *info)
 
 int ibgw_nl_peer_new_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, add_peer);
+	return ibgw_nl_handle(info, ibgw_nl_peer_new);
 }
 
-static int delete_peer(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_peer_del(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_partition *part;
 	struct in6_addr address;
+	int err = ibgw_nl_get_address(info, &address) ?: ibgw_nl_get_vlan(gw, info, &part);
 
-	return ibgw_nl_get_address(info, &address) ?: ibgw_nl_get_vlan(gw, info, &part) ?:
-	       ibgw_nl_refuse(info->extack, ibgw_peer_del(part, &address),
-			      "the gateway has no such peer");
+	if (err)
+		return err;
+	err = ibgw_peer_del(part, &address);
+	if (err)
+		GENL_SET_ERR_MSG(info, "the gateway has no such peer");
+	return err;
 }
 
 int ibgw_nl_peer_del_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, delete_peer);
+	return ibgw_nl_handle(info, ibgw_nl_peer_del);
 }
 
-static const void *find_peer(struct ibgw_gateway *gw, unsigned long *index)
+static const void *ibgw_nl_peer_find(struct ibgw_gateway *gw, unsigned long *index)
 {
 	return xa_find(&gw->peers, index, ULONG_MAX, XA_PRESENT);
 }
 
-static int put_peer(struct sk_buff *message, const struct ibgw_peer *peer)
+static int ibgw_nl_peer_put(struct sk_buff *message, const struct ibgw_peer *peer)
 {
 	return ibgw_nl_put_address(message, &peer->address) ||
-	       put_place(message, peer->part, peer->share) ||
+	       ibgw_nl_peer_put_place(message, peer->part, peer->share) ||
 	       nla_put_u8(message, IBGW_A_ORIGIN,
 			  READ_ONCE(peer->prefix) ? IBGW_ORIGIN_LEARNED : IBGW_ORIGIN_ADDED);
 }
 
-static int fill_peer(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_peer_fill(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
 	struct ibgw_peer *peer = (struct ibgw_peer *)object;
 	struct ibgw_ib_path source;
@@ -77,7 +85,7 @@ static int fill_peer(struct sk_buff *message, struct ibgw_gateway *gw, const voi
 
 	if (!known && !ibgw_peer_is_away(peer))
 		source.slid = READ_ONCE(peer->vca.node.lid);
-	return put_peer(message, peer) ||
+	return ibgw_nl_peer_put(message, peer) ||
 	       (known && ibgw_nl_put_membership(message, source.pkey)) ||
 	       nla_put_u64_64bit(message, IBGW_A_GUID, peer->vca.node.guid, IBGW_A_PAD) ||
 	       nla_put_u16(message, IBGW_A_LID, source.slid) ||
@@ -85,27 +93,30 @@ static int fill_peer(struct sk_buff *message, struct ibgw_gateway *gw, const voi
 	       nla_put_u8(message, IBGW_A_PEER_STATE, ibgw_peer_state(peer));
 }
 
-static int fill_peer_as_set(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_peer_fill_as_set(struct sk_buff *message, struct ibgw_gateway *gw,
+				    const void *object)
 {
 	const struct ibgw_peer *peer = object;
 
-	return put_peer(message, peer) ||
+	return ibgw_nl_peer_put(message, peer) ||
 	       (peer->mtu_given &&
 		nla_put_u32(message, IBGW_A_MTU, ibgw_mtu_bytes(ibgw_peer_mtu(peer))));
 }
 
 int ibgw_nl_peer_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
-	return ibgw_nl_dump(message, cb, find_peer,
-			    ibgw_nl_as_set(ibgw_dump_attrs(cb)) ? fill_peer_as_set : fill_peer);
+	return ibgw_nl_dump(message, cb, ibgw_nl_peer_find,
+			    ibgw_nl_as_set(ibgw_dump_attrs(cb)) ? ibgw_nl_peer_fill_as_set :
+								  ibgw_nl_peer_fill);
 }
 
-static unsigned int hidden_bits(const struct ibgw_prefix *prefix)
+static unsigned int ibgw_nl_prefix_mapped_bits(const struct ibgw_prefix *prefix)
 {
 	return ipv6_addr_v4mapped(&prefix->address) ? IPV4_MAPPED_BITS : 0;
 }
 
-static int get_prefix(struct ibgw_gateway *gw, struct genl_info *info, struct ibgw_prefix *prefix)
+static int ibgw_nl_prefix_parse(struct ibgw_gateway *gw, struct genl_info *info,
+				struct ibgw_prefix *prefix)
 {
 	struct nlattr *len = info->attrs[IBGW_A_PREFIX_LEN];
 	int err = ibgw_nl_get_address(info, &prefix->address) ?:
@@ -113,52 +124,60 @@ static int get_prefix(struct ibgw_gateway *gw, struct genl_info *info, struct ib
 
 	if (err)
 		return err;
-	if (!len ||
-	    nla_get_u32(len) + hidden_bits(prefix) > sizeof(prefix->address) * BITS_PER_BYTE)
-		return ibgw_nl_refuse(
-			info->extack, -EINVAL,
-			"the prefix's length is missing, or too long for its address");
-	prefix->len = nla_get_u32(len) + hidden_bits(prefix);
+	if (!len || nla_get_u32(len) + ibgw_nl_prefix_mapped_bits(prefix) >
+			    sizeof(prefix->address) * BITS_PER_BYTE) {
+		GENL_SET_ERR_MSG(info,
+				 "the prefix's length is missing, or too long for its address");
+		return -EINVAL;
+	}
+	prefix->len = nla_get_u32(len) + ibgw_nl_prefix_mapped_bits(prefix);
 	return 0;
 }
 
-static int add_prefix(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_prefix_new(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct nlattr *limit = info->attrs[IBGW_A_LIMIT], *age = info->attrs[IBGW_A_AGE];
 	struct ibgw_prefix prefix = {
 		.limit = limit ? nla_get_u32(limit) : IBGW_MAX_PEERS,
 		.age = age ? nla_get_u32(age) : IBGW_DEFAULT_AGE,
 	};
-	int err = get_prefix(gw, info, &prefix) ?: get_settings(info, &prefix.settings);
+	int err = ibgw_nl_prefix_parse(gw, info, &prefix) ?:
+		  ibgw_nl_peer_get_settings(info, &prefix.settings);
 
 	if (err)
 		return err;
-	/* Beyond what a policy's range can hold. */
-	if (prefix.age > IBGW_MAX_AGE)
-		return ibgw_nl_refuse(info->extack, -ERANGE, "the age is more than a day");
+	/* A policy could refuse it too, but would not name the limit. */
+	if (prefix.age > IBGW_MAX_AGE) {
+		GENL_SET_ERR_MSG(info, "the age is more than a day");
+		return -ERANGE;
+	}
 	return ibgw_prefix_add(&prefix, info->extack);
 }
 
 int ibgw_nl_prefix_new_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, add_prefix);
+	return ibgw_nl_handle(info, ibgw_nl_prefix_new);
 }
 
-static int delete_prefix(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_prefix_del(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_prefix prefix;
+	int err = ibgw_nl_prefix_parse(gw, info, &prefix);
 
-	return get_prefix(gw, info, &prefix) ?:
-	       ibgw_nl_refuse(info->extack, ibgw_prefix_del(&prefix),
-			      "the gateway has no such prefix");
+	if (err)
+		return err;
+	err = ibgw_prefix_del(&prefix);
+	if (err)
+		GENL_SET_ERR_MSG(info, "the gateway has no such prefix");
+	return err;
 }
 
 int ibgw_nl_prefix_del_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, delete_prefix);
+	return ibgw_nl_handle(info, ibgw_nl_prefix_del);
 }
 
-static const void *find_prefix(struct ibgw_gateway *gw, unsigned long *slot)
+static const void *ibgw_nl_prefix_find(struct ibgw_gateway *gw, unsigned long *slot)
 {
 	for (; *slot < IBGW_MAX_PREFIXES; ++*slot)
 		if (rcu_access_pointer(gw->prefixes[*slot]))
@@ -166,14 +185,15 @@ static const void *find_prefix(struct ibgw_gateway *gw, unsigned long *slot)
 	return NULL;
 }
 
-static int fill_prefix(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_prefix_fill(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
 	const struct ibgw_prefix *prefix = object;
 	u8 mtu = prefix->settings.mtu;
 
 	return ibgw_nl_put_address(message, &prefix->address) ||
-	       nla_put_u32(message, IBGW_A_PREFIX_LEN, prefix->len - hidden_bits(prefix)) ||
-	       put_place(message, prefix->part, prefix->settings.share) ||
+	       nla_put_u32(message, IBGW_A_PREFIX_LEN,
+			   prefix->len - ibgw_nl_prefix_mapped_bits(prefix)) ||
+	       ibgw_nl_peer_put_place(message, prefix->part, prefix->settings.share) ||
 	       (ipv6_addr_v4mapped(&prefix->address) &&
 		nla_put_u64_64bit(message, IBGW_A_GUID,
 				  ibgw_peer_guid(prefix->part, &prefix->address), IBGW_A_PAD)) ||
@@ -185,5 +205,5 @@ static int fill_prefix(struct sk_buff *message, struct ibgw_gateway *gw, const v
 
 int ibgw_nl_prefix_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
-	return ibgw_nl_dump(message, cb, find_prefix, fill_prefix);
+	return ibgw_nl_dump(message, cb, ibgw_nl_prefix_find, ibgw_nl_prefix_fill);
 }

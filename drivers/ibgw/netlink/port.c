@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on a gateway's ports. */
+#include "port.h"
+
 #include <linux/rtnetlink.h>
 
-#include "family.h"
+#include "family_gen.h"
+#include "gateway.h"
+#include "message.h"
 
-static int put_port(struct sk_buff *message, struct ibgw_gateway *gw,
-		    const struct ibgw_extport *extport, u8 speed, u32 rate)
+static int ibgw_nl_port_put(struct sk_buff *message, struct ibgw_gateway *gw,
+			    const struct ibgw_extport *extport, u8 speed, u32 rate)
 {
 	const struct net_device *carrier = rtnl_dereference(extport->link.carrier);
 
@@ -20,7 +24,7 @@ static int put_port(struct sk_buff *message, struct ibgw_gateway *gw,
 	       nla_put_string(message, IBGW_A_CARRIER, carrier->name);
 }
 
-static int put_counters(struct sk_buff *message, struct ibgw_gateway *gw, u8 port)
+static int ibgw_nl_port_put_counters(struct sk_buff *message, struct ibgw_gateway *gw, u8 port)
 {
 	int out, event, err = 0;
 
@@ -33,33 +37,34 @@ static int put_counters(struct sk_buff *message, struct ibgw_gateway *gw, u8 por
 	return err;
 }
 
-static int fill_port(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_port_fill(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
 	const struct ibgw_extport *extport = object;
 	u32 rate = min_not_zero(extport->link.wanted_rate, READ_ONCE(extport->link.far_rate));
 
-	return put_port(message, gw, extport, READ_ONCE(extport->port->speed), rate) ||
-	       put_counters(message, gw, extport->port->number);
+	return ibgw_nl_port_put(message, gw, extport, READ_ONCE(extport->port->speed), rate) ||
+	       ibgw_nl_port_put_counters(message, gw, extport->port->number);
 }
 
-static int fill_port_as_set(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_port_fill_as_set(struct sk_buff *message, struct ibgw_gateway *gw,
+				    const void *object)
 {
 	const struct ibgw_extport *extport = object;
 
-	return put_port(message, gw, extport, extport->given_speed, extport->link.wanted_rate);
+	return ibgw_nl_port_put(message, gw, extport, extport->given_speed,
+				extport->link.wanted_rate);
 }
 
-static int get_rate(struct genl_info *info, u32 *rate)
+static int ibgw_nl_port_get_rate(struct genl_info *info, u32 *rate)
 {
 	const struct nlattr *attr = info->attrs[IBGW_A_RATE];
-	const char *why = ibgw_rate_from_user(attr ? nla_get_u64(attr) : 0, rate);
 
-	return ibgw_nl_refuse(info->extack, why ? -ERANGE : 0, why);
+	return ibgw_qos_parse_rate(attr ? nla_get_u64(attr) : 0, rate, info->extack);
 }
 
 /* Congestion control follows the lowest rate. */
-static int set_rate(struct ibgw_gateway *gw, struct genl_info *info, struct ibgw_extport *extport,
-		    u32 rate)
+static int ibgw_nl_port_set_rate(struct ibgw_gateway *gw, struct genl_info *info,
+				 struct ibgw_extport *extport, u32 rate)
 {
 	u32 before = extport->link.wanted_rate;
 	int err;
@@ -73,7 +78,7 @@ static int set_rate(struct ibgw_gateway *gw, struct genl_info *info, struct ibgw
 	return err;
 }
 
-static int add_port(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_port_new(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct nlattr *index = info->attrs[IBGW_A_CARRIER_IFINDEX];
 	struct net_device *carrier = index ? __dev_get_by_index(genl_info_net(info),
@@ -83,20 +88,25 @@ static int add_port(struct ibgw_gateway *gw, struct genl_info *info)
 	int number, err;
 	u8 speed;
 
-	err = ibgw_nl_get_speed(info, &speed) ?: get_rate(info, &rate);
+	err = ibgw_nl_get_speed(info, &speed) ?: ibgw_nl_port_get_rate(info, &rate);
 	if (err)
 		return err;
-	if (!carrier)
-		return ibgw_nl_refuse(info->extack, -ENODEV, "there is no such carrier");
-	if (rtnl_dereference(gw->bypass))
-		return ibgw_nl_refuse(info->extack, -EBUSY,
-				      "the gateway has a relay; ports need a gateway of their own");
+	if (!carrier) {
+		GENL_SET_ERR_MSG(info, "there is no such carrier");
+		return -ENODEV;
+	}
+	if (rtnl_dereference(gw->bypass)) {
+		GENL_SET_ERR_MSG(info,
+				 "the gateway has a relay; ports need a gateway of their own");
+		return -EBUSY;
+	}
 	ibgw_nl_take_u32(info, IBGW_A_PORT, &wanted);
 	number = ibgw_extport_add(&gw->fabric, wanted, carrier, speed, info->extack);
 	if (number < 0)
 		return number;
 	extport = ibgw_extport_at(&gw->fabric, number);
-	err = set_rate(gw, info, extport, rate) ?: ibgw_nl_reply(info, fill_port, gw, extport);
+	err = ibgw_nl_port_set_rate(gw, info, extport, rate) ?:
+	      ibgw_nl_reply(info, ibgw_nl_port_fill, gw, extport);
 	if (err)
 		ibgw_extport_remove(extport);
 	return err;
@@ -104,50 +114,58 @@ static int add_port(struct ibgw_gateway *gw, struct genl_info *info)
 
 int ibgw_nl_port_new_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, add_port);
+	return ibgw_nl_handle(info, ibgw_nl_port_new);
 }
 
 struct ibgw_extport *ibgw_nl_get_cable(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct nlattr *number = info->attrs[IBGW_A_PORT];
+	struct ibgw_extport *extport;
 
-	return (number ? ibgw_extport_at(&gw->fabric, nla_get_u32(number)) : NULL) ?:
-	       ERR_PTR(ibgw_nl_refuse(info->extack, -ENOENT, "the gateway has no such port"));
+	ASSERT_RTNL();
+	extport = number ? ibgw_extport_at(&gw->fabric, nla_get_u32(number)) : NULL;
+	if (!extport) {
+		GENL_SET_ERR_MSG(info, "the gateway has no such port");
+		return ERR_PTR(-ENOENT);
+	}
+	return extport;
 }
 
-static int set_port(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_port_set(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_extport *extport = ibgw_nl_get_cable(gw, info);
 	u32 rate;
-	int err = IS_ERR(extport) ? PTR_ERR(extport) : get_rate(info, &rate);
+	int err = IS_ERR(extport) ? PTR_ERR(extport) : ibgw_nl_port_get_rate(info, &rate);
 
-	return err || !info->attrs[IBGW_A_RATE] ? err : set_rate(gw, info, extport, rate);
+	return err || !info->attrs[IBGW_A_RATE] ? err :
+						  ibgw_nl_port_set_rate(gw, info, extport, rate);
 }
 
 int ibgw_nl_port_set_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, set_port);
+	return ibgw_nl_handle(info, ibgw_nl_port_set);
 }
 
-static int delete_port(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_port_del(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_extport *extport = ibgw_nl_get_cable(gw, info);
 
 	if (IS_ERR(extport))
 		return PTR_ERR(extport);
-	if (extport->port->number == IBGW_HCA_PORT)
-		return ibgw_nl_refuse(info->extack, -EINVAL,
-				      "that is the local HCA's port, which goes with the gateway");
+	if (extport->port->number == IBGW_HCA_PORT) {
+		GENL_SET_ERR_MSG(info, "that is the local HCA's port, which goes with the gateway");
+		return -EINVAL;
+	}
 	ibgw_extport_remove(extport);
 	return 0;
 }
 
 int ibgw_nl_port_del_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, delete_port);
+	return ibgw_nl_handle(info, ibgw_nl_port_del);
 }
 
-static const void *find_port(struct ibgw_gateway *gw, unsigned long *number)
+static const void *ibgw_nl_port_find(struct ibgw_gateway *gw, unsigned long *number)
 {
 	for (; *number <= IBGW_HCA_PORT; ++*number)
 		if (ibgw_extport_at(&gw->fabric, *number))
@@ -157,6 +175,7 @@ static const void *find_port(struct ibgw_gateway *gw, unsigned long *number)
 
 int ibgw_nl_port_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
-	return ibgw_nl_dump(message, cb, find_port,
-			    ibgw_nl_as_set(ibgw_dump_attrs(cb)) ? fill_port_as_set : fill_port);
+	return ibgw_nl_dump(message, cb, ibgw_nl_port_find,
+			    ibgw_nl_as_set(ibgw_dump_attrs(cb)) ? ibgw_nl_port_fill_as_set :
+								  ibgw_nl_port_fill);
 }

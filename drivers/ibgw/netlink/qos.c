@@ -1,20 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The settings of quality of service that dcbnl has no place for, and the priorities' counters. */
-#include "family.h"
+#include "family_gen.h"
+#include "message.h"
 
-void ibgw_nl_take_u32(struct genl_info *info, int type, u32 *setting)
-{
-	if (info->attrs[type])
-		*setting = nla_get_u32(info->attrs[type]);
-}
-
-int ibgw_nl_apply(struct ibgw_gateway *gw, struct genl_info *info,
-		  const struct ibgw_qos_settings *settings)
-{
-	return ibgw_qos_apply(&gw->qos, settings, info->extack);
-}
-
-static int set_qos(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_qos_set(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_qos_settings settings = gw->qos.settings;
 
@@ -22,15 +11,15 @@ static int set_qos(struct ibgw_gateway *gw, struct genl_info *info)
 		settings.trust_pcp = nla_get_u32(info->attrs[IBGW_A_TRUST]) == IBGW_TRUST_PCP;
 	ibgw_nl_take_u32(info, IBGW_A_STORM_MS, &settings.storm_ms);
 	ibgw_nl_take_u32(info, IBGW_A_STALL_MS, &settings.stall_ms);
-	return ibgw_nl_apply(gw, info, &settings);
+	return ibgw_qos_apply(&gw->qos, &settings, info->extack);
 }
 
 int ibgw_nl_qos_set_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, set_qos);
+	return ibgw_nl_handle(info, ibgw_nl_qos_set);
 }
 
-static int fill_qos(struct sk_buff *message, struct ibgw_gateway *gw, const void *unused)
+static int ibgw_nl_qos_fill(struct sk_buff *message, struct ibgw_gateway *gw, const void *unused)
 {
 	const struct ibgw_qos_settings *settings = &gw->qos.settings;
 
@@ -40,29 +29,33 @@ static int fill_qos(struct sk_buff *message, struct ibgw_gateway *gw, const void
 	       nla_put_u32(message, IBGW_A_STALL_MS, settings->stall_ms);
 }
 
-static int get_qos(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_qos_get(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	return ibgw_nl_reply(info, fill_qos, gw, NULL);
+	return ibgw_nl_reply(info, ibgw_nl_qos_fill, gw, NULL);
 }
 
 int ibgw_nl_qos_get_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, get_qos);
+	return ibgw_nl_handle(info, ibgw_nl_qos_get);
 }
 
-static int set_priority(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_priority_set(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_qos_settings settings = gw->qos.settings;
 	struct ibgw_priority_settings *priority;
 	struct nlattr **attrs = info->attrs;
 
-	if (!attrs[IBGW_A_PRIORITY])
-		return ibgw_nl_refuse(info->extack, -EINVAL, "the request names no priority");
+	if (!attrs[IBGW_A_PRIORITY]) {
+		GENL_SET_ERR_MSG(info, "the request names no priority");
+		return -EINVAL;
+	}
 	priority = &settings.priorities[nla_get_u32(attrs[IBGW_A_PRIORITY])];
 	if (attrs[IBGW_A_SL])
 		priority->sl = nla_get_u8(attrs[IBGW_A_SL]);
-	if (priority->sl >= IBGW_SLS && priority->sl != IBGW_SL_OF_PATH)
-		return ibgw_nl_refuse(info->extack, -ERANGE, "an SL is at most 15");
+	if (priority->sl >= IBGW_SLS && priority->sl != IBGW_SL_OF_PATH) {
+		GENL_SET_ERR_MSG(info, "an SL is at most 15");
+		return -ERANGE;
+	}
 	if (attrs[IBGW_A_ECN_PERCENT])
 		priority->ecn_percent = nla_get_u32(attrs[IBGW_A_ECN_PERCENT]);
 	ibgw_nl_take_u32(info, IBGW_A_ECN_MIN, &priority->ecn_min);
@@ -70,20 +63,21 @@ static int set_priority(struct ibgw_gateway *gw, struct genl_info *info)
 	ibgw_nl_take_u32(info, IBGW_A_XON, &priority->xon);
 	ibgw_nl_take_u32(info, IBGW_A_XOFF, &priority->xoff);
 	ibgw_nl_take_u32(info, IBGW_A_HEADROOM, &priority->headroom);
-	return ibgw_nl_apply(gw, info, &settings);
+	return ibgw_qos_apply(&gw->qos, &settings, info->extack);
 }
 
 int ibgw_nl_priority_set_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, set_priority);
+	return ibgw_nl_handle(info, ibgw_nl_priority_set);
 }
 
-static const void *find_priority(struct ibgw_gateway *gw, unsigned long *index)
+static const void *ibgw_nl_priority_find(struct ibgw_gateway *gw, unsigned long *index)
 {
 	return *index < IBGW_PRIORITIES ? &gw->qos.settings.priorities[*index] : NULL;
 }
 
-static int put_limits(struct sk_buff *message, const struct ibgw_thresholds *limits, bool lossless)
+static int ibgw_nl_priority_put_limits(struct sk_buff *message,
+				       const struct ibgw_thresholds *limits, bool lossless)
 {
 	return nla_put_u8(message, IBGW_A_PFC, lossless) ||
 	       nla_put_u32(message, IBGW_A_ECN_MIN, limits->ecn_min) ||
@@ -95,7 +89,8 @@ static int put_limits(struct sk_buff *message, const struct ibgw_thresholds *lim
 	       nla_put_u32(message, IBGW_A_SIZE, limits->size);
 }
 
-static int fill_priority(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_priority_fill(struct sk_buff *message, struct ibgw_gateway *gw,
+				 const void *object)
 {
 	const struct ibgw_priority_settings *settings = object;
 	u8 priority = settings - gw->qos.settings.priorities;
@@ -109,14 +104,15 @@ static int fill_priority(struct sk_buff *message, struct ibgw_gateway *gw, const
 	return nla_put_u32(message, IBGW_A_PRIORITY, priority) ||
 	       (settings->sl != IBGW_SL_OF_PATH && nla_put_u8(message, IBGW_A_SL, settings->sl)) ||
 	       nla_put_u8(message, IBGW_A_DSCP, profile->dscp[priority]) ||
-	       put_limits(message, &profile->queueing.limits[priority],
-			  profile->queueing.lossless & BIT(priority)) ||
+	       ibgw_nl_priority_put_limits(message, &profile->queueing.limits[priority],
+					   profile->queueing.lossless & BIT(priority)) ||
 	       nla_put_u32(message, IBGW_A_DEPTH_TO_IB, ibgw_qos_depth(&gw->qos, priority, true)) ||
 	       nla_put_u32(message, IBGW_A_DEPTH_TO_ETH, ibgw_qos_depth(&gw->qos, priority, false));
 }
 
 /* dcbnl's own table goes by ifindex, so an interface in another namespace can empty it. */
-static int put_entries(struct sk_buff *message, const struct ibgw_qos_settings *all, u8 priority)
+static int ibgw_nl_priority_put_entries(struct sk_buff *message,
+					const struct ibgw_qos_settings *all, u8 priority)
 {
 	u64 dscp, dscps = 0;
 
@@ -126,8 +122,8 @@ static int put_entries(struct sk_buff *message, const struct ibgw_qos_settings *
 	       nla_put_u8(message, IBGW_A_DEFAULT_PRIORITY, all->default_entries >> priority & 1);
 }
 
-static int fill_priority_as_set(struct sk_buff *message, struct ibgw_gateway *gw,
-				const void *object)
+static int ibgw_nl_priority_fill_as_set(struct sk_buff *message, struct ibgw_gateway *gw,
+					const void *object)
 {
 	const struct ibgw_priority_settings *settings = object;
 	u8 priority = settings - gw->qos.settings.priorities;
@@ -141,12 +137,12 @@ static int fill_priority_as_set(struct sk_buff *message, struct ibgw_gateway *gw
 	       nla_put_u32(message, IBGW_A_XOFF, settings->xoff) ||
 	       nla_put_u32(message, IBGW_A_HEADROOM, settings->headroom) ||
 	       nla_put_u32(message, IBGW_A_SIZE, gw->qos.settings.buffer_sizes[settings->buffer]) ||
-	       put_entries(message, &gw->qos.settings, priority);
+	       ibgw_nl_priority_put_entries(message, &gw->qos.settings, priority);
 }
 
 int ibgw_nl_priority_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
-	return ibgw_nl_dump(message, cb, find_priority,
-			    ibgw_nl_as_set(ibgw_dump_attrs(cb)) ? fill_priority_as_set :
-								  fill_priority);
+	return ibgw_nl_dump(message, cb, ibgw_nl_priority_find,
+			    ibgw_nl_as_set(ibgw_dump_attrs(cb)) ? ibgw_nl_priority_fill_as_set :
+								  ibgw_nl_priority_fill);
 }

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on a gateway's relay. */
+#include "family_gen.h"
+#include "message.h"
 #include "relay/relay.h"
-#include "family.h"
 
 /* Short, since no family can be registered or removed while a command runs. */
 #define DRAIN_TIME (2 * HZ)
 
-static const char *get_services(struct genl_info *info, struct ibgw_relay_settings *settings,
-				const struct nlattr **attrs)
+static int ibgw_nl_relay_get_services(struct genl_info *info, struct ibgw_relay_settings *settings,
+				      const struct nlattr **attrs)
 {
 	const struct nlattr *attr;
 	unsigned int i;
@@ -16,35 +17,48 @@ static const char *get_services(struct genl_info *info, struct ibgw_relay_settin
 	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, left) {
 		if (nla_type(attr) != IBGW_A_SERVICE)
 			continue;
-		if (settings->service_count == IBGW_MAX_SERVICES)
-			return "a relay takes at most " __stringify(IBGW_MAX_SERVICES) " services";
+		if (settings->service_count == IBGW_MAX_SERVICES) {
+			GENL_SET_ERR_MSG(info,
+					 "a relay takes at most "
+					 __stringify(IBGW_MAX_SERVICES) " services");
+			return -EINVAL;
+		}
 		for (i = 0; i < settings->service_count; i++)
-			if (settings->services[i] == nla_get_u16(attr))
-				return "a service is given twice";
+			if (settings->services[i] == nla_get_u16(attr)) {
+				GENL_SET_ERR_MSG(info, "a service is given twice");
+				return -EINVAL;
+			}
 		attrs[settings->service_count] = attr;
 		settings->services[settings->service_count++] = nla_get_u16(attr);
 	}
-	return NULL;
+	return 0;
 }
 
-static const char *get_settings(struct genl_info *info, struct ibgw_relay_settings *settings)
+static int ibgw_nl_relay_get_settings(struct genl_info *info, struct ibgw_relay_settings *settings)
 {
-	if (!info->attrs[IBGW_A_HCA] || !info->attrs[IBGW_A_PORT])
-		return "the request names no device and port";
+	if (!info->attrs[IBGW_A_HCA] || !info->attrs[IBGW_A_PORT]) {
+		GENL_SET_ERR_MSG(info, "the request names no device and port");
+		return -EINVAL;
+	}
 	nla_strscpy(settings->device, info->attrs[IBGW_A_HCA], sizeof(settings->device));
 	ibgw_nl_take_u32(info, IBGW_A_PORT, &settings->port);
 	ibgw_nl_take_u32(info, IBGW_A_LIMIT, &settings->max_connections);
 	ibgw_nl_take_u32(info, IBGW_A_MESSAGE, &settings->message);
 	ibgw_nl_take_u32(info, IBGW_A_SIZE, &settings->buffers);
 	if (!is_power_of_2(settings->message) || settings->message < IBGW_LEAST_RELAY_MESSAGE ||
-	    settings->message > IBGW_MAX_RELAY_MESSAGE)
-		return "the largest message must be a power of two, from 8 to 256 KiB";
-	if (settings->buffers / settings->message < IBGW_LEAST_RELAY_BUFFERS)
-		return "the buffers must hold at least 32 of the largest message";
-	return NULL;
+	    settings->message > IBGW_MAX_RELAY_MESSAGE) {
+		GENL_SET_ERR_MSG(info,
+				 "the largest message must be a power of two, from 8 to 256 KiB");
+		return -EINVAL;
+	}
+	if (settings->buffers / settings->message < IBGW_LEAST_RELAY_BUFFERS) {
+		GENL_SET_ERR_MSG(info, "the buffers must hold at least 32 of the largest message");
+		return -EINVAL;
+	}
+	return 0;
 }
 
-static int add_relay(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_relay_new(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_relay_settings settings = {
 		.max_connections = IBGW_DEFAULT_RELAY_CONNECTIONS,
@@ -52,12 +66,13 @@ static int add_relay(struct ibgw_gateway *gw, struct genl_info *info)
 		.buffers = IBGW_DEFAULT_RELAY_BUFFERS,
 	};
 	const struct nlattr *services[IBGW_MAX_SERVICES];
-	const char *why = get_settings(info, &settings) ?: get_services(info, &settings, services);
 	unsigned int service;
 	int err;
 
-	if (why)
-		return ibgw_nl_refuse(info->extack, -EINVAL, why);
+	err = ibgw_nl_relay_get_settings(info, &settings) ?:
+	      ibgw_nl_relay_get_services(info, &settings, services);
+	if (err)
+		return err;
 	err = ibgw_relay_add(gw, &settings, info->extack, &service);
 	if (err == -EADDRINUSE)
 		NL_SET_BAD_ATTR(info->extack, services[service]);
@@ -66,26 +81,30 @@ static int add_relay(struct ibgw_gateway *gw, struct genl_info *info)
 
 int ibgw_nl_relay_new_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, add_relay);
+	return ibgw_nl_handle(info, ibgw_nl_relay_new);
 }
 
-static int close_relay(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_relay_close(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_relay *relay = ibgw_relay_of(gw);
 
-	if (!relay)
-		return ibgw_nl_refuse(info->extack, -ENOENT, "the gateway has no relay");
+	if (!relay) {
+		GENL_SET_ERR_MSG(info, "the gateway has no relay");
+		return -ENOENT;
+	}
 	ibgw_relay_close(relay);
 	info->user_ptr[0] = relay;
 	return 0;
 }
 
-static int delete_relay(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_relay_del(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct ibgw_relay *relay = info->user_ptr[0];
 
-	if (ibgw_relay_of(gw) != relay)
-		return ibgw_nl_refuse(info->extack, -ENOENT, "the relay was removed meanwhile");
+	if (ibgw_relay_of(gw) != relay) {
+		GENL_SET_ERR_MSG(info, "the relay was removed meanwhile");
+		return -ENOENT;
+	}
 	ibgw_relay_del(&relay->bypass);
 	return 0;
 }
@@ -93,25 +112,27 @@ static int delete_relay(struct ibgw_gateway *gw, struct genl_info *info)
 /* RTNL is free while it waits for the receivers. */
 int ibgw_nl_relay_del_doit(struct sk_buff *request, struct genl_info *info)
 {
-	int err = ibgw_nl_handle(info, close_relay);
+	int err = ibgw_nl_handle(info, ibgw_nl_relay_close);
 
 	if (err)
 		return err;
-	if (info->attrs[IBGW_A_FORCE] || ibgw_relay_wait_drained(info->user_ptr[0], DRAIN_TIME))
-		err = ibgw_nl_handle(info, delete_relay);
-	else
-		err = ibgw_nl_refuse(info->extack, -EBUSY,
-				     "receivers have not yet taken all that the relay acknowledged; try again, or discard it with `force`");
+	if (info->attrs[IBGW_A_FORCE] || ibgw_relay_wait_drained(info->user_ptr[0], DRAIN_TIME)) {
+		err = ibgw_nl_handle(info, ibgw_nl_relay_del);
+	} else {
+		GENL_SET_ERR_MSG(info,
+				 "receivers have not yet taken all that the relay acknowledged; try again, or discard it with `force`");
+		err = -EBUSY;
+	}
 	ibgw_relay_reopen(info->user_ptr[0]);
 	return err;
 }
 
-static const void *find_relay(struct ibgw_gateway *gw, unsigned long *index)
+static const void *ibgw_nl_relay_find(struct ibgw_gateway *gw, unsigned long *index)
 {
 	return *index ? NULL : ibgw_relay_of(gw);
 }
 
-static int fill_relay(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_relay_fill(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
 	const struct ibgw_relay *relay = object;
 	const struct ibgw_relay_settings *settings = &relay->settings;
@@ -137,5 +158,5 @@ static int fill_relay(struct sk_buff *message, struct ibgw_gateway *gw, const vo
 
 int ibgw_nl_relay_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
-	return ibgw_nl_dump(message, cb, find_relay, fill_relay);
+	return ibgw_nl_dump(message, cb, ibgw_nl_relay_find, ibgw_nl_relay_fill);
 }

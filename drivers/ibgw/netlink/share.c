@@ -1,70 +1,71 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on the shares of the peers, for failover. */
+#include "family_gen.h"
 #include "gateway/share.h"
+#include "message.h"
 
-#include "family.h"
-
-static int set_share(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_share_set(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	const struct nlattr *share = info->attrs[IBGW_A_SHARE], *role = info->attrs[IBGW_A_ROLE];
 
-	if (!share || !role)
-		return ibgw_nl_refuse(info->extack, -EINVAL,
-				      "the request needs a share and a role");
+	if (!share || !role) {
+		GENL_SET_ERR_MSG(info, "the request needs a share and a role");
+		return -EINVAL;
+	}
 	ibgw_share_set(gw, nla_get_u32(share), nla_get_u32(role) == IBGW_ROLE_OWNER);
 	return 0;
 }
 
 int ibgw_nl_share_set_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, set_share);
+	return ibgw_nl_handle(info, ibgw_nl_share_set);
 }
 
-struct census {
+struct share_counts {
 	u32 peers;
 	u32 attached;
 	u32 active;
 };
 
-static struct census count(struct ibgw_gateway *gw, u8 share)
+static struct share_counts ibgw_nl_share_count(struct ibgw_gateway *gw, u8 share)
 {
-	struct census census = {};
+	struct share_counts counts = {};
 	struct ibgw_peer *peer;
 	unsigned long index;
 
 	xa_for_each(&gw->peers, index, peer) {
 		if (peer->share != share)
 			continue;
-		census.peers++;
-		census.attached += !ibgw_peer_is_away(peer);
-		census.active += ibgw_peer_state(peer) == IBGW_PEER_STATE_ACTIVE;
+		counts.peers++;
+		counts.attached += !ibgw_peer_is_away(peer);
+		counts.active += ibgw_peer_state(peer) == IBGW_PEER_STATE_ACTIVE;
 	}
-	return census;
+	return counts;
 }
 
 /* A share is only a number, so the dump's own position stands for it. */
-static const void *find_share(struct ibgw_gateway *gw, unsigned long *share)
+static const void *ibgw_nl_share_find(struct ibgw_gateway *gw, unsigned long *share)
 {
 	for (*share = max(*share, 1UL); *share <= IBGW_MAX_SHARES; ++*share)
-		if (ibgw_share_owned(gw, *share) || count(gw, *share).peers)
+		if (ibgw_share_owned(gw, *share) || ibgw_nl_share_count(gw, *share).peers)
 			return share;
 	return NULL;
 }
 
-static int fill_share(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_share_fill(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
 	u8 share = *(const unsigned long *)object;
-	struct census census = count(gw, share);
+	struct share_counts counts = ibgw_nl_share_count(gw, share);
 
 	return nla_put_u32(message, IBGW_A_SHARE, share) ||
 	       nla_put_u32(message, IBGW_A_ROLE,
 			   ibgw_share_owned(gw, share) ? IBGW_ROLE_OWNER : IBGW_ROLE_STANDBY) ||
-	       nla_put_u32(message, IBGW_A_PEERS, census.peers) ||
-	       nla_put_u32(message, IBGW_A_ATTACHED, census.attached) ||
-	       nla_put_u32(message, IBGW_A_ACTIVE, census.active);
+	       nla_put_u32(message, IBGW_A_PEERS, counts.peers) ||
+	       nla_put_u32(message, IBGW_A_ATTACHED, counts.attached) ||
+	       nla_put_u32(message, IBGW_A_ACTIVE, counts.active);
 }
 
 int ibgw_nl_share_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
-	return ibgw_nl_dump(message, cb, find_share, fill_share);
+	return ibgw_nl_dump(message, cb, ibgw_nl_share_find, ibgw_nl_share_fill);
 }

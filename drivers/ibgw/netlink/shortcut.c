@@ -1,35 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on a gateway's shortcuts. */
+#include "family_gen.h"
 #include "gateway/shortcut.h"
-#include "family.h"
+#include "message.h"
 
-static int change(struct ibgw_gateway *gw, struct genl_info *info)
+static int ibgw_nl_shortcut_change(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	const struct nlattr *index = info->attrs[IBGW_A_UPLINK_IFINDEX];
 	struct net_device *dev;
+	int err;
 
-	if (!index)
-		return ibgw_nl_refuse(info->extack, -EINVAL, "the request names no interface");
+	if (!index) {
+		GENL_SET_ERR_MSG(info, "the request names no interface");
+		return -EINVAL;
+	}
 	dev = __dev_get_by_index(genl_info_net(info), nla_get_u32(index));
-	if (!dev)
-		return ibgw_nl_refuse(info->extack, -ENODEV, "there is no such interface");
+	if (!dev) {
+		GENL_SET_ERR_MSG(info, "there is no such interface");
+		return -ENODEV;
+	}
 	if (info->genlhdr->cmd == IBGW_CMD_SHORTCUT_NEW)
 		return ibgw_shortcut_add(gw, dev, info->extack);
-	return ibgw_nl_refuse(info->extack, ibgw_shortcut_del(gw, dev),
-			      "the interface has no shortcut of that gateway");
+	err = ibgw_shortcut_del(gw, dev);
+	if (err)
+		GENL_SET_ERR_MSG(info, "the interface has no shortcut of that gateway");
+	return err;
 }
 
 int ibgw_nl_shortcut_new_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, change);
+	return ibgw_nl_handle(info, ibgw_nl_shortcut_change);
 }
 
 int ibgw_nl_shortcut_del_doit(struct sk_buff *request, struct genl_info *info)
 {
-	return ibgw_nl_handle(info, change);
+	return ibgw_nl_handle(info, ibgw_nl_shortcut_change);
 }
 
-static const void *find_shortcut(struct ibgw_gateway *gw, unsigned long *index)
+static const void *ibgw_nl_shortcut_find(struct ibgw_gateway *gw, unsigned long *index)
 {
 	for (; *index < IBGW_MAX_SHORTCUTS; ++*index)
 		if (gw->shortcuts[*index])
@@ -37,7 +45,8 @@ static const void *find_shortcut(struct ibgw_gateway *gw, unsigned long *index)
 	return NULL;
 }
 
-static int fill_shortcut(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
+static int ibgw_nl_shortcut_fill(struct sk_buff *message, struct ibgw_gateway *gw,
+				 const void *object)
 {
 	const struct net_device *dev = object;
 
@@ -47,5 +56,5 @@ static int fill_shortcut(struct sk_buff *message, struct ibgw_gateway *gw, const
 
 int ibgw_nl_shortcut_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
 {
-	return ibgw_nl_dump(message, cb, find_shortcut, fill_shortcut);
+	return ibgw_nl_dump(message, cb, ibgw_nl_shortcut_find, ibgw_nl_shortcut_fill);
 }

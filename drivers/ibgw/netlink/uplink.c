@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Listing the interfaces that have ibgw's qdisc. rtnetlink makes and changes them, as any qdisc. */
-#include "qos/uplink.h"
-#include "family.h"
+#include <linux/rtnetlink.h>
 
-static int put_gateway(struct sk_buff *message, const struct ibgw_uplink *uplink)
+#include "family_gen.h"
+#include "message.h"
+#include "qos/uplink.h"
+
+static int ibgw_nl_uplink_put_gateway(struct sk_buff *message, const struct ibgw_uplink *uplink)
 {
 	if (!uplink->qos)
 		return nla_put_u32(message, IBGW_A_SIZE, uplink->limit);
@@ -12,7 +15,8 @@ static int put_gateway(struct sk_buff *message, const struct ibgw_uplink *uplink
 	       nla_put_u32(message, IBGW_A_PAUSE_MODE, uplink->mode);
 }
 
-static int fill_uplink(struct sk_buff *message, struct ibgw_gateway *unused, const void *object)
+static int ibgw_nl_uplink_fill(struct sk_buff *message, struct ibgw_gateway *unused,
+			       const void *object)
 {
 	const struct ibgw_uplink *uplink = object;
 	u8 paused, storming;
@@ -26,7 +30,7 @@ static int fill_uplink(struct sk_buff *message, struct ibgw_gateway *unused, con
 
 	return nla_put_u32(message, IBGW_A_UPLINK_IFINDEX, ibgw_uplink_dev(uplink)->ifindex) ||
 	       nla_put_string(message, IBGW_A_UPLINK, ibgw_uplink_dev(uplink)->name) ||
-	       put_gateway(message, uplink) ||
+	       ibgw_nl_uplink_put_gateway(message, uplink) ||
 	       ibgw_nl_put_rate(message, IBGW_A_RATE, uplink->rate) ||
 	       ibgw_nl_put_rate(message, IBGW_A_LINE_RATE, uplink->speed) ||
 	       nla_put_u8(message, IBGW_A_OFFLOADED, uplink->offloaded) ||
@@ -36,10 +40,12 @@ static int fill_uplink(struct sk_buff *message, struct ibgw_gateway *unused, con
 }
 
 /* The one with the lowest ifindex above @last, so that a dump misses none that stays. */
-static const struct ibgw_uplink *next_uplink(struct net *net, struct ibgw_gateway *gw, int last)
+static const struct ibgw_uplink *ibgw_nl_uplink_next(struct net *net, struct ibgw_gateway *gw,
+						     int last)
 {
 	const struct ibgw_uplink *uplink, *next = NULL;
 
+	ASSERT_RTNL();
 	list_for_each_entry(uplink, &ibgw_all_uplinks, all) {
 		const struct net_device *dev = ibgw_uplink_dev(uplink);
 
@@ -59,8 +65,8 @@ int ibgw_nl_uplink_get_dumpit(struct sk_buff *message, struct netlink_callback *
 
 	rtnl_lock();
 	gw = attrs && attrs[IBGW_A_IFINDEX] ? ibgw_nl_find_gateway(net, attrs, cb->extack) : NULL;
-	while (!IS_ERR(gw) && (uplink = next_uplink(net, gw, cb->args[0])) &&
-	       !ibgw_nl_dump_one(message, cb, fill_uplink, gw, uplink))
+	while (!IS_ERR(gw) && (uplink = ibgw_nl_uplink_next(net, gw, cb->args[0])) &&
+	       !ibgw_nl_dump_one(message, cb, ibgw_nl_uplink_fill, gw, uplink))
 		cb->args[0] = ibgw_uplink_dev(uplink)->ifindex;
 	rtnl_unlock();
 	return IS_ERR(gw) ? PTR_ERR(gw) : message->len;

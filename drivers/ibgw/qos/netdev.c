@@ -3,12 +3,23 @@
  * The netdev's transmit queues. By default they have no qdisc, and packets wait at the port that is
  * congested, where they hold up no other. With a qdisc they wait in that, as its user expects.
  */
+#include "netdev.h"
+
 #include <net/pkt_cls.h>
 #include <net/pkt_sched.h>
 
+#include "pfc_tx.h"
 #include "qos.h"
 
-/* By priority alone, as any other choice could reorder one QP's packets. */
+/**
+ * ibgw_queue_of() - Map a priority to a transmit queue
+ * @dev: a gateway's interface
+ * @priority: from 0 to 7
+ *
+ * It goes by the priority alone, as any other choice could reorder one QP's packets.
+ *
+ * Return: the queue's index.
+ */
 u16 ibgw_queue_of(const struct net_device *dev, u8 priority)
 {
 	struct netdev_tc_txq range;
@@ -28,7 +39,7 @@ u32 ibgw_queue_backlog(struct net_device *dev, u8 priority)
 	return bytes;
 }
 
-static noinline void look_at_backlog(struct ibgw_qos *qos, u8 priority)
+static noinline void ibgw_queue_check_backlog(struct ibgw_qos *qos, u8 priority)
 {
 	const struct ibgw_queueing *queueing;
 
@@ -41,9 +52,16 @@ static noinline void look_at_backlog(struct ibgw_qos *qos, u8 priority)
 	ibgw_packets_end();
 }
 
-/*
- * While a queue is stopped, this is all that the driver sees of the packets that fill its qdisc. A
- * packet socket may call it outside RCU.
+/**
+ * ibgw_select_queue() - Classify a frame, as a gateway's ndo_select_queue
+ * @dev: the gateway's interface
+ * @skb: gets its priority
+ * @unused: the subordinate device
+ *
+ * While a queue is stopped, this is all that the driver sees of the packets that fill its qdisc.
+ *
+ * Context: A packet socket may call it outside RCU.
+ * Return: the queue's index.
  */
 u16 ibgw_select_queue(struct net_device *dev, struct sk_buff *skb, struct net_device *unused)
 {
@@ -55,11 +73,21 @@ u16 ibgw_select_queue(struct net_device *dev, struct sk_buff *skb, struct net_de
 	rcu_read_unlock();
 	index = ibgw_queue_of(dev, skb->priority);
 	if (unlikely(netif_tx_queue_stopped(netdev_get_tx_queue(dev, index))))
-		look_at_backlog(qos, skb->priority);
+		ibgw_queue_check_backlog(qos, skb->priority);
 	return index;
 }
 
-/* For mqprio with `hw 1`, which is tc's default. A class that is given no queues gets one. */
+/**
+ * ibgw_setup_tc() - Take mqprio's classes, as a gateway's ndo_setup_tc
+ * @dev: the gateway's interface
+ * @type: only %TC_SETUP_QDISC_MQPRIO is known
+ * @data: its &struct tc_mqprio_qopt_offload
+ *
+ * This serves `hw 1`, which is tc's default. A class that is given no queues gets one.
+ *
+ * Context: Under RTNL.
+ * Return: 0, -EOPNOTSUPP or -EINVAL.
+ */
 int ibgw_setup_tc(struct net_device *dev, enum tc_setup_type type, void *data)
 {
 	struct tc_mqprio_qopt_offload *offload = data;

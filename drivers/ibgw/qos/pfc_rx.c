@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The pauses that an uplink receives, and the watchdog for one that does not end. */
+#include "pfc_rx.h"
+
+#include "qdisc.h"
 #include "trace.h"
 #include "uplink.h"
 #include "wire/pause.h"
@@ -10,7 +13,7 @@
  */
 #define XOFF_HOLD_NS (500ULL * NSEC_PER_MSEC)
 
-static void count_time(struct ibgw_uplink *uplink, u8 priority, u64 now)
+static void ibgw_pfc_rx_count_time(struct ibgw_uplink *uplink, u8 priority, u64 now)
 {
 	struct ibgw_band *band = &uplink->bands[priority];
 	u64 end = min(now, band->paused_until), microseconds;
@@ -22,12 +25,13 @@ static void count_time(struct ibgw_uplink *uplink, u8 priority, u64 now)
 	ibgw_uplink_count(uplink, priority, IBGW_PRIO_PAUSED_US, microseconds);
 }
 
-static void trace(struct ibgw_uplink *uplink, u8 priority, const char *from, const char *to)
+static void ibgw_pfc_rx_trace(struct ibgw_uplink *uplink, u8 priority, const char *from,
+			      const char *to)
 {
 	trace_ibgw_pause_state(ibgw_uplink_dev(uplink)->name, priority, from, to);
 }
 
-static void set_storm(struct ibgw_uplink *uplink, u8 priority, bool storm)
+static void ibgw_pfc_rx_set_storm(struct ibgw_uplink *uplink, u8 priority, bool storm)
 {
 	struct ibgw_event event = {
 		.type = storm ? IBGW_EVENT_TYPE_PAUSE_STORM : IBGW_EVENT_TYPE_PAUSE_RESTORED,
@@ -38,7 +42,8 @@ static void set_storm(struct ibgw_uplink *uplink, u8 priority, bool storm)
 	if (storm == !!(uplink->storming & BIT(priority)))
 		return;
 	uplink->storming ^= BIT(priority);
-	trace(uplink, priority, storm ? "paused" : "storm", storm ? "storm" : "flowing");
+	ibgw_pfc_rx_trace(uplink, priority, storm ? "paused" : "storm",
+			  storm ? "storm" : "flowing");
 	ibgw_uplink_count(uplink, priority, IBGW_PRIO_PAUSE_STORMS, storm);
 	if (storm)
 		ibgw_band_discard(uplink, priority, IBGW_DROP_PAUSE_STORM);
@@ -47,55 +52,57 @@ static void set_storm(struct ibgw_uplink *uplink, u8 priority, bool storm)
 }
 
 /* Returns when it next has to be looked at. */
-static u64 review(struct ibgw_uplink *uplink, u8 priority, u64 now, u64 patience)
+static u64 ibgw_pfc_rx_review_priority(struct ibgw_uplink *uplink, u8 priority, u64 now,
+				       u64 timeout)
 {
 	struct ibgw_band *band = &uplink->bands[priority];
 
 	if (now >= band->paused_until) {
-		count_time(uplink, priority, now);
+		ibgw_pfc_rx_count_time(uplink, priority, now);
 		if (uplink->paused & BIT(priority))
-			trace(uplink, priority, "paused", "flowing");
+			ibgw_pfc_rx_trace(uplink, priority, "paused", "flowing");
 		uplink->paused &= ~BIT(priority);
 		band->blocked_since = 0;
-		if (now >= band->paused_until + patience)
-			set_storm(uplink, priority, false);
-		return uplink->storming & BIT(priority) ? band->paused_until + patience : U64_MAX;
+		if (now >= band->paused_until + timeout)
+			ibgw_pfc_rx_set_storm(uplink, priority, false);
+		return uplink->storming & BIT(priority) ? band->paused_until + timeout : U64_MAX;
 	}
-	if (!patience)
-		set_storm(uplink, priority, false);
-	if (!patience || !band->depth) {
+	if (!timeout)
+		ibgw_pfc_rx_set_storm(uplink, priority, false);
+	if (!timeout || !band->depth) {
 		band->blocked_since = 0;
 		return band->paused_until;
 	}
 	band->blocked_since = band->blocked_since ?: now;
-	if (now < band->blocked_since + patience)
-		return min(band->paused_until, band->blocked_since + patience);
-	set_storm(uplink, priority, true);
+	if (now < band->blocked_since + timeout)
+		return min(band->paused_until, band->blocked_since + timeout);
+	ibgw_pfc_rx_set_storm(uplink, priority, true);
 	return band->paused_until;
 }
 
-/* A host has nowhere to push back to, and no watchdog. */
-static u64 storm_patience(const struct ibgw_uplink *uplink)
+/* Without a gateway no credits are withheld, so there is no watchdog. */
+static u64 ibgw_pfc_rx_storm_timeout(const struct ibgw_uplink *uplink)
 {
-	return uplink->qos ? ibgw_uplink_plan(uplink)->storm_ns : 0;
+	return uplink->qos ? ibgw_uplink_profile(uplink)->storm_ns : 0;
 }
 
-u64 ibgw_pauses_review(struct ibgw_uplink *uplink, u64 now)
+u64 ibgw_pfc_rx_review(struct ibgw_uplink *uplink, u64 now)
 {
-	u64 patience = storm_patience(uplink), wake = U64_MAX;
+	u64 timeout = ibgw_pfc_rx_storm_timeout(uplink), wake = U64_MAX;
 	unsigned long priority, concerned = uplink->paused | uplink->storming;
 
+	lockdep_assert_held(qdisc_lock(uplink->sch));
 	for_each_set_bit(priority, &concerned, IBGW_PRIORITIES)
-		wake = min(wake, review(uplink, priority, now, patience));
+		wake = min(wake, ibgw_pfc_rx_review_priority(uplink, priority, now, timeout));
 	return wake;
 }
 
-void ibgw_pauses_forget(struct ibgw_uplink *uplink)
+void ibgw_pfc_rx_reset(struct ibgw_uplink *uplink)
 {
 	u8 priority;
 
 	for (priority = 0; priority < IBGW_PRIORITIES; priority++) {
-		set_storm(uplink, priority, false);
+		ibgw_pfc_rx_set_storm(uplink, priority, false);
 		uplink->bands[priority].paused_until = 0;
 		uplink->bands[priority].blocked_since = 0;
 	}
@@ -104,32 +111,34 @@ void ibgw_pauses_forget(struct ibgw_uplink *uplink)
 	WRITE_ONCE(uplink->pausing, false);
 }
 
-/* A host obeys every pause, and an uplink those that it would send itself. */
-static u8 obeyed(const struct ibgw_uplink *uplink, u16 opcode)
+/* A host's qdisc honours every pause, and an uplink those that it would send itself. */
+static u8 ibgw_pfc_rx_enabled_priorities(const struct ibgw_uplink *uplink, u16 opcode)
 {
 	if (!uplink->qos)
 		return U8_MAX;
 	if (uplink->mode == IBGW_PAUSE_MODE_PAUSE)
 		return opcode == IBGW_PAUSE_LINK ? U8_MAX : 0;
-	return opcode == IBGW_PAUSE_PRIORITIES ? ibgw_uplink_plan(uplink)->queueing.lossless : 0;
+	return opcode == IBGW_PAUSE_PRIORITIES ? ibgw_uplink_profile(uplink)->queueing.lossless : 0;
 }
 
-static u64 pause_length(const struct ibgw_uplink *uplink, u16 quanta)
+static u64 ibgw_pfc_rx_pause_length(const struct ibgw_uplink *uplink, u16 quanta)
 {
 	u64 asked = ibgw_time_for(quanta * IBGW_QUANTUM_LEN, uplink->speed);
 
 	if (quanta != IBGW_PAUSE_LONGEST || !uplink->far_end_resumes)
 		return asked;
 	/* One pause whose end was lost must not look like a storm. */
-	return max(asked, min_not_zero(XOFF_HOLD_NS, storm_patience(uplink) / 2));
+	return max(asked, min_not_zero(XOFF_HOLD_NS, ibgw_pfc_rx_storm_timeout(uplink) / 2));
 }
 
-static void obey(struct ibgw_uplink *uplink, const struct ibgw_pause *pause)
+static void ibgw_pfc_rx_apply(struct ibgw_uplink *uplink, const struct ibgw_pause *pause)
 {
-	unsigned long priority, priorities = pause->priorities & obeyed(uplink, pause->opcode);
+	unsigned long priority, priorities = pause->priorities &
+					     ibgw_pfc_rx_enabled_priorities(uplink, pause->opcode);
 	u64 now = ktime_get_ns();
 	bool any = false;
 
+	lockdep_assert_held(qdisc_lock(uplink->sch));
 	for_each_set_bit(priority, &priorities, IBGW_PRIORITIES) {
 		struct ibgw_band *band = &uplink->bands[priority];
 		u16 quanta = pause->quanta[priority];
@@ -137,12 +146,12 @@ static void obey(struct ibgw_uplink *uplink, const struct ibgw_pause *pause)
 		uplink->far_end_resumes |= !quanta;
 		if (!quanta && !(uplink->paused & BIT(priority)))
 			continue;
-		count_time(uplink, priority, now);
+		ibgw_pfc_rx_count_time(uplink, priority, now);
 		if (now >= band->paused_until)
 			band->counted_until = now;
-		band->paused_until = now + pause_length(uplink, quanta);
+		band->paused_until = now + ibgw_pfc_rx_pause_length(uplink, quanta);
 		if (!(uplink->paused & BIT(priority)))
-			trace(uplink, priority, "flowing", "paused");
+			ibgw_pfc_rx_trace(uplink, priority, "flowing", "paused");
 		uplink->paused |= BIT(priority);
 		ibgw_uplink_count(uplink, priority, IBGW_PRIO_PAUSES_RECEIVED, !!quanta);
 		any |= quanta;
@@ -151,8 +160,8 @@ static void obey(struct ibgw_uplink *uplink, const struct ibgw_pause *pause)
 }
 
 /* Sees every frame that arrives, before a bridge or MACsec can take it. */
-int ibgw_pause_receive(struct sk_buff *skb, struct net_device *dev, struct packet_type *tap,
-		       struct net_device *orig_dev)
+int ibgw_pfc_rx_handler(struct sk_buff *skb, struct net_device *dev, struct packet_type *tap,
+			struct net_device *orig_dev)
 {
 	struct ibgw_uplink *uplink = container_of(tap, struct ibgw_uplink, tap);
 	u8 frame[IBGW_PAUSE_FRAME_LEN];
@@ -168,7 +177,7 @@ int ibgw_pause_receive(struct sk_buff *skb, struct net_device *dev, struct packe
 		goto done;
 
 	spin_lock(qdisc_lock(uplink->sch));
-	obey(uplink, &pause);
+	ibgw_pfc_rx_apply(uplink, &pause);
 	spin_unlock(qdisc_lock(uplink->sch));
 	__netif_schedule(qdisc_root(uplink->sch));
 done:

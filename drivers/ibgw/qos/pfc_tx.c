@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Pushing back on Ethernet when a lane toward InfiniBand fills: pause frames on the uplinks, and
- * a stop to the netdev's queue if a qdisc can take what waits.
+ * PFC transmit. When a lane toward InfiniBand fills, this sends pause frames on the uplinks, and
+ * stops the netdev's queue if a qdisc can take what waits.
  *
  * One NAPI poll decides and sends, so its frames keep their order, and it needs no lock. When it
  * is late, whoever fills the headroom sends a pause too, which the poll then ends.
  */
+#include "pfc_tx.h"
+
 #include <linux/etherdevice.h>
 
+#include "netdev.h"
 #include "uplink.h"
 #include "wire/pause.h"
 
@@ -15,13 +18,13 @@
 #define REFRESHES	4
 /* The poll counts as late once this part of the headroom is used. */
 #define LATE_PART	4
-#define URGING_NS	(100 * NSEC_PER_USEC)
+#define DIRECT_PAUSE_NS	(100 * NSEC_PER_USEC)
 
 /* This CPU is inside an uplink's qdisc, whose lock a pause frame would wait for. */
 static DEFINE_PER_CPU(bool, enqueueing);
 
 /* One that is lost is made up for by the next, or by the pause running out. */
-static bool send_pause(const struct ibgw_uplink *uplink, u8 priorities, u8 paused)
+static bool ibgw_pfc_tx_send(const struct ibgw_uplink *uplink, u8 priorities, u8 paused)
 {
 	struct net_device *dev = ibgw_uplink_dev(uplink);
 	struct sk_buff *skb = netdev_alloc_skb(dev, LL_RESERVED_SPACE(dev) + IBGW_PAUSE_FRAME_LEN);
@@ -45,14 +48,14 @@ static bool send_pause(const struct ibgw_uplink *uplink, u8 priorities, u8 pause
  * another CPU's pause, this CPU's own comes right behind it. An uplink that is down takes no
  * resume, and so gets it once it is up.
  */
-static void resume_before_first_pause(struct ibgw_uplink *uplink, u8 paused)
+static void ibgw_pfc_tx_resume_first(struct ibgw_uplink *uplink, u8 paused)
 {
-	if (!xchg(&uplink->pausing, !!paused) && paused && !send_pause(uplink, paused, 0))
+	if (!xchg(&uplink->pausing, !!paused) && paused && !ibgw_pfc_tx_send(uplink, paused, 0))
 		WRITE_ONCE(uplink->pausing, false);
 }
 
-static void count_each(struct ibgw_qos *qos, unsigned long priorities,
-		       enum ibgw_priority_counter counter, u64 amount)
+static void ibgw_pfc_tx_count(struct ibgw_qos *qos, unsigned long priorities,
+			      enum ibgw_priority_counter counter, u64 amount)
 {
 	unsigned int priority;
 
@@ -61,7 +64,7 @@ static void count_each(struct ibgw_qos *qos, unsigned long priorities,
 }
 
 /* Returns the fastest uplink's speed, or zero if there is none. */
-static u32 send_pauses(struct ibgw_qos *qos, u8 priorities, u8 paused)
+static u32 ibgw_pfc_tx_send_all(struct ibgw_qos *qos, u8 priorities, u8 paused)
 {
 	struct ibgw_uplink *uplink;
 	u32 fastest = 0;
@@ -71,36 +74,49 @@ static u32 send_pauses(struct ibgw_qos *qos, u8 priorities, u8 paused)
 		uplink = rcu_dereference(qos->uplinks[i]);
 		if (!uplink)
 			continue;
-		resume_before_first_pause(uplink, paused);
-		send_pause(uplink, priorities, paused);
-		count_each(qos, paused, IBGW_PRIO_PAUSES_SENT, 1);
+		ibgw_pfc_tx_resume_first(uplink, paused);
+		ibgw_pfc_tx_send(uplink, priorities, paused);
+		ibgw_pfc_tx_count(qos, paused, IBGW_PRIO_PAUSES_SENT, 1);
 		fastest = max(fastest, READ_ONCE(uplink->speed));
 	}
 	return fastest;
 }
 
 /* The poll may be waiting on another CPU, which is busy, while this one goes on receiving. */
-static void urge(struct ibgw_qos *qos, u8 priority)
+static void ibgw_pfc_tx_pause_now(struct ibgw_qos *qos, u8 priority)
 {
 	u64 now = ktime_get_ns();
 
-	if (now < READ_ONCE(qos->next_urging) || __this_cpu_read(enqueueing))
+	if (now < READ_ONCE(qos->next_direct_pause) || __this_cpu_read(enqueueing))
 		return;
-	WRITE_ONCE(qos->next_urging, now + URGING_NS);
-	send_pauses(qos, BIT(priority), BIT(priority));
-	set_bit(priority, &qos->urged);
+	WRITE_ONCE(qos->next_direct_pause, now + DIRECT_PAUSE_NS);
+	ibgw_pfc_tx_send_all(qos, BIT(priority), BIT(priority));
+	set_bit(priority, &qos->paused_directly);
 	ibgw_pfc_tx_review(qos);
 }
 
-/* An uplink's qdisc has marked @skb. The notice to its sender may crowd a lane in turn. */
+/* An uplink's qdisc has marked @skb. The CNP to its sender may congest a lane in turn. */
 void ibgw_pfc_tx_marked(struct ibgw_qos *qos, const struct sk_buff *skb)
 {
+	lockdep_assert_in_softirq();
 	__this_cpu_write(enqueueing, true);
 	qos->marked(qos, skb);
 	__this_cpu_write(enqueueing, false);
 }
 
-/* In the netdev's transmit path, or the worker's. */
+/**
+ * ibgw_pfc_tx_congested() - Report a lane that a packet from Ethernet found deep
+ * @qos: the gateway's
+ * @extport: the lane's port
+ * @vl: its data VL
+ * @priority: the packet's
+ * @depth: the lane's, in bytes
+ *
+ * As the depth requires, this stops the interface's queue and has the uplinks paused. The poll
+ * undoes both once the lane has drained.
+ *
+ * Context: Under RCU with bottom halves off: in the interface's transmit path, or the worker's.
+ */
 void ibgw_pfc_tx_congested(struct ibgw_qos *qos, const struct ibgw_extport *extport, u8 vl,
 			   u8 priority, u32 depth)
 {
@@ -110,6 +126,7 @@ void ibgw_pfc_tx_congested(struct ibgw_qos *qos, const struct ibgw_extport *extp
 	u16 index = ibgw_queue_of(qos->dev, priority);
 	struct netdev_queue *queue = netdev_get_tx_queue(qos->dev, index);
 
+	lockdep_assert_in_softirq();
 	if (depth >= IBGW_CONGESTED && rcu_dereference(queue->qdisc)->enqueue) {
 		netif_tx_stop_queue(queue);
 		set_bit(lane, qos->congested[index]);
@@ -122,11 +139,11 @@ void ibgw_pfc_tx_congested(struct ibgw_qos *qos, const struct ibgw_extport *extp
 		ibgw_pfc_tx_review(qos);
 	}
 	if (depth - limits->xoff > (limits->size - limits->xoff) / LATE_PART)
-		urge(qos, priority);
+		ibgw_pfc_tx_pause_now(qos, priority);
 }
 
 /* Forgets those of @lanes that are below @level. The poll runs again when another one is. */
-static bool any_still_at(struct ibgw_qos *qos, unsigned long *lanes, u32 level)
+static bool ibgw_pfc_tx_any_lane_at(struct ibgw_qos *qos, unsigned long *lanes, u32 level)
 {
 	struct ibgw_extport *extport;
 	unsigned int lane;
@@ -143,17 +160,17 @@ static bool any_still_at(struct ibgw_qos *qos, unsigned long *lanes, u32 level)
 	return any;
 }
 
-static void wake_queues(struct ibgw_qos *qos)
+static void ibgw_pfc_tx_wake_queues(struct ibgw_qos *qos)
 {
 	unsigned int index;
 
 	for (index = 0; index < IBGW_PRIORITIES; index++)
-		if (!any_still_at(qos, qos->congested[index], IBGW_CONGESTED / 2) &&
+		if (!ibgw_pfc_tx_any_lane_at(qos, qos->congested[index], IBGW_CONGESTED / 2) &&
 		    netif_running(qos->dev))
 			netif_tx_wake_queue(netdev_get_tx_queue(qos->dev, index));
 }
 
-static u8 find_congested(struct ibgw_qos *qos)
+static u8 ibgw_pfc_tx_find_congested(struct ibgw_qos *qos)
 {
 	const struct ibgw_queueing *queueing = &ibgw_qos_profile(qos)->queueing;
 	u8 priority, congested = 0;
@@ -164,20 +181,22 @@ static u8 find_congested(struct ibgw_qos *qos)
 		if (test_bit(priority, &qos->backlogged) &&
 		    ibgw_queue_backlog(qos->dev, priority) < xon)
 			clear_bit(priority, &qos->backlogged);
-		if (any_still_at(qos, qos->filled[priority], xon) ||
+		if (ibgw_pfc_tx_any_lane_at(qos, qos->filled[priority], xon) ||
 		    test_bit(priority, &qos->backlogged))
 			congested |= BIT(priority);
 	}
 	return congested & queueing->lossless;
 }
 
-static void tell_uplinks(struct ibgw_qos *qos, u8 congested, u8 urged, u64 now)
+static void ibgw_pfc_tx_update_uplinks(struct ibgw_qos *qos, u8 congested, u8 paused_directly,
+				       u64 now)
 {
-	u32 fastest = send_pauses(qos, congested | urged | qos->paused, congested);
+	u32 fastest = ibgw_pfc_tx_send_all(qos, congested | paused_directly | qos->paused,
+					   congested);
 
 	if (qos->paused)
-		count_each(qos, qos->paused, IBGW_PRIO_PAUSING_US,
-			   div_u64(now - qos->counted_until, NSEC_PER_USEC));
+		ibgw_pfc_tx_count(qos, qos->paused, IBGW_PRIO_PAUSING_US,
+				  div_u64(now - qos->counted_until, NSEC_PER_USEC));
 	qos->counted_until = now;
 	qos->paused = fastest ? congested : 0;
 	if (!qos->paused)
@@ -187,28 +206,28 @@ static void tell_uplinks(struct ibgw_qos *qos, u8 congested, u8 urged, u64 now)
 	hrtimer_start(&qos->refresh, qos->refresh_due, HRTIMER_MODE_ABS);
 }
 
-static int poll(struct napi_struct *napi, int budget)
+static int ibgw_pfc_tx_poll(struct napi_struct *napi, int budget)
 {
 	struct ibgw_qos *qos = container_of(napi, struct ibgw_qos, napi);
-	u8 congested, urged;
+	u8 congested, paused_directly;
 	u64 now;
 
 	if (!budget)
 		return 0;
 	rcu_read_lock();
-	wake_queues(qos);
-	urged = xchg(&qos->urged, 0);
-	congested = find_congested(qos);
+	ibgw_pfc_tx_wake_queues(qos);
+	paused_directly = xchg(&qos->paused_directly, 0);
+	congested = ibgw_pfc_tx_find_congested(qos);
 	now = ktime_get_ns();
-	if (congested != qos->paused || urged & ~congested ||
+	if (congested != qos->paused || paused_directly & ~congested ||
 	    (congested && now >= qos->refresh_due))
-		tell_uplinks(qos, congested, urged, now);
+		ibgw_pfc_tx_update_uplinks(qos, congested, paused_directly, now);
 	rcu_read_unlock();
 	napi_complete(napi);
 	return 0;
 }
 
-static enum hrtimer_restart refresh_expired(struct hrtimer *timer)
+static enum hrtimer_restart ibgw_pfc_tx_refresh_expired(struct hrtimer *timer)
 {
 	ibgw_pfc_tx_review(container_of(timer, struct ibgw_qos, refresh));
 	return HRTIMER_NORESTART;
@@ -216,8 +235,9 @@ static enum hrtimer_restart refresh_expired(struct hrtimer *timer)
 
 void ibgw_pfc_tx_start(struct ibgw_qos *qos)
 {
-	hrtimer_setup(&qos->refresh, refresh_expired, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
-	netif_napi_add(qos->dev, &qos->napi, poll);
+	hrtimer_setup(&qos->refresh, ibgw_pfc_tx_refresh_expired, CLOCK_MONOTONIC,
+		      HRTIMER_MODE_ABS);
+	netif_napi_add(qos->dev, &qos->napi, ibgw_pfc_tx_poll);
 	napi_enable(&qos->napi);
 }
 

@@ -12,7 +12,7 @@
 #define IBGW_MAX_BUFFER		SZ_64M
 #define IBGW_MAX_WATCHDOG_MS	60000
 #define IBGW_SL_OF_PATH		0xff
-#define IBGW_MAX_QP_PAIRS		16384
+#define IBGW_MAX_QP_PAIRS	16384
 #define IBGW_MAX_FLOW_AGE	86400
 
 /* A size of zero is derived. */
@@ -72,10 +72,9 @@ struct ibgw_qos_profile {
 };
 
 void ibgw_settings_default(struct ibgw_qos_settings *settings);
-/* @plan is zeroed memory. Returns NULL, or why the settings cannot work. */
-const char *ibgw_profile_derive(struct ibgw_qos_profile *profile,
-				const struct ibgw_qos_settings *settings,
-				const struct ibgw_ethernet *ethernet);
+/* @profile is zeroed memory. Returns -EINVAL if the settings cannot work. */
+int ibgw_profile_derive(struct ibgw_qos_profile *profile, const struct ibgw_qos_settings *settings,
+			const struct ibgw_ethernet *ethernet, struct netlink_ext_ack *extack);
 
 /* For a frame on its way out. What decides is the same in all of a QP's packets. */
 static __always_inline u8 ibgw_classify(const struct ibgw_qos_profile *profile,
@@ -85,8 +84,7 @@ static __always_inline u8 ibgw_classify(const struct ibgw_qos_profile *profile,
 	__be16 copy, *start = skb_header_pointer(skb, ETH_HLEN, sizeof(copy), &copy);
 
 	if (likely(start && !profile->trust_pcp && (ipv4 || skb->protocol == htons(ETH_P_IPV6))))
-		return profile
-			->priority_of_dscp[ntohs(*start) >> (ipv4 ? 2 : 6) & (IBGW_DSCPS - 1)];
+		return profile->priority_of_dscp[(ntohs(*start) >> (ipv4 ? 2 : 6)) % IBGW_DSCPS];
 	if (skb_vlan_tag_present(skb))
 		return skb_vlan_tag_get_prio(skb);
 	if (start && eth_type_vlan(skb->protocol))

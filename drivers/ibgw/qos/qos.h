@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A gateway's quality of service: its settings, its uplinks, and the pushing back on them.
- * RTNL guards the settings and the list of uplinks. Packets see the plan and the uplinks under RCU.
+ * A gateway's quality of service: its settings, its uplinks, and PFC on them.
+ * RTNL guards the settings, the profile and the uplinks. Packets read the last two under RCU.
  */
 #ifndef IBGW_QOS_QOS_H
 #define IBGW_QOS_QOS_H
@@ -33,8 +33,8 @@ struct ibgw_qos {
 	DECLARE_BITMAP(filled[IBGW_PRIORITIES], IBGW_ALL_LANES);	/* to xoff, by priority */
 	DECLARE_BITMAP(congested[IBGW_PRIORITIES], IBGW_ALL_LANES);	/* by transmit queue */
 	unsigned long backlogged;	/* priorities at xoff in a stock qdisc */
-	unsigned long urged;		/* priorities that a sender has paused by itself */
-	u64 next_urging;		/* theirs too; a race only sends a pause more */
+	unsigned long paused_directly;	/* priorities that a sender has paused by itself */
+	u64 next_direct_pause;		/* senders write it; a race only sends one more pause */
 	struct napi_struct napi;
 	struct hrtimer refresh;
 	u64 refresh_due;
@@ -65,24 +65,6 @@ static inline const struct ibgw_qos_profile *ibgw_qos_profile(const struct ibgw_
 				     rcu_read_lock_bh_held() || lockdep_rtnl_is_held());
 }
 
-/* NL_SET_ERR_MSG() takes only literals. @why is static, or NULL if @err says it all. */
-static inline int ibgw_nl_refuse(struct netlink_ext_ack *extack, int err, const char *why)
-{
-	if (err && extack)
-		extack->_msg = why;
-	return err;
-}
-
-/* From bit/s to kbit/s. Returns NULL, or why not. */
-static inline const char *ibgw_rate_from_user(u64 bits, u32 *rate)
-{
-	*rate = div_u64(bits, 1000);
-	if (bits && (bits < IBGW_LEAST_RATE * 1000ULL || bits > IBGW_MAX_RATE * 1000ULL))
-		return "a rate must be from 1 Mbit/s to 1600 Gbit/s";
-	return NULL;
-}
-
-/* qos.c; under RTNL. Stopping comes before the fabric's, and destroying after. */
 int ibgw_qos_start(struct ibgw_qos *qos, struct net_device *dev, struct ibgw_fabric *fabric);
 void ibgw_qos_stop(struct ibgw_qos *qos);
 void ibgw_qos_destroy(struct ibgw_qos *qos);
@@ -90,33 +72,6 @@ struct ibgw_qos *ibgw_qos_of(struct net_device *dev);
 int ibgw_qos_apply(struct ibgw_qos *qos, const struct ibgw_qos_settings *settings,
 		   struct netlink_ext_ack *extack);
 u32 ibgw_qos_depth(struct ibgw_qos *qos, u8 priority, bool to_ib);
-
-/* netdev.c */
-u16 ibgw_select_queue(struct net_device *dev, struct sk_buff *skb, struct net_device *unused);
-int ibgw_setup_tc(struct net_device *dev, enum tc_setup_type type, void *data);
-u16 ibgw_queue_of(const struct net_device *dev, u8 priority);
-u32 ibgw_queue_backlog(struct net_device *dev, u8 priority);
-
-/* pfc_tx.c */
-void ibgw_pfc_tx_marked(struct ibgw_qos *qos, const struct sk_buff *skb);
-void ibgw_pfc_tx_start(struct ibgw_qos *qos);
-void ibgw_pfc_tx_stop(struct ibgw_qos *qos);
-void ibgw_pfc_tx_congested(struct ibgw_qos *qos, const struct ibgw_extport *extport, u8 vl,
-			   u8 priority, u32 depth);
-
-/* With bottom halves off. */
-static inline void ibgw_pfc_tx_review(struct ibgw_qos *qos)
-{
-	napi_schedule(&qos->napi);
-}
-
-/* dcb.c */
-void ibgw_dcb_start(struct ibgw_qos *qos);
-bool ibgw_dcb_read_pfc(struct net_device *dev, u8 *priorities);
-int ibgw_dcb_write_pfc(struct net_device *dev, u8 priorities);
-
-/* uplink.c */
-int ibgw_qos_module_init(void);
-void ibgw_qos_module_exit(void);
+int ibgw_qos_parse_rate(u64 bits, u32 *rate, struct netlink_ext_ack *extack);
 
 #endif /* IBGW_QOS_QOS_H */

@@ -5,7 +5,11 @@
 #include <linux/ethtool.h>
 #include <linux/if_arp.h>
 #include <linux/module.h>
+#include <linux/rtnetlink.h>
 
+#include "dcb.h"
+#include "pfc_rx.h"
+#include "qdisc.h"
 #include "wire/pause.h"
 
 #define UNKNOWN_SPEED	1000000		/* kbit/s; virtio names none */
@@ -28,7 +32,7 @@ struct options {
 };
 
 /* With the device's instance lock where it has one, as a qdisc's operations are. */
-static u32 read_speed(struct net_device *dev)
+static u32 ibgw_uplink_read_speed(struct net_device *dev)
 {
 	struct ethtool_link_ksettings link;
 
@@ -38,19 +42,21 @@ static u32 read_speed(struct net_device *dev)
 	return min(link.base.speed * 1000, IBGW_MAX_RATE);
 }
 
-static void set_gateway(struct ibgw_uplink *uplink, struct ibgw_qos *qos)
+static void ibgw_uplink_set_gateway(struct ibgw_uplink *uplink, struct ibgw_qos *qos)
 {
 	u8 priority;
 
+	ASSERT_RTNL();
 	spin_lock_bh(qdisc_lock(uplink->sch));
-	ibgw_pauses_forget(uplink);
+	ibgw_pfc_rx_reset(uplink);
 	for (priority = 0; priority < IBGW_PRIORITIES; priority++)
-		ibgw_band_hold(uplink, priority, false);
+		ibgw_band_set_backpressure(uplink, priority, false);
 	uplink->qos = qos;
 	spin_unlock_bh(qdisc_lock(uplink->sch));
 }
 
-static struct ibgw_uplink __rcu **slot_of(struct ibgw_qos *qos, const struct ibgw_uplink *uplink)
+static struct ibgw_uplink __rcu **ibgw_uplink_find_slot(struct ibgw_qos *qos,
+							const struct ibgw_uplink *uplink)
 {
 	int i;
 
@@ -65,10 +71,11 @@ void ibgw_uplink_leave(struct ibgw_uplink *uplink)
 {
 	struct ibgw_qos *qos = uplink->qos;
 
+	ASSERT_RTNL();
 	if (!qos)
 		return;
-	RCU_INIT_POINTER(*slot_of(qos, uplink), NULL);
-	set_gateway(uplink, NULL);
+	RCU_INIT_POINTER(*ibgw_uplink_find_slot(qos, uplink), NULL);
+	ibgw_uplink_set_gateway(uplink, NULL);
 	if (uplink->offloaded)
 		ibgw_dcb_write_pfc(ibgw_uplink_dev(uplink), uplink->original_pfc);
 	uplink->offloaded = false;
@@ -76,10 +83,10 @@ void ibgw_uplink_leave(struct ibgw_uplink *uplink)
 	ibgw_qos_apply(qos, &qos->settings, NULL);
 }
 
-static int join(struct ibgw_uplink *uplink, const struct options *options,
-		struct netlink_ext_ack *extack)
+static int ibgw_uplink_join(struct ibgw_uplink *uplink, const struct options *options,
+			    struct netlink_ext_ack *extack)
 {
-	struct ibgw_uplink __rcu **slot = slot_of(options->qos, NULL);
+	struct ibgw_uplink __rcu **slot = ibgw_uplink_find_slot(options->qos, NULL);
 	int err;
 
 	if (!slot) {
@@ -91,7 +98,7 @@ static int join(struct ibgw_uplink *uplink, const struct options *options,
 	uplink->mode = options->mode;
 	uplink->offloaded = options->mode == IBGW_PAUSE_MODE_PFC &&
 			    ibgw_dcb_read_pfc(ibgw_uplink_dev(uplink), &uplink->original_pfc);
-	set_gateway(uplink, options->qos);
+	ibgw_uplink_set_gateway(uplink, options->qos);
 	rcu_assign_pointer(*slot, uplink);
 	err = ibgw_qos_apply(options->qos, &options->qos->settings, extack);
 	if (err)
@@ -99,43 +106,53 @@ static int join(struct ibgw_uplink *uplink, const struct options *options,
 	return err;
 }
 
-static const char *read_gateway(const struct ibgw_uplink *uplink, u32 index, struct ibgw_qos **qos)
+static int ibgw_uplink_read_gateway(const struct ibgw_uplink *uplink, u32 index,
+				    struct ibgw_qos **qos, struct netlink_ext_ack *extack)
 {
 	struct net_device *dev = __dev_get_by_index(dev_net(ibgw_uplink_dev(uplink)), index);
 
 	*qos = dev ? ibgw_qos_of(dev) : NULL;
-	if (!*qos)
-		return "that interface is not a gateway";
-	if (uplink->qos && uplink->qos != *qos)
-		return "the interface is an uplink of another gateway";
-	return NULL;
+	if (!*qos) {
+		NL_SET_ERR_MSG(extack, "that interface is not a gateway");
+		return -EINVAL;
+	}
+	if (uplink->qos && uplink->qos != *qos) {
+		NL_SET_ERR_MSG(extack, "the interface is an uplink of another gateway");
+		return -EINVAL;
+	}
+	return 0;
 }
 
-static const char *read_options(const struct ibgw_uplink *uplink, struct nlattr **attrs,
-				struct options *options)
+static int ibgw_uplink_read_options(const struct ibgw_uplink *uplink, struct nlattr **attrs,
+				    struct options *options, struct netlink_ext_ack *extack)
 {
-	const char *why = NULL;
+	const struct nlattr *index = attrs[IBGW_A_IFINDEX], *rate = attrs[IBGW_A_RATE];
 
-	if (attrs[IBGW_A_IFINDEX])
-		why = read_gateway(uplink, nla_get_u32(attrs[IBGW_A_IFINDEX]), &options->qos);
-	if (!why && attrs[IBGW_A_RATE])
-		why = ibgw_rate_from_user(nla_get_u64(attrs[IBGW_A_RATE]), &options->rate);
-	if (why)
-		return why;
+	if (index && ibgw_uplink_read_gateway(uplink, nla_get_u32(index), &options->qos, extack))
+		return -EINVAL;
+	if (rate && ibgw_qos_parse_rate(nla_get_u64(rate), &options->rate, extack))
+		return -EINVAL;
 	if (attrs[IBGW_A_PAUSE_MODE])
 		options->mode = nla_get_u32(attrs[IBGW_A_PAUSE_MODE]);
-	if (options->mode != uplink->mode && (uplink->qos || !options->qos))
-		return "the mode can only be chosen when an uplink is added";
-	if (attrs[IBGW_A_SIZE] && options->qos)
-		return "an uplink's buffers are its gateway's, which `dcb buffer` sets";
+	if (options->mode != uplink->mode && (uplink->qos || !options->qos)) {
+		NL_SET_ERR_MSG(extack, "the mode can only be chosen when an uplink is added");
+		return -EINVAL;
+	}
+	if (attrs[IBGW_A_SIZE] && options->qos) {
+		NL_SET_ERR_MSG(extack,
+			       "an uplink's buffers are its gateway's, which `dcb buffer` sets");
+		return -EINVAL;
+	}
 	if (attrs[IBGW_A_SIZE])
 		options->limit = nla_get_u32(attrs[IBGW_A_SIZE]);
-	if (options->limit < SZ_128K || options->limit > SZ_1G)
-		return "the limit must be from 128 KiB to 1 GiB";
-	return NULL;
+	if (options->limit < SZ_128K || options->limit > SZ_1G) {
+		NL_SET_ERR_MSG(extack, "the limit must be from 128 KiB to 1 GiB");
+		return -EINVAL;
+	}
+	return 0;
 }
 
-static void set_limits(struct ibgw_uplink *uplink, const struct options *options)
+static void ibgw_uplink_set_limits(struct ibgw_uplink *uplink, const struct options *options)
 {
 	spin_lock_bh(qdisc_lock(uplink->sch));
 	uplink->rate = options->rate;
@@ -143,51 +160,57 @@ static void set_limits(struct ibgw_uplink *uplink, const struct options *options
 	spin_unlock_bh(qdisc_lock(uplink->sch));
 }
 
-static int change(struct Qdisc *sch, struct nlattr *nest, struct netlink_ext_ack *extack)
+static int ibgw_uplink_change(struct Qdisc *sch, struct nlattr *nest,
+			      struct netlink_ext_ack *extack)
 {
 	struct ibgw_uplink *uplink = qdisc_priv(sch);
 	const struct options before = { uplink->qos, uplink->mode, uplink->rate, uplink->limit };
 	struct options options = before;
 	struct nlattr *attrs[IBGW_A_MAX + 1];
-	const char *why;
 	int err;
 
+	ASSERT_RTNL();
 	err = nla_parse_nested(attrs, IBGW_A_MAX, nest, options_policy, extack);
 	if (err)
 		return err;
 	/* As with a gateway's other settings, the root of a user namespace is not enough. */
 	if ((uplink->qos || attrs[IBGW_A_IFINDEX]) && !capable(CAP_NET_ADMIN))
 		return -EPERM;
-	why = read_options(uplink, attrs, &options);
-	if (why)
-		return ibgw_nl_refuse(extack, -EINVAL, why);
+	err = ibgw_uplink_read_options(uplink, attrs, &options, extack);
+	if (err)
+		return err;
 
-	set_limits(uplink, &options);
+	ibgw_uplink_set_limits(uplink, &options);
 	if (options.qos != before.qos)
-		err = join(uplink, &options, extack);
+		err = ibgw_uplink_join(uplink, &options, extack);
 	else if (options.qos)
 		err = ibgw_qos_apply(options.qos, &options.qos->settings, extack);
 	if (err)
-		set_limits(uplink, &before);
+		ibgw_uplink_set_limits(uplink, &before);
 	return err;
 }
 
-static const char *check_place(struct Qdisc *sch)
+static int ibgw_uplink_check_parent(struct Qdisc *sch, struct netlink_ext_ack *extack)
 {
-	if (sch->parent != TC_H_ROOT)
-		return "ibgw's qdisc must be the root";
-	if (qdisc_dev(sch)->type != ARPHRD_ETHER)
-		return "that is not an Ethernet interface";
-	if (ibgw_qos_of(qdisc_dev(sch)))
-		return "a gateway's own interface cannot be an uplink";
-	return NULL;
+	if (sch->parent != TC_H_ROOT) {
+		NL_SET_ERR_MSG(extack, "ibgw's qdisc must be the root");
+		return -EINVAL;
+	}
+	if (qdisc_dev(sch)->type != ARPHRD_ETHER) {
+		NL_SET_ERR_MSG(extack, "that is not an Ethernet interface");
+		return -EINVAL;
+	}
+	if (ibgw_qos_of(qdisc_dev(sch))) {
+		NL_SET_ERR_MSG(extack, "a gateway's own interface cannot be an uplink");
+		return -EINVAL;
+	}
+	return 0;
 }
 
-/* destroy() follows a failure too. */
-static int init(struct Qdisc *sch, struct nlattr *nest, struct netlink_ext_ack *extack)
+/* ibgw_uplink_destroy() follows a failure too. */
+static int ibgw_uplink_init(struct Qdisc *sch, struct nlattr *nest, struct netlink_ext_ack *extack)
 {
 	struct ibgw_uplink *uplink = qdisc_priv(sch);
-	const char *why = check_place(sch);
 	int i, err;
 
 	uplink->sch = sch;
@@ -196,10 +219,11 @@ static int init(struct Qdisc *sch, struct nlattr *nest, struct netlink_ext_ack *
 	__skb_queue_head_init(&uplink->control);
 	for (i = 0; i < IBGW_PRIORITIES; i++)
 		__skb_queue_head_init(&uplink->bands[i].packets);
-	if (why)
-		return ibgw_nl_refuse(extack, -EINVAL, why);
+	err = ibgw_uplink_check_parent(sch, extack);
+	if (err)
+		return err;
 
-	uplink->speed = read_speed(qdisc_dev(sch));
+	uplink->speed = ibgw_uplink_read_speed(qdisc_dev(sch));
 	err = dev_mc_add(qdisc_dev(sch), ibgw_pause_address);
 	if (err)
 		return err;
@@ -207,15 +231,15 @@ static int init(struct Qdisc *sch, struct nlattr *nest, struct netlink_ext_ack *
 		.type = htons(ETH_P_ALL),
 		.ignore_outgoing = true,
 		.dev = qdisc_dev(sch),
-		.func = ibgw_pause_receive,
+		.func = ibgw_pfc_rx_handler,
 	};
 	dev_add_pack(&uplink->tap);
 	list_add_tail(&uplink->all, &ibgw_all_uplinks);
 	uplink->listening = true;
-	return nest ? change(sch, nest, extack) : 0;
+	return nest ? ibgw_uplink_change(sch, nest, extack) : 0;
 }
 
-static void destroy(struct Qdisc *sch)
+static void ibgw_uplink_destroy(struct Qdisc *sch)
 {
 	struct ibgw_uplink *uplink = qdisc_priv(sch);
 
@@ -235,15 +259,15 @@ static struct Qdisc_ops qdisc_ops __read_mostly = {
 	.enqueue = ibgw_qdisc_enqueue,
 	.dequeue = ibgw_qdisc_dequeue,
 	.peek = qdisc_peek_dequeued,
-	.init = init,
-	.change = change,
+	.init = ibgw_uplink_init,
+	.change = ibgw_uplink_change,
 	.reset = ibgw_qdisc_reset,
-	.destroy = destroy,
+	.destroy = ibgw_uplink_destroy,
 	.owner = THIS_MODULE,
 };
 
 /* A new MTU that the settings cannot live with is refused. A new speed cannot be. */
-static int follow_device(struct ibgw_qos *qos, struct net_device *dev, bool may_refuse)
+static int ibgw_uplink_update_profile(struct ibgw_qos *qos, struct net_device *dev, bool may_refuse)
 {
 	struct netlink_ext_ack extack = {};
 	int err = ibgw_qos_apply(qos, &qos->settings, &extack);
@@ -256,7 +280,7 @@ static int follow_device(struct ibgw_qos *qos, struct net_device *dev, bool may_
 }
 
 /* Not in a notifier: a VLAN or a bond asks its NIC, whose lock the notifier's caller may hold. */
-static void follow_speeds(struct work_struct *work)
+static void ibgw_uplink_speed_work(struct work_struct *work)
 {
 	struct ibgw_uplink *uplink;
 
@@ -266,20 +290,20 @@ static void follow_speeds(struct work_struct *work)
 		u32 speed;
 
 		ibgw_lock_for_ethtool(dev);
-		speed = read_speed(dev);
+		speed = ibgw_uplink_read_speed(dev);
 		ibgw_unlock_for_ethtool(dev);
 		if (speed == uplink->speed)
 			continue;
 		WRITE_ONCE(uplink->speed, speed);
 		if (uplink->qos)
-			follow_device(uplink->qos, dev, false);
+			ibgw_uplink_update_profile(uplink->qos, dev, false);
 	}
 	rtnl_unlock();
 }
 
-static DECLARE_WORK(speed_work, follow_speeds);
+static DECLARE_WORK(speed_work, ibgw_uplink_speed_work);
 
-static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
+static int ibgw_uplink_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *dev = netdev_notifier_info_to_dev(info);
 	struct Qdisc *root = rtnl_dereference(dev->qdisc);
@@ -291,18 +315,20 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 	if (event != NETDEV_CHANGEMTU && event != NETDEV_CHANGE && event != NETDEV_UP)
 		return NOTIFY_DONE;
 	if (qos)
-		return event == NETDEV_CHANGEMTU ? follow_device(qos, dev, true) : NOTIFY_DONE;
+		return event == NETDEV_CHANGEMTU ? ibgw_uplink_update_profile(qos, dev, true) :
+						   NOTIFY_DONE;
 	if (!root || root->ops != &qdisc_ops)
 		return NOTIFY_DONE;
 	uplink = qdisc_priv(root);
 	if (event == NETDEV_CHANGEMTU)
-		return uplink->qos ? follow_device(uplink->qos, dev, true) : NOTIFY_DONE;
+		return uplink->qos ? ibgw_uplink_update_profile(uplink->qos, dev, true) :
+				     NOTIFY_DONE;
 	queue_work(system_dfl_wq, &speed_work);
 	return NOTIFY_DONE;
 }
 
 static struct notifier_block netdev_notifier = {
-	.notifier_call = netdev_event,
+	.notifier_call = ibgw_uplink_netdev_event,
 };
 
 int __init ibgw_qos_module_init(void)
@@ -312,7 +338,7 @@ int __init ibgw_qos_module_init(void)
 	int err;
 
 	ibgw_settings_default(&settings);
-	ibgw_profile_derive(&ibgw_default_profile, &settings, &ethernet);
+	ibgw_profile_derive(&ibgw_default_profile, &settings, &ethernet, NULL);
 	err = register_netdevice_notifier(&netdev_notifier);
 	if (err)
 		return err;

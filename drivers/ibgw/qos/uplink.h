@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The qdisc that holds each priority apart and obeys pauses, alone or as a gateway's uplink. */
+/* The qdisc with a band for each priority and PFC receive, alone or as a gateway's uplink. */
 #ifndef IBGW_QOS_UPLINK_H
 #define IBGW_QOS_UPLINK_H
 
@@ -10,7 +10,7 @@
 struct ibgw_band {
 	struct sk_buff_head packets;
 	u32 depth;
-	bool holding;		/* it withholds the gateway's credits */
+	bool backpressure;	/* it withholds the gateway's credits */
 	u64 paused_until;
 	u64 counted_until;
 	u64 blocked_since;	/* paused with packets, or zero */
@@ -46,32 +46,20 @@ struct ibgw_uplink {
 	u64 pauses_received;
 };
 
-/* uplink.c. RTNL guards the list. */
+/* RTNL guards the list. */
 extern struct list_head ibgw_all_uplinks;
 extern struct ibgw_qos_profile ibgw_default_profile;
+
 void ibgw_uplink_leave(struct ibgw_uplink *uplink);
-
-/* The rest is under the qdisc's lock, apart from ibgw_pause_receive(). */
-
-/* qdisc.c */
-int ibgw_qdisc_enqueue(struct sk_buff *skb, struct Qdisc *sch, struct sk_buff **to_free);
-struct sk_buff *ibgw_qdisc_dequeue(struct Qdisc *sch);
-void ibgw_qdisc_reset(struct Qdisc *sch);
-void ibgw_band_discard(struct ibgw_uplink *uplink, u8 priority, enum ibgw_drop reason);
-void ibgw_band_hold(struct ibgw_uplink *uplink, u8 priority, bool hold);
-
-/* pfc_rx.c */
-int ibgw_pause_receive(struct sk_buff *skb, struct net_device *dev, struct packet_type *tap,
-		       struct net_device *orig_dev);
-u64 ibgw_pauses_review(struct ibgw_uplink *uplink, u64 now);
-void ibgw_pauses_forget(struct ibgw_uplink *uplink);
+int ibgw_qos_module_init(void);
+void ibgw_qos_module_exit(void);
 
 static inline struct net_device *ibgw_uplink_dev(const struct ibgw_uplink *uplink)
 {
 	return qdisc_dev(uplink->sch);
 }
 
-static inline const struct ibgw_qos_profile *ibgw_uplink_plan(const struct ibgw_uplink *uplink)
+static inline const struct ibgw_qos_profile *ibgw_uplink_profile(const struct ibgw_uplink *uplink)
 {
 	return uplink->qos ? ibgw_qos_profile(uplink->qos) : &ibgw_default_profile;
 }

@@ -3,6 +3,7 @@
 #include <linux/rtnetlink.h>
 
 #include "internal.h"
+#include "link/carrier.h"
 
 struct ibgw_extport *ibgw_extport_at(struct ibgw_fabric *fabric, unsigned int number)
 {

@@ -10,6 +10,7 @@
 #include <linux/crc32.h>
 #include <linux/kernel.h>
 #include <linux/math64.h>
+#include <linux/netlink.h>
 #include <linux/string.h>
 #include <net/ipv6.h>
 #else

@@ -14,7 +14,14 @@ static_assert(sizeof(struct ibgw_cm_mad) == IBGW_MAD_LEN);
 static_assert(offsetof(struct ibgw_cm_req, primary) == 52);
 static_assert(offsetof(struct ibgw_cm_req, ip) == 140);
 
-/* Decides whether a contiguous packet for QP1 may cross. Other classes would manage the subnet. */
+/**
+ * ibgw_cm_check() - Decide whether a packet for QP1 may cross
+ * @pkt: valid and contiguous
+ *
+ * Only connection management may, because the other classes would manage the subnet.
+ *
+ * Return: %IBGW_PASS, or why the packet must be dropped.
+ */
 enum ibgw_drop ibgw_cm_check(const struct ibgw_packet *pkt)
 {
 	const struct ibgw_cm_mad *mad = (struct ibgw_cm_mad *)ibgw_packet_payload(pkt);
@@ -40,14 +47,21 @@ bool ibgw_cm_is_for_ipoib(const struct ibgw_cm_mad *mad)
 	       (prefix == IPOIB_PREFIX_RFC4755 || prefix == IPOIB_PREFIX_LINUX);
 }
 
-static void read_address(struct in6_addr *address, const u8 *field, bool ipv4)
+static void ibgw_cm_read_address(struct in6_addr *address, const u8 *field, bool ipv4)
 {
 	memcpy(address, field, sizeof(*address));
 	if (ipv4)
 		ipv6_addr_set_v4mapped(address->s6_addr32[3], address);
 }
 
-/* Gives the IP addresses in a request, if rdma_cm made it. */
+/**
+ * ibgw_cm_addresses() - Read the IP addresses in a REQ or SIDR_REQ
+ * @mad: any CM message
+ * @source: gets the active end's, with IPv4 mapped into IPv6
+ * @destination: gets the passive end's
+ *
+ * Return: false unless it is a request that rdma_cm made.
+ */
 bool ibgw_cm_addresses(const struct ibgw_cm_mad *mad, struct in6_addr *source,
 		       struct in6_addr *destination)
 {
@@ -72,15 +86,15 @@ bool ibgw_cm_addresses(const struct ibgw_cm_mad *mad, struct in6_addr *source,
 	if (be64_to_cpu(service_id) >> 24 != IP_SERVICE_PREFIX || ip->version ||
 	    (version != 4 && version != 6))
 		return false;
-	read_address(source, ip->source, version == 4);
-	read_address(destination, ip->destination, version == 4);
+	ibgw_cm_read_address(source, ip->source, version == 4);
+	ibgw_cm_read_address(destination, ip->destination, version == 4);
 	return true;
 }
 
 /* Returns the path that remains to be filled in, if the message has one. */
-static struct ibgw_cm_path *rewrite_common(struct ibgw_cm_mad *mad, u16 pkey,
-					   const struct in6_addr *sender,
-					   const struct in6_addr *receiver)
+static struct ibgw_cm_path *ibgw_cm_rewrite_common(struct ibgw_cm_mad *mad, u16 pkey,
+						   const struct in6_addr *sender,
+						   const struct in6_addr *receiver)
 {
 	struct ibgw_cm_path *primary = &mad->req.primary;
 
@@ -97,10 +111,15 @@ static struct ibgw_cm_path *rewrite_common(struct ibgw_cm_mad *mad, u16 pkey,
 	return primary;
 }
 
-/* @path must hold both GIDs, although the packet gets no GRH. */
+/**
+ * ibgw_cm_to_ib() - Rewrite the path and P_Key in a request for InfiniBand
+ * @mad: any CM message; others stay as they are
+ * @path: must hold both GIDs, although the packet gets no GRH
+ */
 void ibgw_cm_to_ib(struct ibgw_cm_mad *mad, const struct ibgw_ib_path *path)
 {
-	struct ibgw_cm_path *primary = rewrite_common(mad, path->pkey, &path->sgid, &path->dgid);
+	struct ibgw_cm_path *primary = ibgw_cm_rewrite_common(mad, path->pkey, &path->sgid,
+							      &path->dgid);
 
 	if (!primary)
 		return;
@@ -111,10 +130,16 @@ void ibgw_cm_to_ib(struct ibgw_cm_mad *mad, const struct ibgw_ib_path *path)
 	primary->sl_local = path->sl << 4 | PATH_SUBNET_LOCAL;
 }
 
+/**
+ * ibgw_cm_to_roce() - Rewrite the path and P_Key in a request for RoCEv2
+ * @mad: any CM message; others stay as they are
+ * @path: the one that its packet takes
+ * @priority: goes where the SL was
+ */
 void ibgw_cm_to_roce(struct ibgw_cm_mad *mad, const struct ibgw_roce_path *path, u8 priority)
 {
-	struct ibgw_cm_path *primary = rewrite_common(mad, IBGW_PKEY_DEFAULT, &path->source,
-						      &path->destination);
+	struct ibgw_cm_path *primary = ibgw_cm_rewrite_common(mad, IBGW_PKEY_DEFAULT, &path->source,
+							      &path->destination);
 
 	if (!primary)
 		return;
@@ -125,28 +150,31 @@ void ibgw_cm_to_roce(struct ibgw_cm_mad *mad, const struct ibgw_roce_path *path,
 	primary->sl_local = priority << 4;
 }
 
-static void raise_timeout(u8 *field, u8 least)
+static void ibgw_cm_raise_timeout(u8 *field, u8 least)
 {
 	if (FIELD_GET(TIMEOUT, *field) < least)
 		*field = (*field & ~TIMEOUT) | FIELD_PREP(TIMEOUT, least);
 }
 
-/*
- * Makes both ends wait about a round trip of packets that live 4.096 us << @packet_life. The
- * passive one takes its timeout from the request, and the active one adds the reply's delay.
+/**
+ * ibgw_cm_allow_for() - Make both ends of a connection wait at least about a round trip
+ * @mad: any CM message; only a REQ or a REP changes
+ * @packet_life: packets live 4.096 us shifted left by this
+ *
+ * The passive end takes its timeout from the request, and the active one adds the reply's delay.
  */
 void ibgw_cm_allow_for(struct ibgw_cm_mad *mad, u8 packet_life)
 {
 	u8 round_trip = packet_life + (packet_life < FIELD_GET(TIMEOUT, TIMEOUT));
 
 	if (ibgw_cm_attribute(mad) == IBGW_CM_REQ)
-		raise_timeout(&mad->req.primary.ack_timeout, round_trip);
+		ibgw_cm_raise_timeout(&mad->req.primary.ack_timeout, round_trip);
 	else if (ibgw_cm_attribute(mad) == IBGW_CM_REP)
-		raise_timeout(&mad->rep.ack_delay, packet_life);
+		ibgw_cm_raise_timeout(&mad->rep.ack_delay, packet_life);
 }
 
-static void make_rejection(struct ibgw_cm_mad *mad, __be32 sender, __be32 receiver,
-			   enum ibgw_cm_reason reason)
+static void ibgw_cm_make_rejection(struct ibgw_cm_mad *mad, __be32 sender, __be32 receiver,
+				   enum ibgw_cm_reason reason)
 {
 	memset(mad->data, 0, sizeof(mad->data));
 	memset(mad->modifier, 0, sizeof(mad->modifier));
@@ -156,12 +184,17 @@ static void make_rejection(struct ibgw_cm_mad *mad, __be32 sender, __be32 receiv
 	mad->rej.reason = cpu_to_be16(reason);
 }
 
-/* Turns a request or a reply into its rejection, for its sender. */
+/**
+ * ibgw_cm_reject() - Turn a request or a reply into its rejection, for its sender
+ * @mad: rewritten in place
+ * @reason: the REJ's
+ * @largest_mtu: the code of the MTU to suggest, with %IBGW_CM_REJ_BAD_MTU
+ */
 void ibgw_cm_reject(struct ibgw_cm_mad *mad, enum ibgw_cm_reason reason, u8 largest_mtu)
 {
 	bool reply = ibgw_cm_attribute(mad) == IBGW_CM_REP;
 
-	make_rejection(mad, reply ? mad->ids.receiver : 0, mad->ids.sender, reason);
+	ibgw_cm_make_rejection(mad, reply ? mad->ids.receiver : 0, mad->ids.sender, reason);
 	if (reply)
 		mad->rej.rejected = REJECTED_REPLY;
 	if (reason == IBGW_CM_REJ_BAD_MTU) {
@@ -170,8 +203,12 @@ void ibgw_cm_reject(struct ibgw_cm_mad *mad, enum ibgw_cm_reason reason, u8 larg
 	}
 }
 
-/* Turns a reply into a rejection of the request that it answers, for its receiver. */
+/**
+ * ibgw_cm_reject_instead() - Turn a reply into a rejection of its request, for its receiver
+ * @mad: rewritten in place
+ * @reason: the REJ's
+ */
 void ibgw_cm_reject_instead(struct ibgw_cm_mad *mad, enum ibgw_cm_reason reason)
 {
-	make_rejection(mad, mad->ids.sender, mad->ids.receiver, reason);
+	ibgw_cm_make_rejection(mad, mad->ids.sender, mad->ids.receiver, reason);
 }

@@ -46,7 +46,8 @@ void ibgw_crc_init(void)
 		ibgw_word_shifts[i] = ibgw_crc_shift(ibgw_word_shifts[i - 1]);
 }
 
-static __always_inline u32 prefix_as(const struct ibgw_packet *pkt, enum ibgw_format format)
+static __always_inline u32 ibgw_icrc_prefix_as(const struct ibgw_packet *pkt,
+					       enum ibgw_format format)
 {
 	const struct prefix_layout *layout = &layouts[format];
 	const u8 *words = pkt->head + layout->skip;
@@ -64,37 +65,47 @@ static __always_inline u32 prefix_as(const struct ibgw_packet *pkt, enum ibgw_fo
 u32 ibgw_icrc_prefix(const struct ibgw_packet *pkt)
 {
 	if (pkt->format == IBGW_IB_LOCAL)
-		return prefix_as(pkt, IBGW_IB_LOCAL);
+		return ibgw_icrc_prefix_as(pkt, IBGW_IB_LOCAL);
 	if (pkt->format == IBGW_ROCE_IPV4)
-		return prefix_as(pkt, IBGW_ROCE_IPV4);
+		return ibgw_icrc_prefix_as(pkt, IBGW_ROCE_IPV4);
 	if (pkt->format == IBGW_ROCE_IPV6)
-		return prefix_as(pkt, IBGW_ROCE_IPV6);
-	return prefix_as(pkt, IBGW_IB_GLOBAL);
+		return ibgw_icrc_prefix_as(pkt, IBGW_ROCE_IPV6);
+	return ibgw_icrc_prefix_as(pkt, IBGW_IB_GLOBAL);
 }
 
-static u8 *icrc_field(const struct ibgw_packet *pkt)
+static u8 *ibgw_icrc_field(const struct ibgw_packet *pkt)
 {
 	return pkt->head + pkt->len - IBGW_ICRC_LEN;
 }
 
-static u32 compute_icrc(const struct ibgw_packet *pkt)
+static u32 ibgw_icrc_compute(const struct ibgw_packet *pkt)
 {
 	const u8 *rest = (u8 *)pkt->bth + offsetof(struct ibgw_bth, psn);
 	u32 crc = ibgw_crc_shift(ibgw_icrc_prefix(pkt));
 
 	/* The byte before the QPN may change on the way. */
 	crc = ibgw_crc_shift(crc ^ (get_unaligned_le32(&pkt->bth->qpn) | 0xff));
-	return ~ibgw_crc32(crc, rest, icrc_field(pkt) - rest);
+	return ~ibgw_crc32(crc, rest, ibgw_icrc_field(pkt) - rest);
 }
 
+/**
+ * ibgw_icrc_seal() - Compute a packet's ICRC and store it
+ * @pkt: contiguous, since all of it is read
+ */
 void ibgw_icrc_seal(const struct ibgw_packet *pkt)
 {
-	put_unaligned_le32(compute_icrc(pkt), icrc_field(pkt));
+	put_unaligned_le32(ibgw_icrc_compute(pkt), ibgw_icrc_field(pkt));
 }
 
+/**
+ * ibgw_icrc_valid() - Check a packet's ICRC
+ * @pkt: contiguous, since all of it is read
+ *
+ * Return: true if it is right.
+ */
 bool ibgw_icrc_valid(const struct ibgw_packet *pkt)
 {
-	return get_unaligned_le32(icrc_field(pkt)) == compute_icrc(pkt);
+	return get_unaligned_le32(ibgw_icrc_field(pkt)) == ibgw_icrc_compute(pkt);
 }
 
 /* Only captures need it: on the link, the carrier's FCS does its job. Stored low byte first. */

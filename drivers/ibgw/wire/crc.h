@@ -7,7 +7,6 @@
 
 void ibgw_crc_init(void);
 
-/* These read the whole packet, which must be contiguous. */
 void ibgw_icrc_seal(const struct ibgw_packet *pkt);
 bool ibgw_icrc_valid(const struct ibgw_packet *pkt);
 u16 ibgw_vcrc(const u8 *packet, unsigned int len);
@@ -29,7 +28,7 @@ static __always_inline u32 ibgw_crc_shift(u32 crc)
 
 /*
  * Carry-less multiplication by the integer multiplier, because vector registers cost more to
- * claim in the kernel than this takes. With only every fourth bit set, no column sums to more than
+ * save in the kernel than this takes. With only every fourth bit set, no column sums to more than
  * eight, so its carries stay in the three spare bits.
  */
 static __always_inline u64 ibgw_crc_multiply(u32 a, u32 b)

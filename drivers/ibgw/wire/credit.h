@@ -15,7 +15,7 @@
 
 struct ibgw_credits {
 	u16 sent;		/* FCTBS */
-	u16 send_limit;		/* the FCCL last heard */
+	u16 send_limit;		/* the FCCL last received */
 	u16 received;		/* ABR */
 	u16 held;		/* blocks received and not yet passed on */
 	u16 advertised;		/* the FCCL last sent */
@@ -38,7 +38,7 @@ static inline void ibgw_credits_spend(struct ibgw_credits *credits, unsigned int
 }
 
 /* Fails if the sender ignored its limit. */
-static inline bool ibgw_credits_hold(struct ibgw_credits *credits, unsigned int len)
+static inline bool ibgw_credits_reserve(struct ibgw_credits *credits, unsigned int len)
 {
 	if (credits->held + ibgw_blocks(len) > IBGW_CREDIT_WINDOW)
 		return false;
@@ -58,7 +58,7 @@ static inline u16 ibgw_credits_limit(const struct ibgw_credits *credits)
 }
 
 /* Adopting the sender's total gives back the credits of packets that never arrived. */
-static inline void ibgw_credits_hear(struct ibgw_credits *credits, u16 fctbs, u16 fccl)
+static inline void ibgw_credits_update(struct ibgw_credits *credits, u16 fctbs, u16 fccl)
 {
 	credits->received = fctbs;
 	credits->send_limit = fccl;

@@ -20,17 +20,20 @@
 #define CATCH_UP_LIMIT		1024
 
 /* The queue's thresholds are bytes, so a slower link takes that much longer to show an effect. */
-static u32 scaled_time(u32 microseconds, u32 rate)
+static u32 ibgw_dcqcn_scale_time(u32 microseconds, u32 rate)
 {
 	return rate < PAPER_RATE ? div_u64((u64)microseconds * PAPER_RATE, rate) : microseconds;
 }
 
-/* params->rate is given. */
+/**
+ * ibgw_dcqcn_derive() - Scale the parameters that are zero to the line rate
+ * @params: with a rate that is not zero
+ */
 void ibgw_dcqcn_derive(struct ibgw_dcqcn_params *params)
 {
 	u32 rate = params->rate;
 
-	params->interval_us = params->interval_us ?: scaled_time(PAPER_INTERVAL_US, rate);
+	params->interval_us = params->interval_us ?: ibgw_dcqcn_scale_time(PAPER_INTERVAL_US, rate);
 	params->alpha_us = params->alpha_us ?: params->interval_us +
 		params->interval_us * (PAPER_TIMER_US - PAPER_INTERVAL_US) / PAPER_INTERVAL_US;
 	params->increase_us = params->increase_us ?: params->alpha_us;
@@ -43,33 +46,57 @@ void ibgw_dcqcn_derive(struct ibgw_dcqcn_params *params)
 	params->stages = params->stages ?: PAPER_STAGES;
 }
 
-static bool within(u32 value, u32 least, u32 most)
+static bool ibgw_dcqcn_in_range(u32 value, u32 least, u32 most)
 {
 	return value >= least && value <= most;
 }
 
-const char *ibgw_dcqcn_check(const struct ibgw_dcqcn_params *params)
+/**
+ * ibgw_dcqcn_check() - Check that the parameters are safe to compute with
+ * @params: from a user, or from the far end of a link
+ * @extack: gets the reason for a refusal; may be NULL
+ *
+ * Return: 0 or -EINVAL.
+ */
+int ibgw_dcqcn_check(const struct ibgw_dcqcn_params *params, struct netlink_ext_ack *extack)
 {
-	if (!within(params->rate, IBGW_LEAST_RATE, IBGW_MAX_RATE))
-		return "a rate must be from 1 Mbit/s to 1600 Gbit/s";
-	if (!within(params->interval_us, 1, LONGEST_US) ||
-	    !within(params->alpha_us, 1, LONGEST_US) || !within(params->increase_us, 1, LONGEST_US))
-		return "a time must be from 1 us to 10 s";
-	if (params->alpha_us < params->interval_us)
-		return "with alpha-us below interval-us, alpha would decay under congestion";
-	if (!within(params->increase_bytes, 8192, 1U << 30))
-		return "increase-bytes must be from 8 KiB to 1 GiB";
-	if (!within(params->additive_step, 1, IBGW_MAX_RATE) ||
-	    !within(params->hyper_step, 1, IBGW_MAX_RATE))
-		return "a step must be from 1 kbit/s to 1600 Gbit/s";
-	if (!within(params->least_rate, 1, params->rate))
-		return "least-rate must be from 1 kbit/s up to the rate";
-	if (!within(params->gain, 2, 65536) || !within(params->stages, 1, 255))
-		return "gain must be from 2 to 65536, and stages from 1 to 255";
-	return NULL;
+	if (!ibgw_dcqcn_in_range(params->rate, IBGW_LEAST_RATE, IBGW_MAX_RATE)) {
+		NL_SET_ERR_MSG(extack, "a rate must be from 1 Mbit/s to 1600 Gbit/s");
+		return -EINVAL;
+	}
+	if (!ibgw_dcqcn_in_range(params->interval_us, 1, LONGEST_US) ||
+	    !ibgw_dcqcn_in_range(params->alpha_us, 1, LONGEST_US) ||
+	    !ibgw_dcqcn_in_range(params->increase_us, 1, LONGEST_US)) {
+		NL_SET_ERR_MSG(extack, "a time must be from 1 us to 10 s");
+		return -EINVAL;
+	}
+	if (params->alpha_us < params->interval_us) {
+		NL_SET_ERR_MSG(extack,
+			       "with alpha-us below interval-us, alpha would decay under congestion");
+		return -EINVAL;
+	}
+	if (!ibgw_dcqcn_in_range(params->increase_bytes, 8192, 1U << 30)) {
+		NL_SET_ERR_MSG(extack, "increase-bytes must be from 8 KiB to 1 GiB");
+		return -EINVAL;
+	}
+	if (!ibgw_dcqcn_in_range(params->additive_step, 1, IBGW_MAX_RATE) ||
+	    !ibgw_dcqcn_in_range(params->hyper_step, 1, IBGW_MAX_RATE)) {
+		NL_SET_ERR_MSG(extack, "a step must be from 1 kbit/s to 1600 Gbit/s");
+		return -EINVAL;
+	}
+	if (!ibgw_dcqcn_in_range(params->least_rate, 1, params->rate)) {
+		NL_SET_ERR_MSG(extack, "least-rate must be from 1 kbit/s up to the rate");
+		return -EINVAL;
+	}
+	if (!ibgw_dcqcn_in_range(params->gain, 2, 65536) ||
+	    !ibgw_dcqcn_in_range(params->stages, 1, 255)) {
+		NL_SET_ERR_MSG(extack, "gain must be from 2 to 65536, and stages from 1 to 255");
+		return -EINVAL;
+	}
+	return 0;
 }
 
-static void increase(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params)
+static void ibgw_dcqcn_increase(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params)
 {
 	u32 by_time = flow->time_stage, by_bytes = flow->byte_stage;
 
@@ -86,7 +113,15 @@ static void increase(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *pa
 		memset(flow, 0, sizeof(*flow));
 }
 
-/* The timers are not real ones: whoever needs the rate catches up on them. */
+/**
+ * ibgw_dcqcn_advance() - Let a flow's rate recover, by time and by bytes
+ * @flow: its state
+ * @params: have passed ibgw_dcqcn_check()
+ * @now: in nanoseconds
+ * @bytes_sent: since the last call
+ *
+ * The timers are not real ones: whoever needs the rate catches up on them with this.
+ */
 void ibgw_dcqcn_advance(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now,
 			u32 bytes_sent)
 {
@@ -106,7 +141,7 @@ void ibgw_dcqcn_advance(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params 
 	while (flow->rate && now >= flow->increase_due) {
 		flow->increase_due += period;
 		flow->time_stage++;
-		increase(flow, params);
+		ibgw_dcqcn_increase(flow, params);
 	}
 	if (!flow->rate)
 		return;
@@ -114,10 +149,16 @@ void ibgw_dcqcn_advance(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params 
 	if (flow->bytes >= params->increase_bytes) {
 		flow->bytes %= params->increase_bytes;
 		flow->byte_stage++;
-		increase(flow, params);
+		ibgw_dcqcn_increase(flow, params);
 	}
 }
 
+/**
+ * ibgw_dcqcn_cnp() - Cut a flow's rate for a CNP
+ * @flow: its state
+ * @params: have passed ibgw_dcqcn_check()
+ * @now: in nanoseconds
+ */
 void ibgw_dcqcn_cnp(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now)
 {
 	u32 rate, alpha;

@@ -10,7 +10,7 @@
 /* Those that are zero can be derived. */
 struct ibgw_dcqcn_params {
 	u32 rate;		/* the line rate */
-	u32 interval_us;	/* the least between two notices for one flow */
+	u32 interval_us;	/* the least between two CNPs for one flow */
 	u32 alpha_us;		/* the quiet after which alpha decays */
 	u32 increase_us;
 	u32 increase_bytes;
@@ -34,9 +34,7 @@ struct ibgw_dcqcn {
 };
 
 void ibgw_dcqcn_derive(struct ibgw_dcqcn_params *params);
-/* Returns NULL, or what is wrong. The rest need parameters that pass. */
-const char *ibgw_dcqcn_check(const struct ibgw_dcqcn_params *params);
-
+int ibgw_dcqcn_check(const struct ibgw_dcqcn_params *params, struct netlink_ext_ack *extack);
 void ibgw_dcqcn_cnp(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now);
 void ibgw_dcqcn_advance(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now,
 			u32 bytes_sent);

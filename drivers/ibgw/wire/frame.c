@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "frame.h"
 
-/* @frame is a whole header, and @len is what arrived with it. */
+/**
+ * ibgw_frame_check() - Check that a link frame's header is consistent
+ * @frame: a whole header
+ * @len: the bytes that arrived, the header included
+ *
+ * Return: %IBGW_PASS, or why the frame must be dropped.
+ */
 enum ibgw_drop ibgw_frame_check(const struct ibgw_frame *frame, unsigned int len)
 {
 	unsigned int packet_len = be16_to_cpu(frame->packet_len);

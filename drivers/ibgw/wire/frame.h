@@ -46,7 +46,7 @@ enum ibgw_link_speed {
 /* How a gateway wants the HCA at the far end to control congestion. All zeros turns that off. */
 struct ibgw_hello_congestion {
 	__be32 params[IBGW_DCQCN_WORDS];	/* in the order of struct ibgw_dcqcn_params */
-	u8 notice_sl;
+	u8 cnp_sl;
 	u8 reserved[3];
 } __packed;
 

@@ -61,7 +61,7 @@ const struct ibgw_opcode ibgw_opcodes[256] = {
 	[IBGW_UD | IBGW_SEND_ONLY_IMM] =
 		OP(SEND | ONLY | IBGW_OP_DETH | IBGW_OP_IMM, DETH_LEN + WORD_LEN),
 
-	/* InfiniBand's congestion notice, whose reserved bytes count as payload, and RoCEv2's. */
+	/* InfiniBand's CNP, whose reserved bytes count as payload, and RoCEv2's. */
 	[IBGW_CNP] = OP(IBGW_OP_CNP | ONLY | IBGW_OP_PAYLOAD, 0),
 	[IBGW_ROCE_CNP] = OP(IBGW_OP_CNP | ONLY, IBGW_CNP_LEN),
 };

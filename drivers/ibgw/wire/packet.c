@@ -6,8 +6,9 @@
 #define IPV4_FRAGMENT_BITS	0x3fff
 #define IPV6_FLOW_LABEL		0xfffff
 
-static __always_inline enum ibgw_drop parse_transport(struct ibgw_packet *pkt, u8 *head,
-						      unsigned int network_len, unsigned int len)
+static __always_inline enum ibgw_drop ibgw_packet_parse_transport(struct ibgw_packet *pkt, u8 *head,
+								  unsigned int network_len,
+								  unsigned int len)
 {
 	struct ibgw_bth *bth = (struct ibgw_bth *)(head + network_len);
 	const struct ibgw_opcode *op;
@@ -40,7 +41,7 @@ static __always_inline enum ibgw_drop parse_transport(struct ibgw_packet *pkt, u
 	return IBGW_PASS;
 }
 
-static enum ibgw_drop check_length(unsigned int claimed, unsigned int actual)
+static enum ibgw_drop ibgw_packet_check_length(unsigned int claimed, unsigned int actual)
 {
 	if (claimed == actual)
 		return IBGW_PASS;
@@ -48,23 +49,32 @@ static enum ibgw_drop check_length(unsigned int claimed, unsigned int actual)
 }
 
 /* Checks an IPv6 header or a GRH, which @len includes. */
-static enum ibgw_drop check_ipv6(const struct ipv6hdr *ip, unsigned int len, u8 next_header)
+static enum ibgw_drop ibgw_packet_check_ipv6(const struct ipv6hdr *ip, unsigned int len,
+					     u8 next_header)
 {
 	if (len < sizeof(*ip))
 		return IBGW_DROP_TRUNCATED;
 	if (ip->version != 6 || ip->nexthdr != next_header)
 		return IBGW_DROP_BAD_HEADER;
-	return check_length(be16_to_cpu(ip->payload_len), len - sizeof(*ip));
+	return ibgw_packet_check_length(be16_to_cpu(ip->payload_len), len - sizeof(*ip));
 }
 
-static enum ibgw_drop check_ipv4(const struct iphdr *ip, unsigned int len)
+static enum ibgw_drop ibgw_packet_check_ipv4(const struct iphdr *ip, unsigned int len)
 {
 	if (ip->ihl != sizeof(*ip) / 4 || ip->protocol != IPPROTO_UDP ||
 	    ip->frag_off & cpu_to_be16(IPV4_FRAGMENT_BITS))
 		return IBGW_DROP_BAD_HEADER;
-	return check_length(be16_to_cpu(ip->tot_len), len);
+	return ibgw_packet_check_length(be16_to_cpu(ip->tot_len), len);
 }
 
+/**
+ * ibgw_parse_ib() - Validate an InfiniBand packet's headers and lengths
+ * @pkt: set to describe it
+ * @head: the LRH, with up to %IBGW_PARSE_LEN contiguous bytes
+ * @len: to the end of the ICRC, which is not checked
+ *
+ * Return: %IBGW_PASS, or why the packet must be dropped.
+ */
 enum ibgw_drop ibgw_parse_ib(struct ibgw_packet *pkt, u8 *head, unsigned int len)
 {
 	const struct ibgw_lrh *lrh = (struct ibgw_lrh *)head;
@@ -75,7 +85,7 @@ enum ibgw_drop ibgw_parse_ib(struct ibgw_packet *pkt, u8 *head, unsigned int len
 		return IBGW_DROP_TRUNCATED;
 	if (lrh->vl_version & IBGW_LRH_VERSION)
 		return IBGW_DROP_BAD_HEADER;
-	drop = check_length((be16_to_cpu(lrh->words) & IBGW_LRH_WORDS) * 4, len);
+	drop = ibgw_packet_check_length((be16_to_cpu(lrh->words) & IBGW_LRH_WORDS) * 4, len);
 	if (drop)
 		return drop;
 
@@ -84,8 +94,8 @@ enum ibgw_drop ibgw_parse_ib(struct ibgw_packet *pkt, u8 *head, unsigned int len
 		pkt->format = IBGW_IB_LOCAL;
 		break;
 	case IBGW_LRH_NEXT_GRH:
-		drop = check_ipv6((struct ipv6hdr *)(lrh + 1), len - sizeof(*lrh),
-				  IBGW_GRH_NEXT_BTH);
+		drop = ibgw_packet_check_ipv6((struct ipv6hdr *)(lrh + 1), len - sizeof(*lrh),
+					      IBGW_GRH_NEXT_BTH);
 		if (drop)
 			return drop;
 		pkt->format = IBGW_IB_GLOBAL;
@@ -95,7 +105,7 @@ enum ibgw_drop ibgw_parse_ib(struct ibgw_packet *pkt, u8 *head, unsigned int len
 		return IBGW_DROP_BAD_HEADER;
 	}
 
-	drop = parse_transport(pkt, head, network_len, len);
+	drop = ibgw_packet_parse_transport(pkt, head, network_len, len);
 	if (drop)
 		return drop;
 	/* VL15 needs no credits, so only subnet management may use it. */
@@ -104,6 +114,14 @@ enum ibgw_drop ibgw_parse_ib(struct ibgw_packet *pkt, u8 *head, unsigned int len
 	return IBGW_PASS;
 }
 
+/**
+ * ibgw_parse_roce() - Validate a RoCEv2 packet's headers and lengths
+ * @pkt: set to describe it
+ * @ip: the IP header, with up to %IBGW_PARSE_LEN contiguous bytes
+ * @len: to the end of the ICRC, which is not checked
+ *
+ * Return: %IBGW_PASS, or why the packet must be dropped.
+ */
 enum ibgw_drop ibgw_parse_roce(struct ibgw_packet *pkt, u8 *ip, unsigned int len)
 {
 	const struct udphdr *udp;
@@ -115,11 +133,11 @@ enum ibgw_drop ibgw_parse_roce(struct ibgw_packet *pkt, u8 *ip, unsigned int len
 	if (((struct iphdr *)ip)->version == 4) {
 		pkt->format = IBGW_ROCE_IPV4;
 		ip_len = sizeof(struct iphdr);
-		drop = check_ipv4((struct iphdr *)ip, len);
+		drop = ibgw_packet_check_ipv4((struct iphdr *)ip, len);
 	} else {
 		pkt->format = IBGW_ROCE_IPV6;
 		ip_len = sizeof(struct ipv6hdr);
-		drop = check_ipv6((struct ipv6hdr *)ip, len, IPPROTO_UDP);
+		drop = ibgw_packet_check_ipv6((struct ipv6hdr *)ip, len, IPPROTO_UDP);
 	}
 	if (drop)
 		return drop;
@@ -129,13 +147,18 @@ enum ibgw_drop ibgw_parse_roce(struct ibgw_packet *pkt, u8 *ip, unsigned int len
 	udp = (struct udphdr *)(ip + ip_len);
 	if (udp->dest != cpu_to_be16(IBGW_ROCE_PORT))
 		return IBGW_DROP_BAD_HEADER;
-	drop = check_length(be16_to_cpu(udp->len), len - ip_len);
+	drop = ibgw_packet_check_length(be16_to_cpu(udp->len), len - ip_len);
 	if (drop)
 		return drop;
-	return parse_transport(pkt, ip, ip_len + sizeof(*udp), len);
+	return ibgw_packet_parse_transport(pkt, ip, ip_len + sizeof(*udp), len);
 }
 
-/* Describes a packet that this host built, @len bytes from its BTH to the end of its ICRC. */
+/**
+ * ibgw_packet_view() - Describe a packet that this host built, without validating it
+ * @pkt: set to describe it
+ * @bth: where it starts
+ * @len: from the BTH to the end of the ICRC
+ */
 void ibgw_packet_view(struct ibgw_packet *pkt, void *bth, unsigned int len)
 {
 	pkt->head = bth;
@@ -147,7 +170,15 @@ void ibgw_packet_view(struct ibgw_packet *pkt, void *bth, unsigned int len)
 			   FIELD_GET(IBGW_BTH_PAD, pkt->bth->flags);
 }
 
-/* Starts a packet in a buffer of ibgw_transport_len() bytes: writes its BTH and its pad. */
+/**
+ * ibgw_packet_init() - Start a packet by writing its BTH and its pad
+ * @pkt: set to describe it
+ * @buffer: of ibgw_transport_len() bytes
+ * @opcode: the BTH's
+ * @qpn: the destination's
+ * @psn: the BTH's
+ * @payload_len: without the pad
+ */
 void ibgw_packet_init(struct ibgw_packet *pkt, void *buffer, u8 opcode, u32 qpn, u32 psn,
 		      unsigned int payload_len)
 {
@@ -162,25 +193,32 @@ void ibgw_packet_init(struct ibgw_packet *pkt, void *buffer, u8 opcode, u32 qpn,
 	memset(ibgw_packet_payload(pkt) + payload_len, 0, pad);
 }
 
-/* Starts either kind of congestion notice, for the sender's @qpn, in IBGW_NOTICE_LEN bytes. */
+/**
+ * ibgw_cnp_init() - Write a CNP from the BTH on
+ * @pkt: set to describe it
+ * @buffer: of %IBGW_CNP_PACKET_LEN bytes
+ * @opcode: InfiniBand's for a CNP, or RoCEv2's
+ * @qpn: of the sender that is to slow down
+ */
 void ibgw_cnp_init(struct ibgw_packet *pkt, void *buffer, u8 opcode, u32 qpn)
 {
-	struct ibgw_bth *bth = memset(buffer, 0, IBGW_NOTICE_LEN);
+	struct ibgw_bth *bth = memset(buffer, 0, IBGW_CNP_PACKET_LEN);
 
 	bth->opcode = opcode;
 	bth->qpn = cpu_to_be32(IBGW_BTH_BECN | (qpn & IBGW_24_BITS));
-	ibgw_packet_view(pkt, bth, IBGW_NOTICE_LEN);
+	ibgw_packet_view(pkt, bth, IBGW_CNP_PACKET_LEN);
 }
 
-static void resize_network(struct ibgw_packet *pkt, enum ibgw_format format, unsigned int len)
+static void ibgw_packet_resize_network(struct ibgw_packet *pkt, enum ibgw_format format,
+				       unsigned int len)
 {
 	pkt->len += len - ibgw_network_len(pkt);
 	pkt->head = (u8 *)pkt->bth - len;
 	pkt->format = format;
 }
 
-static void put_ipv6(struct ipv6hdr *ip, u8 traffic_class, u32 flow_label, unsigned int len,
-		     u8 next_header, u8 hop_limit)
+static void ibgw_packet_put_ipv6(struct ipv6hdr *ip, u8 traffic_class, u32 flow_label,
+				 unsigned int len, u8 next_header, u8 hop_limit)
 {
 	put_unaligned_be32(6U << 28 | (u32)traffic_class << 20 | (flow_label & IPV6_FLOW_LABEL),
 			   ip);
@@ -189,6 +227,13 @@ static void put_ipv6(struct ipv6hdr *ip, u8 traffic_class, u32 flow_label, unsig
 	ip->hop_limit = hop_limit;
 }
 
+/**
+ * ibgw_address_ib() - Write an LRH and any GRH in front of the BTH
+ * @pkt: has up to %IBGW_MAX_NETWORK_LEN bytes of room in front of its BTH
+ * @path: where it goes
+ *
+ * The headers replace any that are there. This also sets the P_Key, but leaves the ICRC alone.
+ */
 void ibgw_address_ib(struct ibgw_packet *pkt, const struct ibgw_ib_path *path)
 {
 	const struct ibgw_lrh *lrh;
@@ -197,9 +242,9 @@ void ibgw_address_ib(struct ibgw_packet *pkt, const struct ibgw_ib_path *path)
 		   (path->global ? IBGW_LRH_NEXT_GRH : IBGW_LRH_NEXT_BTH);
 
 	if (path->global)
-		resize_network(pkt, IBGW_IB_GLOBAL, sizeof(*lrh) + IBGW_GRH_LEN);
+		ibgw_packet_resize_network(pkt, IBGW_IB_GLOBAL, sizeof(*lrh) + IBGW_GRH_LEN);
 	else
-		resize_network(pkt, IBGW_IB_LOCAL, sizeof(*lrh));
+		ibgw_packet_resize_network(pkt, IBGW_IB_LOCAL, sizeof(*lrh));
 
 	/* As whole words, which the CRC can read back without a stall. */
 	put_unaligned_be32(lane << 16 | path->dlid, pkt->head);
@@ -209,14 +254,14 @@ void ibgw_address_ib(struct ibgw_packet *pkt, const struct ibgw_ib_path *path)
 	grh = ibgw_packet_grh(pkt);
 	if (!grh)
 		return;
-	put_ipv6(grh, path->traffic_class, path->flow_label, pkt->len - sizeof(*lrh),
-		 IBGW_GRH_NEXT_BTH, path->hop_limit);
+	ibgw_packet_put_ipv6(grh, path->traffic_class, path->flow_label, pkt->len - sizeof(*lrh),
+			     IBGW_GRH_NEXT_BTH, path->hop_limit);
 	grh->saddr = path->sgid;
 	grh->daddr = path->dgid;
 }
 
 /* Sums values held in registers, as reading back the header's fresh stores would stall. */
-static void put_ipv4(u8 *ip, const struct ibgw_roce_path *path, unsigned int len)
+static void ibgw_packet_put_ipv4(u8 *ip, const struct ibgw_roce_path *path, unsigned int len)
 {
 	u32 first = IPV4_NO_OPTIONS << 24 | path->traffic_class << 16 | len;
 	u32 third = (u32)path->hop_limit << 24 | IPPROTO_UDP << 16;
@@ -235,6 +280,13 @@ static void put_ipv4(u8 *ip, const struct ibgw_roce_path *path, unsigned int len
 	put_unaligned_be32(destination, ip + 16);
 }
 
+/**
+ * ibgw_address_roce() - Write IP and UDP headers in front of the BTH
+ * @pkt: has up to %IBGW_MAX_NETWORK_LEN bytes of room in front of its BTH
+ * @path: where it goes
+ *
+ * The headers replace any that are there. This also sets the P_Key, but leaves the ICRC alone.
+ */
 void ibgw_address_roce(struct ibgw_packet *pkt, const struct ibgw_roce_path *path)
 {
 	unsigned int udp_len = pkt->len - ibgw_network_len(pkt) + sizeof(struct udphdr);
@@ -242,12 +294,15 @@ void ibgw_address_roce(struct ibgw_packet *pkt, const struct ibgw_roce_path *pat
 	struct ipv6hdr *ip;
 
 	if (ipv6_addr_v4mapped(&path->destination)) {
-		resize_network(pkt, IBGW_ROCE_IPV4, sizeof(struct iphdr) + sizeof(struct udphdr));
-		put_ipv4(pkt->head, path, pkt->len);
+		ibgw_packet_resize_network(pkt, IBGW_ROCE_IPV4,
+					   sizeof(struct iphdr) + sizeof(struct udphdr));
+		ibgw_packet_put_ipv4(pkt->head, path, pkt->len);
 	} else {
-		resize_network(pkt, IBGW_ROCE_IPV6, sizeof(*ip) + sizeof(struct udphdr));
+		ibgw_packet_resize_network(pkt, IBGW_ROCE_IPV6,
+					   sizeof(*ip) + sizeof(struct udphdr));
 		ip = (struct ipv6hdr *)pkt->head;
-		put_ipv6(ip, path->traffic_class, 0, pkt->len, IPPROTO_UDP, path->hop_limit);
+		ibgw_packet_put_ipv6(ip, path->traffic_class, 0, pkt->len, IPPROTO_UDP,
+				     path->hop_limit);
 		ip->saddr = path->source;
 		ip->daddr = path->destination;
 	}

@@ -53,10 +53,6 @@ struct ibgw_roce_path {
 enum ibgw_drop ibgw_parse_ib(struct ibgw_packet *pkt, u8 *lrh, unsigned int len);
 enum ibgw_drop ibgw_parse_roce(struct ibgw_packet *pkt, u8 *ip, unsigned int len);
 
-/*
- * These write network headers in front of pkt->bth, in place of any that are there, and set the
- * P_Key. They need IBGW_MAX_NETWORK_LEN bytes there at most, and leave the ICRC alone.
- */
 void ibgw_address_ib(struct ibgw_packet *pkt, const struct ibgw_ib_path *path);
 void ibgw_address_roce(struct ibgw_packet *pkt, const struct ibgw_roce_path *path);
 
@@ -65,9 +61,9 @@ void ibgw_packet_init(struct ibgw_packet *pkt, void *bth, u8 opcode, u32 qpn, u3
 void ibgw_cnp_init(struct ibgw_packet *pkt, void *bth, u8 opcode, u32 qpn);
 void ibgw_packet_view(struct ibgw_packet *pkt, void *bth, unsigned int len);
 
-#define IBGW_NOTICE_LEN (sizeof(struct ibgw_bth) + IBGW_CNP_LEN + IBGW_ICRC_LEN)
+#define IBGW_CNP_PACKET_LEN (sizeof(struct ibgw_bth) + IBGW_CNP_LEN + IBGW_ICRC_LEN)
 
-/* Data of a connection: what a congestion notice can slow down. */
+/* Data of a connection: what a CNP can slow down. */
 static inline bool ibgw_packet_is_flow(const struct ibgw_packet *pkt)
 {
 	return pkt->payload_len && !(pkt->flags & (IBGW_OP_DETH | IBGW_OP_CNP));

@@ -19,6 +19,14 @@ struct control_frame {
 
 const u8 ibgw_pause_address[6] = { 0x01, 0x80, 0xc2, 0x00, 0x00, 0x01 };
 
+/**
+ * ibgw_pause_read() - Parse a PFC or 802.3x pause frame
+ * @pause: filled in. A pause of the link is read as one of every priority.
+ * @frame: starts at its Ethernet header
+ * @len: the bytes at @frame
+ *
+ * Return: false if it is neither, or is cut short.
+ */
 bool ibgw_pause_read(struct ibgw_pause *pause, const u8 *frame, unsigned int len)
 {
 	const struct control_frame *control = (const struct control_frame *)frame;
@@ -41,7 +49,14 @@ bool ibgw_pause_read(struct ibgw_pause *pause, const u8 *frame, unsigned int len
 	return true;
 }
 
-/* Fills IBGW_PAUSE_FRAME_LEN bytes. Those of @priorities that are not @paused may send again. */
+/**
+ * ibgw_pause_write() - Build a pause frame
+ * @frame: gets %IBGW_PAUSE_FRAME_LEN bytes
+ * @source: the sender's MAC address
+ * @opcode: %IBGW_PAUSE_LINK or %IBGW_PAUSE_PRIORITIES
+ * @priorities: a bit for each that the frame is about
+ * @paused: those that get the longest pause. The others may send again.
+ */
 void ibgw_pause_write(u8 *frame, const u8 *source, u16 opcode, u8 priorities, u8 paused)
 {
 	struct control_frame *control = (struct control_frame *)frame;

@@ -19,7 +19,6 @@ struct ibgw_pause {
 
 extern const u8 ibgw_pause_address[6];
 
-/* @frame starts at its Ethernet header. A pause of the link is read as one of every priority. */
 bool ibgw_pause_read(struct ibgw_pause *pause, const u8 *frame, unsigned int len);
 void ibgw_pause_write(u8 *frame, const u8 *source, u16 opcode, u8 priorities, u8 paused);
 

@@ -8,7 +8,7 @@ const struct ibgw_classes ibgw_equal_classes = {
 	.weights = { 1, 1, 1, 1, 1, 1, 1, 1 },
 };
 
-static int earliest(struct ibgw_arbiter *arbiter, u8 candidates)
+static int ibgw_arbiter_find_earliest(struct ibgw_arbiter *arbiter, u8 candidates)
 {
 	int class, best = -1;
 
@@ -26,7 +26,14 @@ static int earliest(struct ibgw_arbiter *arbiter, u8 candidates)
 	return best;
 }
 
-/* Which of the @ready queues sends next. Negative if none of them is in a class. */
+/**
+ * ibgw_arbiter_pick() - Choose the queue that sends next
+ * @arbiter: the state, which starts as zeros
+ * @classes: the schedule
+ * @ready: a bit for each queue that could send
+ *
+ * Return: the queue, or -1 if none of @ready is in a class.
+ */
 int ibgw_arbiter_pick(struct ibgw_arbiter *arbiter, const struct ibgw_classes *classes, u8 ready)
 {
 	u8 waiting = 0, weighted = 0;
@@ -43,7 +50,7 @@ int ibgw_arbiter_pick(struct ibgw_arbiter *arbiter, const struct ibgw_classes *c
 	if (waiting & classes->strict)
 		class = fls(waiting & classes->strict) - 1;
 	else
-		class = earliest(arbiter, waiting & weighted ?: waiting);
+		class = ibgw_arbiter_find_earliest(arbiter, waiting & weighted ?: waiting);
 
 	queue = arbiter->last_queue[class];
 	do {
@@ -54,7 +61,12 @@ int ibgw_arbiter_pick(struct ibgw_arbiter *arbiter, const struct ibgw_classes *c
 	return queue;
 }
 
-/* For the packet that the last pick sent. */
+/**
+ * ibgw_arbiter_charge() - Account for the packet that the last pick sent
+ * @arbiter: the state
+ * @classes: the schedule of that pick
+ * @len: the packet's, in bytes
+ */
 void ibgw_arbiter_charge(struct ibgw_arbiter *arbiter, const struct ibgw_classes *classes,
 			 unsigned int len)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The arithmetic of queues: when to mark or push back, whose turn it is, and how fast to send. */
+/* The arithmetic of queues: when to mark or pause, whose turn it is, and how fast to send. */
 #ifndef IBGW_WIRE_QUEUE_H
 #define IBGW_WIRE_QUEUE_H
 

@@ -11,7 +11,7 @@ struct scratch {
 	struct ibgw_bth bth;
 } __packed;
 
-static u32 lengths_effect(bool ipv6, unsigned int len)
+static u32 ibgw_template_lengths_effect(bool ipv6, unsigned int len)
 {
 	u8 roce[IBGW_ROCE_IPV6_LEN] = {};
 	unsigned int roce_len = ipv6 ? IBGW_ROCE_IPV6_LEN : IBGW_ROCE_IPV4_LEN;
@@ -31,8 +31,8 @@ void ibgw_templates_init(void)
 	unsigned int i;
 
 	for (i = 0; i <= IBGW_TRANSPORT_WORDS; i++) {
-		ibgw_length_effects[false][i] = lengths_effect(false, 4 * i);
-		ibgw_length_effects[true][i] = lengths_effect(true, 4 * i);
+		ibgw_length_effects[false][i] = ibgw_template_lengths_effect(false, 4 * i);
+		ibgw_length_effects[true][i] = ibgw_template_lengths_effect(true, 4 * i);
 	}
 	for (i = 0; i < 3 * 256; i++) {
 		u8 roce[IBGW_ROCE_IPV4_LEN] = {};
@@ -42,7 +42,8 @@ void ibgw_templates_init(void)
 	}
 }
 
-static struct ibgw_packet view_in(struct scratch *scratch, const struct ibgw_packet *pkt)
+static struct ibgw_packet ibgw_template_copy_packet(struct scratch *scratch,
+						    const struct ibgw_packet *pkt)
 {
 	struct ibgw_packet copy = *pkt;
 
@@ -52,8 +53,8 @@ static struct ibgw_packet view_in(struct scratch *scratch, const struct ibgw_pac
 	return copy;
 }
 
-static void take(struct ibgw_template *template, const struct ibgw_packet *from,
-		 const struct ibgw_packet *to)
+static void ibgw_template_fill(struct ibgw_template *template, const struct ibgw_packet *from,
+			       const struct ibgw_packet *to)
 {
 	memcpy(template->headers, to->head, ibgw_network_len(to));
 	template->difference = ibgw_icrc_prefix(from) ^ ibgw_icrc_prefix(to);
@@ -61,30 +62,42 @@ static void take(struct ibgw_template *template, const struct ibgw_packet *from,
 	template->ipv6 = from->format == IBGW_ROCE_IPV6 || to->format == IBGW_ROCE_IPV6;
 }
 
+/**
+ * ibgw_template_to_roce() - Prepare ibgw_stamp_roce() for a flow from InfiniBand
+ * @template: filled in
+ * @pkt: the flow's first packet, which stays as it is
+ * @path: where the flow goes
+ */
 void ibgw_template_to_roce(struct ibgw_template *template, const struct ibgw_packet *pkt,
 			   const struct ibgw_roce_path *path)
 {
 	const struct iphdr *ip = (struct iphdr *)template->headers;
 	unsigned int len = pkt->len - ibgw_network_len(pkt);
 	struct scratch scratch;
-	struct ibgw_packet roce = view_in(&scratch, pkt);
+	struct ibgw_packet roce = ibgw_template_copy_packet(&scratch, pkt);
 	u32 sum;
 
 	ibgw_address_roce(&roce, path);
-	take(template, pkt, &roce);
+	ibgw_template_fill(template, pkt, &roce);
 	template->difference ^= ibgw_length_effects[template->ipv6][len / 4];
 	/* In one's complement, adding an inverse subtracts. */
 	sum = (0xffff ^ be16_to_cpu((__force __be16)ip->check)) + (0xffff ^ roce.len);
 	template->ipv4_sum = (sum & 0xffff) + (sum >> 16);
 }
 
+/**
+ * ibgw_template_to_ib() - Prepare ibgw_stamp_ib() for a flow from RoCEv2
+ * @template: filled in
+ * @pkt: the flow's first packet, which stays as it is
+ * @path: where the flow goes
+ */
 void ibgw_template_to_ib(struct ibgw_template *template, const struct ibgw_packet *pkt,
 			 const struct ibgw_ib_path *path)
 {
 	struct scratch scratch;
-	struct ibgw_packet ib = view_in(&scratch, pkt);
+	struct ibgw_packet ib = ibgw_template_copy_packet(&scratch, pkt);
 
 	ibgw_address_ib(&ib, path);
-	take(template, pkt, &ib);
+	ibgw_template_fill(template, pkt, &ib);
 	template->difference ^= ibgw_arrival_effect(pkt, pkt->len - ibgw_network_len(pkt));
 }

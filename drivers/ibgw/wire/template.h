@@ -27,7 +27,6 @@ extern u32 ibgw_id_effects[3][256];
 
 /* After ibgw_crc_init(). */
 void ibgw_templates_init(void);
-/* These leave @pkt as it is. */
 void ibgw_template_to_roce(struct ibgw_template *template, const struct ibgw_packet *pkt,
 			   const struct ibgw_roce_path *path);
 void ibgw_template_to_ib(struct ibgw_template *template, const struct ibgw_packet *pkt,

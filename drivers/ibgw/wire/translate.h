@@ -7,10 +7,6 @@
 
 enum ibgw_drop ibgw_may_cross(const struct ibgw_packet *pkt, unsigned int mtu);
 
-/*
- * Each replaces the network headers in place, and returns the value to XOR into the ICRC. A packet
- * that arrived damaged therefore leaves with a wrong ICRC, for the far end to reject.
- */
 __le32 ibgw_translate_to_roce(struct ibgw_packet *pkt, const struct ibgw_roce_path *path);
 __le32 ibgw_translate_to_ib(struct ibgw_packet *pkt, const struct ibgw_ib_path *path);
 
