@@ -291,6 +291,25 @@ def test_monitor_and_tracepoints_tell_of_changes_and_drops(net):
             assert re.search(line, trace), line
 
 
+def test_the_kernels_drop_tracepoint_has_the_reason_and_the_place(net):
+    """dropwatch and perf read this one."""
+    guest = net.gateway.guest
+    if guest.kernel.name == "debug":
+        pytest.skip("the debug kernel has no tracing")
+    guest.run(f"""mountpoint -q {TRACING} || mount -t tracefs tracefs {TRACING}
+                  cd {TRACING}; echo > trace
+                  echo 1 | tee events/skb/kfree_skb/enable events/ibgw/ibgw_drop/enable""")
+    # A link's frame of version 0, which does not exist.
+    (guest.share / "frame").write_bytes(b"\xff" * 6 + b"\2" * 6 + b"\x88\xb5" + bytes(46))
+    net.ib.run("socat -u OPEN:/share/frame INTERFACE:eth1")
+    wait_for("the drop", lambda: "reason: DEV_HDR" in guest.run(f"cat {TRACING}/trace"))
+    trace = guest.run(f"echo 0 > {TRACING}/events/enable; cat {TRACING}/trace")
+    assert re.search(r"reason=link_bad_frame count=1 location=ibgw_receive_frame\b", trace)
+    # Linux 6.1 prints this location as a hashed pointer.
+    place = r"\w+" if guest.kernel.name == "6.1" else r"ibgw_receive_frame\b.*"
+    assert re.search(rf"kfree_skb: .* location={place} reason: DEV_HDR", trace)
+
+
 def test_a_subnet_manager_on_a_new_port_moves_no_error_counter_of_the_gateways_own(net):
     """It tells the nodes its LID before the switch has a route to that."""
     def gateway():
