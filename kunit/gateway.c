@@ -3,12 +3,17 @@
 #include <net/tcp.h>
 
 #include "gateway.h"
-#include "gateway/address.h"
-#include "gateway/hold.h"
-#include "gateway/ipoib.h"
-#include "gateway/learn.h"
-#include "gateway/notice.h"
-#include "gateway/station.h"
+#include "gateway/control/learn.h"
+#include "gateway/control/partition_ops.h"
+#include "gateway/control/peer_ops.h"
+#include "gateway/control/prefix_ops.h"
+#include "gateway/io/fragment.h"
+#include "gateway/ipoib/neighbour.h"
+#include "gateway/ipoib/resolve.h"
+#include "gateway/rdma/slow_path.h"
+#include "gateway/state/candidate.h"
+#include "gateway/state/qp_pair.h"
+#include "gateway/state/station.h"
 #include "wire/cm.h"
 #include "wire/crc.h"
 
@@ -121,7 +126,7 @@ static void a_lid_belongs_to_one_host(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, guid_at(gw, 3), 100);
 	learn(gw, 100, 2);
 	KUNIT_EXPECT_EQ(test, guid_at(gw, 2), 100);
-	KUNIT_EXPECT_EQ(test, gw->host_count, 1);
+	KUNIT_EXPECT_EQ(test, gw->hosts.count, 1);
 }
 
 static void hosts_that_swap_lids_keep_their_addresses(struct kunit *test)
@@ -140,7 +145,7 @@ static void hosts_that_swap_lids_keep_their_addresses(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ntohl(gid.s6_addr32[3]), 200);
 	locate(part, 200, 1);
 	KUNIT_EXPECT_TRUE(test, sends_from(part, 2, nth(1)) && sends_from(part, 1, nth(2)));
-	KUNIT_EXPECT_EQ(test, gw->host_count, 2);
+	KUNIT_EXPECT_EQ(test, gw->hosts.count, 2);
 }
 
 static void a_full_host_table_keeps_what_it_has(struct kunit *test)
@@ -178,8 +183,8 @@ static void hosts_that_have_left_make_room(struct kunit *test)
 	}
 	KUNIT_EXPECT_EQ(test, guid_at(gw, 1), 1);
 	KUNIT_EXPECT_EQ(test, guid_at(gw, 2), 0);
-	KUNIT_EXPECT_EQ(test, gw->host_count, 1);
-	KUNIT_EXPECT_EQ(test, gw->host_quota.total, IBGW_MAX_HOSTS);
+	KUNIT_EXPECT_EQ(test, gw->hosts.count, 1);
+	KUNIT_EXPECT_EQ(test, gw->hosts.quota.total, IBGW_MAX_HOSTS);
 }
 
 static void an_absent_host_may_return_for_a_while(struct kunit *test)
@@ -190,13 +195,13 @@ static void an_absent_host_may_return_for_a_while(struct kunit *test)
 	leave(gw->partitions, 100);
 	locate(gw->partitions, 100, 2);
 	KUNIT_EXPECT_TRUE(test, sends_from(gw->partitions, 2, host_address));
-	KUNIT_EXPECT_EQ(test, gw->host_count, 1);
+	KUNIT_EXPECT_EQ(test, gw->hosts.count, 1);
 
 	leave(gw->partitions, 100);
-	list_first_entry(&gw->absent_hosts, struct ibgw_host, absence)->absent_since -= 3600 * HZ;
+	list_first_entry(&gw->hosts.absent, struct ibgw_host, absence)->absent_since -= 3600 * HZ;
 	leave(gw->partitions, 100);
 	KUNIT_EXPECT_EQ(test, guid_at(gw, 2), 0);
-	KUNIT_EXPECT_EQ(test, gw->host_quota.total, 0);
+	KUNIT_EXPECT_EQ(test, gw->hosts.quota.total, 0);
 }
 
 static void an_address_has_one_owner_and_its_own_qpn(struct kunit *test)
@@ -249,7 +254,7 @@ static unsigned int doubted_addresses(struct ibgw_gateway *gw)
 	const struct list_head *node;
 	unsigned int count = 0;
 
-	list_for_each(node, &gw->doubted_addresses)
+	list_for_each(node, &gw->addresses.stale)
 		count++;
 	return count;
 }
@@ -265,8 +270,10 @@ static void a_new_qpn_puts_the_interfaces_other_addresses_in_doubt(struct kunit 
 	hear(part, 1, nth(2), 18);
 	hear(part, 1, nth(0), 19);
 	KUNIT_ASSERT_EQ(test, doubted_addresses(gw), 1);
-	KUNIT_EXPECT_EQ(test, list_first_entry(&gw->doubted_addresses, struct ibgw_address,
-					       doubt)->ip.s6_addr32[3], nth(1).s6_addr32[3]);
+	KUNIT_EXPECT_EQ(test,
+			list_first_entry(&gw->addresses.stale, struct ibgw_address, doubt)
+				->ip.s6_addr32[3],
+			nth(1).s6_addr32[3]);
 }
 
 static void peers_cannot_fill_the_address_table(struct kunit *test)
@@ -284,8 +291,9 @@ static void peers_cannot_fill_the_address_table(struct kunit *test)
 		ibgw_address_used(part, ibgw_host_by_lid(part, 1), &address);
 		ibgw_packets_end();
 	}
-	KUNIT_EXPECT_TRUE(test, gw->addresses.count > 0 && gw->addresses.count < number / 2);
-	KUNIT_EXPECT_EQ(test, doubted_addresses(gw), gw->addresses.count);
+	KUNIT_EXPECT_TRUE(test,
+			  gw->addresses.table.count > 0 && gw->addresses.table.count < number / 2);
+	KUNIT_EXPECT_EQ(test, doubted_addresses(gw), gw->addresses.table.count);
 }
 
 static void a_full_address_table_keeps_what_it_has(struct kunit *test)
@@ -323,21 +331,21 @@ static void an_address_that_answers_no_probe_is_given_back(struct kunit *test)
 
 	/* The worker would take the carrier away again. */
 	mutex_lock(&gw->fabric.lock);
-	list_for_each_entry(address, &gw->addresses.order, entry.order)
+	list_for_each_entry(address, &gw->addresses.table.order, entry.order)
 		address->heard -= 3600 * HZ;
 	for (i = 0; i < 5; i++)
-		ibgw_addresses_age(gw);
-	KUNIT_EXPECT_EQ(test, gw->addresses.count, 3);
+		ibgw_neighbours_age(gw);
+	KUNIT_EXPECT_EQ(test, gw->addresses.table.count, 3);
 	netif_carrier_on(gw->dev);
-	ibgw_addresses_age(gw);
+	ibgw_neighbours_age(gw);
 	hear(part, 1, nth(2), 17);
 	for (i = 0; i < 3; i++)
-		ibgw_addresses_age(gw);
+		ibgw_neighbours_age(gw);
 	netif_carrier_off(gw->dev);
 	mutex_unlock(&gw->fabric.lock);
 
 	/* The first is no longer listed, but stays for the connections that may have it. */
-	KUNIT_EXPECT_EQ(test, gw->addresses.count, 2);
+	KUNIT_EXPECT_EQ(test, gw->addresses.table.count, 2);
 	KUNIT_EXPECT_EQ(test, qpn_at(part, 1, nth(1)), 0);
 	KUNIT_EXPECT_TRUE(test, sends_from(part, 1, nth(0)));
 	rcu_read_lock();
@@ -405,7 +413,8 @@ static bool propose(struct ibgw_partition *part, u32 number, bool answered)
 
 	part->learning.since = jiffies - 2 * HZ;
 	ibgw_packets_begin();
-	taken = answered ? ibgw_learn_answered(part, &address, mac) : ibgw_learn(part, &address);
+	taken = answered ? ibgw_candidate_answered(part, &address, mac) :
+			   ibgw_candidate_add(part, &address);
 	ibgw_packets_end();
 	return taken;
 }
@@ -442,8 +451,8 @@ static void learning_leaves_peers_for_other_partitions(struct kunit *test)
 		propose(number < IBGW_MAX_PEERS ? gw->partitions : tenant, number, true);
 		ibgw_learn_work(gw);
 	}
-	KUNIT_EXPECT_EQ(test, gw->peer_quota.used[tenant->slot], reserve);
-	KUNIT_EXPECT_EQ(test, gw->peer_count, IBGW_MAX_PEERS);
+	KUNIT_EXPECT_EQ(test, gw->peers.quota.used[tenant->slot], reserve);
+	KUNIT_EXPECT_EQ(test, gw->peers.count, IBGW_MAX_PEERS);
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_PEERS_REFUSED), reserve);
 	mutex_unlock(&gw->fabric.lock);
 }
@@ -464,11 +473,11 @@ static void lookups_and_waiting_packets_leave_room_for_other_partitions(struct k
 		ibgw_packets_end();
 	}
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_LOOKUP_TABLE_FULL), 1);
-	KUNIT_EXPECT_EQ(test, gw->lookups.quota.used[tenant->slot], 1);
+	KUNIT_EXPECT_EQ(test, gw->resolver->lookups.quota.used[tenant->slot], 1);
 
-	for (i = 0; i <= IBGW_MAX_HELD_FLOWS; i++)
+	for (i = 0; i <= IBGW_MAX_PENDING_QUEUES; i++)
 		offer_to_hold(gw, i + 1, &held);
-	for (i = 0; i <= IBGW_MAX_FOLLOWERS; i++)
+	for (i = 0; i <= IBGW_MAX_PENDING_BACKLOG; i++)
 		offer_to_hold(gw, 1, &held);
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_WAIT_TABLE_FULL), 2);
 	for (i = 0; i < 2; i++) {
@@ -599,29 +608,29 @@ static void a_waiting_flood_keeps_its_order_and_leaves_room_for_others(struct ku
 	KUNIT_EXPECT_FALSE(test, offer_to_hold(gw, HOST_LID + 1, &held));
 	KUNIT_EXPECT_TRUE(test, held);
 	mutex_unlock(&gw->fabric.lock);
-	WAIT_UNTIL(test, !READ_ONCE(gw->held.count));
-	KUNIT_EXPECT_EQ(test, gw->followers.total, 0);
+	WAIT_UNTIL(test, !READ_ONCE(gw->pending->queues.count));
+	KUNIT_EXPECT_EQ(test, gw->pending->backlog.total, 0);
 }
 
 /* The peer connects its QP @qpn to the host's @qpn + 100. Returns the entry, if there is one. */
-static struct ibgw_flow *connect(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn)
+static struct ibgw_qp_pair *connect(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn)
 {
 	struct ibgw_cm_mad mad = { .attribute = htons(IBGW_CM_REQ), .ids.sender = htonl(qpn) };
 
 	mad.req.qpn_resources = htonl(qpn << 8);
-	ibgw_flow_snoop(gw, peer, HOST_LID, &mad, true);
+	ibgw_qp_pair_snoop(gw, peer, HOST_LID, &mad, true);
 	mad.attribute = htons(IBGW_CM_REP);
 	mad.ids = (struct ibgw_cm_ids) { htonl(7), htonl(qpn) };
 	mad.rep.qpn = htonl((qpn + 100) << 8);
-	ibgw_flow_snoop(gw, peer, HOST_LID, &mad, false);
-	return ibgw_flow_find(gw, peer, qpn);
+	ibgw_qp_pair_snoop(gw, peer, HOST_LID, &mad, false);
+	return ibgw_qp_pair_find(gw, peer, qpn);
 }
 
 static void an_old_flow_goes_but_a_connection_only_to_make_room(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 	struct ibgw_qos_settings settings = gw->qos.settings;
-	struct ibgw_flow *idle, *unpaired;
+	struct ibgw_qp_pair *idle, *unpaired;
 	struct ibgw_peer *peer;
 
 	settings.max_flows = 2;
@@ -633,18 +642,18 @@ static void an_old_flow_goes_but_a_connection_only_to_make_room(struct kunit *te
 	ibgw_packets_begin();
 	peer = ibgw_peer_find(gw->partitions, &peer_address);
 	idle = connect(gw, peer, 20);
-	unpaired = ibgw_flow_get(gw, peer, 21);
+	unpaired = ibgw_qp_pair_get(gw, peer, 21);
 	KUNIT_EXPECT_NULL(test, connect(gw, peer, 22));
 	KUNIT_EXPECT_EQ(test, idle->host_qpn, 120);
 
 	idle->used -= (settings.flow_age + 1) * HZ;
 	unpaired->used = idle->used;
-	ibgw_flows_age(gw);
-	KUNIT_EXPECT_NULL(test, ibgw_flow_find(gw, peer, 21));
+	ibgw_qp_pairs_age(gw);
+	KUNIT_EXPECT_NULL(test, ibgw_qp_pair_find(gw, peer, 21));
 	KUNIT_EXPECT_NOT_NULL(test, connect(gw, peer, 22));
-	KUNIT_EXPECT_PTR_EQ(test, ibgw_flow_find(gw, peer, 20), idle);
+	KUNIT_EXPECT_PTR_EQ(test, ibgw_qp_pair_find(gw, peer, 20), idle);
 	KUNIT_EXPECT_NOT_NULL(test, connect(gw, peer, 23));
-	KUNIT_EXPECT_NULL(test, ibgw_flow_find(gw, peer, 20));
+	KUNIT_EXPECT_NULL(test, ibgw_qp_pair_find(gw, peer, 20));
 	ibgw_packets_end();
 }
 
@@ -660,10 +669,10 @@ static void a_scan_uses_up_only_its_own_partitions_allowance(struct kunit *test)
 		/* However slow this machine is, the second never ends. */
 		gw->partitions[0].learning.since = jiffies;
 		be32_add_cpu(&address.s6_addr32[3], 1);
-	} while (ibgw_learn(&gw->partitions[0], &address) && ++count < 2 * IBGW_MAX_PEERS);
+	} while (ibgw_candidate_add(&gw->partitions[0], &address) && ++count < 2 * IBGW_MAX_PEERS);
 	KUNIT_EXPECT_EQ(test, count, IBGW_MAX_PEERS);
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_LEARNING_LIMITED), 1);
-	KUNIT_EXPECT_TRUE(test, ibgw_learn(tenant, &address));
+	KUNIT_EXPECT_TRUE(test, ibgw_candidate_add(tenant, &address));
 	gw->partitions[0].learning.since -= 2 * HZ;
 	KUNIT_EXPECT_TRUE(test, ibgw_may_learn(&gw->partitions[0]));
 	ibgw_packets_end();

@@ -5,7 +5,9 @@
 
 #include <linux/rtnetlink.h>
 
-#include "gateway/gateway.h"
+#include "gateway/io/pending.h"
+#include "gateway/setup.h"
+#include "gateway/state/gateway.h"
 #include "support.h"
 
 static inline int create_gateway(struct kunit *test)
@@ -37,8 +39,8 @@ static inline bool offer_to_hold_in(struct ibgw_partition *part, u16 slid, bool 
 
 	ibgw_skb_seal(skb, &pkt, &path);
 	ibgw_packets_begin();
-	behind = ibgw_hold_order(gw, skb, NULL);
-	*held = ibgw_hold(gw, skb, NULL, IBGW_DROP_UNKNOWN_HOST);
+	behind = ibgw_pending_order(gw, skb, NULL);
+	*held = ibgw_pending_add(gw, skb, NULL, IBGW_DROP_UNKNOWN_HOST);
 	ibgw_packets_end();
 	if (!*held)
 		kfree_skb(skb);

@@ -3,10 +3,9 @@
 #include <rdma/ib_verbs.h>
 
 #include "gateway.h"
-#include "gateway/express.h"
-#include "gateway/group.h"
-#include "gateway/learn.h"
-#include "gateway/rdma.h"
+#include "gateway/io/group.h"
+#include "gateway/ipoib/resolve.h"
+#include "gateway/lib/verdict.h"
 #include "hca/hca.h"
 #include "mgmt/agent.h"
 #include "switch/internal.h"
@@ -60,8 +59,8 @@ static bool add_group(struct ibgw_partition *part, u32 number)
 static void groups_beyond_the_limit_are_refused(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
-	u32 largest, taken = add_many(gw, add_group, IBGW_MAX_GROUPS + BEYOND, &gw->groups.count,
-				      &largest);
+	u32 largest, taken = add_many(gw, add_group, IBGW_MAX_GROUPS + BEYOND,
+				      &gw->groups->table.count, &largest);
 
 	/* The gateway may have some of its own. */
 	KUNIT_EXPECT_EQ(test, largest, IBGW_MAX_GROUPS);
@@ -79,7 +78,7 @@ static void hosts_beyond_the_lookups_wait_their_turn(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 
-	overfill(test, add_lookup, &gw->lookups.count, IBGW_MAX_LOOKUPS, true);
+	overfill(test, add_lookup, &gw->resolver->lookups.count, IBGW_MAX_LOOKUPS, true);
 }
 
 static bool add_held_flow(struct ibgw_partition *part, u32 number)
@@ -94,27 +93,7 @@ static void flows_beyond_the_limit_cannot_wait(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 
-	overfill(test, add_held_flow, &gw->held.count, IBGW_MAX_HELD_FLOWS, false);
-}
-
-static bool add_established(struct ibgw_partition *part, u32 number)
-{
-	const struct ibgw_express flow = { .generation = atomic_read(&part->gw->fabric.generation),
-					   .key_words = IBGW_SHORT_KEY, .key.words[2] = number };
-
-	ibgw_express_add(part->gw, &flow);
-	return ibgw_express_find(part->gw, &flow.key, IBGW_SHORT_KEY);
-}
-
-/* A full bucket refuses a few sooner. */
-static void flows_beyond_the_limit_are_not_established(struct kunit *test)
-{
-	struct ibgw_gateway *gw = test->priv;
-	u32 largest, taken = add_many(gw, add_established, IBGW_MAX_EXPRESS * 5 / 4,
-				      &gw->express.count, &largest);
-
-	KUNIT_EXPECT_EQ(test, largest, IBGW_MAX_EXPRESS);
-	KUNIT_EXPECT_EQ(test, taken, IBGW_MAX_EXPRESS);
+	overfill(test, add_held_flow, &gw->pending->queues.count, IBGW_MAX_PENDING_QUEUES, false);
 }
 
 static void queue_mad(struct ibgw_gateway *gw, u8 port_of_arrival)
@@ -281,7 +260,6 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(groups_beyond_the_limit_are_refused),
 	KUNIT_CASE(hosts_beyond_the_lookups_wait_their_turn),
 	KUNIT_CASE(flows_beyond_the_limit_cannot_wait),
-	KUNIT_CASE(flows_beyond_the_limit_are_not_established),
 	KUNIT_CASE(mads_beyond_the_limit_are_dropped),
 	KUNIT_CASE(a_flood_of_mads_holds_up_no_other_port),
 	KUNIT_CASE(queries_beyond_the_limit_are_refused),

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What one partition can do to the tables that it shares with another. The worker is kept out. */
 #include "gateway.h"
-#include "gateway/express.h"
-#include "gateway/group.h"
-#include "gateway/notice.h"
+#include "gateway/control/partition_ops.h"
+#include "gateway/control/peer_ops.h"
+#include "gateway/io/group.h"
+#include "gateway/io/mgid.h"
+#include "gateway/rdma/slow_path.h"
+#include "gateway/state/connection.h"
+#include "gateway/state/qp_pair.h"
 #include "wire/cm.h"
 #include "wire/crc.h"
 
@@ -124,7 +128,7 @@ static bool host_says(struct ibgw_partition *part, u16 lid, u16 kind, u32 number
 	const struct ibgw_cm_mad mad = from_host(kind, number);
 
 	ibgw_connection_follow(part->gw, peer_in(part), &mad, ibgw_host_by_lid(part, lid), false);
-	ibgw_flow_snoop(part->gw, peer_in(part), lid, &mad, false);
+	ibgw_qp_pair_snoop(part->gw, peer_in(part), lid, &mad, false);
 	return true;
 }
 
@@ -150,14 +154,14 @@ static bool has_connection(struct ibgw_partition *part, u32 number)
 
 static bool has_flow(struct ibgw_partition *part, u32 number)
 {
-	return ibgw_flow_find(part->gw, peer_in(part), number);
+	return ibgw_qp_pair_find(part->gw, peer_in(part), number);
 }
 
 static bool open_flow(struct ibgw_partition *part, u32 number)
 {
 	const struct ibgw_cm_mad mad = from_peer(IBGW_CM_REQ, number);
 
-	ibgw_flow_snoop(part->gw, peer_in(part), LID, &mad, true);
+	ibgw_qp_pair_snoop(part->gw, peer_in(part), LID, &mad, true);
 	return host_says(part, LID, IBGW_CM_REP, number) && has_flow(part, number);
 }
 
@@ -229,13 +233,13 @@ static void set_max_flows(struct kunit *test, u32 limit)
 
 static bool idle_for_an_hour(struct ibgw_partition *part, u32 number)
 {
-	ibgw_flow_find(part->gw, peer_in(part), number)->used -= 3600 * HZ;
+	ibgw_qp_pair_find(part->gw, peer_in(part), number)->used -= 3600 * HZ;
 	return true;
 }
 
 static bool carry_data(struct ibgw_partition *part, u32 number)
 {
-	ibgw_flow_used(part->gw, peer_in(part), number);
+	ibgw_qp_pair_used(part->gw, peer_in(part), number);
 	return true;
 }
 
@@ -251,18 +255,18 @@ static void a_flow_gives_way_only_if_idle_and_only_in_its_partition(struct kunit
 	repeat(carry_data, red(test), 0, 63);
 	KUNIT_EXPECT_EQ(test, repeat(open_flow, red(test), 100, 64), 1);
 	once(stranger_disconnects, red(test), 0);
-	ibgw_flows_age(gw);
+	ibgw_qp_pairs_age(gw);
 	KUNIT_EXPECT_EQ(test, repeat(has_flow, red(test), 0, 63), 63);
 	resume_worker(test);
 
 	set_max_flows(test, 32);
 	pause_worker(test);
-	ibgw_flows_age(gw);
-	KUNIT_EXPECT_LE(test, gw->flows.count, 33);
+	ibgw_qp_pairs_age(gw);
+	KUNIT_EXPECT_LE(test, gw->qp_pairs.count, 33);
 	KUNIT_EXPECT_GE(test, repeat(has_flow, blue(test), 0, 2), 1);
 	remove_peer(test, red(test));
-	ibgw_flows_age(gw);
-	KUNIT_EXPECT_EQ(test, gw->flows.count, repeat(has_flow, blue(test), 0, 2));
+	ibgw_qp_pairs_age(gw);
+	KUNIT_EXPECT_EQ(test, gw->qp_pairs.count, repeat(has_flow, blue(test), 0, 2));
 	resume_worker(test);
 }
 
@@ -307,12 +311,12 @@ static void a_disconnection_searches_one_short_bucket(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, repeat(open_flow, red(test), 0, 1000), 1000);
 	KUNIT_EXPECT_EQ(test, repeat(request, red(test), 0, IBGW_MAX_CONNECTIONS + 1),
 			IBGW_MAX_CONNECTIONS);
-	KUNIT_EXPECT_LT(test, longest_bucket(&gw->flows), LONG_BUCKET);
+	KUNIT_EXPECT_LT(test, longest_bucket(&gw->qp_pairs), LONG_BUCKET);
 	KUNIT_EXPECT_LT(test, longest_bucket(&gw->connections), LONG_BUCKET);
 
 	disconnect_without_lists(&gw->connections, red(test), 0);
 	KUNIT_EXPECT_TRUE(test, once(connect, red(test), IBGW_MAX_CONNECTIONS));
-	disconnect_without_lists(&gw->flows, red(test), 1);
+	disconnect_without_lists(&gw->qp_pairs, red(test), 1);
 	KUNIT_EXPECT_FALSE(test, once(has_flow, red(test), 1));
 	resume_worker(test);
 }
@@ -322,7 +326,7 @@ static bool connect_with_one_id(struct ibgw_partition *part, u32 number)
 	struct ibgw_cm_mad mad = from_peer(IBGW_CM_REQ, number);
 
 	mad.ids.sender = htonl(1);
-	ibgw_flow_snoop(part->gw, peer_in(part), LID, &mad, true);
+	ibgw_qp_pair_snoop(part->gw, peer_in(part), LID, &mad, true);
 	return !ibgw_connection_open(part->gw, peer_in(part), &mad, ibgw_host_by_lid(part, LID),
 				     &second_address) && host_says(part, LID, IBGW_CM_REP, 1);
 }
@@ -331,7 +335,7 @@ static bool request_from_lid(struct ibgw_partition *part, u32 number)
 {
 	const struct ibgw_cm_mad mad = from_peer(IBGW_CM_REQ, 1);
 
-	ibgw_flow_snoop(part->gw, peer_in(part), number, &mad, false);
+	ibgw_qp_pair_snoop(part->gw, peer_in(part), number, &mad, false);
 	return true;
 }
 
@@ -354,7 +358,7 @@ static bool meter_from(struct ibgw_partition *part, u32 number)
 	struct in6_addr source;
 
 	memcpy(&source, words, sizeof(source));
-	ibgw_flow_stats_notice(part, &source, &peer_address, 1, false);
+	ibgw_flow_stats_cnp(part, &source, &peer_address, 1, false);
 	return true;
 }
 
@@ -364,14 +368,15 @@ static void no_sender_can_make_a_bucket_long(struct kunit *test)
 
 	KUNIT_EXPECT_EQ(test, repeat(connect_with_one_id, red(test), 0, 500), 500);
 	repeat(request_from_lid, red(test), 100, 500);
-	KUNIT_EXPECT_GE(test, gw->flows.count, 500);
+	KUNIT_EXPECT_GE(test, gw->qp_pairs.count, 500);
 	KUNIT_EXPECT_EQ(test, repeat(listen, red(test), 0, 500), 500);
 	KUNIT_EXPECT_LT(test, longest_bucket(&gw->connections), LONG_BUCKET);
-	KUNIT_EXPECT_LT(test, longest_bucket(&gw->flows), LONG_BUCKET);
-	KUNIT_EXPECT_LT(test, longest_bucket(&gw->groups), LONG_BUCKET);
+	KUNIT_EXPECT_LT(test, longest_bucket(&gw->qp_pairs), LONG_BUCKET);
+	KUNIT_EXPECT_LT(test, longest_bucket(&gw->groups->table), LONG_BUCKET);
 	repeat(meter_from, red(test), 0, 1024);
-	KUNIT_EXPECT_EQ(test, gw->meters.count, 1024);
-	KUNIT_EXPECT_LT(test, longest_of(gw->meters.buckets, BIT(IBGW_METER_BITS)), LONG_BUCKET);
+	KUNIT_EXPECT_EQ(test, gw->flow_stats.count, 1024);
+	KUNIT_EXPECT_LT(test, longest_of(gw->flow_stats.buckets, BIT(IBGW_FLOW_STATS_BITS)),
+			LONG_BUCKET);
 	resume_worker(test);
 }
 
@@ -391,54 +396,30 @@ static void groups_have_a_reserve_and_go_with_their_partition(struct kunit *test
 			1 + IBGW_MAX_GROUPS / 32);
 	resume_worker(test);
 	remove_blue(test);
-	WAIT_UNTIL(test, READ_ONCE(gw->groups.count) == IBGW_MAX_GROUPS);
+	WAIT_UNTIL(test, READ_ONCE(gw->groups->table.count) == IBGW_MAX_GROUPS);
 }
 
 static bool notice(struct ibgw_partition *part, u32 number)
 {
-	unsigned int before = part->gw->meters.count;
+	unsigned int before = part->gw->flow_stats.count;
 
-	ibgw_flow_stats_notice(part, &second_address, &peer_address, number, false);
-	return part->gw->meters.count > before;
+	ibgw_flow_stats_cnp(part, &second_address, &peer_address, number, false);
+	return part->gw->flow_stats.count > before;
 }
 
 static void meters_have_a_reserve_and_all_goes_with_its_partition(struct kunit *test)
 {
 	struct ibgw_gateway *gw = pause_worker(test);
 
-	WRITE_ONCE(gw->meters.settings.limit, 64);
+	WRITE_ONCE(gw->flow_stats.settings.limit, 64);
 	fill(test, notice, 64);
 	ibgw_flow_stats_age(gw);
-	KUNIT_EXPECT_EQ(test, gw->meters.count, 66);
+	KUNIT_EXPECT_EQ(test, gw->flow_stats.count, 66);
 	KUNIT_EXPECT_TRUE(test, once(open_flow, blue(test), 1) && once(connect, blue(test), 1));
 	resume_worker(test);
 	remove_blue(test);
-	KUNIT_EXPECT_EQ(test, gw->meters.count, 64);
-	KUNIT_EXPECT_EQ(test, gw->flows.count + gw->connections.count, 0);
-}
-
-static bool establish(struct ibgw_partition *part, u32 number)
-{
-	const struct ibgw_express flow = {
-		.generation = atomic_read(&part->gw->fabric.generation),
-		.key_words = IBGW_SHORT_KEY,
-		.key.words = { part->slot, 0, number },
-		.slot = part->slot,
-	};
-
-	ibgw_express_add(part->gw, &flow);
-	return ibgw_express_find(part->gw, &flow.key, IBGW_SHORT_KEY);
-}
-
-/* A full bucket refuses a few sooner. */
-static void established_flows_have_a_reserve(struct kunit *test)
-{
-	const u32 limit = IBGW_MAX_EXPRESS;
-
-	pause_worker(test);
-	KUNIT_EXPECT_EQ(test, repeat(establish, red(test), 0, limit * 5 / 4), limit);
-	KUNIT_EXPECT_EQ(test, repeat(establish, blue(test), 0, limit / 16), limit / 32);
-	resume_worker(test);
+	KUNIT_EXPECT_EQ(test, gw->flow_stats.count, 64);
+	KUNIT_EXPECT_EQ(test, gw->qp_pairs.count + gw->connections.count, 0);
 }
 
 /* The peer is active at another gateway. Nobody here has joined the broadcast group. */
@@ -459,7 +440,7 @@ static void no_datagram_reaches_ipoib_while_the_gateway_port_has_not_joined(stru
 	pause_worker(test);
 	ibgw_packets_begin();
 	peer_in(part)->tenure.far_address = 9 << 16 | IBGW_PKEY_DEFAULT;
-	drop = ibgw_rdma_to_ib(part, skb, &eth, ibgw_host_by_lid(part, LID));
+	drop = ibgw_rdma_to_ib(part, skb, &pkt, &eth, ibgw_host_by_lid(part, LID));
 	ibgw_packets_end();
 	resume_worker(test);
 	KUNIT_EXPECT_EQ(test, drop, IBGW_DROP_FORBIDDEN);
@@ -475,7 +456,6 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(no_sender_can_make_a_bucket_long),
 	KUNIT_CASE(groups_have_a_reserve_and_go_with_their_partition),
 	KUNIT_CASE(meters_have_a_reserve_and_all_goes_with_its_partition),
-	KUNIT_CASE(established_flows_have_a_reserve),
 	KUNIT_CASE(no_datagram_reaches_ipoib_while_the_gateway_port_has_not_joined),
 	{}
 };

@@ -31,8 +31,14 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 {
 }
 
-static const struct ibgw_vca_ops endpoint_ops = { .receive = receive };
-static const struct ibgw_fabric_ops fabric_ops = { .writable = idle, .work = work };
+static void route_changed(struct ibgw_fabric *fabric, u16 lid)
+{
+}
+
+static const struct ibgw_vca_ops endpoint_ops;
+static const struct ibgw_fabric_ops fabric_ops = {
+	.receive = receive, .route_changed = route_changed, .writable = idle, .work = work
+};
 
 static int attach(struct bench *bench, int index)
 {

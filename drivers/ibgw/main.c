@@ -3,7 +3,7 @@
 #include <net/pkt_sched.h>
 #include <rdma/rdma_netlink.h>
 
-#include "gateway/gateway.h"
+#include "gateway/setup.h"
 #include "hca/hca.h"
 #include "link/carrier.h"
 #include "link/crc32.h"

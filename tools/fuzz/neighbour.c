@@ -6,7 +6,12 @@
 #include <net/ip6_checksum.h>
 
 #include "fuzz.h"
-#include "gateway/neighbour.h"
+#include "gateway/ipoib/arp.h"
+#include "gateway/ipoib/ipoib.h"
+#include "gateway/ipoib/ndisc.h"
+#include "gateway/ipoib/neighbour.h"
+#include "gateway/state/host.h"
+#include "gateway/state/partition.h"
 
 static struct ibgw_discovery heard;
 static struct ibgw_ipoib_address heard_sender;

@@ -20,7 +20,7 @@ build/fuzz/ibgw_features.h: compat/probe compat/probes.c
 	compat/probe clang -ferror-limit=0 $(FUZZ_KERNEL_FLAGS) >$@.new && mv $@.new $@
 
 FUZZED := $(patsubst %.c,build/fuzz/%.o,tools/fuzz/kernel.c $(wildcard drivers/ibgw/wire/*.c) \
-	$(wildcard drivers/ibgw/mgmt/*.c) $(addprefix drivers/ibgw/,gateway/arp.c gateway/ndisc.c) \
+	$(wildcard drivers/ibgw/mgmt/*.c) $(addprefix drivers/ibgw/,gateway/ipoib/arp.c gateway/ipoib/ndisc.c) \
 	$(patsubst %,drivers/ibgw/link/%.c,lanes link pool receive skb stats timing training \
 		transmit))
 

@@ -1,11 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Which way a packet takes. */
-#include "express.h"
-#include "group.h"
-#include "ipoib.h"
-#include "neighbour.h"
-#include "rdma.h"
-#include "share.h"
+#include "dispatch.h"
+
+#include "gateway/control/advert.h"
+#include "gateway/io/group.h"
+#include "gateway/io/mgid.h"
+#include "gateway/io/pending.h"
+#include "gateway/io/standby.h"
+#include "gateway/ipoib/arp.h"
+#include "gateway/ipoib/ipoib.h"
+#include "gateway/ipoib/listeners.h"
+#include "gateway/ipoib/ndisc.h"
+#include "gateway/ipoib/neighbour.h"
+#include "gateway/lib/ip.h"
+#include "gateway/rdma/cm.h"
+#include "gateway/rdma/slow_path.h"
+#include "gateway/state/gateway.h"
+#include "gateway/state/host.h"
+#include "gateway/state/partition.h"
+#include "gateway/state/peer.h"
 
 static enum ibgw_drop to_gateway_port(struct ibgw_gateway *gw, struct sk_buff *skb,
 				      struct ibgw_packet *pkt)
@@ -54,7 +66,7 @@ void ibgw_vca_receive(struct ibgw_vca *vca, struct sk_buff *skb,
 		      struct ibgw_packet *pkt)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(vca->fabric);
-	enum ibgw_drop verdict = vca == &gw->port ? ibgw_hold_order(gw, skb, NULL) : IBGW_PASS;
+	enum ibgw_drop verdict = vca == &gw->port ? ibgw_pending_order(gw, skb, NULL) : IBGW_PASS;
 
 	if (likely(!verdict))
 		verdict = from_ib(gw, vca, skb, pkt);
@@ -82,9 +94,18 @@ static enum ibgw_drop prepare_ip(struct sk_buff *skb, __be16 ethertype)
 	return IBGW_PASS;
 }
 
-/* @skb starts at its network header. */
+static enum ibgw_drop ibgw_dispatch_roce(struct ibgw_partition *part, struct sk_buff *skb,
+					 struct ibgw_packet *pkt, const struct ethhdr *eth,
+					 const struct ibgw_host *host)
+{
+	enum ibgw_drop drop = pkt->head ? IBGW_PASS : ibgw_parse_roce(pkt, skb->data, skb->len);
+
+	return drop ?: ibgw_rdma_to_ib(part, skb, pkt, eth, host);
+}
+
+/* @skb starts at its network header. @pkt is a view of it, or has a NULL head. */
 enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
-				  const struct ethhdr *eth)
+				  const struct ethhdr *eth, struct ibgw_packet *pkt)
 {
 	struct in6_addr source, destination;
 	const struct ibgw_host *host;
@@ -92,7 +113,6 @@ enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
 	struct ibgw_bypass *bypass;
 	enum ibgw_drop drop;
 
-	ibgw_express_missed(gw);
 	part = ibgw_partition_by_vlan(gw, ibgw_vlan_of(skb));
 	host = ibgw_host_by_mac(gw, eth->h_dest);
 	bypass = rcu_dereference(gw->bypass);
@@ -108,7 +128,7 @@ enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
 	if (unlikely(drop))
 		return drop;
 	if (likely(host && ibgw_is_roce(skb)))
-		return ibgw_rdma_to_ib(part, skb, eth, host);
+		return ibgw_dispatch_roce(part, skb, pkt, eth, host);
 
 	if (ibgw_is_discovery(skb))
 		return ibgw_ndisc_transmit(part, skb, eth, host);
@@ -120,7 +140,7 @@ enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
 	if (!host && ibgw_share_is_standby_for(part, skb))
 		return ibgw_share_leave_multicast(part, skb);
 	if (ibgw_is_roce(skb))
-		return ibgw_rdma_to_ib(part, skb, eth, NULL);
+		return ibgw_dispatch_roce(part, skb, pkt, eth, NULL);
 	if (!host && ibgw_bridged(part))
 		ibgw_listeners_snoop(part, skb);
 	return ibgw_ipoib_transmit(part, skb, host);
@@ -131,7 +151,7 @@ void ibgw_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb, const stru
 {
 	enum ibgw_drop reason = verdict & ~IBGW_DROP_UNLESS_SOON;
 
-	if (verdict == reason || !ibgw_hold(gw, skb, eth, reason))
+	if (verdict == reason || !ibgw_pending_add(gw, skb, eth, reason))
 		ibgw_fabric_drop(&gw->fabric, skb, reason);
 }
 
@@ -139,9 +159,9 @@ void ibgw_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb, const stru
 enum ibgw_drop ibgw_dispatch_again(struct ibgw_gateway *gw, struct sk_buff *skb,
 				   const struct ethhdr *eth)
 {
-	struct ibgw_packet pkt;
+	struct ibgw_packet pkt = {};
 
 	if (eth)
-		return ibgw_from_ethernet(gw, skb, eth);
+		return ibgw_from_ethernet(gw, skb, eth, &pkt);
 	return ibgw_skb_parse(skb, &pkt) ?: from_ib(gw, &gw->port, skb, &pkt);
 }

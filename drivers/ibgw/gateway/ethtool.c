@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The gateway's counters, for `ethtool -S`. */
+#include "ethtool.h"
+
 #include <linux/ethtool.h>
 
-#include "gateway.h"
+#include "gateway/state/gateway.h"
 
 static void get_drvinfo(struct net_device *dev, struct ethtool_drvinfo *info)
 {

@@ -1,97 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The Ethernet interface that stands for the InfiniBand subnet. */
+#include "netdev.h"
+
 #include <linux/if_vlan.h>
 
-#include "express.h"
-#include "host.h"
-#include "learn.h"
+#include "dispatch.h"
+#include "ethtool.h"
+#include "gateway/cache/flow_cache.h"
+#include "gateway/control/probe.h"
+#include "gateway/io/deliver.h"
+#include "gateway/io/pending.h"
+#include "gateway/rdma/fast_path.h"
+#include "gateway/rdma/flow.h"
+#include "gateway/state/flow_stats.h"
+#include "gateway/state/gateway.h"
 #include "qos/netdev.h"
-#include "share.h"
-
-static __always_inline void dress(struct ibgw_partition *part, struct sk_buff *skb,
-				  const struct ethhdr *eth)
-{
-	struct ibgw_gateway *gw = part->gw;
-
-	if (part->vlan)
-		__vlan_hwaccel_put_tag(skb, htons(ETH_P_8021Q),
-				       part->vlan | skb->priority << VLAN_PRIO_SHIFT);
-	else
-		__vlan_hwaccel_clear_tag(skb);
-	memcpy(__skb_push(skb, ETH_HLEN), eth, ETH_HLEN);
-	dev_sw_netstats_rx_add(gw->dev, skb->len);
-
-	skb->pkt_type = PACKET_HOST;
-	skb->protocol = eth_type_trans(skb, gw->dev);
-	skb_clear_hash(skb);
-	skb_set_queue_mapping(skb, 0);
-}
-
-/* @skb starts at its network header, and owns the room for an Ethernet one. */
-void ibgw_netdev_forward(struct ibgw_partition *part, struct sk_buff *skb, const struct ethhdr *eth,
-			 u8 priority)
-{
-	struct ibgw_gateway *gw = part->gw;
-	ktime_t entered;
-
-	ibgw_netdev_flush(gw);
-	if (unlikely(is_multicast_ether_addr(eth->h_dest)))
-		ibgw_share_confine_multicast(part, skb, eth);
-	skb->priority = priority;
-	ibgw_count_to_ethernet(gw, skb);
-	dress(part, skb, eth);
-	entered = ibgw_timing_hand_over(gw->stats, skb);
-	netif_receive_skb(skb);
-	ibgw_timing_handed_over(gw->stats, skb, entered);
-}
-
-/* Of a list's packets for one address, Linux routes only the first. */
-void ibgw_netdev_send_batch(struct ibgw_gateway *gw)
-{
-	struct ibgw_gateway_cpu *cpu = this_cpu_ptr(gw->cpu);
-	LIST_HEAD(batch);
-
-	list_splice(&cpu->batch, &batch);
-	cpu->batch_bytes = 0;
-	netif_receive_skb_list(&batch);
-}
-
-void ibgw_netdev_batch(struct ibgw_partition *part, struct sk_buff *skb, const struct ethhdr *eth,
-		       u32 limit)
-{
-	struct ibgw_gateway *gw = part->gw;
-	struct ibgw_gateway_cpu *cpu = this_cpu_ptr(gw->cpu);
-
-	if (unlikely(skb->tstamp)) {
-		ibgw_netdev_forward(part, skb, eth, skb->priority);
-		return;
-	}
-	if (unlikely(!cpu->batch_bytes || cpu->batch_priority != skb->priority)) {
-		ibgw_netdev_flush(gw);
-		INIT_LIST_HEAD(&cpu->batch);
-		cpu->batch_priority = skb->priority;
-	}
-	ibgw_count_to_ethernet(gw, skb);
-	dress(part, skb, eth);
-	list_add_tail(&skb->list, &cpu->batch);
-	cpu->batch_bytes += ibgw_queue_cost(skb->len + ETH_HLEN);
-	if (unlikely(cpu->batch_bytes >= limit))
-		ibgw_netdev_send_batch(gw);
-}
-
-/* For the gateway's own. Safe while transmitting, which an answer would otherwise enter again. */
-void ibgw_netdev_inject(struct ibgw_partition *part, struct sk_buff *skb, const struct ethhdr *eth)
-{
-	dress(part, skb, eth);
-	skb->tstamp = 0;
-	netif_rx(skb);
-}
+#include "setup.h"
 
 /*
  * Leaves @skb at its network header. Only a tag that is out of band names a partition, since that
  * is Linux's word. One in the frame is its sender's, as when a bridge has taken an outer tag off.
  */
-static bool undress(struct sk_buff *skb, struct ethhdr *eth)
+static bool ibgw_netdev_pull_header(struct sk_buff *skb, struct ethhdr *eth)
 {
 	if (unlikely(!pskb_may_pull(skb, ETH_HLEN)))
 		return false;
@@ -101,13 +30,13 @@ static bool undress(struct sk_buff *skb, struct ethhdr *eth)
 	return true;
 }
 
-static noinline bool take_long_way(struct ibgw_gateway *gw, struct sk_buff *skb,
-				   const struct ethhdr *eth)
+static noinline bool ibgw_netdev_slow_path(struct ibgw_gateway *gw, struct sk_buff *skb,
+					   const struct ethhdr *eth, struct ibgw_packet *pkt)
 {
 	enum ibgw_drop drop;
 
 	ibgw_scrub(skb);
-	drop = ibgw_hold_order(gw, skb, eth) ?: ibgw_from_ethernet(gw, skb, eth);
+	drop = ibgw_pending_order(gw, skb, eth) ?: ibgw_from_ethernet(gw, skb, eth, pkt);
 	if (unlikely(drop))
 		ibgw_drop_or_queue(gw, skb, eth, drop);
 	return !drop;
@@ -118,8 +47,9 @@ static netdev_tx_t start_xmit(struct sk_buff *skb, struct net_device *dev)
 	struct ibgw_gateway *gw = netdev_priv(dev);
 	struct ethhdr eth __aligned(2);
 	unsigned int len = skb->len;
+	struct ibgw_packet pkt;
 
-	if (unlikely(!undress(skb, &eth))) {
+	if (unlikely(!ibgw_netdev_pull_header(skb, &eth))) {
 		ibgw_fabric_drop(&gw->fabric, skb, IBGW_DROP_TRUNCATED);
 		return NETDEV_TX_OK;
 	}
@@ -128,8 +58,8 @@ static netdev_tx_t start_xmit(struct sk_buff *skb, struct net_device *dev)
 	skb->priority %= IBGW_PRIORITIES;
 
 	rcu_read_lock();
-	if ((!READ_ONCE(gw->held.count) && ibgw_express_from_netdev(gw, skb, &eth)) ||
-	    take_long_way(gw, skb, &eth))
+	if (ibgw_fast_path_from_netdev(gw, skb, &eth, &pkt) ||
+	    ibgw_netdev_slow_path(gw, skb, &eth, &pkt))
 		dev_sw_netstats_tx_add(dev, 1, len);
 	rcu_read_unlock();
 	return NETDEV_TX_OK;
@@ -148,9 +78,9 @@ static void destruct(struct net_device *dev)
 
 	ibgw_probe_close(gw);
 	ibgw_qos_destroy(&gw->qos);
-	ibgw_express_destroy(gw);
+	ibgw_flow_cache_destroy(&gw->flow_cache);
 	ibgw_flow_stats_destroy(gw);
-	free_percpu(gw->cpu);
+	free_percpu(gw->batch);
 	free_percpu(gw->stats);
 	free_percpu(dev->tstats);
 }
@@ -164,9 +94,11 @@ static int init(struct net_device *dev)
 	netdev_lockdep_set_classes(dev);
 	gw->stats = ibgw_stats_alloc(dev->name);
 	dev->tstats = netdev_alloc_pcpu_stats(struct pcpu_sw_netstats);
-	gw->cpu = alloc_percpu(struct ibgw_gateway_cpu);
-	err = gw->stats && dev->tstats && gw->cpu ? 0 : -ENOMEM;
-	err = err ?: ibgw_flow_stats_init(gw) ?: ibgw_express_init(gw) ?: ibgw_gateway_start(gw);
+	gw->batch = alloc_percpu(struct ibgw_batch);
+	err = gw->stats && dev->tstats && gw->batch ? 0 : -ENOMEM;
+	err = err ?: ibgw_flow_stats_init(gw) ?:
+	      ibgw_flow_cache_init(&gw->flow_cache, &ibgw_flow_ops, gw->stats) ?:
+	      ibgw_gateway_start(gw);
 	if (err)
 		destruct(dev);
 	return err;

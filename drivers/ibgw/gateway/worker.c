@@ -1,16 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What the fabric calls in its gateway: the events, and the work that may sleep. */
+#include "worker.h"
+
 #include <net/sch_generic.h>
 
-#include "address.h"
-#include "express.h"
-#include "group.h"
-#include "hold.h"
-#include "learn.h"
-#include "notice.h"
+#include "dispatch.h"
+#include "gateway/cache/flow_cache.h"
+#include "gateway/control/advert.h"
+#include "gateway/control/learn.h"
+#include "gateway/control/peer_ops.h"
+#include "gateway/control/share.h"
+#include "gateway/io/broadcast.h"
+#include "gateway/io/deliver.h"
+#include "gateway/io/group.h"
+#include "gateway/io/pending.h"
+#include "gateway/ipoib/arp_scan.h"
+#include "gateway/ipoib/listeners.h"
+#include "gateway/ipoib/neighbour.h"
+#include "gateway/ipoib/resolve.h"
+#include "gateway/rdma/fast_path.h"
+#include "gateway/state/candidate.h"
+#include "gateway/state/connection.h"
+#include "gateway/state/event.h"
+#include "gateway/state/flow_stats.h"
+#include "gateway/state/gateway.h"
+#include "gateway/state/host.h"
+#include "gateway/state/partition.h"
+#include "gateway/state/peer.h"
+#include "gateway/state/qp_pair.h"
+#include "gateway/state/station.h"
 #include "qos/pfc_tx.h"
-#include "share.h"
-#include "station.h"
 
 static bool port_mad(struct ibgw_vca *port, const struct ib_mad *mad, u16 slid)
 {
@@ -31,7 +49,6 @@ static void port_event(struct ibgw_vca *port, enum ib_event_type event)
 }
 
 const struct ibgw_vca_ops ibgw_gateway_port_ops = {
-	.receive = ibgw_vca_receive,
 	.mad = port_mad,
 	.event = port_event,
 };
@@ -43,9 +60,19 @@ void ibgw_gateway_sa_send(struct ibgw_sa_client *sa, struct sk_buff *skb)
 	ibgw_packets_end();
 }
 
+static void ibgw_gateway_route_changed(struct ibgw_fabric *fabric, u16 lid)
+{
+	struct ibgw_flow_cache *cache = &ibgw_gateway_of(fabric)->flow_cache;
+
+	if (lid == IBGW_ANY_LID)
+		ibgw_flow_cache_revalidate_all(cache);
+	else
+		ibgw_flow_cache_revalidate_lid(cache, lid);
+}
+
 static void flush(struct ibgw_fabric *fabric)
 {
-	ibgw_netdev_flush(ibgw_gateway_of(fabric));
+	ibgw_deliver_flush(ibgw_gateway_of(fabric));
 }
 
 static void congested(struct ibgw_extport *extport, u8 vl, u8 priority, u32 depth)
@@ -99,7 +126,7 @@ static struct ibgw_vca *claim(struct ibgw_fabric *fabric, const struct in6_addr 
 											NULL;
 	peer = ibgw_peer_find(part, dgid);
 	if (!peer)
-		ibgw_learn(part, dgid);
+		ibgw_candidate_add(part, dgid);
 	return peer ? &peer->vca : NULL;
 }
 
@@ -118,7 +145,7 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 	if (tick) {
 		ibgw_sa_tick(&gw->sa);
 		ibgw_peers_follow_routes(gw);
-		for (part = ibgw_partition_from(gw, 0); part; part = ibgw_partition_after(part)) {
+		ibgw_for_each_partition(gw, part) {
 			ibgw_listeners_tick(part);
 			ibgw_sweep_tick(part);
 		}
@@ -126,13 +153,13 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 	if (tick && time_after_eq(jiffies, gw->next_second)) {
 		gw->next_second = jiffies + HZ;
 		ibgw_hosts_age(gw);
-		ibgw_addresses_age(gw);
+		ibgw_neighbours_age(gw);
 		ibgw_stations_age(gw);
 		ibgw_learn_age(gw);
 		ibgw_connections_age(gw, jiffies);
-		ibgw_flows_age(gw);
+		ibgw_qp_pairs_age(gw);
 		ibgw_flow_stats_age(gw);
-		ibgw_express_age(gw);
+		ibgw_flow_cache_age(&gw->flow_cache);
 		ibgw_listen_for_peers(gw);
 		set_bit(IBGW_DUE_CLAIMS, &gw->due);
 	}
@@ -150,12 +177,14 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 	if (is_due(gw, IBGW_DUE_ANNOUNCE, false))
 		ibgw_peers_announce(gw);
 	if (is_due(gw, IBGW_DUE_RETRY, tick))
-		ibgw_hold_retry(gw, tick);
+		ibgw_pending_retry(gw, tick);
 	ibgw_report_work(gw, tick);
 }
 
 const struct ibgw_fabric_ops ibgw_gateway_fabric_ops = {
-	.express = ibgw_express_to_roce,
+	.fast_path = ibgw_fast_path_to_roce,
+	.receive = ibgw_vca_receive,
+	.route_changed = ibgw_gateway_route_changed,
 	.flush = flush,
 	.congested = congested,
 	.writable = writable,

@@ -112,17 +112,23 @@ static bool allows(u16 entry, u16 pkey, u8 way)
 	return ibgw_pkey_match(entry, pkey ^ IBGW_PKEY_FULL);
 }
 
+bool ibgw_port_has_pkey(const struct ibgw_port *port, u16 pkey, u8 way)
+{
+	int i;
+
+	for (i = 0; i < IBGW_PKEYS; i++)
+		if (allows(READ_ONCE(port->pkeys[i]), pkey, way))
+			return true;
+	return false;
+}
+
 bool ibgw_port_enforce(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 way)
 {
 	const struct ibgw_bth *bth = ibgw_lrh_bth(lrh);
 	struct bad_pkey details;
-	int i;
 
-	if (ibgw_lrh_vl(lrh) == IBGW_VL15)
+	if (ibgw_lrh_vl(lrh) == IBGW_VL15 || ibgw_port_has_pkey(port, be16_to_cpu(bth->pkey), way))
 		return true;
-	for (i = 0; i < IBGW_PKEYS; i++)
-		if (allows(READ_ONCE(port->pkeys[i]), be16_to_cpu(bth->pkey), way))
-			return true;
 
 	atomic64_inc(&port->counters[way == IBGW_ENFORCE_INBOUND ? IBGW_PORT_RCV_CONSTRAINTS :
 								   IBGW_PORT_XMIT_CONSTRAINTS]);

@@ -26,7 +26,7 @@ u16 ibgw_sma_sl_map(struct ibgw_node *node, struct ib_smp *smp)
 {
 	u32 modifier = node->forwarding ? be32_to_cpu(smp->attr_mod) : 0;
 	u8 in = FIELD_GET(MAP_IN_PORT, modifier), out = FIELD_GET(MAP_OUT_PORT, modifier);
-	struct ibgw_sl_map *map;
+	struct ibgw_sl_map *map, old;
 	int i;
 
 	if (!node->sl_maps)
@@ -35,6 +35,7 @@ u16 ibgw_sma_sl_map(struct ibgw_node *node, struct ib_smp *smp)
 		return IBGW_MAD_BAD_VALUE;
 
 	map = ibgw_node_sl_map(node, in, out);
+	old = *map;
 	for (i = 0; i < IBGW_SLS; i += 2) {
 		if (smp->method == IB_MGMT_METHOD_SET) {
 			WRITE_ONCE(map->vls[i], smp->data[i / 2] >> 4);
@@ -42,6 +43,9 @@ u16 ibgw_sma_sl_map(struct ibgw_node *node, struct ib_smp *smp)
 		}
 		smp->data[i / 2] = map->vls[i] << 4 | map->vls[i + 1];
 	}
+	/* Only a link has VLs. */
+	if (memcmp(map, &old, sizeof(old)) && rcu_access_pointer(node->ports[out].link))
+		ibgw_port_changed(&node->ports[out]);
 	return 0;
 }
 

@@ -95,12 +95,15 @@ void ibgw_port_set_state(struct ibgw_port *port, enum ib_port_state state)
 {
 	static const char *const names[] = { "", "down", "init", "armed", "active" };
 	bool was_active = port->state == IB_PORT_ACTIVE, active = state == IB_PORT_ACTIVE;
+	bool passed_data = port->state >= IB_PORT_ARMED;
 	struct ibgw_node *node = port->node;
 
 	if (state != port->state)
 		trace_ibgw_port_state(node->description, port->number, names[port->state],
 				      names[state]);
 	WRITE_ONCE(port->state, state);
+	if (passed_data && state < IB_PORT_ARMED)
+		ibgw_port_changed(port);
 	/* IPoIB flushes on every event, so there must be none without a change. */
 	if (!node->forwarding && was_active != active)
 		node->ops->event(node, was_active ? IB_EVENT_PORT_ERR : IB_EVENT_PORT_ACTIVE);

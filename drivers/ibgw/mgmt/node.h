@@ -2,8 +2,8 @@
 /*
  * Nodes and ports as a subnet manager sees them: the HCA, the switches and the virtual CAs alike.
  *
- * Nothing in mgmt/ locks or sleeps. A node's owner serialises all calls for it, and the data path
- * reads single fields with READ_ONCE().
+ * Nothing in mgmt/ locks or sleeps, though a node's ops may. A node's owner serialises all calls
+ * for it, and the data path reads single fields with READ_ONCE().
  */
 #ifndef IBGW_MGMT_NODE_H
 #define IBGW_MGMT_NODE_H
@@ -105,6 +105,12 @@ struct ibgw_node_ops {
 	void (*retrain)(struct ibgw_port *port);
 	/* It changed port->arbitration. */
 	void (*reschedule)(struct ibgw_port *port);
+	/*
+	 * For an owner that caches routes; both may be NULL. After the change: packets to or from
+	 * the LIDs of @lid and @lmc, or packets through @port, may no longer pass as they did.
+	 */
+	void (*lids_changed)(struct ibgw_node *node, u16 lid, u8 lmc);
+	void (*port_changed)(struct ibgw_port *port);
 };
 
 /* A breach of a key that waits to be trapped. Any CPU may offer one. */
@@ -178,6 +184,7 @@ void ibgw_port_mirror(struct ibgw_port *port, const struct ibgw_port *far);
 void ibgw_port_count_drop(struct ibgw_port *port, enum ibgw_drop reason);
 
 /* keys.c. The data path may call this. @way is one of the IBGW_ENFORCE bits. */
+bool ibgw_port_has_pkey(const struct ibgw_port *port, u16 pkey, u8 way);
 bool ibgw_port_enforce(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 way);
 /* A CA has dropped @pkt for that key. */
 void ibgw_node_bad_pkey(struct ibgw_node *node, const struct ibgw_packet *pkt);
@@ -190,6 +197,19 @@ u16 ibgw_port_capabilities2(const struct ibgw_port *port);
 void ibgw_node_map_lanes(struct ibgw_node *node, struct ibgw_sl_map *maps);
 void ibgw_port_schedule(const struct ibgw_port *port, struct ibgw_link *link,
 			const struct ibgw_classes *otherwise);
+
+static inline void ibgw_node_lids_changed(struct ibgw_node *node, u16 lid, u8 lmc)
+{
+	if (node->ops->lids_changed)
+		node->ops->lids_changed(node, lid, lmc);
+}
+
+/* A switch's port 0 stands for all of its ports. */
+static inline void ibgw_port_changed(struct ibgw_port *port)
+{
+	if (port->node->ops->port_changed)
+		port->node->ops->port_changed(port);
+}
 
 /* On a CA, both port numbers are zero. */
 static inline struct ibgw_sl_map *ibgw_node_sl_map(const struct ibgw_node *node, u8 in, u8 out)

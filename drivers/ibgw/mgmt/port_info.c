@@ -135,7 +135,8 @@ static void set_address(struct ibgw_node *node, const struct ib_port_info *info)
 {
 	u16 lid = be16_to_cpu(info->lid), sm_lid = be16_to_cpu(info->sm_lid);
 	u8 sm_sl = info->neighbormtu_mastersmsl & LOW_NIBBLE;
-	u8 lmc = info->mkeyprot_resv_lmc & LMC;
+	u8 lmc = info->mkeyprot_resv_lmc & LMC, old_lmc = node->lmc;
+	u16 old_lid = node->lid;
 	bool new_gid = node->gid_prefix != info->gid_prefix;
 	bool new_lid = node->lid != lid || node->lmc != lmc;
 	bool new_sm = node->sm_lid != sm_lid || node->sm_sl != sm_sl;
@@ -156,6 +157,8 @@ static void set_address(struct ibgw_node *node, const struct ib_port_info *info)
 	node->sm_lid = sm_lid;
 	node->sm_sl = sm_sl;
 
+	if (new_lid)
+		ibgw_node_lids_changed(node, old_lid, old_lmc);
 	if (new_gid)
 		node->ops->event(node, IB_EVENT_GID_CHANGE);
 	if (new_lid)
@@ -171,6 +174,7 @@ static void set_port(struct ibgw_port *port, const struct ib_port_info *info)
 	u8 phys_state = FIELD_GET(HIGH_NIBBLE, info->portphysstate_linkdown);
 	u8 mtu = FIELD_GET(HIGH_NIBBLE, info->neighbormtu_mastersmsl);
 	u8 vls = FIELD_GET(HIGH_NIBBLE, info->operationalvl_pei_peo_fpi_fpo);
+	u8 old_vls = port->operational_vls, old_enforcement = port->enforcement;
 	u8 state = info->linkspeed_portstate & LOW_NIBBLE;
 
 	if (mtu)
@@ -183,6 +187,8 @@ static void set_port(struct ibgw_port *port, const struct ib_port_info *info)
 	}
 	if (port->node->forwarding)
 		WRITE_ONCE(port->enforcement, info->operationalvl_pei_peo_fpi_fpo & ENFORCEMENT);
+	if (port->operational_vls != old_vls || port->enforcement != old_enforcement)
+		ibgw_port_changed(port);
 	port->hoq_life = info->vlstallcnt_hoqlife;
 	port->thresholds = info->localphyerrors_overrunerrors;
 

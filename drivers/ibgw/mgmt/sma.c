@@ -78,17 +78,23 @@ static u16 pkey_table(struct ibgw_node *node, struct ib_smp *smp)
 	}
 	if (changed && !number)
 		node->ops->event(node, IB_EVENT_PKEY_CHANGE);
+	if (changed)
+		ibgw_port_changed(&node->ports[number]);
 	return 0;
 }
 
-static u16 switch_info(struct ibgw_forwarding *tables, struct ib_smp *smp)
+static u16 switch_info(struct ibgw_node *node, struct ib_smp *smp)
 {
 	struct switch_info *info = (struct switch_info *)smp->data;
+	struct ibgw_forwarding *tables = node->forwarding;
+	u16 old_top = tables->unicast_top;
 
 	if (is_set(smp)) {
 		if (be16_to_cpu(info->unicast_top) >= IBGW_UNICAST_LIDS)
 			return IBGW_MAD_BAD_VALUE;
 		WRITE_ONCE(tables->unicast_top, be16_to_cpu(info->unicast_top));
+		if (tables->unicast_top < old_top)
+			ibgw_port_changed(&node->ports[0]);
 		tables->life_time = FIELD_GET(SWITCH_LIFE_TIME, info->life_changed);
 		if (info->life_changed & SWITCH_STATE_CHANGED)
 			tables->port_state_changed = false;
@@ -106,7 +112,7 @@ static u16 switch_info(struct ibgw_forwarding *tables, struct ib_smp *smp)
 	return 0;
 }
 
-static u16 unicast_table(struct ibgw_forwarding *tables, struct ib_smp *smp)
+static u16 unicast_table(struct ibgw_node *node, struct ib_smp *smp)
 {
 	u32 block = be32_to_cpu(smp->attr_mod);
 	u8 *entries;
@@ -114,10 +120,12 @@ static u16 unicast_table(struct ibgw_forwarding *tables, struct ib_smp *smp)
 
 	if (block >= IBGW_UNICAST_LIDS / UNICAST_BLOCK)
 		return IBGW_MAD_BAD_VALUE;
-	entries = &tables->unicast[block * UNICAST_BLOCK];
+	entries = &node->forwarding->unicast[block * UNICAST_BLOCK];
 	for (i = 0; i < UNICAST_BLOCK; i++) {
-		if (is_set(smp))
+		if (is_set(smp) && entries[i] != smp->data[i]) {
 			WRITE_ONCE(entries[i], smp->data[i]);
+			ibgw_node_lids_changed(node, block * UNICAST_BLOCK + i, 0);
+		}
 		smp->data[i] = entries[i];
 	}
 	return 0;
@@ -181,9 +189,9 @@ u16 ibgw_sma_request(struct ibgw_port *port, struct ib_smp *smp)
 	case IB_SMP_ATTR_VL_ARB_TABLE:
 		return ibgw_sma_arbitration(port, smp);
 	case IB_SMP_ATTR_SWITCH_INFO:
-		return tables ? switch_info(tables, smp) : IBGW_MAD_UNSUPPORTED;
+		return tables ? switch_info(node, smp) : IBGW_MAD_UNSUPPORTED;
 	case IB_SMP_ATTR_LINEAR_FORWARD_TABLE:
-		return tables ? unicast_table(tables, smp) : IBGW_MAD_UNSUPPORTED;
+		return tables ? unicast_table(node, smp) : IBGW_MAD_UNSUPPORTED;
 	case IB_SMP_ATTR_MCAST_FORWARD_TABLE:
 		return tables ? multicast_table(node, smp) : IBGW_MAD_UNSUPPORTED;
 	default:

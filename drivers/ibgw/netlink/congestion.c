@@ -59,7 +59,7 @@ static int ibgw_nl_congestion_fill(struct sk_buff *message, struct ibgw_gateway 
 	       ibgw_nl_put_rate(message, IBGW_A_LEAST_RATE, params->least_rate) ||
 	       nla_put_u32(message, IBGW_A_GAIN, params->gain) ||
 	       nla_put_u32(message, IBGW_A_STAGES, params->stages) ||
-	       nla_put_u32(message, IBGW_A_FLOWS, READ_ONCE(gw->flows.count)) ||
+	       nla_put_u32(message, IBGW_A_FLOWS, READ_ONCE(gw->qp_pairs.count)) ||
 	       nla_put_u32(message, IBGW_A_MAX_FLOWS, settings->max_flows) ||
 	       nla_put_u32(message, IBGW_A_AGE, settings->flow_age);
 }

@@ -5,8 +5,6 @@
 #include "capture.h"
 #include "event.h"
 #include "family_gen.h"
-#include "gateway/gateway.h"
-#include "gateway/learn.h"
 #include "relay/relay.h"
 
 static_assert(IBGW_NL_MAX_DOMAIN == IBGW_MAX_DOMAIN);

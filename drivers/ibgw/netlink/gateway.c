@@ -5,6 +5,8 @@
 #include <linux/rtnetlink.h>
 
 #include "family_gen.h"
+#include "gateway/io/group.h"
+#include "gateway/setup.h"
 #include "hca/hca.h"
 #include "message.h"
 
@@ -69,10 +71,10 @@ static int ibgw_nl_gateway_fill(struct sk_buff *message, struct ibgw_gateway *gw
 	       nla_put_u16(message, IBGW_A_LID, READ_ONCE(root->lid)) ||
 	       nla_put_u16(message, IBGW_A_SM_LID, READ_ONCE(root->sm_lid)) ||
 	       ibgw_nl_put_hca(message, gw) ||
-	       nla_put_u32(message, IBGW_A_PEERS, READ_ONCE(gw->peer_count)) ||
-	       nla_put_u32(message, IBGW_A_HOSTS, READ_ONCE(gw->host_count)) ||
+	       nla_put_u32(message, IBGW_A_PEERS, READ_ONCE(gw->peers.count)) ||
+	       nla_put_u32(message, IBGW_A_HOSTS, READ_ONCE(gw->hosts.count)) ||
 	       nla_put_u32(message, IBGW_A_SPEED, gw->fabric.speed) ||
-	       nla_put_u32(message, IBGW_A_GROUPS, READ_ONCE(gw->groups.count));
+	       nla_put_u32(message, IBGW_A_GROUPS, READ_ONCE(gw->groups->table.count));
 }
 
 static int ibgw_nl_gateway_get(struct ibgw_gateway *gw, struct genl_info *info)

@@ -3,6 +3,7 @@
 #ifndef IBGW_NETLINK_GATEWAY_H
 #define IBGW_NETLINK_GATEWAY_H
 
+#include "gateway/state/gateway.h"
 #include "message.h"
 
 int ibgw_nl_put_hca(struct sk_buff *message, struct ibgw_gateway *gw);

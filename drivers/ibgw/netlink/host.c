@@ -3,7 +3,6 @@
 #include <linux/rtnetlink.h>
 
 #include "family_gen.h"
-#include "gateway/address.h"
 #include "message.h"
 
 /* As many as surely fit in one message. */
@@ -11,10 +10,10 @@
 
 static const void *ibgw_nl_host_find(struct ibgw_gateway *gw, unsigned long *index)
 {
-	const struct ibgw_host *host = xa_find(&gw->hosts, index, ULONG_MAX, XA_PRESENT);
+	const struct ibgw_host *host = xa_find(&gw->hosts.by_lid, index, ULONG_MAX, XA_PRESENT);
 
 	while (host && !ibgw_host_is_present(host))
-		host = xa_find_after(&gw->hosts, index, ULONG_MAX, XA_PRESENT);
+		host = xa_find_after(&gw->hosts.by_lid, index, ULONG_MAX, XA_PRESENT);
 	return host;
 }
 

@@ -5,7 +5,7 @@
 #include <net/genetlink.h>
 #include <uapi/linux/ibgw.h>
 
-#include "gateway/gateway.h"
+#include "gateway/state/gateway.h"
 
 /* Handlers and fillers run under RTNL. */
 typedef int ibgw_nl_handler(struct ibgw_gateway *gw, struct genl_info *info);

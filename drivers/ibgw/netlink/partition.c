@@ -3,6 +3,7 @@
 #include "partition.h"
 
 #include "family_gen.h"
+#include "gateway/control/partition_ops.h"
 #include "message.h"
 
 int ibgw_nl_get_vlan(struct ibgw_gateway *gw, struct genl_info *info, struct ibgw_partition **part)

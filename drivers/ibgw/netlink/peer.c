@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on RoCE peers, and on the prefixes in which they are learned. */
 #include "family_gen.h"
-#include "gateway/learn.h"
+#include "gateway/control/peer_ops.h"
+#include "gateway/control/prefix_ops.h"
 #include "message.h"
 #include "partition.h"
 
@@ -66,7 +67,7 @@ int ibgw_nl_peer_del_doit(struct sk_buff *request, struct genl_info *info)
 
 static const void *ibgw_nl_peer_find(struct ibgw_gateway *gw, unsigned long *index)
 {
-	return xa_find(&gw->peers, index, ULONG_MAX, XA_PRESENT);
+	return xa_find(&gw->peers.all, index, ULONG_MAX, XA_PRESENT);
 }
 
 static int ibgw_nl_peer_put(struct sk_buff *message, const struct ibgw_peer *peer)

@@ -3,6 +3,7 @@
 #ifndef IBGW_NETLINK_PORT_H
 #define IBGW_NETLINK_PORT_H
 
+#include "gateway/state/gateway.h"
 #include "message.h"
 
 struct ibgw_extport *ibgw_nl_get_cable(struct ibgw_gateway *gw, struct genl_info *info);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on the shares of the peers, for failover. */
 #include "family_gen.h"
-#include "gateway/share.h"
+#include "gateway/control/share.h"
 #include "message.h"
 
 static int ibgw_nl_share_set(struct ibgw_gateway *gw, struct genl_info *info)
@@ -33,7 +33,7 @@ static struct share_counts ibgw_nl_share_count(struct ibgw_gateway *gw, u8 share
 	struct ibgw_peer *peer;
 	unsigned long index;
 
-	xa_for_each(&gw->peers, index, peer) {
+	xa_for_each(&gw->peers.all, index, peer) {
 		if (peer->share != share)
 			continue;
 		counts.peers++;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on a gateway's shortcuts. */
 #include "family_gen.h"
-#include "gateway/shortcut.h"
+#include "gateway/rdma/shortcut.h"
+#include "gateway/rdma/shortcut_dev.h"
 #include "message.h"
 
 static int ibgw_nl_shortcut_change(struct ibgw_gateway *gw, struct genl_info *info)
@@ -40,8 +41,8 @@ int ibgw_nl_shortcut_del_doit(struct sk_buff *request, struct genl_info *info)
 static const void *ibgw_nl_shortcut_find(struct ibgw_gateway *gw, unsigned long *index)
 {
 	for (; *index < IBGW_MAX_SHORTCUTS; ++*index)
-		if (gw->shortcuts[*index])
-			return gw->shortcuts[*index];
+		if (gw->shortcuts->devs[*index])
+			return gw->shortcuts->devs[*index];
 	return NULL;
 }
 

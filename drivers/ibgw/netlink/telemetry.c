@@ -5,7 +5,7 @@
 
 static int ibgw_nl_telemetry_set(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	struct ibgw_telemetry_settings settings = gw->meters.settings;
+	struct ibgw_telemetry_settings settings = gw->flow_stats.settings;
 
 	if (info->attrs[IBGW_A_ENABLED])
 		settings.enabled = nla_get_u32(info->attrs[IBGW_A_ENABLED]);
@@ -33,11 +33,11 @@ int ibgw_nl_telemetry_set_doit(struct sk_buff *request, struct genl_info *info)
 static int ibgw_nl_telemetry_fill(struct sk_buff *message, struct ibgw_gateway *gw,
 				  const void *unused)
 {
-	const struct ibgw_telemetry_settings *settings = &gw->meters.settings;
+	const struct ibgw_telemetry_settings *settings = &gw->flow_stats.settings;
 
 	return nla_put_u32(message, IBGW_A_ENABLED, settings->enabled) ||
 	       nla_put_u32(message, IBGW_A_SAMPLE, settings->sample) ||
-	       nla_put_u32(message, IBGW_A_FLOWS, READ_ONCE(gw->meters.count)) ||
+	       nla_put_u32(message, IBGW_A_FLOWS, READ_ONCE(gw->flow_stats.count)) ||
 	       nla_put_u32(message, IBGW_A_MAX_FLOWS, settings->limit) ||
 	       nla_put_u32(message, IBGW_A_AGE, settings->age);
 }
@@ -65,7 +65,7 @@ static int ibgw_nl_put_direction(struct sk_buff *message, bool to_ib)
 
 static const void *ibgw_nl_flow_find(struct ibgw_gateway *gw, unsigned long *index)
 {
-	return xa_find(&gw->meters.list, index, ULONG_MAX, XA_PRESENT);
+	return xa_find(&gw->flow_stats.list, index, ULONG_MAX, XA_PRESENT);
 }
 
 static int ibgw_nl_flow_fill(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What Linux routes to a relay's netdev: checking RoCEv2 packets, and passing them on. */
-#include "gateway/rdma.h"
+#include "gateway/lib/verdict.h"
 #include "input.h"
 #include "relay/core/ethernet.h"
 #include "relay/core/objects.h"

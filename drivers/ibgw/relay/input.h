@@ -4,6 +4,7 @@
 
 #include <linux/skbuff.h>
 
+#include "gateway/state/gateway.h"
 #include "wire/drop.h"
 
 struct ibgw_bypass;

@@ -99,8 +99,7 @@ static void ibgw_relay_set_bypass(struct ibgw_gateway *gw, struct ibgw_bypass *b
 {
 	unsigned int flags = netif_get_flags(gw->dev);
 
-	rcu_assign_pointer(gw->bypass, bypass);
-	ibgw_fabric_changed(&gw->fabric);
+	ibgw_gateway_set_bypass(gw, bypass);
 	if (gw->dev->reg_state == NETREG_REGISTERED)
 		dev_change_flags(gw->dev, bypass ? flags | IFF_NOARP : flags & ~IFF_NOARP, NULL);
 	ibgw_fabric_wake(&gw->fabric);

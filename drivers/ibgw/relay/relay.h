@@ -5,6 +5,7 @@
 
 #include <linux/netlink.h>
 
+#include "gateway/state/gateway.h"
 #include "relay/core/objects.h"
 
 struct ibgw_relay_status {

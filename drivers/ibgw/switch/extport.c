@@ -44,7 +44,7 @@ static bool extport_receive(struct ibgw_link *link, struct sk_buff *skb)
 		return true;
 	}
 	skb_set_queue_mapping(skb, extport->port->number);
-	return extport->fabric->ops->express(extport, skb, &pkt) ||
+	return extport->fabric->ops->fast_path(extport, skb, &pkt) ||
 	       switch_packet(extport, skb, &pkt);
 }
 
@@ -102,20 +102,16 @@ bool ibgw_extports_sync(struct ibgw_fabric *fabric)
 	struct ibgw_extport *extport;
 	bool lost = false;
 	int number;
-	u8 state;
 
 	for (number = 1; number <= IBGW_HCA_PORT; number++) {
 		extport = ibgw_extport_at(fabric, number);
 		if (!extport)
 			continue;
-		state = extport->port->state;
 		if (xchg(&extport->went_down, false)) {
-			lost |= state == IB_PORT_ACTIVE;
+			lost |= extport->port->state == IB_PORT_ACTIVE;
 			ibgw_port_set_link(extport->port, false);
 		}
 		ibgw_port_set_link(extport->port, READ_ONCE(extport->link.state) == IBGW_LINK_UP);
-		if (extport->port->state != state)
-			ibgw_fabric_changed(fabric);
 		WRITE_ONCE(extport->port->speed,
 			   READ_ONCE(extport->link.speed) ?: extport->port->speed);
 	}
@@ -160,7 +156,7 @@ void ibgw_fabric_set_queueing(struct ibgw_fabric *fabric, const struct ibgw_queu
 
 	mutex_lock(&fabric->lock);
 	rcu_assign_pointer(fabric->queueing, queueing);
-	ibgw_fabric_changed(fabric);
+	fabric->ops->route_changed(fabric, IBGW_ANY_LID);
 	for (number = 1; number <= IBGW_HCA_PORT; number++)
 		if (ibgw_extport_at(fabric, number))
 			ibgw_extport_configure(ibgw_extport_at(fabric, number));
@@ -252,7 +248,6 @@ void ibgw_extport_remove(struct ibgw_extport *extport)
 	mutex_lock(&fabric->lock);
 	RCU_INIT_POINTER(extport->port->link, NULL);
 	ibgw_port_set_link(extport->port, false);
-	ibgw_fabric_changed(fabric);
 	mutex_unlock(&fabric->lock);
 	ibgw_link_unplug(&extport->link);
 	/* Senders that found the link at its port have finished, and nobody may wait for it. */

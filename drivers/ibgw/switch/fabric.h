@@ -3,7 +3,7 @@
  * A gateway's piece of the subnet: a root switch with the cables, and virtual CAs that hang from
  * it directly or from a second tier of switches. It is a tree, and no packet turns back in it.
  *
- * Packets cross it under RCU alone. Management datagrams wait for a worker, which holds the lock.
+ * Packets read its tables under RCU. Management datagrams wait for a worker, which holds the lock.
  */
 #ifndef IBGW_SWITCH_FABRIC_H
 #define IBGW_SWITCH_FABRIC_H
@@ -24,6 +24,7 @@
 #define IBGW_ROOT_PORTS		(IBGW_HCA_PORT + IBGW_DIRECT_VCAS + IBGW_LEAVES)
 /* The depth from which a fabric's owner hears of a lane. */
 #define IBGW_CONGESTED		SZ_32K
+#define IBGW_ANY_LID		IBGW_LID_PERMISSIVE
 
 /* What is added to a fabric's GUID, which is its root's, for its other fixed nodes. */
 enum ibgw_guid_offset {
@@ -36,10 +37,7 @@ struct ibgw_fabric;
 struct ibgw_vca;
 
 struct ibgw_vca_ops {
-	/* Takes a checked packet for this CA that is not for its agents, in a cable's poll. */
-	void (*receive)(struct ibgw_vca *vca, struct sk_buff *skb,
-			struct ibgw_packet *pkt);
-	/* The rest run under the fabric's lock. Returns false if it has no use for @mad. */
+	/* These run under the fabric's lock. Returns false if it has no use for @mad. */
 	bool (*mad)(struct ibgw_vca *vca, const struct ib_mad *mad, u16 slid);
 	void (*event)(struct ibgw_vca *vca, enum ib_event_type event);
 };
@@ -94,18 +92,17 @@ struct ibgw_extport {
 	struct ibgw_waiters waiters[IBGW_DATA_VLS];
 };
 
-/* Between a cable and a virtual CA. It is good for as long as the fabric's generation. */
-struct ibgw_way {
-	struct ibgw_extport *extport;
-	struct ibgw_traffic __percpu *outer;	/* the cable's port's */
-	struct ibgw_traffic __percpu *inner;	/* the root's port's, toward the CA */
-	struct ibgw_traffic __percpu *leaf;	/* a leaf's, or NULL */
-	u8 vl;					/* toward the cable */
-};
-
 struct ibgw_fabric_ops {
-	/* In the cable's poll: takes a checked packet if it knows its way, and has room for it. */
-	bool (*express)(struct ibgw_extport *extport, struct sk_buff *skb, struct ibgw_packet *pkt);
+	/* In the cable's poll: takes a checked packet if it has a route for it, and has room for it. */
+	bool (*fast_path)(struct ibgw_extport *extport, struct sk_buff *skb,
+			  struct ibgw_packet *pkt);
+	/* In a link's poll: takes a checked packet for a virtual CA that is not for its agents. */
+	void (*receive)(struct ibgw_vca *vca, struct sk_buff *skb, struct ibgw_packet *pkt);
+	/*
+	 * Under the fabric's lock, and it may sleep: packets to or from @lid, which may be
+	 * IBGW_ANY_LID, may no longer take the route that they had. See route.h.
+	 */
+	void (*route_changed)(struct ibgw_fabric *fabric, u16 lid);
 	/* The poll has no more for it. */
 	void (*flush)(struct ibgw_fabric *fabric);
 	/* A packet from Ethernet makes a lane @depth deep, which is at least crowded or xoff. */
@@ -128,7 +125,6 @@ struct ibgw_fabric {
 	struct ibgw_stats __percpu *stats;
 	u8 speed;				/* of its own links; the owner sets it first */
 	struct ibgw_switch *root;
-	atomic_t generation;			/* see ibgw_fabric_changed() */
 	/* By the port that they came in at, or 0 from within. Each one's own lock guards it. */
 	struct sk_buff_head mads[IBGW_HCA_PORT + 1];
 	struct delayed_work tick;
@@ -173,65 +169,13 @@ void ibgw_fabric_announce(struct ibgw_fabric *fabric);
 
 /* Under RCU, with bottom halves off. Sending takes the packet whatever happens. */
 void ibgw_vca_send(struct ibgw_vca *vca, struct sk_buff *skb);
-/*
- * The same for what came from Ethernet, within the limits of skb->priority. If it reaches a cable,
- * @way gets that and its VL, unless it is NULL.
- */
-void ibgw_vca_forward(struct ibgw_vca *vca, struct sk_buff *skb,
-		      struct ibgw_way *way);
-/* Completes a way that has its cable. False if @endpoint is detached. */
-bool ibgw_way_find(struct ibgw_way *way, struct ibgw_vca *vca);
-/* Forwarding, for a packet that is like one that took @way, and has its VL. */
-void ibgw_way_forward(const struct ibgw_way *way, struct sk_buff *skb);
+/* The same for what came from Ethernet, within the limits of skb->priority. */
+void ibgw_vca_forward(struct ibgw_vca *vca, struct sk_buff *skb);
 /* While a priority is held, its packets for virtual CAs stay in the cables, with the credits. */
 void ibgw_fabric_backpressure(struct ibgw_fabric *fabric, u8 priority, bool hold);
 bool ibgw_fabric_in_group(struct ibgw_vca *vca, u16 mlid);
 /* The root's port for @dlid, or zero. */
 u8 ibgw_fabric_port_toward(struct ibgw_fabric *fabric, u16 dlid);
-
-/*
- * After any change to where packets go or what they become, and before the grace period of what it
- * removed. All that was remembered of earlier packets is then void.
- */
-static inline void ibgw_fabric_changed(struct ibgw_fabric *fabric)
-{
-	/* Pairs with ibgw_fabric_generation(). */
-	smp_mb__before_atomic();
-	atomic_inc(&fabric->generation);
-}
-
-/* Before looking at anything that is to be remembered. */
-static inline int ibgw_fabric_generation(const struct ibgw_fabric *fabric)
-{
-	return atomic_read_acquire(&fabric->generation);
-}
-
-static __always_inline void ibgw_traffic_count(struct ibgw_traffic __percpu *traffic, bool out,
-					       unsigned int len)
-{
-	this_cpu_add(traffic->counts[out ? IBGW_PORT_XMIT_BYTES : IBGW_PORT_RCV_BYTES], len);
-	this_cpu_inc(traffic->counts[out ? IBGW_PORT_XMIT_UNICAST : IBGW_PORT_RCV_UNICAST]);
-}
-
-static __always_inline void ibgw_way_count_inside(const struct ibgw_way *way, bool to_ca,
-						  unsigned int len)
-{
-	ibgw_traffic_count(way->inner, to_ca, len);
-	if (way->leaf)
-		ibgw_traffic_count(way->leaf, to_ca, len);
-}
-
-/* Counts a packet that came from the cable, and has no congestion bit, at every port. */
-static __always_inline void ibgw_way_count_arrival(const struct ibgw_way *way, unsigned int len)
-{
-	struct ibgw_stats __percpu *stats = way->extport->link.stats;
-	u8 port = way->extport->port->number;
-
-	ibgw_count_port(stats, port, false, IBGW_PORT_PACKETS, 1);
-	ibgw_count_port(stats, port, false, IBGW_PORT_BYTES, len);
-	ibgw_traffic_count(way->outer, false, len);
-	ibgw_way_count_inside(way, true, len);
-}
 
 /* Of a packet that came from a cable. */
 static inline u8 ibgw_port_of_arrival(const struct sk_buff *skb)
@@ -265,11 +209,10 @@ static inline void ibgw_fabric_wake(struct ibgw_fabric *fabric)
 	queue_work(fabric->queue, &fabric->work);
 }
 
-static inline void ibgw_fabric_drop(struct ibgw_fabric *fabric, struct sk_buff *skb,
-				    enum ibgw_drop reason)
+static __always_inline void ibgw_fabric_drop(struct ibgw_fabric *fabric, struct sk_buff *skb,
+					     enum ibgw_drop reason)
 {
-	ibgw_count_drop(fabric->stats, reason);
-	kfree_skb(skb);
+	ibgw_skb_drop(fabric->stats, skb, reason);
 }
 
 static inline void ibgw_vca_path(const struct ibgw_vca *vca, u16 dlid, u8 sl,

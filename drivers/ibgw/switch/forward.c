@@ -55,7 +55,7 @@ static void reach_vca(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 	else if (unlikely(for_agents(skb, ctx->pkt)))
 		ibgw_manage_queue(ctx, port, skb);
 	else
-		vca->ops->receive(vca, skb, ctx->pkt);
+		ctx->fabric->ops->receive(vca, skb, ctx->pkt);
 }
 
 /* The port to the endpoint that wants a packet for its GID, if it has just come from a cable. */
@@ -194,10 +194,9 @@ void ibgw_vca_send(struct ibgw_vca *vca, struct sk_buff *skb)
 	ibgw_port_leave(&ctx, 0, &vca->port, skb);
 }
 
-void ibgw_vca_forward(struct ibgw_vca *vca, struct sk_buff *skb,
-		      struct ibgw_way *way)
+void ibgw_vca_forward(struct ibgw_vca *vca, struct sk_buff *skb)
 {
-	const struct ibgw_fwd_ctx ctx = { vca->fabric, .from_ethernet = true, .way = way };
+	const struct ibgw_fwd_ctx ctx = { vca->fabric, .from_ethernet = true };
 
 	ibgw_count_forwarded(vca->fabric->stats, skb);
 	ibgw_port_leave(&ctx, 0, &vca->port, skb);

@@ -5,14 +5,14 @@
 #include "fabric.h"
 
 #define IBGW_FIRST_VCA_PORT	(IBGW_HCA_PORT + 1)
-#define IBGW_FIRST_LEAF_PORT		(IBGW_FIRST_VCA_PORT + IBGW_DIRECT_VCAS)
+#define IBGW_FIRST_LEAF_PORT	(IBGW_FIRST_VCA_PORT + IBGW_DIRECT_VCAS)
+#define IBGW_LEAF_UPLINK	1
 
 /* A packet on its way through the fabric. */
 struct ibgw_fwd_ctx {
 	struct ibgw_fabric *fabric;
 	struct ibgw_packet *pkt;	/* NULL unless it came from a cable */
 	bool from_ethernet;
-	struct ibgw_way *way;		/* to note the cable in, or NULL */
 };
 
 static inline struct ibgw_vca *ibgw_vca_of(struct ibgw_node *node)
@@ -80,6 +80,7 @@ static inline void ibgw_count_forwarded(struct ibgw_stats __percpu *stats,
 /* queue.c; under RCU, with bottom halves off */
 enum ibgw_drop ibgw_extport_send(const struct ibgw_fwd_ctx *ctx, u8 in,
 				 struct ibgw_extport *extport, struct sk_buff *skb);
+u8 ibgw_extport_vl(const struct ibgw_port *port, u8 in, u8 sl);
 bool ibgw_extport_may_pass(struct ibgw_extport *extport, struct sk_buff *skb);
 void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters);
 

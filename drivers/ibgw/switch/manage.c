@@ -106,7 +106,6 @@ static enum ibgw_drop take_smp(struct request *request)
 {
 	struct ib_smp *smp = (struct ib_smp *)&request->mad;
 	bool directed = smp->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
-	bool sets = smp->method == IB_MGMT_METHOD_SET;
 	enum ibgw_mad_verdict verdict;
 	enum ibgw_route_step step;
 	u16 next = 0;
@@ -124,8 +123,6 @@ static enum ibgw_drop take_smp(struct request *request)
 		ibgw_node_report(request->fabric, request->port->node);
 		return IBGW_DROP_BAD_MKEY;
 	}
-	if (sets)
-		ibgw_fabric_changed(request->fabric);
 	if (verdict == IBGW_MAD_CONSUMED)
 		return IBGW_PASS;
 	if (verdict == IBGW_MAD_FOREIGN && !refuse(&request->mad))

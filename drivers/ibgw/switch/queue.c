@@ -6,6 +6,7 @@
 #include <linux/hash.h>
 
 #include "internal.h"
+#include "route.h"
 
 void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters)
 {
@@ -44,12 +45,10 @@ static bool vcas_have_room(struct ibgw_extport *from, u8 priority)
 	return !atomic_read(&fabric->holds[priority]);
 }
 
-static u8 vl_toward(const struct ibgw_extport *extport, u8 in, const struct sk_buff *skb)
+/* Toward @port, for a packet that entered the root by the port with the number @in. */
+u8 ibgw_extport_vl(const struct ibgw_port *port, u8 in, u8 sl)
 {
-	const struct ibgw_port *port = extport->port;
-
-	return ibgw_port_vl(port, ibgw_node_sl_map(port->node, in, port->number),
-			    ibgw_lrh_sl(ibgw_skb_lrh(skb)));
+	return ibgw_port_vl(port, ibgw_node_sl_map(port->node, in, port->number), sl);
 }
 
 /* Nobody passes those that wait, or the busiest cable would take all the room that comes free. */
@@ -62,7 +61,7 @@ static bool port_has_room(struct ibgw_extport *from, struct ibgw_port *port,
 
 	if (!link)
 		return !rcu_access_pointer(port->peer) || vcas_have_room(from, skb->priority);
-	vl = vl_toward(ibgw_extport_of(link), from->port->number, skb);
+	vl = ibgw_extport_vl(port, from->port->number, ibgw_lrh_sl(ibgw_skb_lrh(skb)));
 	if (vl == IBGW_VL15 || port == from->port)
 		return true;
 	waiters = &ibgw_extport_of(link)->waiters[vl];
@@ -170,7 +169,7 @@ enum ibgw_drop ibgw_extport_send(const struct ibgw_fwd_ctx *ctx, u8 in,
 				 struct ibgw_extport *extport, struct sk_buff *skb)
 {
 	const struct ibgw_queueing *queueing = rcu_dereference(ctx->fabric->queueing);
-	u8 vl = vl_toward(extport, in, skb);
+	u8 vl = ibgw_extport_vl(extport->port, in, ibgw_lrh_sl(ibgw_skb_lrh(skb)));
 	enum ibgw_drop drop;
 
 	if (unlikely(vl == IBGW_VL15))
@@ -178,27 +177,35 @@ enum ibgw_drop ibgw_extport_send(const struct ibgw_fwd_ctx *ctx, u8 in,
 	drop = face_queue(extport, queueing, vl, ctx->from_ethernet, skb);
 	if (unlikely(drop))
 		return drop;
-	if (ctx->way)
-		*ctx->way = (struct ibgw_way) { .extport = extport, .vl = vl };
 	ibgw_port_count_xmit(extport->port, skb);
 	ibgw_link_send(&extport->link, skb, queueing->largest_size + IBGW_LANE_LIMIT);
 	return IBGW_PASS;
 }
 
-void ibgw_way_forward(const struct ibgw_way *way, struct sk_buff *skb)
+/**
+ * ibgw_switch_route_send() - Send a packet from Ethernet by a route that was looked up earlier
+ * @route: from ibgw_switch_route_from_vca()
+ * @fabric: the fabric that it belongs to
+ * @skb: a unicast data packet with the route's VL. It is taken whatever happens.
+ *
+ * Context: Under RCU, with bottom halves off.
+ */
+void ibgw_switch_route_send(const struct ibgw_switch_route *route, struct ibgw_fabric *fabric,
+			    struct sk_buff *skb)
 {
-	struct ibgw_extport *extport = way->extport;
-	const struct ibgw_queueing *queueing = rcu_dereference(extport->fabric->queueing);
-	enum ibgw_drop drop;
+	const struct ibgw_queueing *queueing = rcu_dereference(fabric->queueing);
+	struct ibgw_link *link = rcu_dereference(route->port->link);
+	enum ibgw_drop drop = IBGW_DROP_PORT_INACTIVE;
 
-	ibgw_count_forwarded(extport->link.stats, skb);
-	ibgw_way_count_inside(way, false, skb->len);
-	drop = face_queue(extport, queueing, way->vl, true, skb);
+	ibgw_count_forwarded(fabric->stats, skb);
+	ibgw_switch_route_count_inside(route, false, skb->len);
+	if (likely(link))
+		drop = face_queue(ibgw_extport_of(link), queueing, route->vl, true, skb);
 	if (unlikely(drop)) {
-		ibgw_port_count_drop(extport->port, drop);
-		ibgw_fabric_drop(extport->fabric, skb, drop);
+		ibgw_port_count_drop(route->port, drop);
+		ibgw_fabric_drop(fabric, skb, drop);
 		return;
 	}
-	ibgw_traffic_count(way->outer, true, skb->len);
-	ibgw_link_send(&extport->link, skb, queueing->largest_size + IBGW_LANE_LIMIT);
+	ibgw_traffic_count(route->outer, true, skb->len);
+	ibgw_link_send(link, skb, queueing->largest_size + IBGW_LANE_LIMIT);
 }

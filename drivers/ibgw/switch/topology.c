@@ -2,8 +2,6 @@
 /* The switches and virtual CAs of a fabric, and the links between them. */
 #include "internal.h"
 
-#define LEAF_UPLINK 1
-
 static struct ibgw_fabric *fabric_of(struct ibgw_node *node)
 {
 	return node->forwarding ? switch_of(node)->fabric : ibgw_vca_of(node)->fabric;
@@ -41,10 +39,33 @@ static void node_reschedule(struct ibgw_port *port)
 		ibgw_extport_configure(extport);
 }
 
+static void ibgw_fabric_lids_changed(struct ibgw_node *node, u16 lid, u8 lmc)
+{
+	struct ibgw_fabric *fabric = fabric_of(node);
+	u16 first = lid >> lmc << lmc;
+
+	for (lid = first; lid < first + BIT(lmc); lid++)
+		fabric->ops->route_changed(fabric, lid);
+}
+
+/* The link to a virtual CA carries only that one's packets. Any other may carry anybody's. */
+static void ibgw_fabric_port_changed(struct ibgw_port *port)
+{
+	struct ibgw_fabric *fabric = fabric_of(port->node);
+	struct ibgw_port *end = port->node->forwarding ? ibgw_far_port(fabric, port) : port;
+
+	if (end && !end->node->forwarding)
+		ibgw_fabric_lids_changed(end->node, end->node->lid, end->node->lmc);
+	else
+		fabric->ops->route_changed(fabric, IBGW_ANY_LID);
+}
+
 static const struct ibgw_node_ops node_ops = {
 	.event = node_event,
 	.retrain = node_retrain,
 	.reschedule = node_reschedule,
+	.lids_changed = ibgw_fabric_lids_changed,
+	.port_changed = ibgw_fabric_port_changed,
 };
 
 struct ibgw_switch *ibgw_switch_alloc(struct ibgw_fabric *fabric, u64 guid, u8 ports)
@@ -78,7 +99,6 @@ static void set_both(struct ibgw_port *a, struct ibgw_port *b, bool up)
 {
 	ibgw_port_set_link(a, up);
 	ibgw_port_set_link(b, up);
-	ibgw_fabric_changed(fabric_of(a->node));
 }
 
 /* OpenSM bounces a link whose MTU it has to change, so each starts with the right one. */
@@ -139,7 +159,7 @@ static int add_leaf(struct ibgw_fabric *fabric, int index)
 	scnprintf(leaf->node.description, sizeof(leaf->node.description), "%.55s leaf %d",
 		  root->description, index + 1);
 	fabric->leaves[index] = leaf;
-	connect(&root->ports[IBGW_FIRST_LEAF_PORT + index], &leaf->ports[LEAF_UPLINK]);
+	connect(&root->ports[IBGW_FIRST_LEAF_PORT + index], &leaf->ports[IBGW_LEAF_UPLINK]);
 	return 0;
 }
 
@@ -165,7 +185,7 @@ int ibgw_vca_attach(struct ibgw_vca *vca)
 	for (i = 0; !port && i < IBGW_LEAVES; i++) {
 		if (!fabric->leaves[i] && add_leaf(fabric, i))
 			return -ENOMEM;
-		port = free_port(fabric->leaves[i], LEAF_UPLINK + 1, IBGW_LEAF_VCAS);
+		port = free_port(fabric->leaves[i], IBGW_LEAF_UPLINK + 1, IBGW_LEAF_VCAS);
 	}
 	if (!port)
 		return -ENOSPC;
@@ -181,19 +201,6 @@ void ibgw_vca_detach(struct ibgw_vca *vca)
 	ibgw_port_mirror(&vca->port, NULL);
 	RCU_INIT_POINTER(far->peer, NULL);
 	RCU_INIT_POINTER(vca->port.peer, NULL);
-}
-
-bool ibgw_way_find(struct ibgw_way *way, struct ibgw_vca *vca)
-{
-	const struct ibgw_port *far = rcu_dereference(vca->port.peer);
-	bool direct = far && far->node == &vca->fabric->root->node;
-
-	if (!far)
-		return false;
-	way->outer = way->extport->port->traffic;
-	way->inner = direct ? far->traffic : far->node->ports[LEAF_UPLINK].traffic;
-	way->leaf = direct ? NULL : far->traffic;
-	return true;
 }
 
 /* A subnet manager reads a port's abilities again only when its link comes up. */

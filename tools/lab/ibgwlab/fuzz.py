@@ -20,7 +20,7 @@ TARGETS = {
     "packet": r"wire/(packet|translate|template)\.[ch]",
     "mad": r"mgmt/(agent|directed|keys|lanes|pma|port_info|sa_client|sma)\.c",
     "cm": r"wire/cm\.[ch]",
-    "neighbour": r"gateway/(arp|ndisc)\.c",
+    "neighbour": r"gateway/ipoib/(arp|ndisc)\.c",
     "pause": r"wire/pause\.c",
     "config": r"config/(check|format|items|strings|file/(document|emit|parse|values))\.c"}
 _LARGEST_INPUT = 16384

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which addresses are a relay's peers, and sending RoCEv2 to them through the gateway's netdev. */
 #include "ethernet.h"
-#include "gateway/learn.h"
-#include "gateway/rdma.h"
-#include "gateway/share.h"
+#include "gateway/io/deliver.h"
+#include "gateway/rdma/slow_path.h"
+#include "gateway/state/route.h"
 #include "link/skb.h"
 #include "link/stats.h"
 #include "wire/crc.h"
@@ -61,7 +61,7 @@ void ibgw_relay_count_packet(struct ibgw_partition *part, const struct ibgw_rela
 	}
 	ibgw_count(stats, to_ib ? IBGW_TO_IB_PACKETS : IBGW_TO_ROCE_PACKETS);
 	ibgw_count_many(stats, to_ib ? IBGW_TO_IB_BYTES : IBGW_TO_ROCE_BYTES, pkt->payload_len);
-	if (ibgw_gateway_meters(part->gw))
+	if (ibgw_gateway_has_telemetry(part->gw))
 		ibgw_flow_stats_packet(part, skb, pkt, to_ib ? &addrs->peer : &addrs->host,
 				       to_ib ? &addrs->host : &addrs->peer, to_ib, 0);
 }
@@ -100,9 +100,9 @@ void ibgw_relay_send_roce(struct ibgw_relay_port *port, const struct ibgw_relay_
 	else
 		ether_addr_copy(eth.h_dest, gw->dev->dev_addr);
 	if (qpn == IBGW_QPN_GSI)
-		ibgw_netdev_inject(part, skb, &eth);
+		ibgw_deliver_deferred(part, skb, &eth);
 	else
-		ibgw_netdev_forward(part, skb, &eth, addrs->priority);
+		ibgw_deliver_packet(part, skb, &eth, addrs->priority);
 }
 
 /* For a packet that ibgw_relay_transmit() has checked. */

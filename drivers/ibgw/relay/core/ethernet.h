@@ -5,6 +5,7 @@
 #include <linux/skbuff.h>
 #include <rdma/ib_verbs.h>
 
+#include "gateway/state/partition.h"
 #include "objects.h"
 #include "wire/packet.h"
 

@@ -11,7 +11,7 @@
 #include <linux/jhash.h>
 #include <rdma/ib_cm.h>
 
-#include "gateway/gateway.h"
+#include "gateway/state/gateway.h"
 #include "mgmt/node.h"
 #include "qos/qos.h"
 

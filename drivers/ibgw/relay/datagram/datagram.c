@@ -4,7 +4,8 @@
  * writes their packets. Hosts see the QPNs of proxy QPs.
  */
 #include "datagram.h"
-#include "gateway/group.h"
+#include "gateway/io/mgid.h"
+#include "gateway/lib/verdict.h"
 #include "link/skb.h"
 #include "link/stats.h"
 #include "multicast.h"

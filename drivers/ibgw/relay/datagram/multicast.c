@@ -4,7 +4,8 @@
 #include <linux/inetdevice.h>
 #include <rdma/ib_cache.h>
 
-#include "gateway/group.h"
+#include "gateway/io/mgid.h"
+#include "gateway/lib/verdict.h"
 #include "multicast.h"
 #include "proxy_qp.h"
 #include "relay/core/ipoib.h"

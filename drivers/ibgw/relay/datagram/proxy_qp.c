@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Creating, evicting and polling proxy QPs. */
 #include "datagram.h"
+#include "gateway/lib/verdict.h"
 #include "link/stats.h"
 #include "multicast.h"
 #include "proxy_qp.h"

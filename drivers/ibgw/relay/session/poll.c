@@ -4,6 +4,7 @@
  * device's.
  */
 #include "drain.h"
+#include "gateway/lib/verdict.h"
 #include "link/skb.h"
 #include "link/stats.h"
 #include "poll.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A session's RoCE side, where the relay sends CM messages in the InfiniBand host's name. */
-#include "gateway/rdma.h"
+#include "gateway/rdma/cm.h"
+#include "gateway/rdma/slow_path.h"
 #include "link/stats.h"
 #include "relay/core/ethernet.h"
 #include "roce_side.h"

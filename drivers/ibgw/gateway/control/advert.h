@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Ownership advertisements. Documentation/guides/failover.md has the format. */
+#ifndef IBGW_GATEWAY_CONTROL_ADVERT_H
+#define IBGW_GATEWAY_CONTROL_ADVERT_H
+
+#include "gateway/state/partition.h"
+
+struct ibgw_gateway;
+
+enum ibgw_drop ibgw_claims_receive(struct ibgw_partition *part, struct sk_buff *skb);
+void ibgw_claims_work(struct ibgw_gateway *gw);
+
+#endif /* IBGW_GATEWAY_CONTROL_ADVERT_H */

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Which part of the gateway takes a packet that the fast path has left. @eth is NULL for a packet
+ * from InfiniBand. One from Ethernet keeps its VLAN tag.
+ */
+#ifndef IBGW_GATEWAY_DISPATCH_H
+#define IBGW_GATEWAY_DISPATCH_H
+
+#include "gateway/state/gateway.h"
+
+void ibgw_vca_receive(struct ibgw_vca *vca, struct sk_buff *skb,
+		      struct ibgw_packet *pkt);
+enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
+				  const struct ethhdr *eth, struct ibgw_packet *pkt);
+void ibgw_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb, const struct ethhdr *eth,
+			enum ibgw_drop verdict);
+enum ibgw_drop ibgw_dispatch_again(struct ibgw_gateway *gw, struct sk_buff *skb,
+				   const struct ethhdr *eth);
+
+#endif /* IBGW_GATEWAY_DISPATCH_H */

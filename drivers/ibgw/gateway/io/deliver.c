@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "deliver.h"
+
+#include <linux/if_vlan.h>
+
+#include "gateway/state/gateway.h"
+#include "standby.h"
+
+static __always_inline void ibgw_deliver_push_header(struct ibgw_partition *part,
+						     struct sk_buff *skb, const struct ethhdr *eth)
+{
+	struct ibgw_gateway *gw = part->gw;
+
+	if (part->vlan)
+		__vlan_hwaccel_put_tag(skb, htons(ETH_P_8021Q),
+				       part->vlan | skb->priority << VLAN_PRIO_SHIFT);
+	else
+		__vlan_hwaccel_clear_tag(skb);
+	memcpy(__skb_push(skb, ETH_HLEN), eth, ETH_HLEN);
+	dev_sw_netstats_rx_add(gw->dev, skb->len);
+
+	skb->pkt_type = PACKET_HOST;
+	skb->protocol = eth_type_trans(skb, gw->dev);
+	skb_clear_hash(skb);
+	skb_set_queue_mapping(skb, 0);
+}
+
+/* @skb starts at its network header, and owns the room for an Ethernet one. */
+void ibgw_deliver_packet(struct ibgw_partition *part, struct sk_buff *skb, const struct ethhdr *eth,
+			 u8 priority)
+{
+	struct ibgw_gateway *gw = part->gw;
+	ktime_t entered;
+
+	ibgw_deliver_flush(gw);
+	if (unlikely(is_multicast_ether_addr(eth->h_dest)))
+		ibgw_share_confine_multicast(part, skb, eth);
+	skb->priority = priority;
+	ibgw_count_to_ethernet(gw, skb);
+	ibgw_deliver_push_header(part, skb, eth);
+	entered = ibgw_timing_hand_over(gw->stats, skb);
+	netif_receive_skb(skb);
+	ibgw_timing_handed_over(gw->stats, skb, entered);
+}
+
+/* Of a list's packets for one address, Linux routes only the first. */
+void ibgw_deliver_send_batch(struct ibgw_gateway *gw)
+{
+	struct ibgw_batch *batch = this_cpu_ptr(gw->batch);
+	LIST_HEAD(packets);
+
+	list_splice(&batch->packets, &packets);
+	batch->bytes = 0;
+	netif_receive_skb_list(&packets);
+}
+
+/* In a link's poll, which flushes. The batch goes sooner if it reaches @limit bytes. */
+void ibgw_deliver_batched(struct ibgw_partition *part, struct sk_buff *skb,
+			  const struct ethhdr *eth, u32 limit)
+{
+	struct ibgw_gateway *gw = part->gw;
+	struct ibgw_batch *batch = this_cpu_ptr(gw->batch);
+
+	if (unlikely(skb->tstamp)) {
+		ibgw_deliver_packet(part, skb, eth, skb->priority);
+		return;
+	}
+	if (unlikely(!batch->bytes || batch->priority != skb->priority)) {
+		ibgw_deliver_flush(gw);
+		INIT_LIST_HEAD(&batch->packets);
+		batch->priority = skb->priority;
+	}
+	ibgw_count_to_ethernet(gw, skb);
+	ibgw_deliver_push_header(part, skb, eth);
+	list_add_tail(&skb->list, &batch->packets);
+	batch->bytes += ibgw_queue_cost(skb->len + ETH_HLEN);
+	if (unlikely(batch->bytes >= limit))
+		ibgw_deliver_send_batch(gw);
+}
+
+/* For the gateway's own. Safe while transmitting, which an answer would otherwise enter again. */
+void ibgw_deliver_deferred(struct ibgw_partition *part, struct sk_buff *skb,
+			   const struct ethhdr *eth)
+{
+	ibgw_deliver_push_header(part, skb, eth);
+	skb->tstamp = 0;
+	netif_rx(skb);
+}

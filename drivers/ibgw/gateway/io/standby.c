@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "standby.h"
+
+#include <net/addrconf.h>
+#include <net/route.h>
+
+#include "gateway/lib/ip.h"
+#include "gateway/lib/quota.h"
+#include "gateway/state/gateway.h"
+#include "gateway/state/partition.h"
+#include "gateway/state/peer.h"
+#include "gateway/state/prefix.h"
+
+/* What one partition's peers and prefixes say. */
+struct survey {
+	const struct ibgw_peer *first;	/* of those that some gateway has */
+	u32 shares;			/* a bit for each; the lowest is for peers in none */
+};
+
+static bool is_elsewhere(const struct ibgw_peer *peer)
+{
+	return ibgw_peer_is_away(peer) && READ_ONCE(peer->tenure.far_address);
+}
+
+static bool precedes(const struct ibgw_peer *peer, const struct ibgw_peer *other)
+{
+	if (peer->share != other->share)
+		return peer->share < other->share;
+	return ipv6_addr_cmp(&peer->address, &other->address) < 0;
+}
+
+/* A peer in no share comes first, since no other gateway is known to reach it. */
+static bool forwards(const struct ibgw_gateway *gw, const struct survey *survey)
+{
+	if (survey->first)
+		return !ibgw_peer_is_away(survey->first);
+	return !survey->shares || ibgw_share_owned(gw, __ffs(survey->shares));
+}
+
+void ibgw_share_choose_forwarders(struct ibgw_gateway *gw)
+{
+	struct survey surveys[IBGW_MAX_PARTITIONS] = {}, *survey;
+	const struct ibgw_prefix *prefix;
+	const struct ibgw_peer *peer;
+	struct ibgw_partition *part;
+	unsigned long index;
+
+	lockdep_assert_held(&gw->fabric.lock);
+	xa_for_each(&gw->peers.all, index, peer) {
+		survey = &surveys[peer->part->slot];
+		survey->shares |= BIT(peer->share);
+		if ((!ibgw_peer_is_away(peer) || is_elsewhere(peer)) &&
+		    (!survey->first || precedes(peer, survey->first)))
+			survey->first = peer;
+	}
+	for (index = 0; index < IBGW_MAX_PREFIXES; index++) {
+		prefix = rcu_dereference_protected(gw->prefixes[index],
+						   lockdep_is_held(&gw->fabric.lock));
+		if (prefix && prefix->settings.share)
+			surveys[prefix->part->slot].shares |= BIT(prefix->settings.share);
+	}
+	ibgw_for_each_partition(gw, part)
+		WRITE_ONCE(part->standby, !forwards(gw, &surveys[part->slot]));
+}
+
+/* A bridged gateway has no double. */
+bool ibgw_share_is_standby(const struct ibgw_partition *part)
+{
+	return READ_ONCE(part->standby) && !ibgw_bridged(part);
+}
+
+static bool is_routable_group(const struct in6_addr *address)
+{
+	return ibgw_address_is_multicast(address) && !ibgw_address_is_link_local(address);
+}
+
+static bool is_own(const struct ibgw_partition *part, const struct in6_addr *address)
+{
+	struct net_device *dev = ibgw_partition_dev(part);
+
+	if (ibgw_address_is_any(address))
+		return true;
+	if (!ipv6_addr_v4mapped(address))
+		return ipv6_chk_addr(dev_net(dev), address, dev, false);
+	return inet_addr_type_dev_table(dev_net(dev), dev, address->s6_addr32[3]) == RTN_LOCAL;
+}
+
+/* For an IP packet from Ethernet, RoCEv2 or not. */
+bool ibgw_share_is_standby_for(struct ibgw_partition *part, const struct sk_buff *skb)
+{
+	struct in6_addr source, destination;
+	const struct ibgw_peer *peer;
+
+	ibgw_ip_addresses(skb->data, &source, &destination);
+	if (!is_routable_group(&destination) || ibgw_bridged(part))
+		return false;
+	peer = ibgw_peer_find(part, &source);
+	if (peer && is_elsewhere(peer))
+		return true;
+	/* RDMA waits until some gateway has its sender, which each has to learn for that. */
+	if ((peer && !ibgw_peer_is_away(peer)) || ibgw_is_roce(skb))
+		return false;
+	return ibgw_share_is_standby(part) && !is_own(part, &source);
+}
+
+enum ibgw_drop ibgw_share_leave_multicast(struct ibgw_partition *part, struct sk_buff *skb)
+{
+	ibgw_count(part->gw->stats, IBGW_STANDBY_MULTICAST);
+	consume_skb(skb);
+	return IBGW_PASS;
+}
+
+/*
+ * A standby's own programs still hear IP multicast from InfiniBand, but with no hop left for its
+ * router. @skb starts at its network header, which is the gateway's to write.
+ */
+void ibgw_share_confine_multicast(struct ibgw_partition *part, struct sk_buff *skb,
+				  const struct ethhdr *eth)
+{
+	struct iphdr *ip = (struct iphdr *)skb->data;
+	struct in6_addr source, destination;
+
+	if (!ibgw_share_is_standby(part) ||
+	    (eth->h_proto != htons(ETH_P_IP) && eth->h_proto != htons(ETH_P_IPV6)))
+		return;
+	ibgw_ip_addresses(ip, &source, &destination);
+	if (!is_routable_group(&destination))
+		return;
+	ibgw_count(part->gw->stats, IBGW_STANDBY_MULTICAST);
+	if (ibgw_is_ipv4(ip)) {
+		csum_replace2(&ip->check, htons(ip->ttl << 8), htons(1 << 8));
+		ip->ttl = 1;
+	} else {
+		((struct ipv6hdr *)ip)->hop_limit = 1;
+	}
+}

@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* IP packets, to and from IPoIB. They begin or end here, so their ICRCs are computed in full. */
+#include "ipoib.h"
+
+#include "arp.h"
+#include "gateway/io/deliver.h"
+#include "gateway/io/fragment.h"
+#include "gateway/io/group.h"
+#include "gateway/io/mgid.h"
+#include "gateway/lib/ip.h"
+#include "gateway/lib/verdict.h"
+#include "gateway/state/address.h"
+#include "gateway/state/bridge.h"
+#include "gateway/state/gateway.h"
+#include "gateway/state/host.h"
+#include "gateway/state/partition.h"
+#include "gateway/state/peer.h"
+#include "gateway/state/prefix.h"
+#include "gateway/state/route.h"
+#include "gateway/state/station.h"
+#include "ndisc.h"
+#include "neighbour.h"
+
+/* A frame names only the port. Its interface is the one with @ip, or with the router's address. */
+static u32 qpn_for(struct ibgw_partition *part, const struct ibgw_host *host,
+		   const struct in6_addr *ip)
+{
+	u32 qpn = ibgw_address_qpn(part, host, ip);
+	struct in6_addr router;
+
+	if (!qpn && !ibgw_bridged(part) && ibgw_route_by_subnet(part, ip, &router))
+		qpn = ibgw_address_qpn(part, host, &router);
+	return qpn ?: READ_ONCE(host->ipoib_qpn);
+}
+
+/* To @ip at @host, or without one to the broadcast group. IPoIB does not mind which port sends. */
+enum ibgw_drop ibgw_ipoib_destination(struct ibgw_partition *part, const struct ibgw_host *host,
+				      const struct in6_addr *ip, struct ibgw_destination *to)
+{
+	if (!ibgw_broadcast_joined(part))
+		return IBGW_DROP_PORT_INACTIVE;
+	to->priority = 0;
+	if (!host) {
+		ibgw_group_path(part, &part->broadcast.mgid, READ_ONCE(part->broadcast.mlid),
+				&to->path);
+		to->qpn = IBGW_QPN_MULTICAST;
+		return IBGW_PASS;
+	}
+	ibgw_partition_path(part, host->lid, host->sl, &to->path);
+	to->qpn = qpn_for(part, host, ip);
+	return to->qpn ? IBGW_PASS : IBGW_DROP_UNKNOWN_HOST;
+}
+
+/* Sends a copy of @body. */
+enum ibgw_drop ibgw_ipoib_send(struct ibgw_partition *part, const struct sk_buff *body,
+			       __be16 ethertype, const struct ibgw_destination *to)
+{
+	u32 qkey = READ_ONCE(part->broadcast.qkey);
+	const struct ibgw_datagram ud = { IBGW_IPOIB_QPN, to->qpn, qkey };
+	struct ibgw_packet pkt;
+	struct sk_buff *skb = ibgw_skb_alloc_datagram(&pkt, &ud, IBGW_IPOIB_HEADER_LEN + body->len);
+
+	if (!skb)
+		return IBGW_DROP_NO_MEMORY;
+	put_unaligned_be32((u32)ntohs(ethertype) << 16, ibgw_packet_payload(&pkt));
+	skb_copy_bits(body, 0, ibgw_ipoib_body(&pkt), body->len);
+	ibgw_skb_seal(skb, &pkt, &to->path);
+	ibgw_count(part->gw->stats, IBGW_IPOIB_TX_PACKETS);
+	skb->priority = to->priority;
+	skb->tstamp = body->tstamp;
+	ibgw_vca_forward(&part->gw->port, skb);
+	return IBGW_PASS;
+}
+
+static enum ibgw_drop check_ip(const struct sk_buff *skb)
+{
+	const struct iphdr *ip = ip_hdr(skb);
+	bool sound;
+
+	if (skb->len < sizeof(*ip) || (!ibgw_is_ipv4(ip) && skb->len < sizeof(struct ipv6hdr)))
+		return IBGW_DROP_TRUNCATED;
+	if (ibgw_is_ipv4(ip))
+		sound = ip_hdrlen(skb) >= sizeof(*ip) && ip_hdrlen(skb) <= skb->len &&
+			ntohs(ip->tot_len) == skb->len;
+	else
+		sound = ntohs(ipv6_hdr(skb)->payload_len) + sizeof(struct ipv6hdr) == skb->len;
+	return sound ? IBGW_PASS : IBGW_DROP_BAD_LENGTH;
+}
+
+/* Moves @skb to @pieces, in fragments if it is too large. */
+static enum ibgw_drop fit(struct ibgw_partition *part, struct sk_buff *skb, unsigned int mtu,
+			  struct sk_buff_head *pieces)
+{
+	unsigned int both_ways = min_not_zero(ibgw_bridge_mtu(part),
+					      0U + READ_ONCE(part->broadcast.mtu));
+	enum ibgw_drop drop = ibgw_clamp_mss(skb, both_ways) ?: ibgw_ndisc_hide_addresses(skb);
+
+	__skb_queue_head_init(pieces);
+	if (drop)
+		return drop;
+	if (skb->len <= mtu) {
+		__skb_queue_tail(pieces, skb);
+		return IBGW_PASS;
+	}
+	ibgw_count(part->gw->stats, IBGW_IPOIB_FRAGMENTED);
+	return ibgw_consume_unless(ibgw_fragment(skb, mtu, pieces), skb);
+}
+
+/* The gateway port sends for a peer, but the peer's own membership decides who may hear it. */
+enum ibgw_drop ibgw_ipoib_speak_for(struct ibgw_peer *peer, struct ibgw_destination *to)
+{
+	struct ibgw_ib_path own;
+
+	if (!peer || !ibgw_peer_source(peer, &own) ||
+	    (!(own.pkey & IBGW_PKEY_FULL) && ibgw_peer_is_local(peer)))
+		return IBGW_PASS;
+	to->path.pkey &= own.pkey;
+	return own.pkey ? IBGW_PASS : IBGW_DROP_BAD_PKEY;
+}
+
+/* Control traffic floods, as it does on a switch that snoops. Other groups are joined to send. */
+enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *skb,
+				   const struct ibgw_host *host)
+{
+	struct in6_addr source, destination, mgid;
+	struct sk_buff_head pieces;
+	struct ibgw_destination to;
+	enum ibgw_drop drop = check_ip(skb);
+
+	if (drop)
+		return drop;
+	ibgw_ip_addresses(skb->data, &source, &destination);
+	drop = ibgw_ipoib_destination(part, host, &destination, &to);
+	if (drop)
+		return drop;
+	/* A host on Ethernet may remember the address from before the gateway was made. */
+	if (host && ibgw_bridged(part) && !ibgw_address_find(part, &destination) &&
+	    ibgw_prefix_of(part, &destination))
+		ibgw_neighbour_solicit(part, &destination);
+	if (!host && ibgw_address_is_multicast(&destination) &&
+	    !ibgw_address_is_link_local(&destination)) {
+		ibgw_mgid_for_ip(part, &destination, &mgid);
+		drop = ibgw_group_send_path(part, &mgid, &to.path);
+	}
+	to.priority = skb->priority;
+	ibgw_path_prioritise(ibgw_qos_profile(&part->gw->qos), to.priority, &to.path);
+	drop = drop ?: ibgw_ipoib_speak_for(ibgw_peer_find(part, &source), &to) ?:
+	       fit(part, skb, READ_ONCE(part->broadcast.mtu), &pieces);
+	if (drop)
+		return drop;
+	while ((skb = __skb_dequeue(&pieces))) {
+		drop = ibgw_ipoib_send(part, skb, ibgw_is_ipv4(skb->data) ? htons(ETH_P_IP) :
+									    htons(ETH_P_IPV6), &to);
+		if (ibgw_consume_unless(drop, skb))
+			ibgw_fabric_drop(&part->gw->fabric, skb, drop);
+	}
+	return IBGW_PASS;
+}
+
+/*
+ * Whom a unicast datagram is for: @peer, or without one what @qpn of the gateway port stands for.
+ */
+bool ibgw_ethernet_destination(struct ibgw_partition *part, const struct ibgw_peer *peer, u32 qpn,
+			       u8 *mac)
+{
+	if (!peer && ibgw_bridged(part) && qpn != IBGW_IPOIB_QPN)
+		return ibgw_station_find(part, qpn, mac);
+	if (peer)
+		ibgw_peer_mac(peer, mac);
+	else
+		ether_addr_copy(mac, ibgw_partition_dev(part)->dev_addr);
+	return true;
+}
+
+/* The same on the way back, where a host could otherwise go by way of the gateway port. */
+bool ibgw_ipoib_may_reach(struct ibgw_peer *peer, const struct ibgw_packet *pkt)
+{
+	struct ibgw_ib_path own;
+
+	return !peer || !ibgw_peer_source(peer, &own) ||
+	       ibgw_pkey_match(own.pkey, be16_to_cpu(pkt->bth->pkey)) ||
+	       ibgw_peer_is_local(peer);
+}
+
+/*
+ * A packet from an address that no host has was forwarded, so its interface is the host's router.
+ * One from another host's or interface's address may mean that it has moved without a word.
+ */
+static void check_sender(struct ibgw_partition *part, const struct ibgw_host *host,
+			 const struct in6_addr *source, u32 qpn)
+{
+	const struct ibgw_address *address = ibgw_address_find(part, source);
+
+	if (!address && qpn > IBGW_QPN_GSI && qpn != READ_ONCE(host->ipoib_qpn))
+		ibgw_host_set_qpn(part->gw, host->mac, qpn);
+	else if (address &&
+		 (!ibgw_address_is_at(address, host) || qpn != READ_ONCE(address->ipoib_qpn)) &&
+		 time_after(jiffies, READ_ONCE(address->heard) + HZ))
+		ibgw_neighbour_solicit(part, source);
+}
+
+static enum ibgw_drop pass_to_ethernet(struct ibgw_partition *part, const struct ibgw_peer *peer,
+				       struct sk_buff *skb, const struct ibgw_packet *pkt,
+				       __be16 ethertype)
+{
+	const struct ibgw_host *host = ibgw_host_by_lid(part,
+							be16_to_cpu(ibgw_packet_lrh(pkt)->slid));
+	struct ethhdr eth __aligned(2) = { .h_proto = ethertype };
+	struct in6_addr source, destination;
+	u32 qpn = ibgw_bth_qpn(pkt->bth);
+	u8 priority = skb->priority;
+	struct sk_buff_head pieces;
+	enum ibgw_drop drop;
+
+	__skb_pull(skb, (u8 *)ibgw_ipoib_body(pkt) - skb->data);
+	__skb_trim(skb, ibgw_ipoib_body_len(pkt));
+	skb_reset_network_header(skb);
+	drop = check_ip(skb);
+	if (drop)
+		return drop;
+	ibgw_ip_addresses(skb->data, &source, &destination);
+	if (!ibgw_ipoib_may_reach(ibgw_peer_find(part, &destination), pkt))
+		return IBGW_DROP_BAD_PKEY;
+	/* What came to a peer may be the answer to a sweep's ping. */
+	if (peer && (!host || (ipv6_addr_any(&host->usual[ibgw_family_of(&source)]) &&
+			       !ibgw_address_qpn(part, host, &source))))
+		ibgw_neighbour_solicit(part, &source);
+	else if (host && qpn != IBGW_QPN_MULTICAST)
+		check_sender(part, host, &source, ibgw_deth_source(ibgw_packet_extension(pkt)));
+
+	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(host));
+	if (ibgw_address_is_multicast(&destination))
+		ibgw_multicast_mac(&destination, eth.h_dest);
+	else if (qpn == IBGW_QPN_MULTICAST)
+		eth_broadcast_addr(eth.h_dest);
+	else if (!ibgw_ethernet_destination(part, peer, qpn, eth.h_dest))
+		return IBGW_DROP_UNKNOWN_QP;
+
+	/* A router sees to its own MTUs, but a bridge just drops. */
+	drop = fit(part, skb, ibgw_bridge_mtu(part) ?: ETH_MAX_MTU, &pieces);
+	while (!drop && (skb = __skb_dequeue(&pieces)))
+		ibgw_deliver_packet(part, skb, &eth, priority);
+	return drop;
+}
+
+enum ibgw_drop ibgw_ipoib_receive(struct ibgw_partition *part, const struct ibgw_peer *peer,
+				  struct sk_buff *skb, struct ibgw_packet *pkt)
+{
+	struct ibgw_arrival arrival = { pkt, peer };
+	enum ibgw_drop drop;
+	__be16 ethertype;
+
+	if (pkt->bth->opcode != (IBGW_UD | IBGW_SEND_ONLY))
+		return IBGW_DROP_UNKNOWN_QP;
+	if (!ibgw_has_ipoib_qkey(part, pkt))
+		return IBGW_DROP_BAD_QKEY;
+	if (!ibgw_lid_is_unicast(be16_to_cpu(ibgw_packet_lrh(pkt)->slid)))
+		return IBGW_DROP_WRONG_LID;
+	if (pkt->payload_len < IBGW_IPOIB_HEADER_LEN)
+		return IBGW_DROP_TRUNCATED;
+	drop = skb_cow_head(skb, 0) ? IBGW_DROP_NO_MEMORY : ibgw_skb_verify(skb, pkt);
+	if (drop)
+		return drop;
+
+	ethertype = get_unaligned((__be16 *)ibgw_packet_payload(pkt));
+	if (ethertype == htons(ETH_P_ARP))
+		drop = ibgw_arp_receive(part, skb, &arrival);
+	else if (ethertype != htons(ETH_P_IP) && ethertype != htons(ETH_P_IPV6))
+		drop = IBGW_DROP_UNSUPPORTED;
+	else if (ibgw_ndisc_is_discovery(ibgw_ipoib_body(pkt), ibgw_ipoib_body_len(pkt)))
+		drop = ibgw_ndisc_receive(part, skb, &arrival);
+	else
+		drop = pass_to_ethernet(part, peer, skb, pkt, ethertype);
+	if (!drop)
+		ibgw_count(part->gw->stats, IBGW_IPOIB_RX_PACKETS);
+	return drop;
+}

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ndisc.h"
+
+#include <net/addrconf.h>
+#include <net/ip6_checksum.h>
+#include <net/ndisc.h>
+
+#include "gateway/lib/ip.h"
+#include "gateway/lib/verdict.h"
+#include "ipoib.h"
+#include "neighbour.h"
+
+#define ON_LINK_HOPS		255
+#define OPTION_UNIT		8
+#define OPTION_EXPERIMENTAL	253	/* RFC 4727; receivers skip it */
+
+/* The address ends the option: on IPoIB, two bytes of padding come before it. */
+static unsigned int option_len(unsigned int address_len)
+{
+	return ALIGN(sizeof(struct nd_opt_hdr) + address_len, OPTION_UNIT);
+}
+
+static __sum16 checksum(const struct ipv6hdr *ip)
+{
+	unsigned int len = ntohs(ip->payload_len);
+
+	return csum_ipv6_magic(&ip->saddr, &ip->daddr, len, IPPROTO_ICMPV6,
+			       csum_partial(ip + 1, len, 0));
+}
+
+struct sk_buff *ibgw_ndisc_write(const struct ibgw_discovery *message, const void *sender,
+				 unsigned int len)
+{
+	unsigned int options = ipv6_addr_any(&message->sender) ? 0 : option_len(len);
+	struct sk_buff *skb = ibgw_skb_alloc(sizeof(struct ipv6hdr) + sizeof(struct nd_msg) +
+					     options);
+	struct ipv6hdr *ip;
+	struct nd_msg *nd;
+
+	if (!skb)
+		return NULL;
+	skb_reset_network_header(skb);
+	ip = memset(skb->data, 0, skb->len);
+	nd = (struct nd_msg *)(ip + 1);
+	ip->version = 6;
+	ip->payload_len = htons(sizeof(*nd) + options);
+	ip->nexthdr = IPPROTO_ICMPV6;
+	ip->hop_limit = ON_LINK_HOPS;
+	ip->saddr = message->sender;
+	if (message->request) {
+		nd->icmph.icmp6_type = NDISC_NEIGHBOUR_SOLICITATION;
+		nd->target = message->target;
+		addrconf_addr_solict_mult(&message->target, &ip->daddr);
+	} else {
+		nd->icmph.icmp6_type = NDISC_NEIGHBOUR_ADVERTISEMENT;
+		nd->icmph.icmp6_router = message->router;
+		nd->icmph.icmp6_solicited = ibgw_address_is_remote(&message->target);
+		nd->icmph.icmp6_override = 1;
+		nd->target = message->sender;
+		ip->daddr = nd->icmph.icmp6_solicited ? message->target :
+							in6addr_linklocal_allnodes;
+	}
+	if (options) {
+		nd->opt[0] = message->request ? ND_OPT_SOURCE_LL_ADDR : ND_OPT_TARGET_LL_ADDR;
+		nd->opt[1] = options / OPTION_UNIT;
+		memcpy(nd->opt + options - len, sender, len);
+	}
+	nd->icmph.icmp6_cksum = checksum(ip);
+	return skb;
+}
+
+static int icmp_type(const struct ipv6hdr *ip, unsigned int len)
+{
+	if (len <= sizeof(*ip) || ip->version != 6 || ip->nexthdr != IPPROTO_ICMPV6)
+		return -1;
+	return *(u8 *)(ip + 1);
+}
+
+bool ibgw_ndisc_is_discovery(const void *ip, unsigned int len)
+{
+	return icmp_type(ip, len) == NDISC_NEIGHBOUR_SOLICITATION ||
+	       icmp_type(ip, len) == NDISC_NEIGHBOUR_ADVERTISEMENT;
+}
+
+/* The first whole option from @option on that holds a link address. */
+static u8 *find_address(const u8 *option, const u8 *end)
+{
+	for (; end - option >= OPTION_UNIT; option += option[1] * OPTION_UNIT) {
+		if (!option[1] || option[1] * OPTION_UNIT > end - option)
+			break;
+		if (option[0] == ND_OPT_SOURCE_LL_ADDR || option[0] == ND_OPT_TARGET_LL_ADDR)
+			return (u8 *)option;
+	}
+	return NULL;
+}
+
+static enum ibgw_drop read(struct ibgw_discovery *message, const struct ipv6hdr *ip,
+			   unsigned int len)
+{
+	const struct nd_msg *nd = (struct nd_msg *)(ip + 1);
+
+	if (len < sizeof(*ip) + sizeof(*nd))
+		return IBGW_DROP_TRUNCATED;
+	if (ntohs(ip->payload_len) != len - sizeof(*ip))
+		return IBGW_DROP_BAD_LENGTH;
+	/* The hop limit proves that no router has passed it on. */
+	if (ip->hop_limit != ON_LINK_HOPS || nd->icmph.icmp6_code || checksum(ip) ||
+	    !ibgw_address_is_remote(&nd->target) || ipv6_addr_v4mapped(&nd->target) ||
+	    ipv6_addr_v4mapped(&ip->saddr) || ipv6_addr_v4mapped(&ip->daddr))
+		return IBGW_DROP_BAD_HEADER;
+	message->request = nd->icmph.icmp6_type == NDISC_NEIGHBOUR_SOLICITATION;
+	message->router = !message->request && nd->icmph.icmp6_router;
+	message->sender = message->request ? ip->saddr : nd->target;
+	message->target = message->request ? nd->target : ip->daddr;
+	return IBGW_PASS;
+}
+
+enum ibgw_drop ibgw_ndisc_receive(struct ibgw_partition *part, struct sk_buff *skb,
+				  struct ibgw_arrival *arrival)
+{
+	const unsigned int address_len = sizeof(*arrival->sender);
+	unsigned int len = ibgw_ipoib_body_len(arrival->pkt);
+	const struct ipv6hdr *ip = ibgw_ipoib_body(arrival->pkt);
+	struct ibgw_discovery message;
+	enum ibgw_drop drop = read(&message, ip, len);
+	const u8 *option;
+
+	if (drop)
+		return drop;
+	option = find_address(((struct nd_msg *)(ip + 1))->opt, (u8 *)ip + len);
+	if (option && option[1] * OPTION_UNIT != option_len(address_len))
+		return IBGW_DROP_BAD_HEADER;
+	if (option)
+		arrival->sender = (void *)option + option_len(address_len) - address_len;
+	return ibgw_consume_unless(ibgw_neighbour_from_ib(part, &message, arrival), skb);
+}
+
+enum ibgw_drop ibgw_ndisc_transmit(struct ibgw_partition *part, struct sk_buff *skb,
+				   const struct ethhdr *eth, const struct ibgw_host *host)
+{
+	struct ibgw_discovery message;
+	enum ibgw_drop drop;
+
+	if (skb_linearize(skb))
+		return IBGW_DROP_NO_MEMORY;
+	drop = read(&message, ipv6_hdr(skb), skb->len);
+	return ibgw_consume_unless(drop ?: ibgw_neighbour_from_ethernet(part, &message, eth, host),
+				   skb);
+}
+
+/*
+ * A host ignores a router's message whose link address has the other link's length. Without one it
+ * just asks. @skb is an IP packet with contiguous headers.
+ */
+enum ibgw_drop ibgw_ndisc_hide_addresses(struct sk_buff *skb)
+{
+	int type = icmp_type(ipv6_hdr(skb), skb_headlen(skb));
+	unsigned int fixed = sizeof(struct ipv6hdr);
+	struct icmp6hdr *icmp;
+	u8 *option;
+
+	if (type == NDISC_ROUTER_SOLICITATION)
+		fixed += sizeof(struct rs_msg);
+	else if (type == NDISC_ROUTER_ADVERTISEMENT)
+		fixed += sizeof(struct ra_msg);
+	else if (type == NDISC_REDIRECT)
+		fixed += sizeof(struct rd_msg);
+	else
+		return IBGW_PASS;
+	if (skb->len < fixed)
+		return IBGW_DROP_TRUNCATED;
+	if (skb_ensure_writable(skb, skb->len))
+		return IBGW_DROP_NO_MEMORY;
+
+	icmp = (struct icmp6hdr *)(ipv6_hdr(skb) + 1);
+	for (option = skb->data + fixed; (option = find_address(option, skb_tail_pointer(skb)));) {
+		__be16 before = get_unaligned((__be16 *)option);
+
+		option[0] = OPTION_EXPERIMENTAL;
+		csum_replace2(&icmp->icmp6_cksum, before, get_unaligned((__be16 *)option));
+	}
+	return IBGW_PASS;
+}

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "resolve.h"
+
+#include "gateway/io/broadcast.h"
+#include "gateway/lib/table.h"
+#include "gateway/lib/verdict.h"
+#include "gateway/state/gateway.h"
+#include "gateway/state/host.h"
+#include "gateway/state/partition.h"
+
+#define ANSWER_LIFE	HZ
+#define SA_INVALID_GID	0x0500
+/* The rest of the SA client stays free for the hosts that packets wait for. */
+#define REFRESH_QUERIES	(IBGW_SA_QUERIES / 2)
+
+struct lookup {
+	struct ibgw_entry entry;
+	struct ibgw_host_path guess;	/* its LID is zero if no packet came from the host */
+	struct list_head wanted;	/* in gw->resolver->wanted, until the SA is asked */
+	u16 pkey;
+	bool answered;
+	enum ibgw_drop verdict;
+	unsigned long expiry;		/* of the answer */
+};
+
+static u32 key_of(const struct ibgw_gateway *gw, u16 pkey, const struct in6_addr *gid)
+{
+	return ibgw_table_address_key(&gw->resolver->lookups, gid, pkey);
+}
+
+static struct lookup *find(struct ibgw_gateway *gw, u16 pkey, const struct in6_addr *gid)
+{
+	struct lookup *lookup;
+
+	ibgw_table_for_each_possible(&gw->resolver->lookups, lookup, key_of(gw, pkey, gid))
+		if (lookup->pkey == pkey && ipv6_addr_equal(&lookup->guess.gid, gid))
+			return lookup;
+	return NULL;
+}
+
+static void add(struct ibgw_partition *part, const struct in6_addr *gid, const struct ibgw_lrh *lrh)
+{
+	struct ibgw_gateway *gw = part->gw;
+	struct lookup *lookup;
+
+	if (!ibgw_table_has_room(&gw->resolver->lookups, part->slot)) {
+		ibgw_count(gw->stats, IBGW_LOOKUP_TABLE_FULL);
+		return;
+	}
+	if (!ibgw_may_learn(part))
+		return;
+	lookup = kzalloc(sizeof(*lookup), GFP_ATOMIC | __GFP_NOWARN);
+	if (!lookup)
+		return;
+	lookup->pkey = part->pkey;
+	lookup->guess.gid = *gid;
+	lookup->guess.mtu = IB_MTU_4096;
+	if (lrh) {
+		lookup->guess.lid = be16_to_cpu(lrh->slid);
+		lookup->guess.sl = ibgw_lrh_sl(lrh);
+	}
+	ibgw_table_insert(&gw->resolver->lookups, &lookup->entry, part->slot,
+			  key_of(gw, part->pkey, gid));
+	list_add_tail(&lookup->wanted, &gw->resolver->wanted);
+	ibgw_gateway_wake(gw, IBGW_DUE_RESOLVE);
+}
+
+/* Passes if the SA has just been asked about @gid, and has it asked otherwise. */
+enum ibgw_drop ibgw_resolve(struct ibgw_partition *part, const struct in6_addr *gid,
+			    const struct ibgw_lrh *lrh)
+{
+	enum ibgw_drop verdict = ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
+	struct ibgw_gateway *gw = part->gw;
+	const struct lookup *lookup;
+
+	spin_lock(&gw->resolver->lookups.lock);
+	lookup = find(gw, part->pkey, gid);
+	if (!lookup)
+		add(part, gid, lrh);
+	else if (lookup->answered)
+		verdict = lookup->verdict;
+	spin_unlock(&gw->resolver->lookups.lock);
+	return verdict;
+}
+
+static bool read_path(const union ibgw_sa_record *answer, struct ibgw_host_path *path)
+{
+	if (!answer)
+		return false;
+	path->lid = be16_to_cpu(answer->path.dlid);
+	path->sl = be16_to_cpu(answer->path.qos_sl) & IBGW_PATH_SL;
+	path->mtu = answer->path.mtu & IBGW_SA_MTU;
+	return ibgw_lid_is_unicast(path->lid) && path->mtu >= IB_MTU_256 &&
+	       path->mtu <= IB_MTU_4096;
+}
+
+/*
+ * A subnet goes on forwarding without its manager, so a silent SA leaves the packet's own word.
+ * That never moves a known host, nor takes another's LID.
+ */
+static enum ibgw_drop trust_guess(struct ibgw_partition *part, const struct ibgw_host_path *guess)
+{
+	if (!guess->lid || ibgw_host_by_gid(part, &guess->gid) ||
+	    ibgw_host_by_lid(part, guess->lid))
+		return IBGW_PASS;
+	return ibgw_host_set_path(part, guess);
+}
+
+/* OpenSM calls a GID invalid if no port has it, and has no records if no path leads there. */
+static bool knows_no_path(const struct ibgw_sa_client *sa)
+{
+	return sa->status == IBGW_SA_NO_RECORDS || sa->status == SA_INVALID_GID;
+}
+
+static void located(struct ibgw_sa_client *sa, const union ibgw_sa_record *question,
+		    const union ibgw_sa_record *answer)
+{
+	struct ibgw_gateway *gw = container_of(sa, struct ibgw_gateway, sa);
+	u16 pkey = be16_to_cpu(question->path.pkey) & ~IBGW_PKEY_FULL;
+	struct ibgw_partition *part = ibgw_partition_by_pkey(gw, pkey);
+	enum ibgw_drop verdict = part ? IBGW_PASS : IBGW_DROP_BAD_PKEY;
+	bool absent = knows_no_path(sa);
+	struct ibgw_host_path path;
+	struct lookup *lookup;
+
+	memcpy(&path.gid, question->path.dgid, sizeof(path.gid));
+	path.confirmed = read_path(answer, &path);
+
+	ibgw_packets_begin();
+	if (part && path.confirmed)
+		verdict = ibgw_host_set_path(part, &path);
+	else if (part && absent)
+		ibgw_host_set_absent(part, &path.gid);
+	spin_lock(&gw->resolver->lookups.lock);
+	lookup = find(gw, pkey, &path.gid);
+	if (lookup) {
+		if (part && !path.confirmed && !absent)
+			verdict = trust_guess(part, &lookup->guess);
+		lookup->verdict = verdict;
+		lookup->answered = true;
+		lookup->expiry = jiffies + ANSWER_LIFE;
+		list_del_init(&lookup->wanted);
+	}
+	spin_unlock(&gw->resolver->lookups.lock);
+	ibgw_packets_end();
+	set_bit(IBGW_DUE_RESOLVE, &gw->due);
+	set_bit(IBGW_DUE_RETRY, &gw->due);
+}
+
+static bool ask(struct ibgw_gateway *gw, const struct in6_addr *gid, u16 pkey)
+{
+	return ibgw_sa_path(&gw->sa, gid, pkey | IBGW_PKEY_FULL, located);
+}
+
+static bool sa_is_ready(struct ibgw_gateway *gw)
+{
+	struct ibgw_partition *part;
+
+	ibgw_for_each_partition(gw, part)
+		if (ibgw_broadcast_settled(part))
+			return true;
+	return false;
+}
+
+static void refresh(struct ibgw_gateway *gw)
+{
+	struct in6_addr gid;
+	u16 pkey;
+
+	while (gw->sa.under_way < REFRESH_QUERIES && sa_is_ready(gw) &&
+	       ibgw_hosts_take_doubted(gw, &gid, &pkey))
+		ask(gw, &gid, pkey);
+}
+
+static void expire(struct ibgw_gateway *gw)
+{
+	struct lookup *lookup, *next;
+
+	list_for_each_entry_safe(lookup, next, &gw->resolver->lookups.order, entry.order)
+		if (lookup->answered && time_after(jiffies, lookup->expiry))
+			ibgw_table_del(&gw->resolver->lookups, &lookup->entry);
+}
+
+void ibgw_resolve_work(struct ibgw_gateway *gw, bool tick)
+{
+	struct lookup *lookup, *next;
+
+	spin_lock_bh(&gw->resolver->lookups.lock);
+	if (tick)
+		expire(gw);
+	list_for_each_entry_safe(lookup, next, &gw->resolver->wanted, wanted) {
+		if (!ask(gw, &lookup->guess.gid, lookup->pkey))
+			break;
+		list_del_init(&lookup->wanted);
+	}
+	spin_unlock_bh(&gw->resolver->lookups.lock);
+	refresh(gw);
+}
+
+int ibgw_resolver_init(struct ibgw_gateway *gw)
+{
+	INIT_LIST_HEAD(&gw->resolver->wanted);
+	return ibgw_table_init(&gw->resolver->lookups, IBGW_MAX_LOOKUPS);
+}

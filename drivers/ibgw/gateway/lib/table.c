@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "table.h"
+
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "quota.h"
+
+/* On average, in a table at its limit. */
+#define ENTRIES_PER_BUCKET 2
+
+/* @table is zeroed memory. */
+int ibgw_table_init(struct ibgw_table *table, unsigned int limit)
+{
+	int slot;
+
+	spin_lock_init(&table->lock);
+	INIT_LIST_HEAD(&table->order);
+	for (slot = 0; slot < IBGW_MAX_PARTITIONS; slot++)
+		INIT_LIST_HEAD(&table->partition_order[slot]);
+	get_random_bytes(&table->secret, sizeof(table->secret));
+	table->limit = limit;
+	table->bits = max(order_base_2(limit / ENTRIES_PER_BUCKET), 1);
+	table->buckets = kvcalloc(2 * BIT(table->bits), sizeof(*table->buckets), GFP_KERNEL);
+	return table->buckets ? 0 : -ENOMEM;
+}
+
+void ibgw_table_del(struct ibgw_table *table, struct ibgw_entry *entry)
+{
+	hlist_del_rcu(&entry->hash);
+	ibgw_table_unalias(entry);
+	list_del(&entry->order);
+	list_del(&entry->partition_order);
+	ibgw_quota_uncharge(&table->quota, entry->slot);
+	WRITE_ONCE(table->count, table->count - 1);
+	kfree_rcu(entry, rcu);
+}
+
+void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry,
+		       u8 slot, u32 key)
+{
+	lockdep_assert_held(&table->lock);
+	entry->slot = slot;
+	INIT_HLIST_NODE(&entry->alias);
+	hlist_add_head_rcu(&entry->hash, ibgw_table_bucket(table, key));
+	list_add_tail(&entry->order, &table->order);
+	list_add_tail(&entry->partition_order, &table->partition_order[entry->slot]);
+	ibgw_quota_charge(&table->quota, entry->slot);
+	WRITE_ONCE(table->count, table->count + 1);
+}
+
+/* Charges @entry to another partition, whether or not that has room. */
+void ibgw_table_move(struct ibgw_table *table, struct ibgw_entry *entry,
+		     u8 slot)
+{
+	lockdep_assert_held(&table->lock);
+	ibgw_quota_uncharge(&table->quota, entry->slot);
+	entry->slot = slot;
+	ibgw_quota_charge(&table->quota, entry->slot);
+	list_move_tail(&entry->partition_order, &table->partition_order[entry->slot]);
+}
+
+void ibgw_table_flush(struct ibgw_table *table, u8 slot)
+{
+	struct ibgw_entry *entry;
+
+	do {
+		spin_lock_bh(&table->lock);
+		entry = ibgw_table_first(table, slot);
+		if (entry)
+			ibgw_table_del(table, entry);
+		spin_unlock_bh(&table->lock);
+		cond_resched();
+	} while (entry);
+}
+
+/* A bucket at a time, so that no packet waits for the whole table. */
+void ibgw_table_review(struct ibgw_table *table,
+		       void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
+				     unsigned long now),
+		       unsigned long now)
+{
+	struct ibgw_entry *entry;
+	struct hlist_node *next;
+	unsigned int i;
+
+	for (i = 0; i < BIT(table->bits) && READ_ONCE(table->count); i++) {
+		if (hlist_empty(&table->buckets[i]))
+			continue;
+		rcu_read_lock();
+		spin_lock_bh(&table->lock);
+		hlist_for_each_entry_safe(entry, next, &table->buckets[i], hash)
+			visit(table, entry, now);
+		spin_unlock_bh(&table->lock);
+		rcu_read_unlock();
+	}
+}
+
+/* Also after ibgw_table_init() has failed, or was never called. Nothing else uses the table. */
+void ibgw_table_destroy(struct ibgw_table *table)
+{
+	while (table->count)
+		ibgw_table_del(table, list_first_entry(&table->order, struct ibgw_entry, order));
+	kvfree(table->buckets);
+	table->buckets = NULL;
+}

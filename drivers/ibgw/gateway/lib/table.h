@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A bounded hash table for what the network teaches. Each entry belongs to a partition, and counts
+ * against its quota. The entries have an order, both in the table and within their partition.
+ */
+#ifndef IBGW_GATEWAY_LIB_TABLE_H
+#define IBGW_GATEWAY_LIB_TABLE_H
+
+#include <linux/hash.h>
+#include <linux/rculist.h>
+#include <linux/siphash.h>
+#include <linux/spinlock.h>
+#include <net/ipv6.h>
+
+#include "quota.h"
+
+/* The first member of an object from kmalloc(). */
+struct ibgw_entry {
+	struct hlist_node hash;
+	struct hlist_node alias;
+	struct list_head order;
+	struct list_head partition_order;
+	struct rcu_head rcu;
+	u8 slot;		/* its partition's */
+};
+
+struct ibgw_table {
+	siphash_key_t secret;
+	unsigned int limit;
+	unsigned int bits;
+	/* Guards the rest, with bottom halves off. Buckets can also be read under RCU. */
+	spinlock_t lock;
+	unsigned int count;
+	struct hlist_head *buckets;	/* those for keys, and then as many for aliases */
+	struct list_head order;
+	struct list_head partition_order[IBGW_MAX_PARTITIONS];
+	struct ibgw_quota quota;
+};
+
+/* A key that no sender can choose, so that none can make a bucket long. */
+static inline u32 ibgw_table_key(const struct ibgw_table *table, u64 a, u64 b, u64 c)
+{
+	return siphash_3u64(a, b, c, &table->secret);
+}
+
+static inline u32 ibgw_table_address_key(const struct ibgw_table *table,
+					 const struct in6_addr *address, u64 more)
+{
+	return ibgw_table_key(table, get_unaligned((const u64 *)address),
+			      get_unaligned((const u64 *)address + 1), more);
+}
+
+static inline struct hlist_head *ibgw_table_bucket(struct ibgw_table *table, u32 key)
+{
+	RCU_LOCKDEP_WARN(!rcu_read_lock_held() && !lockdep_is_held(&table->lock),
+			 "unguarded table");
+	return &table->buckets[hash_32(key, table->bits)];
+}
+
+#define ibgw_table_for_each_possible(table, object, key) \
+	hlist_for_each_entry_rcu(object, ibgw_table_bucket(table, key), entry.hash, true)
+
+int ibgw_table_init(struct ibgw_table *table, unsigned int limit);
+void ibgw_table_destroy(struct ibgw_table *table);
+/* Frees all the entries of a partition. It takes the lock, and may sleep. */
+void ibgw_table_flush(struct ibgw_table *table, u8 slot);
+
+/* Shows @visit every entry, under RCU and the lock. It may move or delete that one. */
+void ibgw_table_review(struct ibgw_table *table,
+		       void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
+				     unsigned long now),
+		       unsigned long now);
+
+/* The rest is under the table's lock. */
+static inline bool ibgw_table_has_room(const struct ibgw_table *table,
+				       u8 slot)
+{
+	return ibgw_quota_has_room(&table->quota, slot, table->limit);
+}
+
+/* The caller has found room. A new entry is the last. */
+void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry,
+		       u8 slot, u32 key);
+void ibgw_table_del(struct ibgw_table *table, struct ibgw_entry *entry);
+void ibgw_table_move(struct ibgw_table *table, struct ibgw_entry *entry,
+		     u8 slot);
+
+/* An entry may have a second key, its alias, which serves only under the lock. */
+static inline struct hlist_head *ibgw_table_aliases(struct ibgw_table *table, u32 alias)
+{
+	lockdep_assert_held(&table->lock);
+	return ibgw_table_bucket(table, alias) + BIT(table->bits);
+}
+
+#define ibgw_table_for_each_alias(table, object, key) \
+	hlist_for_each_entry(object, ibgw_table_aliases(table, key), entry.alias)
+
+static inline void ibgw_table_alias(struct ibgw_table *table, struct ibgw_entry *entry, u32 alias)
+{
+	hlist_add_head(&entry->alias, ibgw_table_aliases(table, alias));
+}
+
+static inline void ibgw_table_unalias(struct ibgw_entry *entry)
+{
+	hlist_del_init(&entry->alias);
+}
+
+/* Of the partition's own entries. NULL if it has none. */
+static inline struct ibgw_entry *ibgw_table_first(struct ibgw_table *table,
+						  u8 slot)
+{
+	return list_first_entry_or_null(&table->partition_order[slot], struct ibgw_entry,
+					partition_order);
+}
+
+static inline void ibgw_table_put_first(struct ibgw_table *table, struct ibgw_entry *entry)
+{
+	list_move(&entry->order, &table->order);
+	list_move(&entry->partition_order, &table->partition_order[entry->slot]);
+}
+
+static inline void ibgw_table_put_last(struct ibgw_table *table, struct ibgw_entry *entry)
+{
+	list_move_tail(&entry->order, &table->order);
+	list_move_tail(&entry->partition_order, &table->partition_order[entry->slot]);
+}
+
+#endif /* IBGW_GATEWAY_LIB_TABLE_H */

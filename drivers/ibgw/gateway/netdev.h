@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The Ethernet interface that stands for the InfiniBand subnet. */
+#ifndef IBGW_GATEWAY_NETDEV_H
+#define IBGW_GATEWAY_NETDEV_H
+
+#include <linux/netdevice.h>
+
+void ibgw_netdev_setup(struct net_device *dev);
+
+#endif /* IBGW_GATEWAY_NETDEV_H */

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cnp.h"
+
+#include "gateway/io/deliver.h"
+#include "gateway/lib/ip.h"
+#include "gateway/lib/verdict.h"
+#include "gateway/state/flow_stats.h"
+#include "gateway/state/gateway.h"
+#include "gateway/state/partition.h"
+#include "gateway/state/peer.h"
+#include "gateway/state/qp_pair.h"
+#include "slow_path.h"
+#include "wire/crc.h"
+
+/* For so long after its last notice, a peer is trusted to answer CE itself. */
+#define TRUST_TIME (10 * HZ)
+
+static bool is_due(struct ibgw_gateway *gw, struct ibgw_qp_pair *pair, bool to_ib)
+{
+	s64 now = ktime_get_ns(), next = atomic64_read(&pair->next_notice[to_ib]);
+	u64 interval = (u64)ibgw_qos_profile(&gw->qos)->dcqcn.interval_us * NSEC_PER_USEC;
+
+	WRITE_ONCE(pair->used, jiffies);
+	return now >= next &&
+	       atomic64_try_cmpxchg(&pair->next_notice[to_ib], &next, now + interval);
+}
+
+/* Without room for the flow nothing can space its notices, but an HCA has spaced its own. */
+void ibgw_notify_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
+		      const struct in6_addr *source, struct ethhdr *eth, bool only_if_spaced)
+{
+	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&gw->qos);
+	struct ibgw_roce_path path;
+	struct ibgw_packet pkt;
+	struct ibgw_qp_pair *pair;
+	struct sk_buff *skb;
+
+	if (!ibgw_profile_controls_congestion(profile))
+		return;
+	pair = ibgw_qp_pair_get(gw, peer, qpn);
+	if (pair ? !is_due(gw, pair, false) : only_if_spaced) {
+		ibgw_count_many(gw->stats, IBGW_CNPS_TOO_SOON, !!pair);
+		return;
+	}
+	skb = ibgw_skb_alloc_cnp(&pkt, IBGW_ROCE_CNP, qpn);
+	if (!skb) {
+		ibgw_count_drop(gw->stats, IBGW_DROP_NO_MEMORY);
+		return;
+	}
+	ibgw_path_to_roce(gw, &path, source, &peer->address, profile->cnp_priority, qpn);
+	ibgw_address_roce(&pkt, &path);
+	ibgw_skb_follow(skb, &pkt);
+	ibgw_icrc_seal(&pkt);
+	eth->h_proto = ibgw_ethertype(&peer->address);
+	ibgw_count(gw->stats, IBGW_CNPS_TO_ROCE);
+	ibgw_flow_stats_cnp(peer->part, source, &peer->address, qpn, false);
+	ibgw_deliver_packet(peer->part, skb, eth, profile->cnp_priority);
+}
+
+static enum ibgw_drop check(struct ibgw_gateway *gw, const struct ibgw_packet *pkt, u8 opcode)
+{
+	if (pkt->bth->opcode != opcode ||
+	    !ibgw_profile_controls_congestion(ibgw_qos_profile(&gw->qos)))
+		return IBGW_DROP_UNSUPPORTED;
+	return ibgw_bth_qpn(pkt->bth) <= IBGW_QPN_GSI ? IBGW_DROP_FORBIDDEN : IBGW_PASS;
+}
+
+enum ibgw_drop ibgw_notice_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+				   struct sk_buff *skb, const struct in6_addr *source,
+				   struct ethhdr *eth)
+{
+	const struct in6_addr from = *source;	/* it may be in the buffer, which may move */
+	struct ibgw_packet pkt;
+	enum ibgw_drop drop = ibgw_skb_verify(skb, &pkt) ?: check(gw, &pkt, IBGW_CNP);
+
+	if (!drop)
+		ibgw_notify_peer(gw, peer, ibgw_bth_qpn(pkt.bth), &from, eth, false);
+	return ibgw_consume_unless(drop, skb);
+}
+
+static enum ibgw_drop notify_host(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
+				  const struct in6_addr *address, struct ibgw_ib_path *path,
+				  enum ibgw_counter counter)
+{
+	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&gw->qos);
+	struct ibgw_packet pkt;
+	struct ibgw_vca *entry = ibgw_peer_source(peer, path);
+	struct sk_buff *skb;
+
+	if (!entry)
+		return IBGW_DROP_PEER_INACTIVE;
+	skb = ibgw_skb_alloc_cnp(&pkt, IBGW_CNP, qpn);
+	if (!skb)
+		return IBGW_DROP_NO_MEMORY;
+	skb->priority = profile->cnp_priority;
+	ibgw_path_prioritise(profile, profile->cnp_priority, path);
+	ibgw_skb_seal(skb, &pkt, path);
+	ibgw_count(gw->stats, counter);
+	ibgw_flow_stats_cnp(peer->part, &peer->address, address, qpn, true);
+	ibgw_vca_forward(entry, skb);
+	return IBGW_PASS;
+}
+
+enum ibgw_drop ibgw_notice_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+				 struct sk_buff *skb, struct ibgw_ib_path *path)
+{
+	struct in6_addr source, destination;
+	struct ibgw_packet pkt;
+	enum ibgw_drop drop = skb_linearize(skb) ? IBGW_DROP_NO_MEMORY :
+						   ibgw_parse_roce(&pkt, skb->data, skb->len);
+
+	if (!drop)
+		drop = ibgw_icrc_valid(&pkt) ? check(gw, &pkt, IBGW_ROCE_CNP) : IBGW_DROP_BAD_ICRC;
+	if (drop)
+		return drop;
+	WRITE_ONCE(peer->notified, jiffies | 1);
+	ibgw_ip_addresses(pkt.head, &source, &destination);
+	return ibgw_consume_unless(notify_host(gw, peer, ibgw_bth_qpn(pkt.bth), &destination, path,
+					       IBGW_CNPS_TO_IB), skb);
+}
+
+/* An uplink's tag need not be the netdev's. A guess between tenants could slow the wrong one. */
+static struct ibgw_peer *peer_beyond_uplink(struct ibgw_gateway *gw, const struct sk_buff *skb,
+					    const struct in6_addr *address)
+{
+	struct ibgw_peer *peer, *found = NULL;
+	struct ibgw_partition *part;
+	unsigned int count = 0;
+
+	ibgw_for_each_partition(gw, part) {
+		peer = ibgw_peer_find(part, address);
+		if (peer && part->vlan && part->vlan == ibgw_vlan_of(skb))
+			return peer;
+		found = peer ?: found;
+		count += !!peer;
+	}
+	return count == 1 ? found : NULL;
+}
+
+/* The peer that a frame with a connection's data is for, the QPN there, and its sender. */
+static struct ibgw_peer *receiver_of(struct ibgw_gateway *gw, const struct sk_buff *skb, u32 *qpn,
+				     struct in6_addr *source)
+{
+	struct in6_addr destination;
+	unsigned int len = skb->len - ETH_HLEN;
+	u8 headers[IBGW_PARSE_LEN] __aligned(4);
+	struct ibgw_packet pkt;
+
+	if (eth_type_vlan(skb->protocol) ||
+	    skb_copy_bits(skb, ETH_HLEN, headers, min_t(unsigned int, len, sizeof(headers))) ||
+	    ibgw_parse_roce(&pkt, headers, len) || !ibgw_packet_is_flow(&pkt))
+		return NULL;
+	ibgw_ip_addresses(headers, source, &destination);
+	*qpn = ibgw_bth_qpn(pkt.bth);
+	return peer_beyond_uplink(gw, skb, &destination);
+}
+
+static bool answers_marks(const struct ibgw_peer *peer)
+{
+	unsigned long notified = READ_ONCE(peer->notified);
+
+	return notified && time_in_range(jiffies, notified - 1, notified + TRUST_TIME);
+}
+
+static void notify_sender(struct ibgw_gateway *gw, const struct sk_buff *skb)
+{
+	struct ibgw_ib_path path;
+	struct in6_addr source;
+	struct ibgw_qp_pair *pair;
+	struct ibgw_peer *peer;
+	enum ibgw_drop drop;
+	u32 qpn;
+
+	peer = receiver_of(gw, skb, &qpn, &source);
+	if (!peer || answers_marks(peer))
+		return;
+	pair = ibgw_qp_pair_find(gw, peer, qpn);
+	if (!pair || !pair->host_qpn) {
+		ibgw_count(gw->stats, IBGW_UNKNOWN_SENDERS);
+	} else if (is_due(gw, pair, true)) {
+		ibgw_vca_path(&peer->vca, pair->host_lid, 0, &path);
+		drop = notify_host(gw, peer, pair->host_qpn, &source, &path, IBGW_CNPS_FOR_UPLINK);
+		if (drop)
+			ibgw_count_drop(gw->stats, drop);
+	}
+}
+
+void ibgw_uplink_marked(struct ibgw_qos *qos, const struct sk_buff *skb)
+{
+	rcu_read_lock();
+	if (ibgw_profile_controls_congestion(ibgw_qos_profile(qos)))
+		notify_sender(container_of(qos, struct ibgw_gateway, qos), skb);
+	rcu_read_unlock();
+}

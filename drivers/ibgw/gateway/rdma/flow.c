@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "flow.h"
+
+#include <net/dst.h>
+
+#include "flow_key.h"
+#include "gateway/cache/flow_cache.h"
+#include "gateway/io/pending.h"
+#include "gateway/lib/ip.h"
+#include "gateway/state/connection.h"
+#include "gateway/state/flow_stats.h"
+#include "gateway/state/gateway.h"
+#include "gateway/state/host.h"
+#include "gateway/state/peer.h"
+#include "gateway/state/qp_pair.h"
+
+/* Every link may have a batch under way when an uplink fills, and all must fit the headroom. */
+#define BATCHES_IN_HEADROOM (2 * IBGW_HCA_PORT)
+
+/* The switch applies backpressure for a full uplink, which it cannot do to packets in a batch. */
+static u32 ibgw_flow_batch_limit(const struct ibgw_qos_profile *profile, u8 priority)
+{
+	const struct ibgw_thresholds *limits = &profile->queueing.limits[priority];
+
+	if (!profile->has_uplinks || !(profile->queueing.lossless & BIT(priority)))
+		return U32_MAX;
+	return (limits->size - limits->xoff) / BATCHES_IN_HEADROOM;
+}
+
+static bool ibgw_flow_has_source(const struct ibgw_flow *flow, const struct ibgw_host *host)
+{
+	const struct ibgw_peer *peer = flow->peer;
+	const struct in6_addr *source = NULL;
+
+	if (!flow->entry.datagram)
+		source = ibgw_connection_peek_source(peer->part->gw, peer, host, flow->qpn);
+	if (!source)
+		source = ibgw_host_source(host, ibgw_family_of(&peer->address),
+					  flow->entry.datagram);
+	return source && ipv6_addr_equal(source, &flow->host_address);
+}
+
+static bool ibgw_flow_to_roce_is_current(const struct ibgw_flow *flow,
+					 const struct ibgw_qos_profile *profile)
+{
+	struct ibgw_peer *peer = flow->peer;
+	const struct ibgw_host *host = ibgw_host_by_lid(peer->part, flow->entry.host_lid);
+	const struct ibgw_ib_path path = { .dlid = flow->entry.peer_lid, .pkey = flow->pkey };
+	struct ibgw_switch_route route;
+
+	return ibgw_switch_route_to_vca(&route, flow->route.port, &peer->vca, &path) &&
+	       ibgw_switch_route_equal(&route, &flow->route) &&
+	       ibgw_pkey_match(READ_ONCE(peer->vca.pkey), flow->pkey) &&
+	       flow->mtu == ibgw_mtu_bytes(ibgw_peer_mtu(peer)) &&
+	       host && ether_addr_equal_unaligned(host->mac, flow->eth.h_source) &&
+	       ibgw_flow_has_source(flow, host) &&
+	       flow->priority == profile->queueing.priority_of_sl[flow->sl] &&
+	       flow->dscp == profile->dscp[flow->priority] &&
+	       flow->batch_limit == ibgw_flow_batch_limit(profile, flow->priority);
+}
+
+/* The netdev classifies each packet before the lookup, but the shortcut skips that. */
+static bool ibgw_flow_has_priority(const struct ibgw_flow *flow,
+				   const struct ibgw_qos_profile *profile)
+{
+	if (flow->origin != IBGW_FROM_SHORTCUT)
+		return true;
+	return flow->trusts_pcp == profile->trust_pcp &&
+	       (flow->trusts_pcp || flow->priority == profile->priority_of_dscp[flow->dscp]);
+}
+
+static bool ibgw_flow_to_ib_is_current(const struct ibgw_flow *flow,
+				       const struct ibgw_qos_profile *profile)
+{
+	struct ibgw_peer *peer = flow->peer;
+	const struct ibgw_host *host = ibgw_host_by_lid(peer->part, flow->entry.host_lid);
+	struct ibgw_switch_route route;
+	struct ibgw_ib_path path;
+
+	if (!host || !ether_addr_equal_unaligned(host->mac, flow->eth.h_dest) ||
+	    ibgw_host_is_named_by_gid(host, &flow->host_address) ||
+	    rcu_access_pointer(peer->part->gw->bypass) ||
+	    ibgw_peer_path(peer, host->lid, host->sl, &path) != &peer->vca)
+		return false;
+	ibgw_path_prioritise(profile, flow->priority, &path);
+	return path.slid == flow->entry.peer_lid && path.pkey == flow->pkey &&
+	       path.sl == flow->sl && flow->mtu == ibgw_flow_mtu_to_ib(peer, host) &&
+	       ibgw_switch_route_from_vca(&route, &peer->vca, &path) &&
+	       ibgw_switch_route_equal(&route, &flow->route) &&
+	       ibgw_flow_has_priority(flow, profile);
+}
+
+static bool ibgw_flow_is_current(const struct ibgw_flow_entry *entry)
+{
+	const struct ibgw_flow *flow = container_of(entry, struct ibgw_flow, entry);
+	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&flow->peer->part->gw->qos);
+
+	return flow->origin == IBGW_FROM_LINK ? ibgw_flow_to_roce_is_current(flow, profile) :
+						ibgw_flow_to_ib_is_current(flow, profile);
+}
+
+/* Takes @route, which may be NULL. Packets that have the former one still have a grace period. */
+void ibgw_flow_set_ip_route(struct ibgw_flow *flow, struct ibgw_ip_route *route)
+{
+	struct ibgw_ip_route *old = unrcu_pointer(xchg(&flow->ip_route, RCU_INITIALIZER(route)));
+
+	if (!old)
+		return;
+	dst_release(old->dst);
+	kfree_rcu(old, rcu);
+}
+
+static void ibgw_flow_set_stats(struct ibgw_flow *flow, struct ibgw_flow_stats *stats)
+{
+	ibgw_flow_stats_put(unrcu_pointer(xchg(&flow->stats, RCU_INITIALIZER(stats))));
+}
+
+/* For a packet whose flow has no entry in the telemetry's table, or one that has left it. */
+void ibgw_flow_count_detached(struct ibgw_flow *flow, const struct ibgw_packet *pkt)
+{
+	bool to_ib = flow->origin != IBGW_FROM_LINK;
+	struct ibgw_partition *part = flow->peer->part;
+	const struct in6_addr *host = &flow->host_address, *peer = &flow->peer->address;
+	struct ibgw_flow_stats *stats = NULL;
+	unsigned int events;
+
+	if (ibgw_gateway_has_telemetry(part->gw)) {
+		stats = ibgw_flow_stats_lookup(part, to_ib ? peer : host, to_ib ? host : peer,
+					       flow->qpn, to_ib);
+		events = stats ? ibgw_flow_stats_count(stats, pkt, flow->priority) :
+				 ibgw_packet_is_nak(pkt) << IBGW_PORT_NAKS;
+		if (events)
+			ibgw_flow_stats_events(part->gw, stats, flow->route.port->number, to_ib,
+					       events);
+	}
+	if (stats && refcount_inc_not_zero(&stats->refs))
+		ibgw_flow_set_stats(flow, stats);
+	else if (rcu_access_pointer(flow->stats))
+		ibgw_flow_set_stats(flow, NULL);
+}
+
+/* Linux does not announce every change that bears on a route, so the shortcut asks it again. */
+static void ibgw_flow_refresh(struct ibgw_flow_entry *entry, bool used)
+{
+	struct ibgw_flow *flow = container_of(entry, struct ibgw_flow, entry);
+
+	ibgw_flow_set_ip_route(flow, NULL);
+	if (used && entry->qp_tag)
+		ibgw_qp_pair_used(flow->peer->part->gw, flow->peer, flow->qpn);
+}
+
+static void ibgw_flow_free(struct rcu_head *rcu)
+{
+	struct ibgw_flow *flow = container_of(rcu, struct ibgw_flow, entry.rcu);
+
+	ibgw_flow_set_ip_route(flow, NULL);
+	ibgw_flow_set_stats(flow, NULL);
+	ibgw_peer_put(flow->peer);
+	kfree(flow);
+}
+
+const struct ibgw_flow_cache_ops ibgw_flow_ops = {
+	.is_current = ibgw_flow_is_current,
+	.refresh = ibgw_flow_refresh,
+	.free = ibgw_flow_free,
+};
+
+/* Returns NULL if the cache has the key already, or no room. */
+static struct ibgw_flow *ibgw_flow_alloc(struct ibgw_peer *peer, const struct ibgw_flow_key *key,
+					 unsigned int words)
+{
+	struct ibgw_flow_cache *cache = &peer->part->gw->flow_cache;
+	struct ibgw_flow *flow;
+
+	if (ibgw_flow_cache_find(cache, key, words) ||
+	    !ibgw_flow_cache_has_room(cache, peer->part->slot))
+		return NULL;
+	flow = kzalloc(sizeof(*flow), GFP_ATOMIC | __GFP_NOWARN);
+	if (!flow || !refcount_inc_not_zero(&peer->refs)) {
+		kfree(flow);
+		return NULL;
+	}
+	flow->peer = peer;
+	memcpy(&flow->entry.key, key, words * sizeof(u64));
+	flow->entry.key_words = words;
+	flow->entry.slot = peer->part->slot;
+	return flow;
+}
+
+static struct ibgw_flow *ibgw_flow_add(struct ibgw_flow *flow)
+{
+	if (ibgw_flow_cache_add(&flow->peer->part->gw->flow_cache, &flow->entry))
+		return flow;
+	ibgw_flow_free(&flow->entry.rcu);
+	return NULL;
+}
+
+/* What has a congestion bit, or may be management or IP, takes the slow path every time. */
+static bool ibgw_packet_is_cacheable(const struct ibgw_packet *pkt)
+{
+	u32 qpn = be32_to_cpu(pkt->bth->qpn);
+
+	return qpn > IBGW_QPN_GSI && qpn < IBGW_QPN_MULTICAST && qpn != IBGW_IPOIB_QPN;
+}
+
+/* For a packet that the slow path is about to translate with @path and @eth. */
+void ibgw_flow_add_to_roce(struct ibgw_peer *peer, const struct sk_buff *skb,
+			   const struct ibgw_packet *pkt, const struct ibgw_roce_path *path,
+			   const struct ethhdr *eth)
+{
+	const struct ibgw_lrh *lrh = ibgw_packet_lrh(pkt);
+	struct ibgw_gateway *gw = peer->part->gw;
+	struct ibgw_switch_route route;
+	struct ibgw_flow_key key;
+	struct ibgw_ib_path came;
+	struct ibgw_flow *flow;
+
+	if (!ibgw_packet_is_cacheable(pkt) || pkt->format != IBGW_IB_LOCAL)
+		return;
+	came.dlid = be16_to_cpu(lrh->dlid);
+	came.pkey = be16_to_cpu(pkt->bth->pkey);
+	if (!ibgw_switch_route_to_vca(&route, &gw->fabric.root->ports[ibgw_port_of_arrival(skb)],
+				      &peer->vca, &came))
+		return;
+	ibgw_flow_key_from_link(&key, skb, pkt);
+	flow = ibgw_flow_alloc(peer, &key, IBGW_SHORT_KEY);
+	if (!flow)
+		return;
+
+	flow->origin = IBGW_FROM_LINK;
+	flow->route = route;
+	flow->eth = *eth;
+	flow->mtu = ibgw_mtu_bytes(ibgw_peer_mtu(peer));
+	flow->priority = skb->priority;
+	flow->batch_limit = ibgw_flow_batch_limit(ibgw_qos_profile(&gw->qos), flow->priority);
+	flow->host_address = path->source;
+	flow->qpn = ibgw_bth_qpn(pkt->bth);
+	flow->pkey = came.pkey;
+	flow->sl = ibgw_lrh_sl(lrh);
+	flow->dscp = path->traffic_class >> IBGW_DSCP_SHIFT;
+	flow->entry.host_lid = be16_to_cpu(lrh->slid);
+	flow->entry.peer_lid = came.dlid;
+	flow->entry.datagram = pkt->flags & IBGW_OP_DETH;
+	if (!flow->entry.datagram)
+		flow->entry.qp_tag = ibgw_flow_cache_qp_tag(&gw->flow_cache, peer->part->slot,
+							    &peer->address, flow->qpn);
+	ibgw_template_to_roce(&flow->template, pkt, path);
+	ibgw_flow_add(flow);
+}
+
+/* The same toward InfiniBand. While its queue has others waiting, later ones must not overtake. */
+void ibgw_flow_add_to_ib(struct ibgw_peer *peer, const struct ibgw_host *host,
+			 const struct sk_buff *skb, const struct ibgw_packet *pkt,
+			 const struct ibgw_ib_path *path, const struct ethhdr *eth)
+{
+	struct ibgw_switch_route route;
+	struct ibgw_flow_key key;
+	struct in6_addr source;
+	struct ibgw_flow *flow;
+
+	if (!ibgw_packet_is_cacheable(pkt) || path->global ||
+	    ibgw_pending_order(peer->part->gw, skb, eth) ||
+	    !ibgw_switch_route_from_vca(&route, &peer->vca, path))
+		return;
+	flow = ibgw_flow_alloc(peer, &key, ibgw_flow_key_from_netdev(&key, skb, pkt, eth));
+	if (!flow)
+		return;
+
+	flow->origin = IBGW_FROM_NETDEV;
+	flow->route = route;
+	flow->eth = *eth;
+	flow->mtu = ibgw_flow_mtu_to_ib(peer, host);
+	flow->priority = skb->priority;
+	ibgw_ip_addresses(pkt->head, &source, &flow->host_address);
+	flow->qpn = ibgw_bth_qpn(pkt->bth);
+	flow->pkey = path->pkey;
+	flow->sl = path->sl;
+	flow->entry.host_lid = path->dlid;
+	flow->entry.peer_lid = path->slid;
+	flow->entry.datagram = pkt->flags & IBGW_OP_DETH;
+	ibgw_template_to_ib(&flow->template, pkt, path);
+	ibgw_template_set_vl(&flow->template, route.vl);
+	ibgw_flow_add(flow);
+}
+
+/*
+ * Returns the flow that has @key, and does to a packet at an Ethernet interface what @model does at
+ * the netdev. It is added if need be. NULL if it cannot be.
+ */
+struct ibgw_flow *ibgw_flow_for_shortcut(const struct ibgw_flow *model,
+					 const struct ibgw_flow_key *key, unsigned int words,
+					 const struct ibgw_packet *pkt)
+{
+	struct ibgw_gateway *gw = model->peer->part->gw;
+	struct ibgw_flow *flow = ibgw_flow_find(gw, key, words);
+
+	if (flow && flow->peer == model->peer && flow->priority == model->priority &&
+	    !memcmp(&flow->eth, &model->eth, sizeof(flow->eth)))
+		return flow;
+	if (flow)
+		ibgw_flow_cache_del(&gw->flow_cache, &flow->entry);
+	flow = ibgw_flow_alloc(model->peer, key, words);
+	if (!flow)
+		return NULL;
+
+	flow->fixed = model->fixed;
+	flow->origin = IBGW_FROM_SHORTCUT;
+	flow->dscp = ibgw_traffic_class(pkt) >> IBGW_DSCP_SHIFT;
+	flow->trusts_pcp = ibgw_qos_profile(&gw->qos)->trust_pcp;
+	flow->entry.host_lid = model->entry.host_lid;
+	flow->entry.peer_lid = model->entry.peer_lid;
+	flow->entry.datagram = model->entry.datagram;
+	return ibgw_flow_add(flow);
+}

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "setup.h"
+
+#include <linux/random.h>
+#include <net/rtnetlink.h>
+
+#include "dispatch.h"
+#include "gateway/control/partition_ops.h"
+#include "gateway/control/peer_ops.h"
+#include "gateway/control/prefix_ops.h"
+#include "gateway/control/probe.h"
+#include "gateway/control/share.h"
+#include "gateway/io/group.h"
+#include "gateway/io/pending.h"
+#include "gateway/ipoib/resolve.h"
+#include "gateway/lib/table.h"
+#include "gateway/rdma/cnp.h"
+#include "gateway/rdma/shortcut_dev.h"
+#include "gateway/state/address.h"
+#include "gateway/state/bridge.h"
+#include "gateway/state/candidate.h"
+#include "gateway/state/connection.h"
+#include "gateway/state/gateway.h"
+#include "gateway/state/host.h"
+#include "gateway/state/partition.h"
+#include "gateway/state/peer.h"
+#include "gateway/state/station.h"
+#include "hca/hca.h"
+#include "netdev.h"
+#include "worker.h"
+
+/* The netdev's private data. */
+struct ibgw_gateway_parts {
+	struct ibgw_gateway gw;
+	struct ibgw_shortcuts shortcuts;
+	struct ibgw_pending pending;
+	struct ibgw_groups groups;
+	struct ibgw_resolver resolver;
+	struct ibgw_prober prober;
+	struct ibgw_takeover takeover;
+};
+
+static unsigned int gateway_count;	/* in all namespaces; RTNL guards it */
+
+static int attach_port(struct ibgw_gateway *gw)
+{
+	struct ibgw_node *node = &gw->port.node;
+	int err;
+
+	mutex_lock(&gw->fabric.lock);
+	ibgw_vca_init(&gw->port, &gw->fabric, &ibgw_gateway_port_ops,
+		      gw->guid + IBGW_GUID_GATEWAY_PORT, IB_MTU_4096);
+	node->capabilities |= IB_PORT_CLIENT_REG_SUP;
+	node->system_guid = gw->guid;
+	scnprintf(node->description, sizeof(node->description), "%.57s IPoIB",
+		  gw->fabric.root->node.description);
+	err = ibgw_vca_attach(&gw->port);
+	mutex_unlock(&gw->fabric.lock);
+	return err;
+}
+
+static int init_tables(struct ibgw_gateway *gw)
+{
+	ibgw_peers_init(gw);
+	ibgw_hosts_init(gw);
+	ibgw_prober_init(gw);
+	gw->hash_seed = get_random_u64() | 1;
+	gw->qos.marked = ibgw_uplink_marked;
+	gw->sa.node = &gw->port.node;
+	gw->sa.send = ibgw_gateway_sa_send;
+	gw->next_second = jiffies;
+	memset(gw->reported, IBGW_PORT_STATE_DOWN, sizeof(gw->reported));
+	return ibgw_addresses_init(gw) ?: ibgw_resolver_init(gw) ?: ibgw_groups_init(gw) ?:
+	       ibgw_pending_init(gw, ibgw_dispatch_again) ?:
+	       ibgw_table_init(&gw->candidates, IBGW_MAX_CANDIDATES) ?:
+	       ibgw_table_init(&gw->stations, IBGW_MAX_STATIONS) ?:
+	       ibgw_table_init(&gw->connections, IBGW_MAX_CONNECTIONS) ?:
+	       ibgw_table_init(&gw->qp_pairs, IBGW_MAX_QP_PAIRS);
+}
+
+/* Also after a failed start. */
+static void free_tables(struct ibgw_gateway *gw)
+{
+	ibgw_table_destroy(&gw->addresses.table);
+	ibgw_table_destroy(&gw->resolver->lookups);
+	ibgw_table_destroy(&gw->candidates);
+	ibgw_table_destroy(&gw->stations);
+	ibgw_table_destroy(&gw->connections);
+	ibgw_table_destroy(&gw->groups->table);
+	ibgw_table_destroy(&gw->qp_pairs);
+	ibgw_table_destroy(&gw->pending->queues);
+}
+
+static void destroy_tables(struct ibgw_gateway *gw)
+{
+	struct ibgw_partition *part;
+
+	ibgw_pending_destroy(gw);
+	ibgw_for_each_partition(gw, part) {
+		mutex_lock(&gw->fabric.lock);
+		ibgw_prefixes_remove(part);
+		ibgw_peers_remove(part);
+		mutex_unlock(&gw->fabric.lock);
+		ibgw_hosts_remove(part);
+	}
+	xa_destroy(&gw->peers.all);
+	xa_destroy(&gw->hosts.by_lid);
+	free_tables(gw);
+}
+
+/* While the netdev registers. */
+int ibgw_gateway_start(struct ibgw_gateway *gw)
+{
+	int err;
+
+	if (gateway_count == IBGW_MAX_GATEWAYS)
+		return -ENOSPC;
+	err = init_tables(gw) ?: ibgw_fabric_init(&gw->fabric, &ibgw_gateway_fabric_ops, gw->guid,
+						  gw->dev->name, gw->stats);
+	if (err)
+		goto free;
+	err = ibgw_qos_start(&gw->qos, gw->dev, &gw->fabric) ?: attach_port(gw) ?:
+	      ibgw_partition_add(gw, IBGW_PKEY_DEFAULT, 0, NULL) ?:
+	      ibgw_extport_add_hca(&gw->fabric, &gw->hca->link);
+	if (err)
+		goto stop;
+	ibgw_hca_get(gw->hca);
+	gateway_count++;
+	return 0;
+
+stop:
+	ibgw_qos_stop(&gw->qos);
+	ibgw_fabric_stop(&gw->fabric);
+	ibgw_fabric_destroy(&gw->fabric);
+free:
+	free_tables(gw);
+	return err;
+}
+
+/* The netdev is closed, so nothing transmits; once the fabric has stopped, nothing runs at all. */
+void ibgw_gateway_stop(struct ibgw_gateway *gw)
+{
+	struct ibgw_bypass *bypass = rtnl_dereference(gw->bypass);
+
+	if (bypass)
+		bypass->remove(bypass);
+	ibgw_shortcuts_remove(gw);
+	/*
+	 * The worker has seen the netdev unregister after this, and opens no more sockets. Their
+	 * last callbacks end in the grace period that removing the HCA's cable waits for.
+	 */
+	mutex_lock(&gw->fabric.lock);
+	ibgw_probe_silence(gw);
+	mutex_unlock(&gw->fabric.lock);
+	ibgw_qos_stop(&gw->qos);
+	ibgw_fabric_stop(&gw->fabric);
+	destroy_tables(gw);
+	ibgw_fabric_destroy(&gw->fabric);
+	ibgw_hca_remove(gw->hca);
+	ibgw_hca_put(gw->hca);
+	gateway_count--;
+}
+
+static bool guid_in_use(u64 guid)
+{
+	struct ibgw_gateway *gw;
+	struct net_device *dev;
+	bool used = false;
+	struct net *net;
+
+	rcu_read_lock();
+	for_each_net_rcu(net) {
+		for_each_netdev_rcu(net, dev) {
+			gw = ibgw_gateway_of_netdev(dev);
+			used |= gw && gw->guid == guid;
+		}
+	}
+	rcu_read_unlock();
+	return used;
+}
+
+static int check_name(struct net *net, const char *name, struct netlink_ext_ack *extack)
+{
+	bool taken;
+
+	if (!dev_valid_name(name) || strchr(name, '%')) {
+		NL_SET_ERR_MSG(extack, "that is not a valid name for an interface");
+		return -EINVAL;
+	}
+	rtnl_lock();
+	taken = __dev_get_by_name(net, name);
+	rtnl_unlock();
+	if (!taken)
+		return 0;
+	NL_SET_ERR_MSG(extack, "an interface with that name exists");
+	return -EEXIST;
+}
+
+static int register_gateway(struct net *net, const struct ibgw_gateway_settings *settings,
+			    struct ibgw_hca *hca)
+{
+	struct net_device *dev = alloc_netdev_mqs(sizeof(struct ibgw_gateway_parts), settings->name,
+						  NET_NAME_USER, ibgw_netdev_setup,
+						  IBGW_PRIORITIES, 1);
+	struct ibgw_gateway_parts *parts;
+	struct ibgw_gateway *gw;
+	int err;
+
+	if (!dev)
+		return -ENOMEM;
+	dev_net_set(dev, net);
+	dev->rtnl_link_ops = &ibgw_gateway_link_ops;
+	parts = netdev_priv(dev);
+	gw = &parts->gw;
+	gw->shortcuts = &parts->shortcuts;
+	gw->pending = &parts->pending;
+	gw->groups = &parts->groups;
+	gw->resolver = &parts->resolver;
+	gw->prober = &parts->prober;
+	gw->takeover = &parts->takeover;
+	gw->dev = dev;
+	gw->hca = hca;
+	gw->guid = hca->node.guid - IBGW_GUID_HCA;
+	gw->domain = settings->domain;
+	gw->id = settings->id;
+	gw->fabric.speed = settings->speed;
+	netif_carrier_off(dev);
+	err = register_netdev(dev);
+	if (err)
+		free_netdev(dev);
+	return err;
+}
+
+/* Not under RTNL, which registering an RDMA device takes. */
+int ibgw_gateway_create(struct net *net, const struct ibgw_gateway_settings *settings,
+			struct netlink_ext_ack *extack)
+{
+	const char *name = settings->name;
+	u64 guid = ibgw_gateway_make_guid(settings->domain, settings->id);
+	char hca_name[IFNAMSIZ + sizeof(IBGW_HCA_SUFFIX)];
+	struct ibgw_hca *hca;
+	int err = check_name(net, name, extack);
+
+	if (err)
+		return err;
+	if (guid_in_use(guid)) {
+		NL_SET_ERR_MSG(extack, "another gateway on this machine has that id and domain");
+		return -EEXIST;
+	}
+	snprintf(hca_name, sizeof(hca_name), "%s" IBGW_HCA_SUFFIX, name);
+	hca = ibgw_hca_create(hca_name, guid + IBGW_GUID_HCA, NULL);
+	if (IS_ERR(hca)) {
+		if (PTR_ERR(hca) == -EEXIST)
+			NL_SET_ERR_MSG(extack,
+				       "its RDMA device's name is taken, perhaps in another namespace");
+		return PTR_ERR(hca);
+	}
+	err = register_gateway(net, settings, hca);
+	if (err == -ENOSPC)
+		NL_SET_ERR_MSG(extack,
+			       "this machine has its limit of "
+			       __stringify(IBGW_MAX_GATEWAYS) " gateways");
+	if (err)
+		ibgw_hca_wait_removed(hca);
+	ibgw_hca_put(hca);
+	return err;
+}
+
+int ibgw_gateway_module_init(void)
+{
+	int err = register_netdevice_notifier(&ibgw_bridge_notifier);
+
+	if (err)
+		return err;
+	err = register_netdevice_notifier(&ibgw_vlan_notifier);
+	if (err)
+		goto forget_bridges;
+	err = register_netdevice_notifier(&ibgw_shortcut_notifier);
+	if (err)
+		goto forget_vlans;
+	err = rtnl_link_register(&ibgw_gateway_link_ops);
+	if (err)
+		goto forget_shortcuts;
+	return 0;
+
+forget_shortcuts:
+	unregister_netdevice_notifier(&ibgw_shortcut_notifier);
+forget_vlans:
+	unregister_netdevice_notifier(&ibgw_vlan_notifier);
+forget_bridges:
+	unregister_netdevice_notifier(&ibgw_bridge_notifier);
+	return err;
+}
+
+void ibgw_gateway_module_exit(void)
+{
+	rtnl_link_unregister(&ibgw_gateway_link_ops);
+	unregister_netdevice_notifier(&ibgw_shortcut_notifier);
+	unregister_netdevice_notifier(&ibgw_vlan_notifier);
+	unregister_netdevice_notifier(&ibgw_bridge_notifier);
+	/* The last flows are freed by callbacks in this module. */
+	rcu_barrier();
+}

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "event.h"
+
+#include "gateway.h"
+#include "peer.h"
+
+static void report(struct ibgw_gateway *gw, struct ibgw_event *event)
+{
+	event->gateway = gw->dev;
+	atomic_notifier_call_chain(&ibgw_events, 0, event);
+}
+
+void ibgw_report_subnet(struct ibgw_gateway *gw, bool up)
+{
+	report(gw, &(struct ibgw_event) { .type = up ? IBGW_EVENT_TYPE_SUBNET_UP :
+						       IBGW_EVENT_TYPE_SUBNET_DOWN });
+}
+
+void ibgw_report_peer(const struct ibgw_peer *peer, enum ibgw_event_type type)
+{
+	struct ibgw_event event = {
+		.type = type,
+		.peer = &peer->address,
+		.vlan = peer->part->vlan,
+		.state = peer->reported,
+	};
+
+	report(peer->part->gw, &event);
+}
+
+static void report_peers(struct ibgw_gateway *gw)
+{
+	struct ibgw_peer *peer;
+	unsigned long index;
+	u8 state;
+
+	xa_for_each(&gw->peers.all, index, peer) {
+		state = ibgw_peer_state(peer);
+		if (state == peer->reported)
+			continue;
+		peer->reported = state;
+		ibgw_report_peer(peer, IBGW_EVENT_TYPE_PEER_CHANGED);
+	}
+}
+
+void ibgw_report_work(struct ibgw_gateway *gw, bool tick)
+{
+	struct ibgw_event event = { .type = IBGW_EVENT_TYPE_PORT_CHANGED };
+
+	for (event.port = 1; event.port <= IBGW_HCA_PORT; event.port++) {
+		event.state = ibgw_port_state(&gw->fabric.root->ports[event.port]);
+		if (event.state == gw->reported[event.port - 1])
+			continue;
+		gw->reported[event.port - 1] = event.state;
+		report(gw, &event);
+	}
+	if (tick)
+		report_peers(gw);
+}
