@@ -469,19 +469,19 @@ static void lookups_and_waiting_packets_leave_room_for_other_partitions(struct k
 	for (i = 0; i <= IBGW_MAX_LOOKUPS + 1; i++) {
 		gid = gid_of(i);
 		ibgw_packets_begin();
-		ibgw_resolve(i <= IBGW_MAX_LOOKUPS ? gw->partitions : tenant, &gid, NULL);
+		ibgw_resolve_gid(i <= IBGW_MAX_LOOKUPS ? gw->partitions : tenant, &gid, NULL);
 		ibgw_packets_end();
 	}
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_LOOKUP_TABLE_FULL), 1);
 	KUNIT_EXPECT_EQ(test, gw->resolver->lookups.quota.used[tenant->slot], 1);
 
 	for (i = 0; i <= IBGW_MAX_PENDING_QUEUES; i++)
-		offer_to_hold(gw, i + 1, &held);
+		offer_to_queue(gw, i + 1, &held);
 	for (i = 0; i <= IBGW_MAX_PENDING_BACKLOG; i++)
-		offer_to_hold(gw, 1, &held);
+		offer_to_queue(gw, 1, &held);
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_WAIT_TABLE_FULL), 2);
 	for (i = 0; i < 2; i++) {
-		KUNIT_EXPECT_EQ(test, offer_to_hold_in(tenant, 1, &held), i > 0);
+		KUNIT_EXPECT_EQ(test, offer_to_queue_in(tenant, 1, &held), i > 0);
 		KUNIT_EXPECT_TRUE(test, held);
 	}
 	mutex_unlock(&gw->fabric.lock);
@@ -529,7 +529,7 @@ static struct sk_buff *cross(struct kunit *test, struct sk_buff *skb)
 	local_bh_disable();
 	rcu_read_lock();
 	drop = ibgw_skb_parse(skb, &pkt) ?:
-	       ibgw_rdma_to_roce(gw, ibgw_peer_find(gw->partitions, &peer_address), skb, &pkt);
+	       ibgw_slow_path_to_roce(gw, ibgw_peer_find(gw->partitions, &peer_address), skb, &pkt);
 	rcu_read_unlock();
 	local_bh_enable();
 	dev_remove_pack(&catcher.handler);
@@ -603,9 +603,9 @@ static void a_waiting_flood_keeps_its_order_and_leaves_room_for_others(struct ku
 
 	mutex_lock(&gw->fabric.lock);
 	for (count = 0; held && count < 1000; count++)
-		KUNIT_EXPECT_EQ(test, offer_to_hold(gw, HOST_LID, &held), count > 0);
+		KUNIT_EXPECT_EQ(test, offer_to_queue(gw, HOST_LID, &held), count > 0);
 	KUNIT_EXPECT_FALSE(test, held);
-	KUNIT_EXPECT_FALSE(test, offer_to_hold(gw, HOST_LID + 1, &held));
+	KUNIT_EXPECT_FALSE(test, offer_to_queue(gw, HOST_LID + 1, &held));
 	KUNIT_EXPECT_TRUE(test, held);
 	mutex_unlock(&gw->fabric.lock);
 	WAIT_UNTIL(test, !READ_ONCE(gw->pending->queues.count));

@@ -27,7 +27,7 @@ static inline void destroy_gateway(struct kunit *test)
 }
 
 /* Offers a packet from @slid as the gateway port does. Returns true if it had others ahead. */
-static inline bool offer_to_hold_in(struct ibgw_partition *part, u16 slid, bool *held)
+static inline bool offer_to_queue_in(struct ibgw_partition *part, u16 slid, bool *held)
 {
 	const struct ibgw_ib_path path = { .slid = slid,
 					   .dlid = IBGW_LID_MULTICAST,
@@ -47,9 +47,9 @@ static inline bool offer_to_hold_in(struct ibgw_partition *part, u16 slid, bool 
 	return behind;
 }
 
-static inline bool offer_to_hold(struct ibgw_gateway *gw, u16 slid, bool *held)
+static inline bool offer_to_queue(struct ibgw_gateway *gw, u16 slid, bool *held)
 {
-	return offer_to_hold_in(gw->partitions, slid, held);
+	return offer_to_queue_in(gw->partitions, slid, held);
 }
 
 #endif /* IBGW_KUNIT_GATEWAY_H */

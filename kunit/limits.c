@@ -71,7 +71,7 @@ static bool add_lookup(struct ibgw_partition *part, u32 number)
 {
 	const struct in6_addr gid = nth(number);
 
-	return ibgw_resolve(part, &gid, NULL) == ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
+	return ibgw_resolve_gid(part, &gid, NULL) == ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
 }
 
 static void hosts_beyond_the_lookups_wait_their_turn(struct kunit *test)
@@ -85,7 +85,7 @@ static bool add_held_flow(struct ibgw_partition *part, u32 number)
 {
 	bool held;
 
-	offer_to_hold(part->gw, number + 1, &held);
+	offer_to_queue(part->gw, number + 1, &held);
 	return held;
 }
 

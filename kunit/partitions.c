@@ -440,7 +440,7 @@ static void no_datagram_reaches_ipoib_while_the_gateway_port_has_not_joined(stru
 	pause_worker(test);
 	ibgw_packets_begin();
 	peer_in(part)->tenure.far_address = 9 << 16 | IBGW_PKEY_DEFAULT;
-	drop = ibgw_rdma_to_ib(part, skb, &pkt, &eth, ibgw_host_by_lid(part, LID));
+	drop = ibgw_slow_path_to_ib(part, skb, &pkt, &eth, ibgw_host_by_lid(part, LID));
 	ibgw_packets_end();
 	resume_worker(test);
 	KUNIT_EXPECT_EQ(test, drop, IBGW_DROP_FORBIDDEN);

@@ -96,7 +96,7 @@ void fuzz(const u8 *data, size_t len)
 	relay(data, len, true, true);
 	relay(data, len, true, false);
 	mend_checksum(ipv6_hdr(skb), len);
-	if (ibgw_is_discovery(skb)) {
+	if (ibgw_ndisc_skb_is_discovery(skb)) {
 		relay(skb->data, len, false, true);
 		relay(skb->data, len, false, false);
 	}

@@ -29,7 +29,7 @@ static enum ibgw_drop to_gateway_port(struct ibgw_gateway *gw, struct sk_buff *s
 	if (!part || !ibgw_pkey_match(READ_ONCE(part->membership), pkey))
 		return IBGW_DROP_BAD_PKEY;
 	if (ibgw_bth_qpn(pkt->bth) == IBGW_QPN_GSI)
-		return ibgw_connect_misdirected(part, skb);
+		return ibgw_cm_reject_misdirected(part, skb);
 	if (ibgw_bth_qpn(pkt->bth) != IBGW_QPN_MULTICAST)
 		return ibgw_ipoib_receive(part, NULL, skb, pkt);
 	if (!grh)
@@ -37,9 +37,9 @@ static enum ibgw_drop to_gateway_port(struct ibgw_gateway *gw, struct sk_buff *s
 	if (!ibgw_group_is_heard(part, &grh->daddr))
 		return IBGW_DROP_NO_GROUP;
 	if (ibgw_mgid_is_for_claims(&grh->daddr))
-		return ibgw_claims_receive(part, skb);
+		return ibgw_advert_receive(part, skb);
 	if (ibgw_mgid_is_for_rdma(&grh->daddr))
-		return ibgw_rdma_multicast_to_roce(part, skb, pkt);
+		return ibgw_slow_path_multicast_to_roce(part, skb, pkt);
 	return ibgw_ipoib_receive(part, NULL, skb, pkt);
 }
 
@@ -57,13 +57,12 @@ static enum ibgw_drop from_ib(struct ibgw_gateway *gw, struct ibgw_vca *vca,
 	if (unlikely(!ibgw_pkey_match(READ_ONCE(vca->pkey), be16_to_cpu(pkt->bth->pkey))))
 		return IBGW_DROP_BAD_PKEY;
 	peer = ibgw_peer_of(vca);
-	if (ibgw_is_ipoib(peer->part, pkt))
+	if (ibgw_ipoib_is_datagram(peer->part, pkt))
 		return ibgw_ipoib_receive(peer->part, peer, skb, pkt);
-	return ibgw_rdma_to_roce(gw, peer, skb, pkt);
+	return ibgw_slow_path_to_roce(gw, peer, skb, pkt);
 }
 
-void ibgw_vca_receive(struct ibgw_vca *vca, struct sk_buff *skb,
-		      struct ibgw_packet *pkt)
+void ibgw_dispatch_from_vca(struct ibgw_vca *vca, struct sk_buff *skb, struct ibgw_packet *pkt)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(vca->fabric);
 	enum ibgw_drop verdict = vca == &gw->port ? ibgw_pending_order(gw, skb, NULL) : IBGW_PASS;
@@ -71,7 +70,7 @@ void ibgw_vca_receive(struct ibgw_vca *vca, struct sk_buff *skb,
 	if (likely(!verdict))
 		verdict = from_ib(gw, vca, skb, pkt);
 	if (unlikely(verdict))
-		ibgw_drop_or_queue(gw, skb, NULL, verdict);
+		ibgw_dispatch_drop_or_queue(gw, skb, NULL, verdict);
 }
 
 /* Leaves the headers contiguous, and the packet without Ethernet's padding. */
@@ -100,12 +99,12 @@ static enum ibgw_drop ibgw_dispatch_roce(struct ibgw_partition *part, struct sk_
 {
 	enum ibgw_drop drop = pkt->head ? IBGW_PASS : ibgw_parse_roce(pkt, skb->data, skb->len);
 
-	return drop ?: ibgw_rdma_to_ib(part, skb, pkt, eth, host);
+	return drop ?: ibgw_slow_path_to_ib(part, skb, pkt, eth, host);
 }
 
 /* @skb starts at its network header. @pkt is a view of it, or has a NULL head. */
-enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
-				  const struct ethhdr *eth, struct ibgw_packet *pkt)
+enum ibgw_drop ibgw_dispatch_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
+					   const struct ethhdr *eth, struct ibgw_packet *pkt)
 {
 	struct in6_addr source, destination;
 	const struct ibgw_host *host;
@@ -130,7 +129,7 @@ enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
 	if (likely(host && ibgw_is_roce(skb)))
 		return ibgw_dispatch_roce(part, skb, pkt, eth, host);
 
-	if (ibgw_is_discovery(skb))
+	if (ibgw_ndisc_skb_is_discovery(skb))
 		return ibgw_ndisc_transmit(part, skb, eth, host);
 	if (!host && !is_multicast_ether_addr(eth->h_dest)) {
 		ibgw_ip_addresses(skb->data, &source, &destination);
@@ -146,8 +145,8 @@ enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
 	return ibgw_ipoib_transmit(part, skb, host);
 }
 
-void ibgw_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb, const struct ethhdr *eth,
-			enum ibgw_drop verdict)
+void ibgw_dispatch_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb,
+				 const struct ethhdr *eth, enum ibgw_drop verdict)
 {
 	enum ibgw_drop reason = verdict & ~IBGW_DROP_UNLESS_SOON;
 
@@ -156,12 +155,12 @@ void ibgw_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb, const stru
 }
 
 /* Nothing from InfiniBand that waits needs to know which virtual CA it was for. */
-enum ibgw_drop ibgw_dispatch_again(struct ibgw_gateway *gw, struct sk_buff *skb,
+enum ibgw_drop ibgw_dispatch_retry(struct ibgw_gateway *gw, struct sk_buff *skb,
 				   const struct ethhdr *eth)
 {
 	struct ibgw_packet pkt = {};
 
 	if (eth)
-		return ibgw_from_ethernet(gw, skb, eth, &pkt);
+		return ibgw_dispatch_from_ethernet(gw, skb, eth, &pkt);
 	return ibgw_skb_parse(skb, &pkt) ?: from_ib(gw, &gw->port, skb, &pkt);
 }

@@ -8,13 +8,12 @@
 
 #include "gateway/state/gateway.h"
 
-void ibgw_vca_receive(struct ibgw_vca *vca, struct sk_buff *skb,
-		      struct ibgw_packet *pkt);
-enum ibgw_drop ibgw_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
-				  const struct ethhdr *eth, struct ibgw_packet *pkt);
-void ibgw_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb, const struct ethhdr *eth,
-			enum ibgw_drop verdict);
-enum ibgw_drop ibgw_dispatch_again(struct ibgw_gateway *gw, struct sk_buff *skb,
+void ibgw_dispatch_from_vca(struct ibgw_vca *vca, struct sk_buff *skb, struct ibgw_packet *pkt);
+enum ibgw_drop ibgw_dispatch_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
+					   const struct ethhdr *eth, struct ibgw_packet *pkt);
+void ibgw_dispatch_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb,
+				 const struct ethhdr *eth, enum ibgw_drop verdict);
+enum ibgw_drop ibgw_dispatch_retry(struct ibgw_gateway *gw, struct sk_buff *skb,
 				   const struct ethhdr *eth);
 
 #endif /* IBGW_GATEWAY_DISPATCH_H */

@@ -36,9 +36,9 @@ static noinline bool ibgw_netdev_slow_path(struct ibgw_gateway *gw, struct sk_bu
 	enum ibgw_drop drop;
 
 	ibgw_scrub(skb);
-	drop = ibgw_pending_order(gw, skb, eth) ?: ibgw_from_ethernet(gw, skb, eth, pkt);
+	drop = ibgw_pending_order(gw, skb, eth) ?: ibgw_dispatch_from_ethernet(gw, skb, eth, pkt);
 	if (unlikely(drop))
-		ibgw_drop_or_queue(gw, skb, eth, drop);
+		ibgw_dispatch_drop_or_queue(gw, skb, eth, drop);
 	return !drop;
 }
 
@@ -76,7 +76,7 @@ static void destruct(struct net_device *dev)
 {
 	struct ibgw_gateway *gw = netdev_priv(dev);
 
-	ibgw_probe_close(gw);
+	ibgw_prober_destroy(gw);
 	ibgw_qos_destroy(&gw->qos);
 	ibgw_flow_cache_destroy(&gw->flow_cache);
 	ibgw_flow_stats_destroy(gw);

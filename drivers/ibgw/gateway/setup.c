@@ -65,13 +65,13 @@ static int init_tables(struct ibgw_gateway *gw)
 	ibgw_hosts_init(gw);
 	ibgw_prober_init(gw);
 	gw->hash_seed = get_random_u64() | 1;
-	gw->qos.marked = ibgw_uplink_marked;
+	gw->qos.marked = ibgw_cnp_uplink_marked;
 	gw->sa.node = &gw->port.node;
 	gw->sa.send = ibgw_gateway_sa_send;
 	gw->next_second = jiffies;
 	memset(gw->reported, IBGW_PORT_STATE_DOWN, sizeof(gw->reported));
 	return ibgw_addresses_init(gw) ?: ibgw_resolver_init(gw) ?: ibgw_groups_init(gw) ?:
-	       ibgw_pending_init(gw, ibgw_dispatch_again) ?:
+	       ibgw_pending_init(gw, ibgw_dispatch_retry) ?:
 	       ibgw_table_init(&gw->candidates, IBGW_MAX_CANDIDATES) ?:
 	       ibgw_table_init(&gw->stations, IBGW_MAX_STATIONS) ?:
 	       ibgw_table_init(&gw->connections, IBGW_MAX_CONNECTIONS) ?:
@@ -150,7 +150,7 @@ void ibgw_gateway_stop(struct ibgw_gateway *gw)
 	 * last callbacks end in the grace period that removing the HCA's cable waits for.
 	 */
 	mutex_lock(&gw->fabric.lock);
-	ibgw_probe_silence(gw);
+	ibgw_prober_stop(gw);
 	mutex_unlock(&gw->fabric.lock);
 	ibgw_qos_stop(&gw->qos);
 	ibgw_fabric_stop(&gw->fabric);

@@ -147,7 +147,7 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 		ibgw_peers_follow_routes(gw);
 		ibgw_for_each_partition(gw, part) {
 			ibgw_listeners_tick(part);
-			ibgw_sweep_tick(part);
+			ibgw_arp_scan_tick(part);
 		}
 	}
 	if (tick && time_after_eq(jiffies, gw->next_second)) {
@@ -160,14 +160,14 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 		ibgw_qp_pairs_age(gw);
 		ibgw_flow_stats_age(gw);
 		ibgw_flow_cache_age(&gw->flow_cache);
-		ibgw_listen_for_peers(gw);
+		ibgw_listeners_add_peers(gw);
 		set_bit(IBGW_DUE_CLAIMS, &gw->due);
 	}
 	ibgw_broadcast_work(gw);
 	if (is_due(gw, IBGW_DUE_SHARES, tick))
 		ibgw_shares_work(gw);
 	if (tick && is_due(gw, IBGW_DUE_CLAIMS, false))
-		ibgw_claims_work(gw);
+		ibgw_advert_work(gw);
 	if (is_due(gw, IBGW_DUE_RESOLVE, tick))
 		ibgw_resolve_work(gw, tick);
 	if (is_due(gw, IBGW_DUE_GROUPS, tick))
@@ -183,7 +183,7 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 
 const struct ibgw_fabric_ops ibgw_gateway_fabric_ops = {
 	.fast_path = ibgw_fast_path_to_roce,
-	.receive = ibgw_vca_receive,
+	.receive = ibgw_dispatch_from_vca,
 	.route_changed = ibgw_gateway_route_changed,
 	.flush = flush,
 	.congested = congested,

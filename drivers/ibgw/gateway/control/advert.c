@@ -51,7 +51,7 @@ static void hear(struct ibgw_partition *part, const struct claim *claim, u64 cla
 		WRITE_ONCE(peer->tenure.contested, true);
 }
 
-enum ibgw_drop ibgw_claims_receive(struct ibgw_partition *part, struct sk_buff *skb)
+enum ibgw_drop ibgw_advert_receive(struct ibgw_partition *part, struct sk_buff *skb)
 {
 	const struct claims *claims;
 	const struct ibgw_deth *deth;
@@ -130,7 +130,7 @@ static void claim_all(struct ibgw_partition *part, const struct in6_addr *mgid)
 		send(part, &path, &index, min(count, most));
 }
 
-void ibgw_claims_work(struct ibgw_gateway *gw)
+void ibgw_advert_work(struct ibgw_gateway *gw)
 {
 	struct ibgw_partition *part;
 	struct ibgw_peer *peer;

@@ -7,7 +7,7 @@
 
 struct ibgw_gateway;
 
-enum ibgw_drop ibgw_claims_receive(struct ibgw_partition *part, struct sk_buff *skb);
-void ibgw_claims_work(struct ibgw_gateway *gw);
+enum ibgw_drop ibgw_advert_receive(struct ibgw_partition *part, struct sk_buff *skb);
+void ibgw_advert_work(struct ibgw_gateway *gw);
 
 #endif /* IBGW_GATEWAY_CONTROL_ADVERT_H */

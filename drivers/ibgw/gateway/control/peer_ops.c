@@ -141,7 +141,7 @@ struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6
 	if (err)
 		goto release_index;
 	if (peer->share)
-		ibgw_share_enter(peer);
+		ibgw_share_add_peer(peer);
 	set_prefix(peer, prefix);
 	ibgw_peer_link(peer);
 	peer->reported = ibgw_peer_state(peer);

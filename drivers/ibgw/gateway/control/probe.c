@@ -175,13 +175,13 @@ void ibgw_prober_init(struct ibgw_gateway *gw)
 }
 
 /* Before the worker stops: the sockets wake it no more. */
-void ibgw_probe_silence(struct ibgw_gateway *gw)
+void ibgw_prober_stop(struct ibgw_gateway *gw)
 {
 	apply_to_sockets(gw, silence);
 }
 
 /* Under neither RTNL nor the fabric's lock. */
-void ibgw_probe_close(struct ibgw_gateway *gw)
+void ibgw_prober_destroy(struct ibgw_gateway *gw)
 {
 	apply_to_sockets(gw, sock_release);
 }

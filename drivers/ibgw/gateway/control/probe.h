@@ -21,7 +21,7 @@ struct ibgw_prober {
 void ibgw_probe_send(struct ibgw_partition *part, const struct in6_addr *address);
 bool ibgw_probe_next_answer(struct ibgw_partition *part, struct in6_addr *address);
 void ibgw_prober_init(struct ibgw_gateway *gw);
-void ibgw_probe_silence(struct ibgw_gateway *gw);
-void ibgw_probe_close(struct ibgw_gateway *gw);
+void ibgw_prober_stop(struct ibgw_gateway *gw);
+void ibgw_prober_destroy(struct ibgw_gateway *gw);
 
 #endif /* IBGW_GATEWAY_CONTROL_PROBE_H */

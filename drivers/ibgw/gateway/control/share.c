@@ -22,12 +22,12 @@ void ibgw_share_set(struct ibgw_gateway *gw, u8 share, bool owned)
 }
 
 /* Knowing the hosts beforehand saves a sweep when the peer is taken over. */
-void ibgw_share_enter(struct ibgw_peer *peer)
+void ibgw_share_add_peer(struct ibgw_peer *peer)
 {
 	peer->tenure.reachable = ibgw_route_leads_away(peer->part, &peer->address);
 	peer->tenure.not_before = jiffies;
 	if (!peer->part->shared_peers++)
-		ibgw_sweep_soon(peer->part);
+		ibgw_arp_scan_request(peer->part);
 }
 
 static void take(struct ibgw_peer *peer)
@@ -38,7 +38,7 @@ static void take(struct ibgw_peer *peer)
 	if (ibgw_vca_attach(&peer->vca))
 		return;
 	ibgw_count(gw->stats, IBGW_PEERS_TAKEN);
-	ibgw_sweep_allow(peer->part);
+	ibgw_arp_scan_end_holdoff(peer->part);
 }
 
 /* Until it hears otherwise, it expects the peer's next owner to get the same LID. */

@@ -14,13 +14,13 @@
 #define LARGEST		65536
 #define REST		(10 * HZ)
 
-void ibgw_sweep_soon(struct ibgw_partition *part)
+void ibgw_arp_scan_request(struct ibgw_partition *part)
 {
 	WRITE_ONCE(part->sweep.due, true);
 }
 
 /* Ends the rest after the last sweep. */
-void ibgw_sweep_allow(struct ibgw_partition *part)
+void ibgw_arp_scan_end_holdoff(struct ibgw_partition *part)
 {
 	part->sweep.not_before = jiffies;
 }
@@ -55,10 +55,10 @@ static void ping_all(struct ibgw_partition *part, const struct in6_addr *source)
 }
 
 /* For the unknown sender of a packet to @destination. */
-void ibgw_sweep_for(struct ibgw_partition *part, const struct in6_addr *destination)
+void ibgw_arp_scan_find_sender(struct ibgw_partition *part, const struct in6_addr *destination)
 {
 	if (ipv6_addr_v4mapped(destination))
-		ibgw_sweep_soon(part);
+		ibgw_arp_scan_request(part);
 	else
 		ping_all(part, destination);
 }
@@ -88,7 +88,7 @@ static u64 find_range(struct ibgw_partition *part, unsigned int number, u32 *fir
 	return 0;
 }
 
-void ibgw_sweep_tick(struct ibgw_partition *part)
+void ibgw_arp_scan_tick(struct ibgw_partition *part)
 {
 	struct ibgw_sweep *sweep = &part->sweep;
 	struct in6_addr target;
@@ -109,7 +109,7 @@ void ibgw_sweep_tick(struct ibgw_partition *part)
 			continue;
 		}
 		ipv6_addr_set_v4mapped(htonl(first + sweep->offset++), &target);
-		ibgw_neighbour_ask(part, &target, NULL);
+		ibgw_neighbour_request(part, &target, NULL);
 		sweep->sent++;
 		budget--;
 	}

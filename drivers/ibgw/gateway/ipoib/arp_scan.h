@@ -8,9 +8,9 @@
 
 #include "gateway/state/partition.h"
 
-void ibgw_sweep_soon(struct ibgw_partition *part);
-void ibgw_sweep_allow(struct ibgw_partition *part);
-void ibgw_sweep_for(struct ibgw_partition *part, const struct in6_addr *destination);
-void ibgw_sweep_tick(struct ibgw_partition *part);
+void ibgw_arp_scan_request(struct ibgw_partition *part);
+void ibgw_arp_scan_end_holdoff(struct ibgw_partition *part);
+void ibgw_arp_scan_find_sender(struct ibgw_partition *part, const struct in6_addr *destination);
+void ibgw_arp_scan_tick(struct ibgw_partition *part);
 
 #endif /* IBGW_GATEWAY_IPOIB_ARP_SCAN_H */

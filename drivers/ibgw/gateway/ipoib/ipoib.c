@@ -107,7 +107,7 @@ static enum ibgw_drop fit(struct ibgw_partition *part, struct sk_buff *skb, unsi
 }
 
 /* The gateway port sends for a peer, but the peer's own membership decides who may hear it. */
-enum ibgw_drop ibgw_ipoib_speak_for(struct ibgw_peer *peer, struct ibgw_destination *to)
+enum ibgw_drop ibgw_ipoib_apply_peer_pkey(struct ibgw_peer *peer, struct ibgw_destination *to)
 {
 	struct ibgw_ib_path own;
 
@@ -144,7 +144,7 @@ enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *
 	}
 	to.priority = skb->priority;
 	ibgw_path_prioritise(ibgw_qos_profile(&part->gw->qos), to.priority, &to.path);
-	drop = drop ?: ibgw_ipoib_speak_for(ibgw_peer_find(part, &source), &to) ?:
+	drop = drop ?: ibgw_ipoib_apply_peer_pkey(ibgw_peer_find(part, &source), &to) ?:
 	       fit(part, skb, READ_ONCE(part->broadcast.mtu), &pieces);
 	if (drop)
 		return drop;
@@ -160,8 +160,8 @@ enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *
 /*
  * Whom a unicast datagram is for: @peer, or without one what @qpn of the gateway port stands for.
  */
-bool ibgw_ethernet_destination(struct ibgw_partition *part, const struct ibgw_peer *peer, u32 qpn,
-			       u8 *mac)
+bool ibgw_ipoib_ethernet_destination(struct ibgw_partition *part, const struct ibgw_peer *peer,
+				     u32 qpn, u8 *mac)
 {
 	if (!peer && ibgw_bridged(part) && qpn != IBGW_IPOIB_QPN)
 		return ibgw_station_find(part, qpn, mac);
@@ -233,7 +233,7 @@ static enum ibgw_drop pass_to_ethernet(struct ibgw_partition *part, const struct
 		ibgw_multicast_mac(&destination, eth.h_dest);
 	else if (qpn == IBGW_QPN_MULTICAST)
 		eth_broadcast_addr(eth.h_dest);
-	else if (!ibgw_ethernet_destination(part, peer, qpn, eth.h_dest))
+	else if (!ibgw_ipoib_ethernet_destination(part, peer, qpn, eth.h_dest))
 		return IBGW_DROP_UNKNOWN_QP;
 
 	/* A router sees to its own MTUs, but a bridge just drops. */
@@ -252,7 +252,7 @@ enum ibgw_drop ibgw_ipoib_receive(struct ibgw_partition *part, const struct ibgw
 
 	if (pkt->bth->opcode != (IBGW_UD | IBGW_SEND_ONLY))
 		return IBGW_DROP_UNKNOWN_QP;
-	if (!ibgw_has_ipoib_qkey(part, pkt))
+	if (!ibgw_ipoib_has_qkey(part, pkt))
 		return IBGW_DROP_BAD_QKEY;
 	if (!ibgw_lid_is_unicast(be16_to_cpu(ibgw_packet_lrh(pkt)->slid)))
 		return IBGW_DROP_WRONG_LID;

@@ -200,7 +200,7 @@ void ibgw_listeners_tick(struct ibgw_partition *part)
 }
 
 /* For hosts beyond another switch, whose solicitations the gateway does not overhear. */
-void ibgw_listen_for_peers(struct ibgw_gateway *gw)
+void ibgw_listeners_add_peers(struct ibgw_gateway *gw)
 {
 	const struct ibgw_peer *peer;
 	struct in6_addr group;

@@ -12,6 +12,6 @@ struct ibgw_gateway;
 
 void ibgw_listeners_snoop(struct ibgw_partition *part, struct sk_buff *skb);
 void ibgw_listeners_tick(struct ibgw_partition *part);
-void ibgw_listen_for_peers(struct ibgw_gateway *gw);
+void ibgw_listeners_add_peers(struct ibgw_gateway *gw);
 
 #endif /* IBGW_GATEWAY_IPOIB_LISTENERS_H */

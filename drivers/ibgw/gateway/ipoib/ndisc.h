@@ -14,7 +14,7 @@ enum ibgw_drop ibgw_ndisc_transmit(struct ibgw_partition *part, struct sk_buff *
 				   const struct ethhdr *eth, const struct ibgw_host *host);
 enum ibgw_drop ibgw_ndisc_hide_addresses(struct sk_buff *skb);
 
-static inline bool ibgw_is_discovery(const struct sk_buff *skb)
+static inline bool ibgw_ndisc_skb_is_discovery(const struct sk_buff *skb)
 {
 	return ibgw_ndisc_is_discovery(skb->data, skb_headlen(skb));
 }

@@ -40,7 +40,7 @@ static enum ibgw_drop say_on_ib(struct ibgw_partition *part, const struct ibgw_d
 	struct in6_addr gid;
 	struct sk_buff *skb;
 	enum ibgw_drop drop = ibgw_ipoib_destination(part, host, &message->target, &to) ?:
-			      ibgw_ipoib_speak_for(peer, &to);
+			      ibgw_ipoib_apply_peer_pkey(peer, &to);
 
 	if (drop)
 		return drop;
@@ -108,7 +108,7 @@ static enum ibgw_drop learn_host(struct ibgw_partition *part, const struct ibgw_
 		return IBGW_DROP_FORBIDDEN;
 	memcpy(&gid, arrival->sender->gid, sizeof(gid));
 	if (!*host || !(*host)->confirmed || !ipv6_addr_equal(&(*host)->gid, &gid)) {
-		drop = ibgw_resolve(part, &gid, lrh);
+		drop = ibgw_resolve_gid(part, &gid, lrh);
 		if (drop)
 			return drop;
 		*host = ibgw_host_by_gid(part, &gid);
@@ -245,8 +245,8 @@ enum ibgw_drop ibgw_neighbour_from_ib(struct ibgw_partition *part,
 		return IBGW_DROP_UNKNOWN_HOST;
 
 	to_one = !message->request &&
-		 ibgw_ethernet_destination(part, peer ?: arrival->peer,
-					   ibgw_bth_qpn(arrival->pkt->bth), station);
+		 ibgw_ipoib_ethernet_destination(part, peer ?: arrival->peer,
+						 ibgw_bth_qpn(arrival->pkt->bth), station);
 	return say_on_ethernet(part, message, ibgw_host_mac_or_unknown(host),
 			       to_one ? station : NULL);
 }
@@ -262,7 +262,7 @@ static enum ibgw_drop answer_for_gid(struct ibgw_partition *part,
 				     const struct ibgw_discovery *request, const u8 *asker)
 {
 	const struct ibgw_discovery answer = answer_to(request);
-	enum ibgw_drop drop = ibgw_resolve(part, &request->target, NULL);
+	enum ibgw_drop drop = ibgw_resolve_gid(part, &request->target, NULL);
 	const struct ibgw_host *host = ibgw_host_by_gid(part, &request->target);
 
 	if (!host)
@@ -314,8 +314,8 @@ enum ibgw_drop ibgw_neighbour_from_ethernet(struct ibgw_partition *part,
 }
 
 /* Asks @host, or without one the subnet, in the gateway's own name. */
-void ibgw_neighbour_ask(struct ibgw_partition *part, const struct in6_addr *target,
-			const struct ibgw_host *host)
+void ibgw_neighbour_request(struct ibgw_partition *part, const struct in6_addr *target,
+			    const struct ibgw_host *host)
 {
 	struct ibgw_discovery request = { ibgw_bridge_own_ipv6, *target, .request = true };
 
@@ -323,7 +323,7 @@ void ibgw_neighbour_ask(struct ibgw_partition *part, const struct in6_addr *targ
 	if (ipv6_addr_v4mapped(target))
 		ipv6_addr_set_v4mapped(0, &request.sender);
 	if (is_gid(part, target))
-		ibgw_resolve(part, target, NULL);
+		ibgw_resolve_gid(part, target, NULL);
 	else
 		say_on_ib(part, &request, NULL, IBGW_IPOIB_QPN, host);
 }
@@ -332,7 +332,7 @@ void ibgw_neighbour_ask(struct ibgw_partition *part, const struct in6_addr *targ
 void ibgw_neighbour_solicit(struct ibgw_partition *part, const struct in6_addr *target)
 {
 	if (ibgw_address_is_remote(target) && ibgw_may_solicit(part))
-		ibgw_neighbour_ask(part, target, NULL);
+		ibgw_neighbour_request(part, target, NULL);
 }
 
 /* Asks beyond the bridge, in the gateway's own name. */
@@ -383,7 +383,7 @@ void ibgw_neighbours_age(struct ibgw_gateway *gw)
 		ibgw_packets_begin();
 		more = ibgw_address_next_probe(gw, &due, &probe);
 		if (probe.part)
-			ibgw_neighbour_ask(probe.part, &probe.ip, probe.owner);
+			ibgw_neighbour_request(probe.part, &probe.ip, probe.owner);
 		ibgw_packets_end();
 	} while (more);
 }

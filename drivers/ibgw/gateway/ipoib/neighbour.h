@@ -26,8 +26,8 @@ enum ibgw_drop ibgw_neighbour_from_ib(struct ibgw_partition *part,
 enum ibgw_drop ibgw_neighbour_from_ethernet(struct ibgw_partition *part,
 					    const struct ibgw_discovery *message,
 					    const struct ethhdr *eth, const struct ibgw_host *host);
-void ibgw_neighbour_ask(struct ibgw_partition *part, const struct in6_addr *target,
-			const struct ibgw_host *host);
+void ibgw_neighbour_request(struct ibgw_partition *part, const struct in6_addr *target,
+			    const struct ibgw_host *host);
 void ibgw_neighbour_solicit(struct ibgw_partition *part, const struct in6_addr *target);
 void ibgw_neighbour_probe(struct ibgw_partition *part, const struct in6_addr *target);
 void ibgw_neighbour_announce(struct ibgw_peer *peer, bool gone);

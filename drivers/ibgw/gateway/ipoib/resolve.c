@@ -66,8 +66,8 @@ static void add(struct ibgw_partition *part, const struct in6_addr *gid, const s
 }
 
 /* Passes if the SA has just been asked about @gid, and has it asked otherwise. */
-enum ibgw_drop ibgw_resolve(struct ibgw_partition *part, const struct in6_addr *gid,
-			    const struct ibgw_lrh *lrh)
+enum ibgw_drop ibgw_resolve_gid(struct ibgw_partition *part, const struct in6_addr *gid,
+				const struct ibgw_lrh *lrh)
 {
 	enum ibgw_drop verdict = ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
 	struct ibgw_gateway *gw = part->gw;

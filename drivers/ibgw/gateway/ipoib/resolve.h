@@ -18,8 +18,8 @@ struct ibgw_resolver {
 	struct list_head wanted;	/* yet to be asked about; the table's lock guards it */
 };
 
-enum ibgw_drop ibgw_resolve(struct ibgw_partition *part, const struct in6_addr *gid,
-			    const struct ibgw_lrh *lrh);
+enum ibgw_drop ibgw_resolve_gid(struct ibgw_partition *part, const struct in6_addr *gid,
+				const struct ibgw_lrh *lrh);
 void ibgw_resolve_work(struct ibgw_gateway *gw, bool tick);
 int ibgw_resolver_init(struct ibgw_gateway *gw);
 

@@ -61,8 +61,8 @@ static enum ibgw_drop send_to_roce(struct message *message)
 	eth.h_proto = ibgw_ethertype(&peer->address);
 	ibgw_peer_mac(peer, eth.h_dest);
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(message->host));
-	ibgw_path_to_roce(message->gw, &path, &message->host_address, &peer->address,
-			  message->priority, IBGW_QPN_GSI);
+	ibgw_slow_path_address_roce(message->gw, &path, &message->host_address, &peer->address,
+				    message->priority, IBGW_QPN_GSI);
 	ibgw_cm_to_roce(&message->mad, &path, message->priority);
 	lengthen_timeout(message);
 	skb = ibgw_cm_wrap(&message->mad, &pkt);
@@ -226,8 +226,8 @@ static enum ibgw_drop read_from_ib(struct message *message, struct sk_buff *skb)
 	return ibgw_lid_is_unicast(message->host_lid) ? IBGW_PASS : IBGW_DROP_WRONG_LID;
 }
 
-enum ibgw_drop ibgw_connect_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
-				    struct sk_buff *skb)
+enum ibgw_drop ibgw_cm_forward_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+				       struct sk_buff *skb)
 {
 	struct message message = { .gw = gw, .part = peer->part, .peer = peer };
 	enum ibgw_family family = ibgw_family_of(&peer->address);
@@ -243,7 +243,7 @@ enum ibgw_drop ibgw_connect_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *p
 	} else if (message.host && !ipv6_addr_any(&message.host->latest[family])) {
 		message.host_address = message.host->latest[family];
 	} else {
-		ibgw_sweep_for(peer->part, &peer->address);
+		ibgw_arp_scan_find_sender(peer->part, &peer->address);
 		return refuse(&message, IBGW_DROP_UNKNOWN_HOST, 0);
 	}
 	return finish(&message, skb);
@@ -253,7 +253,7 @@ enum ibgw_drop ibgw_connect_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *p
  * The host took the gateway port for an address that was no peer when it asked. Its QP is bound to
  * the wrong LID, so this attempt is lost, but the next need not be.
  */
-enum ibgw_drop ibgw_connect_misdirected(struct ibgw_partition *part, struct sk_buff *skb)
+enum ibgw_drop ibgw_cm_reject_misdirected(struct ibgw_partition *part, struct sk_buff *skb)
 {
 	struct message message = { .gw = part->gw, .part = part };
 	enum ibgw_drop drop = read_from_ib(&message, skb);
@@ -272,8 +272,8 @@ enum ibgw_drop ibgw_connect_misdirected(struct ibgw_partition *part, struct sk_b
 	return refuse(&message, IBGW_DROP_UNKNOWN_PEER, 0);
 }
 
-enum ibgw_drop ibgw_connect_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer,
-				  const struct ibgw_host *host, struct sk_buff *skb)
+enum ibgw_drop ibgw_cm_forward_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+				     const struct ibgw_host *host, struct sk_buff *skb)
 {
 	struct message message = {
 		.gw = gw,

@@ -13,10 +13,10 @@ struct ibgw_cm_mad;
 struct ibgw_gateway;
 
 struct sk_buff *ibgw_cm_wrap(const struct ibgw_cm_mad *mad, struct ibgw_packet *pkt);
-enum ibgw_drop ibgw_connect_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
-				    struct sk_buff *skb);
-enum ibgw_drop ibgw_connect_misdirected(struct ibgw_partition *part, struct sk_buff *skb);
-enum ibgw_drop ibgw_connect_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer,
-				  const struct ibgw_host *host, struct sk_buff *skb);
+enum ibgw_drop ibgw_cm_forward_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+				       struct sk_buff *skb);
+enum ibgw_drop ibgw_cm_reject_misdirected(struct ibgw_partition *part, struct sk_buff *skb);
+enum ibgw_drop ibgw_cm_forward_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+				     const struct ibgw_host *host, struct sk_buff *skb);
 
 #endif /* IBGW_GATEWAY_RDMA_CM_H */

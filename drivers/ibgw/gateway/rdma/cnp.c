@@ -26,8 +26,8 @@ static bool is_due(struct ibgw_gateway *gw, struct ibgw_qp_pair *pair, bool to_i
 }
 
 /* Without room for the flow nothing can space its notices, but an HCA has spaced its own. */
-void ibgw_notify_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
-		      const struct in6_addr *source, struct ethhdr *eth, bool only_if_spaced)
+void ibgw_cnp_send_to_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
+			   const struct in6_addr *source, struct ethhdr *eth, bool only_if_spaced)
 {
 	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&gw->qos);
 	struct ibgw_roce_path path;
@@ -47,7 +47,7 @@ void ibgw_notify_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
 		ibgw_count_drop(gw->stats, IBGW_DROP_NO_MEMORY);
 		return;
 	}
-	ibgw_path_to_roce(gw, &path, source, &peer->address, profile->cnp_priority, qpn);
+	ibgw_slow_path_address_roce(gw, &path, source, &peer->address, profile->cnp_priority, qpn);
 	ibgw_address_roce(&pkt, &path);
 	ibgw_skb_follow(skb, &pkt);
 	ibgw_icrc_seal(&pkt);
@@ -65,16 +65,16 @@ static enum ibgw_drop check(struct ibgw_gateway *gw, const struct ibgw_packet *p
 	return ibgw_bth_qpn(pkt->bth) <= IBGW_QPN_GSI ? IBGW_DROP_FORBIDDEN : IBGW_PASS;
 }
 
-enum ibgw_drop ibgw_notice_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
-				   struct sk_buff *skb, const struct in6_addr *source,
-				   struct ethhdr *eth)
+enum ibgw_drop ibgw_cnp_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+				struct sk_buff *skb, const struct in6_addr *source,
+				struct ethhdr *eth)
 {
 	const struct in6_addr from = *source;	/* it may be in the buffer, which may move */
 	struct ibgw_packet pkt;
 	enum ibgw_drop drop = ibgw_skb_verify(skb, &pkt) ?: check(gw, &pkt, IBGW_CNP);
 
 	if (!drop)
-		ibgw_notify_peer(gw, peer, ibgw_bth_qpn(pkt.bth), &from, eth, false);
+		ibgw_cnp_send_to_peer(gw, peer, ibgw_bth_qpn(pkt.bth), &from, eth, false);
 	return ibgw_consume_unless(drop, skb);
 }
 
@@ -101,8 +101,8 @@ static enum ibgw_drop notify_host(struct ibgw_gateway *gw, struct ibgw_peer *pee
 	return IBGW_PASS;
 }
 
-enum ibgw_drop ibgw_notice_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer,
-				 struct sk_buff *skb, struct ibgw_ib_path *path)
+enum ibgw_drop ibgw_cnp_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer, struct sk_buff *skb,
+			      struct ibgw_ib_path *path)
 {
 	struct in6_addr source, destination;
 	struct ibgw_packet pkt;
@@ -185,7 +185,7 @@ static void notify_sender(struct ibgw_gateway *gw, const struct sk_buff *skb)
 	}
 }
 
-void ibgw_uplink_marked(struct ibgw_qos *qos, const struct sk_buff *skb)
+void ibgw_cnp_uplink_marked(struct ibgw_qos *qos, const struct sk_buff *skb)
 {
 	rcu_read_lock();
 	if (ibgw_profile_controls_congestion(ibgw_qos_profile(qos)))

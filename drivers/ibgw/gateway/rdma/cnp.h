@@ -11,13 +11,13 @@
 struct ibgw_gateway;
 struct ibgw_qos;
 
-void ibgw_notify_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
-		      const struct in6_addr *source, struct ethhdr *eth, bool only_if_spaced);
-enum ibgw_drop ibgw_notice_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
-				   struct sk_buff *skb, const struct in6_addr *source,
-				   struct ethhdr *eth);
-enum ibgw_drop ibgw_notice_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer,
-				 struct sk_buff *skb, struct ibgw_ib_path *path);
-void ibgw_uplink_marked(struct ibgw_qos *qos, const struct sk_buff *skb);
+void ibgw_cnp_send_to_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
+			   const struct in6_addr *source, struct ethhdr *eth, bool only_if_spaced);
+enum ibgw_drop ibgw_cnp_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+				struct sk_buff *skb, const struct in6_addr *source,
+				struct ethhdr *eth);
+enum ibgw_drop ibgw_cnp_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer, struct sk_buff *skb,
+			      struct ibgw_ib_path *path);
+void ibgw_cnp_uplink_marked(struct ibgw_qos *qos, const struct sk_buff *skb);
 
 #endif /* IBGW_GATEWAY_RDMA_CNP_H */

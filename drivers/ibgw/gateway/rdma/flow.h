@@ -87,7 +87,7 @@ static __always_inline bool ibgw_flow_accepts(const struct ibgw_flow *flow,
 					      const struct ibgw_packet *pkt)
 {
 	return likely(pkt->payload_len <= flow->mtu && !INET_ECN_is_ce(ibgw_traffic_class(pkt)) &&
-		      !ibgw_may_be_ipoib(flow->peer->part, pkt));
+		      !ibgw_ipoib_may_pass_for_ip(flow->peer->part, pkt));
 }
 
 #endif /* IBGW_GATEWAY_RDMA_FLOW_H */

@@ -24,9 +24,9 @@
 #define HOP_LIMIT 64
 
 /* ECT(0), so that a queue on the way marks the packet and does not drop it. */
-void ibgw_path_to_roce(struct ibgw_gateway *gw, struct ibgw_roce_path *path,
-		       const struct in6_addr *source, const struct in6_addr *destination,
-		       u8 priority, u32 qpn)
+void ibgw_slow_path_address_roce(struct ibgw_gateway *gw, struct ibgw_roce_path *path,
+				 const struct in6_addr *source, const struct in6_addr *destination,
+				 u8 priority, u32 qpn)
 {
 	path->source = *source;
 	path->destination = *destination;
@@ -89,8 +89,8 @@ static const struct in6_addr *source_for(struct ibgw_gateway *gw, const struct i
 	return source ?: ibgw_host_source(host, family, datagram);
 }
 
-enum ibgw_drop ibgw_rdma_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
-				 struct sk_buff *skb, struct ibgw_packet *pkt)
+enum ibgw_drop ibgw_slow_path_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+				      struct sk_buff *skb, struct ibgw_packet *pkt)
 {
 	enum ibgw_drop drop = ibgw_may_cross(pkt, ibgw_mtu_bytes(ibgw_peer_mtu(peer)));
 	u32 qpn = ibgw_bth_qpn(pkt->bth);
@@ -102,29 +102,29 @@ enum ibgw_drop ibgw_rdma_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer
 	if (unlikely(drop) && !(pkt->flags & IBGW_OP_CNP))
 		return drop;
 	if (unlikely(qpn == IBGW_QPN_GSI))
-		return ibgw_connect_to_roce(gw, peer, skb);
+		return ibgw_cm_forward_to_roce(gw, peer, skb);
 	host = sender_of(peer->part, pkt);
 	source = source_for(gw, peer, host, pkt);
 	if (unlikely(!source)) {
-		ibgw_sweep_for(peer->part, &peer->address);
+		ibgw_arp_scan_find_sender(peer->part, &peer->address);
 		return IBGW_DROP_UNKNOWN_HOST;
 	}
 	ibgw_peer_sent_to(peer);
 	ibgw_peer_mac(peer, eth.h_dest);
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(host));
 	if (unlikely(pkt->flags & IBGW_OP_CNP))
-		return ibgw_notice_to_roce(gw, peer, skb, source, &eth);
+		return ibgw_cnp_to_roce(gw, peer, skb, source, &eth);
 	/* RoCE has no use for BECN on other packets. */
 	if (unlikely(pkt->bth->qpn & cpu_to_be32(IBGW_BTH_BECN)))
-		ibgw_notify_peer(gw, peer, qpn, source, &eth, true);
+		ibgw_cnp_send_to_peer(gw, peer, qpn, source, &eth, true);
 	ibgw_qp_pair_used(gw, peer, qpn);
-	ibgw_path_to_roce(gw, &path, source, &peer->address, skb->priority, qpn);
+	ibgw_slow_path_address_roce(gw, &path, source, &peer->address, skb->priority, qpn);
 	return send_to_roce(peer->part, peer, skb, pkt, &path, &eth);
 }
 
 /* Nothing sends a datagram again, so it waits for the sweep that finds its sender's address. */
-enum ibgw_drop ibgw_rdma_multicast_to_roce(struct ibgw_partition *part, struct sk_buff *skb,
-					   struct ibgw_packet *pkt)
+enum ibgw_drop ibgw_slow_path_multicast_to_roce(struct ibgw_partition *part, struct sk_buff *skb,
+						struct ibgw_packet *pkt)
 {
 	enum ibgw_drop drop = ibgw_may_cross(pkt, IBGW_MAX_PAYLOAD);
 	const struct ibgw_host *host = sender_of(part, pkt);
@@ -137,12 +137,12 @@ enum ibgw_drop ibgw_rdma_multicast_to_roce(struct ibgw_partition *part, struct s
 	if (ibgw_share_is_standby(part))
 		return ibgw_share_leave_multicast(part, skb);
 	if (!host || ipv6_addr_any(&host->latest[IBGW_IPV4])) {
-		ibgw_sweep_soon(part);
+		ibgw_arp_scan_request(part);
 		return ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
 	}
 	ibgw_mgid_to_ipv4(&ibgw_packet_grh(pkt)->daddr, &group);
-	ibgw_path_to_roce(part->gw, &path, &host->latest[IBGW_IPV4], &group, skb->priority,
-			  ibgw_deth_source(ibgw_packet_extension(pkt)));
+	ibgw_slow_path_address_roce(part->gw, &path, &host->latest[IBGW_IPV4], &group,
+				    skb->priority, ibgw_deth_source(ibgw_packet_extension(pkt)));
 	ibgw_multicast_mac(&group, eth.h_dest);
 	ether_addr_copy(eth.h_source, host->mac);
 	return send_to_roce(part, NULL, skb, pkt, &path, &eth);
@@ -162,7 +162,7 @@ static enum ibgw_drop admit(const struct ibgw_peer *peer, const struct ibgw_host
 		     !path->pkey))
 		return IBGW_DROP_BAD_PKEY;
 	/* That would put IP packets on the subnet behind the firewall's back. */
-	if (unlikely(ibgw_may_be_ipoib(peer->part, pkt)))
+	if (unlikely(ibgw_ipoib_may_pass_for_ip(peer->part, pkt)))
 		return IBGW_DROP_FORBIDDEN;
 	return ibgw_may_cross(pkt, ibgw_flow_mtu_to_ib(peer, host));
 }
@@ -229,9 +229,9 @@ static enum ibgw_drop send_to_ib(struct ibgw_vca *entry, const struct ibgw_peer 
 }
 
 /* @skb starts at its IP header, and @pkt is a view of it. Without @host, it is multicast. */
-enum ibgw_drop ibgw_rdma_to_ib(struct ibgw_partition *part, struct sk_buff *skb,
-			       struct ibgw_packet *pkt, const struct ethhdr *eth,
-			       const struct ibgw_host *host)
+enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff *skb,
+				    struct ibgw_packet *pkt, const struct ethhdr *eth,
+				    const struct ibgw_host *host)
 {
 	struct ibgw_gateway *gw = part->gw;
 	struct in6_addr source, destination;
@@ -258,11 +258,11 @@ enum ibgw_drop ibgw_rdma_to_ib(struct ibgw_partition *part, struct sk_buff *skb,
 
 	drop = admit(peer, host, pkt, &path);
 	if (unlikely(drop == IBGW_DROP_UNSUPPORTED) && host && pkt->flags & IBGW_OP_CNP)
-		return ibgw_notice_to_ib(gw, peer, skb, &path);
+		return ibgw_cnp_to_ib(gw, peer, skb, &path);
 	if (unlikely(drop))
 		return drop;
 	if (unlikely(host && ibgw_bth_qpn(pkt->bth) == IBGW_QPN_GSI))
-		return ibgw_connect_to_ib(gw, peer, host, skb);
+		return ibgw_cm_forward_to_ib(gw, peer, host, skb);
 	if (unlikely(!host)) {
 		drop = group_path(peer, pkt, &destination, &path);
 		if (drop)

@@ -8,15 +8,15 @@
 
 struct ibgw_gateway;
 
-void ibgw_path_to_roce(struct ibgw_gateway *gw, struct ibgw_roce_path *path,
-		       const struct in6_addr *source, const struct in6_addr *destination,
-		       u8 priority, u32 qpn);
-enum ibgw_drop ibgw_rdma_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
-				 struct sk_buff *skb, struct ibgw_packet *pkt);
-enum ibgw_drop ibgw_rdma_multicast_to_roce(struct ibgw_partition *part, struct sk_buff *skb,
-					   struct ibgw_packet *pkt);
-enum ibgw_drop ibgw_rdma_to_ib(struct ibgw_partition *part, struct sk_buff *skb,
-			       struct ibgw_packet *pkt, const struct ethhdr *eth,
-			       const struct ibgw_host *host);
+void ibgw_slow_path_address_roce(struct ibgw_gateway *gw, struct ibgw_roce_path *path,
+				 const struct in6_addr *source, const struct in6_addr *destination,
+				 u8 priority, u32 qpn);
+enum ibgw_drop ibgw_slow_path_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+				      struct sk_buff *skb, struct ibgw_packet *pkt);
+enum ibgw_drop ibgw_slow_path_multicast_to_roce(struct ibgw_partition *part, struct sk_buff *skb,
+						struct ibgw_packet *pkt);
+enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff *skb,
+				    struct ibgw_packet *pkt, const struct ethhdr *eth,
+				    const struct ibgw_host *host);
 
 #endif /* IBGW_GATEWAY_RDMA_SLOW_PATH_H */

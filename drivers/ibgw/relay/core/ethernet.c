@@ -87,7 +87,7 @@ void ibgw_relay_send_roce(struct ibgw_relay_port *port, const struct ibgw_relay_
 			      part ? IBGW_DROP_NETDEV_DOWN : IBGW_DROP_UNKNOWN_VLAN);
 		return;
 	}
-	ibgw_path_to_roce(gw, &path, &addrs->host, &addrs->peer, addrs->priority, qpn);
+	ibgw_slow_path_address_roce(gw, &path, &addrs->host, &addrs->peer, addrs->priority, qpn);
 	ibgw_address_roce(pkt, &path);
 	ibgw_skb_follow(skb, pkt);
 	ibgw_icrc_seal(pkt);

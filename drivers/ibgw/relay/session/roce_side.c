@@ -95,8 +95,8 @@ int ibgw_roce_side_send(struct ibgw_session *session, enum ibgw_cm_type type,
 	}
 
 	ibgw_packets_begin();
-	ibgw_path_to_roce(session->port->gw, &path, &addrs->host, &addrs->peer, addrs->priority,
-			  IBGW_QPN_GSI);
+	ibgw_slow_path_address_roce(session->port->gw, &path, &addrs->host, &addrs->peer,
+				    addrs->priority, IBGW_QPN_GSI);
 	ibgw_cm_to_roce(&message->mad, &path, addrs->priority);
 	spin_lock(&session->lock);
 	session->last = *message;
