@@ -141,7 +141,7 @@ static void hosts_that_swap_lids_keep_their_addresses(struct kunit *test)
 		hear(part, lid, nth(lid), 17);
 	}
 	locate(part, 100, 2);
-	KUNIT_EXPECT_TRUE(test, ibgw_hosts_take_doubted(gw, &gid, &pkey));
+	KUNIT_EXPECT_TRUE(test, ibgw_hosts_take_stale(gw, &gid, &pkey));
 	KUNIT_EXPECT_EQ(test, ntohl(gid.s6_addr32[3]), 200);
 	locate(part, 200, 1);
 	KUNIT_EXPECT_TRUE(test, sends_from(part, 2, nth(1)) && sends_from(part, 1, nth(2)));
@@ -360,7 +360,7 @@ static enum ibgw_drop note_station(struct ibgw_partition *part, u32 number, u32 
 	enum ibgw_drop drop;
 
 	ibgw_packets_begin();
-	drop = ibgw_station_note(part, mac, qpn);
+	drop = ibgw_station_learn(part, mac, qpn);
 	ibgw_packets_end();
 	return drop;
 }
@@ -581,7 +581,7 @@ static u16 clamped(struct kunit *test, unsigned int nops, u16 offered)
 	put_unaligned_be32(TCPOPT_MSS << 24 | TCPOLEN_MSS << 16 | offered, option);
 	tcp->check = csum_fold(csum_partial(tcp, tcp_len, 0));
 
-	KUNIT_EXPECT_EQ(test, ibgw_clamp_mss(skb, 2044), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, ibgw_mss_clamp(skb, 2044), IBGW_PASS);
 	KUNIT_EXPECT_EQ(test, (__force u16)csum_fold(csum_partial(tcp, tcp_len, 0)), 0);
 	mss = get_unaligned_be16(option + 2);
 	kfree_skb(skb);
@@ -674,7 +674,7 @@ static void a_scan_uses_up_only_its_own_partitions_allowance(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_LEARNING_LIMITED), 1);
 	KUNIT_EXPECT_TRUE(test, ibgw_candidate_add(tenant, &address));
 	gw->partitions[0].learning.since -= 2 * HZ;
-	KUNIT_EXPECT_TRUE(test, ibgw_may_learn(&gw->partitions[0]));
+	KUNIT_EXPECT_TRUE(test, ibgw_partition_may_learn(&gw->partitions[0]));
 	ibgw_packets_end();
 }
 

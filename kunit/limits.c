@@ -53,7 +53,7 @@ static bool add_group(struct ibgw_partition *part, u32 number)
 {
 	const struct in6_addr mgid = nth(number);
 
-	return ibgw_mgid_listen(part, &mgid, 60 * HZ, false);
+	return ibgw_group_listen_mgid(part, &mgid, 60 * HZ, false);
 }
 
 static void groups_beyond_the_limit_are_refused(struct kunit *test)
@@ -71,7 +71,7 @@ static bool add_lookup(struct ibgw_partition *part, u32 number)
 {
 	const struct in6_addr gid = nth(number);
 
-	return ibgw_resolve_gid(part, &gid, NULL) == ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
+	return ibgw_resolve_gid(part, &gid, NULL) == ibgw_verdict_wait(IBGW_DROP_UNKNOWN_HOST);
 }
 
 static void hosts_beyond_the_lookups_wait_their_turn(struct kunit *test)

@@ -344,10 +344,10 @@ static bool listen(struct ibgw_partition *part, u32 number)
 {
 	struct in6_addr mgid;
 
-	ibgw_mgid_for_claims(part, &mgid);
+	ibgw_mgid_for_adverts(part, &mgid);
 	mgid.s6_addr32[2] = htonl(number);
 	mgid.s6_addr32[3] = htonl(number);
-	return ibgw_mgid_listen(part, &mgid, 60 * HZ, false);
+	return ibgw_group_listen_mgid(part, &mgid, 60 * HZ, false);
 }
 
 /* A hash that folds words and multiplies them sees only these sources' top five bits. */
@@ -439,7 +439,7 @@ static void no_datagram_reaches_ipoib_while_the_gateway_port_has_not_joined(stru
 	ibgw_icrc_seal(&pkt);
 	pause_worker(test);
 	ibgw_packets_begin();
-	peer_in(part)->tenure.far_address = 9 << 16 | IBGW_PKEY_DEFAULT;
+	peer_in(part)->ownership.remote_address = 9 << 16 | IBGW_PKEY_DEFAULT;
 	drop = ibgw_slow_path_to_ib(part, skb, &pkt, &eth, ibgw_host_by_lid(part, LID));
 	ibgw_packets_end();
 	resume_worker(test);

@@ -34,9 +34,9 @@ static enum ibgw_drop to_gateway_port(struct ibgw_gateway *gw, struct sk_buff *s
 		return ibgw_ipoib_receive(part, NULL, skb, pkt);
 	if (!grh)
 		return IBGW_DROP_BAD_HEADER;
-	if (!ibgw_group_is_heard(part, &grh->daddr))
+	if (!ibgw_group_has_listener(part, &grh->daddr))
 		return IBGW_DROP_NO_GROUP;
-	if (ibgw_mgid_is_for_claims(&grh->daddr))
+	if (ibgw_mgid_is_for_adverts(&grh->daddr))
 		return ibgw_advert_receive(part, skb);
 	if (ibgw_mgid_is_for_rdma(&grh->daddr))
 		return ibgw_slow_path_multicast_to_roce(part, skb, pkt);
@@ -112,7 +112,7 @@ enum ibgw_drop ibgw_dispatch_from_ethernet(struct ibgw_gateway *gw, struct sk_bu
 	struct ibgw_bypass *bypass;
 	enum ibgw_drop drop;
 
-	part = ibgw_partition_by_vlan(gw, ibgw_vlan_of(skb));
+	part = ibgw_partition_by_vlan(gw, ibgw_skb_vlan(skb));
 	host = ibgw_host_by_mac(gw, eth->h_dest);
 	bypass = rcu_dereference(gw->bypass);
 	if (unlikely(bypass))
@@ -126,7 +126,7 @@ enum ibgw_drop ibgw_dispatch_from_ethernet(struct ibgw_gateway *gw, struct sk_bu
 	drop = prepare_ip(skb, eth->h_proto);
 	if (unlikely(drop))
 		return drop;
-	if (likely(host && ibgw_is_roce(skb)))
+	if (likely(host && ibgw_ip_is_roce(skb)))
 		return ibgw_dispatch_roce(part, skb, pkt, eth, host);
 
 	if (ibgw_ndisc_skb_is_discovery(skb))
@@ -136,11 +136,11 @@ enum ibgw_drop ibgw_dispatch_from_ethernet(struct ibgw_gateway *gw, struct sk_bu
 		ibgw_neighbour_solicit(part, &destination);
 		return IBGW_DROP_UNKNOWN_HOST;
 	}
-	if (!host && ibgw_share_is_standby_for(part, skb))
-		return ibgw_share_leave_multicast(part, skb);
-	if (ibgw_is_roce(skb))
+	if (!host && ibgw_standby_skips(part, skb))
+		return ibgw_standby_consume(part, skb);
+	if (ibgw_ip_is_roce(skb))
 		return ibgw_dispatch_roce(part, skb, pkt, eth, NULL);
-	if (!host && ibgw_bridged(part))
+	if (!host && ibgw_partition_is_bridged(part))
 		ibgw_listeners_snoop(part, skb);
 	return ibgw_ipoib_transmit(part, skb, host);
 }

@@ -42,10 +42,10 @@ static void port_event(struct ibgw_vca *port, enum ib_event_type event)
 
 	ibgw_partitions_follow_keys(gw);
 	ibgw_broadcast_event(gw, event);
-	ibgw_groups_doubt(gw);
+	ibgw_groups_rejoin(gw);
 	/* A new subnet manager may have given out other LIDs. */
 	if (event == IB_EVENT_CLIENT_REREGISTER || event == IB_EVENT_LID_CHANGE)
-		ibgw_hosts_doubt(gw);
+		ibgw_hosts_mark_stale(gw);
 }
 
 const struct ibgw_vca_ops ibgw_gateway_port_ops = {
@@ -122,8 +122,9 @@ static struct ibgw_vca *claim(struct ibgw_fabric *fabric, const struct in6_addr 
 	if (!part)
 		return NULL;
 	if (ipv6_addr_is_multicast(dgid))
-		return ibgw_broadcast_joined(part) && ibgw_group_is_heard(part, dgid) ? &gw->port :
-											NULL;
+		return ibgw_broadcast_joined(part) && ibgw_group_has_listener(part, dgid) ?
+			       &gw->port :
+			       NULL;
 	peer = ibgw_peer_find(part, dgid);
 	if (!peer)
 		ibgw_candidate_add(part, dgid);
@@ -161,12 +162,12 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 		ibgw_flow_stats_age(gw);
 		ibgw_flow_cache_age(&gw->flow_cache);
 		ibgw_listeners_add_peers(gw);
-		set_bit(IBGW_DUE_CLAIMS, &gw->due);
+		set_bit(IBGW_DUE_ADVERTS, &gw->due);
 	}
 	ibgw_broadcast_work(gw);
 	if (is_due(gw, IBGW_DUE_SHARES, tick))
 		ibgw_shares_work(gw);
-	if (tick && is_due(gw, IBGW_DUE_CLAIMS, false))
+	if (tick && is_due(gw, IBGW_DUE_ADVERTS, false))
 		ibgw_advert_work(gw);
 	if (is_due(gw, IBGW_DUE_RESOLVE, tick))
 		ibgw_resolve_work(gw, tick);
@@ -178,7 +179,7 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 		ibgw_peers_announce(gw);
 	if (is_due(gw, IBGW_DUE_RETRY, tick))
 		ibgw_pending_retry(gw, tick);
-	ibgw_report_work(gw, tick);
+	ibgw_event_work(gw, tick);
 }
 
 const struct ibgw_fabric_ops ibgw_gateway_fabric_ops = {

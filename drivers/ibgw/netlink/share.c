@@ -47,7 +47,7 @@ static struct share_counts ibgw_nl_share_count(struct ibgw_gateway *gw, u8 share
 static const void *ibgw_nl_share_find(struct ibgw_gateway *gw, unsigned long *share)
 {
 	for (*share = max(*share, 1UL); *share <= IBGW_MAX_SHARES; ++*share)
-		if (ibgw_share_owned(gw, *share) || ibgw_nl_share_count(gw, *share).peers)
+		if (ibgw_gateway_owns_share(gw, *share) || ibgw_nl_share_count(gw, *share).peers)
 			return share;
 	return NULL;
 }
@@ -59,7 +59,8 @@ static int ibgw_nl_share_fill(struct sk_buff *message, struct ibgw_gateway *gw, 
 
 	return nla_put_u32(message, IBGW_A_SHARE, share) ||
 	       nla_put_u32(message, IBGW_A_ROLE,
-			   ibgw_share_owned(gw, share) ? IBGW_ROLE_OWNER : IBGW_ROLE_STANDBY) ||
+			   ibgw_gateway_owns_share(gw, share) ? IBGW_ROLE_OWNER :
+								IBGW_ROLE_STANDBY) ||
 	       nla_put_u32(message, IBGW_A_PEERS, counts.peers) ||
 	       nla_put_u32(message, IBGW_A_ATTACHED, counts.attached) ||
 	       nla_put_u32(message, IBGW_A_ACTIVE, counts.active);

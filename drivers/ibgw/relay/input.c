@@ -25,8 +25,8 @@ static enum ibgw_drop ibgw_relay_check_packet(struct ibgw_relay_port *port, stru
 		return drop;
 	ibgw_ip_addresses(pkt->head, &addrs->peer, &addrs->host);
 	addrs->priority = skb->priority;
-	if (ibgw_is_ipv4(pkt->head) != ipv6_addr_v4mapped(&addrs->peer) ||
-	    ibgw_family_of(&addrs->peer) != ibgw_family_of(&addrs->host))
+	if (ibgw_ip_is_v4(pkt->head) != ipv6_addr_v4mapped(&addrs->peer) ||
+	    ibgw_ip_family(&addrs->peer) != ibgw_ip_family(&addrs->host))
 		return IBGW_DROP_BAD_HEADER;
 	if (!ibgw_relay_admits_peer(port, &addrs->peer))
 		return IBGW_DROP_UNKNOWN_PEER;
@@ -50,13 +50,15 @@ enum ibgw_drop ibgw_relay_transmit(struct ibgw_bypass *bypass, struct sk_buff *s
 	enum ibgw_drop drop;
 
 	lockdep_assert_in_softirq();
-	if (unlikely(!ibgw_is_roce(skb))) {
+	if (unlikely(!ibgw_ip_is_roce(skb))) {
 		/* Linux's own reports of membership are for nobody here. */
 		ibgw_ip_addresses(skb->data, &addrs.peer, &addrs.host);
-		return ibgw_consume_unless(ibgw_address_is_multicast(&addrs.host) ?
-					   IBGW_PASS : IBGW_DROP_UNSUPPORTED, skb);
+		return ibgw_verdict_consume(ibgw_ip_is_multicast(&addrs.host) ?
+						    IBGW_PASS :
+						    IBGW_DROP_UNSUPPORTED,
+					    skb);
 	}
-	if (unlikely(!part || ibgw_vlan_of(skb)))
+	if (unlikely(!part || ibgw_skb_vlan(skb)))
 		return IBGW_DROP_UNKNOWN_VLAN;
 	drop = port ? ibgw_relay_check_packet(port, skb, &pkt, &addrs) : IBGW_DROP_PORT_INACTIVE;
 	if (unlikely(drop))
@@ -64,8 +66,9 @@ enum ibgw_drop ibgw_relay_transmit(struct ibgw_bypass *bypass, struct sk_buff *s
 
 	ibgw_relay_count_packet(part, &addrs, skb, &pkt, true);
 	if (ibgw_bth_qpn(pkt.bth) == IBGW_QPN_GSI)
-		return ibgw_consume_unless(ibgw_cm_check(&pkt) ?:
-					   ibgw_roce_side_input(port, &addrs, &pkt), skb);
+		return ibgw_verdict_consume(ibgw_cm_check(&pkt) ?:
+						    ibgw_roce_side_input(port, &addrs, &pkt),
+					    skb);
 	if (pkt.flags & IBGW_OP_DETH)
 		return ibgw_datagram_input(port, skb);
 	return ibgw_stream_input(port, &addrs, skb, ibgw_bth_qpn(pkt.bth));

@@ -42,13 +42,13 @@ static void hear(struct ibgw_partition *part, const struct claim *claim, u64 cla
 
 	if (ibgw_lid_is_unicast(lid)) {
 		pkey = (pkey & ~IBGW_PKEY_FULL) == part->pkey ? pkey : 0;
-		WRITE_ONCE(peer->tenure.far_heard, jiffies);
+		WRITE_ONCE(peer->ownership.remote_heard, jiffies);
 		/* After the time, by which the tick would end it. */
-		smp_store_release(&peer->tenure.far_address, (u32)lid << 16 | pkey);
+		smp_store_release(&peer->ownership.remote_address, (u32)lid << 16 | pkey);
 	}
 	/* For the next tick, which looks at every peer anyway. */
 	if (!ibgw_peer_is_away(peer) && claimant < part->gw->guid)
-		WRITE_ONCE(peer->tenure.contested, true);
+		WRITE_ONCE(peer->ownership.contested, true);
 }
 
 enum ibgw_drop ibgw_advert_receive(struct ibgw_partition *part, struct sk_buff *skb)
@@ -64,7 +64,7 @@ enum ibgw_drop ibgw_advert_receive(struct ibgw_partition *part, struct sk_buff *
 	deth = ibgw_packet_extension(&pkt);
 	claims = (void *)ibgw_packet_payload(&pkt);
 	if (pkt.bth->opcode != (IBGW_UD | IBGW_SEND_ONLY) ||
-	    deth->qkey != cpu_to_be32(IBGW_CLAIMS_QKEY))
+	    deth->qkey != cpu_to_be32(IBGW_ADVERT_QKEY))
 		return IBGW_DROP_BAD_QKEY;
 	if (!(be16_to_cpu(pkt.bth->pkey) & IBGW_PKEY_FULL))
 		return IBGW_DROP_BAD_PKEY;
@@ -88,7 +88,7 @@ static bool is_claimed(const struct ibgw_partition *part, const struct ibgw_peer
 static void send(struct ibgw_partition *part, const struct ibgw_ib_path *path,
 		 unsigned long *index, unsigned int count)
 {
-	const struct ibgw_datagram ud = { IBGW_IPOIB_QPN, IBGW_QPN_MULTICAST, IBGW_CLAIMS_QKEY };
+	const struct ibgw_datagram ud = { IBGW_IPOIB_QPN, IBGW_QPN_MULTICAST, IBGW_ADVERT_QKEY };
 	struct ibgw_gateway *gw = part->gw;
 	const struct ibgw_peer *peer;
 	struct ibgw_packet pkt;
@@ -139,16 +139,16 @@ void ibgw_advert_work(struct ibgw_gateway *gw)
 
 	xa_for_each(&gw->peers.all, index, peer)
 		/* Pairs with the claim that set it. */
-		if (smp_load_acquire(&peer->tenure.far_address) &&
-		    time_after(jiffies, READ_ONCE(peer->tenure.far_heard) + CLAIM_LIFE))
-			WRITE_ONCE(peer->tenure.far_address, 0);
+		if (smp_load_acquire(&peer->ownership.remote_address) &&
+		    time_after(jiffies, READ_ONCE(peer->ownership.remote_heard) + CLAIM_LIFE))
+			WRITE_ONCE(peer->ownership.remote_address, 0);
 
 	ibgw_for_each_partition(gw, part) {
 		if (!part->broadcast.joined || !(part->shared_peers || ibgw_prefixes_shared(part)))
 			continue;
-		ibgw_mgid_for_claims(part, &mgid);
+		ibgw_mgid_for_adverts(part, &mgid);
 		ibgw_packets_begin();
-		ibgw_mgid_listen(part, &mgid, LISTEN_TIME, false);
+		ibgw_group_listen_mgid(part, &mgid, LISTEN_TIME, false);
 		claim_all(part, &mgid);
 		ibgw_packets_end();
 	}

@@ -121,7 +121,7 @@ int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, struct netli
 		.slot = slot,
 		.membership = ibgw_node_membership(&gw->port.node, pkey),
 		.broadcast.qkey = USUAL_IPOIB_QKEY,
-		.sweep.not_before = jiffies,
+		.arp_scan.not_before = jiffies,
 		.next_query = jiffies,
 	};
 	RCU_INIT_POINTER(part->dev, interface_for(gw, vlan));

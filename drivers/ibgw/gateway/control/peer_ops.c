@@ -9,7 +9,7 @@
 #include "gateway/state/event.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/peer.h"
-#include "gateway/state/route.h"
+#include "gateway/state/ip_route.h"
 #include "share.h"
 
 /* Until there is a route: what fits on any Ethernet. */
@@ -27,7 +27,7 @@ static void peer_event(struct ibgw_vca *vca, enum ib_event_type event)
 	set_bit(IBGW_DUE_ANNOUNCE, &gw->due);
 	set_bit(IBGW_DUE_RETRY, &gw->due);
 	if (ibgw_peer_of(vca)->share)
-		set_bit(IBGW_DUE_CLAIMS, &gw->due);
+		set_bit(IBGW_DUE_ADVERTS, &gw->due);
 }
 
 static const struct ibgw_vca_ops peer_ops = {
@@ -60,7 +60,7 @@ static int check_new(struct ibgw_partition *part, const struct in6_addr *address
 {
 	struct ibgw_gateway *gw = part->gw;
 
-	if (!ibgw_address_is_remote(address)) {
+	if (!ibgw_ip_is_remote(address)) {
 		NL_SET_ERR_MSG(extack, "that is not the unicast address of another host");
 		return -EINVAL;
 	}
@@ -90,7 +90,7 @@ static void describe(struct ibgw_peer *peer, enum ib_mtu mtu)
 	peer->vca.partition = part->pkey;
 	ibgw_vca_init(&peer->vca, &part->gw->fabric, &peer_ops,
 		      ibgw_peer_guid(part, &peer->address),
-		      mtu ?: ibgw_route_mtu(part, &peer->address) ?: UNROUTED_MTU);
+		      mtu ?: ibgw_ip_route_mtu(part, &peer->address) ?: UNROUTED_MTU);
 	node->capabilities |= IB_PORT_CM_SUP;
 
 	if (part->vlan)
@@ -145,7 +145,7 @@ struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6
 	set_prefix(peer, prefix);
 	ibgw_peer_link(peer);
 	peer->reported = ibgw_peer_state(peer);
-	ibgw_report_peer(peer, IBGW_EVENT_TYPE_PEER_ADDED);
+	ibgw_event_report_peer(peer, IBGW_EVENT_TYPE_PEER_ADDED);
 	return peer;
 
 release_index:
@@ -164,13 +164,13 @@ static int check_owner(struct ibgw_partition *part, const struct in6_addr *addre
 	ibgw_packets_begin();
 	taken = ibgw_address_is_hosts(part, address);
 	if (taken)
-		ibgw_address_doubt(part, address);
+		ibgw_address_mark_stale(part, address);
 	ibgw_packets_end();
 	if (taken) {
 		NL_SET_ERR_MSG(extack, "an InfiniBand host has that address");
 		return -EADDRINUSE;
 	}
-	return ibgw_route_check_peer(part, address, extack);
+	return ibgw_ip_route_check_peer(part, address, extack);
 }
 
 /* Adding a peer that was learned makes it stay. */
@@ -193,7 +193,7 @@ int ibgw_peer_add(struct ibgw_partition *part, const struct in6_addr *address,
 	} else if (peer->prefix) {
 		set_prefix(peer, NULL);
 		peer->mtu_given = settings->mtu;
-		mtu = settings->mtu ?: ibgw_route_mtu(part, address);
+		mtu = settings->mtu ?: ibgw_ip_route_mtu(part, address);
 		if (mtu && mtu != ibgw_peer_mtu(peer))
 			ibgw_vca_set_mtu(&peer->vca, mtu);
 	} else {
@@ -206,7 +206,7 @@ int ibgw_peer_add(struct ibgw_partition *part, const struct in6_addr *address,
 
 void ibgw_peer_destroy(struct ibgw_gateway *gw, struct ibgw_peer *peer)
 {
-	ibgw_report_peer(peer, IBGW_EVENT_TYPE_PEER_REMOVED);
+	ibgw_event_report_peer(peer, IBGW_EVENT_TYPE_PEER_REMOVED);
 	ibgw_peer_unlink(peer);
 	set_prefix(peer, NULL);
 	/* One in a share may live on at another gateway. */
@@ -263,11 +263,11 @@ void ibgw_peers_follow_routes(struct ibgw_gateway *gw)
 	memcpy(gw->peers.routes_seen, generations, sizeof(generations));
 
 	xa_for_each(&gw->peers.all, index, peer) {
-		mtu = peer->mtu_given ? 0 : ibgw_route_mtu(peer->part, &peer->address);
+		mtu = peer->mtu_given ? 0 : ibgw_ip_route_mtu(peer->part, &peer->address);
 		if (mtu && mtu != ibgw_peer_mtu(peer))
 			ibgw_vca_set_mtu(&peer->vca, mtu);
 		if (peer->share)
-			WRITE_ONCE(peer->tenure.reachable,
-				   ibgw_route_leads_away(peer->part, &peer->address));
+			WRITE_ONCE(peer->ownership.reachable,
+				   ibgw_ip_route_leads_away(peer->part, &peer->address));
 	}
 }

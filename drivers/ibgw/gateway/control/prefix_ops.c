@@ -41,7 +41,7 @@ int ibgw_prefix_add(const struct ibgw_prefix *wanted, struct netlink_ext_ack *ex
 		NL_SET_ERR_MSG(extack, "the address has bits set beyond the prefix's length");
 		return -EINVAL;
 	}
-	if (ibgw_address_is_multicast(&network)) {
+	if (ibgw_ip_is_multicast(&network)) {
 		NL_SET_ERR_MSG(extack, "a multicast prefix holds no peers");
 		return -EINVAL;
 	}

@@ -10,7 +10,7 @@
 #include "gateway/lib/quota.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/partition.h"
-#include "gateway/state/route.h"
+#include "gateway/state/ip_route.h"
 
 /*
  * Probes wait in the socket's name for neighbours that do not exist, and must not crowd out others.
@@ -75,7 +75,7 @@ static struct socket *open_once(struct ibgw_partition *part, enum ibgw_family fa
 
 static void ping(struct ibgw_partition *part, const struct in6_addr *address)
 {
-	struct socket *sock = open_once(part, ibgw_family_of(address));
+	struct socket *sock = open_once(part, ibgw_ip_family(address));
 	struct icmp_echo echo = { .cookie = cookie(part, address) };
 	union ibgw_probe_address to = {};
 	struct msghdr message = { .msg_name = &to,
@@ -93,7 +93,7 @@ static void ping(struct ibgw_partition *part, const struct in6_addr *address)
 		to.ipv6.sin6_addr = *address;
 		echo.type = ICMPV6_ECHO_REQUEST;
 	}
-	if (sock && !sock_bindtoindex(sock->sk, ibgw_route_vrf(part), true))
+	if (sock && !sock_bindtoindex(sock->sk, ibgw_ip_route_vrf(part), true))
 		kernel_sendmsg(sock, &message, &data, 1, sizeof(echo));
 }
 
@@ -102,11 +102,11 @@ void ibgw_probe_send(struct ibgw_partition *part, const struct in6_addr *address
 	bool bridged;
 
 	ibgw_packets_begin();
-	bridged = ibgw_bridged(part);
+	bridged = ibgw_partition_is_bridged(part);
 	if (bridged)
 		ibgw_neighbour_probe(part, address);
 	ibgw_packets_end();
-	if (!bridged && ibgw_route_leads_away(part, address))
+	if (!bridged && ibgw_ip_route_leads_away(part, address))
 		ping(part, address);
 }
 

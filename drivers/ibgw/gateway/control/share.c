@@ -6,7 +6,7 @@
 #include "gateway/ipoib/arp_scan.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/peer.h"
-#include "gateway/state/route.h"
+#include "gateway/state/ip_route.h"
 
 /* The subnet manager may lose sight of a GUID for a moment, while it gives up the loser's. */
 #define CONFLICT_WAIT	(3 * HZ)
@@ -24,8 +24,8 @@ void ibgw_share_set(struct ibgw_gateway *gw, u8 share, bool owned)
 /* Knowing the hosts beforehand saves a sweep when the peer is taken over. */
 void ibgw_share_add_peer(struct ibgw_peer *peer)
 {
-	peer->tenure.reachable = ibgw_route_leads_away(peer->part, &peer->address);
-	peer->tenure.not_before = jiffies;
+	peer->ownership.reachable = ibgw_ip_route_leads_away(peer->part, &peer->address);
+	peer->ownership.not_before = jiffies;
 	if (!peer->part->shared_peers++)
 		ibgw_arp_scan_request(peer->part);
 }
@@ -34,7 +34,7 @@ static void take(struct ibgw_peer *peer)
 {
 	struct ibgw_gateway *gw = peer->part->gw;
 
-	WRITE_ONCE(peer->tenure.contested, false);
+	WRITE_ONCE(peer->ownership.contested, false);
 	if (ibgw_vca_attach(&peer->vca))
 		return;
 	ibgw_count(gw->stats, IBGW_PEERS_TAKEN);
@@ -47,9 +47,8 @@ static void withdraw(struct ibgw_peer *peer)
 	struct ibgw_vca *vca = &peer->vca;
 
 	if (ibgw_vca_active(vca)) {
-		WRITE_ONCE(peer->tenure.far_heard, jiffies);
-		WRITE_ONCE(peer->tenure.far_address,
-			   (u32)vca->node.lid << 16 | vca->pkey);
+		WRITE_ONCE(peer->ownership.remote_heard, jiffies);
+		WRITE_ONCE(peer->ownership.remote_address, (u32)vca->node.lid << 16 | vca->pkey);
 	}
 	ibgw_vca_detach(vca);
 	ibgw_count(peer->part->gw->stats, IBGW_PEERS_WITHDRAWN);
@@ -62,7 +61,7 @@ static void give_way(struct ibgw_peer *peer)
 	net_warn_ratelimited("%s: another gateway has `%s` too, and keeps it\n", gw->dev->name,
 			     peer->vca.node.description);
 	ibgw_count(gw->stats, IBGW_PEER_CONFLICTS);
-	peer->tenure.not_before = jiffies + CONFLICT_WAIT;
+	peer->ownership.not_before = jiffies + CONFLICT_WAIT;
 	withdraw(peer);
 }
 
@@ -73,8 +72,8 @@ static bool is_waiting(const struct ibgw_peer *peer)
 
 static bool may_ask_about(const struct ibgw_peer *peer)
 {
-	return is_waiting(peer) && !peer->tenure.asking &&
-	       time_after_eq(jiffies, peer->tenure.not_before);
+	return is_waiting(peer) && !peer->ownership.asking &&
+	       time_after_eq(jiffies, peer->ownership.not_before);
 }
 
 static void ask_round(struct ibgw_gateway *gw);
@@ -89,7 +88,7 @@ static void answered(struct ibgw_sa_client *sa, const union ibgw_sa_record *ques
 
 	gw->takeover->queries--;
 	if (peer) {
-		peer->tenure.asking = false;
+		peer->ownership.asking = false;
 		if (vacant && is_waiting(peer))
 			take(peer);
 		if (may_ask_about(peer))
@@ -115,7 +114,7 @@ static void ask_round(struct ibgw_gateway *gw)
 		xa_clear_mark(&gw->peers.all, peer->index, IBGW_PEER_TO_ASK_ABOUT);
 		if (may_ask_about(peer) &&
 		    ibgw_sa_node(&gw->sa, peer->vca.node.guid, answered)) {
-			peer->tenure.asking = true;
+			peer->ownership.asking = true;
 			gw->takeover->queries++;
 		}
 	}
@@ -137,11 +136,11 @@ void ibgw_shares_work(struct ibgw_gateway *gw)
 		}
 		if (!ibgw_peer_is_wanted(peer))
 			withdraw(peer);
-		else if (READ_ONCE(peer->tenure.contested))
+		else if (READ_ONCE(peer->ownership.contested))
 			give_way(peer);
 		withdrew |= ibgw_peer_is_away(peer);
 	}
-	ibgw_share_choose_forwarders(gw);
+	ibgw_standby_choose_forwarders(gw);
 	if (withdrew)
 		ibgw_fabric_announce(&gw->fabric);
 	ask_round(gw);

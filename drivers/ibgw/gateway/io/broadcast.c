@@ -88,7 +88,7 @@ void ibgw_broadcast_event(struct ibgw_gateway *gw, enum ib_event_type event)
 }
 
 /* The SA is silent until its sweep ends, and an answered join shows that it has. */
-bool ibgw_broadcast_settled(const struct ibgw_partition *part)
+bool ibgw_broadcast_is_confirmed(const struct ibgw_partition *part)
 {
 	return part->broadcast.joined && !part->broadcast.join_due && !part->broadcast.joining;
 }
@@ -136,6 +136,6 @@ void ibgw_broadcast_work(struct ibgw_gateway *gw)
 		netif_carrier_on(gw->dev);
 	else
 		netif_carrier_off(gw->dev);
-	ibgw_report_subnet(gw, up);
+	ibgw_event_report_subnet(gw, up);
 	set_bit(IBGW_DUE_SHARES, &gw->due);
 }

@@ -10,7 +10,7 @@ struct ibgw_gateway;
 void ibgw_broadcast_init(struct ibgw_partition *part);
 void ibgw_broadcast_leave(struct ibgw_partition *part);
 void ibgw_broadcast_event(struct ibgw_gateway *gw, enum ib_event_type event);
-bool ibgw_broadcast_settled(const struct ibgw_partition *part);
+bool ibgw_broadcast_is_confirmed(const struct ibgw_partition *part);
 void ibgw_broadcast_work(struct ibgw_gateway *gw);
 
 #endif /* IBGW_GATEWAY_IO_BROADCAST_H */

@@ -34,9 +34,9 @@ void ibgw_deliver_packet(struct ibgw_partition *part, struct sk_buff *skb, const
 
 	ibgw_deliver_flush(gw);
 	if (unlikely(is_multicast_ether_addr(eth->h_dest)))
-		ibgw_share_confine_multicast(part, skb, eth);
+		ibgw_standby_confine_multicast(part, skb, eth);
 	skb->priority = priority;
-	ibgw_count_to_ethernet(gw, skb);
+	ibgw_deliver_count(gw, skb);
 	ibgw_deliver_push_header(part, skb, eth);
 	entered = ibgw_timing_hand_over(gw->stats, skb);
 	netif_receive_skb(skb);
@@ -70,7 +70,7 @@ void ibgw_deliver_batched(struct ibgw_partition *part, struct sk_buff *skb,
 		INIT_LIST_HEAD(&batch->packets);
 		batch->priority = skb->priority;
 	}
-	ibgw_count_to_ethernet(gw, skb);
+	ibgw_deliver_count(gw, skb);
 	ibgw_deliver_push_header(part, skb, eth);
 	list_add_tail(&skb->list, &batch->packets);
 	batch->bytes += ibgw_queue_cost(skb->len + ETH_HLEN);

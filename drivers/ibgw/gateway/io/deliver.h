@@ -26,7 +26,7 @@ static inline void ibgw_deliver_flush(struct ibgw_gateway *gw)
 		ibgw_deliver_send_batch(gw);
 }
 
-static inline void ibgw_count_to_ethernet(struct ibgw_gateway *gw, const struct sk_buff *skb)
+static inline void ibgw_deliver_count(struct ibgw_gateway *gw, const struct sk_buff *skb)
 {
 	struct ibgw_stats __percpu *stats = gw->stats;
 	u8 priority = skb->priority;

@@ -21,9 +21,9 @@ static u8 *find_mss(struct tcphdr *tcp)
 }
 
 /* Anything that is no sound SYN is left for its receiver to judge. */
-enum ibgw_drop ibgw_clamp_mss(struct sk_buff *skb, unsigned int mtu)
+enum ibgw_drop ibgw_mss_clamp(struct sk_buff *skb, unsigned int mtu)
 {
-	unsigned int offset = ibgw_transport_offset(skb, IPPROTO_TCP);
+	unsigned int offset = ibgw_ip_transport_offset(skb, IPPROTO_TCP);
 	u16 largest = mtu - offset - sizeof(struct tcphdr), offered;
 	struct tcphdr *tcp, copy;
 	u8 *field;
@@ -108,13 +108,14 @@ static enum ibgw_drop fragment_ipv6(struct sk_buff *skb, unsigned int mtu,
 }
 
 /* Gives all the fragments or none. @skb is longer than @mtu, and stays the caller's. */
-enum ibgw_drop ibgw_fragment(struct sk_buff *skb, unsigned int mtu, struct sk_buff_head *fragments)
+enum ibgw_drop ibgw_fragment_packet(struct sk_buff *skb, unsigned int mtu,
+				    struct sk_buff_head *fragments)
 {
 	enum ibgw_drop drop;
 
 	if (skb_ensure_writable(skb, skb->len))
 		return IBGW_DROP_NO_MEMORY;
-	drop = ibgw_is_ipv4(skb->data) ? fragment_ipv4(skb, mtu, fragments) :
+	drop = ibgw_ip_is_v4(skb->data) ? fragment_ipv4(skb, mtu, fragments) :
 					 fragment_ipv6(skb, mtu, fragments);
 	if (drop)
 		__skb_queue_purge(fragments);

@@ -10,7 +10,8 @@
 
 #include "wire/drop.h"
 
-enum ibgw_drop ibgw_clamp_mss(struct sk_buff *skb, unsigned int mtu);
-enum ibgw_drop ibgw_fragment(struct sk_buff *skb, unsigned int mtu, struct sk_buff_head *fragments);
+enum ibgw_drop ibgw_mss_clamp(struct sk_buff *skb, unsigned int mtu);
+enum ibgw_drop ibgw_fragment_packet(struct sk_buff *skb, unsigned int mtu,
+				    struct sk_buff_head *fragments);
 
 #endif /* IBGW_GATEWAY_IO_FRAGMENT_H */

@@ -95,7 +95,7 @@ static struct group *find_or_add(struct ibgw_partition *part, const struct in6_a
 		ibgw_count(gw->stats, IBGW_GROUP_TABLE_FULL);
 		return NULL;
 	}
-	if (!ibgw_may_learn(part))
+	if (!ibgw_partition_may_learn(part))
 		return NULL;
 	group = kzalloc(sizeof(*group), GFP_ATOMIC | __GFP_NOWARN);
 	if (!group)
@@ -113,8 +113,8 @@ static struct group *find_or_add(struct ibgw_partition *part, const struct in6_a
 }
 
 /* For at least @time, or at most. Returns true if that is a change. */
-bool ibgw_mgid_listen(struct ibgw_partition *part, const struct in6_addr *mgid, unsigned long time,
-		      bool at_most)
+bool ibgw_group_listen_mgid(struct ibgw_partition *part, const struct in6_addr *mgid,
+			    unsigned long time, bool at_most)
 {
 	unsigned long until = jiffies + time;
 	struct ibgw_gateway *gw = part->gw;
@@ -136,18 +136,18 @@ bool ibgw_group_listen(struct ibgw_partition *part, const struct in6_addr *group
 {
 	struct in6_addr mgid;
 
-	if (!ibgw_address_is_multicast(group))
+	if (!ibgw_ip_is_multicast(group))
 		return false;
 	/* Nothing tells whether a listener wants IP or RDMA. */
-	if (ipv6_addr_v4mapped(group) && !ibgw_address_is_link_local(group)) {
+	if (ipv6_addr_v4mapped(group) && !ibgw_ip_is_link_local(group)) {
 		ibgw_mgid_for_rdma(part, group, &mgid);
-		ibgw_mgid_listen(part, &mgid, time, at_most);
+		ibgw_group_listen_mgid(part, &mgid, time, at_most);
 	}
 	ibgw_mgid_for_ip(part, group, &mgid);
-	return ibgw_mgid_listen(part, &mgid, time, at_most);
+	return ibgw_group_listen_mgid(part, &mgid, time, at_most);
 }
 
-bool ibgw_group_is_heard(struct ibgw_partition *part, const struct in6_addr *mgid)
+bool ibgw_group_has_listener(struct ibgw_partition *part, const struct in6_addr *mgid)
 {
 	const struct group *group;
 
@@ -190,7 +190,7 @@ enum ibgw_drop ibgw_group_send_path(struct ibgw_partition *part, const struct in
 	mlid = READ_ONCE(group->mlid);
 	if (!mlid || (!ibgw_fabric_in_group(&gw->port, mlid) &&
 		      time_before(jiffies, READ_ONCE(group->last_answer) + ROUTE_WAIT)))
-		return ibgw_wait(IBGW_DROP_NO_GROUP);
+		return ibgw_verdict_wait(IBGW_DROP_NO_GROUP);
 	ibgw_group_path(part, mgid, mlid, path);
 	return IBGW_PASS;
 }
@@ -238,9 +238,9 @@ static void doubt(struct ibgw_table *table, struct ibgw_entry *entry, unsigned l
 }
 
 /* A new subnet manager knows none of the groups, and may give them other MLIDs. */
-void ibgw_groups_doubt(struct ibgw_gateway *gw)
+void ibgw_groups_rejoin(struct ibgw_gateway *gw)
 {
-	ibgw_table_review(&gw->groups->table, doubt, jiffies);
+	ibgw_table_walk(&gw->groups->table, doubt, jiffies);
 }
 
 static void join(struct ibgw_partition *part, struct group *group)
@@ -253,8 +253,8 @@ static void join(struct ibgw_partition *part, struct group *group)
 		record.qkey = cpu_to_be32(RDMA_UDP_QKEY);
 		record.mtu = 0;
 	}
-	if (ibgw_mgid_is_for_claims(&group->mgid))
-		record.qkey = cpu_to_be32(IBGW_CLAIMS_QKEY);
+	if (ibgw_mgid_is_for_adverts(&group->mgid))
+		record.qkey = cpu_to_be32(IBGW_ADVERT_QKEY);
 	group->asking = ibgw_sa_create(&part->gw->sa, &record, joined);
 	group->join_due = !group->asking;
 	group->maybe_member |= group->asking;
@@ -270,7 +270,7 @@ static bool is_wanted(const struct ibgw_partition *part, const struct group *gro
 static bool has_question(const struct ibgw_partition *part, const struct group *group)
 {
 	return !group->asking && (is_wanted(part, group) ? group->join_due : group->maybe_member) &&
-	       (!part || ibgw_broadcast_settled(part)) &&
+	       (!part || ibgw_broadcast_is_confirmed(part)) &&
 	       time_after_eq(jiffies, group->last_answer + RETRY_AFTER);
 }
 
@@ -316,7 +316,7 @@ void ibgw_groups_work(struct ibgw_gateway *gw)
 
 	if (!time_in_range_open(jiffies, *last_review, *last_review + REVIEW_INTERVAL)) {
 		*last_review = jiffies;
-		ibgw_table_review(&gw->groups->table, review, jiffies);
+		ibgw_table_walk(&gw->groups->table, review, jiffies);
 	}
 	/* Half of the SA client stays free for locating hosts. */
 	while (gw->sa.under_way < IBGW_SA_QUERIES / 2) {

@@ -9,7 +9,7 @@
 #define SIGNATURE_IPV4		0x401b
 #define SIGNATURE_IPV6		0x601b
 #define SIGNATURE_RDMA		0x4001
-#define SIGNATURE_CLAIMS	0x88b5
+#define SIGNATURE_ADVERTS	0x88b5
 #define IPV4_GROUP_BITS		0x0fffffff
 
 static void make_mgid(const struct ibgw_partition *part, struct in6_addr *mgid, u16 signature,
@@ -54,9 +54,9 @@ void ibgw_mgid_from_broadcast(struct in6_addr *mgid, const struct in6_addr *grou
 }
 
 /* The gateways of one domain have it to themselves. */
-void ibgw_mgid_for_claims(const struct ibgw_partition *part, struct in6_addr *mgid)
+void ibgw_mgid_for_adverts(const struct ibgw_partition *part, struct in6_addr *mgid)
 {
-	make_mgid(part, mgid, SIGNATURE_CLAIMS, &in6addr_any);
+	make_mgid(part, mgid, SIGNATURE_ADVERTS, &in6addr_any);
 	mgid->s6_addr32[3] = htonl(part->gw->domain);
 }
 
@@ -70,9 +70,9 @@ bool ibgw_mgid_is_for_rdma(const struct in6_addr *mgid)
 	return mgid->s6_addr32[0] == htonl(MGID_SCOPE | SIGNATURE_RDMA);
 }
 
-bool ibgw_mgid_is_for_claims(const struct in6_addr *mgid)
+bool ibgw_mgid_is_for_adverts(const struct in6_addr *mgid)
 {
-	return mgid->s6_addr32[0] == htonl(MGID_SCOPE | SIGNATURE_CLAIMS);
+	return mgid->s6_addr32[0] == htonl(MGID_SCOPE | SIGNATURE_ADVERTS);
 }
 
 /* The groups of solicited nodes cannot all be joined ahead of learning, so they are overheard. */

@@ -12,10 +12,10 @@ void ibgw_mgid_for_ip(const struct ibgw_partition *part, const struct in6_addr *
 void ibgw_mgid_for_rdma(const struct ibgw_partition *part, const struct in6_addr *group,
 			struct in6_addr *mgid);
 void ibgw_mgid_from_broadcast(struct in6_addr *mgid, const struct in6_addr *group);
-void ibgw_mgid_for_claims(const struct ibgw_partition *part, struct in6_addr *mgid);
+void ibgw_mgid_for_adverts(const struct ibgw_partition *part, struct in6_addr *mgid);
 void ibgw_mgid_to_ipv4(const struct in6_addr *mgid, struct in6_addr *group);
 bool ibgw_mgid_is_for_rdma(const struct in6_addr *mgid);
-bool ibgw_mgid_is_for_claims(const struct in6_addr *mgid);
+bool ibgw_mgid_is_for_adverts(const struct in6_addr *mgid);
 bool ibgw_mgid_is_for_discovery(const struct ibgw_partition *part, const struct in6_addr *mgid);
 
 #endif /* IBGW_GATEWAY_IO_MGID_H */

@@ -36,7 +36,7 @@ static struct ibgw_partition *partition_of(struct ibgw_gateway *gw, const struct
 	const struct ibgw_bth *bth;
 
 	if (eth)
-		return ibgw_partition_by_vlan(gw, ibgw_vlan_of(skb)) ?: gw->partitions;
+		return ibgw_partition_by_vlan(gw, ibgw_skb_vlan(skb)) ?: gw->partitions;
 	bth = ibgw_lrh_bth(ibgw_skb_lrh(skb));
 	return ibgw_partition_by_pkey(gw, be16_to_cpu(bth->pkey)) ?: gw->partitions;
 }
@@ -45,9 +45,9 @@ static struct ibgw_partition *partition_of(struct ibgw_gateway *gw, const struct
 static bool ibgw_pending_is_roce(const struct sk_buff *skb, const struct ethhdr *eth)
 {
 	if (eth->h_proto == htons(ETH_P_IP))
-		return skb_headlen(skb) >= sizeof(struct iphdr) && ibgw_is_roce(skb);
+		return skb_headlen(skb) >= sizeof(struct iphdr) && ibgw_ip_is_roce(skb);
 	return eth->h_proto == htons(ETH_P_IPV6) && skb_headlen(skb) >= sizeof(struct ipv6hdr) &&
-	       ibgw_is_roce(skb);
+	       ibgw_ip_is_roce(skb);
 }
 
 /*
@@ -97,7 +97,7 @@ enum ibgw_drop ibgw_pending_look_ahead(struct ibgw_gateway *gw, const struct sk_
 	struct ibgw_partition *part = partition_of(gw, skb, eth);
 	const struct ibgw_pending_queue *queue = find(part, key_of(part, skb, eth), eth);
 
-	return queue ? ibgw_wait(READ_ONCE(queue->reason)) : IBGW_PASS;
+	return queue ? ibgw_verdict_wait(READ_ONCE(queue->reason)) : IBGW_PASS;
 }
 
 static struct ibgw_pending_queue *add(struct ibgw_partition *part, u32 key, bool from_ethernet)

@@ -3,13 +3,13 @@
 
 #include "gateway/state/gateway.h"
 
-enum ibgw_drop ibgw_copy_head(struct ibgw_gateway *gw, struct sk_buff *skb, struct ibgw_packet *pkt,
-			      unsigned int headroom)
+enum ibgw_drop ibgw_rewrite_copy_head(struct ibgw_gateway *gw, struct sk_buff *skb,
+				      struct ibgw_packet *pkt, unsigned int headroom)
 {
 	unsigned int network_len = ibgw_network_len(pkt);
 
 	ibgw_count(gw->stats, IBGW_PAYLOAD_COPIES);
-	if ((!ibgw_has_room_for_icrc(skb) && skb_linearize(skb)) || skb_cow(skb, headroom))
+	if ((!ibgw_rewrite_has_icrc_room(skb) && skb_linearize(skb)) || skb_cow(skb, headroom))
 		return IBGW_DROP_NO_MEMORY;
 	pkt->head = skb->data;
 	pkt->bth = (struct ibgw_bth *)(skb->data + network_len);
@@ -20,7 +20,7 @@ enum ibgw_drop ibgw_copy_head(struct ibgw_gateway *gw, struct sk_buff *skb, stru
  * Pages beyond the linear part may be another buffer's, or a file's that a process spliced in, and
  * nothing reliably says so. They are never written: four bytes of our own take the ICRC's place.
  */
-enum ibgw_drop ibgw_replace_paged_icrc(struct sk_buff *skb, __le32 correction)
+enum ibgw_drop ibgw_rewrite_paged_icrc(struct sk_buff *skb, __le32 correction)
 {
 	unsigned int offset = skb->len - IBGW_ICRC_LEN;
 	__le32 *icrc = napi_alloc_frag_align(IBGW_ICRC_LEN, sizeof(*icrc));

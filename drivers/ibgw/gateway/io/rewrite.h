@@ -8,45 +8,47 @@
 #include "gateway/state/gateway.h"
 #include "wire/translate.h"
 
-enum ibgw_drop ibgw_copy_head(struct ibgw_gateway *gw, struct sk_buff *skb, struct ibgw_packet *pkt,
-			      unsigned int headroom);
-enum ibgw_drop ibgw_replace_paged_icrc(struct sk_buff *skb, __le32 correction);
+enum ibgw_drop ibgw_rewrite_copy_head(struct ibgw_gateway *gw, struct sk_buff *skb,
+				      struct ibgw_packet *pkt, unsigned int headroom);
+enum ibgw_drop ibgw_rewrite_paged_icrc(struct sk_buff *skb, __le32 correction);
 
-static inline bool ibgw_has_room_for_icrc(const struct sk_buff *skb)
+static inline bool ibgw_rewrite_has_icrc_room(const struct sk_buff *skb)
 {
 	return !skb_is_nonlinear(skb) ||
 	       (!skb_has_frag_list(skb) && skb_shinfo(skb)->nr_frags < MAX_SKB_FRAGS);
 }
 
 /* Afterwards the buffer's linear part is ours to write, with @room in front of the BTH. */
-static __always_inline enum ibgw_drop ibgw_own_head(struct ibgw_gateway *gw, struct sk_buff *skb,
-						    struct ibgw_packet *pkt, unsigned int room)
+static __always_inline enum ibgw_drop ibgw_rewrite_cow(struct ibgw_gateway *gw, struct sk_buff *skb,
+						       struct ibgw_packet *pkt, unsigned int room)
 {
 	if (likely(!skb_cloned(skb) && (u8 *)pkt->bth - skb->head >= room &&
-		   ibgw_has_room_for_icrc(skb)))
+		   ibgw_rewrite_has_icrc_room(skb)))
 		return IBGW_PASS;
-	return ibgw_copy_head(gw, skb, pkt,
-			      max(room, ibgw_network_len(pkt)) - ibgw_network_len(pkt));
+	return ibgw_rewrite_copy_head(gw, skb, pkt,
+				      max(room, ibgw_network_len(pkt)) - ibgw_network_len(pkt));
 }
 
-static __always_inline enum ibgw_drop ibgw_own_head_to_roce(struct ibgw_gateway *gw,
-							    struct sk_buff *skb,
-							    struct ibgw_packet *pkt, bool ipv4)
+static __always_inline enum ibgw_drop ibgw_rewrite_cow_to_roce(struct ibgw_gateway *gw,
+							       struct sk_buff *skb,
+							       struct ibgw_packet *pkt, bool ipv4)
 {
-	return ibgw_own_head(gw, skb, pkt, ETH_HLEN + sizeof(struct udphdr) +
-			     (ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr)));
+	return ibgw_rewrite_cow(gw, skb, pkt,
+				ETH_HLEN + sizeof(struct udphdr) +
+					(ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr)));
 }
 
-static __always_inline enum ibgw_drop ibgw_own_head_to_ib(struct ibgw_gateway *gw,
-							  struct sk_buff *skb,
-							  struct ibgw_packet *pkt, bool global)
+static __always_inline enum ibgw_drop ibgw_rewrite_cow_to_ib(struct ibgw_gateway *gw,
+							     struct sk_buff *skb,
+							     struct ibgw_packet *pkt, bool global)
 {
-	return ibgw_own_head(gw, skb, pkt, IBGW_FRAME_HEADROOM + sizeof(struct ibgw_lrh) +
-			     (global ? IBGW_GRH_LEN : 0));
+	return ibgw_rewrite_cow(gw, skb, pkt,
+				IBGW_FRAME_HEADROOM + sizeof(struct ibgw_lrh) +
+					(global ? IBGW_GRH_LEN : 0));
 }
 
 /* After either translation, which gave @correction. */
-static __always_inline enum ibgw_drop ibgw_finish_rewrite(struct ibgw_gateway *gw,
+static __always_inline enum ibgw_drop ibgw_rewrite_finish(struct ibgw_gateway *gw,
 							  struct sk_buff *skb,
 							  const struct ibgw_packet *pkt,
 							  __le32 correction, bool to_ib)
@@ -55,7 +57,7 @@ static __always_inline enum ibgw_drop ibgw_finish_rewrite(struct ibgw_gateway *g
 	skb->len = pkt->len;
 	if (likely(!skb_is_nonlinear(skb)))
 		ibgw_icrc_correct(pkt, correction);
-	else if (ibgw_replace_paged_icrc(skb, correction))
+	else if (ibgw_rewrite_paged_icrc(skb, correction))
 		return IBGW_DROP_NO_MEMORY;
 	ibgw_count(gw->stats, to_ib ? IBGW_TO_IB_PACKETS : IBGW_TO_ROCE_PACKETS);
 	ibgw_count_many(gw->stats, to_ib ? IBGW_TO_IB_BYTES : IBGW_TO_ROCE_BYTES, pkt->payload_len);

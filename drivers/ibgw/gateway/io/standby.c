@@ -19,7 +19,7 @@ struct survey {
 
 static bool is_elsewhere(const struct ibgw_peer *peer)
 {
-	return ibgw_peer_is_away(peer) && READ_ONCE(peer->tenure.far_address);
+	return ibgw_peer_is_away(peer) && READ_ONCE(peer->ownership.remote_address);
 }
 
 static bool precedes(const struct ibgw_peer *peer, const struct ibgw_peer *other)
@@ -34,10 +34,10 @@ static bool forwards(const struct ibgw_gateway *gw, const struct survey *survey)
 {
 	if (survey->first)
 		return !ibgw_peer_is_away(survey->first);
-	return !survey->shares || ibgw_share_owned(gw, __ffs(survey->shares));
+	return !survey->shares || ibgw_gateway_owns_share(gw, __ffs(survey->shares));
 }
 
-void ibgw_share_choose_forwarders(struct ibgw_gateway *gw)
+void ibgw_standby_choose_forwarders(struct ibgw_gateway *gw)
 {
 	struct survey surveys[IBGW_MAX_PARTITIONS] = {}, *survey;
 	const struct ibgw_prefix *prefix;
@@ -64,21 +64,21 @@ void ibgw_share_choose_forwarders(struct ibgw_gateway *gw)
 }
 
 /* A bridged gateway has no double. */
-bool ibgw_share_is_standby(const struct ibgw_partition *part)
+bool ibgw_standby_is_set(const struct ibgw_partition *part)
 {
-	return READ_ONCE(part->standby) && !ibgw_bridged(part);
+	return READ_ONCE(part->standby) && !ibgw_partition_is_bridged(part);
 }
 
 static bool is_routable_group(const struct in6_addr *address)
 {
-	return ibgw_address_is_multicast(address) && !ibgw_address_is_link_local(address);
+	return ibgw_ip_is_multicast(address) && !ibgw_ip_is_link_local(address);
 }
 
 static bool is_own(const struct ibgw_partition *part, const struct in6_addr *address)
 {
 	struct net_device *dev = ibgw_partition_dev(part);
 
-	if (ibgw_address_is_any(address))
+	if (ibgw_ip_is_any(address))
 		return true;
 	if (!ipv6_addr_v4mapped(address))
 		return ipv6_chk_addr(dev_net(dev), address, dev, false);
@@ -86,24 +86,24 @@ static bool is_own(const struct ibgw_partition *part, const struct in6_addr *add
 }
 
 /* For an IP packet from Ethernet, RoCEv2 or not. */
-bool ibgw_share_is_standby_for(struct ibgw_partition *part, const struct sk_buff *skb)
+bool ibgw_standby_skips(struct ibgw_partition *part, const struct sk_buff *skb)
 {
 	struct in6_addr source, destination;
 	const struct ibgw_peer *peer;
 
 	ibgw_ip_addresses(skb->data, &source, &destination);
-	if (!is_routable_group(&destination) || ibgw_bridged(part))
+	if (!is_routable_group(&destination) || ibgw_partition_is_bridged(part))
 		return false;
 	peer = ibgw_peer_find(part, &source);
 	if (peer && is_elsewhere(peer))
 		return true;
 	/* RDMA waits until some gateway has its sender, which each has to learn for that. */
-	if ((peer && !ibgw_peer_is_away(peer)) || ibgw_is_roce(skb))
+	if ((peer && !ibgw_peer_is_away(peer)) || ibgw_ip_is_roce(skb))
 		return false;
-	return ibgw_share_is_standby(part) && !is_own(part, &source);
+	return ibgw_standby_is_set(part) && !is_own(part, &source);
 }
 
-enum ibgw_drop ibgw_share_leave_multicast(struct ibgw_partition *part, struct sk_buff *skb)
+enum ibgw_drop ibgw_standby_consume(struct ibgw_partition *part, struct sk_buff *skb)
 {
 	ibgw_count(part->gw->stats, IBGW_STANDBY_MULTICAST);
 	consume_skb(skb);
@@ -114,20 +114,20 @@ enum ibgw_drop ibgw_share_leave_multicast(struct ibgw_partition *part, struct sk
  * A standby's own programs still hear IP multicast from InfiniBand, but with no hop left for its
  * router. @skb starts at its network header, which is the gateway's to write.
  */
-void ibgw_share_confine_multicast(struct ibgw_partition *part, struct sk_buff *skb,
-				  const struct ethhdr *eth)
+void ibgw_standby_confine_multicast(struct ibgw_partition *part, struct sk_buff *skb,
+				    const struct ethhdr *eth)
 {
 	struct iphdr *ip = (struct iphdr *)skb->data;
 	struct in6_addr source, destination;
 
-	if (!ibgw_share_is_standby(part) ||
+	if (!ibgw_standby_is_set(part) ||
 	    (eth->h_proto != htons(ETH_P_IP) && eth->h_proto != htons(ETH_P_IPV6)))
 		return;
 	ibgw_ip_addresses(ip, &source, &destination);
 	if (!is_routable_group(&destination))
 		return;
 	ibgw_count(part->gw->stats, IBGW_STANDBY_MULTICAST);
-	if (ibgw_is_ipv4(ip)) {
+	if (ibgw_ip_is_v4(ip)) {
 		csum_replace2(&ip->check, htons(ip->ttl << 8), htons(1 << 8));
 		ip->ttl = 1;
 	} else {

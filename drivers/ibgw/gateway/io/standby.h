@@ -11,11 +11,11 @@
 
 struct ibgw_gateway;
 
-void ibgw_share_choose_forwarders(struct ibgw_gateway *gw);
-bool ibgw_share_is_standby(const struct ibgw_partition *part);
-bool ibgw_share_is_standby_for(struct ibgw_partition *part, const struct sk_buff *skb);
-enum ibgw_drop ibgw_share_leave_multicast(struct ibgw_partition *part, struct sk_buff *skb);
-void ibgw_share_confine_multicast(struct ibgw_partition *part, struct sk_buff *skb,
-				  const struct ethhdr *eth);
+void ibgw_standby_choose_forwarders(struct ibgw_gateway *gw);
+bool ibgw_standby_is_set(const struct ibgw_partition *part);
+bool ibgw_standby_skips(struct ibgw_partition *part, const struct sk_buff *skb);
+enum ibgw_drop ibgw_standby_consume(struct ibgw_partition *part, struct sk_buff *skb);
+void ibgw_standby_confine_multicast(struct ibgw_partition *part, struct sk_buff *skb,
+				    const struct ethhdr *eth);
 
 #endif /* IBGW_GATEWAY_IO_STANDBY_H */

@@ -69,7 +69,7 @@ enum ibgw_drop ibgw_arp_receive(struct ibgw_partition *part, struct sk_buff *skb
 				   sizeof(*arrival->sender));
 
 	arrival->sender = (struct ibgw_ipoib_address *)(arp + sizeof(struct arphdr));
-	return ibgw_consume_unless(drop ?: ibgw_neighbour_from_ib(part, &message, arrival), skb);
+	return ibgw_verdict_consume(drop ?: ibgw_neighbour_from_ib(part, &message, arrival), skb);
 }
 
 enum ibgw_drop ibgw_arp_transmit(struct ibgw_partition *part, struct sk_buff *skb,
@@ -81,6 +81,6 @@ enum ibgw_drop ibgw_arp_transmit(struct ibgw_partition *part, struct sk_buff *sk
 	if (skb_linearize(skb))
 		return IBGW_DROP_NO_MEMORY;
 	drop = read(&message, skb->data, skb->len, ETH_ALEN);
-	return ibgw_consume_unless(drop ?: ibgw_neighbour_from_ethernet(part, &message, eth, host),
-				   skb);
+	return ibgw_verdict_consume(drop ?: ibgw_neighbour_from_ethernet(part, &message, eth, host),
+				    skb);
 }

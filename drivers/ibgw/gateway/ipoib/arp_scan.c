@@ -16,13 +16,13 @@
 
 void ibgw_arp_scan_request(struct ibgw_partition *part)
 {
-	WRITE_ONCE(part->sweep.due, true);
+	WRITE_ONCE(part->arp_scan.due, true);
 }
 
 /* Ends the rest after the last sweep. */
 void ibgw_arp_scan_end_holdoff(struct ibgw_partition *part)
 {
-	part->sweep.not_before = jiffies;
+	part->arp_scan.not_before = jiffies;
 }
 
 /* In a peer's name, so that each host answers from the address that it would connect from. */
@@ -35,7 +35,7 @@ static void ping_all(struct ibgw_partition *part, const struct in6_addr *source)
 		struct icmp6hdr icmp;
 	} *echo;
 
-	if (!ibgw_may_solicit(part) || ibgw_ipoib_destination(part, NULL, NULL, &to))
+	if (!ibgw_partition_may_solicit(part) || ibgw_ipoib_destination(part, NULL, NULL, &to))
 		return;
 	skb = ibgw_skb_alloc(sizeof(*echo));
 	if (!skb)
@@ -70,7 +70,7 @@ static u64 find_range(struct ibgw_partition *part, unsigned int number, u32 *fir
 	const struct ibgw_prefix *prefix;
 	const struct in_ifaddr *address;
 
-	if (ibgw_bridged(part)) {
+	if (ibgw_partition_is_bridged(part)) {
 		prefix = rcu_dereference(part->gw->prefixes[number]);
 		if (!prefix || prefix->part != part || !ipv6_addr_v4mapped(&prefix->address))
 			return 0;
@@ -90,7 +90,7 @@ static u64 find_range(struct ibgw_partition *part, unsigned int number, u32 *fir
 
 void ibgw_arp_scan_tick(struct ibgw_partition *part)
 {
-	struct ibgw_sweep *sweep = &part->sweep;
+	struct ibgw_arp_scan *sweep = &part->arp_scan;
 	struct in6_addr target;
 	int budget = PER_TICK;
 	u32 first;
@@ -99,7 +99,7 @@ void ibgw_arp_scan_tick(struct ibgw_partition *part)
 		if (!READ_ONCE(sweep->due) || time_before(jiffies, sweep->not_before) ||
 		    !netif_carrier_ok(part->gw->dev))
 			return;
-		*sweep = (struct ibgw_sweep) { .running = true };
+		*sweep = (struct ibgw_arp_scan) { .running = true };
 	}
 	ibgw_packets_begin();
 	while (budget && sweep->range < IBGW_MAX_PREFIXES && sweep->sent < LARGEST) {

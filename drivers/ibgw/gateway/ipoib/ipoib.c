@@ -16,7 +16,7 @@
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/prefix.h"
-#include "gateway/state/route.h"
+#include "gateway/state/ip_route.h"
 #include "gateway/state/station.h"
 #include "ndisc.h"
 #include "neighbour.h"
@@ -28,7 +28,7 @@ static u32 qpn_for(struct ibgw_partition *part, const struct ibgw_host *host,
 	u32 qpn = ibgw_address_qpn(part, host, ip);
 	struct in6_addr router;
 
-	if (!qpn && !ibgw_bridged(part) && ibgw_route_by_subnet(part, ip, &router))
+	if (!qpn && !ibgw_partition_is_bridged(part) && ibgw_ip_route_by_subnet(part, ip, &router))
 		qpn = ibgw_address_qpn(part, host, &router);
 	return qpn ?: READ_ONCE(host->ipoib_qpn);
 }
@@ -77,9 +77,9 @@ static enum ibgw_drop check_ip(const struct sk_buff *skb)
 	const struct iphdr *ip = ip_hdr(skb);
 	bool sound;
 
-	if (skb->len < sizeof(*ip) || (!ibgw_is_ipv4(ip) && skb->len < sizeof(struct ipv6hdr)))
+	if (skb->len < sizeof(*ip) || (!ibgw_ip_is_v4(ip) && skb->len < sizeof(struct ipv6hdr)))
 		return IBGW_DROP_TRUNCATED;
-	if (ibgw_is_ipv4(ip))
+	if (ibgw_ip_is_v4(ip))
 		sound = ip_hdrlen(skb) >= sizeof(*ip) && ip_hdrlen(skb) <= skb->len &&
 			ntohs(ip->tot_len) == skb->len;
 	else
@@ -93,7 +93,7 @@ static enum ibgw_drop fit(struct ibgw_partition *part, struct sk_buff *skb, unsi
 {
 	unsigned int both_ways = min_not_zero(ibgw_bridge_mtu(part),
 					      0U + READ_ONCE(part->broadcast.mtu));
-	enum ibgw_drop drop = ibgw_clamp_mss(skb, both_ways) ?: ibgw_ndisc_hide_addresses(skb);
+	enum ibgw_drop drop = ibgw_mss_clamp(skb, both_ways) ?: ibgw_ndisc_hide_addresses(skb);
 
 	__skb_queue_head_init(pieces);
 	if (drop)
@@ -103,7 +103,7 @@ static enum ibgw_drop fit(struct ibgw_partition *part, struct sk_buff *skb, unsi
 		return IBGW_PASS;
 	}
 	ibgw_count(part->gw->stats, IBGW_IPOIB_FRAGMENTED);
-	return ibgw_consume_unless(ibgw_fragment(skb, mtu, pieces), skb);
+	return ibgw_verdict_consume(ibgw_fragment_packet(skb, mtu, pieces), skb);
 }
 
 /* The gateway port sends for a peer, but the peer's own membership decides who may hear it. */
@@ -112,7 +112,7 @@ enum ibgw_drop ibgw_ipoib_apply_peer_pkey(struct ibgw_peer *peer, struct ibgw_de
 	struct ibgw_ib_path own;
 
 	if (!peer || !ibgw_peer_source(peer, &own) ||
-	    (!(own.pkey & IBGW_PKEY_FULL) && ibgw_peer_is_local(peer)))
+	    (!(own.pkey & IBGW_PKEY_FULL) && ibgw_ip_route_peer_is_local(peer)))
 		return IBGW_PASS;
 	to->path.pkey &= own.pkey;
 	return own.pkey ? IBGW_PASS : IBGW_DROP_BAD_PKEY;
@@ -134,11 +134,10 @@ enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *
 	if (drop)
 		return drop;
 	/* A host on Ethernet may remember the address from before the gateway was made. */
-	if (host && ibgw_bridged(part) && !ibgw_address_find(part, &destination) &&
+	if (host && ibgw_partition_is_bridged(part) && !ibgw_address_find(part, &destination) &&
 	    ibgw_prefix_of(part, &destination))
 		ibgw_neighbour_solicit(part, &destination);
-	if (!host && ibgw_address_is_multicast(&destination) &&
-	    !ibgw_address_is_link_local(&destination)) {
+	if (!host && ibgw_ip_is_multicast(&destination) && !ibgw_ip_is_link_local(&destination)) {
 		ibgw_mgid_for_ip(part, &destination, &mgid);
 		drop = ibgw_group_send_path(part, &mgid, &to.path);
 	}
@@ -149,9 +148,11 @@ enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *
 	if (drop)
 		return drop;
 	while ((skb = __skb_dequeue(&pieces))) {
-		drop = ibgw_ipoib_send(part, skb, ibgw_is_ipv4(skb->data) ? htons(ETH_P_IP) :
-									    htons(ETH_P_IPV6), &to);
-		if (ibgw_consume_unless(drop, skb))
+		drop = ibgw_ipoib_send(part, skb,
+				       ibgw_ip_is_v4(skb->data) ? htons(ETH_P_IP) :
+								  htons(ETH_P_IPV6),
+				       &to);
+		if (ibgw_verdict_consume(drop, skb))
 			ibgw_fabric_drop(&part->gw->fabric, skb, drop);
 	}
 	return IBGW_PASS;
@@ -163,7 +164,7 @@ enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *
 bool ibgw_ipoib_ethernet_destination(struct ibgw_partition *part, const struct ibgw_peer *peer,
 				     u32 qpn, u8 *mac)
 {
-	if (!peer && ibgw_bridged(part) && qpn != IBGW_IPOIB_QPN)
+	if (!peer && ibgw_partition_is_bridged(part) && qpn != IBGW_IPOIB_QPN)
 		return ibgw_station_find(part, qpn, mac);
 	if (peer)
 		ibgw_peer_mac(peer, mac);
@@ -179,7 +180,7 @@ bool ibgw_ipoib_may_reach(struct ibgw_peer *peer, const struct ibgw_packet *pkt)
 
 	return !peer || !ibgw_peer_source(peer, &own) ||
 	       ibgw_pkey_match(own.pkey, be16_to_cpu(pkt->bth->pkey)) ||
-	       ibgw_peer_is_local(peer);
+	       ibgw_ip_route_peer_is_local(peer);
 }
 
 /*
@@ -222,15 +223,15 @@ static enum ibgw_drop pass_to_ethernet(struct ibgw_partition *part, const struct
 	if (!ibgw_ipoib_may_reach(ibgw_peer_find(part, &destination), pkt))
 		return IBGW_DROP_BAD_PKEY;
 	/* What came to a peer may be the answer to a sweep's ping. */
-	if (peer && (!host || (ipv6_addr_any(&host->usual[ibgw_family_of(&source)]) &&
+	if (peer && (!host || (ipv6_addr_any(&host->usual[ibgw_ip_family(&source)]) &&
 			       !ibgw_address_qpn(part, host, &source))))
 		ibgw_neighbour_solicit(part, &source);
 	else if (host && qpn != IBGW_QPN_MULTICAST)
 		check_sender(part, host, &source, ibgw_deth_source(ibgw_packet_extension(pkt)));
 
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(host));
-	if (ibgw_address_is_multicast(&destination))
-		ibgw_multicast_mac(&destination, eth.h_dest);
+	if (ibgw_ip_is_multicast(&destination))
+		ibgw_ip_multicast_mac(&destination, eth.h_dest);
 	else if (qpn == IBGW_QPN_MULTICAST)
 		eth_broadcast_addr(eth.h_dest);
 	else if (!ibgw_ipoib_ethernet_destination(part, peer, qpn, eth.h_dest))

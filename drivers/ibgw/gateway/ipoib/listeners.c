@@ -80,7 +80,7 @@ static void write_mld(struct mld_query *query, const struct in6_addr *group,
 /* About @group, or about all if that is zero. It also tells the bridge to send every group here. */
 static void query(struct ibgw_partition *part, const struct in6_addr *group)
 {
-	struct ethhdr eth __aligned(2) = { .h_proto = ibgw_ethertype(group) };
+	struct ethhdr eth __aligned(2) = { .h_proto = ibgw_ip_ethertype(group) };
 	struct in6_addr destination = *group;
 	bool ipv4 = ipv6_addr_v4mapped(group);
 	struct sk_buff *skb = ibgw_skb_alloc(ipv4 ? sizeof(struct igmp_query) :
@@ -88,16 +88,16 @@ static void query(struct ibgw_partition *part, const struct in6_addr *group)
 
 	if (!skb)
 		return;
-	if (ipv4 && ibgw_address_is_any(group))
+	if (ipv4 && ibgw_ip_is_any(group))
 		destination.s6_addr32[3] = htonl(INADDR_ALLHOSTS_GROUP);
-	else if (ibgw_address_is_any(group))
+	else if (ibgw_ip_is_any(group))
 		destination = in6addr_linklocal_allnodes;
 	if (ipv4)
 		write_igmp((void *)skb->data, group, &destination);
 	else
 		write_mld((void *)skb->data, group, &destination);
 	ibgw_bridge_own_mac(part->gw, eth.h_source);
-	ibgw_multicast_mac(&destination, eth.h_dest);
+	ibgw_ip_multicast_mac(&destination, eth.h_dest);
 	ibgw_deliver_deferred(part, skb, &eth);
 }
 
@@ -144,7 +144,7 @@ static void hear_records(struct ibgw_partition *part, const u8 *report, const u8
 /* @skb is a multicast IP packet, which goes on its way afterwards. */
 void ibgw_listeners_snoop(struct ibgw_partition *part, struct sk_buff *skb)
 {
-	bool ipv4 = ibgw_is_ipv4(skb->data);
+	bool ipv4 = ibgw_ip_is_v4(skb->data);
 	const u8 *message;
 
 	if ((ipv4 ? ip_mc_check_igmp(skb) : ipv6_mc_check_mld(skb)) || skb_linearize(skb))
@@ -188,7 +188,7 @@ void ibgw_listeners_tick(struct ibgw_partition *part)
 	/* A VLAN that has no interface of its own has no listeners in Linux. */
 	if (up && (!part->vlan || ibgw_partition_dev(part) != part->gw->dev))
 		listen_for_linux(part);
-	if (!up || !ibgw_bridged(part)) {
+	if (!up || !ibgw_partition_is_bridged(part)) {
 		part->next_query = jiffies + HZ / 5;	/* by when a bridge has enabled its port */
 	} else if (time_after_eq(jiffies, part->next_query)) {
 		part->next_query = jiffies + QUERY_INTERVAL_S * HZ;

@@ -54,7 +54,7 @@ struct sk_buff *ibgw_ndisc_write(const struct ibgw_discovery *message, const voi
 	} else {
 		nd->icmph.icmp6_type = NDISC_NEIGHBOUR_ADVERTISEMENT;
 		nd->icmph.icmp6_router = message->router;
-		nd->icmph.icmp6_solicited = ibgw_address_is_remote(&message->target);
+		nd->icmph.icmp6_solicited = ibgw_ip_is_remote(&message->target);
 		nd->icmph.icmp6_override = 1;
 		nd->target = message->sender;
 		ip->daddr = nd->icmph.icmp6_solicited ? message->target :
@@ -105,7 +105,7 @@ static enum ibgw_drop read(struct ibgw_discovery *message, const struct ipv6hdr 
 		return IBGW_DROP_BAD_LENGTH;
 	/* The hop limit proves that no router has passed it on. */
 	if (ip->hop_limit != ON_LINK_HOPS || nd->icmph.icmp6_code || checksum(ip) ||
-	    !ibgw_address_is_remote(&nd->target) || ipv6_addr_v4mapped(&nd->target) ||
+	    !ibgw_ip_is_remote(&nd->target) || ipv6_addr_v4mapped(&nd->target) ||
 	    ipv6_addr_v4mapped(&ip->saddr) || ipv6_addr_v4mapped(&ip->daddr))
 		return IBGW_DROP_BAD_HEADER;
 	message->request = nd->icmph.icmp6_type == NDISC_NEIGHBOUR_SOLICITATION;
@@ -132,7 +132,7 @@ enum ibgw_drop ibgw_ndisc_receive(struct ibgw_partition *part, struct sk_buff *s
 		return IBGW_DROP_BAD_HEADER;
 	if (option)
 		arrival->sender = (void *)option + option_len(address_len) - address_len;
-	return ibgw_consume_unless(ibgw_neighbour_from_ib(part, &message, arrival), skb);
+	return ibgw_verdict_consume(ibgw_neighbour_from_ib(part, &message, arrival), skb);
 }
 
 enum ibgw_drop ibgw_ndisc_transmit(struct ibgw_partition *part, struct sk_buff *skb,
@@ -144,8 +144,8 @@ enum ibgw_drop ibgw_ndisc_transmit(struct ibgw_partition *part, struct sk_buff *
 	if (skb_linearize(skb))
 		return IBGW_DROP_NO_MEMORY;
 	drop = read(&message, ipv6_hdr(skb), skb->len);
-	return ibgw_consume_unless(drop ?: ibgw_neighbour_from_ethernet(part, &message, eth, host),
-				   skb);
+	return ibgw_verdict_consume(drop ?: ibgw_neighbour_from_ethernet(part, &message, eth, host),
+				    skb);
 }
 
 /*

@@ -18,7 +18,7 @@
 #include "gateway/state/host.h"
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
-#include "gateway/state/route.h"
+#include "gateway/state/ip_route.h"
 #include "gateway/state/station.h"
 #include "ipoib.h"
 #include "ndisc.h"
@@ -132,7 +132,7 @@ static bool is_second_answer(const struct ibgw_discovery *message, const struct 
 			     const struct ibgw_address *known)
 {
 	return !message->request && !ipv6_addr_equal(&message->sender, &message->target) &&
-	       !ibgw_address_is_multicast(&message->target) && known &&
+	       !ibgw_ip_is_multicast(&message->target) && known &&
 	       !ibgw_address_is_at(known, host) && READ_ONCE(known->ipoib_qpn) &&
 	       !READ_ONCE(known->silent) &&
 	       time_before(jiffies, READ_ONCE(known->heard) + LOCK_TIME);
@@ -154,7 +154,8 @@ static enum ibgw_drop learn_address(struct ibgw_partition *part,
 
 	if (drop)
 		return drop;
-	if (known ? !ibgw_address_is_at(known, host) : !message->request || !ibgw_bridged(part))
+	if (known ? !ibgw_address_is_at(known, host) :
+		    !message->request || !ibgw_partition_is_bridged(part))
 		say_on_ethernet(part, &news, host->mac, NULL);
 	ibgw_peer_mark_stale(part, &message->sender);
 	return IBGW_PASS;
@@ -165,9 +166,9 @@ static bool may_speak_for(const struct ibgw_peer *peer)
 {
 	if (READ_ONCE(peer->prefix))
 		return true;
-	ibgw_address_doubt(peer->part, &peer->address);
+	ibgw_address_mark_stale(peer->part, &peer->address);
 	return !ibgw_address_is_hosts(peer->part, &peer->address) &&
-	       !ibgw_route_check_peer(peer->part, &peer->address, NULL);
+	       !ibgw_ip_route_check_peer(peer->part, &peer->address, NULL);
 }
 
 static enum ibgw_drop answer_for_peer(struct ibgw_partition *part,
@@ -204,7 +205,7 @@ static void follow_sibling(struct ibgw_partition *part, const struct ibgw_discov
 			   const struct ibgw_arrival *arrival)
 {
 	if (message->request && READ_ONCE(part->shared_peers) &&
-	    ibgw_guid_is_gateways(sender_guid(arrival)) && !ibgw_address_is_any(&message->sender) &&
+	    ibgw_gateway_is_port_guid(sender_guid(arrival)) && !ibgw_ip_is_any(&message->sender) &&
 	    !ipv6_addr_equal(&message->sender, &ibgw_bridge_own_ipv6))
 		ibgw_neighbour_solicit(part, &message->target);
 }
@@ -226,7 +227,7 @@ enum ibgw_drop ibgw_neighbour_from_ib(struct ibgw_partition *part,
 	if (!ibgw_ipoib_may_reach(peer, arrival->pkt))
 		return IBGW_DROP_BAD_PKEY;
 	drop = learn_host(part, arrival, &host);
-	if (!drop && arrival->sender && ibgw_address_is_remote(&message->sender)) {
+	if (!drop && arrival->sender && ibgw_ip_is_remote(&message->sender)) {
 		known = ibgw_address_find(part, &message->sender);
 		if (is_second_answer(message, host, known))
 			return IBGW_PASS;
@@ -235,13 +236,14 @@ enum ibgw_drop ibgw_neighbour_from_ib(struct ibgw_partition *part,
 	if (drop)
 		return drop;
 	follow_sibling(part, message, arrival);
-	if (peer && message->request && !announcement && !ibgw_bridged(part) && may_speak_for(peer))
+	if (peer && message->request && !announcement && !ibgw_partition_is_bridged(part) &&
+	    may_speak_for(peer))
 		return answer_for_peer(part, message, host, peer);
 	/* An answer shows that the target has asked for this host, and may soon want RDMA. */
-	if (!peer && !announcement && !ibgw_address_is_any(&message->sender))
+	if (!peer && !announcement && !ibgw_ip_is_any(&message->sender))
 		ibgw_candidate_add(part, &message->target);
 	/* A host that is only known by its LID has no MAC address to tell. */
-	if (!host && !ibgw_address_is_any(&message->sender))
+	if (!host && !ibgw_ip_is_any(&message->sender))
 		return IBGW_DROP_UNKNOWN_HOST;
 
 	to_one = !message->request &&
@@ -255,7 +257,7 @@ enum ibgw_drop ibgw_neighbour_from_ib(struct ibgw_partition *part,
 static bool is_gid(const struct ibgw_partition *part, const struct in6_addr *address)
 {
 	return get_unaligned((__be64 *)address) == READ_ONCE(part->gw->port.node.gid_prefix) &&
-	       !ibgw_address_is_link_local(address) && !ipv6_addr_v4mapped(address);
+	       !ibgw_ip_is_link_local(address) && !ipv6_addr_v4mapped(address);
 }
 
 static enum ibgw_drop answer_for_gid(struct ibgw_partition *part,
@@ -287,14 +289,14 @@ enum ibgw_drop ibgw_neighbour_from_ethernet(struct ibgw_partition *part,
 	enum ibgw_drop drop = IBGW_PASS;
 	u32 qpn = IBGW_IPOIB_QPN;
 
-	if (peer && ibgw_peer_is_local(peer))
+	if (peer && ibgw_ip_route_peer_is_local(peer))
 		peer = NULL;
-	ibgw_address_doubt(part, &message->sender);
+	ibgw_address_mark_stale(part, &message->sender);
 	if (message->request && is_gid(part, &message->target))
 		return answer_for_gid(part, message, eth->h_source);
 	if (message->request)
 		host = NULL;
-	if (ibgw_bridged(part)) {
+	if (ibgw_partition_is_bridged(part)) {
 		bool probed = for_gateway(part, eth);
 
 		if (peer)
@@ -304,7 +306,7 @@ enum ibgw_drop ibgw_neighbour_from_ethernet(struct ibgw_partition *part,
 		     ibgw_candidate_answered(part, &message->sender, eth->h_source)) || probed)
 			return IBGW_PASS;
 		if (!peer)
-			drop = ibgw_station_note(part, eth->h_source, &qpn);
+			drop = ibgw_station_learn(part, eth->h_source, &qpn);
 	}
 	if (drop)
 		return drop;
@@ -331,7 +333,7 @@ void ibgw_neighbour_request(struct ibgw_partition *part, const struct in6_addr *
 /* For a packet whose sender remembers a host that the gateway does not. */
 void ibgw_neighbour_solicit(struct ibgw_partition *part, const struct in6_addr *target)
 {
-	if (ibgw_address_is_remote(target) && ibgw_may_solicit(part))
+	if (ibgw_ip_is_remote(target) && ibgw_partition_may_solicit(part))
 		ibgw_neighbour_request(part, target, NULL);
 }
 
@@ -359,13 +361,13 @@ void ibgw_neighbour_announce(struct ibgw_peer *peer, bool gone)
 	u32 qpn = IBGW_IPOIB_QPN;
 
 	/* One that is gone has no prefix, so a host that has taken its address keeps it. */
-	if (!may_speak_for(peer) && !(gone && ibgw_peer_is_local(peer)))
+	if (!may_speak_for(peer) && !(gone && ibgw_ip_route_peer_is_local(peer)))
 		return;
 	if (!gone)
-		ibgw_address_doubt(part, &peer->address);
+		ibgw_address_mark_stale(part, &peer->address);
 	ibgw_peer_mac(peer, mac);
-	if (gone && ibgw_bridged(part) && !is_broadcast_ether_addr(mac))
-		ibgw_station_note(part, mac, &qpn);
+	if (gone && ibgw_partition_is_bridged(part) && !is_broadcast_ether_addr(mac))
+		ibgw_station_learn(part, mac, &qpn);
 	say_on_ib(part, &message, gone ? NULL : peer, qpn, NULL);
 }
 

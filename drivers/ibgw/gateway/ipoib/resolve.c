@@ -47,7 +47,7 @@ static void add(struct ibgw_partition *part, const struct in6_addr *gid, const s
 		ibgw_count(gw->stats, IBGW_LOOKUP_TABLE_FULL);
 		return;
 	}
-	if (!ibgw_may_learn(part))
+	if (!ibgw_partition_may_learn(part))
 		return;
 	lookup = kzalloc(sizeof(*lookup), GFP_ATOMIC | __GFP_NOWARN);
 	if (!lookup)
@@ -69,7 +69,7 @@ static void add(struct ibgw_partition *part, const struct in6_addr *gid, const s
 enum ibgw_drop ibgw_resolve_gid(struct ibgw_partition *part, const struct in6_addr *gid,
 				const struct ibgw_lrh *lrh)
 {
-	enum ibgw_drop verdict = ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
+	enum ibgw_drop verdict = ibgw_verdict_wait(IBGW_DROP_UNKNOWN_HOST);
 	struct ibgw_gateway *gw = part->gw;
 	const struct lookup *lookup;
 
@@ -157,7 +157,7 @@ static bool sa_is_ready(struct ibgw_gateway *gw)
 	struct ibgw_partition *part;
 
 	ibgw_for_each_partition(gw, part)
-		if (ibgw_broadcast_settled(part))
+		if (ibgw_broadcast_is_confirmed(part))
 			return true;
 	return false;
 }
@@ -168,7 +168,7 @@ static void refresh(struct ibgw_gateway *gw)
 	u16 pkey;
 
 	while (gw->sa.under_way < REFRESH_QUERIES && sa_is_ready(gw) &&
-	       ibgw_hosts_take_doubted(gw, &gid, &pkey))
+	       ibgw_hosts_take_stale(gw, &gid, &pkey))
 		ask(gw, &gid, pkey);
 }
 

@@ -18,35 +18,35 @@ enum ibgw_family {
 	IBGW_FAMILIES
 };
 
-static inline enum ibgw_family ibgw_family_of(const struct in6_addr *address)
+static inline enum ibgw_family ibgw_ip_family(const struct in6_addr *address)
 {
 	return ipv6_addr_v4mapped(address) ? IBGW_IPV4 : IBGW_IPV6;
 }
 
-static inline __be16 ibgw_ethertype(const struct in6_addr *address)
+static inline __be16 ibgw_ip_ethertype(const struct in6_addr *address)
 {
 	return ipv6_addr_v4mapped(address) ? htons(ETH_P_IP) : htons(ETH_P_IPV6);
 }
 
-static inline bool ibgw_address_is_any(const struct in6_addr *address)
+static inline bool ibgw_ip_is_any(const struct in6_addr *address)
 {
 	return ipv6_addr_v4mapped(address) ? !address->s6_addr32[3] : ipv6_addr_any(address);
 }
 
-static inline bool ibgw_address_is_multicast(const struct in6_addr *address)
+static inline bool ibgw_ip_is_multicast(const struct in6_addr *address)
 {
 	return ipv6_addr_v4mapped(address) ? ipv4_is_multicast(address->s6_addr32[3]) :
 					     ipv6_addr_is_multicast(address);
 }
 
-static inline bool ibgw_address_is_link_local(const struct in6_addr *address)
+static inline bool ibgw_ip_is_link_local(const struct in6_addr *address)
 {
 	return ipv6_addr_v4mapped(address) ? ipv4_is_local_multicast(address->s6_addr32[3]) :
 					     __ipv6_addr_needs_scope_id(__ipv6_addr_type(address));
 }
 
 /* Whether another host could have it. */
-static inline bool ibgw_address_is_remote(const struct in6_addr *address)
+static inline bool ibgw_ip_is_remote(const struct in6_addr *address)
 {
 	__be32 ipv4 = address->s6_addr32[3];
 
@@ -57,7 +57,7 @@ static inline bool ibgw_address_is_remote(const struct in6_addr *address)
 	       !ipv6_addr_is_multicast(address);
 }
 
-static inline void ibgw_multicast_mac(const struct in6_addr *group, u8 *mac)
+static inline void ibgw_ip_multicast_mac(const struct in6_addr *group, u8 *mac)
 {
 	if (ipv6_addr_v4mapped(group))
 		ip_eth_mc_map(group->s6_addr32[3], mac);
@@ -65,12 +65,12 @@ static inline void ibgw_multicast_mac(const struct in6_addr *group, u8 *mac)
 		ipv6_eth_mc_map(group, mac);
 }
 
-static inline u16 ibgw_vlan_of(const struct sk_buff *skb)
+static inline u16 ibgw_skb_vlan(const struct sk_buff *skb)
 {
 	return skb_vlan_tag_present(skb) ? skb_vlan_tag_get_id(skb) : 0;
 }
 
-static inline bool ibgw_is_ipv4(const void *header)
+static inline bool ibgw_ip_is_v4(const void *header)
 {
 	return ((const struct iphdr *)header)->version == 4;
 }
@@ -81,7 +81,7 @@ static inline void ibgw_ip_addresses(const void *header, struct in6_addr *source
 	const struct ipv6hdr *ipv6 = header;
 	const struct iphdr *ipv4 = header;
 
-	if (ibgw_is_ipv4(header)) {
+	if (ibgw_ip_is_v4(header)) {
 		ipv6_addr_set_v4mapped(ipv4->saddr, source);
 		ipv6_addr_set_v4mapped(ipv4->daddr, destination);
 	} else {
@@ -91,19 +91,19 @@ static inline void ibgw_ip_addresses(const void *header, struct in6_addr *source
 }
 
 /* Where a header of @protocol starts, if it follows the IP header directly; otherwise zero. */
-static inline unsigned int ibgw_transport_offset(const struct sk_buff *skb, u8 protocol)
+static inline unsigned int ibgw_ip_transport_offset(const struct sk_buff *skb, u8 protocol)
 {
 	const struct iphdr *ip = ip_hdr(skb);
 
-	if (!ibgw_is_ipv4(ip))
+	if (!ibgw_ip_is_v4(ip))
 		return ipv6_hdr(skb)->nexthdr == protocol ? sizeof(struct ipv6hdr) : 0;
 	return ip->protocol == protocol && !(ip->frag_off & htons(IP_OFFSET)) ? ip_hdrlen(skb) : 0;
 }
 
 /* Everything that goes to RoCEv2's port is judged as RoCEv2, so none slips through as IP. */
-static inline bool ibgw_is_roce(const struct sk_buff *skb)
+static inline bool ibgw_ip_is_roce(const struct sk_buff *skb)
 {
-	unsigned int offset = ibgw_transport_offset(skb, IPPROTO_UDP);
+	unsigned int offset = ibgw_ip_transport_offset(skb, IPPROTO_UDP);
 	__be16 copy, *port;
 
 	if (!offset)
@@ -113,7 +113,7 @@ static inline bool ibgw_is_roce(const struct sk_buff *skb)
 }
 
 /* Of a RoCEv2 packet: its DSCP and ECN. */
-static __always_inline u8 ibgw_traffic_class(const struct ibgw_packet *pkt)
+static __always_inline u8 ibgw_ip_traffic_class(const struct ibgw_packet *pkt)
 {
 	return pkt->format == IBGW_ROCE_IPV4 ? ipv4_get_dsfield((void *)pkt->head) :
 					       ipv6_get_dsfield((void *)pkt->head);

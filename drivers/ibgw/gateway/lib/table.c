@@ -75,10 +75,10 @@ void ibgw_table_flush(struct ibgw_table *table, u8 slot)
 }
 
 /* A bucket at a time, so that no packet waits for the whole table. */
-void ibgw_table_review(struct ibgw_table *table,
-		       void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
-				     unsigned long now),
-		       unsigned long now)
+void ibgw_table_walk(struct ibgw_table *table,
+		     void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
+				   unsigned long now),
+		     unsigned long now)
 {
 	struct ibgw_entry *entry;
 	struct hlist_node *next;

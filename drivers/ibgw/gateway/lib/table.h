@@ -66,10 +66,10 @@ void ibgw_table_destroy(struct ibgw_table *table);
 void ibgw_table_flush(struct ibgw_table *table, u8 slot);
 
 /* Shows @visit every entry, under RCU and the lock. It may move or delete that one. */
-void ibgw_table_review(struct ibgw_table *table,
-		       void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
-				     unsigned long now),
-		       unsigned long now);
+void ibgw_table_walk(struct ibgw_table *table,
+		     void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
+				   unsigned long now),
+		     unsigned long now);
 
 /* The rest is under the table's lock. */
 static inline bool ibgw_table_has_room(const struct ibgw_table *table,

@@ -11,13 +11,13 @@
 #include "wire/drop.h"
 
 /* A verdict for an intact packet that may pass soon. It is dropped for @reason if it does not. */
-static inline enum ibgw_drop ibgw_wait(enum ibgw_drop reason)
+static inline enum ibgw_drop ibgw_verdict_wait(enum ibgw_drop reason)
 {
 	return reason | IBGW_DROP_UNLESS_SOON;
 }
 
 /* For callers whose verdict on a message is their verdict on its packet. */
-static inline enum ibgw_drop ibgw_consume_unless(enum ibgw_drop drop, struct sk_buff *skb)
+static inline enum ibgw_drop ibgw_verdict_consume(enum ibgw_drop drop, struct sk_buff *skb)
 {
 	if (!drop)
 		consume_skb(skb);

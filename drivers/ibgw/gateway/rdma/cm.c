@@ -58,7 +58,7 @@ static enum ibgw_drop send_to_roce(struct message *message)
 	struct ibgw_packet pkt;
 	struct sk_buff *skb;
 
-	eth.h_proto = ibgw_ethertype(&peer->address);
+	eth.h_proto = ibgw_ip_ethertype(&peer->address);
 	ibgw_peer_mac(peer, eth.h_dest);
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(message->host));
 	ibgw_slow_path_address_roce(message->gw, &path, &message->host_address, &peer->address,
@@ -230,7 +230,7 @@ enum ibgw_drop ibgw_cm_forward_to_roce(struct ibgw_gateway *gw, struct ibgw_peer
 				       struct sk_buff *skb)
 {
 	struct message message = { .gw = gw, .part = peer->part, .peer = peer };
-	enum ibgw_family family = ibgw_family_of(&peer->address);
+	enum ibgw_family family = ibgw_ip_family(&peer->address);
 	enum ibgw_drop drop = read_from_ib(&message, skb);
 	struct in6_addr destination;
 
@@ -238,7 +238,7 @@ enum ibgw_drop ibgw_cm_forward_to_roce(struct ibgw_gateway *gw, struct ibgw_peer
 		return drop;
 	if (ibgw_cm_addresses(&message.mad, &message.host_address, &destination)) {
 		if (!ipv6_addr_equal(&destination, &peer->address) ||
-		    ibgw_family_of(&message.host_address) != family)
+		    ibgw_ip_family(&message.host_address) != family)
 			return refuse(&message, IBGW_DROP_CM_ADDRESS, 0);
 	} else if (message.host && !ipv6_addr_any(&message.host->latest[family])) {
 		message.host_address = message.host->latest[family];
@@ -266,7 +266,7 @@ enum ibgw_drop ibgw_cm_reject_misdirected(struct ibgw_partition *part, struct sk
 		peer = ibgw_peer_find(part, &destination);
 		if (!peer)
 			ibgw_candidate_add(part, &destination);
-		else if (ibgw_vca_active(&peer->vca) && ibgw_may_solicit(part))
+		else if (ibgw_vca_active(&peer->vca) && ibgw_partition_may_solicit(part))
 			ibgw_neighbour_announce(peer, false);
 	}
 	return refuse(&message, IBGW_DROP_UNKNOWN_PEER, 0);

@@ -17,12 +17,12 @@
 
 static bool is_due(struct ibgw_gateway *gw, struct ibgw_qp_pair *pair, bool to_ib)
 {
-	s64 now = ktime_get_ns(), next = atomic64_read(&pair->next_notice[to_ib]);
+	s64 now = ktime_get_ns(), next = atomic64_read(&pair->next_cnp[to_ib]);
 	u64 interval = (u64)ibgw_qos_profile(&gw->qos)->dcqcn.interval_us * NSEC_PER_USEC;
 
 	WRITE_ONCE(pair->used, jiffies);
 	return now >= next &&
-	       atomic64_try_cmpxchg(&pair->next_notice[to_ib], &next, now + interval);
+	       atomic64_try_cmpxchg(&pair->next_cnp[to_ib], &next, now + interval);
 }
 
 /* Without room for the flow nothing can space its notices, but an HCA has spaced its own. */
@@ -51,7 +51,7 @@ void ibgw_cnp_send_to_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 
 	ibgw_address_roce(&pkt, &path);
 	ibgw_skb_follow(skb, &pkt);
 	ibgw_icrc_seal(&pkt);
-	eth->h_proto = ibgw_ethertype(&peer->address);
+	eth->h_proto = ibgw_ip_ethertype(&peer->address);
 	ibgw_count(gw->stats, IBGW_CNPS_TO_ROCE);
 	ibgw_flow_stats_cnp(peer->part, source, &peer->address, qpn, false);
 	ibgw_deliver_packet(peer->part, skb, eth, profile->cnp_priority);
@@ -75,7 +75,7 @@ enum ibgw_drop ibgw_cnp_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
 
 	if (!drop)
 		ibgw_cnp_send_to_peer(gw, peer, ibgw_bth_qpn(pkt.bth), &from, eth, false);
-	return ibgw_consume_unless(drop, skb);
+	return ibgw_verdict_consume(drop, skb);
 }
 
 static enum ibgw_drop notify_host(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
@@ -113,10 +113,11 @@ enum ibgw_drop ibgw_cnp_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer, s
 		drop = ibgw_icrc_valid(&pkt) ? check(gw, &pkt, IBGW_ROCE_CNP) : IBGW_DROP_BAD_ICRC;
 	if (drop)
 		return drop;
-	WRITE_ONCE(peer->notified, jiffies | 1);
+	WRITE_ONCE(peer->last_cnp, jiffies | 1);
 	ibgw_ip_addresses(pkt.head, &source, &destination);
-	return ibgw_consume_unless(notify_host(gw, peer, ibgw_bth_qpn(pkt.bth), &destination, path,
-					       IBGW_CNPS_TO_IB), skb);
+	return ibgw_verdict_consume(notify_host(gw, peer, ibgw_bth_qpn(pkt.bth), &destination, path,
+						IBGW_CNPS_TO_IB),
+				    skb);
 }
 
 /* An uplink's tag need not be the netdev's. A guess between tenants could slow the wrong one. */
@@ -129,7 +130,7 @@ static struct ibgw_peer *peer_beyond_uplink(struct ibgw_gateway *gw, const struc
 
 	ibgw_for_each_partition(gw, part) {
 		peer = ibgw_peer_find(part, address);
-		if (peer && part->vlan && part->vlan == ibgw_vlan_of(skb))
+		if (peer && part->vlan && part->vlan == ibgw_skb_vlan(skb))
 			return peer;
 		found = peer ?: found;
 		count += !!peer;
@@ -157,7 +158,7 @@ static struct ibgw_peer *receiver_of(struct ibgw_gateway *gw, const struct sk_bu
 
 static bool answers_marks(const struct ibgw_peer *peer)
 {
-	unsigned long notified = READ_ONCE(peer->notified);
+	unsigned long notified = READ_ONCE(peer->last_cnp);
 
 	return notified && time_in_range(jiffies, notified - 1, notified + TRUST_TIME);
 }

@@ -54,8 +54,8 @@ bool ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff *skb,
 	ibgw_switch_route_count_arrival(&flow->route, gw->stats, pkt->len);
 	ibgw_peer_sent_to(flow->peer);
 	ibgw_fast_path_count(gw, flow, pkt, false);
-	drop = ibgw_own_head_to_roce(gw, skb, pkt, !flow->template.ipv6) ?:
-	       ibgw_finish_rewrite(gw, skb, pkt, ibgw_stamp_roce(&flow->template, pkt), false);
+	drop = ibgw_rewrite_cow_to_roce(gw, skb, pkt, !flow->template.ipv6) ?:
+	       ibgw_rewrite_finish(gw, skb, pkt, ibgw_stamp_roce(&flow->template, pkt), false);
 	if (unlikely(drop)) {
 		ibgw_fabric_drop(&gw->fabric, skb, drop);
 		return true;
@@ -78,8 +78,8 @@ void ibgw_fast_path_to_ib(struct ibgw_gateway *gw, struct ibgw_flow *flow, struc
 	if (unlikely(jiffies - READ_ONCE(flow->peer->heard) > IBGW_USE_PRECISION))
 		ibgw_peer_used(flow->peer, flow->eth.h_source);
 	__vlan_hwaccel_clear_tag(skb);
-	drop = ibgw_own_head_to_ib(gw, skb, pkt, false) ?:
-	       ibgw_finish_rewrite(gw, skb, pkt, ibgw_stamp_ib(&flow->template, pkt), true);
+	drop = ibgw_rewrite_cow_to_ib(gw, skb, pkt, false) ?:
+	       ibgw_rewrite_finish(gw, skb, pkt, ibgw_stamp_ib(&flow->template, pkt), true);
 	if (unlikely(drop)) {
 		ibgw_fabric_drop(&gw->fabric, skb, drop);
 		return;

@@ -35,7 +35,7 @@ static bool ibgw_flow_has_source(const struct ibgw_flow *flow, const struct ibgw
 	if (!flow->entry.datagram)
 		source = ibgw_connection_peek_source(peer->part->gw, peer, host, flow->qpn);
 	if (!source)
-		source = ibgw_host_source(host, ibgw_family_of(&peer->address),
+		source = ibgw_host_source(host, ibgw_ip_family(&peer->address),
 					  flow->entry.datagram);
 	return source && ipv6_addr_equal(source, &flow->host_address);
 }
@@ -305,7 +305,7 @@ struct ibgw_flow *ibgw_flow_for_shortcut(const struct ibgw_flow *model,
 
 	flow->fixed = model->fixed;
 	flow->origin = IBGW_FROM_SHORTCUT;
-	flow->dscp = ibgw_traffic_class(pkt) >> IBGW_DSCP_SHIFT;
+	flow->dscp = ibgw_ip_traffic_class(pkt) >> IBGW_DSCP_SHIFT;
 	flow->trusts_pcp = ibgw_qos_profile(&gw->qos)->trust_pcp;
 	flow->entry.host_lid = model->entry.host_lid;
 	flow->entry.peer_lid = model->entry.peer_lid;

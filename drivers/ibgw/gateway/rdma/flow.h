@@ -86,7 +86,8 @@ static inline unsigned int ibgw_flow_mtu_to_ib(const struct ibgw_peer *peer,
 static __always_inline bool ibgw_flow_accepts(const struct ibgw_flow *flow,
 					      const struct ibgw_packet *pkt)
 {
-	return likely(pkt->payload_len <= flow->mtu && !INET_ECN_is_ce(ibgw_traffic_class(pkt)) &&
+	return likely(pkt->payload_len <= flow->mtu &&
+		      !INET_ECN_is_ce(ibgw_ip_traffic_class(pkt)) &&
 		      !ibgw_ipoib_may_pass_for_ip(flow->peer->part, pkt));
 }
 

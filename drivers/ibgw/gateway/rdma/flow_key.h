@@ -63,7 +63,7 @@ static __always_inline unsigned int ibgw_flow_key_from_netdev(struct ibgw_flow_k
 	key->words[0] = get_unaligned((u64 *)eth);
 	key->words[1] = (u64)get_unaligned((u32 *)eth + 2) << 32 |
 			ibgw_flow_key_source_port(pkt) << 16 | skb->priority << VLAN_PRIO_SHIFT |
-			ibgw_vlan_of(skb);
+			ibgw_skb_vlan(skb);
 	return ibgw_flow_key_roce(key, pkt, IBGW_FROM_NETDEV);
 }
 
@@ -73,7 +73,7 @@ static __always_inline unsigned int ibgw_flow_key_from_shortcut(struct ibgw_flow
 								const struct ibgw_packet *pkt)
 {
 	key->words[0] = (u64)index << 32 | ibgw_flow_key_source_port(pkt) << 8 |
-			(ibgw_traffic_class(pkt) & ~INET_ECN_MASK);
+			(ibgw_ip_traffic_class(pkt) & ~INET_ECN_MASK);
 	key->words[1] = 0;
 	return ibgw_flow_key_roce(key, pkt, IBGW_FROM_SHORTCUT);
 }

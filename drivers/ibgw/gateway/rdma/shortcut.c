@@ -28,7 +28,7 @@ static bool take_route(struct ibgw_ip_route *route, const struct sk_buff *skb)
 
 	if (!dst || dst->error || dst->lwtstate || dst_xfrm(dst))
 		return false;
-	if (ibgw_is_ipv4(ip_hdr(skb))) {
+	if (ibgw_ip_is_v4(ip_hdr(skb))) {
 		if (dst->ops->family != AF_INET || ipv4->rt_type != RTN_UNICAST ||
 		    ipv4->rt_gw_family == AF_INET6)
 			return false;
@@ -36,7 +36,7 @@ static bool take_route(struct ibgw_ip_route *route, const struct sk_buff *skb)
 	} else {
 		if (dst->ops->family != AF_INET6 ||
 		    ipv6->rt6i_flags & (RTF_LOCAL | RTF_ANYCAST | RTF_REJECT) ||
-		    ibgw_address_is_link_local(&ipv6_hdr(skb)->saddr))
+		    ibgw_ip_is_link_local(&ipv6_hdr(skb)->saddr))
 			return false;
 		route->next_hop = *rt6_nexthop(ipv6, &ipv6_hdr(skb)->daddr);
 		route->cookie = rt6_get_cookie(ipv6);
@@ -83,7 +83,7 @@ static noinline void look_up(struct ibgw_gateway *gw, struct ibgw_flow *flow, st
 		return;
 	skb->dev = ibgw_partition_dev(part);
 	if (!part->vlan || skb->dev != gw->dev) {
-		if (ibgw_is_ipv4(ip))
+		if (ibgw_ip_is_v4(ip))
 			ip_route_input_noref(skb, ip->daddr, ip->saddr,
 					     inet_dsfield_to_dscp(ip->tos), skb->dev);
 		else
@@ -136,7 +136,7 @@ bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, stru
 
 	ibgw_deliver_flush(gw);
 	ibgw_count(gw->stats, IBGW_SHORTCUT_TO_ROCE);
-	ibgw_count_to_ethernet(gw, skb);
+	ibgw_deliver_count(gw, skb);
 	dev_sw_netstats_rx_add(gw->dev, skb->len + ETH_HLEN);
 	entered = ibgw_timing_hand_over(gw->stats, skb);
 	forward(skb, neigh, ipv4);

@@ -43,7 +43,7 @@ static enum ibgw_drop send_to_roce(struct ibgw_partition *part, struct ibgw_peer
 {
 	struct ibgw_gateway *gw = part->gw;
 	bool ipv4 = ipv6_addr_v4mapped(&path->destination);
-	enum ibgw_drop drop = ibgw_own_head_to_roce(gw, skb, pkt, ipv4);
+	enum ibgw_drop drop = ibgw_rewrite_cow_to_roce(gw, skb, pkt, ipv4);
 
 	if (unlikely(drop))
 		return drop;
@@ -56,7 +56,7 @@ static enum ibgw_drop send_to_roce(struct ibgw_partition *part, struct ibgw_peer
 	if (unlikely(pkt->bth->qpn & cpu_to_be32(IBGW_BTH_FECN)))
 		path->traffic_class |= INET_ECN_CE;
 	pkt->bth->qpn &= ~cpu_to_be32(IBGW_BTH_FECN | IBGW_BTH_BECN);
-	drop = ibgw_finish_rewrite(gw, skb, pkt, ibgw_translate_to_roce(pkt, path), false);
+	drop = ibgw_rewrite_finish(gw, skb, pkt, ibgw_translate_to_roce(pkt, path), false);
 	if (unlikely(drop))
 		return drop;
 	ibgw_count(gw->stats, IBGW_FLOW_CACHE_MISSES);
@@ -74,7 +74,7 @@ static const struct in6_addr *source_for(struct ibgw_gateway *gw, const struct i
 					 const struct ibgw_host *host,
 					 const struct ibgw_packet *pkt)
 {
-	enum ibgw_family family = ibgw_family_of(&peer->address);
+	enum ibgw_family family = ibgw_ip_family(&peer->address);
 	const struct ipv6hdr *grh = ibgw_packet_grh(pkt);
 	bool datagram = pkt->flags & IBGW_OP_DETH;
 	const struct in6_addr *source = NULL;
@@ -134,16 +134,16 @@ enum ibgw_drop ibgw_slow_path_multicast_to_roce(struct ibgw_partition *part, str
 
 	if (drop)
 		return drop;
-	if (ibgw_share_is_standby(part))
-		return ibgw_share_leave_multicast(part, skb);
+	if (ibgw_standby_is_set(part))
+		return ibgw_standby_consume(part, skb);
 	if (!host || ipv6_addr_any(&host->latest[IBGW_IPV4])) {
 		ibgw_arp_scan_request(part);
-		return ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
+		return ibgw_verdict_wait(IBGW_DROP_UNKNOWN_HOST);
 	}
 	ibgw_mgid_to_ipv4(&ibgw_packet_grh(pkt)->daddr, &group);
 	ibgw_slow_path_address_roce(part->gw, &path, &host->latest[IBGW_IPV4], &group,
 				    skb->priority, ibgw_deth_source(ibgw_packet_extension(pkt)));
-	ibgw_multicast_mac(&group, eth.h_dest);
+	ibgw_ip_multicast_mac(&group, eth.h_dest);
 	ether_addr_copy(eth.h_source, host->mac);
 	return send_to_roce(part, NULL, skb, pkt, &path, &eth);
 }
@@ -151,7 +151,7 @@ enum ibgw_drop ibgw_slow_path_multicast_to_roce(struct ibgw_partition *part, str
 /* Only what would not be sent again soon waits for its peer. */
 static enum ibgw_drop wait_if_datagram(const struct ibgw_packet *pkt, enum ibgw_drop reason)
 {
-	return pkt->flags & IBGW_OP_DETH ? ibgw_wait(reason) : reason;
+	return pkt->flags & IBGW_OP_DETH ? ibgw_verdict_wait(reason) : reason;
 }
 
 static enum ibgw_drop admit(const struct ibgw_peer *peer, const struct ibgw_host *host,
@@ -174,7 +174,7 @@ static enum ibgw_drop group_path(struct ibgw_peer *peer, const struct ibgw_packe
 	enum ibgw_drop drop;
 
 	if (ibgw_bth_qpn(pkt->bth) != IBGW_QPN_MULTICAST || !ipv6_addr_v4mapped(group) ||
-	    !ibgw_address_is_multicast(group))
+	    !ibgw_ip_is_multicast(group))
 		return IBGW_DROP_UNSUPPORTED;
 	ibgw_mgid_for_rdma(peer->part, group, &mgid);
 	drop = ibgw_group_send_path(peer->part, &mgid, path);
@@ -201,14 +201,14 @@ static void add_grh_for_gid(const struct ibgw_peer *peer, const struct ibgw_host
 static enum ibgw_drop translate_to_ib(struct ibgw_gateway *gw, struct sk_buff *skb,
 				      struct ibgw_packet *pkt, struct ibgw_ib_path *path)
 {
-	enum ibgw_drop drop = ibgw_own_head_to_ib(gw, skb, pkt, path->global);
+	enum ibgw_drop drop = ibgw_rewrite_cow_to_ib(gw, skb, pkt, path->global);
 
 	if (unlikely(drop))
 		return drop;
 	__vlan_hwaccel_clear_tag(skb);
-	if (unlikely(INET_ECN_is_ce(ibgw_traffic_class(pkt))))
+	if (unlikely(INET_ECN_is_ce(ibgw_ip_traffic_class(pkt))))
 		pkt->bth->qpn |= cpu_to_be32(IBGW_BTH_FECN);
-	return ibgw_finish_rewrite(gw, skb, pkt, ibgw_translate_to_ib(pkt, path), true);
+	return ibgw_rewrite_finish(gw, skb, pkt, ibgw_translate_to_ib(pkt, path), true);
 }
 
 static enum ibgw_drop send_to_ib(struct ibgw_vca *entry, const struct ibgw_peer *peer,
@@ -241,8 +241,8 @@ enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff 
 	enum ibgw_drop drop;
 
 	ibgw_ip_addresses(pkt->head, &source, &destination);
-	if (unlikely(ibgw_is_ipv4(pkt->head) != ipv6_addr_v4mapped(&source) ||
-		     ibgw_family_of(&source) != ibgw_family_of(&destination)))
+	if (unlikely(ibgw_ip_is_v4(pkt->head) != ipv6_addr_v4mapped(&source) ||
+		     ibgw_ip_family(&source) != ibgw_ip_family(&destination)))
 		return IBGW_DROP_BAD_HEADER;
 	peer = ibgw_peer_find(part, &source);
 	if (unlikely(!peer))

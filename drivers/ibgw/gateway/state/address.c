@@ -56,7 +56,7 @@ bool ibgw_address_is_hosts(struct ibgw_partition *part, const struct in6_addr *i
 	u32 qpn = address ? READ_ONCE(address->ipoib_qpn) : 0;
 
 	return host && ibgw_host_is_present(host) && !READ_ONCE(address->silent) && qpn &&
-	       qpn != IBGW_IPOIB_QPN && !ibgw_guid_is_gateways(ibgw_host_guid(host));
+	       qpn != IBGW_IPOIB_QPN && !ibgw_gateway_is_port_guid(ibgw_host_guid(host));
 }
 
 static void remove(struct ibgw_gateway *gw, struct ibgw_address *address)
@@ -130,9 +130,9 @@ static void doubt_qpn(struct ibgw_gateway *gw, const struct ibgw_host *host, u32
 static bool latest_is_silent(struct ibgw_partition *part, const struct ibgw_host *host,
 			     const struct in6_addr *ip)
 {
-	const struct ibgw_address *latest = find(part, &host->latest[ibgw_family_of(ip)]);
+	const struct ibgw_address *latest = find(part, &host->latest[ibgw_ip_family(ip)]);
 
-	return latest && latest->silent && !ibgw_address_is_link_local(ip);
+	return latest && latest->silent && !ibgw_ip_is_link_local(ip);
 }
 
 /* @host has said, in ARP or neighbour discovery, that it has @ip. */
@@ -169,11 +169,11 @@ void ibgw_address_used(struct ibgw_partition *part, const struct ibgw_host *host
 	struct ibgw_gateway *gw = part->gw;
 	struct ibgw_address *address;
 
-	if (!ibgw_address_is_remote(ip))
+	if (!ibgw_ip_is_remote(ip))
 		return;
 	spin_lock(&gw->addresses.table.lock);
 	address = find(part, ip);
-	if (!address && ibgw_may_solicit(part) && !add(part, host, ip, NULL, &address) &&
+	if (!address && ibgw_partition_may_solicit(part) && !add(part, host, ip, NULL, &address) &&
 	    !ipv6_addr_equal(ip, &host->gid))
 		doubt(gw, address);
 	if (ibgw_address_is_at(address, host))
@@ -182,7 +182,7 @@ void ibgw_address_used(struct ibgw_partition *part, const struct ibgw_host *host
 }
 
 /* Something suggests that @ip is no longer its owner's, who keeps it by answering. */
-void ibgw_address_doubt(struct ibgw_partition *part, const struct in6_addr *ip)
+void ibgw_address_mark_stale(struct ibgw_partition *part, const struct in6_addr *ip)
 {
 	struct ibgw_gateway *gw = part->gw;
 	struct ibgw_address *address = find(part, ip);

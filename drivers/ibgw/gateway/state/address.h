@@ -50,7 +50,7 @@ enum ibgw_drop ibgw_address_heard(struct ibgw_partition *part, const struct ibgw
 				  const struct in6_addr *ip, u32 ipoib_qpn, bool router);
 void ibgw_address_used(struct ibgw_partition *part, const struct ibgw_host *host,
 		       const struct in6_addr *ip);
-void ibgw_address_doubt(struct ibgw_partition *part, const struct in6_addr *ip);
+void ibgw_address_mark_stale(struct ibgw_partition *part, const struct in6_addr *ip);
 unsigned int ibgw_addresses_of(struct ibgw_gateway *gw, const struct ibgw_host *host,
 			       struct in6_addr *newest, unsigned int most);
 void ibgw_addresses_collect(struct ibgw_gateway *gw, struct list_head *due);

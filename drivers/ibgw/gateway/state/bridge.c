@@ -24,8 +24,9 @@ unsigned int ibgw_bridge_mtu(const struct ibgw_partition *part)
 	unsigned int mtu;
 
 	rcu_read_lock();
-	bridge = ibgw_bridged(part) ? netdev_master_upper_dev_get_rcu(ibgw_partition_dev(part)) :
-				      NULL;
+	bridge = ibgw_partition_is_bridged(part) ?
+			 netdev_master_upper_dev_get_rcu(ibgw_partition_dev(part)) :
+			 NULL;
 	mtu = bridge ? READ_ONCE(bridge->mtu) : 0;
 	rcu_read_unlock();
 	return mtu;

@@ -57,7 +57,7 @@ static struct ibgw_candidate *add(struct ibgw_partition *part, const struct in6_
 {
 	struct ibgw_candidate *candidate;
 
-	if (!ibgw_may_learn(part) || !make_room_for_candidate(part))
+	if (!ibgw_partition_may_learn(part) || !make_room_for_candidate(part))
 		return NULL;
 	candidate = kzalloc(sizeof(*candidate), GFP_ATOMIC | __GFP_NOWARN);
 	if (!candidate)
@@ -75,7 +75,7 @@ static bool note(struct ibgw_partition *part, const struct in6_addr *address, co
 	struct ibgw_gateway *gw = part->gw;
 	struct ibgw_candidate *candidate;
 
-	if (!ibgw_address_is_remote(address) || !ibgw_prefix_of(part, address))
+	if (!ibgw_ip_is_remote(address) || !ibgw_prefix_of(part, address))
 		return false;
 	spin_lock(&gw->candidates.lock);
 	candidate = find(part, address) ?: add(part, address);

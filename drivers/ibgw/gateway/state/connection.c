@@ -186,7 +186,7 @@ enum ibgw_drop ibgw_connection_open(struct ibgw_gateway *gw, const struct ibgw_p
 	    ipv6_addr_equal(&old->source, address)) {
 		/* It is sent again until it is answered. */
 		old->since = jiffies;
-	} else if (!ipv6_addr_equal(address, &host->usual[ibgw_family_of(address)])) {
+	} else if (!ipv6_addr_equal(address, &host->usual[ibgw_ip_family(address)])) {
 		drop = add(table, peer, host, &wanted, old);
 		added = !drop;
 	} else if (old) {
@@ -251,5 +251,5 @@ static void age(struct ibgw_table *table, struct ibgw_entry *entry, unsigned lon
 /* Under the fabric's lock. */
 void ibgw_connections_age(struct ibgw_gateway *gw, unsigned long now)
 {
-	ibgw_table_review(&gw->connections, age, now);
+	ibgw_table_walk(&gw->connections, age, now);
 }

@@ -10,13 +10,13 @@ static void report(struct ibgw_gateway *gw, struct ibgw_event *event)
 	atomic_notifier_call_chain(&ibgw_events, 0, event);
 }
 
-void ibgw_report_subnet(struct ibgw_gateway *gw, bool up)
+void ibgw_event_report_subnet(struct ibgw_gateway *gw, bool up)
 {
 	report(gw, &(struct ibgw_event) { .type = up ? IBGW_EVENT_TYPE_SUBNET_UP :
 						       IBGW_EVENT_TYPE_SUBNET_DOWN });
 }
 
-void ibgw_report_peer(const struct ibgw_peer *peer, enum ibgw_event_type type)
+void ibgw_event_report_peer(const struct ibgw_peer *peer, enum ibgw_event_type type)
 {
 	struct ibgw_event event = {
 		.type = type,
@@ -39,11 +39,11 @@ static void report_peers(struct ibgw_gateway *gw)
 		if (state == peer->reported)
 			continue;
 		peer->reported = state;
-		ibgw_report_peer(peer, IBGW_EVENT_TYPE_PEER_CHANGED);
+		ibgw_event_report_peer(peer, IBGW_EVENT_TYPE_PEER_CHANGED);
 	}
 }
 
-void ibgw_report_work(struct ibgw_gateway *gw, bool tick)
+void ibgw_event_work(struct ibgw_gateway *gw, bool tick)
 {
 	struct ibgw_event event = { .type = IBGW_EVENT_TYPE_PORT_CHANGED };
 

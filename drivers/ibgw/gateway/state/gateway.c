@@ -23,7 +23,7 @@ struct ibgw_gateway *ibgw_gateway_of_netdev(struct net_device *dev)
 	return dev->rtnl_link_ops == &ibgw_gateway_link_ops ? netdev_priv(dev) : NULL;
 }
 
-bool ibgw_guid_is_gateways(u64 guid)
+bool ibgw_gateway_is_port_guid(u64 guid)
 {
 	return (guid & ~(GUID_RANDOM | GUID_NUMBERED)) == GUID_PREFIX + IBGW_GUID_GATEWAY_PORT;
 }

@@ -39,7 +39,7 @@ enum ibgw_due {
 	IBGW_DUE_ANNOUNCE,
 	IBGW_DUE_GROUPS,
 	IBGW_DUE_SHARES,
-	IBGW_DUE_CLAIMS,
+	IBGW_DUE_ADVERTS,
 };
 
 /* Takes the place of the switch, for all that the netdev transmits. The relay is one. */
@@ -97,7 +97,7 @@ struct ibgw_gateway {
 
 extern struct rtnl_link_ops ibgw_gateway_link_ops;
 struct ibgw_gateway *ibgw_gateway_of_netdev(struct net_device *dev);
-bool ibgw_guid_is_gateways(u64 guid);
+bool ibgw_gateway_is_port_guid(u64 guid);
 u64 ibgw_gateway_make_guid(u16 domain, u16 id);
 void ibgw_gateway_wake(struct ibgw_gateway *gw, enum ibgw_due work);
 bool ibgw_gateway_bypass_up(const struct ibgw_gateway *gw);
@@ -119,7 +119,7 @@ static inline bool ibgw_gateway_has_telemetry(const struct ibgw_gateway *gw)
 	return READ_ONCE(gw->flow_stats.settings.enabled);
 }
 
-static inline bool ibgw_share_owned(const struct ibgw_gateway *gw, u8 share)
+static inline bool ibgw_gateway_owns_share(const struct ibgw_gateway *gw, u8 share)
 {
 	return READ_ONCE(gw->shares_owned) & BIT(share);
 }

@@ -263,17 +263,17 @@ void ibgw_host_set_qpn(struct ibgw_gateway *gw, const u8 *mac, u32 ipoib_qpn)
 
 static bool unset_or_local(const struct in6_addr *address)
 {
-	return ipv6_addr_any(address) || ibgw_address_is_link_local(address);
+	return ipv6_addr_any(address) || ibgw_ip_is_link_local(address);
 }
 
 /* Connections from a usual address have no record, so it must be the usual one if it returns. */
 static bool may_become_usual(const struct ibgw_host *host, const struct in6_addr *address)
 {
-	enum ibgw_family family = ibgw_family_of(address);
+	enum ibgw_family family = ibgw_ip_family(address);
 	const struct in6_addr *lost = &host->lost[family];
 	unsigned long since = host->lost_since[family];
 
-	return ipv6_addr_any(&host->usual[family]) && !ibgw_address_is_link_local(address) &&
+	return ipv6_addr_any(&host->usual[family]) && !ibgw_ip_is_link_local(address) &&
 	       (ipv6_addr_any(lost) || ipv6_addr_equal(lost, address) ||
 		!time_in_range(jiffies, since, since + ABSENCE_LIMIT));
 }
@@ -282,7 +282,7 @@ static bool may_become_usual(const struct ibgw_host *host, const struct in6_addr
 void ibgw_host_gain_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address,
 			    bool preferred)
 {
-	enum ibgw_family family = ibgw_family_of(address);
+	enum ibgw_family family = ibgw_ip_family(address);
 	struct ibgw_host *old, wanted;
 
 	xa_lock(&gw->hosts.by_lid);
@@ -300,7 +300,7 @@ void ibgw_host_gain_address(struct ibgw_gateway *gw, const u8 *mac, const struct
 
 void ibgw_host_lose_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address)
 {
-	enum ibgw_family family = ibgw_family_of(address);
+	enum ibgw_family family = ibgw_ip_family(address);
 	struct ibgw_host *old, wanted;
 	struct in6_addr *usual = &wanted.usual[family], *latest = &wanted.latest[family];
 
@@ -325,7 +325,7 @@ bool ibgw_host_needs_address(struct ibgw_gateway *gw, const u8 *mac, const struc
 {
 	const struct ibgw_host *host = find(gw, mac);
 
-	return host && ipv6_addr_equal(&host->usual[ibgw_family_of(address)], address);
+	return host && ipv6_addr_equal(&host->usual[ibgw_ip_family(address)], address);
 }
 
 static void review(struct ibgw_gateway *gw, bool doubt_all)
@@ -345,7 +345,7 @@ static void review(struct ibgw_gateway *gw, bool doubt_all)
 	xa_unlock_bh(&gw->hosts.by_lid);
 }
 
-void ibgw_hosts_doubt(struct ibgw_gateway *gw)
+void ibgw_hosts_mark_stale(struct ibgw_gateway *gw)
 {
 	review(gw, true);
 }
@@ -356,7 +356,7 @@ void ibgw_hosts_age(struct ibgw_gateway *gw)
 	review(gw, false);
 }
 
-bool ibgw_hosts_take_doubted(struct ibgw_gateway *gw, struct in6_addr *gid, u16 *pkey)
+bool ibgw_hosts_take_stale(struct ibgw_gateway *gw, struct in6_addr *gid, u16 *pkey)
 {
 	struct ibgw_host *host;
 

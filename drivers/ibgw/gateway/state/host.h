@@ -74,9 +74,9 @@ void ibgw_host_gain_address(struct ibgw_gateway *gw, const u8 *mac, const struct
 			    bool preferred);
 void ibgw_host_lose_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address);
 bool ibgw_host_needs_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address);
-void ibgw_hosts_doubt(struct ibgw_gateway *gw);
+void ibgw_hosts_mark_stale(struct ibgw_gateway *gw);
 void ibgw_hosts_age(struct ibgw_gateway *gw);
-bool ibgw_hosts_take_doubted(struct ibgw_gateway *gw, struct in6_addr *gid, u16 *pkey);
+bool ibgw_hosts_take_stale(struct ibgw_gateway *gw, struct in6_addr *gid, u16 *pkey);
 void ibgw_hosts_init(struct ibgw_gateway *gw);
 void ibgw_hosts_remove(struct ibgw_partition *part);
 const struct ibgw_host *ibgw_host_by_lid(struct ibgw_partition *part, u16 lid);
@@ -120,7 +120,7 @@ static inline bool ibgw_host_is_named_by_gid(const struct ibgw_host *host,
 					     const struct in6_addr *address)
 {
 	return unlikely(ipv6_addr_equal(address, &host->gid)) &&
-	       !ibgw_address_is_link_local(address);
+	       !ibgw_ip_is_link_local(address);
 }
 
 #endif /* IBGW_GATEWAY_STATE_HOST_H */

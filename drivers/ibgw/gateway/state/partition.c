@@ -51,7 +51,7 @@ void ibgw_partition_path(const struct ibgw_partition *part, u16 dlid, u8 sl,
 }
 
 /* Two CPUs that start a new second together may allow a few more. */
-static bool spend(struct ibgw_allowance *allowance, int each_second)
+static bool spend(struct ibgw_rate_limit *allowance, int each_second)
 {
 	unsigned long since = READ_ONCE(allowance->since);
 
@@ -62,12 +62,12 @@ static bool spend(struct ibgw_allowance *allowance, int each_second)
 	return atomic_add_unless(&allowance->spent, 1, each_second);
 }
 
-bool ibgw_may_solicit(struct ibgw_partition *part)
+bool ibgw_partition_may_solicit(struct ibgw_partition *part)
 {
 	return spend(&part->solicitations, SOLICITATIONS_PER_S);
 }
 
-bool ibgw_may_learn(struct ibgw_partition *part)
+bool ibgw_partition_may_learn(struct ibgw_partition *part)
 {
 	if (spend(&part->learning, LEARNED_PER_S))
 		return true;

@@ -30,7 +30,7 @@ struct ibgw_broadcast {
 	unsigned long last_answer;
 };
 
-struct ibgw_sweep {
+struct ibgw_arp_scan {
 	unsigned long not_before;
 	unsigned int range;
 	u32 offset;
@@ -40,7 +40,7 @@ struct ibgw_sweep {
 };
 
 /* So many in each second. The kernel's ratelimit also refuses whenever two CPUs ask at once. */
-struct ibgw_allowance {
+struct ibgw_rate_limit {
 	unsigned long since;
 	atomic_t spent;
 };
@@ -56,10 +56,10 @@ struct ibgw_partition {
 	bool standby;			/* another gateway routes its multicast; see standby.c */
 	unsigned int shared_peers;
 	struct ibgw_broadcast broadcast;
-	struct ibgw_sweep sweep;
+	struct ibgw_arp_scan arp_scan;
 	unsigned long next_query;
-	struct ibgw_allowance learning;
-	struct ibgw_allowance solicitations;
+	struct ibgw_rate_limit learning;
+	struct ibgw_rate_limit solicitations;
 };
 
 struct ibgw_partition *ibgw_partition_from(struct ibgw_gateway *gw, unsigned int slot);
@@ -68,8 +68,8 @@ struct ibgw_partition *ibgw_partition_by_vlan(struct ibgw_gateway *gw, u16 vlan)
 struct ibgw_partition *ibgw_partition_by_pkey(struct ibgw_gateway *gw, u16 pkey);
 void ibgw_partition_path(const struct ibgw_partition *part, u16 dlid, u8 sl,
 				       struct ibgw_ib_path *path);
-bool ibgw_may_solicit(struct ibgw_partition *part);
-bool ibgw_may_learn(struct ibgw_partition *part);
+bool ibgw_partition_may_solicit(struct ibgw_partition *part);
+bool ibgw_partition_may_learn(struct ibgw_partition *part);
 void ibgw_partitions_follow_keys(struct ibgw_gateway *gw);
 
 #define ibgw_for_each_partition(gw, part) \
@@ -81,7 +81,7 @@ static inline struct net_device *ibgw_partition_dev(const struct ibgw_partition 
 	return rcu_dereference(part->dev);
 }
 
-static inline bool ibgw_bridged(const struct ibgw_partition *part)
+static inline bool ibgw_partition_is_bridged(const struct ibgw_partition *part)
 {
 	return netif_is_bridge_port(ibgw_partition_dev(part));
 }

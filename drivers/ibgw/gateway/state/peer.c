@@ -78,7 +78,7 @@ bool ibgw_peer_is_wanted(const struct ibgw_peer *peer)
 {
 	const struct ibgw_gateway *gw = peer->part->gw;
 
-	return ibgw_share_owned(gw, peer->share) && READ_ONCE(peer->tenure.reachable) &&
+	return ibgw_gateway_owns_share(gw, peer->share) && READ_ONCE(peer->ownership.reachable) &&
 	       netif_running(gw->dev) && netif_carrier_ok(gw->dev);
 }
 
@@ -88,7 +88,7 @@ static enum ibgw_peer_state relayed_state(const struct ibgw_peer *peer)
 
 	if (peer->part->vlan)
 		return IBGW_PEER_STATE_EXCLUDED;
-	if (peer->share && !ibgw_share_owned(gw, peer->share))
+	if (peer->share && !ibgw_gateway_owns_share(gw, peer->share))
 		return IBGW_PEER_STATE_STANDBY;
 	if (!netif_running(gw->dev))
 		return IBGW_PEER_STATE_OFFLINE;
@@ -152,7 +152,7 @@ struct ibgw_vca *ibgw_peer_source(struct ibgw_peer *peer,
 		path->pkey = READ_ONCE(peer->vca.pkey);
 		return &peer->vca;
 	}
-	far = READ_ONCE(peer->tenure.far_address);
+	far = READ_ONCE(peer->ownership.remote_address);
 	path->slid = upper_16_bits(far);
 	path->pkey = lower_16_bits(far);
 	return path->slid ? &peer->part->gw->port : NULL;

@@ -30,14 +30,14 @@ struct ibgw_peer_settings {
 };
 
 /* For a peer in a share, which has its virtual CA at one gateway at a time. See share.h. */
-struct ibgw_tenure {
+struct ibgw_ownership {
 	bool reachable;
 	bool asking;
 	unsigned long not_before;	/* for the next question to the SA */
 	/* Any CPU that hears another gateway's claim writes these. */
 	bool contested;
-	u32 far_address;		/* the LID and the P_Key that it has there */
-	unsigned long far_heard;
+	u32 remote_address;		/* the LID and the P_Key that it has there */
+	unsigned long remote_heard;
 };
 
 struct ibgw_peer {
@@ -55,8 +55,8 @@ struct ibgw_peer {
 	unsigned long heard;
 	u8 probes;			/* unanswered since */
 	unsigned long used;		/* for RDMA */
-	unsigned long notified;		/* when it last sent a congestion notice, or zero */
-	struct ibgw_tenure tenure;
+	unsigned long last_cnp;		/* when it last sent a congestion notice, or zero */
+	struct ibgw_ownership ownership;
 	struct ibgw_vca vca;
 	refcount_t refs;		/* the table's, and one for each cached flow */
 	struct rcu_head rcu;
@@ -109,7 +109,7 @@ static inline void ibgw_peer_heard(struct ibgw_peer *peer, const u8 *mac)
 /* For RDMA, from @mac. */
 static inline void ibgw_peer_used(struct ibgw_peer *peer, const u8 *mac)
 {
-	ibgw_peer_heard(peer, ibgw_bridged(peer->part) ? mac : NULL);
+	ibgw_peer_heard(peer, ibgw_partition_is_bridged(peer->part) ? mac : NULL);
 	WRITE_ONCE(peer->used, jiffies);
 }
 
@@ -123,7 +123,7 @@ static __always_inline void ibgw_peer_sent_to(struct ibgw_peer *peer)
 /* Where its packets go from the netdev. Beyond a bridge, to everybody until it has been heard. */
 static inline void ibgw_peer_mac(const struct ibgw_peer *peer, u8 *mac)
 {
-	if (ibgw_bridged(peer->part))
+	if (ibgw_partition_is_bridged(peer->part))
 		u64_to_ether_addr(atomic64_read(&peer->mac) ?: U64_MAX, mac);
 	else
 		ether_addr_copy(mac, ibgw_partition_dev(peer->part)->dev_addr);

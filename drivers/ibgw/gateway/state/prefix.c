@@ -17,7 +17,7 @@ struct ibgw_prefix *ibgw_prefix_at(struct ibgw_partition *part, int slot)
 
 bool ibgw_prefix_contains(const struct ibgw_prefix *prefix, const struct in6_addr *address)
 {
-	return ibgw_family_of(&prefix->address) == ibgw_family_of(address) &&
+	return ibgw_ip_family(&prefix->address) == ibgw_ip_family(address) &&
 	       ipv6_prefix_equal(&prefix->address, address, prefix->len);
 }
 

@@ -220,5 +220,5 @@ static void age(struct ibgw_table *table, struct ibgw_entry *entry, unsigned lon
 /* Also brings the table down to a limit that was lowered. */
 void ibgw_qp_pairs_age(struct ibgw_gateway *gw)
 {
-	ibgw_table_review(&gw->qp_pairs, age, jiffies);
+	ibgw_table_walk(&gw->qp_pairs, age, jiffies);
 }

@@ -27,7 +27,7 @@ struct ibgw_qp_pair {
 	u16 host_lid;
 	u8 state;
 	unsigned long used;	/* when it was set up, or last had a notice or data */
-	atomic64_t next_notice[2];	/* toward RoCE, and toward InfiniBand */
+	atomic64_t next_cnp[2];	/* toward RoCE, and toward InfiniBand */
 };
 
 struct ibgw_qp_pair *ibgw_qp_pair_find(struct ibgw_gateway *gw, const struct ibgw_peer *peer,

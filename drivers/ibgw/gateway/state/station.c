@@ -56,7 +56,7 @@ static enum ibgw_drop add(struct ibgw_partition *part, const u8 *mac, u32 qpn)
 }
 
 /* The QPN is derived from the address, so that it is the same after a restart. */
-enum ibgw_drop ibgw_station_note(struct ibgw_partition *part, const u8 *mac, u32 *qpn)
+enum ibgw_drop ibgw_station_learn(struct ibgw_partition *part, const u8 *mac, u32 *qpn)
 {
 	struct ibgw_station *station;
 	enum ibgw_drop drop = IBGW_PASS;

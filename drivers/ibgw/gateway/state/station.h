@@ -23,7 +23,7 @@ struct ibgw_station {
 };
 
 bool ibgw_station_find(struct ibgw_partition *part, u32 qpn, u8 *mac);
-enum ibgw_drop ibgw_station_note(struct ibgw_partition *part, const u8 *mac, u32 *qpn);
+enum ibgw_drop ibgw_station_learn(struct ibgw_partition *part, const u8 *mac, u32 *qpn);
 void ibgw_stations_age(struct ibgw_gateway *gw);
 
 #endif /* IBGW_GATEWAY_STATE_STATION_H */

@@ -3,7 +3,7 @@
 #include "ethernet.h"
 #include "gateway/io/deliver.h"
 #include "gateway/rdma/slow_path.h"
-#include "gateway/state/route.h"
+#include "gateway/state/ip_route.h"
 #include "link/skb.h"
 #include "link/stats.h"
 #include "wire/crc.h"
@@ -22,7 +22,7 @@ static const struct ibgw_peer_settings *ibgw_relay_peer_settings(struct ibgw_par
 		*own = (struct ibgw_peer_settings) { ibgw_peer_mtu(peer), peer->share };
 		return own;
 	}
-	prefix = part && ibgw_address_is_remote(address) ? ibgw_prefix_of(part, address) : NULL;
+	prefix = part && ibgw_ip_is_remote(address) ? ibgw_prefix_of(part, address) : NULL;
 	return prefix ? &prefix->settings : NULL;
 }
 
@@ -33,7 +33,7 @@ bool ibgw_relay_admits_peer(struct ibgw_relay_port *port, const struct in6_addr 
 	const struct ibgw_peer_settings *settings;
 
 	settings = ibgw_relay_peer_settings(ibgw_partition_by_vlan(port->gw, 0), peer, &own);
-	return settings && (!settings->share || ibgw_share_owned(port->gw, settings->share));
+	return settings && (!settings->share || ibgw_gateway_owns_share(port->gw, settings->share));
 }
 
 /* Zero if it is no peer, or there is no route to it. */
@@ -45,9 +45,9 @@ enum ib_mtu ibgw_relay_peer_mtu(struct ibgw_relay_port *port, const struct in6_a
 
 	settings = ibgw_relay_peer_settings(part, address, &own);
 	if (!settings || !ibgw_relay_admits_peer(port, address) ||
-	    !ibgw_route_leads_away(part, address))
+	    !ibgw_ip_route_leads_away(part, address))
 		return 0;
-	return settings->mtu ?: ibgw_route_mtu(part, address);
+	return settings->mtu ?: ibgw_ip_route_mtu(part, address);
 }
 
 void ibgw_relay_count_packet(struct ibgw_partition *part, const struct ibgw_relay_addrs *addrs,
@@ -74,7 +74,7 @@ void ibgw_relay_send_roce(struct ibgw_relay_port *port, const struct ibgw_relay_
 			  struct sk_buff *skb, struct ibgw_packet *pkt)
 {
 	struct ibgw_partition *part = ibgw_partition_by_vlan(port->gw, 0);
-	__be16 ethertype = ibgw_ethertype(&addrs->peer);
+	__be16 ethertype = ibgw_ip_ethertype(&addrs->peer);
 	struct ethhdr eth __aligned(2) = { .h_proto = ethertype };
 	struct ibgw_gateway *gw = port->gw;
 	u32 qpn = ibgw_bth_qpn(pkt->bth);
@@ -96,7 +96,7 @@ void ibgw_relay_send_roce(struct ibgw_relay_port *port, const struct ibgw_relay_
 
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(NULL));
 	if (qpn == IBGW_QPN_MULTICAST)
-		ibgw_multicast_mac(&addrs->peer, eth.h_dest);
+		ibgw_ip_multicast_mac(&addrs->peer, eth.h_dest);
 	else
 		ether_addr_copy(eth.h_dest, gw->dev->dev_addr);
 	if (qpn == IBGW_QPN_GSI)

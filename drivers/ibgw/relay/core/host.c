@@ -67,7 +67,7 @@ static bool ibgw_relay_host_has_gid(const struct host *host, const union ib_gid 
 static void ibgw_relay_host_hash_by_lid(struct host *host)
 {
 	u32 hash = ibgw_relay_hash_lid(host->port, be16_to_cpu(host->path.ib.dlid),
-				       ibgw_family_of(&host->address));
+				       ibgw_ip_family(&host->address));
 
 	lockdep_assert_held(&host->port->hosts.lock);
 	hash_del(&host->by_lid);
@@ -155,7 +155,7 @@ static struct host *ibgw_relay_host_update(struct ibgw_relay_port *port,
 	list_move(&host->lru, &port->hosts.lru);
 	hash_del(&host->by_gid);
 	hash_add(port->hosts.by_gid, &host->by_gid,
-		 ibgw_relay_hash_gid(port, gid, ibgw_family_of(address)));
+		 ibgw_relay_hash_gid(port, gid, ibgw_ip_family(address)));
 	if (ibgw_relay_host_has_path(host))
 		ibgw_relay_host_hash_by_lid(host);
 	return host;
@@ -299,7 +299,7 @@ int ibgw_relay_host_by_lid(struct ibgw_relay_port *port, u16 lid, enum ibgw_fami
 	spin_lock_bh(&port->hosts.lock);
 	hash_for_each_possible(port->hosts.by_lid, host, by_lid, hash)
 		if (be16_to_cpu(host->path.ib.dlid) == lid &&
-		    ibgw_family_of(&host->address) == family)
+		    ibgw_ip_family(&host->address) == family)
 			break;
 	if (host)
 		*address = host->address;

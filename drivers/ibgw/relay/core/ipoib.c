@@ -95,7 +95,7 @@ int ibgw_relay_ipoib_arp_rcv(struct sk_buff *skb, struct net_device *dev,
 		goto done;
 	ipv6_addr_set_v4mapped(arp.sender_ip, &sender);
 	ipv6_addr_set_v4mapped(arp.target_ip, &target);
-	if (!ibgw_address_is_remote(&sender) || arp.sender_ip == arp.target_ip)
+	if (!ibgw_ip_is_remote(&sender) || arp.sender_ip == arp.target_ip)
 		goto done;
 
 	if (arp.header.ar_op == htons(ARPOP_REQUEST) && ibgw_relay_peer_mtu(port, &target)) {
@@ -128,7 +128,7 @@ int ibgw_relay_ipoib_resolve(struct ibgw_relay_port *port, const struct in6_addr
 
 	ibgw_packets_begin();
 	dev = ibgw_relay_ipoib_dev(port);
-	if (dev && netif_running(dev) && ibgw_address_is_remote(address))
+	if (dev && netif_running(dev) && ibgw_ip_is_remote(address))
 		neighbour = __neigh_lookup(ipv4 ? &arp_tbl : &nd_tbl,
 					   ipv4 ? (void *)&address->s6_addr32[3] : address, dev, 1);
 	if (neighbour) {

@@ -49,7 +49,7 @@ enum ibgw_drop ibgw_datagram_input(struct ibgw_relay_port *port, struct sk_buff 
 static enum ibgw_drop ibgw_datagram_unresolved(int err)
 {
 	if (err == -EAGAIN)
-		return ibgw_wait(IBGW_DROP_UNKNOWN_HOST);
+		return ibgw_verdict_wait(IBGW_DROP_UNKNOWN_HOST);
 	return err == -ENOSPC ? IBGW_DROP_RELAY_FULL : IBGW_DROP_UNKNOWN_HOST;
 }
 
@@ -92,7 +92,7 @@ static enum ibgw_drop ibgw_datagram_to_ib(struct ibgw_relay_port *port, struct s
 	/* A host may have more IPoIB QPs than the one that its address names. All have this key. */
 	if (be32_to_cpu(deth->qkey) == READ_ONCE(port->ipoib_qkey))
 		return IBGW_DROP_FORBIDDEN;
-	if (multicast != ibgw_address_is_multicast(&addrs.host))
+	if (multicast != ibgw_ip_is_multicast(&addrs.host))
 		return IBGW_DROP_BAD_HEADER;
 	if (pkt.payload_len > ibgw_mtu_bytes(READ_ONCE(port->mtu)))
 		return IBGW_DROP_OVERSIZE;
@@ -105,7 +105,7 @@ static enum ibgw_drop ibgw_datagram_to_ib(struct ibgw_relay_port *port, struct s
 				  be32_to_cpu(deth->qkey));
 	drop = proxy ? ibgw_proxy_qp_send(proxy, &to, &pkt) : IBGW_DROP_RELAY_FULL;
 	rdma_destroy_ah_attr(&to);
-	return ibgw_consume_unless(drop, skb);
+	return ibgw_verdict_consume(drop, skb);
 }
 
 /* @skb starts at its BTH. */
@@ -113,14 +113,14 @@ static enum ibgw_drop ibgw_datagram_to_roce(struct ibgw_relay_port *port, struct
 {
 	const struct datagram_cb *cb = ibgw_datagram_cb(skb);
 	struct ibgw_relay_addrs addrs = { .peer = cb->peer, .priority = cb->priority };
-	bool multicast = ibgw_address_is_multicast(&addrs.peer);
+	bool multicast = ibgw_ip_is_multicast(&addrs.peer);
 	enum ibgw_drop drop = IBGW_PASS;
 	struct ibgw_packet pkt;
 	enum ib_mtu mtu;
 	int err;
 
 	err = multicast ? ibgw_relay_host_by_gid(port, &cb->gid, &addrs.host) :
-			  ibgw_relay_host_by_lid(port, cb->lid, ibgw_family_of(&addrs.peer),
+			  ibgw_relay_host_by_lid(port, cb->lid, ibgw_ip_family(&addrs.peer),
 						 &addrs.host);
 	if (err)
 		return ibgw_datagram_unresolved(err);

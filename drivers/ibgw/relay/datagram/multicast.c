@@ -149,7 +149,7 @@ enum ibgw_drop ibgw_relay_group_ah_attr(struct ibgw_relay_port *port,
 		return IBGW_DROP_RELAY_FULL;
 	group->sent_until = jiffies + SEND_TIME;
 	if (!ibgw_relay_group_is_joined(group))
-		return ibgw_wait(IBGW_DROP_NO_GROUP);
+		return ibgw_verdict_wait(IBGW_DROP_NO_GROUP);
 	return ib_init_ah_from_mcmember(port->device, port->port_num, &group->record, NULL,
 					IB_GID_TYPE_IB, to) ? IBGW_DROP_NO_GROUP : IBGW_PASS;
 }
@@ -167,7 +167,7 @@ static void ibgw_relay_groups_sync(struct ibgw_relay_port *port)
 	for (member = ipv4 ? rcu_dereference(ipv4->mc_list) : NULL; member;
 	     member = rcu_dereference(member->next_rcu)) {
 		ipv6_addr_set_v4mapped(member->multiaddr, &address);
-		if (ibgw_address_is_link_local(&address))
+		if (ibgw_ip_is_link_local(&address))
 			continue;
 		group = ibgw_relay_group_get(port, &address);
 		if (group)

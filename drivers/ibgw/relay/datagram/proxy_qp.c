@@ -155,7 +155,7 @@ enum ibgw_drop ibgw_proxy_qp_send(struct ibgw_proxy_qp *proxy, struct rdma_ah_at
 		buffer = ibgw_relay_buffer_get(port, pkt->payload_len, GFP_KERNEL);
 	if (!buffer) {
 		proxy->blocked = true;
-		return ibgw_wait(IBGW_DROP_QUEUE_FULL);
+		return ibgw_verdict_wait(IBGW_DROP_QUEUE_FULL);
 	}
 	memcpy(buffer->data, ibgw_packet_payload(pkt), pkt->payload_len);
 	sge = ibgw_relay_buffer_to_device(port, buffer, pkt->payload_len);

@@ -262,7 +262,7 @@ static void ibgw_stream_handle_packet(struct ibgw_stream *stream, struct sk_buff
 	enum ibgw_drop drop;
 
 	ibgw_relay_parse_roce(skb, &pkt, &addrs);
-	drop = ibgw_consume_unless(ibgw_deferred_input(&stream->xp, &pkt), skb);
+	drop = ibgw_verdict_consume(ibgw_deferred_input(&stream->xp, &pkt), skb);
 	if (drop)
 		ibgw_skb_drop(stream->port->gw->stats, skb, drop);
 }

@@ -210,7 +210,7 @@ enum ibgw_drop ibgw_roce_side_input(struct ibgw_relay_port *port,
 	lockdep_assert(rcu_read_lock_any_held());
 	memcpy(&message, ibgw_packet_payload(pkt), sizeof(message));
 	attribute = ibgw_cm_attribute(&message.mad);
-	if (ibgw_address_is_multicast(&addrs->host))
+	if (ibgw_ip_is_multicast(&addrs->host))
 		return IBGW_DROP_FORBIDDEN;
 	if (attribute == IBGW_CM_REQ || attribute == IBGW_CM_SIDR_REQ)
 		return ibgw_roce_side_handle_req(port, addrs, &message);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "route.h"
+#include "ip_route.h"
 
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
@@ -14,7 +14,7 @@
 #include "partition.h"
 
 /* The index of the partition's VRF, or zero. Negative if its routes are another namespace's. */
-int ibgw_route_vrf(const struct ibgw_partition *part)
+int ibgw_ip_route_vrf(const struct ibgw_partition *part)
 {
 	struct net_device *dev;
 	int index;
@@ -31,7 +31,7 @@ int ibgw_route_vrf(const struct ibgw_partition *part)
 static struct dst_entry *look_up(struct ibgw_partition *part, const struct in6_addr *address)
 {
 	struct net *net = dev_net(part->gw->dev);
-	int vrf = ibgw_route_vrf(part);
+	int vrf = ibgw_ip_route_vrf(part);
 	struct flowi4 ipv4 = { .daddr = address->s6_addr32[3], .flowi4_oif = vrf };
 	struct flowi6 ipv6 = { .daddr = *address, .flowi6_oif = vrf };
 	struct dst_entry *dst;
@@ -54,7 +54,7 @@ static struct dst_entry *look_up(struct ibgw_partition *part, const struct in6_a
  * Neither to this host nor back into the subnet, whose hosts would answer a probe too. Linux keeps
  * the routes of an interface that has lost its carrier.
  */
-bool ibgw_route_leads_away(struct ibgw_partition *part, const struct in6_addr *address)
+bool ibgw_ip_route_leads_away(struct ibgw_partition *part, const struct in6_addr *address)
 {
 	struct dst_entry *dst = look_up(part, address);
 	struct net_device *dev;
@@ -73,10 +73,10 @@ bool ibgw_route_leads_away(struct ibgw_partition *part, const struct in6_addr *a
 }
 
 /* Whether the route to @address leads into the subnet. @next_hop is then it, or its router. */
-bool ibgw_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
-			  struct in6_addr *next_hop)
+bool ibgw_ip_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
+			     struct in6_addr *next_hop)
 {
-	struct dst_entry *dst = ibgw_address_is_remote(address) ? look_up(part, address) : NULL;
+	struct dst_entry *dst = ibgw_ip_is_remote(address) ? look_up(part, address) : NULL;
 	const struct rtable *ipv4 = (struct rtable *)dst;
 	struct net_device *dev;
 	bool inward;
@@ -115,7 +115,7 @@ static bool has_ipv4_address(const struct net_device *dev)
 }
 
 /* Whether its address is the router's own too, which then comes first. Under RCU. */
-bool ibgw_peer_is_local(const struct ibgw_peer *peer)
+bool ibgw_ip_route_peer_is_local(const struct ibgw_peer *peer)
 {
 	struct net_device *dev = ibgw_partition_dev(peer->part);
 
@@ -126,15 +126,15 @@ bool ibgw_peer_is_local(const struct ibgw_peer *peer)
  * Fails if a router can have no peer at @address. Beyond a bridge even this host's addresses are
  * on Ethernet, and a VLAN without an interface has no routes yet. Under RTNL or RCU.
  */
-int ibgw_route_check_peer(struct ibgw_partition *part, const struct in6_addr *address,
-			  struct netlink_ext_ack *extack)
+int ibgw_ip_route_check_peer(struct ibgw_partition *part, const struct in6_addr *address,
+			     struct netlink_ext_ack *extack)
 {
 	struct net_device *dev = rcu_dereference_rtnl(part->dev);
 	struct in6_addr next_hop;
 	unsigned int type;
 
 	if (netif_is_bridge_port(dev) || (part->vlan && dev == part->gw->dev) ||
-	    !ibgw_address_is_remote(address))
+	    !ibgw_ip_is_remote(address))
 		return 0;
 	type = type_at(dev, address);
 	if (type == RTN_LOCAL) {
@@ -146,8 +146,8 @@ int ibgw_route_check_peer(struct ibgw_partition *part, const struct in6_addr *ad
 		NL_SET_ERR_MSG(extack, "that is not the unicast address of another host");
 		return -EINVAL;
 	}
-	if (!ibgw_address_is_link_local(address) &&
-	    ibgw_route_by_subnet(part, address, &next_hop) && ipv6_addr_equal(&next_hop, address)) {
+	if (!ibgw_ip_is_link_local(address) && ibgw_ip_route_by_subnet(part, address, &next_hop) &&
+	    ipv6_addr_equal(&next_hop, address)) {
 		NL_SET_ERR_MSG(extack,
 			       "that address is in the InfiniBand subnet, and has no route by Ethernet");
 		return -EINVAL;
@@ -156,7 +156,7 @@ int ibgw_route_check_peer(struct ibgw_partition *part, const struct in6_addr *ad
 }
 
 /* What a RoCE host at the end of the way would choose for itself. Zero if there is no way. */
-enum ib_mtu ibgw_route_mtu(struct ibgw_partition *part, const struct in6_addr *address)
+enum ib_mtu ibgw_ip_route_mtu(struct ibgw_partition *part, const struct in6_addr *address)
 {
 	unsigned int mtu = ibgw_bridge_mtu(part);
 	struct dst_entry *dst;

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What Linux knows of the way to a peer. */
+#ifndef IBGW_GATEWAY_STATE_IP_ROUTE_H
+#define IBGW_GATEWAY_STATE_IP_ROUTE_H
+
+#include "peer.h"
+
+int ibgw_ip_route_vrf(const struct ibgw_partition *part);
+bool ibgw_ip_route_leads_away(struct ibgw_partition *part, const struct in6_addr *address);
+bool ibgw_ip_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
+			     struct in6_addr *next_hop);
+bool ibgw_ip_route_peer_is_local(const struct ibgw_peer *peer);
+int ibgw_ip_route_check_peer(struct ibgw_partition *part, const struct in6_addr *address,
+			     struct netlink_ext_ack *extack);
+enum ib_mtu ibgw_ip_route_mtu(struct ibgw_partition *part, const struct in6_addr *address);
+
+#endif /* IBGW_GATEWAY_STATE_IP_ROUTE_H */
