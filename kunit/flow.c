@@ -11,7 +11,9 @@
 #include "gateway/state/connection.h"
 #include "gateway/state/qp_pair.h"
 #include "mgmt/agent.h"
+#include "switch/extport.h"
 #include "switch/internal.h"
+#include "switch/topology.h"
 #include "wire/cm.h"
 #include "wire/crc.h"
 

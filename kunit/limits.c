@@ -8,7 +8,7 @@
 #include "gateway/lib/verdict.h"
 #include "hca/hca.h"
 #include "mgmt/agent.h"
-#include "switch/internal.h"
+#include "switch/mad.h"
 
 #define BEYOND 10
 
@@ -100,12 +100,12 @@ static void queue_mad(struct ibgw_gateway *gw, u8 port_of_arrival)
 {
 	static const struct ibgw_ib_path path;
 	static const struct ib_mad mad;
-	struct sk_buff *skb = ibgw_mad_packet(&mad, &path, IBGW_QPN_SMI);
+	struct sk_buff *skb = ibgw_mad_build_packet(&mad, &path, IBGW_QPN_SMI);
 	struct ibgw_packet pkt = {};
 	const struct ibgw_fwd_ctx ctx = { &gw->fabric, &pkt };
 
 	skb_set_queue_mapping(skb, port_of_arrival);
-	ibgw_manage_queue(&ctx, gw->port.node.ports, skb);
+	ibgw_fabric_queue_mad(&ctx, gw->port.node.ports, skb);
 }
 
 static bool add_mad(struct ibgw_partition *part, u32 number)
@@ -135,7 +135,7 @@ static void a_flood_of_mads_holds_up_no_other_port(struct kunit *test)
 	ibgw_packets_end();
 	KUNIT_EXPECT_EQ(test, skb_queue_len(&waiting[IBGW_HCA_PORT]), 1);
 	for (i = 0; i < 2; i++)
-		ibgw_manage_next(&gw->fabric);
+		ibgw_fabric_process_mad(&gw->fabric);
 	KUNIT_EXPECT_EQ(test, skb_queue_len(&waiting[IBGW_HCA_PORT]), 0);
 	KUNIT_EXPECT_EQ(test, skb_queue_len(&waiting[1]), IBGW_MAX_WAITING_MADS - 1);
 	mutex_unlock(&gw->fabric.lock);
@@ -155,7 +155,7 @@ static void queries_beyond_the_limit_are_refused(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 
-	overfill(test, add_query, &gw->sa.under_way, IBGW_SA_QUERIES, false);
+	overfill(test, add_query, &gw->sa.outstanding, IBGW_SA_QUERIES, false);
 }
 
 /* One object of each kind, or the error of the first that is refused. */

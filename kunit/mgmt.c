@@ -4,6 +4,7 @@
 
 #include "mgmt/agent.h"
 #include "mgmt/directed.h"
+#include "mgmt/keys.h"
 
 #define PORTS 3
 
@@ -97,15 +98,14 @@ static void a_directed_route_returns_the_way_it_came(struct kunit *test)
 	smp->hop_cnt = 2;
 	smp->hop_ptr = 1;
 	smp->initial_path[2] = 3;
-	KUNIT_EXPECT_EQ(test, ibgw_route_received(&bench->ports[1], smp, &next), IBGW_ROUTE_PORT);
+	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(&bench->ports[1], smp, &next), IBGW_DR_PORT);
 	KUNIT_EXPECT_EQ(test, next, 3);
-	KUNIT_EXPECT_EQ(test, ibgw_route_received(&bench->ports[2], smp, &next),
-			IBGW_ROUTE_ARRIVED);
+	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(&bench->ports[2], smp, &next), IBGW_DR_ARRIVED);
 
 	smp->status = IB_SMP_DIRECTION;
-	KUNIT_EXPECT_EQ(test, ibgw_route_reply(smp, &next), IBGW_ROUTE_PORT);
+	KUNIT_EXPECT_EQ(test, ibgw_dr_reply(smp, &next), IBGW_DR_PORT);
 	KUNIT_EXPECT_EQ(test, next, 2);
-	KUNIT_EXPECT_EQ(test, ibgw_route_received(&bench->ports[3], smp, &next), IBGW_ROUTE_PORT);
+	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(&bench->ports[3], smp, &next), IBGW_DR_PORT);
 	KUNIT_EXPECT_EQ(test, next, 1);
 }
 
@@ -116,12 +116,10 @@ static void hops_beyond_the_path_are_discarded(struct kunit *test)
 
 	bench->smp.hop_cnt = IB_SMP_MAX_PATH_HOPS;
 	bench->smp.hop_ptr = IB_SMP_MAX_PATH_HOPS;
-	KUNIT_EXPECT_EQ(test, ibgw_route_received(bench->ports, &bench->smp, &next),
-			IBGW_ROUTE_DISCARD);
+	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(bench->ports, &bench->smp, &next), IBGW_DR_DISCARD);
 	bench->smp.hop_cnt = 1;
 	bench->smp.status = IB_SMP_DIRECTION;
-	KUNIT_EXPECT_EQ(test, ibgw_route_received(bench->ports, &bench->smp, &next),
-			IBGW_ROUTE_DISCARD);
+	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(bench->ports, &bench->smp, &next), IBGW_DR_DISCARD);
 }
 
 static bool admits(struct ibgw_node *node, u8 method, u64 mkey)
@@ -144,7 +142,7 @@ static void an_mkey_guards_by_its_level_until_its_lease_runs_out(struct kunit *t
 		KUNIT_EXPECT_TRUE(test, admits(node, IB_MGMT_METHOD_SET, 7));
 		KUNIT_EXPECT_FALSE(test, admits(node, IB_MGMT_METHOD_SET, 1));
 		KUNIT_EXPECT_EQ(test, admits(node, IB_MGMT_METHOD_GET, 1), level < 2);
-		KUNIT_EXPECT_EQ(test, !!ibgw_mkey_shown(node, &stranger), !level);
+		KUNIT_EXPECT_EQ(test, !!ibgw_mkey_read(node, &stranger), !level);
 	}
 	KUNIT_EXPECT_EQ(test, node->mkey_violations, 6);
 
@@ -205,7 +203,7 @@ static u16 trap_after(struct kunit *test, unsigned long seconds)
 	struct sk_buff *skb;
 
 	bench->node.last_trap = jiffies - seconds * HZ;
-	skb = ibgw_change_packet(&bench->node);
+	skb = ibgw_trap_build_change(&bench->node);
 	if (!skb)
 		return 0;
 	KUNIT_ASSERT_EQ(test, ibgw_skb_verify(skb, &pkt), IBGW_PASS);

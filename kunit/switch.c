@@ -4,7 +4,9 @@
 
 #include "mgmt/agent.h"
 #include "support.h"
+#include "switch/forward.h"
 #include "switch/internal.h"
+#include "switch/topology.h"
 
 #define LID		77
 #define MLID		0xc005
@@ -111,7 +113,7 @@ static enum ibgw_drop arrive(struct kunit *test, u16 dlid)
 	local_bh_disable();
 	rcu_read_lock();
 	memset(this_cpu_ptr(bench->stats), 0, sizeof(*bench->stats));
-	ibgw_port_enter(&ctx, &bench->fabric.root->ports[1], skb);
+	ibgw_port_ingress(&ctx, &bench->fabric.root->ports[1], skb);
 	while (drop && !this_cpu_read(bench->stats->drops[drop]))
 		drop--;
 	rcu_read_unlock();
@@ -156,11 +158,11 @@ static void enter_smp(struct kunit *test, const struct ibgw_fwd_ctx *ctx, u8 num
 {
 	const struct ibgw_ib_path path = { .dlid = dlid, .pkey = IBGW_PKEY_DEFAULT };
 	const struct ib_mad mad = {};
-	struct sk_buff *skb = ibgw_mad_packet(&mad, &path, IBGW_QPN_SMI);
+	struct sk_buff *skb = ibgw_mad_build_packet(&mad, &path, IBGW_QPN_SMI);
 
 	KUNIT_ASSERT_NOT_NULL(test, skb);
 	ibgw_packets_begin();
-	ibgw_port_enter(ctx, &ctx->fabric->root->ports[number], skb);
+	ibgw_port_ingress(ctx, &ctx->fabric->root->ports[number], skb);
 	ibgw_packets_end();
 }
 

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Each step is a MAD for a switch or a CA, which take it as switch/manage.c has them do. */
+/* Each step is a MAD for a switch or a CA, which take it as switch/mad.c has them do. */
 #include "fuzz.h"
 
 #include "mgmt/agent.h"
 #include "mgmt/directed.h"
+#include "mgmt/keys.h"
 #include "mgmt/sa_client.h"
+#include "mgmt/vl.h"
 
 enum option {
 	PORT		= GENMASK(1, 0),
@@ -36,7 +38,7 @@ static void retrain(struct ibgw_port *port)
 
 static void reschedule(struct ibgw_port *port)
 {
-	ibgw_port_schedule(port, &link, &ibgw_equal_classes);
+	ibgw_port_apply_arbitration(port, &link, &ibgw_equal_classes);
 }
 
 static const struct ibgw_node_ops ops = { .event = event, .retrain = retrain,
@@ -69,9 +71,9 @@ static void start(void)
 	CLEAR(arbitration);
 	CLEAR(tables);
 	ibgw_node_init(&the_switch, &ops, 1, switch_ports, PORTS, &tables);
-	ibgw_node_map_lanes(&the_switch, switch_maps);
+	ibgw_node_init_sl_maps(&the_switch, switch_maps);
 	ibgw_node_init(&ca, &ops, 2, &ca_port, 1, NULL);
-	ibgw_node_map_lanes(&ca, &ca_map);
+	ibgw_node_init_sl_maps(&ca, &ca_map);
 	switch_ports[1].arbitration = &arbitration;
 	ca_port.arbitration = &arbitration;
 	ibgw_port_set_link(&switch_ports[1], true);
@@ -87,12 +89,12 @@ static void take(struct ibgw_port *port, struct ib_mad *mad)
 	struct ib_smp *smp = (struct ib_smp *)mad;
 	u16 next = SM_LID;
 
-	if (directed && ibgw_route_received(port, smp, &next) != IBGW_ROUTE_ARRIVED)
+	if (directed && ibgw_dr_receive(port, smp, &next) != IBGW_DR_ARRIVED)
 		return;
 	if (ibgw_sa_receive(&sa, (struct ib_sa_mad *)mad, SM_LID))
 		return;
 	if (ibgw_agent_process(port, mad, SM_LID) == IBGW_MAD_REPLY && directed)
-		ibgw_route_reply(smp, &next);
+		ibgw_dr_reply(smp, &next);
 }
 
 /* The data path indexes tables with these. */
@@ -127,9 +129,9 @@ void fuzz(const u8 *data, size_t len)
 		if (step.options & THEN_WAIT) {
 			jiffies += 2 * HZ;
 			ibgw_sa_tick(&sa);
-			send(NULL, ibgw_trap_packet(port->node));
-			send(NULL, ibgw_change_packet(port->node));
-			send(NULL, ibgw_violation_packet(port->node));
+			send(NULL, ibgw_trap_build_link_state(port->node));
+			send(NULL, ibgw_trap_build_change(port->node));
+			send(NULL, ibgw_violation_build_trap(port->node));
 		}
 		for (i = 0; i <= PORTS; i++)
 			check(&switch_ports[i]);

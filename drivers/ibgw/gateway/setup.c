@@ -27,6 +27,8 @@
 #include "gateway/state/station.h"
 #include "hca/hca.h"
 #include "netdev.h"
+#include "switch/extport.h"
+#include "switch/topology.h"
 #include "worker.h"
 
 /* The netdev's private data. */

@@ -29,6 +29,7 @@
 #include "gateway/state/qp_pair.h"
 #include "gateway/state/station.h"
 #include "qos/pfc_tx.h"
+#include "switch/forward.h"
 
 static bool port_mad(struct ibgw_vca *port, const struct ib_mad *mad, u16 slid)
 {
@@ -191,6 +192,6 @@ const struct ibgw_fabric_ops ibgw_gateway_fabric_ops = {
 	.writable = writable,
 	.rates_changed = rates_changed,
 	.stuck = stuck,
-	.claim = claim,
+	.find_by_gid = claim,
 	.work = work,
 };

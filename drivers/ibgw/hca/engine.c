@@ -13,6 +13,7 @@
 #include "link/skb.h"
 #include "link/stats.h"
 #include "mgmt/agent.h"
+#include "mgmt/keys.h"
 #include "mgmt/node.h"
 #include "packets.h"
 #include "transport/response.h"
@@ -196,7 +197,7 @@ static void ibgw_engine_tick(struct ibgw_link *link)
 	struct sk_buff *trap;
 
 	spin_lock(&hca->lock);
-	trap = ibgw_change_packet(&hca->node) ?: ibgw_violation_packet(&hca->node);
+	trap = ibgw_trap_build_change(&hca->node) ?: ibgw_violation_build_trap(&hca->node);
 	if (trap)
 		ibgw_hca_send(hca, trap);
 	spin_unlock(&hca->lock);

@@ -28,6 +28,7 @@
 #include "link/pool.h"
 #include "link/stats.h"
 #include "mgmt/node.h"
+#include "mgmt/vl.h"
 #include "modify.h"
 #include "multicast.h"
 #include "port.h"
@@ -177,7 +178,7 @@ static void ibgw_hca_init_device(struct ibgw_hca *hca, const char *name, u64 gui
 	int i;
 
 	ibgw_node_init(&hca->node, &ibgw_hca_node_ops, guid, &hca->port, 1, NULL);
-	ibgw_node_map_lanes(&hca->node, &hca->sl_map);
+	ibgw_node_init_sl_maps(&hca->node, &hca->sl_map);
 	hca->port.arbitration = &hca->arbitration;
 	hca->node.capabilities |= IB_PORT_TRAP_SUP | IB_PORT_CAP_MASK_NOTICE_SUP |
 				  IB_PORT_CLIENT_REG_SUP | IB_PORT_OTHER_LOCAL_CHANGES_SUP;

@@ -6,6 +6,7 @@
 #include "link/link.h"
 #include "link/skb.h"
 #include "link/stats.h"
+#include "mgmt/keys.h"
 #include "mgmt/node.h"
 #include "multicast.h"
 #include "packets.h"

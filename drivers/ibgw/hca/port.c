@@ -4,6 +4,8 @@
 #include "link/link.h"
 #include "link/stats.h"
 #include "mgmt/agent.h"
+#include "mgmt/port_info.h"
+#include "mgmt/vl.h"
 #include "port.h"
 #include "transport/transport.h"
 #include "wire/drop.h"
@@ -43,7 +45,7 @@ static void ibgw_hca_node_retrain(struct ibgw_port *port)
 
 static void ibgw_hca_node_reschedule(struct ibgw_port *port)
 {
-	ibgw_port_schedule(port, &ibgw_hca_of_node(port->node)->link, &ibgw_equal_classes);
+	ibgw_port_apply_arbitration(port, &ibgw_hca_of_node(port->node)->link, &ibgw_equal_classes);
 }
 
 const struct ibgw_node_ops ibgw_hca_node_ops = {

@@ -2,6 +2,10 @@
 /* Which agent a MAD is for, and the packets that agents send. */
 #include "agent.h"
 
+#include "keys.h"
+#include "pma.h"
+#include "sma.h"
+
 #define TRAP_LINK_STATE		128
 #define OTHER_LOCAL_CHANGES	1
 #define CHANGE_TRIES		3
@@ -49,7 +53,7 @@ enum ibgw_mad_verdict ibgw_agent_process(struct ibgw_port *port, struct ib_mad *
 }
 
 /* Sent from QP0 if it is for QP0, and otherwise from QP1. */
-struct sk_buff *ibgw_mad_packet(const void *mad, const struct ibgw_ib_path *path, u32 qpn)
+struct sk_buff *ibgw_mad_build_packet(const void *mad, const struct ibgw_ib_path *path, u32 qpn)
 {
 	const struct ibgw_datagram ud = {
 		.source_qpn = qpn == IBGW_QPN_SMI ? IBGW_QPN_SMI : IBGW_QPN_GSI,
@@ -90,11 +94,11 @@ static struct sk_buff *notice_packet(struct ibgw_node *node, struct ib_mad_notic
 	smp.tid = cpu_to_be64(tid);
 	smp.attr_id = IB_SMP_ATTR_NOTICE;
 	memcpy(smp.data, notice, sizeof(*notice));
-	return ibgw_mad_packet(&smp, &path, IBGW_QPN_SMI);
+	return ibgw_mad_build_packet(&smp, &path, IBGW_QPN_SMI);
 }
 
 /* A switch says that a link changed. */
-struct sk_buff *ibgw_trap_packet(struct ibgw_node *node)
+struct sk_buff *ibgw_trap_build_link_state(struct ibgw_node *node)
 {
 	struct ib_mad_notice_attr notice = {
 		.generic_type = IB_NOTICE_TYPE_URGENT,
@@ -132,7 +136,7 @@ static void describe_changes(const struct ibgw_node *node, struct ib_mad_notice_
 }
 
 /* A CA's trap 144 or 145, if one is due. Each is repeated a few times, until it is repressed. */
-struct sk_buff *ibgw_change_packet(struct ibgw_node *node)
+struct sk_buff *ibgw_trap_build_change(struct ibgw_node *node)
 {
 	struct ib_mad_notice_attr notice = { .generic_type = IB_NOTICE_TYPE_INFO };
 	struct ibgw_changes *changes = &node->changes;
@@ -154,8 +158,8 @@ struct sk_buff *ibgw_change_packet(struct ibgw_node *node)
 	return notice_packet(node, &notice, node->trap_tid);
 }
 
-struct sk_buff *ibgw_security_trap_packet(struct ibgw_node *node, u16 number,
-					  const struct ibgw_violation *violation)
+struct sk_buff *ibgw_trap_build_security(struct ibgw_node *node, u16 number,
+					 const struct ibgw_violation *violation)
 {
 	struct ib_mad_notice_attr notice = {
 		.generic_type = IB_NOTICE_TYPE_SECURITY,

@@ -19,29 +19,17 @@ enum ibgw_mad_verdict {
 enum ibgw_mad_verdict ibgw_agent_process(struct ibgw_port *port, struct ib_mad *mad, u16 slid);
 void ibgw_mad_answer(struct ib_mad *mad, u16 status);
 
-struct sk_buff *ibgw_mad_packet(const void *mad, const struct ibgw_ib_path *path, u32 qpn);
-struct sk_buff *ibgw_trap_packet(struct ibgw_node *node);
+struct sk_buff *ibgw_mad_build_packet(const void *mad, const struct ibgw_ib_path *path, u32 qpn);
+struct sk_buff *ibgw_trap_build_link_state(struct ibgw_node *node);
 bool ibgw_trap_allowed(const struct ibgw_node *node);
-struct sk_buff *ibgw_change_packet(struct ibgw_node *node);
-struct sk_buff *ibgw_security_trap_packet(struct ibgw_node *node, u16 number,
-					  const struct ibgw_violation *violation);
-
-/* keys.c */
-bool ibgw_mkey_admits(struct ibgw_node *node, const struct ib_smp *smp, u16 slid);
-__be64 ibgw_mkey_shown(const struct ibgw_node *node, const struct ib_smp *smp);
-struct sk_buff *ibgw_violation_packet(struct ibgw_node *node);
+struct sk_buff *ibgw_trap_build_change(struct ibgw_node *node);
+struct sk_buff *ibgw_trap_build_security(struct ibgw_node *node, u16 number,
+					 const struct ibgw_violation *violation);
 
 static inline bool ibgw_mad_is_request(const struct ib_mad *mad)
 {
 	return mad->mad_hdr.method == IB_MGMT_METHOD_GET ||
 	       mad->mad_hdr.method == IB_MGMT_METHOD_SET;
 }
-
-/* Each handles a Get or a Set in place, and returns the MAD status. */
-u16 ibgw_sma_request(struct ibgw_port *port, struct ib_smp *smp);
-u16 ibgw_sma_port_info(struct ibgw_port *port, struct ib_smp *smp);
-u16 ibgw_sma_sl_map(struct ibgw_node *node, struct ib_smp *smp);
-u16 ibgw_sma_arbitration(struct ibgw_port *port, struct ib_smp *smp);
-u16 ibgw_pma_request(struct ibgw_port *port, struct ib_mad *mad);
 
 #endif /* IBGW_MGMT_AGENT_H */

@@ -5,52 +5,51 @@
  */
 #include "directed.h"
 
-static enum ibgw_route_step go_outward(const struct ibgw_port *port, struct ib_smp *smp, u16 *next)
+static enum ibgw_dr_step go_outward(const struct ibgw_port *port, struct ib_smp *smp, u16 *next)
 {
 	bool is_switch = port->node->forwarding;
 
 	if (smp->hop_ptr > smp->hop_cnt)
-		return IBGW_ROUTE_ARRIVED;
+		return IBGW_DR_ARRIVED;
 	if (smp->hop_ptr)
 		smp->return_path[smp->hop_ptr] = port->number;
 	else if (smp->dr_slid == IB_LID_PERMISSIVE)
-		return IBGW_ROUTE_DISCARD;
+		return IBGW_DR_DISCARD;
 
 	if (smp->hop_ptr++ < smp->hop_cnt) {
 		*next = smp->initial_path[smp->hop_ptr];
-		return is_switch ? IBGW_ROUTE_PORT : IBGW_ROUTE_DISCARD;
+		return is_switch ? IBGW_DR_PORT : IBGW_DR_DISCARD;
 	}
 	if (smp->dr_dlid == IB_LID_PERMISSIVE)
-		return IBGW_ROUTE_ARRIVED;
+		return IBGW_DR_ARRIVED;
 	*next = be16_to_cpu(smp->dr_dlid);
-	return is_switch ? IBGW_ROUTE_LID : IBGW_ROUTE_DISCARD;
+	return is_switch ? IBGW_DR_LID : IBGW_DR_DISCARD;
 }
 
-static enum ibgw_route_step go_back(struct ib_smp *smp, u16 *next)
+static enum ibgw_dr_step go_back(struct ib_smp *smp, u16 *next)
 {
 	if (!smp->hop_ptr)
-		return IBGW_ROUTE_DISCARD;
+		return IBGW_DR_DISCARD;
 	if (--smp->hop_ptr) {
 		*next = smp->return_path[smp->hop_ptr];
-		return IBGW_ROUTE_PORT;
+		return IBGW_DR_PORT;
 	}
 	/* None of these nodes runs a manager, so no route starts here. */
 	*next = be16_to_cpu(smp->dr_slid);
-	return smp->dr_slid == IB_LID_PERMISSIVE ? IBGW_ROUTE_DISCARD : IBGW_ROUTE_LID;
+	return smp->dr_slid == IB_LID_PERMISSIVE ? IBGW_DR_DISCARD : IBGW_DR_LID;
 }
 
-enum ibgw_route_step ibgw_route_received(const struct ibgw_port *port, struct ib_smp *smp,
-					 u16 *next)
+enum ibgw_dr_step ibgw_dr_receive(const struct ibgw_port *port, struct ib_smp *smp, u16 *next)
 {
 	if (smp->hop_cnt >= IB_SMP_MAX_PATH_HOPS || smp->hop_ptr > smp->hop_cnt + 1)
-		return IBGW_ROUTE_DISCARD;
+		return IBGW_DR_DISCARD;
 	if (!ib_get_smp_direction(smp))
 		return go_outward(port, smp, next);
-	return port->node->forwarding ? go_back(smp, next) : IBGW_ROUTE_DISCARD;
+	return port->node->forwarding ? go_back(smp, next) : IBGW_DR_DISCARD;
 }
 
 /* For the reply to an SMP that arrived. *@next holds the request's source LID on entry. */
-enum ibgw_route_step ibgw_route_reply(struct ib_smp *smp, u16 *next)
+enum ibgw_dr_step ibgw_dr_reply(struct ib_smp *smp, u16 *next)
 {
-	return smp->dr_dlid == IB_LID_PERMISSIVE ? go_back(smp, next) : IBGW_ROUTE_LID;
+	return smp->dr_dlid == IB_LID_PERMISSIVE ? go_back(smp, next) : IBGW_DR_LID;
 }

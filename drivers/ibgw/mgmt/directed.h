@@ -5,15 +5,14 @@
 
 #include "node.h"
 
-enum ibgw_route_step {
-	IBGW_ROUTE_DISCARD,
-	IBGW_ROUTE_ARRIVED,	/* for this node's agent */
-	IBGW_ROUTE_PORT,	/* send it from port *next, with permissive LIDs */
-	IBGW_ROUTE_LID,		/* the rest of its way is by LID, to *next */
+enum ibgw_dr_step {
+	IBGW_DR_DISCARD,
+	IBGW_DR_ARRIVED,	/* for this node's agent */
+	IBGW_DR_PORT,	/* send it from port *next, with permissive LIDs */
+	IBGW_DR_LID,		/* the rest of its way is by LID, to *next */
 };
 
-enum ibgw_route_step ibgw_route_received(const struct ibgw_port *port, struct ib_smp *smp,
-					 u16 *next);
-enum ibgw_route_step ibgw_route_reply(struct ib_smp *smp, u16 *next);
+enum ibgw_dr_step ibgw_dr_receive(const struct ibgw_port *port, struct ib_smp *smp, u16 *next);
+enum ibgw_dr_step ibgw_dr_reply(struct ib_smp *smp, u16 *next);
 
 #endif /* IBGW_MGMT_DIRECTED_H */

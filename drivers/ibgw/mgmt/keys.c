@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* M_Key, the partitions at a switch's ports, and the traps that tell of a breach of any key. */
+#include "keys.h"
+
 #include "agent.h"
 
 #define TRAP_BAD_MKEY		256
@@ -48,12 +50,12 @@ static void offer(struct ibgw_node *node, u16 trap, const void *details, size_t 
 	if (test_and_set_bit_lock(0, &violation->taken))
 		return;
 	memcpy_and_pad(violation->details, sizeof(violation->details), details, len, 0);
-	/* Pairs with ibgw_violation_packet(). */
+	/* Pairs with ibgw_violation_build_trap(). */
 	smp_store_release(&violation->trap, trap);
 }
 
 /* The trap for a violation, if one waits and the node's last was long enough ago. */
-struct sk_buff *ibgw_violation_packet(struct ibgw_node *node)
+struct sk_buff *ibgw_violation_build_trap(struct ibgw_node *node)
 {
 	struct ibgw_violation *violation = &node->violation;
 	/* Pairs with offer(). */
@@ -62,7 +64,7 @@ struct sk_buff *ibgw_violation_packet(struct ibgw_node *node)
 
 	if (!trap || !ibgw_trap_allowed(node))
 		return NULL;
-	skb = ibgw_security_trap_packet(node, trap, violation);
+	skb = ibgw_trap_build_security(node, trap, violation);
 	node->last_trap = jiffies;
 	WRITE_ONCE(violation->trap, 0);
 	clear_bit_unlock(0, &violation->taken);
@@ -152,7 +154,7 @@ static bool has_mkey(const struct ibgw_node *node, const struct ib_smp *smp)
 }
 
 /* What PortInfo tells the sender of @smp. */
-__be64 ibgw_mkey_shown(const struct ibgw_node *node, const struct ib_smp *smp)
+__be64 ibgw_mkey_read(const struct ibgw_node *node, const struct ib_smp *smp)
 {
 	return has_mkey(node, smp) || node->mkey_protection == MKEY_READABLE ? node->mkey : 0;
 }

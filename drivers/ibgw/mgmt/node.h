@@ -183,21 +183,6 @@ u64 ibgw_port_counter(const struct ibgw_port *port, enum ibgw_port_counter count
 void ibgw_port_mirror(struct ibgw_port *port, const struct ibgw_port *far);
 void ibgw_port_count_drop(struct ibgw_port *port, enum ibgw_drop reason);
 
-/* keys.c. The data path may call this. @way is one of the IBGW_ENFORCE bits. */
-bool ibgw_port_has_pkey(const struct ibgw_port *port, u16 pkey, u8 way);
-bool ibgw_port_enforce(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 way);
-/* A CA has dropped @pkt for that key. */
-void ibgw_node_bad_pkey(struct ibgw_node *node, const struct ibgw_packet *pkt);
-void ibgw_node_bad_qkey(struct ibgw_node *node, const struct ibgw_packet *pkt);
-
-/* port_info.c */
-u16 ibgw_port_capabilities2(const struct ibgw_port *port);
-
-/* lanes.c */
-void ibgw_node_map_lanes(struct ibgw_node *node, struct ibgw_sl_map *maps);
-void ibgw_port_schedule(const struct ibgw_port *port, struct ibgw_link *link,
-			const struct ibgw_classes *otherwise);
-
 static inline void ibgw_node_lids_changed(struct ibgw_node *node, u16 lid, u8 lmc)
 {
 	if (node->ops->lids_changed)
@@ -235,18 +220,6 @@ static inline bool ibgw_port_passes(const struct ibgw_port *port, const struct i
 {
 	return READ_ONCE(port->state) >= (ibgw_lrh_vl(lrh) == IBGW_VL15 ? IB_PORT_INIT :
 									  IB_PORT_ARMED);
-}
-
-/* Most packets have the very key at index 0, which as a full member's passes either way. */
-static inline bool ibgw_port_admits(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 way)
-{
-	u16 pkey;
-
-	if (!(READ_ONCE(port->enforcement) & way))
-		return true;
-	pkey = be16_to_cpu(ibgw_lrh_bth(lrh)->pkey);
-	return likely(pkey == READ_ONCE(port->pkeys[0]) && pkey > IBGW_PKEY_FULL) ||
-	       ibgw_port_enforce(port, lrh, way);
 }
 
 static inline void ibgw_port_count(struct ibgw_port *port, const struct sk_buff *skb,

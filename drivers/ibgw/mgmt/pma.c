@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The performance management agent, which perfquery and sysfs read. */
+#include "pma.h"
+
 #include <rdma/ib_pma.h>
 
 #include "agent.h"

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The PortInfo attribute, through which a subnet manager addresses and activates a port. */
+#include "port_info.h"
+
 #include "agent.h"
 
 #define HIGH_NIBBLE		0xf0
@@ -225,7 +227,7 @@ u16 ibgw_sma_port_info(struct ibgw_port *arrival, struct ib_smp *smp)
 	/* A Set has passed the check, with the key that it may just have replaced. */
 	if (holds_address(port))
 		info.base.mkey = smp->method == IB_MGMT_METHOD_SET ? node->mkey :
-								     ibgw_mkey_shown(node, smp);
+								     ibgw_mkey_read(node, smp);
 	memcpy(smp->data, &info, sizeof(info));
 	return status;
 }

@@ -44,7 +44,7 @@ static void transmit(struct ibgw_sa_client *sa, struct ibgw_sa_query *query)
 	if (!path.pkey)
 		return;
 	memcpy(mad.data, &query->record, sizeof(query->record));
-	skb = ibgw_mad_packet(&mad, &path, IBGW_QPN_GSI);
+	skb = ibgw_mad_build_packet(&mad, &path, IBGW_QPN_GSI);
 	if (skb)
 		sa->send(sa, skb);
 }
@@ -59,7 +59,7 @@ static bool start(struct ibgw_sa_client *sa, const struct ibgw_sa_query *wanted)
 		*query = *wanted;
 		/* So that only one who has seen the question can answer it. */
 		query->tid = get_random_u64();
-		sa->under_way++;
+		sa->outstanding++;
 		transmit(sa, query);
 		return true;
 	}
@@ -162,7 +162,7 @@ static void finish(struct ibgw_sa_client *sa, struct ibgw_sa_query *query,
 	struct ibgw_sa_query finished = *query;
 
 	query->done = NULL;
-	sa->under_way--;
+	sa->outstanding--;
 	sa->status = mad ? be16_to_cpu(mad->mad_hdr.status) : 0;
 	finished.done(sa, &finished.record, mad && !sa->status ? (void *)mad->data : NULL);
 }

@@ -84,7 +84,7 @@ struct ibgw_sa_query {
 struct ibgw_sa_client {
 	struct ibgw_node *node;
 	void (*send)(struct ibgw_sa_client *sa, struct sk_buff *skb);
-	unsigned int under_way;
+	unsigned int outstanding;
 	u16 status;		/* of the query that has just ended; zero if it timed out */
 	struct ibgw_sa_query queries[IBGW_SA_QUERIES];
 };

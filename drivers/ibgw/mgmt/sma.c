@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The subnet management agent's attributes, apart from PortInfo and those of the lanes. */
+#include "sma.h"
+
 #include "agent.h"
+#include "port_info.h"
+#include "vl.h"
 
 #define UNICAST_BLOCK		64
 #define MULTICAST_BLOCK		32

@@ -7,6 +7,7 @@
 #include "family_gen.h"
 #include "gateway.h"
 #include "message.h"
+#include "switch/extport.h"
 
 static int ibgw_nl_port_put(struct sk_buff *message, struct ibgw_gateway *gw,
 			    const struct ibgw_extport *extport, u8 speed, u32 rate)

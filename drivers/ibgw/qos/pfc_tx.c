@@ -11,6 +11,7 @@
 #include <linux/etherdevice.h>
 
 #include "netdev.h"
+#include "switch/extport.h"
 #include "uplink.h"
 #include "wire/pause.h"
 

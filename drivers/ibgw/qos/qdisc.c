@@ -8,6 +8,7 @@
 
 #include "pfc_rx.h"
 #include "pfc_tx.h"
+#include "switch/queue.h"
 #include "uplink.h"
 
 #define CONTROL_LIMIT 64
@@ -27,7 +28,7 @@ void ibgw_band_set_backpressure(struct ibgw_uplink *uplink, u8 priority, bool on
 		return;
 	band->backpressure = on;
 	ibgw_packets_begin();
-	ibgw_fabric_backpressure(uplink->qos->fabric, priority, on);
+	ibgw_fabric_set_backpressure(uplink->qos->fabric, priority, on);
 	ibgw_packets_end();
 }
 

@@ -7,6 +7,7 @@
 #include "dcb.h"
 #include "netdev.h"
 #include "pfc_tx.h"
+#include "switch/extport.h"
 #include "uplink.h"
 
 /* Without an uplink, the thresholds suit an EDR port and RoCEv2's largest packets. */

@@ -9,6 +9,7 @@
 #include "relay/core/ipoib.h"
 #include "relay/session/linger.h"
 #include "relay/session/session.h"
+#include "switch/extport.h"
 #include "switch/fabric.h"
 
 struct known_device {

@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The root's ports that have links. Their pointers change under both RTNL and the fabric's lock. */
+#include "extport.h"
+
 #include <linux/rtnetlink.h>
 
+#include "forward.h"
 #include "internal.h"
 #include "link/carrier.h"
+#include "mgmt/vl.h"
+#include "queue.h"
 
 struct ibgw_extport *ibgw_extport_at(struct ibgw_fabric *fabric, unsigned int number)
 {
@@ -23,11 +28,11 @@ static noinline bool switch_packet(struct ibgw_extport *extport, struct sk_buff 
 	const struct ibgw_fwd_ctx ctx = { extport->fabric, pkt };
 
 	if (likely(ibgw_lrh_vl(ibgw_skb_lrh(skb)) != IBGW_VL15)) {
-		if (!ibgw_extport_may_pass(extport, skb))
+		if (!ibgw_extport_may_forward(extport, skb))
 			return false;
 		ibgw_extport_count(extport, skb, false);
 	}
-	ibgw_port_enter(&ctx, extport->port, skb);
+	ibgw_port_ingress(&ctx, extport->port, skb);
 	return true;
 }
 
@@ -134,8 +139,8 @@ bool ibgw_fabric_reaches_subnet(struct ibgw_fabric *fabric, u16 broadcast_mlid)
 			return true;
 		cabled |= !!ibgw_extport_at(fabric, number);
 	}
-	return hca->state == IB_PORT_ACTIVE && ibgw_unicast_port(root, root->sm_lid) == hca &&
-	       (!cabled || ibgw_multicast_ports(root, broadcast_mlid) & BIT_ULL(IBGW_HCA_PORT));
+	return hca->state == IB_PORT_ACTIVE && ibgw_lft_lookup(root, root->sm_lid) == hca &&
+	       (!cabled || ibgw_mft_lookup(root, broadcast_mlid) & BIT_ULL(IBGW_HCA_PORT));
 }
 
 /* Under the fabric's lock. */
@@ -145,7 +150,7 @@ void ibgw_extport_configure(struct ibgw_extport *extport)
 	const struct ibgw_queueing *queueing;
 
 	queueing = rcu_dereference_protected(fabric->queueing, lockdep_is_held(&fabric->lock));
-	ibgw_port_schedule(extport->port, &extport->link, &queueing->vls);
+	ibgw_port_apply_arbitration(extport->port, &extport->link, &queueing->vls);
 	ibgw_link_set_congestion(&extport->link, &queueing->congestion);
 	WRITE_ONCE(extport->link.stall_ms, queueing->stall_ms);
 }

@@ -2,7 +2,12 @@
 /* A fabric's life, and its worker. */
 #include <linux/utsname.h>
 
+#include "extport.h"
 #include "internal.h"
+#include "mad.h"
+#include "mgmt/vl.h"
+#include "topology.h"
+#include "trap.h"
 
 #define TICK_MS		100
 #define MADS_PER_TURN	64
@@ -15,8 +20,8 @@ static void fabric_work(struct work_struct *work)
 	mutex_lock(&fabric->lock);
 	/* Another gateway may be waiting to take over from the one that is gone. */
 	if (ibgw_extports_sync(fabric))
-		ibgw_fabric_announce(fabric);
-	while (budget && ibgw_manage_next(fabric))
+		ibgw_fabric_send_traps(fabric);
+	while (budget && ibgw_fabric_process_mad(fabric))
 		budget--;
 	fabric->ops->work(fabric, false);
 	mutex_unlock(&fabric->lock);
@@ -35,7 +40,7 @@ static void fabric_tick(struct work_struct *work)
 	struct ibgw_fabric *fabric = container_of(work, struct ibgw_fabric, tick.work);
 
 	mutex_lock(&fabric->lock);
-	ibgw_fabric_announce(fabric);
+	ibgw_fabric_send_traps(fabric);
 	fabric->ops->work(fabric, true);
 	mutex_unlock(&fabric->lock);
 	await_tick(fabric);
@@ -60,7 +65,7 @@ int ibgw_fabric_init(struct ibgw_fabric *fabric, const struct ibgw_fabric_ops *o
 		ibgw_switch_free(root);
 		return -ENOMEM;
 	}
-	ibgw_node_map_lanes(&root->node, fabric->sl_maps);
+	ibgw_node_init_sl_maps(&root->node, fabric->sl_maps);
 	for (number = 1; number <= IBGW_HCA_PORT; number++)
 		root->ports[number].arbitration = &fabric->arbitration[number - 1];
 	scnprintf(root->node.description, sizeof(root->node.description), "%s %s",

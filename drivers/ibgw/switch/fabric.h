@@ -92,6 +92,13 @@ struct ibgw_extport {
 	struct ibgw_waiters waiters[IBGW_DATA_VLS];
 };
 
+/* A packet on its way through the fabric. */
+struct ibgw_fwd_ctx {
+	struct ibgw_fabric *fabric;
+	struct ibgw_packet *pkt;	/* NULL unless it came from a cable */
+	bool from_ethernet;
+};
+
 struct ibgw_fabric_ops {
 	/* In the cable's poll: takes a checked packet if it has a route for it, and has room for it. */
 	bool (*fast_path)(struct ibgw_extport *extport, struct sk_buff *skb,
@@ -114,8 +121,8 @@ struct ibgw_fabric_ops {
 	/* In the cable's poll; see struct ibgw_link_ops. */
 	void (*stuck)(struct ibgw_extport *extport, u8 vl, bool stuck);
 	/* In a cable's poll: who wants a packet that has no LID, or a group that it is not in. */
-	struct ibgw_vca *(*claim)(struct ibgw_fabric *fabric, const struct in6_addr *dgid,
-				  u16 pkey);
+	struct ibgw_vca *(*find_by_gid)(struct ibgw_fabric *fabric, const struct in6_addr *dgid,
+					u16 pkey);
 	/* Under the fabric's lock, after every wake and at each of several ticks a second. */
 	void (*work)(struct ibgw_fabric *fabric, bool tick);
 };
@@ -130,8 +137,8 @@ struct ibgw_fabric {
 	struct delayed_work tick;
 	struct workqueue_struct *queue;
 	struct work_struct work;
-	atomic_t holds[IBGW_PRIORITIES];	/* on what goes to the virtual CAs */
-	struct ibgw_waiters held[IBGW_PRIORITIES];
+	atomic_t backpressure[IBGW_PRIORITIES];	/* on what goes to the virtual CAs */
+	struct ibgw_waiters backpressure_waiters[IBGW_PRIORITIES];
 
 	/* Guards the rest, and every node in the fabric. Taken after RTNL. */
 	struct mutex lock;
@@ -148,34 +155,6 @@ int ibgw_fabric_init(struct ibgw_fabric *fabric, const struct ibgw_fabric_ops *o
 		     const char *name, struct ibgw_stats __percpu *stats);
 void ibgw_fabric_stop(struct ibgw_fabric *fabric);
 void ibgw_fabric_destroy(struct ibgw_fabric *fabric);
-
-struct ibgw_extport *ibgw_extport_at(struct ibgw_fabric *fabric, unsigned int number);
-int ibgw_extport_add(struct ibgw_fabric *fabric, unsigned int number, struct net_device *carrier,
-		     u8 speed, struct netlink_ext_ack *extack);
-int ibgw_extport_add_hca(struct ibgw_fabric *fabric, struct ibgw_link *hca_link);
-void ibgw_extport_remove(struct ibgw_extport *extport);
-/* The one that it replaces is in use for one more grace period. */
-void ibgw_fabric_set_queueing(struct ibgw_fabric *fabric, const struct ibgw_queueing *queueing);
-
-/* Under the fabric's lock. A detached endpoint is in use for one more grace period. */
-void ibgw_vca_init(struct ibgw_vca *vca, struct ibgw_fabric *fabric,
-		   const struct ibgw_vca_ops *ops, u64 guid, enum ib_mtu mtu);
-int ibgw_vca_attach(struct ibgw_vca *vca);
-void ibgw_vca_detach(struct ibgw_vca *vca);
-void ibgw_vca_set_mtu(struct ibgw_vca *vca, enum ib_mtu mtu);
-bool ibgw_fabric_reaches_subnet(struct ibgw_fabric *fabric, u16 broadcast_mlid);
-/* Sends the traps that would otherwise wait for the next tick. */
-void ibgw_fabric_announce(struct ibgw_fabric *fabric);
-
-/* Under RCU, with bottom halves off. Sending takes the packet whatever happens. */
-void ibgw_vca_send(struct ibgw_vca *vca, struct sk_buff *skb);
-/* The same for what came from Ethernet, within the limits of skb->priority. */
-void ibgw_vca_forward(struct ibgw_vca *vca, struct sk_buff *skb);
-/* While a priority is held, its packets for virtual CAs stay in the cables, with the credits. */
-void ibgw_fabric_backpressure(struct ibgw_fabric *fabric, u8 priority, bool hold);
-bool ibgw_fabric_in_group(struct ibgw_vca *vca, u16 mlid);
-/* The root's port for @dlid, or zero. */
-u8 ibgw_fabric_port_toward(struct ibgw_fabric *fabric, u16 dlid);
 
 /* Of a packet that came from a cable. */
 static inline u8 ibgw_port_of_arrival(const struct sk_buff *skb)

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Forwarding, hop by hop, through the tables that the subnet manager wrote. */
+#include "forward.h"
+
 #include "internal.h"
+#include "mad.h"
+#include "mgmt/keys.h"
+#include "queue.h"
 #include "wire/cm.h"
 
 static void drop_at(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
@@ -14,12 +19,12 @@ bool ibgw_fabric_in_group(struct ibgw_vca *vca, u16 mlid)
 {
 	struct ibgw_port *far = rcu_dereference(vca->port.peer);
 
-	return far && ibgw_multicast_ports(far->node, mlid) & BIT_ULL(far->number);
+	return far && ibgw_mft_lookup(far->node, mlid) & BIT_ULL(far->number);
 }
 
 u8 ibgw_fabric_port_toward(struct ibgw_fabric *fabric, u16 dlid)
 {
-	const struct ibgw_port *port = ibgw_unicast_port(&fabric->root->node, dlid);
+	const struct ibgw_port *port = ibgw_lft_lookup(&fabric->root->node, dlid);
 
 	return port ? port->number : 0;
 }
@@ -48,12 +53,12 @@ static void reach_vca(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 	if (unlikely(!ibgw_node_has_lid(port->node, dlid) && ibgw_lid_is_unicast(dlid)))
 		drop_at(ctx, port, skb, IBGW_DROP_WRONG_LID);
 	else if (unlikely(ibgw_lrh_vl(lrh) == IBGW_VL15))
-		ibgw_manage_queue(ctx, port, skb);
+		ibgw_fabric_queue_mad(ctx, port, skb);
 	else if (unlikely(!ctx->pkt))
 		/* From Ethernet and back to it: that is a job for Linux, and could loop. */
 		drop_at(ctx, port, skb, IBGW_DROP_FORBIDDEN);
 	else if (unlikely(for_agents(skb, ctx->pkt)))
-		ibgw_manage_queue(ctx, port, skb);
+		ibgw_fabric_queue_mad(ctx, port, skb);
 	else
 		ctx->fabric->ops->receive(vca, skb, ctx->pkt);
 }
@@ -67,14 +72,14 @@ static struct ibgw_port *claimed_port(const struct ibgw_fwd_ctx *ctx, struct ibg
 
 	if (!grh || port->node != &fabric->root->node)
 		return NULL;
-	vca = fabric->ops->claim(fabric, &grh->daddr, be16_to_cpu(ctx->pkt->bth->pkey));
+	vca = fabric->ops->find_by_gid(fabric, &grh->daddr, be16_to_cpu(ctx->pkt->bth->pkey));
 	return vca ? rcu_dereference(vca->port.peer) : NULL;
 }
 
 static u64 group_ports(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port, u16 mlid)
 {
 	const struct ibgw_port *claimed = claimed_port(ctx, port);
-	u64 ports = ibgw_multicast_ports(port->node, mlid);
+	u64 ports = ibgw_mft_lookup(port->node, mlid);
 
 	if (claimed && claimed->node == port->node)
 		ports |= BIT_ULL(claimed->number);
@@ -100,7 +105,7 @@ static void replicate(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 			view = *ctx->pkt;
 			branch.pkt = &view;
 		}
-		ibgw_port_leave(&branch, port->number, &port->node->ports[__ffs64(ports)], copy);
+		ibgw_port_egress(&branch, port->number, &port->node->ports[__ffs64(ports)], copy);
 	}
 	consume_skb(skb);
 }
@@ -123,23 +128,22 @@ static void cross_switch(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 {
 	const struct ibgw_lrh *lrh = ibgw_skb_lrh(skb);
 	u16 dlid = be16_to_cpu(lrh->dlid);
-	struct ibgw_port *out = dlid ? ibgw_unicast_port(port->node, dlid) :
+	struct ibgw_port *out = dlid ? ibgw_lft_lookup(port->node, dlid) :
 				       claimed_port(ctx, port);
 
 	if (likely(out && out->number && out != port))
-		ibgw_port_leave(ctx, port->number, out, skb);
+		ibgw_port_egress(ctx, port->number, out, skb);
 	else if (ibgw_lid_is_multicast(dlid) && ibgw_lrh_vl(lrh) != IBGW_VL15)
 		replicate(ctx, port, skb, dlid);
 	else if (port->number && (dlid == IBGW_LID_PERMISSIVE || (out && !out->number)))
-		ibgw_manage_queue(ctx, port, skb);
+		ibgw_fabric_queue_mad(ctx, port, skb);
 	else if (is_early(ctx, port, dlid))
 		drop_at(ctx, port, skb, IBGW_DROP_PORT_INACTIVE);
 	else
 		drop_at(ctx, port, skb, IBGW_DROP_NO_ROUTE);
 }
 
-void ibgw_port_enter(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
-		     struct sk_buff *skb)
+void ibgw_port_ingress(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port, struct sk_buff *skb)
 {
 	const struct ibgw_lrh *lrh = ibgw_skb_lrh(skb);
 
@@ -159,8 +163,8 @@ void ibgw_port_enter(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 		reach_vca(ctx, port, skb);
 }
 
-void ibgw_port_leave(const struct ibgw_fwd_ctx *ctx, u8 in, struct ibgw_port *port,
-		     struct sk_buff *skb)
+void ibgw_port_egress(const struct ibgw_fwd_ctx *ctx, u8 in, struct ibgw_port *port,
+		      struct sk_buff *skb)
 {
 	struct ibgw_link *link = rcu_dereference(port->link);
 	struct ibgw_port *far = rcu_dereference(port->peer);
@@ -184,20 +188,20 @@ void ibgw_port_leave(const struct ibgw_fwd_ctx *ctx, u8 in, struct ibgw_port *po
 	if (link)
 		ibgw_link_send(link, skb, IBGW_LANE_LIMIT);
 	else
-		ibgw_port_enter(ctx, far, skb);
+		ibgw_port_ingress(ctx, far, skb);
 }
 
 void ibgw_vca_send(struct ibgw_vca *vca, struct sk_buff *skb)
 {
 	const struct ibgw_fwd_ctx ctx = { vca->fabric };
 
-	ibgw_port_leave(&ctx, 0, &vca->port, skb);
+	ibgw_port_egress(&ctx, 0, &vca->port, skb);
 }
 
 void ibgw_vca_forward(struct ibgw_vca *vca, struct sk_buff *skb)
 {
 	const struct ibgw_fwd_ctx ctx = { vca->fabric, .from_ethernet = true };
 
-	ibgw_count_forwarded(vca->fabric->stats, skb);
-	ibgw_port_leave(&ctx, 0, &vca->port, skb);
+	ibgw_fabric_count_to_ib(vca->fabric->stats, skb);
+	ibgw_port_egress(&ctx, 0, &vca->port, skb);
 }

@@ -3,8 +3,11 @@
  * The queues toward the cables, one for each VL. A packet from another cable waits there for room,
  * and keeps its credits. One from Ethernet cannot wait, so its priority has a buffer and a limit.
  */
+#include "queue.h"
+
 #include <linux/hash.h>
 
+#include "extport.h"
 #include "internal.h"
 #include "route.h"
 
@@ -26,23 +29,23 @@ void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters)
 	}
 }
 
-void ibgw_fabric_backpressure(struct ibgw_fabric *fabric, u8 priority, bool hold)
+void ibgw_fabric_set_backpressure(struct ibgw_fabric *fabric, u8 priority, bool hold)
 {
-	if (!atomic_add_return(hold ? 1 : -1, &fabric->holds[priority]))
-		ibgw_waiters_wake(fabric, &fabric->held[priority]);
+	if (!atomic_add_return(hold ? 1 : -1, &fabric->backpressure[priority]))
+		ibgw_waiters_wake(fabric, &fabric->backpressure_waiters[priority]);
 }
 
 static bool vcas_have_room(struct ibgw_extport *from, u8 priority)
 {
 	struct ibgw_fabric *fabric = from->fabric;
 
-	if (likely(!atomic_read(&fabric->holds[priority])))
+	if (likely(!atomic_read(&fabric->backpressure[priority])))
 		return true;
-	if (!test_and_set_bit(from->port->number, &fabric->held[priority].ports))
+	if (!test_and_set_bit(from->port->number, &fabric->backpressure_waiters[priority].ports))
 		ibgw_count_priority(fabric->stats, priority, IBGW_PRIO_CREDIT_HOLDS, 1);
 	/* Pairs with the atomic that ends the hold. */
 	smp_mb__after_atomic();
-	return !atomic_read(&fabric->holds[priority]);
+	return !atomic_read(&fabric->backpressure[priority]);
 }
 
 /* Toward @port, for a packet that entered the root by the port with the number @in. */
@@ -76,12 +79,12 @@ static bool port_has_room(struct ibgw_extport *from, struct ibgw_port *port,
 }
 
 /* Gives a data packet its priority. After a false answer, the cable is certain to be kicked. */
-bool ibgw_extport_may_pass(struct ibgw_extport *extport, struct sk_buff *skb)
+bool ibgw_extport_may_forward(struct ibgw_extport *extport, struct sk_buff *skb)
 {
 	const struct ibgw_queueing *queueing = rcu_dereference(extport->fabric->queueing);
 	u16 dlid = be16_to_cpu(ibgw_skb_lrh(skb)->dlid);
 	struct ibgw_node *root = extport->port->node;
-	struct ibgw_port *port = dlid ? ibgw_unicast_port(root, dlid) : NULL;
+	struct ibgw_port *port = dlid ? ibgw_lft_lookup(root, dlid) : NULL;
 	const struct ibgw_thresholds *limits;
 	u64 ports;
 
@@ -92,7 +95,7 @@ bool ibgw_extport_may_pass(struct ibgw_extport *extport, struct sk_buff *skb)
 	if (!ibgw_lid_is_multicast(dlid))
 		return dlid || vcas_have_room(extport, skb->priority);
 
-	for (ports = ibgw_multicast_ports(root, dlid); ports; ports &= ports - 1)
+	for (ports = ibgw_mft_lookup(root, dlid); ports; ports &= ports - 1)
 		if (!port_has_room(extport, &root->ports[__ffs64(ports)], limits, skb))
 			return false;
 	return true;
@@ -197,7 +200,7 @@ void ibgw_switch_route_send(const struct ibgw_switch_route *route, struct ibgw_f
 	struct ibgw_link *link = rcu_dereference(route->port->link);
 	enum ibgw_drop drop = IBGW_DROP_PORT_INACTIVE;
 
-	ibgw_count_forwarded(fabric->stats, skb);
+	ibgw_fabric_count_to_ib(fabric->stats, skb);
 	ibgw_switch_route_count_inside(route, false, skb->len);
 	if (likely(link))
 		drop = face_queue(ibgw_extport_of(link), queueing, route->vl, true, skb);

@@ -2,6 +2,8 @@
 #include "route.h"
 
 #include "internal.h"
+#include "mgmt/keys.h"
+#include "queue.h"
 
 static bool ibgw_switch_route_passes(const struct ibgw_port *port, u16 pkey, u8 direction)
 {
@@ -23,7 +25,7 @@ static struct ibgw_port *ibgw_switch_route_follow(struct ibgw_port **in,
 	while (*in && ibgw_switch_route_passes(*in, path->pkey, IBGW_ENFORCE_INBOUND)) {
 		if (!(*in)->node->forwarding)
 			return *in;
-		out = path->dlid ? ibgw_unicast_port((*in)->node, path->dlid) : NULL;
+		out = path->dlid ? ibgw_lft_lookup((*in)->node, path->dlid) : NULL;
 		if (!out || !out->number || out == *in ||
 		    !ibgw_switch_route_passes(out, path->pkey, IBGW_ENFORCE_OUTBOUND))
 			break;

@@ -21,8 +21,6 @@ bool ibgw_switch_route_to_vca(struct ibgw_switch_route *route, struct ibgw_port 
 			      struct ibgw_vca *vca, const struct ibgw_ib_path *path);
 bool ibgw_switch_route_from_vca(struct ibgw_switch_route *route, struct ibgw_vca *vca,
 				const struct ibgw_ib_path *path);
-void ibgw_switch_route_send(const struct ibgw_switch_route *route, struct ibgw_fabric *fabric,
-			    struct sk_buff *skb);
 
 static inline bool ibgw_switch_route_equal(const struct ibgw_switch_route *a,
 					   const struct ibgw_switch_route *b)

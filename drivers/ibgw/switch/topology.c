@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The switches and virtual CAs of a fabric, and the links between them. */
+#include "topology.h"
+
+#include "extport.h"
 #include "internal.h"
 
 static struct ibgw_fabric *fabric_of(struct ibgw_node *node)
 {
-	return node->forwarding ? switch_of(node)->fabric : ibgw_vca_of(node)->fabric;
+	return node->forwarding ? ibgw_switch_of(node)->fabric : ibgw_vca_of(node)->fabric;
 }
 
 static void find_membership(struct ibgw_vca *vca)
@@ -52,7 +55,7 @@ static void ibgw_fabric_lids_changed(struct ibgw_node *node, u16 lid, u8 lmc)
 static void ibgw_fabric_port_changed(struct ibgw_port *port)
 {
 	struct ibgw_fabric *fabric = fabric_of(port->node);
-	struct ibgw_port *end = port->node->forwarding ? ibgw_far_port(fabric, port) : port;
+	struct ibgw_port *end = port->node->forwarding ? ibgw_port_peer(fabric, port) : port;
 
 	if (end && !end->node->forwarding)
 		ibgw_fabric_lids_changed(end->node, end->node->lid, end->node->lmc);
@@ -114,7 +117,7 @@ void ibgw_port_retrain(struct ibgw_fabric *fabric, struct ibgw_port *port)
 {
 	struct ibgw_link *link = rcu_dereference_protected(port->link,
 							   lockdep_is_held(&fabric->lock));
-	struct ibgw_port *far = ibgw_far_port(fabric, port);
+	struct ibgw_port *far = ibgw_port_peer(fabric, port);
 
 	if (link) {
 		ibgw_link_enable(link, !port->disabled);
@@ -195,7 +198,7 @@ int ibgw_vca_attach(struct ibgw_vca *vca)
 
 void ibgw_vca_detach(struct ibgw_vca *vca)
 {
-	struct ibgw_port *far = ibgw_far_port(vca->fabric, &vca->port);
+	struct ibgw_port *far = ibgw_port_peer(vca->fabric, &vca->port);
 
 	set_both(far, &vca->port, false);
 	ibgw_port_mirror(&vca->port, NULL);

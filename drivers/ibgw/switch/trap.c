@@ -6,8 +6,12 @@
  * of the one before. It also clears PortStateChange without a second look, and so can miss a port
  * that came up during its sweep.
  */
+#include "trap.h"
+
 #include "internal.h"
+#include "mad.h"
 #include "mgmt/agent.h"
+#include "mgmt/keys.h"
 
 #define BURST_LIMIT	9
 #define BURST_GAP	msecs_to_jiffies(5500)
@@ -39,12 +43,12 @@ static void remind(struct ibgw_switch *sw)
 	sw->trap_tries = 0;
 }
 
-void ibgw_node_report(struct ibgw_fabric *fabric, struct ibgw_node *node)
+void ibgw_fabric_send_violation_trap(struct ibgw_fabric *fabric, struct ibgw_node *node)
 {
-	struct sk_buff *trap = ibgw_violation_packet(node);
+	struct sk_buff *trap = ibgw_violation_build_trap(node);
 
 	if (trap)
-		ibgw_manage_send(fabric, node->ports, trap);
+		ibgw_fabric_send_mad(fabric, node->ports, trap);
 }
 
 static void announce(struct ibgw_switch *sw)
@@ -53,7 +57,7 @@ static void announce(struct ibgw_switch *sw)
 
 	if (!node->lid || !node->sm_lid)
 		return;
-	ibgw_node_report(sw->fabric, node);
+	ibgw_fabric_send_violation_trap(sw->fabric, node);
 	if (sw->announced_tid != node->trap_tid) {
 		sw->announced_tid = node->trap_tid;
 		sw->trap_tries = 0;
@@ -70,10 +74,10 @@ static void announce(struct ibgw_switch *sw)
 	sw->trap_tries++;
 	sw->traps_in_burst++;
 	sw->last_trap = jiffies;
-	ibgw_manage_send(sw->fabric, node->ports, ibgw_trap_packet(node));
+	ibgw_fabric_send_mad(sw->fabric, node->ports, ibgw_trap_build_link_state(node));
 }
 
-void ibgw_fabric_announce(struct ibgw_fabric *fabric)
+void ibgw_fabric_send_traps(struct ibgw_fabric *fabric)
 {
 	int i;
 

@@ -18,7 +18,7 @@ HOME = BUILD / "fuzz"
 TARGETS = {
     "link": r"link/(receive|training|transmit|lanes)\.c|wire/(frame\.c|credit\.h)",
     "packet": r"wire/(packet|translate|template)\.[ch]",
-    "mad": r"mgmt/(agent|directed|keys|lanes|pma|port_info|sa_client|sma)\.c",
+    "mad": r"mgmt/(agent|directed|keys|pma|port_info|sa_client|sma|vl)\.c",
     "cm": r"wire/cm\.[ch]",
     "neighbour": r"gateway/ipoib/(arp|ndisc)\.c",
     "pause": r"wire/pause\.c",

@@ -8,6 +8,7 @@
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/prefix.h"
+#include "switch/forward.h"
 
 #define VERSION		1
 #define LISTEN_TIME	(10 * HZ)

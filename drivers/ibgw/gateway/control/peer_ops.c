@@ -11,6 +11,7 @@
 #include "gateway/state/peer.h"
 #include "gateway/state/ip_route.h"
 #include "share.h"
+#include "switch/topology.h"
 
 /* Until there is a route: what fits on any Ethernet. */
 #define UNROUTED_MTU IB_MTU_1024

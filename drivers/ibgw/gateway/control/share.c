@@ -7,6 +7,8 @@
 #include "gateway/state/gateway.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/ip_route.h"
+#include "switch/topology.h"
+#include "switch/trap.h"
 
 /* The subnet manager may lose sight of a GUID for a moment, while it gives up the loser's. */
 #define CONFLICT_WAIT	(3 * HZ)
@@ -98,14 +100,14 @@ static void answered(struct ibgw_sa_client *sa, const union ibgw_sa_record *ques
 		return;
 	ask_round(gw);
 	if (!gw->takeover->queries && !xa_marked(&gw->peers.all, IBGW_PEER_TO_ASK_ABOUT))
-		ibgw_fabric_announce(&gw->fabric);
+		ibgw_fabric_send_traps(&gw->fabric);
 }
 
 static void ask_round(struct ibgw_gateway *gw)
 {
 	struct ibgw_peer *peer;
 
-	while (gw->sa.under_way < QUERIES && xa_marked(&gw->peers.all, IBGW_PEER_TO_ASK_ABOUT)) {
+	while (gw->sa.outstanding < QUERIES && xa_marked(&gw->peers.all, IBGW_PEER_TO_ASK_ABOUT)) {
 		peer = xa_find(&gw->peers.all, &gw->takeover->next, ULONG_MAX,
 			       IBGW_PEER_TO_ASK_ABOUT);
 		gw->takeover->next = peer ? gw->takeover->next + 1 : 0;
@@ -142,6 +144,6 @@ void ibgw_shares_work(struct ibgw_gateway *gw)
 	}
 	ibgw_standby_choose_forwarders(gw);
 	if (withdrew)
-		ibgw_fabric_announce(&gw->fabric);
+		ibgw_fabric_send_traps(&gw->fabric);
 	ask_round(gw);
 }

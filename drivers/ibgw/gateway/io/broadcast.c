@@ -5,6 +5,8 @@
 #include "gateway/state/gateway.h"
 #include "gateway/state/partition.h"
 #include "mgid.h"
+#include "switch/extport.h"
+#include "switch/forward.h"
 
 #define RETRY_AFTER	(HZ / 4)
 /* A partition need not have a group, and the subnet manager logs each refusal. */

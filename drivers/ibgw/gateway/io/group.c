@@ -9,6 +9,7 @@
 #include "gateway/state/gateway.h"
 #include "gateway/state/partition.h"
 #include "mgid.h"
+#include "switch/forward.h"
 
 #define RDMA_UDP_QKEY		0x01234567	/* rdma_cm's, on both sides */
 #define SENDER_TIME		(5 * HZ)
@@ -319,7 +320,7 @@ void ibgw_groups_work(struct ibgw_gateway *gw)
 		ibgw_table_walk(&gw->groups->table, review, jiffies);
 	}
 	/* Half of the SA client stays free for locating hosts. */
-	while (gw->sa.under_way < IBGW_SA_QUERIES / 2) {
+	while (gw->sa.outstanding < IBGW_SA_QUERIES / 2) {
 		spin_lock_bh(&gw->groups->table.lock);
 		group = dequeue(gw);
 		if (group)

@@ -20,6 +20,7 @@
 #include "gateway/state/station.h"
 #include "ndisc.h"
 #include "neighbour.h"
+#include "switch/forward.h"
 
 /* A frame names only the port. Its interface is the one with @ip, or with the router's address. */
 static u32 qpn_for(struct ibgw_partition *part, const struct ibgw_host *host,

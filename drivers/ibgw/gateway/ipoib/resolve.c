@@ -167,7 +167,7 @@ static void refresh(struct ibgw_gateway *gw)
 	struct in6_addr gid;
 	u16 pkey;
 
-	while (gw->sa.under_way < REFRESH_QUERIES && sa_is_ready(gw) &&
+	while (gw->sa.outstanding < REFRESH_QUERIES && sa_is_ready(gw) &&
 	       ibgw_hosts_take_stale(gw, &gid, &pkey))
 		ask(gw, &gid, pkey);
 }

@@ -14,6 +14,7 @@
 #include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
 #include "slow_path.h"
+#include "switch/forward.h"
 #include "wire/cm.h"
 #include "wire/crc.h"
 

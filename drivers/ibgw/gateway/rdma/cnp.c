@@ -10,6 +10,7 @@
 #include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
 #include "slow_path.h"
+#include "switch/forward.h"
 #include "wire/crc.h"
 
 /* For so long after its last notice, a peer is trusted to answer CE itself. */

@@ -10,6 +10,7 @@
 #include "gateway/state/gateway.h"
 #include "gateway/state/peer.h"
 #include "shortcut.h"
+#include "switch/queue.h"
 
 static __always_inline void ibgw_fast_path_count(struct ibgw_gateway *gw, struct ibgw_flow *flow,
 						 const struct ibgw_packet *pkt, bool to_ib)
@@ -48,7 +49,7 @@ bool ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff *skb,
 	ibgw_flow_key_from_link(&key, skb, pkt);
 	flow = ibgw_flow_find(gw, &key, IBGW_SHORT_KEY);
 	if (unlikely(!flow || pkt->payload_len > flow->mtu || !netif_running(gw->dev) ||
-		     atomic_read(&gw->fabric.holds[flow->priority])))
+		     atomic_read(&gw->fabric.backpressure[flow->priority])))
 		return false;
 	skb->priority = flow->priority;
 	ibgw_switch_route_count_arrival(&flow->route, gw->stats, pkt->len);

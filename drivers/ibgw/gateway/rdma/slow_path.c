@@ -20,6 +20,7 @@
 #include "gateway/state/host.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
+#include "switch/forward.h"
 
 #define HOP_LIMIT 64
 

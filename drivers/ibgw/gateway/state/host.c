@@ -9,6 +9,7 @@
 #include "gateway/cache/flow_cache.h"
 #include "gateway/lib/ip.h"
 #include "gateway/lib/quota.h"
+#include "switch/forward.h"
 
 #define MAC_MULTICAST		0x01
 #define MAC_LOCAL		0x02

@@ -280,7 +280,9 @@ static struct sk_buff *ibgw_stream_dequeue(struct ibgw_stream *stream)
 /* An uplink that is full stops its priority here, just as it withholds a port's credits. */
 static bool ibgw_stream_is_backpressured(struct ibgw_stream *stream)
 {
-	if (likely(!atomic_read(&stream->port->gw->fabric.holds[stream->session->addrs.priority])))
+	const struct ibgw_fabric *fabric = &stream->port->gw->fabric;
+
+	if (likely(!atomic_read(&fabric->backpressure[stream->session->addrs.priority])))
 		return false;
 	ibgw_transport_wake_at(&stream->xp, jiffies + 1);
 	return true;

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Management datagrams for the fabric's own nodes, between its ports and the agents. */
+#include "mad.h"
+
+#include "forward.h"
 #include "internal.h"
 #include "mgmt/agent.h"
 #include "mgmt/directed.h"
+#include "topology.h"
+#include "trap.h"
 
 /* An endpoint may be gone by the time that the worker runs, so it is named by its switch's port. */
 struct arrival {
@@ -22,8 +27,8 @@ static struct arrival *arrival_of(struct sk_buff *skb)
 	return (struct arrival *)skb->cb;
 }
 
-void ibgw_manage_queue(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
-		       struct sk_buff *skb)
+void ibgw_fabric_queue_mad(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
+			   struct sk_buff *skb)
 {
 	struct ibgw_fabric *fabric = ctx->fabric;
 	struct sk_buff_head *waiting = &fabric->mads[ctx->pkt ? ibgw_port_of_arrival(skb) : 0];
@@ -45,7 +50,7 @@ void ibgw_manage_queue(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 }
 
 /* From the worker. What a switch sends from port 0 goes where its table says. */
-void ibgw_manage_send(struct ibgw_fabric *fabric, struct ibgw_port *port, struct sk_buff *skb)
+void ibgw_fabric_send_mad(struct ibgw_fabric *fabric, struct ibgw_port *port, struct sk_buff *skb)
 {
 	const struct ibgw_fwd_ctx ctx = { fabric };
 
@@ -55,9 +60,9 @@ void ibgw_manage_send(struct ibgw_fabric *fabric, struct ibgw_port *port, struct
 	}
 	ibgw_packets_begin();
 	if (port->number)
-		ibgw_port_leave(&ctx, 0, port, skb);
+		ibgw_port_egress(&ctx, 0, port, skb);
 	else
-		ibgw_port_enter(&ctx, port, skb);
+		ibgw_port_ingress(&ctx, port, skb);
 	ibgw_packets_end();
 }
 
@@ -69,12 +74,12 @@ static enum ibgw_drop send_by_lid(struct request *request, u16 dlid, u32 qpn)
 		return IBGW_DROP_BAD_MAD;
 	request->back.dlid = dlid;
 	request->back.slid = node->lid;
-	ibgw_manage_send(request->fabric, node->ports,
-			 ibgw_mad_packet(&request->mad, &request->back, qpn));
+	ibgw_fabric_send_mad(request->fabric, node->ports,
+			     ibgw_mad_build_packet(&request->mad, &request->back, qpn));
 	return IBGW_PASS;
 }
 
-static enum ibgw_drop send_smp(struct request *request, enum ibgw_route_step step, u16 next)
+static enum ibgw_drop send_smp(struct request *request, enum ibgw_dr_step step, u16 next)
 {
 	const struct ibgw_ib_path hop = {
 		.dlid = IBGW_LID_PERMISSIVE,
@@ -83,13 +88,14 @@ static enum ibgw_drop send_smp(struct request *request, enum ibgw_route_step ste
 	};
 	struct ibgw_port *out = ibgw_node_port(request->port->node, next);
 
-	if (step == IBGW_ROUTE_LID)
+	if (step == IBGW_DR_LID)
 		return send_by_lid(request, next, IBGW_QPN_SMI);
-	if (step != IBGW_ROUTE_PORT)
+	if (step != IBGW_DR_PORT)
 		return IBGW_DROP_BAD_MAD;
 	if (!out || !out->number)
 		return IBGW_DROP_NO_ROUTE;
-	ibgw_manage_send(request->fabric, out, ibgw_mad_packet(&request->mad, &hop, IBGW_QPN_SMI));
+	ibgw_fabric_send_mad(request->fabric, out,
+			     ibgw_mad_build_packet(&request->mad, &hop, IBGW_QPN_SMI));
 	return IBGW_PASS;
 }
 
@@ -107,12 +113,12 @@ static enum ibgw_drop take_smp(struct request *request)
 	struct ib_smp *smp = (struct ib_smp *)&request->mad;
 	bool directed = smp->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
 	enum ibgw_mad_verdict verdict;
-	enum ibgw_route_step step;
+	enum ibgw_dr_step step;
 	u16 next = 0;
 
 	if (directed) {
-		step = ibgw_route_received(request->port, smp, &next);
-		if (step != IBGW_ROUTE_ARRIVED)
+		step = ibgw_dr_receive(request->port, smp, &next);
+		if (step != IBGW_DR_ARRIVED)
 			return send_smp(request, step, next);
 	} else if (smp->mgmt_class != IB_MGMT_CLASS_SUBN_LID_ROUTED) {
 		return IBGW_DROP_BAD_MAD;
@@ -120,7 +126,7 @@ static enum ibgw_drop take_smp(struct request *request)
 
 	verdict = ibgw_agent_process(request->port, &request->mad, request->back.dlid);
 	if (verdict == IBGW_MAD_BAD_MKEY) {
-		ibgw_node_report(request->fabric, request->port->node);
+		ibgw_fabric_send_violation_trap(request->fabric, request->port->node);
 		return IBGW_DROP_BAD_MKEY;
 	}
 	if (verdict == IBGW_MAD_CONSUMED)
@@ -128,7 +134,7 @@ static enum ibgw_drop take_smp(struct request *request)
 	if (verdict == IBGW_MAD_FOREIGN && !refuse(&request->mad))
 		return IBGW_DROP_BAD_MAD;
 	next = request->back.dlid;
-	step = directed ? ibgw_route_reply(smp, &next) : IBGW_ROUTE_LID;
+	step = directed ? ibgw_dr_reply(smp, &next) : IBGW_DR_LID;
 	return send_smp(request, step, next);
 }
 
@@ -174,7 +180,7 @@ static enum ibgw_drop take(struct ibgw_fabric *fabric, struct sk_buff *skb)
 	if (drop)
 		return drop;
 	if (arrival->beyond)
-		request.port = ibgw_far_port(fabric, request.port);
+		request.port = ibgw_port_peer(fabric, request.port);
 	if (!request.port)
 		return IBGW_DROP_PORT_INACTIVE;
 	if (ibgw_bth_qpn(pkt.bth) > IBGW_QPN_GSI)
@@ -211,7 +217,7 @@ static struct sk_buff *next_in_turn(struct ibgw_fabric *fabric)
 }
 
 /* Returns false if no MAD was waiting. */
-bool ibgw_manage_next(struct ibgw_fabric *fabric)
+bool ibgw_fabric_process_mad(struct ibgw_fabric *fabric)
 {
 	struct sk_buff *skb = next_in_turn(fabric);
 	enum ibgw_drop drop;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The attributes of quality of service: which VL each SL takes, and how the VLs share a link. */
+#include "vl.h"
+
 #include "agent.h"
 
 #define MAP_OUT_PORT		0x000000ff
@@ -11,7 +13,7 @@
 #define ENTRY_VL		0x0f
 
 /* @maps has a place for each pair of a switch's ports, or for a CA's one port. */
-void ibgw_node_map_lanes(struct ibgw_node *node, struct ibgw_sl_map *maps)
+void ibgw_node_init_sl_maps(struct ibgw_node *node, struct ibgw_sl_map *maps)
 {
 	unsigned int i, sl, count = node->forwarding ? node->last_port + 1 : 1;
 
@@ -89,8 +91,8 @@ static bool read_table(const struct ibgw_vl_weight *table, struct ibgw_classes *
 }
 
 /* By the subnet manager's tables, and by @otherwise while they give no VL a weight. */
-void ibgw_port_schedule(const struct ibgw_port *port, struct ibgw_link *link,
-			const struct ibgw_classes *otherwise)
+void ibgw_port_apply_arbitration(const struct ibgw_port *port, struct ibgw_link *link,
+				 const struct ibgw_classes *otherwise)
 {
 	struct ibgw_schedule schedule = { .high_limit = port->arbitration->high_limit };
 	bool high = read_table(port->arbitration->high, &schedule.high);

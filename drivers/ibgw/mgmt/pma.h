@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef IBGW_MGMT_PMA_H
+#define IBGW_MGMT_PMA_H
+
+#include "node.h"
+
+u16 ibgw_pma_request(struct ibgw_port *port, struct ib_mad *request);
+
+#endif /* IBGW_MGMT_PMA_H */

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef IBGW_SWITCH_QUEUE_H
+#define IBGW_SWITCH_QUEUE_H
+
+#include "fabric.h"
+#include "route.h"
+
+void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters);
+void ibgw_fabric_set_backpressure(struct ibgw_fabric *fabric, u8 priority, bool hold);
+u8 ibgw_extport_vl(const struct ibgw_port *port, u8 in, u8 sl);
+bool ibgw_extport_may_forward(struct ibgw_extport *extport, struct sk_buff *skb);
+enum ibgw_drop ibgw_extport_send(const struct ibgw_fwd_ctx *ctx, u8 in,
+				 struct ibgw_extport *extport, struct sk_buff *skb);
+void ibgw_switch_route_send(const struct ibgw_switch_route *route, struct ibgw_fabric *fabric,
+			    struct sk_buff *skb);
+
+#endif /* IBGW_SWITCH_QUEUE_H */
