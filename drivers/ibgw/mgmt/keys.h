@@ -9,6 +9,7 @@ void ibgw_node_bad_pkey(struct ibgw_node *node, const struct ibgw_packet *pkt);
 void ibgw_node_bad_qkey(struct ibgw_node *node, const struct ibgw_packet *pkt);
 bool ibgw_port_has_pkey(const struct ibgw_port *port, u16 pkey, u8 way);
 bool ibgw_port_enforce(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 way);
+__be64 ibgw_mkey_read(const struct ibgw_node *node, const struct ib_smp *smp);
 bool ibgw_mkey_admits(struct ibgw_node *node, const struct ib_smp *smp, u16 slid);
 
 /* Most packets have the very key at index 0, which as a full member's passes either way. */
