@@ -632,13 +632,14 @@ static struct ibgw_flow *flow_to_ib(struct ibgw_gateway *gw, bool shortcut, bool
 	struct ibgw_flow_key key;
 	struct ibgw_packet pkt;
 	struct sk_buff *skb = roce_packet(&pkt, FIRST, 0);
-	struct ibgw_flow *flow = ibgw_flow_find(gw, &key,
-						ibgw_flow_key_from_netdev(&key, skb, &pkt, &eth));
-	unsigned int words = ibgw_flow_key_from_shortcut(&key, 1, &pkt);
+	struct ibgw_flow *flow;
 
+	ibgw_flow_key_from_netdev(&key, skb, &pkt, &eth);
+	flow = ibgw_flow_find(gw, &key);
+	ibgw_flow_key_from_shortcut(&key, 1, &pkt);
 	if (shortcut)
-		flow = add ? ibgw_flow_for_shortcut(flow, &key, words, &pkt) :
-			     ibgw_flow_find(gw, &key, words);
+		flow = add ? ibgw_flow_for_shortcut(flow, &key, &pkt) :
+			     ibgw_flow_find(gw, &key);
 	kfree_skb(skb);
 	return flow;
 }
@@ -770,7 +771,7 @@ static void flows_do_not_depend_on_telemetry(struct kunit *test)
 
 static void make_wait(struct ibgw_gateway *gw, u32 pair, u8 protocol)
 {
-	const struct ethhdr eth = eth_toward(pair);
+	const struct ethhdr eth = eth_toward(pair % PAIRS);
 	struct ibgw_packet pkt;
 	struct sk_buff *skb = roce_packet(&pkt, pair, 0);
 

@@ -61,7 +61,7 @@ static struct flow *find(struct fixture *f, u8 slot, u32 number)
 	struct ibgw_flow_entry *entry;
 
 	rcu_read_lock();
-	entry = ibgw_flow_cache_find(&f->cache, &key, IBGW_SHORT_KEY);
+	entry = ibgw_flow_cache_find(&f->cache, &key);
 	rcu_read_unlock();
 	return entry ? container_of(entry, struct flow, entry) : NULL;
 }
@@ -72,7 +72,6 @@ static bool offer(struct fixture *f, u8 slot, u32 number, bool outdated)
 	bool added;
 
 	flow->entry.key = (struct ibgw_flow_key) { { slot, 0, number } };
-	flow->entry.key_words = IBGW_SHORT_KEY;
 	flow->entry.slot = slot;
 	flow->outdated = outdated;
 	rcu_read_lock();

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable
 
-from . import build, host, kernels, ynl
+from . import build, host, kernels, layers, ynl
 from .debian import packages
 from .host import BUILD, CHECKOUT, LabError, say
 
@@ -72,6 +72,9 @@ def _clang_tidy() -> str:
 
 _CHECKS: dict[str, Callable[[], str]] = {
     "checkpatch": _checkpatch,
+    "layers and names": layers.check,
+    "kernel-doc": lambda: _run(kernels.source() / "scripts/kernel-doc", "-none", "-Wall",
+                               *_files(["drivers/**/*.[ch]"])),
     "generated netlink code": ynl.check,
     "W=1 and sparse on 6.12": lambda: _compile("6.12", "C=2"),
     **{f"W=1 on {name}": functools.partial(_compile, name)

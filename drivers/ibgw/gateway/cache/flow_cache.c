@@ -13,31 +13,6 @@
 #define SHORT_IDLE_S	2
 #define DATAGRAM_TAG	BIT(16)
 
-static u32 ibgw_flow_entry_hash(const void *object, u32 unused, u32 seed)
-{
-	const struct ibgw_flow_entry *entry = object;
-
-	return ibgw_flow_key_hash(&entry->key, entry->key_words * sizeof(u64), seed);
-}
-
-static int ibgw_flow_entry_differs(struct rhashtable_compare_arg *arg, const void *object)
-{
-	const struct ibgw_flow_entry *entry = object;
-
-	return ibgw_flow_key_differs(&entry->key, arg->key, entry->key_words);
-}
-
-/* Lookups have their own, for each length of key. */
-static const struct rhashtable_params ibgw_flow_cache_params = {
-	.head_offset = offsetof(struct ibgw_flow_entry, node),
-	.key_offset = offsetof(struct ibgw_flow_entry, key),
-	.hashfn = ibgw_flow_key_hash,
-	.obj_hashfn = ibgw_flow_entry_hash,
-	.obj_cmpfn = ibgw_flow_entry_differs,
-	.min_size = 1024,
-	.automatic_shrinking = true,
-};
-
 static struct hlist_head *ibgw_flow_cache_bucket(struct ibgw_flow_cache *cache,
 						 enum ibgw_flow_index index, u32 tag)
 {
@@ -124,13 +99,13 @@ bool ibgw_flow_cache_add(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *
 	entry->idle_s = 0;
 	entry->age_s = 0;
 	spin_lock(&cache->lock);
-	if (ibgw_flow_cache_has_room(cache, entry->slot) && cache->ops->is_current(entry) &&
-	    !ibgw_flow_cache_find(cache, &entry->key, entry->key_words)) {
-		err = rhashtable_insert_fast(&cache->table, &entry->node, ibgw_flow_cache_params);
+	if (ibgw_flow_cache_has_room(cache, entry->slot) && cache->ops->is_current(entry)) {
+		err = rhashtable_lookup_insert_fast(&cache->table, &entry->node,
+						    ibgw_flow_cache_params);
 		added = !err;
 		if (added)
 			ibgw_flow_cache_link(cache, entry);
-		else
+		else if (err != -EEXIST)
 			ibgw_count(cache->stats, IBGW_FLOW_CACHE_FULL);
 	}
 	spin_unlock(&cache->lock);

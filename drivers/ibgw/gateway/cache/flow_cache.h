@@ -20,12 +20,13 @@
 #define IBGW_FLOW_REFRESH_S	10
 #define IBGW_FLOW_INDEX_BITS	12
 
-/* The lengths of a key, in words. Keys of different lengths differ in their first four. */
-#define IBGW_SHORT_KEY	4
-#define IBGW_LONG_KEY	7
+#define IBGW_SHORT_KEY_WORDS	4
+#define IBGW_LONG_KEY_WORDS	7
+/* In the third word. Without it, only the first four count. */
+#define IBGW_KEY_IS_LONG	BIT_ULL(52)
 
 struct ibgw_flow_key {
-	u64 words[IBGW_LONG_KEY];
+	u64 words[IBGW_LONG_KEY_WORDS];
 };
 
 enum ibgw_flow_index {
@@ -41,7 +42,6 @@ struct ibgw_flow_entry {
 	u32 idle_s;		/* any CPU that finds the flow resets it */
 
 	/* The owner sets these, and they never change. */
-	u8 key_words;
 	u8 slot;		/* its partition's */
 	bool datagram;
 	u16 host_lid;
@@ -93,79 +93,72 @@ int ibgw_flow_cache_init(struct ibgw_flow_cache *cache, const struct ibgw_flow_c
 			 struct ibgw_stats __percpu *stats);
 void ibgw_flow_cache_destroy(struct ibgw_flow_cache *cache);
 
-/*
- * A multiplication for each word, since every packet pays for it. rhashtable takes the low
- * bits, and a product's best are its highest.
- */
-static __always_inline u32 ibgw_flow_key_hash(const void *key, u32 len, u32 seed)
+static __always_inline bool ibgw_flow_key_is_long(const struct ibgw_flow_key *key)
 {
-	const u64 *words = key, factor = seed * GOLDEN_RATIO_64 | 1;
+	return unlikely(key->words[2] & IBGW_KEY_IS_LONG);
+}
+
+/*
+ * A multiplication for each word, since every packet pays for it. rhashtable takes the low bits,
+ * and a product's best are its highest.
+ */
+static __always_inline u32 ibgw_flow_key_hash(const void *data, u32 unused, u32 seed)
+{
+	const u64 factor = seed * GOLDEN_RATIO_64 | 1;
+	const struct ibgw_flow_key *key = data;
 	unsigned int i;
 	u64 sum = 0;
 
 #pragma GCC unroll 7
-	for (i = 0; i < len / sizeof(u64); i++)
-		sum = rol64(sum ^ words[i], 29) * factor;
+	for (i = 0; i < IBGW_LONG_KEY_WORDS; i++) {
+		if (i == IBGW_SHORT_KEY_WORDS && !ibgw_flow_key_is_long(key))
+			break;
+		sum = rol64(sum ^ key->words[i], 29) * factor;
+	}
 	return swab64(sum);
 }
 
-static __always_inline bool ibgw_flow_key_differs(const struct ibgw_flow_key *a,
-						  const struct ibgw_flow_key *b, unsigned int words)
+static __always_inline int ibgw_flow_key_differs(struct rhashtable_compare_arg *arg,
+						 const void *object)
 {
+	const struct ibgw_flow_entry *entry = object;
+	const struct ibgw_flow_key *key = arg->key;
 	unsigned int i;
 
 #pragma GCC unroll 7
-	for (i = 0; i < words; i++)
-		if (a->words[i] != b->words[i])
+	for (i = 0; i < IBGW_LONG_KEY_WORDS; i++) {
+		if (i == IBGW_SHORT_KEY_WORDS && !ibgw_flow_key_is_long(key))
+			break;
+		if (entry->key.words[i] != key->words[i])
 			return true;
+	}
 	return false;
 }
 
-static __always_inline int ibgw_flow_short_key_differs(struct rhashtable_compare_arg *arg,
-						       const void *object)
-{
-	const struct ibgw_flow_entry *entry = object;
-
-	return ibgw_flow_key_differs(&entry->key, arg->key, IBGW_SHORT_KEY);
-}
-
-static __always_inline int ibgw_flow_long_key_differs(struct rhashtable_compare_arg *arg,
-						      const void *object)
-{
-	const struct ibgw_flow_entry *entry = object;
-
-	return ibgw_flow_key_differs(&entry->key, arg->key, IBGW_LONG_KEY);
-}
+static const struct rhashtable_params ibgw_flow_cache_params = {
+	.head_offset = offsetof(struct ibgw_flow_entry, node),
+	.key_offset = offsetof(struct ibgw_flow_entry, key),
+	.key_len = sizeof(struct ibgw_flow_key),
+	.hashfn = ibgw_flow_key_hash,
+	.obj_cmpfn = ibgw_flow_key_differs,
+	.min_size = 1024,
+	.automatic_shrinking = true,
+};
 
 /**
  * ibgw_flow_cache_find() - Look a flow up, and mark it as in use
  * @cache: the cache
  * @key: made from a packet's headers
- * @words: IBGW_SHORT_KEY or IBGW_LONG_KEY
  *
  * Context: Under RCU.
  * Return: its entry, or NULL.
  */
-static __always_inline struct ibgw_flow_entry *
-ibgw_flow_cache_find(struct ibgw_flow_cache *cache, const struct ibgw_flow_key *key,
-		     unsigned int words)
+static __always_inline struct ibgw_flow_entry *ibgw_flow_cache_find(struct ibgw_flow_cache *cache,
+								    const struct ibgw_flow_key *key)
 {
-	const struct rhashtable_params short_key = {
-		.key_len = IBGW_SHORT_KEY * sizeof(u64),
-		.hashfn = ibgw_flow_key_hash,
-		.obj_cmpfn = ibgw_flow_short_key_differs,
-	}, long_key = {
-		.key_len = IBGW_LONG_KEY * sizeof(u64),
-		.hashfn = ibgw_flow_key_hash,
-		.obj_cmpfn = ibgw_flow_long_key_differs,
-	};
 	struct ibgw_flow_entry *entry;
 
-	BUILD_BUG_ON(offsetof(struct ibgw_flow_entry, node));
-	if (likely(words == IBGW_SHORT_KEY))
-		entry = rhashtable_lookup(&cache->table, key, short_key);
-	else
-		entry = rhashtable_lookup(&cache->table, key, long_key);
+	entry = rhashtable_lookup(&cache->table, key, ibgw_flow_cache_params);
 	/* Only once a second, so that CPUs can share the line. */
 	if (likely(entry) && unlikely(READ_ONCE(entry->idle_s)))
 		WRITE_ONCE(entry->idle_s, 0);

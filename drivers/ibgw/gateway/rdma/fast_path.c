@@ -47,7 +47,7 @@ bool ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff *skb,
 	enum ibgw_drop drop;
 
 	ibgw_flow_key_from_link(&key, skb, pkt);
-	flow = ibgw_flow_find(gw, &key, IBGW_SHORT_KEY);
+	flow = ibgw_flow_find(gw, &key);
 	if (unlikely(!flow || pkt->payload_len > flow->mtu || !netif_running(gw->dev) ||
 		     atomic_read(&gw->fabric.backpressure[flow->priority])))
 		return false;
@@ -110,7 +110,8 @@ bool ibgw_fast_path_from_netdev(struct ibgw_gateway *gw, struct sk_buff *skb,
 		pkt->head = NULL;
 		return false;
 	}
-	flow = ibgw_flow_find(gw, &key, ibgw_flow_key_from_netdev(&key, skb, pkt, eth));
+	ibgw_flow_key_from_netdev(&key, skb, pkt, eth);
+	flow = ibgw_flow_find(gw, &key);
 	if (unlikely(!flow || !ibgw_flow_accepts(flow, pkt) || eth->h_proto != flow->eth.h_proto))
 		return false;
 	if (unlikely(READ_ONCE(gw->shortcuts->count)))

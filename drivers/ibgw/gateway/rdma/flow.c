@@ -166,14 +166,12 @@ const struct ibgw_flow_cache_ops ibgw_flow_ops = {
 };
 
 /* Returns NULL if the cache has the key already, or no room. */
-static struct ibgw_flow *ibgw_flow_alloc(struct ibgw_peer *peer, const struct ibgw_flow_key *key,
-					 unsigned int words)
+static struct ibgw_flow *ibgw_flow_alloc(struct ibgw_peer *peer, const struct ibgw_flow_key *key)
 {
 	struct ibgw_flow_cache *cache = &peer->part->gw->flow_cache;
 	struct ibgw_flow *flow;
 
-	if (ibgw_flow_cache_find(cache, key, words) ||
-	    !ibgw_flow_cache_has_room(cache, peer->part->slot))
+	if (ibgw_flow_cache_find(cache, key) || !ibgw_flow_cache_has_room(cache, peer->part->slot))
 		return NULL;
 	flow = kzalloc(sizeof(*flow), GFP_ATOMIC | __GFP_NOWARN);
 	if (!flow || !refcount_inc_not_zero(&peer->refs)) {
@@ -181,8 +179,9 @@ static struct ibgw_flow *ibgw_flow_alloc(struct ibgw_peer *peer, const struct ib
 		return NULL;
 	}
 	flow->peer = peer;
-	memcpy(&flow->entry.key, key, words * sizeof(u64));
-	flow->entry.key_words = words;
+	memcpy(&flow->entry.key, key,
+	       (ibgw_flow_key_is_long(key) ? IBGW_LONG_KEY_WORDS : IBGW_SHORT_KEY_WORDS) *
+		       sizeof(u64));
 	flow->entry.slot = peer->part->slot;
 	return flow;
 }
@@ -223,7 +222,7 @@ void ibgw_flow_add_to_roce(struct ibgw_peer *peer, const struct sk_buff *skb,
 				      &peer->vca, &came))
 		return;
 	ibgw_flow_key_from_link(&key, skb, pkt);
-	flow = ibgw_flow_alloc(peer, &key, IBGW_SHORT_KEY);
+	flow = ibgw_flow_alloc(peer, &key);
 	if (!flow)
 		return;
 
@@ -262,7 +261,8 @@ void ibgw_flow_add_to_ib(struct ibgw_peer *peer, const struct ibgw_host *host,
 	    ibgw_pending_order(peer->part->gw, skb, eth) ||
 	    !ibgw_switch_route_from_vca(&route, &peer->vca, path))
 		return;
-	flow = ibgw_flow_alloc(peer, &key, ibgw_flow_key_from_netdev(&key, skb, pkt, eth));
+	ibgw_flow_key_from_netdev(&key, skb, pkt, eth);
+	flow = ibgw_flow_alloc(peer, &key);
 	if (!flow)
 		return;
 
@@ -288,18 +288,18 @@ void ibgw_flow_add_to_ib(struct ibgw_peer *peer, const struct ibgw_host *host,
  * the netdev. It is added if need be. NULL if it cannot be.
  */
 struct ibgw_flow *ibgw_flow_for_shortcut(const struct ibgw_flow *model,
-					 const struct ibgw_flow_key *key, unsigned int words,
+					 const struct ibgw_flow_key *key,
 					 const struct ibgw_packet *pkt)
 {
 	struct ibgw_gateway *gw = model->peer->part->gw;
-	struct ibgw_flow *flow = ibgw_flow_find(gw, key, words);
+	struct ibgw_flow *flow = ibgw_flow_find(gw, key);
 
 	if (flow && flow->peer == model->peer && flow->priority == model->priority &&
 	    !memcmp(&flow->eth, &model->eth, sizeof(flow->eth)))
 		return flow;
 	if (flow)
 		ibgw_flow_cache_del(&gw->flow_cache, &flow->entry);
-	flow = ibgw_flow_alloc(model->peer, key, words);
+	flow = ibgw_flow_alloc(model->peer, key);
 	if (!flow)
 		return NULL;
 

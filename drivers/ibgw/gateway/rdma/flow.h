@@ -65,14 +65,14 @@ void ibgw_flow_add_to_ib(struct ibgw_peer *peer, const struct ibgw_host *host,
 			 const struct sk_buff *skb, const struct ibgw_packet *pkt,
 			 const struct ibgw_ib_path *path, const struct ethhdr *eth);
 struct ibgw_flow *ibgw_flow_for_shortcut(const struct ibgw_flow *model,
-					 const struct ibgw_flow_key *key, unsigned int words,
+					 const struct ibgw_flow_key *key,
 					 const struct ibgw_packet *pkt);
 
 static __always_inline struct ibgw_flow *
-ibgw_flow_find(struct ibgw_gateway *gw, const struct ibgw_flow_key *key, unsigned int words)
+ibgw_flow_find(struct ibgw_gateway *gw, const struct ibgw_flow_key *key)
 {
 	BUILD_BUG_ON(offsetof(struct ibgw_flow, entry));
-	return (struct ibgw_flow *)ibgw_flow_cache_find(&gw->flow_cache, key, words);
+	return (struct ibgw_flow *)ibgw_flow_cache_find(&gw->flow_cache, key);
 }
 
 /* @host is NULL for multicast. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The key of a flow: two words for where its packets come from, one of their BTH, and one or four
- * of IP addresses. The functions that make one return its number of words, if that varies.
+ * of IP addresses.
  */
 #ifndef IBGW_GATEWAY_RDMA_FLOW_KEY_H
 #define IBGW_GATEWAY_RDMA_FLOW_KEY_H
@@ -29,19 +29,19 @@ static __always_inline u32 ibgw_flow_key_source_port(const struct ibgw_packet *p
 	return (__force u16)((struct udphdr *)pkt->bth - 1)->source;
 }
 
-/* All but the first two words, of a RoCEv2 packet. Returns the number of words. */
-static __always_inline unsigned int ibgw_flow_key_roce(struct ibgw_flow_key *key,
-						       const struct ibgw_packet *pkt,
-						       enum ibgw_flow_origin origin)
+/* All but the first two words, of a RoCEv2 packet. */
+static __always_inline void ibgw_flow_key_roce(struct ibgw_flow_key *key,
+					       const struct ibgw_packet *pkt,
+					       enum ibgw_flow_origin origin)
 {
 	key->words[2] = ibgw_flow_key_bth(pkt, origin);
 	if (likely(pkt->format == IBGW_ROCE_IPV4)) {
 		key->words[3] = get_unaligned((u64 *)(pkt->head + offsetof(struct iphdr, saddr)));
-		return IBGW_SHORT_KEY;
+		return;
 	}
+	key->words[2] |= IBGW_KEY_IS_LONG;
 	memcpy(&key->words[3], pkt->head + offsetof(struct ipv6hdr, saddr),
 	       2 * sizeof(struct in6_addr));
-	return IBGW_LONG_KEY;
 }
 
 static __always_inline void ibgw_flow_key_from_link(struct ibgw_flow_key *key,
@@ -55,27 +55,26 @@ static __always_inline void ibgw_flow_key_from_link(struct ibgw_flow_key *key,
 	key->words[3] = 0;
 }
 
-static __always_inline unsigned int ibgw_flow_key_from_netdev(struct ibgw_flow_key *key,
-							      const struct sk_buff *skb,
-							      const struct ibgw_packet *pkt,
-							      const struct ethhdr *eth)
+static __always_inline void ibgw_flow_key_from_netdev(struct ibgw_flow_key *key,
+						      const struct sk_buff *skb,
+						      const struct ibgw_packet *pkt,
+						      const struct ethhdr *eth)
 {
 	key->words[0] = get_unaligned((u64 *)eth);
 	key->words[1] = (u64)get_unaligned((u32 *)eth + 2) << 32 |
 			ibgw_flow_key_source_port(pkt) << 16 | skb->priority << VLAN_PRIO_SHIFT |
 			ibgw_skb_vlan(skb);
-	return ibgw_flow_key_roce(key, pkt, IBGW_FROM_NETDEV);
+	ibgw_flow_key_roce(key, pkt, IBGW_FROM_NETDEV);
 }
 
 /* All that Linux may have routed it by. */
-static __always_inline unsigned int ibgw_flow_key_from_shortcut(struct ibgw_flow_key *key,
-								int index,
-								const struct ibgw_packet *pkt)
+static __always_inline void ibgw_flow_key_from_shortcut(struct ibgw_flow_key *key, int index,
+							const struct ibgw_packet *pkt)
 {
 	key->words[0] = (u64)index << 32 | ibgw_flow_key_source_port(pkt) << 8 |
 			(ibgw_ip_traffic_class(pkt) & ~INET_ECN_MASK);
 	key->words[1] = 0;
-	return ibgw_flow_key_roce(key, pkt, IBGW_FROM_SHORTCUT);
+	ibgw_flow_key_roce(key, pkt, IBGW_FROM_SHORTCUT);
 }
 
 #endif /* IBGW_GATEWAY_RDMA_FLOW_KEY_H */

@@ -152,14 +152,13 @@ void ibgw_shortcut_learn(struct ibgw_gateway *gw, const struct ibgw_flow *flow,
 	struct ibgw_ip_route *route;
 	struct ibgw_flow *shortcut;
 	struct ibgw_flow_key key;
-	unsigned int words;
 
 	/* The index is one of the namespace that routed it, which may be a tenant's. */
 	if (!skb_valid_dst(skb) || skb_dst(skb)->dev != dev ||
 	    ibgw_shortcut_owner(dev_get_by_index_rcu(dev_net(dev), skb->skb_iif)) != gw)
 		return;
-	words = ibgw_flow_key_from_shortcut(&key, skb->skb_iif, pkt);
-	shortcut = ibgw_flow_for_shortcut(flow, &key, words, pkt);
+	ibgw_flow_key_from_shortcut(&key, skb->skb_iif, pkt);
+	shortcut = ibgw_flow_for_shortcut(flow, &key, pkt);
 	if (!shortcut)
 		return;
 	route = rcu_dereference(shortcut->ip_route);
@@ -215,7 +214,8 @@ rx_handler_result_t ibgw_shortcut_receive(struct sk_buff **place)
 	    skb->ip_summed == CHECKSUM_PARTIAL || !ibgw_fast_path_parse(skb, &pkt))
 		return RX_HANDLER_PASS;
 	ipv4 = pkt.format == IBGW_ROCE_IPV4;
-	flow = ibgw_flow_find(gw, &key, ibgw_flow_key_from_shortcut(&key, skb->dev->ifindex, &pkt));
+	ibgw_flow_key_from_shortcut(&key, skb->dev->ifindex, &pkt);
+	flow = ibgw_flow_find(gw, &key);
 	if (unlikely(!flow || !ibgw_flow_accepts(flow, &pkt) || !may_be_forwarded(skb, ipv4) ||
 		     !leads_to_host(gw, flow, skb, ipv4)))
 		return RX_HANDLER_PASS;
