@@ -8,7 +8,7 @@
 
 #define PORTS 3
 
-struct bench {
+struct fixture {
 	struct ibgw_node node;
 	struct ibgw_port ports[PORTS + 1];
 	struct ibgw_forwarding tables;
@@ -23,32 +23,33 @@ static const struct ibgw_node_ops ops = { .event = event };
 
 static int make_switch(struct kunit *test)
 {
-	struct bench *bench = kunit_kzalloc(test, sizeof(*bench), GFP_KERNEL);
+	struct fixture *fixture = kunit_kzalloc(test, sizeof(*fixture), GFP_KERNEL);
 
-	KUNIT_ASSERT_NOT_NULL(test, bench);
-	ibgw_node_init(&bench->node, &ops, 1, bench->ports, PORTS, &bench->tables);
-	ibgw_port_set_link(&bench->ports[1], true);
-	test->priv = bench;
+	KUNIT_ASSERT_NOT_NULL(test, fixture);
+	ibgw_node_init(&fixture->node, &ops, 1, fixture->ports, PORTS, &fixture->tables);
+	ibgw_port_set_link(&fixture->ports[1], true);
+	test->priv = fixture;
 	return 0;
 }
 
 /* With the data that is in the SMP already. Returns the status. */
 static u16 ask(struct kunit *test, u8 method, __be16 attribute, u32 modifier)
 {
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 
-	ib_init_query_mad(&bench->smp);
-	bench->smp.method = method;
-	bench->smp.attr_id = attribute;
-	bench->smp.attr_mod = cpu_to_be32(modifier);
-	KUNIT_EXPECT_EQ(test, ibgw_agent_process(&bench->ports[1], (struct ib_mad *)&bench->smp, 1),
+	ib_init_query_mad(&fixture->smp);
+	fixture->smp.method = method;
+	fixture->smp.attr_id = attribute;
+	fixture->smp.attr_mod = cpu_to_be32(modifier);
+	KUNIT_EXPECT_EQ(test,
+			ibgw_agent_process(&fixture->ports[1], (struct ib_mad *)&fixture->smp, 1),
 			IBGW_MAD_REPLY);
-	return be16_to_cpu(bench->smp.status);
+	return be16_to_cpu(fixture->smp.status);
 }
 
 static u16 set_state(struct kunit *test, u32 port, enum ib_port_state state)
 {
-	struct ib_port_info *info = (void *)((struct bench *)test->priv)->smp.data;
+	struct ib_port_info *info = (void *)((struct fixture *)test->priv)->smp.data;
 
 	memset(info, 0, sizeof(*info));
 	info->linkspeed_portstate = state;
@@ -57,20 +58,20 @@ static u16 set_state(struct kunit *test, u32 port, enum ib_port_state state)
 
 static void a_port_becomes_active_only_by_way_of_armed(struct kunit *test)
 {
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 
 	KUNIT_EXPECT_EQ(test, set_state(test, 1, IB_PORT_ACTIVE), IBGW_MAD_BAD_VALUE);
-	KUNIT_EXPECT_EQ(test, bench->ports[1].state, IB_PORT_INIT);
+	KUNIT_EXPECT_EQ(test, fixture->ports[1].state, IB_PORT_INIT);
 	KUNIT_EXPECT_EQ(test, set_state(test, 2, IB_PORT_ARMED), IBGW_MAD_BAD_VALUE);
 	KUNIT_EXPECT_EQ(test, set_state(test, 1, IB_PORT_ARMED), 0);
 	KUNIT_EXPECT_EQ(test, set_state(test, 1, IB_PORT_ACTIVE), 0);
-	KUNIT_EXPECT_EQ(test, bench->ports[1].state, IB_PORT_ACTIVE);
+	KUNIT_EXPECT_EQ(test, fixture->ports[1].state, IB_PORT_ACTIVE);
 }
 
 static void tables_are_bounded(struct kunit *test)
 {
 	const u8 set = IB_MGMT_METHOD_SET;
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 
 	KUNIT_EXPECT_EQ(test, set_state(test, PORTS + 1, IB_PORT_NOP), IBGW_MAD_BAD_VALUE);
 	KUNIT_EXPECT_EQ(test, ask(test, set, IB_SMP_ATTR_LINEAR_FORWARD_TABLE, 767), 0);
@@ -79,18 +80,19 @@ static void tables_are_bounded(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ask(test, set, IB_SMP_ATTR_PKEY_TABLE, 1), IBGW_MAD_BAD_VALUE);
 	KUNIT_EXPECT_EQ(test, ask(test, set, IB_SMP_ATTR_NODE_INFO, 0), IBGW_MAD_UNSUPPORTED);
 
-	memset(bench->smp.data, 0xff, sizeof(bench->smp.data));
+	memset(fixture->smp.data, 0xff, sizeof(fixture->smp.data));
 	KUNIT_EXPECT_EQ(test, ask(test, set, IB_SMP_ATTR_SWITCH_INFO, 0), IBGW_MAD_BAD_VALUE);
 	KUNIT_EXPECT_EQ(test, ask(test, set, IB_SMP_ATTR_MCAST_FORWARD_TABLE, 1 << 28),
 			IBGW_MAD_BAD_VALUE);
 	KUNIT_EXPECT_EQ(test, ask(test, set, IB_SMP_ATTR_MCAST_FORWARD_TABLE, 511), 0);
-	KUNIT_EXPECT_EQ(test, bench->tables.multicast[IBGW_MULTICAST_LIDS - 1], GENMASK(PORTS, 0));
+	KUNIT_EXPECT_EQ(test, fixture->tables.multicast[IBGW_MULTICAST_LIDS - 1],
+			GENMASK(PORTS, 0));
 }
 
 static void a_directed_route_returns_the_way_it_came(struct kunit *test)
 {
-	struct bench *bench = test->priv;
-	struct ib_smp *smp = &bench->smp;
+	struct fixture *fixture = test->priv;
+	struct ib_smp *smp = &fixture->smp;
 	u16 next = 0;
 
 	smp->dr_slid = IB_LID_PERMISSIVE;
@@ -98,28 +100,30 @@ static void a_directed_route_returns_the_way_it_came(struct kunit *test)
 	smp->hop_cnt = 2;
 	smp->hop_ptr = 1;
 	smp->initial_path[2] = 3;
-	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(&bench->ports[1], smp, &next), IBGW_DR_PORT);
+	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(&fixture->ports[1], smp, &next), IBGW_DR_PORT);
 	KUNIT_EXPECT_EQ(test, next, 3);
-	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(&bench->ports[2], smp, &next), IBGW_DR_ARRIVED);
+	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(&fixture->ports[2], smp, &next), IBGW_DR_ARRIVED);
 
 	smp->status = IB_SMP_DIRECTION;
 	KUNIT_EXPECT_EQ(test, ibgw_dr_reply(smp, &next), IBGW_DR_PORT);
 	KUNIT_EXPECT_EQ(test, next, 2);
-	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(&bench->ports[3], smp, &next), IBGW_DR_PORT);
+	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(&fixture->ports[3], smp, &next), IBGW_DR_PORT);
 	KUNIT_EXPECT_EQ(test, next, 1);
 }
 
 static void hops_beyond_the_path_are_discarded(struct kunit *test)
 {
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 	u16 next;
 
-	bench->smp.hop_cnt = IB_SMP_MAX_PATH_HOPS;
-	bench->smp.hop_ptr = IB_SMP_MAX_PATH_HOPS;
-	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(bench->ports, &bench->smp, &next), IBGW_DR_DISCARD);
-	bench->smp.hop_cnt = 1;
-	bench->smp.status = IB_SMP_DIRECTION;
-	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(bench->ports, &bench->smp, &next), IBGW_DR_DISCARD);
+	fixture->smp.hop_cnt = IB_SMP_MAX_PATH_HOPS;
+	fixture->smp.hop_ptr = IB_SMP_MAX_PATH_HOPS;
+	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(fixture->ports, &fixture->smp, &next),
+			IBGW_DR_DISCARD);
+	fixture->smp.hop_cnt = 1;
+	fixture->smp.status = IB_SMP_DIRECTION;
+	KUNIT_EXPECT_EQ(test, ibgw_dr_receive(fixture->ports, &fixture->smp, &next),
+			IBGW_DR_DISCARD);
 }
 
 static bool admits(struct ibgw_node *node, u8 method, u64 mkey)
@@ -131,8 +135,8 @@ static bool admits(struct ibgw_node *node, u8 method, u64 mkey)
 
 static void an_mkey_guards_by_its_level_until_its_lease_runs_out(struct kunit *test)
 {
-	struct ibgw_node *node = &((struct bench *)test->priv)->node;
-	const struct ib_smp stranger = {};
+	struct ibgw_node *node = &((struct fixture *)test->priv)->node;
+	const struct ib_smp keyless = {};
 	u8 level;
 
 	KUNIT_EXPECT_TRUE(test, admits(node, IB_MGMT_METHOD_SET, 1));
@@ -142,7 +146,7 @@ static void an_mkey_guards_by_its_level_until_its_lease_runs_out(struct kunit *t
 		KUNIT_EXPECT_TRUE(test, admits(node, IB_MGMT_METHOD_SET, 7));
 		KUNIT_EXPECT_FALSE(test, admits(node, IB_MGMT_METHOD_SET, 1));
 		KUNIT_EXPECT_EQ(test, admits(node, IB_MGMT_METHOD_GET, 1), level < 2);
-		KUNIT_EXPECT_EQ(test, !!ibgw_mkey_read(node, &stranger), !level);
+		KUNIT_EXPECT_EQ(test, !!ibgw_mkey_read(node, &keyless), !level);
 	}
 	KUNIT_EXPECT_EQ(test, node->mkey_violations, 6);
 
@@ -164,7 +168,7 @@ static void a_port_enforces_membership_at_any_index(struct kunit *test)
 		{ 0x8005, 0x8006, false, false }, { 0x8000, 0x8000, false, false },
 	};
 	struct { struct ibgw_lrh lrh; struct ibgw_bth bth; } packet = {};
-	struct ibgw_port *port = &((struct bench *)test->priv)->ports[1];
+	struct ibgw_port *port = &((struct fixture *)test->priv)->ports[1];
 	int i, index;
 
 	port->enforcement = IBGW_ENFORCE_INBOUND | IBGW_ENFORCE_OUTBOUND;
@@ -183,48 +187,48 @@ static void a_port_enforces_membership_at_any_index(struct kunit *test)
 
 static struct ibgw_node *make_active_ca(struct kunit *test)
 {
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 
-	memset(bench, 0, sizeof(*bench));
-	ibgw_node_init(&bench->node, &ops, 1, bench->ports, 1, NULL);
-	bench->node.lid = 2;
-	bench->node.sm_lid = 1;
-	bench->node.mkey = cpu_to_be64(7);
-	ibgw_port_set_link(bench->ports, true);
-	ibgw_port_set_state(bench->ports, IB_PORT_ACTIVE);
-	return &bench->node;
+	memset(fixture, 0, sizeof(*fixture));
+	ibgw_node_init(&fixture->node, &ops, 1, fixture->ports, 1, NULL);
+	fixture->node.lid = 2;
+	fixture->node.sm_lid = 1;
+	fixture->node.mkey = cpu_to_be64(7);
+	ibgw_port_set_link(fixture->ports, true);
+	ibgw_port_set_state(fixture->ports, IB_PORT_ACTIVE);
+	return &fixture->node;
 }
 
-/* The number of the trap that is due @seconds after the last, or zero. It is left in bench->smp. */
+/* The number of the trap that is due @seconds after the last, or zero. The fixture keeps it. */
 static u16 trap_after(struct kunit *test, unsigned long seconds)
 {
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 	struct ibgw_packet pkt;
 	struct sk_buff *skb;
 
-	bench->node.last_trap = jiffies - seconds * HZ;
-	skb = ibgw_trap_build_change(&bench->node);
+	fixture->node.last_trap = jiffies - seconds * HZ;
+	skb = ibgw_trap_build_change(&fixture->node);
 	if (!skb)
 		return 0;
 	KUNIT_ASSERT_EQ(test, ibgw_skb_verify(skb, &pkt), IBGW_PASS);
-	memcpy(&bench->smp, ibgw_packet_payload(&pkt), sizeof(bench->smp));
+	memcpy(&fixture->smp, ibgw_packet_payload(&pkt), sizeof(fixture->smp));
 	kfree_skb(skb);
-	KUNIT_EXPECT_EQ(test, be64_to_cpu(bench->smp.mkey), 0);
-	return be16_to_cpu(((struct ib_mad_notice_attr *)bench->smp.data)->trap_num);
+	KUNIT_EXPECT_EQ(test, be64_to_cpu(fixture->smp.mkey), 0);
+	return be16_to_cpu(((struct ib_mad_notice_attr *)fixture->smp.data)->trap_num);
 }
 
 static enum ibgw_mad_verdict repress(struct kunit *test, u64 mkey)
 {
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 
-	bench->smp.method = IB_MGMT_METHOD_TRAP_REPRESS;
-	bench->smp.mkey = cpu_to_be64(mkey);
-	return ibgw_agent_process(bench->ports, (struct ib_mad *)&bench->smp, 1);
+	fixture->smp.method = IB_MGMT_METHOD_TRAP_REPRESS;
+	fixture->smp.mkey = cpu_to_be64(mkey);
+	return ibgw_agent_process(fixture->ports, (struct ib_mad *)&fixture->smp, 1);
 }
 
 static void each_change_is_trapped_until_it_is_repressed(struct kunit *test)
 {
-	struct ib_mad_notice_attr *notice = (void *)((struct bench *)test->priv)->smp.data;
+	struct ib_mad_notice_attr *notice = (void *)((struct fixture *)test->priv)->smp.data;
 	struct ibgw_node *node = make_active_ca(test);
 
 	KUNIT_EXPECT_EQ(test, trap_after(test, 2), 0);

@@ -12,16 +12,16 @@
 #define MLID		0xc005
 #define FAR		IBGW_DIRECT_VCAS	/* the first one behind a leaf */
 
-struct bench {
+struct fixture {
 	struct ibgw_fabric fabric;
 	struct ibgw_stats __percpu *stats;
-	struct ibgw_vca *endpoints;
+	struct ibgw_vca *vcas;
 	u32 received;
 };
 
 static void receive(struct ibgw_vca *vca, struct sk_buff *skb, struct ibgw_packet *pkt)
 {
-	container_of(vca->fabric, struct bench, fabric)->received++;
+	container_of(vca->fabric, struct fixture, fabric)->received++;
 	consume_skb(skb);
 }
 
@@ -37,20 +37,19 @@ static void route_changed(struct ibgw_fabric *fabric, u16 lid)
 {
 }
 
-static const struct ibgw_vca_ops endpoint_ops;
+static const struct ibgw_vca_ops vca_ops;
 static const struct ibgw_fabric_ops fabric_ops = {
 	.receive = receive, .route_changed = route_changed, .writable = idle, .work = work
 };
 
-static int attach(struct bench *bench, int index)
+static int attach(struct fixture *fixture, int index)
 {
 	int err;
 
-	mutex_lock(&bench->fabric.lock);
-	ibgw_vca_init(&bench->endpoints[index], &bench->fabric, &endpoint_ops, index,
-		      IB_MTU_1024);
-	err = ibgw_vca_attach(&bench->endpoints[index]);
-	mutex_unlock(&bench->fabric.lock);
+	mutex_lock(&fixture->fabric.lock);
+	ibgw_vca_init(&fixture->vcas[index], &fixture->fabric, &vca_ops, index, IB_MTU_1024);
+	err = ibgw_vca_attach(&fixture->vcas[index]);
+	mutex_unlock(&fixture->fabric.lock);
 	return err;
 }
 
@@ -65,46 +64,46 @@ static void activate(struct ibgw_switch *sw)
 
 static int build(struct kunit *test)
 {
-	struct bench *bench = kunit_kzalloc(test, sizeof(*bench), GFP_KERNEL);
+	struct fixture *fixture = kunit_kzalloc(test, sizeof(*fixture), GFP_KERNEL);
 	int i;
 
-	KUNIT_ASSERT_NOT_NULL(test, bench);
-	bench->endpoints = kvcalloc(IBGW_MAX_VCAS + 1, sizeof(*bench->endpoints), GFP_KERNEL);
-	bench->stats = ibgw_stats_alloc("kunit");
-	KUNIT_ASSERT_EQ(test, ibgw_fabric_init(&bench->fabric, &fabric_ops, 1, "", bench->stats),
-			0);
-	test->priv = bench;
+	KUNIT_ASSERT_NOT_NULL(test, fixture);
+	fixture->vcas = kvcalloc(IBGW_MAX_VCAS + 1, sizeof(*fixture->vcas), GFP_KERNEL);
+	fixture->stats = ibgw_stats_alloc("kunit");
+	KUNIT_ASSERT_EQ(test,
+			ibgw_fabric_init(&fixture->fabric, &fabric_ops, 1, "", fixture->stats), 0);
+	test->priv = fixture;
 	for (i = 0; i <= FAR; i++) {
-		KUNIT_ASSERT_EQ(test, attach(bench, i), 0);
-		bench->endpoints[i].port.state = IB_PORT_ACTIVE;
+		KUNIT_ASSERT_EQ(test, attach(fixture, i), 0);
+		fixture->vcas[i].port.state = IB_PORT_ACTIVE;
 	}
-	activate(bench->fabric.root);
-	activate(bench->fabric.leaves[0]);
-	bench->endpoints[FAR].node.lid = LID;
-	bench->fabric.root->tables.unicast[LID] = IBGW_FIRST_LEAF_PORT;
-	bench->fabric.leaves[0]->tables.unicast[LID] = 2;
+	activate(fixture->fabric.root);
+	activate(fixture->fabric.leaves[0]);
+	fixture->vcas[FAR].node.lid = LID;
+	fixture->fabric.root->tables.unicast[LID] = IBGW_FIRST_LEAF_PORT;
+	fixture->fabric.leaves[0]->tables.unicast[LID] = 2;
 	return 0;
 }
 
 static void take_down(struct kunit *test)
 {
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 
 	rtnl_lock();
-	ibgw_fabric_stop(&bench->fabric);
-	ibgw_fabric_destroy(&bench->fabric);
+	ibgw_fabric_stop(&fixture->fabric);
+	ibgw_fabric_destroy(&fixture->fabric);
 	rtnl_unlock();
-	free_percpu(bench->stats);
-	kvfree(bench->endpoints);
+	free_percpu(fixture->stats);
+	kvfree(fixture->vcas);
 }
 
-/* As if from the cable at port 1. Returns why it was dropped, if it was. */
+/* As if from the link at port 1. Returns why it was dropped, if it was. */
 static enum ibgw_drop arrive(struct kunit *test, u16 dlid)
 {
 	const struct ibgw_ib_path path = { .dlid = dlid };
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 	struct ibgw_packet pkt;
-	const struct ibgw_fwd_ctx ctx = { &bench->fabric, &pkt };
+	const struct ibgw_fwd_ctx ctx = { &fixture->fabric, &pkt };
 	struct sk_buff *skb = ibgw_skb_alloc_packet(&pkt, IBGW_SEND_ONLY, 17, 0, 0);
 	enum ibgw_drop drop = IBGW_DROP_COUNT - 1;
 
@@ -112,9 +111,9 @@ static enum ibgw_drop arrive(struct kunit *test, u16 dlid)
 	ibgw_skb_seal(skb, &pkt, &path);
 	local_bh_disable();
 	rcu_read_lock();
-	memset(this_cpu_ptr(bench->stats), 0, sizeof(*bench->stats));
-	ibgw_port_ingress(&ctx, &bench->fabric.root->ports[1], skb);
-	while (drop && !this_cpu_read(bench->stats->drops[drop]))
+	memset(this_cpu_ptr(fixture->stats), 0, sizeof(*fixture->stats));
+	ibgw_port_ingress(&ctx, &fixture->fabric.root->ports[1], skb);
+	while (drop && !this_cpu_read(fixture->stats->drops[drop]))
 		drop--;
 	rcu_read_unlock();
 	local_bh_enable();
@@ -123,34 +122,34 @@ static enum ibgw_drop arrive(struct kunit *test, u16 dlid)
 
 static void unicast_follows_the_tables_and_never_turns_back(struct kunit *test)
 {
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 
 	KUNIT_EXPECT_EQ(test, arrive(test, LID), IBGW_PASS);
 	KUNIT_EXPECT_EQ(test, arrive(test, LID - 1), IBGW_DROP_NO_ROUTE);
 	KUNIT_EXPECT_EQ(test, arrive(test, IBGW_LID_MULTICAST - 1), IBGW_DROP_NO_ROUTE);
-	bench->endpoints[FAR].port.state = IB_PORT_INIT;
+	fixture->vcas[FAR].port.state = IB_PORT_INIT;
 	KUNIT_EXPECT_EQ(test, arrive(test, LID), IBGW_DROP_PORT_INACTIVE);
-	bench->fabric.leaves[0]->tables.unicast[LID] = 1;
+	fixture->fabric.leaves[0]->tables.unicast[LID] = 1;
 	KUNIT_EXPECT_EQ(test, arrive(test, LID), IBGW_DROP_NO_ROUTE);
-	bench->fabric.root->tables.unicast[LID] = IBGW_FIRST_VCA_PORT;
+	fixture->fabric.root->tables.unicast[LID] = IBGW_FIRST_VCA_PORT;
 	KUNIT_EXPECT_EQ(test, arrive(test, LID), IBGW_DROP_WRONG_LID);
-	KUNIT_EXPECT_EQ(test, bench->received, 1);
+	KUNIT_EXPECT_EQ(test, fixture->received, 1);
 }
 
 static void multicast_reaches_each_member_once(struct kunit *test)
 {
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 
-	bench->fabric.root->tables.multicast[MLID - IBGW_LID_MULTICAST] =
+	fixture->fabric.root->tables.multicast[MLID - IBGW_LID_MULTICAST] =
 		BIT_ULL(1) | BIT_ULL(IBGW_FIRST_VCA_PORT) | BIT_ULL(IBGW_FIRST_LEAF_PORT);
-	bench->fabric.leaves[0]->tables.multicast[MLID - IBGW_LID_MULTICAST] = BIT(1) | BIT(2);
+	fixture->fabric.leaves[0]->tables.multicast[MLID - IBGW_LID_MULTICAST] = BIT(1) | BIT(2);
 	KUNIT_EXPECT_EQ(test, arrive(test, MLID), IBGW_PASS);
-	KUNIT_EXPECT_EQ(test, bench->received, 2);
+	KUNIT_EXPECT_EQ(test, fixture->received, 2);
 }
 
-static u64 relay_errors(struct bench *bench, u8 number)
+static u64 relay_errors(struct fixture *fixture, u8 number)
 {
-	return ibgw_port_counter(&bench->fabric.root->ports[number], IBGW_PORT_RELAY_ERRORS);
+	return ibgw_port_counter(&fixture->fabric.root->ports[number], IBGW_PORT_RELAY_ERRORS);
 }
 
 /* An SMP, at port @number of the root. */
@@ -168,40 +167,40 @@ static void enter_smp(struct kunit *test, const struct ibgw_fwd_ctx *ctx, u8 num
 
 static void a_route_that_is_yet_to_be_written_is_no_relay_error(struct kunit *test)
 {
-	struct bench *bench = test->priv;
-	const struct ibgw_fwd_ctx own = { &bench->fabric };
-	const struct ibgw_fwd_ctx forwarded = { &bench->fabric, .from_ethernet = true };
+	struct fixture *fixture = test->priv;
+	const struct ibgw_fwd_ctx own = { &fixture->fabric };
+	const struct ibgw_fwd_ctx forwarded = { &fixture->fabric, .from_ethernet = true };
 
-	bench->endpoints[0].node.sm_lid = LID - 1;
+	fixture->vcas[0].node.sm_lid = LID - 1;
 	enter_smp(test, &own, IBGW_FIRST_VCA_PORT, LID - 1);
-	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_VCA_PORT), 0);
+	KUNIT_EXPECT_EQ(test, relay_errors(fixture, IBGW_FIRST_VCA_PORT), 0);
 	enter_smp(test, &own, IBGW_FIRST_VCA_PORT, LID - 2);
 	enter_smp(test, &forwarded, IBGW_FIRST_VCA_PORT, LID - 1);
-	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_VCA_PORT), 2);
+	KUNIT_EXPECT_EQ(test, relay_errors(fixture, IBGW_FIRST_VCA_PORT), 2);
 
 	/* The switch has no LID, so its own worker sends no trap. */
-	bench->fabric.root->node.sm_lid = LID - 1;
+	fixture->fabric.root->node.sm_lid = LID - 1;
 	enter_smp(test, &own, 0, LID - 1);
 	enter_smp(test, &forwarded, 1, LID - 1);
-	KUNIT_EXPECT_EQ(test, relay_errors(bench, 0) + relay_errors(bench, 1), 0);
+	KUNIT_EXPECT_EQ(test, relay_errors(fixture, 0) + relay_errors(fixture, 1), 0);
 
-	bench->fabric.root->ports[IBGW_FIRST_VCA_PORT + 1].state = IB_PORT_INIT;
+	fixture->fabric.root->ports[IBGW_FIRST_VCA_PORT + 1].state = IB_PORT_INIT;
 	enter_smp(test, &own, IBGW_FIRST_VCA_PORT + 1, LID - 2);
-	KUNIT_EXPECT_EQ(test, relay_errors(bench, IBGW_FIRST_VCA_PORT + 1), 0);
+	KUNIT_EXPECT_EQ(test, relay_errors(fixture, IBGW_FIRST_VCA_PORT + 1), 0);
 }
 
 static void the_fabric_fills_up_and_reuses_ports(struct kunit *test)
 {
-	struct bench *bench = test->priv;
+	struct fixture *fixture = test->priv;
 	int i;
 
 	for (i = FAR + 1; i < IBGW_MAX_VCAS; i++)
-		KUNIT_ASSERT_EQ(test, attach(bench, i), 0);
-	KUNIT_EXPECT_EQ(test, attach(bench, i), -ENOSPC);
-	mutex_lock(&bench->fabric.lock);
-	ibgw_vca_detach(&bench->endpoints[500]);
-	mutex_unlock(&bench->fabric.lock);
-	KUNIT_EXPECT_EQ(test, attach(bench, i), 0);
+		KUNIT_ASSERT_EQ(test, attach(fixture, i), 0);
+	KUNIT_EXPECT_EQ(test, attach(fixture, i), -ENOSPC);
+	mutex_lock(&fixture->fabric.lock);
+	ibgw_vca_detach(&fixture->vcas[500]);
+	mutex_unlock(&fixture->fabric.lock);
+	KUNIT_EXPECT_EQ(test, attach(fixture, i), 0);
 }
 
 static struct kunit_case cases[] = {

@@ -13,6 +13,13 @@
 /* These traps are sent once, so nothing waits for their repression. */
 #define SECURITY_TID		BIT_ULL(31)
 
+/**
+ * ibgw_mad_answer() - Turn a request's header into its GetResp's
+ * @mad: the request
+ * @status: the MAD status, in host order
+ *
+ * Context: Any.
+ */
 void ibgw_mad_answer(struct ib_mad *mad, u16 status)
 {
 	mad->mad_hdr.method = IB_MGMT_METHOD_GET_RESP;
@@ -21,6 +28,17 @@ void ibgw_mad_answer(struct ib_mad *mad, u16 status)
 		mad->mad_hdr.status |= IB_SMP_DIRECTION;
 }
 
+/**
+ * ibgw_agent_process() - Give a MAD to a node's SMA or PMA
+ * @port: the port at which it arrived
+ * @mad: a whole MAD, which becomes its own reply if the verdict is IBGW_MAD_REPLY
+ * @slid: the sender's LID, for the trap after a bad M_Key
+ *
+ * A Set calls the node's ops for what it changes.
+ *
+ * Context: Serialised by the node's owner.
+ * Return: What became of @mad.
+ */
 enum ibgw_mad_verdict ibgw_agent_process(struct ibgw_port *port, struct ib_mad *mad, u16 slid)
 {
 	const struct ib_mad_hdr *header = &mad->mad_hdr;
@@ -52,7 +70,15 @@ enum ibgw_mad_verdict ibgw_agent_process(struct ibgw_port *port, struct ib_mad *
 	return IBGW_MAD_REPLY;
 }
 
-/* Sent from QP0 if it is for QP0, and otherwise from QP1. */
+/**
+ * ibgw_mad_build_packet() - Put a MAD in a UD packet, complete with its ICRC
+ * @mad: IBGW_MAD_LEN bytes
+ * @path: the packet's addresses; an SMP takes VL15 whatever this says
+ * @qpn: the destination QP. The source is QP0 if this is, and otherwise QP1.
+ *
+ * Context: Any.
+ * Return: The packet, or NULL without memory.
+ */
 struct sk_buff *ibgw_mad_build_packet(const void *mad, const struct ibgw_ib_path *path, u32 qpn)
 {
 	const struct ibgw_datagram ud = {
@@ -60,7 +86,7 @@ struct sk_buff *ibgw_mad_build_packet(const void *mad, const struct ibgw_ib_path
 		.destination_qpn = qpn,
 		.qkey = qpn == IBGW_QPN_SMI ? 0 : IBGW_QKEY_GSI,
 	};
-	struct ibgw_ib_path lane_path = *path;
+	struct ibgw_ib_path vl_path = *path;
 	struct ibgw_packet pkt;
 	struct sk_buff *skb = ibgw_skb_alloc_datagram(&pkt, &ud, IBGW_MAD_LEN);
 
@@ -68,13 +94,13 @@ struct sk_buff *ibgw_mad_build_packet(const void *mad, const struct ibgw_ib_path
 		return NULL;
 	memcpy(ibgw_packet_payload(&pkt), mad, IBGW_MAD_LEN);
 	if (qpn == IBGW_QPN_SMI)
-		lane_path.vl = IBGW_VL15;
-	ibgw_skb_seal(skb, &pkt, &lane_path);
+		vl_path.vl = IBGW_VL15;
+	ibgw_skb_seal(skb, &pkt, &vl_path);
 	return skb;
 }
 
-static struct sk_buff *notice_packet(struct ibgw_node *node, struct ib_mad_notice_attr *notice,
-				     u64 tid)
+static struct sk_buff *ibgw_trap_build(struct ibgw_node *node, struct ib_mad_notice_attr *notice,
+				       u64 tid)
 {
 	const struct ibgw_ib_path path = {
 		.dlid = node->sm_lid,
@@ -97,7 +123,15 @@ static struct sk_buff *notice_packet(struct ibgw_node *node, struct ib_mad_notic
 	return ibgw_mad_build_packet(&smp, &path, IBGW_QPN_SMI);
 }
 
-/* A switch says that a link changed. */
+/**
+ * ibgw_trap_build_link_state() - Build trap 128, which says that a switch's link changed
+ * @node: the switch
+ *
+ * The caller limits the rate, and repeats the trap while node->trap_pending is set.
+ *
+ * Context: Serialised by the node's owner.
+ * Return: The packet, or NULL without memory or before a subnet manager has given @node a LID.
+ */
 struct sk_buff *ibgw_trap_build_link_state(struct ibgw_node *node)
 {
 	struct ib_mad_notice_attr notice = {
@@ -106,7 +140,7 @@ struct sk_buff *ibgw_trap_build_link_state(struct ibgw_node *node)
 	};
 
 	put_unaligned_be16(node->lid, notice.details.raw_data.details);
-	return notice_packet(node, &notice, node->trap_tid);
+	return ibgw_trap_build(node, &notice, node->trap_tid);
 }
 
 /* No more than one a second, nor than one in the subnet's timeout. */
@@ -118,7 +152,8 @@ bool ibgw_trap_allowed(const struct ibgw_node *node)
 			      node->last_trap + max_t(unsigned long, timeout, HZ));
 }
 
-static void describe_changes(const struct ibgw_node *node, struct ib_mad_notice_attr *notice)
+static void ibgw_trap_describe_changes(const struct ibgw_node *node,
+				       struct ib_mad_notice_attr *notice)
 {
 	if (node->changes.trapped == IBGW_CHANGE_SYSTEM_GUID) {
 		notice->trap_num = IB_NOTICE_TRAP_SYS_GUID_CHG;
@@ -135,7 +170,15 @@ static void describe_changes(const struct ibgw_node *node, struct ib_mad_notice_
 	}
 }
 
-/* A CA's trap 144 or 145, if one is due. Each is repeated a few times, until it is repressed. */
+/**
+ * ibgw_trap_build_change() - Build a CA's trap 144 or 145, if one is due
+ * @node: the CA
+ *
+ * Call this periodically. Each trap is repeated a few times, until it is repressed.
+ *
+ * Context: Serialised by the node's owner.
+ * Return: The packet to send, or NULL.
+ */
 struct sk_buff *ibgw_trap_build_change(struct ibgw_node *node)
 {
 	struct ib_mad_notice_attr notice = { .generic_type = IB_NOTICE_TYPE_INFO };
@@ -154,8 +197,8 @@ struct sk_buff *ibgw_trap_build_change(struct ibgw_node *node)
 	}
 	changes->tries++;
 	node->last_trap = jiffies;
-	describe_changes(node, &notice);
-	return notice_packet(node, &notice, node->trap_tid);
+	ibgw_trap_describe_changes(node, &notice);
+	return ibgw_trap_build(node, &notice, node->trap_tid);
 }
 
 struct sk_buff *ibgw_trap_build_security(struct ibgw_node *node, u16 number,
@@ -167,5 +210,5 @@ struct sk_buff *ibgw_trap_build_security(struct ibgw_node *node, u16 number,
 	};
 
 	memcpy(notice.details.raw_data.details, violation->details, sizeof(violation->details));
-	return notice_packet(node, &notice, SECURITY_TID);
+	return ibgw_trap_build(node, &notice, SECURITY_TID);
 }

@@ -15,7 +15,6 @@ enum ibgw_mad_verdict {
 	IBGW_MAD_REPLY,		/* the MAD has become its own reply */
 };
 
-/* @port is where the MAD came in. */
 enum ibgw_mad_verdict ibgw_agent_process(struct ibgw_port *port, struct ib_mad *mad, u16 slid);
 void ibgw_mad_answer(struct ib_mad *mad, u16 status);
 

@@ -5,7 +5,8 @@
  */
 #include "directed.h"
 
-static enum ibgw_dr_step go_outward(const struct ibgw_port *port, struct ib_smp *smp, u16 *next)
+static enum ibgw_dr_step ibgw_dr_step_outbound(const struct ibgw_port *port, struct ib_smp *smp,
+					       u16 *next)
 {
 	bool is_switch = port->node->forwarding;
 
@@ -26,7 +27,7 @@ static enum ibgw_dr_step go_outward(const struct ibgw_port *port, struct ib_smp 
 	return is_switch ? IBGW_DR_LID : IBGW_DR_DISCARD;
 }
 
-static enum ibgw_dr_step go_back(struct ib_smp *smp, u16 *next)
+static enum ibgw_dr_step ibgw_dr_step_returning(struct ib_smp *smp, u16 *next)
 {
 	if (!smp->hop_ptr)
 		return IBGW_DR_DISCARD;
@@ -39,17 +40,33 @@ static enum ibgw_dr_step go_back(struct ib_smp *smp, u16 *next)
 	return smp->dr_slid == IB_LID_PERMISSIVE ? IBGW_DR_DISCARD : IBGW_DR_LID;
 }
 
+/**
+ * ibgw_dr_receive() - Advance a directed-route SMP that has reached a node
+ * @port: the port at which it arrived
+ * @smp: the SMP, whose hop pointer and return path are updated
+ * @next: gets the port for IBGW_DR_PORT, which the caller must check, or the LID for IBGW_DR_LID
+ *
+ * Context: Any.
+ * Return: What to do with @smp.
+ */
 enum ibgw_dr_step ibgw_dr_receive(const struct ibgw_port *port, struct ib_smp *smp, u16 *next)
 {
 	if (smp->hop_cnt >= IB_SMP_MAX_PATH_HOPS || smp->hop_ptr > smp->hop_cnt + 1)
 		return IBGW_DR_DISCARD;
 	if (!ib_get_smp_direction(smp))
-		return go_outward(port, smp, next);
-	return port->node->forwarding ? go_back(smp, next) : IBGW_DR_DISCARD;
+		return ibgw_dr_step_outbound(port, smp, next);
+	return port->node->forwarding ? ibgw_dr_step_returning(smp, next) : IBGW_DR_DISCARD;
 }
 
-/* For the reply to an SMP that arrived. *@next holds the request's source LID on entry. */
+/**
+ * ibgw_dr_reply() - Start the reply to a directed-route SMP on its return path
+ * @smp: the reply to an SMP for which ibgw_dr_receive() returned IBGW_DR_ARRIVED
+ * @next: the request's source LID on entry; then as for ibgw_dr_receive()
+ *
+ * Context: Any.
+ * Return: What to do with @smp.
+ */
 enum ibgw_dr_step ibgw_dr_reply(struct ib_smp *smp, u16 *next)
 {
-	return smp->dr_dlid == IB_LID_PERMISSIVE ? go_back(smp, next) : IBGW_DR_LID;
+	return smp->dr_dlid == IB_LID_PERMISSIVE ? ibgw_dr_step_returning(smp, next) : IBGW_DR_LID;
 }

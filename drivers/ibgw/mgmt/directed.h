@@ -9,7 +9,7 @@ enum ibgw_dr_step {
 	IBGW_DR_DISCARD,
 	IBGW_DR_ARRIVED,	/* for this node's agent */
 	IBGW_DR_PORT,	/* send it from port *next, with permissive LIDs */
-	IBGW_DR_LID,		/* the rest of its way is by LID, to *next */
+	IBGW_DR_LID,		/* the rest of its route is by LID, to *next */
 };
 
 enum ibgw_dr_step ibgw_dr_receive(const struct ibgw_port *port, struct ib_smp *smp, u16 *next);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* M_Key, the partitions at a switch's ports, and the traps that tell of a breach of any key. */
+/* M_Key, the partitions at a switch's ports, and the traps that report a violation of any key. */
 #include "keys.h"
 
 #include "agent.h"
@@ -42,8 +42,8 @@ struct bad_pkey {
 	u8 port;
 } __packed;
 
-/* One at a time: the counters have the others. */
-static void offer(struct ibgw_node *node, u16 trap, const void *details, size_t len)
+/* Only one violation waits for its trap. Others are only counted meanwhile. */
+static void ibgw_violation_record(struct ibgw_node *node, u16 trap, const void *details, size_t len)
 {
 	struct ibgw_violation *violation = &node->violation;
 
@@ -54,11 +54,20 @@ static void offer(struct ibgw_node *node, u16 trap, const void *details, size_t 
 	smp_store_release(&violation->trap, trap);
 }
 
-/* The trap for a violation, if one waits and the node's last was long enough ago. */
+/**
+ * ibgw_violation_build_trap() - Build the trap for a key violation, if one is due
+ * @node: the node that saw the violation
+ *
+ * A trap is due if a violation is recorded and the node's last trap was long enough ago. It is sent
+ * only once.
+ *
+ * Context: Serialised by the node's owner.
+ * Return: The packet to send, or NULL.
+ */
 struct sk_buff *ibgw_violation_build_trap(struct ibgw_node *node)
 {
 	struct ibgw_violation *violation = &node->violation;
-	/* Pairs with offer(). */
+	/* Pairs with ibgw_violation_record(). */
 	u16 trap = smp_load_acquire(&violation->trap);
 	struct sk_buff *skb;
 
@@ -71,7 +80,8 @@ struct sk_buff *ibgw_violation_build_trap(struct ibgw_node *node)
 	return skb;
 }
 
-static void offer_packet(struct ibgw_node *node, u16 trap, u32 key, const struct ibgw_packet *pkt)
+static void ibgw_violation_record_packet(struct ibgw_node *node, u16 trap, u32 key,
+					 const struct ibgw_packet *pkt)
 {
 	const struct ibgw_lrh *lrh = ibgw_packet_lrh(pkt);
 	const struct ipv6hdr *grh = ibgw_packet_grh(pkt);
@@ -89,51 +99,77 @@ static void offer_packet(struct ibgw_node *node, u16 trap, u32 key, const struct
 		memcpy(&details.gid1, &grh->saddr, sizeof(details.gid1));
 		memcpy(&details.gid2, &grh->daddr, sizeof(details.gid2));
 	}
-	offer(node, trap, &details, sizeof(details));
+	ibgw_violation_record(node, trap, &details, sizeof(details));
 }
 
+/**
+ * ibgw_node_bad_pkey() - Count a P_Key violation at a CA, and record it for trap 257
+ * @node: the CA
+ * @pkt: the packet that it drops
+ *
+ * Context: Serialised by the node's owner.
+ */
 void ibgw_node_bad_pkey(struct ibgw_node *node, const struct ibgw_packet *pkt)
 {
 	node->pkey_violations += node->pkey_violations != U16_MAX;
-	offer_packet(node, TRAP_BAD_PKEY, be16_to_cpu(pkt->bth->pkey), pkt);
+	ibgw_violation_record_packet(node, TRAP_BAD_PKEY, be16_to_cpu(pkt->bth->pkey), pkt);
 }
 
+/**
+ * ibgw_node_bad_qkey() - Count a Q_Key violation at a CA, and record it for trap 258
+ * @node: the CA
+ * @pkt: the packet that it drops, which has a DETH
+ *
+ * Context: Serialised by the node's owner.
+ */
 void ibgw_node_bad_qkey(struct ibgw_node *node, const struct ibgw_packet *pkt)
 {
 	const struct ibgw_deth *deth = ibgw_packet_extension(pkt);
 
 	node->qkey_violations += node->qkey_violations != U16_MAX;
-	offer_packet(node, TRAP_BAD_QKEY, be32_to_cpu(deth->qkey), pkt);
+	ibgw_violation_record_packet(node, TRAP_BAD_QKEY, be32_to_cpu(deth->qkey), pkt);
 }
 
-/* Inbound, the table is the sender's, which may not claim more. Outbound, it is the receiver's. */
-static bool allows(u16 entry, u16 pkey, u8 way)
+/* Inbound, the table is the sender's, and limits its membership. Outbound, the receiver's. */
+static bool ibgw_pkey_entry_allows(u16 entry, u16 pkey, u8 direction)
 {
-	if (way == IBGW_ENFORCE_OUTBOUND)
+	if (direction == IBGW_ENFORCE_OUTBOUND)
 		return ibgw_pkey_match(entry, pkey);
 	return ibgw_pkey_match(entry, pkey ^ IBGW_PKEY_FULL);
 }
 
-bool ibgw_port_has_pkey(const struct ibgw_port *port, u16 pkey, u8 way)
+/**
+ * ibgw_port_has_pkey() - Check a P_Key against a switch port's table, without side effects
+ * @port: the port, whose enforcement bits are ignored
+ * @pkey: the packet's key
+ * @direction: IBGW_ENFORCE_INBOUND or IBGW_ENFORCE_OUTBOUND
+ *
+ * Context: Any.
+ * Return: true if an entry allows @pkey.
+ */
+bool ibgw_port_has_pkey(const struct ibgw_port *port, u16 pkey, u8 direction)
 {
 	int i;
 
 	for (i = 0; i < IBGW_PKEYS; i++)
-		if (allows(READ_ONCE(port->pkeys[i]), pkey, way))
+		if (ibgw_pkey_entry_allows(READ_ONCE(port->pkeys[i]), pkey, direction))
 			return true;
 	return false;
 }
 
-bool ibgw_port_enforce(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 way)
+/* The slow part of ibgw_port_admits(). */
+bool ibgw_port_enforce(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 direction)
 {
 	const struct ibgw_bth *bth = ibgw_lrh_bth(lrh);
+	bool inbound = direction == IBGW_ENFORCE_INBOUND;
 	struct bad_pkey details;
 
-	if (ibgw_lrh_vl(lrh) == IBGW_VL15 || ibgw_port_has_pkey(port, be16_to_cpu(bth->pkey), way))
+	if (ibgw_lrh_vl(lrh) == IBGW_VL15 ||
+	    ibgw_port_has_pkey(port, be16_to_cpu(bth->pkey), direction))
 		return true;
 
-	atomic64_inc(&port->counters[way == IBGW_ENFORCE_INBOUND ? IBGW_PORT_RCV_CONSTRAINTS :
-								   IBGW_PORT_XMIT_CONSTRAINTS]);
+	atomic64_inc(&port->counters[inbound ? IBGW_PORT_RCV_CONSTRAINTS :
+					       IBGW_PORT_XMIT_CONSTRAINTS]);
 	details = (struct bad_pkey) {
 		.valid = cpu_to_be16(BAD_PKEY_VALID),
 		.slid = lrh->slid,
@@ -144,11 +180,11 @@ bool ibgw_port_enforce(struct ibgw_port *port, struct ibgw_lrh *lrh, u8 way)
 		.switch_lid = cpu_to_be16(READ_ONCE(port->node->lid)),
 		.port = port->number,
 	};
-	offer(port->node, TRAP_SWITCH_BAD_PKEY, &details, sizeof(details));
+	ibgw_violation_record(port->node, TRAP_SWITCH_BAD_PKEY, &details, sizeof(details));
 	return false;
 }
 
-static bool has_mkey(const struct ibgw_node *node, const struct ib_smp *smp)
+static bool ibgw_mkey_matches(const struct ibgw_node *node, const struct ib_smp *smp)
 {
 	return !node->mkey || smp->mkey == node->mkey;
 }
@@ -156,7 +192,9 @@ static bool has_mkey(const struct ibgw_node *node, const struct ib_smp *smp)
 /* What PortInfo tells the sender of @smp. */
 __be64 ibgw_mkey_read(const struct ibgw_node *node, const struct ib_smp *smp)
 {
-	return has_mkey(node, smp) || node->mkey_protection == MKEY_READABLE ? node->mkey : 0;
+	if (ibgw_mkey_matches(node, smp) || node->mkey_protection == MKEY_READABLE)
+		return node->mkey;
+	return 0;
 }
 
 /*
@@ -179,7 +217,7 @@ bool ibgw_mkey_admits(struct ibgw_node *node, const struct ib_smp *smp, u16 slid
 		node->mkey_protection = MKEY_READABLE;
 		node->mkey_lease_running = false;
 	}
-	if (has_mkey(node, smp)) {
+	if (ibgw_mkey_matches(node, smp)) {
 		node->mkey_lease_running = false;
 		return true;
 	}
@@ -191,6 +229,6 @@ bool ibgw_mkey_admits(struct ibgw_node *node, const struct ib_smp *smp, u16 slid
 		node->mkey_lease_running = true;
 		node->mkey_lease_end = jiffies + be16_to_cpu(node->mkey_lease) * HZ;
 	}
-	offer(node, TRAP_BAD_MKEY, &details, sizeof(details));
+	ibgw_violation_record(node, TRAP_BAD_MKEY, &details, sizeof(details));
 	return false;
 }

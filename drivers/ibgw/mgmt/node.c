@@ -5,7 +5,17 @@
 
 #define DEFAULT_GID_PREFIX 0xfe80000000000000ULL
 
-/* @node and @ports are zeroed memory. @forwarding makes the node a switch. */
+/**
+ * ibgw_node_init() - Set up a CA or a switch as it is before any subnet manager has seen it
+ * @node: zeroed
+ * @ops: the owner's callbacks
+ * @guid: the node's, and its system image's
+ * @ports: zeroed; from port 0 on a switch, and from port 1 on a CA
+ * @last_port: the highest port number
+ * @forwarding: zeroed tables, which make the node a switch, or NULL
+ *
+ * Context: Before @node is in use.
+ */
 void ibgw_node_init(struct ibgw_node *node, const struct ibgw_node_ops *ops, u64 guid,
 		    struct ibgw_port *ports, u8 last_port, struct ibgw_forwarding *forwarding)
 {
@@ -20,7 +30,7 @@ void ibgw_node_init(struct ibgw_node *node, const struct ibgw_node_ops *ops, u64
 	node->gid_prefix = cpu_to_be64(DEFAULT_GID_PREFIX);
 	node->capabilities = IB_PORT_SYS_IMAGE_GUID_SUP | IB_PORT_EXTENDED_SPEEDS_SUP |
 			     IB_PORT_CAP_MASK2_SUP;
-	/* IPoIB reads index 0 once, before any subnet manager has spoken. */
+	/* IPoIB reads index 0 once, before any subnet manager has written the table. */
 	node->pkeys[0] = IBGW_PKEY_DEFAULT;
 
 	for (number = forwarding ? 0 : 1; number <= last_port; number++) {
@@ -40,6 +50,14 @@ void ibgw_node_init(struct ibgw_node *node, const struct ibgw_node_ops *ops, u64
 	}
 }
 
+/**
+ * ibgw_node_port() - Look up a node's port
+ * @node: the node
+ * @number: any port number
+ *
+ * Context: Any.
+ * Return: The port, or NULL if @node has no such port.
+ */
 struct ibgw_port *ibgw_node_port(struct ibgw_node *node, unsigned int number)
 {
 	if (number > node->last_port)
@@ -49,7 +67,14 @@ struct ibgw_port *ibgw_node_port(struct ibgw_node *node, unsigned int number)
 	return number ? &node->ports[number - 1] : NULL;
 }
 
-/* The index of the entry that admits a packet with @pkey, a full membership if there is one. */
+/**
+ * ibgw_node_find_pkey() - Find the entry of a node's P_Key table that admits a packet
+ * @node: the receiver
+ * @pkey: the packet's key
+ *
+ * Context: Any.
+ * Return: The entry's index, a full membership's if there is one, or -ENOENT.
+ */
 int ibgw_node_find_pkey(const struct ibgw_node *node, u16 pkey)
 {
 	int i, found = -ENOENT;
@@ -66,7 +91,14 @@ int ibgw_node_find_pkey(const struct ibgw_node *node, u16 pkey)
 	return found;
 }
 
-/* The key that the node sends with in @partition, or zero if it is no member. */
+/**
+ * ibgw_node_membership() - Find the P_Key that a node sends with in a partition
+ * @node: the sender
+ * @partition: the partition's key, whose membership bit is ignored
+ *
+ * Context: Any.
+ * Return: The key, or zero if @node is no member.
+ */
 u16 ibgw_node_membership(const struct ibgw_node *node, u16 partition)
 {
 	int index = ibgw_node_find_pkey(node, partition | IBGW_PKEY_FULL);
@@ -74,15 +106,29 @@ u16 ibgw_node_membership(const struct ibgw_node *node, u16 partition)
 	return index < 0 ? 0 : READ_ONCE(node->pkeys[index]);
 }
 
+/**
+ * ibgw_node_gid() - Compose a node's only GID
+ * @node: the node
+ * @gid: gets the subnet prefix and the GUID
+ *
+ * Context: Any.
+ */
 void ibgw_node_gid(const struct ibgw_node *node, struct in6_addr *gid)
 {
 	put_unaligned(READ_ONCE(node->gid_prefix), (__be64 *)gid->s6_addr);
 	put_unaligned_be64(node->guid, gid->s6_addr + sizeof(__be64));
 }
 
-/*
+/**
+ * ibgw_node_changed() - Note a change that a CA must report with trap 144 or 145
+ * @node: the CA
+ * @change: what its owner has changed
+ *
  * A subnet manager reads everything when a link comes up, and PortInfo once more as it activates
- * the port. A trap for what it is yet to read would only cost the subnet another sweep.
+ * the port. A change that it is yet to read is not noted, since the trap would only cost the subnet
+ * another sweep.
+ *
+ * Context: Serialised by the node's owner.
  */
 void ibgw_node_changed(struct ibgw_node *node, enum ibgw_change change)
 {
@@ -109,6 +155,16 @@ void ibgw_port_set_state(struct ibgw_port *port, enum ib_port_state state)
 		node->ops->event(node, was_active ? IB_EVENT_PORT_ERR : IB_EVENT_PORT_ACTIVE);
 }
 
+/**
+ * ibgw_port_set_link() - Make a port's state follow its physical link
+ * @port: the port
+ * @up: whether the link is up
+ *
+ * After a change the port is in Init or Down, and a switch has trap 128 pending. This may call the
+ * node's ops.
+ *
+ * Context: Serialised by the node's owner.
+ */
 void ibgw_port_set_link(struct ibgw_port *port, bool up)
 {
 	bool was_up = port->state != IB_PORT_DOWN;
@@ -130,6 +186,13 @@ void ibgw_port_set_link(struct ibgw_port *port, bool up)
 	}
 }
 
+/**
+ * ibgw_port_phys_state() - Compute PortInfo's PortPhysicalState
+ * @port: the port
+ *
+ * Context: Serialised by the node's owner.
+ * Return: An enum ib_port_phys_state.
+ */
 u8 ibgw_port_phys_state(const struct ibgw_port *port)
 {
 	if (port->disabled)
@@ -138,7 +201,13 @@ u8 ibgw_port_phys_state(const struct ibgw_port *port)
 					     IB_PORT_PHYS_STATE_LINK_UP;
 }
 
-/* Shows a drop in the standard counter nearest to it, if there is one. */
+/**
+ * ibgw_port_count_drop() - Count a drop in the nearest of a port's standard counters
+ * @port: the port
+ * @reason: why; many reasons have no standard counter
+ *
+ * Context: Any.
+ */
 void ibgw_port_count_drop(struct ibgw_port *port, enum ibgw_drop reason)
 {
 	enum ibgw_port_counter counter;
@@ -184,7 +253,8 @@ u64 ibgw_port_counter(const struct ibgw_port *port, enum ibgw_port_counter count
 	return count;
 }
 
-static void settle_traffic(struct ibgw_port *port, s64 sign)
+/* Adds the shared counters to the port's own, or subtracts them. */
+static void ibgw_port_fold_traffic(struct ibgw_port *port, s64 sign)
 {
 	int i;
 
@@ -195,11 +265,17 @@ static void settle_traffic(struct ibgw_port *port, s64 sign)
 	}
 }
 
-/* From now on @port counts what @far does, which may be NULL. Its counters keep their values. */
+/**
+ * ibgw_port_mirror() - Let a port share the per-CPU traffic counters of its far end
+ * @port: the port, whose counters keep their values
+ * @far: the far end, or NULL to stop sharing
+ *
+ * Context: Serialised by the node's owner.
+ */
 void ibgw_port_mirror(struct ibgw_port *port, const struct ibgw_port *far)
 {
-	settle_traffic(port, 1);
+	ibgw_port_fold_traffic(port, 1);
 	port->traffic = far ? far->traffic : NULL;
 	port->mirrors_traffic = true;
-	settle_traffic(port, -1);
+	ibgw_port_fold_traffic(port, -1);
 }

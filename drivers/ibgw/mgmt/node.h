@@ -46,7 +46,7 @@ enum ibgw_port_counter {
 	IBGW_PORT_COUNTERS
 };
 
-/* The first four counters. A wire's two ends see each pair the other way round. */
+/* The first four counters. A link's two ends see each pair swapped. */
 struct ibgw_traffic {
 	u64 counts[IBGW_PORT_XMIT_MULTICAST];
 };
@@ -113,9 +113,9 @@ struct ibgw_node_ops {
 	void (*port_changed)(struct ibgw_port *port);
 };
 
-/* A breach of a key that waits to be trapped. Any CPU may offer one. */
+/* A key violation that waits for its trap. Any CPU may record one. */
 struct ibgw_violation {
-	unsigned long taken;	/* bit 0, which guards the details, from the offer to the trap */
+	unsigned long taken;	/* bit 0, which guards the details, until the trap is built */
 	u16 trap;		/* its number, once the details are written */
 	u8 details[54];
 };

@@ -34,7 +34,7 @@ static const u16 cleared_by_extended[16] = {
 	BIT(IBGW_PORT_XMIT_MULTICAST), BIT(IBGW_PORT_RCV_MULTICAST),
 };
 
-static void clear_counters(struct ibgw_port *port, unsigned long select, const u16 *table)
+static void ibgw_pma_clear_counters(struct ibgw_port *port, unsigned long select, const u16 *table)
 {
 	unsigned long counters = 0;
 	unsigned int bit;
@@ -45,7 +45,7 @@ static void clear_counters(struct ibgw_port *port, unsigned long select, const u
 		atomic64_sub(ibgw_port_counter(port, bit), &port->counters[bit]);
 }
 
-static void get_extended(const u64 *count, struct ib_pma_portcounters_ext *out)
+static void ibgw_pma_get_extended(const u64 *count, struct ib_pma_portcounters_ext *out)
 {
 	out->port_xmit_data = cpu_to_be64(count[IBGW_PORT_XMIT_BYTES] / 4);
 	out->port_rcv_data = cpu_to_be64(count[IBGW_PORT_RCV_BYTES] / 4);
@@ -60,37 +60,37 @@ static void get_extended(const u64 *count, struct ib_pma_portcounters_ext *out)
 }
 
 /* The narrow counters stick at their largest value. */
-static __be16 narrow16(u64 value)
+static __be16 ibgw_pma_saturate16(u64 value)
 {
 	return cpu_to_be16(min_t(u64, value, U16_MAX));
 }
 
-static __be32 narrow32(__be64 value)
+static __be32 ibgw_pma_saturate32(__be64 value)
 {
 	return cpu_to_be32(min_t(u64, be64_to_cpu(value), U32_MAX));
 }
 
-static void get_narrow(const u64 *count, struct ib_pma_portcounters *out)
+static void ibgw_pma_get_basic(const u64 *count, struct ib_pma_portcounters *out)
 {
 	struct ib_pma_portcounters_ext wide;
 
-	get_extended(count, &wide);
+	ibgw_pma_get_extended(count, &wide);
 	out->link_downed_counter = min_t(u64, count[IBGW_PORT_LINK_DOWNED], U8_MAX);
-	out->port_rcv_errors = narrow16(count[IBGW_PORT_RCV_ERRORS]);
-	out->port_rcv_switch_relay_errors = narrow16(count[IBGW_PORT_RELAY_ERRORS]);
-	out->port_xmit_discards = narrow16(count[IBGW_PORT_XMIT_DISCARDS]);
+	out->port_rcv_errors = ibgw_pma_saturate16(count[IBGW_PORT_RCV_ERRORS]);
+	out->port_rcv_switch_relay_errors = ibgw_pma_saturate16(count[IBGW_PORT_RELAY_ERRORS]);
+	out->port_xmit_discards = ibgw_pma_saturate16(count[IBGW_PORT_XMIT_DISCARDS]);
 	out->port_xmit_constraint_errors = min_t(u64, count[IBGW_PORT_XMIT_CONSTRAINTS], U8_MAX);
 	out->port_rcv_constraint_errors = min_t(u64, count[IBGW_PORT_RCV_CONSTRAINTS], U8_MAX);
 	out->link_overrun_errors = min_t(u64, count[IBGW_PORT_OVERRUNS], NIBBLE_MAX);
-	out->vl15_dropped = narrow16(count[IBGW_PORT_VL15_DROPPED]);
-	out->port_xmit_data = narrow32(wide.port_xmit_data);
-	out->port_rcv_data = narrow32(wide.port_rcv_data);
-	out->port_xmit_packets = narrow32(wide.port_xmit_packets);
-	out->port_rcv_packets = narrow32(wide.port_rcv_packets);
+	out->vl15_dropped = ibgw_pma_saturate16(count[IBGW_PORT_VL15_DROPPED]);
+	out->port_xmit_data = ibgw_pma_saturate32(wide.port_xmit_data);
+	out->port_rcv_data = ibgw_pma_saturate32(wide.port_rcv_data);
+	out->port_xmit_packets = ibgw_pma_saturate32(wide.port_xmit_packets);
+	out->port_rcv_packets = ibgw_pma_saturate32(wide.port_rcv_packets);
 }
 
 /* Both attributes start with the same selectors. */
-static u16 port_counters(struct ibgw_port *arrival, struct ib_pma_mad *mad, bool extended)
+static u16 ibgw_pma_port_counters(struct ibgw_port *arrival, struct ib_pma_mad *mad, bool extended)
 {
 	struct ib_pma_portcounters *select = (struct ib_pma_portcounters *)mad->data;
 	const size_t selectors_len = offsetofend(struct ib_pma_portcounters, counter_select);
@@ -103,20 +103,20 @@ static u16 port_counters(struct ibgw_port *arrival, struct ib_pma_mad *mad, bool
 	if (!port)
 		return IBGW_MAD_BAD_VALUE;
 	if (mad->mad_hdr.method == IB_MGMT_METHOD_SET)
-		clear_counters(port, be16_to_cpu(select->counter_select),
-			       extended ? cleared_by_extended : cleared_by);
+		ibgw_pma_clear_counters(port, be16_to_cpu(select->counter_select),
+					extended ? cleared_by_extended : cleared_by);
 
 	for (i = 0; i < IBGW_PORT_COUNTERS; i++)
 		count[i] = ibgw_port_counter(port, i);
 	memset(mad->data + selectors_len, 0, sizeof(mad->data) - selectors_len);
 	if (extended)
-		get_extended(count, (struct ib_pma_portcounters_ext *)mad->data);
+		ibgw_pma_get_extended(count, (struct ib_pma_portcounters_ext *)mad->data);
 	else
-		get_narrow(count, select);
+		ibgw_pma_get_basic(count, select);
 	return 0;
 }
 
-static u16 class_port_info(struct ib_pma_mad *mad)
+static u16 ibgw_pma_class_port_info(struct ib_pma_mad *mad)
 {
 	struct ib_class_port_info info = {
 		.base_version = IB_MGMT_BASE_VERSION,
@@ -137,11 +137,11 @@ u16 ibgw_pma_request(struct ibgw_port *port, struct ib_mad *request)
 
 	switch (mad->mad_hdr.attr_id) {
 	case IB_PMA_CLASS_PORT_INFO:
-		return class_port_info(mad);
+		return ibgw_pma_class_port_info(mad);
 	case IB_PMA_PORT_COUNTERS:
-		return port_counters(port, mad, false);
+		return ibgw_pma_port_counters(port, mad, false);
 	case IB_PMA_PORT_COUNTERS_EXT:
-		return port_counters(port, mad, true);
+		return ibgw_pma_port_counters(port, mad, true);
 	default:
 		return IBGW_MAD_UNSUPPORTED;
 	}

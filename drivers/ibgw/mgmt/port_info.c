@@ -35,17 +35,17 @@ union port_info {
 
 static_assert(sizeof(union port_info) == IB_SMP_DATA_SIZE);
 
-static u8 nibbles(u8 high, u8 low)
+static u8 ibgw_nibbles_pack(u8 high, u8 low)
 {
 	return high << 4 | low;
 }
 
-static bool holds_address(const struct ibgw_port *port)
+static bool ibgw_port_has_address(const struct ibgw_port *port)
 {
 	return !port->node->forwarding || !port->number;
 }
 
-static void get_address(const struct ibgw_node *node, struct ib_port_info *info)
+static void ibgw_port_info_get_address(const struct ibgw_node *node, struct ib_port_info *info)
 {
 	info->gid_prefix = node->gid_prefix;
 	info->lid = cpu_to_be16(node->lid);
@@ -62,25 +62,32 @@ static void get_address(const struct ibgw_node *node, struct ib_port_info *info)
 	info->resv_resptimevalue = RESPONSE_TIME;
 }
 
+/**
+ * ibgw_port_capabilities2() - Compute PortInfo's CapabilityMask2
+ * @port: a CA's port, or a switch's port 0
+ *
+ * Context: Serialised by the node's owner.
+ * Return: The mask, in host order.
+ */
 u16 ibgw_port_capabilities2(const struct ibgw_port *port)
 {
 	return CAN_HDR_NDR | (port->speed == IBGW_LINK_XDR || !port->number ? CAN_XDR : 0);
 }
 
 /* One bit for each speed from FDR on. XDR has a later field, and is NDR to those who lack it. */
-static void get_speed(const struct ibgw_port *port, union port_info *full)
+static void ibgw_port_info_get_speed(const struct ibgw_port *port, union port_info *full)
 {
 	u8 active = BIT(min_t(u8, port->speed, IBGW_LINK_NDR)), supported = 2 * active - 1;
 	bool xdr = port->speed == IBGW_LINK_XDR;
 
-	full->ext_speed_active_supported = nibbles(active, supported);
+	full->ext_speed_active_supported = ibgw_nibbles_pack(active, supported);
 	full->ext_speed_enabled = supported;
 	full->base.resv = xdr ? XDR_IN_USE : 0;
-	if (holds_address(port))
+	if (ibgw_port_has_address(port))
 		full->capabilities2 = cpu_to_be16(ibgw_port_capabilities2(port));
 }
 
-static void get_port(const struct ibgw_port *port, u8 arrival_port, union port_info *full)
+static void ibgw_port_info_get(const struct ibgw_port *port, u8 arrival_port, union port_info *full)
 {
 	struct ib_port_info *info = &full->base;
 
@@ -89,26 +96,28 @@ static void get_port(const struct ibgw_port *port, u8 arrival_port, union port_i
 	info->link_width_enabled = WIDTH_4X;
 	info->link_width_supported = WIDTH_4X;
 	info->link_width_active = WIDTH_4X;
-	info->linkspeed_portstate = nibbles(SPEEDS_TO_QDR, port->state);
-	info->portphysstate_linkdown = nibbles(ibgw_port_phys_state(port), DOWN_MEANS_POLLING);
-	info->linkspeedactive_enabled = nibbles(SPEED_QDR, SPEEDS_TO_QDR);
-	info->neighbormtu_mastersmsl = nibbles(port->neighbor_mtu, 0);
-	info->vlcap_inittype = nibbles(IBGW_EIGHT_VLS, 0);
+	info->linkspeed_portstate = ibgw_nibbles_pack(SPEEDS_TO_QDR, port->state);
+	info->portphysstate_linkdown = ibgw_nibbles_pack(ibgw_port_phys_state(port),
+							 DOWN_MEANS_POLLING);
+	info->linkspeedactive_enabled = ibgw_nibbles_pack(SPEED_QDR, SPEEDS_TO_QDR);
+	info->neighbormtu_mastersmsl = ibgw_nibbles_pack(port->neighbor_mtu, 0);
+	info->vlcap_inittype = ibgw_nibbles_pack(IBGW_EIGHT_VLS, 0);
 	info->inittypereply_mtucap = port->mtu_cap;
 	info->vlstallcnt_hoqlife = port->hoq_life;
-	info->operationalvl_pei_peo_fpi_fpo = nibbles(port->operational_vls, port->enforcement);
+	info->operationalvl_pei_peo_fpi_fpo = ibgw_nibbles_pack(port->operational_vls,
+								port->enforcement);
 	info->localphyerrors_overrunerrors = port->thresholds;
 	if (port->arbitration) {
 		info->vl_high_limit = port->arbitration->high_limit;
 		info->vl_arb_high_cap = IBGW_ARBITRATION_ENTRIES;
 		info->vl_arb_low_cap = IBGW_ARBITRATION_ENTRIES;
 	}
-	get_speed(port, full);
-	if (holds_address(port))
-		get_address(port->node, info);
+	ibgw_port_info_get_speed(port, full);
+	if (ibgw_port_has_address(port))
+		ibgw_port_info_get_address(port->node, info);
 }
 
-static bool state_allowed(const struct ibgw_port *port, u8 state, u8 phys_state)
+static bool ibgw_port_info_state_allowed(const struct ibgw_port *port, u8 state, u8 phys_state)
 {
 	if (phys_state && phys_state != IB_PORT_PHYS_STATE_POLLING &&
 	    phys_state != IB_PORT_PHYS_STATE_DISABLED)
@@ -120,20 +129,21 @@ static bool state_allowed(const struct ibgw_port *port, u8 state, u8 phys_state)
 	       (state == port->state || state == port->state + 1);
 }
 
-static bool set_allowed(const struct ibgw_port *port, const struct ib_port_info *info)
+static bool ibgw_port_info_set_allowed(const struct ibgw_port *port,
+				       const struct ib_port_info *info)
 {
-	if (holds_address(port) && (be16_to_cpu(info->lid) >= IBGW_LID_MULTICAST ||
-				    be16_to_cpu(info->sm_lid) >= IBGW_LID_MULTICAST))
+	if (ibgw_port_has_address(port) && (be16_to_cpu(info->lid) >= IBGW_LID_MULTICAST ||
+					    be16_to_cpu(info->sm_lid) >= IBGW_LID_MULTICAST))
 		return false;
 	if (!port->number)
 		return true;
 	return FIELD_GET(HIGH_NIBBLE, info->neighbormtu_mastersmsl) <= port->mtu_cap &&
 	       FIELD_GET(HIGH_NIBBLE, info->operationalvl_pei_peo_fpi_fpo) <= IBGW_EIGHT_VLS &&
-	       state_allowed(port, info->linkspeed_portstate & LOW_NIBBLE,
-			     FIELD_GET(HIGH_NIBBLE, info->portphysstate_linkdown));
+	       ibgw_port_info_state_allowed(port, info->linkspeed_portstate & LOW_NIBBLE,
+					    FIELD_GET(HIGH_NIBBLE, info->portphysstate_linkdown));
 }
 
-static void set_address(struct ibgw_node *node, const struct ib_port_info *info)
+static void ibgw_port_info_set_address(struct ibgw_node *node, const struct ib_port_info *info)
 {
 	u16 lid = be16_to_cpu(info->lid), sm_lid = be16_to_cpu(info->sm_lid);
 	u8 sm_sl = info->neighbormtu_mastersmsl & LOW_NIBBLE;
@@ -171,7 +181,7 @@ static void set_address(struct ibgw_node *node, const struct ib_port_info *info)
 		node->ops->event(node, IB_EVENT_CLIENT_REREGISTER);
 }
 
-static void set_port(struct ibgw_port *port, const struct ib_port_info *info)
+static void ibgw_port_info_set_port(struct ibgw_port *port, const struct ib_port_info *info)
 {
 	u8 phys_state = FIELD_GET(HIGH_NIBBLE, info->portphysstate_linkdown);
 	u8 mtu = FIELD_GET(HIGH_NIBBLE, info->neighbormtu_mastersmsl);
@@ -216,16 +226,16 @@ u16 ibgw_sma_port_info(struct ibgw_port *arrival, struct ib_smp *smp)
 
 	memcpy(&info, smp->data, sizeof(info));
 	if (smp->method == IB_MGMT_METHOD_SET) {
-		if (!set_allowed(port, &info.base))
+		if (!ibgw_port_info_set_allowed(port, &info.base))
 			status = IBGW_MAD_BAD_VALUE;
-		if (!status && holds_address(port))
-			set_address(node, &info.base);
+		if (!status && ibgw_port_has_address(port))
+			ibgw_port_info_set_address(node, &info.base);
 		if (!status && port->number)
-			set_port(port, &info.base);
+			ibgw_port_info_set_port(port, &info.base);
 	}
-	get_port(port, arrival->number, &info);
+	ibgw_port_info_get(port, arrival->number, &info);
 	/* A Set has passed the check, with the key that it may just have replaced. */
-	if (holds_address(port))
+	if (ibgw_port_has_address(port))
 		info.base.mkey = smp->method == IB_MGMT_METHOD_SET ? node->mkey :
 								     ibgw_mkey_read(node, smp);
 	memcpy(smp->data, &info, sizeof(info));

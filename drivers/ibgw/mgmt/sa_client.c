@@ -21,7 +21,7 @@
 			 IB_SA_MCMEMBER_REC_MTU_SELECTOR | IB_SA_MCMEMBER_REC_MTU | \
 			 IB_SA_MCMEMBER_REC_RATE_SELECTOR | IB_SA_MCMEMBER_REC_RATE)
 
-static void transmit(struct ibgw_sa_client *sa, struct ibgw_sa_query *query)
+static void ibgw_sa_transmit(struct ibgw_sa_client *sa, struct ibgw_sa_query *query)
 {
 	const struct ibgw_node *node = sa->node;
 	struct ibgw_ib_path path = { .dlid = node->sm_lid, .slid = node->lid, .sl = node->sm_sl };
@@ -49,7 +49,7 @@ static void transmit(struct ibgw_sa_client *sa, struct ibgw_sa_query *query)
 		sa->send(sa, skb);
 }
 
-static bool start(struct ibgw_sa_client *sa, const struct ibgw_sa_query *wanted)
+static bool ibgw_sa_start_query(struct ibgw_sa_client *sa, const struct ibgw_sa_query *wanted)
 {
 	struct ibgw_sa_query *query;
 
@@ -57,16 +57,16 @@ static bool start(struct ibgw_sa_client *sa, const struct ibgw_sa_query *wanted)
 		if (query->done)
 			continue;
 		*query = *wanted;
-		/* So that only one who has seen the question can answer it. */
+		/* So that only one who has seen the request can answer it. */
 		query->tid = get_random_u64();
 		sa->outstanding++;
-		transmit(sa, query);
+		ibgw_sa_transmit(sa, query);
 		return true;
 	}
 	return false;
 }
 
-static void own_gid(const struct ibgw_sa_client *sa, u8 *field)
+static void ibgw_sa_put_own_gid(const struct ibgw_sa_client *sa, u8 *field)
 {
 	struct in6_addr gid;
 
@@ -74,6 +74,16 @@ static void own_gid(const struct ibgw_sa_client *sa, u8 *field)
 	memcpy(field, &gid, sizeof(gid));
 }
 
+/**
+ * ibgw_sa_path() - Ask for a reversible PathRecord
+ * @sa: the client, whose node is the path's source
+ * @gid: the destination
+ * @pkey: the partition
+ * @done: called once, from ibgw_sa_receive() or ibgw_sa_tick()
+ *
+ * Context: Serialised by the node's owner.
+ * Return: false if IBGW_SA_QUERIES are outstanding, and then @done is not called.
+ */
 bool ibgw_sa_path(struct ibgw_sa_client *sa, const struct in6_addr *gid, u16 pkey,
 		  ibgw_sa_done *done)
 {
@@ -88,11 +98,21 @@ bool ibgw_sa_path(struct ibgw_sa_client *sa, const struct in6_addr *gid, u16 pke
 	};
 
 	memcpy(query.record.path.dgid, gid, sizeof(*gid));
-	own_gid(sa, query.record.path.sgid);
-	return start(sa, &query);
+	ibgw_sa_put_own_gid(sa, query.record.path.sgid);
+	return ibgw_sa_start_query(sa, &query);
 }
 
-/* The SA shows only the ports that share a partition with the asker. */
+/**
+ * ibgw_sa_node() - Ask for a port's NodeRecord
+ * @sa: the client
+ * @port_guid: the port
+ * @done: called once, from ibgw_sa_receive() or ibgw_sa_tick()
+ *
+ * The SA shows only the ports that share a partition with the client's node.
+ *
+ * Context: Serialised by the node's owner.
+ * Return: false if IBGW_SA_QUERIES are outstanding, and then @done is not called.
+ */
 bool ibgw_sa_node(struct ibgw_sa_client *sa, u64 port_guid, ibgw_sa_done *done)
 {
 	const struct ibgw_sa_query query = {
@@ -103,11 +123,11 @@ bool ibgw_sa_node(struct ibgw_sa_client *sa, u64 port_guid, ibgw_sa_done *done)
 		.record.node.info.port_guid = cpu_to_be64(port_guid),
 	};
 
-	return start(sa, &query);
+	return ibgw_sa_start_query(sa, &query);
 }
 
-static bool start_membership(struct ibgw_sa_client *sa, u8 method, ib_sa_comp_mask mask,
-			     const struct ibgw_member_record *record, ibgw_sa_done *done)
+static bool ibgw_sa_start_member_query(struct ibgw_sa_client *sa, u8 method, ib_sa_comp_mask mask,
+				       const struct ibgw_member_record *record, ibgw_sa_done *done)
 {
 	struct ibgw_sa_query query = {
 		.done = done,
@@ -118,22 +138,38 @@ static bool start_membership(struct ibgw_sa_client *sa, u8 method, ib_sa_comp_ma
 	};
 
 	query.record.member.scope_state = JOIN_FULL_MEMBER;
-	own_gid(sa, query.record.member.port_gid);
-	return start(sa, &query);
+	ibgw_sa_put_own_gid(sa, query.record.member.port_gid);
+	return ibgw_sa_start_query(sa, &query);
 }
 
-/* Joins a group that exists. */
+/**
+ * ibgw_sa_join() - Join an existing multicast group as a full member
+ * @sa: the client
+ * @mgid: the group
+ * @pkey: its partition
+ * @done: called once, from ibgw_sa_receive() or ibgw_sa_tick()
+ *
+ * Context: Serialised by the node's owner.
+ * Return: false if IBGW_SA_QUERIES are outstanding, and then @done is not called.
+ */
 bool ibgw_sa_join(struct ibgw_sa_client *sa, const struct in6_addr *mgid, u16 pkey,
 		  ibgw_sa_done *done)
 {
 	struct ibgw_member_record record = { .pkey = cpu_to_be16(pkey) };
 
 	memcpy(record.mgid, mgid, sizeof(*mgid));
-	return start_membership(sa, IB_MGMT_METHOD_SET, IB_SA_MCMEMBER_REC_PKEY, &record, done);
+	return ibgw_sa_start_member_query(sa, IB_MGMT_METHOD_SET, IB_SA_MCMEMBER_REC_PKEY, &record,
+					  done);
 }
 
-/*
- * Joins a group with these values, and makes it if need be. With no MTU, the SA picks its limits.
+/**
+ * ibgw_sa_create() - Join a multicast group, and create it if need be
+ * @sa: the client
+ * @group: the group's values. With no MTU, the SA picks the MTU, the rate and the hop limit.
+ * @done: called once, from ibgw_sa_receive() or ibgw_sa_tick()
+ *
+ * Context: Serialised by the node's owner.
+ * Return: false if IBGW_SA_QUERIES are outstanding, and then @done is not called.
  */
 bool ibgw_sa_create(struct ibgw_sa_client *sa, const struct ibgw_member_record *group,
 		    ibgw_sa_done *done)
@@ -143,21 +179,31 @@ bool ibgw_sa_create(struct ibgw_sa_client *sa, const struct ibgw_member_record *
 	record.mlid = 0;
 	record.mtu = SELECT_EXACTLY | (record.mtu & IBGW_SA_MTU);
 	record.rate = SELECT_EXACTLY | (record.rate & IBGW_SA_RATE);
-	return start_membership(sa, IB_MGMT_METHOD_SET,
-				GROUP_VALUES | (group->mtu ? GROUP_LIMITS : 0), &record, done);
+	return ibgw_sa_start_member_query(sa, IB_MGMT_METHOD_SET,
+					  GROUP_VALUES | (group->mtu ? GROUP_LIMITS : 0), &record,
+					  done);
 }
 
+/**
+ * ibgw_sa_leave() - Leave a multicast group
+ * @sa: the client
+ * @mgid: the group
+ * @done: called once, from ibgw_sa_receive() or ibgw_sa_tick()
+ *
+ * Context: Serialised by the node's owner.
+ * Return: false if IBGW_SA_QUERIES are outstanding, and then @done is not called.
+ */
 bool ibgw_sa_leave(struct ibgw_sa_client *sa, const struct in6_addr *mgid, ibgw_sa_done *done)
 {
 	struct ibgw_member_record record = {};
 
 	memcpy(record.mgid, mgid, sizeof(*mgid));
-	return start_membership(sa, IB_SA_METHOD_DELETE, 0, &record, done);
+	return ibgw_sa_start_member_query(sa, IB_SA_METHOD_DELETE, 0, &record, done);
 }
 
 /* Frees the slot first, so that the callback can ask again. */
-static void finish(struct ibgw_sa_client *sa, struct ibgw_sa_query *query,
-		   const struct ib_sa_mad *mad)
+static void ibgw_sa_finish_query(struct ibgw_sa_client *sa, struct ibgw_sa_query *query,
+				 const struct ib_sa_mad *mad)
 {
 	struct ibgw_sa_query finished = *query;
 
@@ -167,7 +213,17 @@ static void finish(struct ibgw_sa_client *sa, struct ibgw_sa_query *query,
 	finished.done(sa, &finished.record, mad && !sa->status ? (void *)mad->data : NULL);
 }
 
-/* Returns false if nothing was waiting for @mad. */
+/**
+ * ibgw_sa_receive() - Finish the query that a response is for
+ * @sa: the client
+ * @mad: a MAD of the SA's class
+ * @slid: its sender, which must be the subnet manager
+ *
+ * After a Busy response the query stays outstanding, and is sent again at its timeout.
+ *
+ * Context: Serialised by the node's owner.
+ * Return: false if no query was waiting for @mad.
+ */
 bool ibgw_sa_receive(struct ibgw_sa_client *sa, const struct ib_sa_mad *mad, u16 slid)
 {
 	struct ibgw_sa_query *query;
@@ -178,12 +234,20 @@ bool ibgw_sa_receive(struct ibgw_sa_client *sa, const struct ib_sa_mad *mad, u16
 		if (!query->done || query->tid != be64_to_cpu(mad->mad_hdr.tid))
 			continue;
 		if (!(mad->mad_hdr.status & cpu_to_be16(IB_MGMT_MAD_STATUS_BUSY)))
-			finish(sa, query, mad);
+			ibgw_sa_finish_query(sa, query, mad);
 		return true;
 	}
 	return false;
 }
 
+/**
+ * ibgw_sa_tick() - Resend the queries that have timed out, or fail them after the last try
+ * @sa: the client
+ *
+ * Call this several times a second.
+ *
+ * Context: Serialised by the node's owner.
+ */
 void ibgw_sa_tick(struct ibgw_sa_client *sa)
 {
 	struct ibgw_sa_query *query;
@@ -192,8 +256,8 @@ void ibgw_sa_tick(struct ibgw_sa_client *sa)
 		if (!query->done || time_before(jiffies, query->deadline))
 			continue;
 		if (query->tries < TRIES)
-			transmit(sa, query);
+			ibgw_sa_transmit(sa, query);
 		else
-			finish(sa, query, NULL);
+			ibgw_sa_finish_query(sa, query, NULL);
 	}
 }

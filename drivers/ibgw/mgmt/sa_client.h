@@ -66,9 +66,9 @@ union ibgw_sa_record {
 
 struct ibgw_sa_client;
 
-/* @answer is NULL if the SA refused, for the reason in sa->status, or never answered. */
-typedef void ibgw_sa_done(struct ibgw_sa_client *sa, const union ibgw_sa_record *question,
-			  const union ibgw_sa_record *answer);
+/* @response is NULL if the SA refused, for the reason in sa->status, or never answered. */
+typedef void ibgw_sa_done(struct ibgw_sa_client *sa, const union ibgw_sa_record *request,
+			  const union ibgw_sa_record *response);
 
 struct ibgw_sa_query {
 	ibgw_sa_done *done;	/* NULL in a free slot */
@@ -89,7 +89,6 @@ struct ibgw_sa_client {
 	struct ibgw_sa_query queries[IBGW_SA_QUERIES];
 };
 
-/* Each returns false if too many queries are under way. */
 bool ibgw_sa_path(struct ibgw_sa_client *sa, const struct in6_addr *gid, u16 pkey,
 		  ibgw_sa_done *done);
 bool ibgw_sa_node(struct ibgw_sa_client *sa, u64 port_guid, ibgw_sa_done *done);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The subnet management agent's attributes, apart from PortInfo and those of the lanes. */
+/* The subnet management agent's attributes, apart from PortInfo and those of the VLs. */
 #include "sma.h"
 
 #include "agent.h"
@@ -29,12 +29,12 @@ struct switch_info {
 	u8 abilities;
 } __packed;
 
-static bool is_set(const struct ib_smp *smp)
+static bool ibgw_smp_is_set(const struct ib_smp *smp)
 {
 	return smp->method == IB_MGMT_METHOD_SET;
 }
 
-static u16 node_info(struct ibgw_port *port, struct ib_smp *smp)
+static u16 ibgw_sma_node_info(struct ibgw_port *port, struct ib_smp *smp)
 {
 	struct ib_node_info *info = (struct ib_node_info *)smp->data;
 	struct ibgw_node *node = port->node;
@@ -52,7 +52,7 @@ static u16 node_info(struct ibgw_port *port, struct ib_smp *smp)
 	return 0;
 }
 
-static u16 guid_info(struct ibgw_node *node, struct ib_smp *smp)
+static u16 ibgw_sma_guid_info(struct ibgw_node *node, struct ib_smp *smp)
 {
 	if (smp->attr_mod)
 		return IBGW_MAD_BAD_VALUE;
@@ -60,7 +60,7 @@ static u16 guid_info(struct ibgw_node *node, struct ib_smp *smp)
 	return 0;
 }
 
-static u16 pkey_table(struct ibgw_node *node, struct ib_smp *smp)
+static u16 ibgw_sma_pkey_table(struct ibgw_node *node, struct ib_smp *smp)
 {
 	u32 modifier = be32_to_cpu(smp->attr_mod);
 	u16 number = node->forwarding ? FIELD_GET(PKEY_PORT, modifier) : 0, *pkeys;
@@ -74,7 +74,7 @@ static u16 pkey_table(struct ibgw_node *node, struct ib_smp *smp)
 	for (i = 0; i < IBGW_PKEYS; i++) {
 		u8 *entry = smp->data + i * sizeof(__be16);
 
-		if (is_set(smp) && pkeys[i] != get_unaligned_be16(entry)) {
+		if (ibgw_smp_is_set(smp) && pkeys[i] != get_unaligned_be16(entry)) {
 			WRITE_ONCE(pkeys[i], get_unaligned_be16(entry));
 			changed = true;
 		}
@@ -87,13 +87,13 @@ static u16 pkey_table(struct ibgw_node *node, struct ib_smp *smp)
 	return 0;
 }
 
-static u16 switch_info(struct ibgw_node *node, struct ib_smp *smp)
+static u16 ibgw_sma_switch_info(struct ibgw_node *node, struct ib_smp *smp)
 {
 	struct switch_info *info = (struct switch_info *)smp->data;
 	struct ibgw_forwarding *tables = node->forwarding;
 	u16 old_top = tables->unicast_top;
 
-	if (is_set(smp)) {
+	if (ibgw_smp_is_set(smp)) {
 		if (be16_to_cpu(info->unicast_top) >= IBGW_UNICAST_LIDS)
 			return IBGW_MAD_BAD_VALUE;
 		WRITE_ONCE(tables->unicast_top, be16_to_cpu(info->unicast_top));
@@ -116,7 +116,7 @@ static u16 switch_info(struct ibgw_node *node, struct ib_smp *smp)
 	return 0;
 }
 
-static u16 unicast_table(struct ibgw_node *node, struct ib_smp *smp)
+static u16 ibgw_sma_lft(struct ibgw_node *node, struct ib_smp *smp)
 {
 	u32 block = be32_to_cpu(smp->attr_mod);
 	u8 *entries;
@@ -126,7 +126,7 @@ static u16 unicast_table(struct ibgw_node *node, struct ib_smp *smp)
 		return IBGW_MAD_BAD_VALUE;
 	entries = &node->forwarding->unicast[block * UNICAST_BLOCK];
 	for (i = 0; i < UNICAST_BLOCK; i++) {
-		if (is_set(smp) && entries[i] != smp->data[i]) {
+		if (ibgw_smp_is_set(smp) && entries[i] != smp->data[i]) {
 			WRITE_ONCE(entries[i], smp->data[i]);
 			ibgw_node_lids_changed(node, block * UNICAST_BLOCK + i, 0);
 		}
@@ -135,7 +135,7 @@ static u16 unicast_table(struct ibgw_node *node, struct ib_smp *smp)
 	return 0;
 }
 
-static u16 multicast_table(struct ibgw_node *node, struct ib_smp *smp)
+static u16 ibgw_sma_mft(struct ibgw_node *node, struct ib_smp *smp)
 {
 	u32 modifier = be32_to_cpu(smp->attr_mod);
 	unsigned int shift = FIELD_GET(MULTICAST_POSITION, modifier) * PORTS_PER_POSITION;
@@ -149,7 +149,7 @@ static u16 multicast_table(struct ibgw_node *node, struct ib_smp *smp)
 		u8 *field = smp->data + i * sizeof(__be16);
 		u64 others = entries[i] & ~((u64)U16_MAX << shift);
 
-		if (is_set(smp))
+		if (ibgw_smp_is_set(smp))
 			WRITE_ONCE(entries[i],
 				   (others | (u64)get_unaligned_be16(field) << shift) & present);
 		put_unaligned_be16(entries[i] >> shift, field);
@@ -157,9 +157,9 @@ static u16 multicast_table(struct ibgw_node *node, struct ib_smp *smp)
 	return 0;
 }
 
-static u16 read_only(struct ibgw_port *port, struct ib_smp *smp)
+static u16 ibgw_sma_read_only(struct ibgw_port *port, struct ib_smp *smp)
 {
-	if (is_set(smp))
+	if (ibgw_smp_is_set(smp))
 		return IBGW_MAD_UNSUPPORTED;
 
 	switch (smp->attr_id) {
@@ -167,9 +167,9 @@ static u16 read_only(struct ibgw_port *port, struct ib_smp *smp)
 		memcpy(smp->data, port->node->description, sizeof(smp->data));
 		return 0;
 	case IB_SMP_ATTR_NODE_INFO:
-		return node_info(port, smp);
+		return ibgw_sma_node_info(port, smp);
 	case IB_SMP_ATTR_GUID_INFO:
-		return guid_info(port->node, smp);
+		return ibgw_sma_guid_info(port->node, smp);
 	default:
 		return IBGW_MAD_UNSUPPORTED;
 	}
@@ -180,25 +180,25 @@ u16 ibgw_sma_request(struct ibgw_port *port, struct ib_smp *smp)
 	struct ibgw_node *node = port->node;
 	struct ibgw_forwarding *tables = node->forwarding;
 
-	if (!is_set(smp))
+	if (!ibgw_smp_is_set(smp))
 		memset(smp->data, 0, sizeof(smp->data));
 
 	switch (smp->attr_id) {
 	case IB_SMP_ATTR_PORT_INFO:
 		return ibgw_sma_port_info(port, smp);
 	case IB_SMP_ATTR_PKEY_TABLE:
-		return pkey_table(node, smp);
+		return ibgw_sma_pkey_table(node, smp);
 	case IB_SMP_ATTR_SL_TO_VL_TABLE:
 		return ibgw_sma_sl_map(node, smp);
 	case IB_SMP_ATTR_VL_ARB_TABLE:
 		return ibgw_sma_arbitration(port, smp);
 	case IB_SMP_ATTR_SWITCH_INFO:
-		return tables ? switch_info(node, smp) : IBGW_MAD_UNSUPPORTED;
+		return tables ? ibgw_sma_switch_info(node, smp) : IBGW_MAD_UNSUPPORTED;
 	case IB_SMP_ATTR_LINEAR_FORWARD_TABLE:
-		return tables ? unicast_table(node, smp) : IBGW_MAD_UNSUPPORTED;
+		return tables ? ibgw_sma_lft(node, smp) : IBGW_MAD_UNSUPPORTED;
 	case IB_SMP_ATTR_MCAST_FORWARD_TABLE:
-		return tables ? multicast_table(node, smp) : IBGW_MAD_UNSUPPORTED;
+		return tables ? ibgw_sma_mft(node, smp) : IBGW_MAD_UNSUPPORTED;
 	default:
-		return read_only(port, smp);
+		return ibgw_sma_read_only(port, smp);
 	}
 }

@@ -12,7 +12,13 @@
 #define BLOCK_HIGH		3
 #define ENTRY_VL		0x0f
 
-/* @maps has a place for each pair of a switch's ports, or for a CA's one port. */
+/**
+ * ibgw_node_init_sl_maps() - Give a node SL-to-VL tables, with the default mapping
+ * @node: a node that has links
+ * @maps: one for each pair of a switch's ports, port 0 included, or one for a CA
+ *
+ * Context: Before @node is in use.
+ */
 void ibgw_node_init_sl_maps(struct ibgw_node *node, struct ibgw_sl_map *maps)
 {
 	unsigned int i, sl, count = node->forwarding ? node->last_port + 1 : 1;
@@ -73,7 +79,8 @@ u16 ibgw_sma_arbitration(struct ibgw_port *arrival, struct ib_smp *smp)
 }
 
 /* A VL's entries add up: the shares are the table's, but not the order within a round. */
-static bool read_table(const struct ibgw_vl_weight *table, struct ibgw_classes *classes)
+static bool ibgw_arbitration_read_table(const struct ibgw_vl_weight *table,
+					struct ibgw_classes *classes)
 {
 	bool any = false;
 	int i;
@@ -90,15 +97,22 @@ static bool read_table(const struct ibgw_vl_weight *table, struct ibgw_classes *
 	return any;
 }
 
-/* By the subnet manager's tables, and by @otherwise while they give no VL a weight. */
+/**
+ * ibgw_port_apply_arbitration() - Schedule a link's VLs by its port's VL arbitration tables
+ * @port: a port that has such tables
+ * @link: the link at @port
+ * @fallback: the weights to use while the tables give no VL a weight
+ *
+ * Context: Serialised by the node's owner.
+ */
 void ibgw_port_apply_arbitration(const struct ibgw_port *port, struct ibgw_link *link,
-				 const struct ibgw_classes *otherwise)
+				 const struct ibgw_classes *fallback)
 {
 	struct ibgw_schedule schedule = { .high_limit = port->arbitration->high_limit };
-	bool high = read_table(port->arbitration->high, &schedule.high);
+	bool high = ibgw_arbitration_read_table(port->arbitration->high, &schedule.high);
 
 	memcpy(schedule.low.members, ibgw_equal_classes.members, sizeof(schedule.low.members));
-	if (!read_table(port->arbitration->low, &schedule.low) && !high)
-		schedule.low = *otherwise;
+	if (!ibgw_arbitration_read_table(port->arbitration->low, &schedule.low) && !high)
+		schedule.low = *fallback;
 	ibgw_link_set_schedule(link, &schedule);
 }

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The root's ports that have links. Their pointers change under both RTNL and the fabric's lock. */
+/*
+ * External ports: the root's ports that have links. Their pointers change under both RTNL and the
+ * fabric's lock.
+ */
 #include "extport.h"
 
 #include <linux/rtnetlink.h>
@@ -10,6 +13,14 @@
 #include "mgmt/vl.h"
 #include "queue.h"
 
+/**
+ * ibgw_extport_at() - Look up an external port
+ * @fabric: the fabric
+ * @number: any port number
+ *
+ * Context: Under RCU, RTNL or the fabric's lock, which keeps the result valid.
+ * Return: The port, or NULL if @number has no link.
+ */
 struct ibgw_extport *ibgw_extport_at(struct ibgw_fabric *fabric, unsigned int number)
 {
 	struct ibgw_link *link;
@@ -21,9 +32,9 @@ struct ibgw_extport *ibgw_extport_at(struct ibgw_fabric *fabric, unsigned int nu
 	return link ? ibgw_extport_of(link) : NULL;
 }
 
-/* A packet whose way out is congested waits at the head of its lane, and keeps its credits. */
-static noinline bool switch_packet(struct ibgw_extport *extport, struct sk_buff *skb,
-				   struct ibgw_packet *pkt)
+/* A packet whose egress port is congested waits at the head of its VL, and keeps its credits. */
+static noinline bool ibgw_extport_forward(struct ibgw_extport *extport, struct sk_buff *skb,
+					  struct ibgw_packet *pkt)
 {
 	const struct ibgw_fwd_ctx ctx = { extport->fabric, pkt };
 
@@ -37,7 +48,7 @@ static noinline bool switch_packet(struct ibgw_extport *extport, struct sk_buff 
 }
 
 /* The link has made the headers contiguous. */
-static bool extport_receive(struct ibgw_link *link, struct sk_buff *skb)
+static bool ibgw_extport_receive(struct ibgw_link *link, struct sk_buff *skb)
 {
 	struct ibgw_extport *extport = ibgw_extport_of(link);
 	struct ibgw_packet pkt;
@@ -50,10 +61,10 @@ static bool extport_receive(struct ibgw_link *link, struct sk_buff *skb)
 	}
 	skb_set_queue_mapping(skb, extport->port->number);
 	return extport->fabric->ops->fast_path(extport, skb, &pkt) ||
-	       switch_packet(extport, skb, &pkt);
+	       ibgw_extport_forward(extport, skb, &pkt);
 }
 
-static bool extport_poll(struct ibgw_link *link, int budget)
+static bool ibgw_extport_poll(struct ibgw_link *link, int budget)
 {
 	struct ibgw_fabric *fabric = ibgw_extport_of(link)->fabric;
 
@@ -61,7 +72,7 @@ static bool extport_poll(struct ibgw_link *link, int budget)
 	return false;
 }
 
-static void extport_writable(struct ibgw_link *link, u8 vl)
+static void ibgw_extport_writable(struct ibgw_link *link, u8 vl)
 {
 	struct ibgw_extport *extport = ibgw_extport_of(link);
 
@@ -69,36 +80,36 @@ static void extport_writable(struct ibgw_link *link, u8 vl)
 	extport->fabric->ops->writable(extport->fabric);
 }
 
-static void extport_stuck(struct ibgw_link *link, u8 vl, bool stuck)
+static void ibgw_extport_stuck(struct ibgw_link *link, u8 vl, bool stuck)
 {
 	ibgw_extport_of(link)->fabric->ops->stuck(ibgw_extport_of(link), vl, stuck);
 }
 
-static void extport_changed(struct ibgw_link *link, bool up)
+static void ibgw_extport_changed(struct ibgw_link *link, bool up)
 {
 	if (!up)
 		WRITE_ONCE(ibgw_extport_of(link)->went_down, true);
 	ibgw_fabric_wake(ibgw_extport_of(link)->fabric);
 }
 
-static void extport_dropped(struct ibgw_link *link, enum ibgw_drop reason)
+static void ibgw_extport_dropped(struct ibgw_link *link, enum ibgw_drop reason)
 {
 	ibgw_port_count_drop(ibgw_extport_of(link)->port, reason);
 }
 
-static void extport_carrier_gone(struct ibgw_link *link)
+static void ibgw_extport_carrier_gone(struct ibgw_link *link)
 {
 	ibgw_extport_remove(ibgw_extport_of(link));
 }
 
-static const struct ibgw_link_ops extport_ops = {
-	.receive = extport_receive,
-	.changed = extport_changed,
-	.carrier_gone = extport_carrier_gone,
-	.dropped = extport_dropped,
-	.poll = extport_poll,
-	.writable = extport_writable,
-	.stuck = extport_stuck,
+static const struct ibgw_link_ops ibgw_extport_link_ops = {
+	.receive = ibgw_extport_receive,
+	.changed = ibgw_extport_changed,
+	.carrier_gone = ibgw_extport_carrier_gone,
+	.dropped = ibgw_extport_dropped,
+	.poll = ibgw_extport_poll,
+	.writable = ibgw_extport_writable,
+	.stuck = ibgw_extport_stuck,
 };
 
 /* Makes the ports' states follow their links'. Returns true if an active one was lost. */
@@ -108,6 +119,7 @@ bool ibgw_extports_sync(struct ibgw_fabric *fabric)
 	bool lost = false;
 	int number;
 
+	lockdep_assert_held(&fabric->lock);
 	for (number = 1; number <= IBGW_HCA_PORT; number++) {
 		extport = ibgw_extport_at(fabric, number);
 		if (!extport)
@@ -123,42 +135,60 @@ bool ibgw_extports_sync(struct ibgw_fabric *fabric)
 	return lost;
 }
 
-/*
- * The local HCA is always there. It stands for a subnet only if it runs the manager, and then
- * either speaks IPoIB or is all that was ever cabled.
+/**
+ * ibgw_fabric_reaches_subnet() - Tell whether an active link leads to a subnet
+ * @fabric: the fabric
+ * @broadcast_mlid: the MLID of the IPoIB broadcast group
+ *
+ * The local HCA is always there. It counts as a subnet only if it runs the subnet manager, and then
+ * only if it has joined the broadcast group or the fabric has no other external port.
+ *
+ * Context: Under the fabric's lock.
+ * Return: true if one does.
  */
 bool ibgw_fabric_reaches_subnet(struct ibgw_fabric *fabric, u16 broadcast_mlid)
 {
 	struct ibgw_node *root = &fabric->root->node;
 	struct ibgw_port *hca = &root->ports[IBGW_HCA_PORT];
-	bool cabled = false;
+	bool has_extport = false;
 	int number;
 
+	lockdep_assert_held(&fabric->lock);
 	for (number = 1; number <= IBGW_EXTPORTS; number++) {
 		if (root->ports[number].state == IB_PORT_ACTIVE)
 			return true;
-		cabled |= !!ibgw_extport_at(fabric, number);
+		has_extport |= !!ibgw_extport_at(fabric, number);
 	}
 	return hca->state == IB_PORT_ACTIVE && ibgw_lft_lookup(root, root->sm_lid) == hca &&
-	       (!cabled || ibgw_mft_lookup(root, broadcast_mlid) & BIT_ULL(IBGW_HCA_PORT));
+	       (!has_extport || ibgw_mft_lookup(root, broadcast_mlid) & BIT_ULL(IBGW_HCA_PORT));
 }
 
-/* Under the fabric's lock. */
 void ibgw_extport_configure(struct ibgw_extport *extport)
 {
 	struct ibgw_fabric *fabric = extport->fabric;
 	const struct ibgw_queueing *queueing;
 
+	lockdep_assert_held(&fabric->lock);
 	queueing = rcu_dereference_protected(fabric->queueing, lockdep_is_held(&fabric->lock));
 	ibgw_port_apply_arbitration(extport->port, &extport->link, &queueing->vls);
 	ibgw_link_set_congestion(&extport->link, &queueing->congestion);
 	WRITE_ONCE(extport->link.stall_ms, queueing->stall_ms);
 }
 
+/**
+ * ibgw_fabric_set_queueing() - Apply new queue settings to all external ports
+ * @fabric: the fabric
+ * @queueing: stays the caller's, and must not change while the fabric has it
+ *
+ * The settings that it replaces are in use for one more RCU grace period.
+ *
+ * Context: Under RTNL. Takes the fabric's lock.
+ */
 void ibgw_fabric_set_queueing(struct ibgw_fabric *fabric, const struct ibgw_queueing *queueing)
 {
 	int number;
 
+	ASSERT_RTNL();
 	mutex_lock(&fabric->lock);
 	rcu_assign_pointer(fabric->queueing, queueing);
 	fabric->ops->route_changed(fabric, IBGW_ANY_LID);
@@ -168,7 +198,7 @@ void ibgw_fabric_set_queueing(struct ibgw_fabric *fabric, const struct ibgw_queu
 	mutex_unlock(&fabric->lock);
 }
 
-static struct ibgw_extport *extport_alloc(struct ibgw_fabric *fabric, unsigned int number)
+static struct ibgw_extport *ibgw_extport_alloc(struct ibgw_fabric *fabric, unsigned int number)
 {
 	struct ibgw_extport *extport = kzalloc(sizeof(*extport), GFP_KERNEL);
 
@@ -177,20 +207,20 @@ static struct ibgw_extport *extport_alloc(struct ibgw_fabric *fabric, unsigned i
 	extport->fabric = fabric;
 	extport->port = &fabric->root->ports[number];
 	ibgw_stats_clear_port(fabric->stats, number);
-	if (ibgw_link_init(&extport->link, &extport_ops, fabric->stats)) {
+	if (ibgw_link_init(&extport->link, &ibgw_extport_link_ops, fabric->stats)) {
 		kfree(extport);
 		return NULL;
 	}
 	return extport;
 }
 
-static void extport_free(struct ibgw_extport *extport)
+static void ibgw_extport_free(struct ibgw_extport *extport)
 {
 	ibgw_link_destroy(&extport->link);
 	kfree(extport);
 }
 
-static void extport_publish(struct ibgw_extport *extport, u8 speed)
+static void ibgw_extport_publish(struct ibgw_extport *extport, u8 speed)
 {
 	mutex_lock(&extport->fabric->lock);
 	extport->given_speed = speed;
@@ -203,13 +233,24 @@ static void extport_publish(struct ibgw_extport *extport, u8 speed)
 	mutex_unlock(&extport->fabric->lock);
 }
 
-/* Returns the port's number. Without @number, it takes the lowest free one. */
+/**
+ * ibgw_extport_add() - Add an external port on a carrier
+ * @fabric: the fabric
+ * @number: the port's number, or zero for the lowest free one
+ * @carrier: the netdev that carries the link's frames
+ * @speed: an enum ibgw_link_speed, or IBGW_LINK_ANY_SPEED for the fabric's
+ * @extack: gets the reason for a refusal
+ *
+ * Context: Under RTNL. Takes the fabric's lock.
+ * Return: The port's number, -EEXIST, -ENOSPC, -ENOMEM or an error of ibgw_link_attach().
+ */
 int ibgw_extport_add(struct ibgw_fabric *fabric, unsigned int number, struct net_device *carrier,
 		     u8 speed, struct netlink_ext_ack *extack)
 {
 	struct ibgw_extport *extport;
 	int err;
 
+	ASSERT_RTNL();
 	if (number && ibgw_extport_at(fabric, number)) {
 		NL_SET_ERR_MSG(extack, "that port is in use");
 		return -EEXIST;
@@ -222,34 +263,52 @@ int ibgw_extport_add(struct ibgw_fabric *fabric, unsigned int number, struct net
 			       __stringify(IBGW_EXTPORTS) " ports of the gateway are in use");
 		return -ENOSPC;
 	}
-	extport = extport_alloc(fabric, number);
+	extport = ibgw_extport_alloc(fabric, number);
 	if (!extport)
 		return -ENOMEM;
 	err = ibgw_link_attach(&extport->link, carrier, extack);
 	if (err) {
-		extport_free(extport);
+		ibgw_extport_free(extport);
 		return err;
 	}
-	extport_publish(extport, speed);
+	ibgw_extport_publish(extport, speed);
 	return number;
 }
 
+/**
+ * ibgw_extport_add_hca() - Connect the local HCA to port IBGW_HCA_PORT
+ * @fabric: the fabric
+ * @hca_link: the HCA's end of the link
+ *
+ * Context: Under RTNL. Takes the fabric's lock.
+ * Return: 0 or -ENOMEM.
+ */
 int ibgw_extport_add_hca(struct ibgw_fabric *fabric, struct ibgw_link *hca_link)
 {
-	struct ibgw_extport *extport = extport_alloc(fabric, IBGW_HCA_PORT);
+	struct ibgw_extport *extport = ibgw_extport_alloc(fabric, IBGW_HCA_PORT);
 
+	ASSERT_RTNL();
 	if (!extport)
 		return -ENOMEM;
 	ibgw_link_pair(&extport->link, hca_link);
-	extport_publish(extport, IBGW_LINK_ANY_SPEED);
+	ibgw_extport_publish(extport, IBGW_LINK_ANY_SPEED);
 	return 0;
 }
 
+/**
+ * ibgw_extport_remove() - Take an external port down and free it
+ * @extport: the port
+ *
+ * Senders that waited for room on it are woken.
+ *
+ * Context: Under RTNL. Takes the fabric's lock, and waits for an RCU grace period.
+ */
 void ibgw_extport_remove(struct ibgw_extport *extport)
 {
 	struct ibgw_fabric *fabric = extport->fabric;
 	u8 vl;
 
+	ASSERT_RTNL();
 	mutex_lock(&fabric->lock);
 	RCU_INIT_POINTER(extport->port->link, NULL);
 	ibgw_port_set_link(extport->port, false);
@@ -259,9 +318,9 @@ void ibgw_extport_remove(struct ibgw_extport *extport)
 	synchronize_net();
 	ibgw_packets_begin();
 	for (vl = 0; vl < IBGW_DATA_VLS; vl++)
-		extport_writable(&extport->link, vl);
+		ibgw_extport_writable(&extport->link, vl);
 	ibgw_packets_end();
 	if (extport->link.wanted_rate)
 		fabric->ops->rates_changed(fabric);
-	extport_free(extport);
+	ibgw_extport_free(extport);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A gateway's piece of the subnet: a root switch with the cables, and virtual CAs that hang from
- * it directly or from a second tier of switches. It is a tree, and no packet turns back in it.
+ * A gateway's piece of the subnet: a root switch with the external ports, and virtual CAs that are
+ * attached to it directly or through leaf switches. It is a tree, and no packet turns back in it.
  *
  * Packets read its tables under RCU. Management datagrams wait for a worker, which holds the lock.
  */
@@ -17,12 +17,12 @@
 #define IBGW_HCA_PORT		(IBGW_EXTPORTS + 1)
 #define IBGW_DIRECT_VCAS	17
 #define IBGW_LEAVES		17
-#define IBGW_LEAF_VCAS	(IBGW_MAX_SWITCH_PORTS - 1)
+#define IBGW_LEAF_VCAS		(IBGW_MAX_SWITCH_PORTS - 1)
 #define IBGW_MAX_WAITING_MADS	256
-#define IBGW_MAX_VCAS	(IBGW_DIRECT_VCAS + IBGW_LEAVES * IBGW_LEAF_VCAS)
+#define IBGW_MAX_VCAS		(IBGW_DIRECT_VCAS + IBGW_LEAVES * IBGW_LEAF_VCAS)
 
 #define IBGW_ROOT_PORTS		(IBGW_HCA_PORT + IBGW_DIRECT_VCAS + IBGW_LEAVES)
-/* The depth from which a fabric's owner hears of a lane. */
+/* The depth of a VL's queue from which ops->congested is called. */
 #define IBGW_CONGESTED		SZ_32K
 #define IBGW_ANY_LID		IBGW_LID_PERMISSIVE
 
@@ -48,30 +48,30 @@ struct ibgw_vca {
 	struct ibgw_port port;
 	struct ibgw_fabric *fabric;
 	const struct ibgw_vca_ops *ops;
-	u16 partition;		/* that it speaks in; its owner sets it first */
+	u16 partition;		/* that it sends in; its owner sets it first */
 	u16 pkey;		/* its membership of that, or zero */
 };
 
 struct ibgw_switch {
 	struct ibgw_node node;
 	struct ibgw_fabric *fabric;
-	u64 announced_tid;
+	u64 sent_tid;
 	unsigned long last_trap;
 	u8 traps_in_burst;
 	u8 trap_tries;
-	u8 reminders;
+	u8 renewals;
 	struct ibgw_traffic __percpu *traffic;	/* of each port */
 	struct ibgw_port ports[IBGW_MAX_SWITCH_PORTS + 1];
 	struct ibgw_forwarding tables;
 };
 
-/* The cables that wait for one queue. They take turns at being the first to hear of room. */
+/* The external ports that wait for room in one queue. They are woken round robin. */
 struct ibgw_waiters {
 	unsigned long ports;
 	u8 first;
 };
 
-/* How packets queue for the cables. Never changed once the fabric has it. */
+/* How packets queue at the external ports. Never changed once the fabric has it. */
 struct ibgw_queueing {
 	struct ibgw_thresholds limits[IBGW_PRIORITIES];
 	u32 largest_size;
@@ -82,7 +82,7 @@ struct ibgw_queueing {
 	u8 lossless;			/* the priorities that have PFC */
 };
 
-/* The link at one of the root's first ports: to a carrier, or to the local HCA. */
+/* An external port: one of the root's first, with a link over a carrier or to the local HCA. */
 struct ibgw_extport {
 	struct ibgw_link link;
 	struct ibgw_fabric *fabric;
@@ -92,15 +92,15 @@ struct ibgw_extport {
 	struct ibgw_waiters waiters[IBGW_DATA_VLS];
 };
 
-/* A packet on its way through the fabric. */
+/* What forwarding knows of a packet's origin. */
 struct ibgw_fwd_ctx {
 	struct ibgw_fabric *fabric;
-	struct ibgw_packet *pkt;	/* NULL unless it came from a cable */
+	struct ibgw_packet *pkt;	/* NULL unless it came from a link */
 	bool from_ethernet;
 };
 
 struct ibgw_fabric_ops {
-	/* In the cable's poll: takes a checked packet if it has a route for it, and has room for it. */
+	/* In a link's poll: takes a checked packet if it has a cached flow and room for it. */
 	bool (*fast_path)(struct ibgw_extport *extport, struct sk_buff *skb,
 			  struct ibgw_packet *pkt);
 	/* In a link's poll: takes a checked packet for a virtual CA that is not for its agents. */
@@ -112,15 +112,15 @@ struct ibgw_fabric_ops {
 	void (*route_changed)(struct ibgw_fabric *fabric, u16 lid);
 	/* The poll has no more for it. */
 	void (*flush)(struct ibgw_fabric *fabric);
-	/* A packet from Ethernet makes a lane @depth deep, which is at least crowded or xoff. */
+	/* A packet from Ethernet makes a VL @depth deep: at least IBGW_CONGESTED or xoff. */
 	void (*congested)(struct ibgw_extport *extport, u8 vl, u8 priority, u32 depth);
-	/* With bottom halves off: a lane that somebody waited for has room, or is gone. */
+	/* With bottom halves off: a VL that somebody waited for has room, or is gone. */
 	void (*writable)(struct ibgw_fabric *fabric);
-	/* Under RTNL: a cable that had a rate is gone. */
+	/* Under RTNL: a link that had a rate is gone. */
 	void (*rates_changed)(struct ibgw_fabric *fabric);
-	/* In the cable's poll; see struct ibgw_link_ops. */
+	/* In a link's poll; see struct ibgw_link_ops. */
 	void (*stuck)(struct ibgw_extport *extport, u8 vl, bool stuck);
-	/* In a cable's poll: who wants a packet that has no LID, or a group that it is not in. */
+	/* In a link's poll: the CA for a packet with no DLID, or for a group that it is not in. */
 	struct ibgw_vca *(*find_by_gid)(struct ibgw_fabric *fabric, const struct in6_addr *dgid,
 					u16 pkey);
 	/* Under the fabric's lock, after every wake and at each of several ticks a second. */
@@ -137,26 +137,26 @@ struct ibgw_fabric {
 	struct delayed_work tick;
 	struct workqueue_struct *queue;
 	struct work_struct work;
-	atomic_t backpressure[IBGW_PRIORITIES];	/* on what goes to the virtual CAs */
+	/* How many callers have stopped each priority's packets for the virtual CAs. */
+	atomic_t backpressure[IBGW_PRIORITIES];
 	struct ibgw_waiters backpressure_waiters[IBGW_PRIORITIES];
 
 	/* Guards the rest, and every node in the fabric. Taken after RTNL. */
 	struct mutex lock;
 	struct ibgw_switch *leaves[IBGW_LEAVES];
 	struct ibgw_port *to_retrain;
-	u8 mads_turn;				/* the port whose MAD was taken last */
-	const struct ibgw_queueing __rcu *queueing;	/* set before the first cable */
+	u8 last_mad_port;			/* the port whose MAD was taken last */
+	const struct ibgw_queueing __rcu *queueing;	/* set before the first link */
 	struct ibgw_arbitration arbitration[IBGW_HCA_PORT];
 	struct ibgw_sl_map *sl_maps;
 };
 
-/* Under RTNL. All endpoints are detached between stopping and destroying. */
 int ibgw_fabric_init(struct ibgw_fabric *fabric, const struct ibgw_fabric_ops *ops, u64 guid,
 		     const char *name, struct ibgw_stats __percpu *stats);
 void ibgw_fabric_stop(struct ibgw_fabric *fabric);
 void ibgw_fabric_destroy(struct ibgw_fabric *fabric);
 
-/* Of a packet that came from a cable. */
+/* Of a packet that came from a link. */
 static inline u8 ibgw_port_of_arrival(const struct sk_buff *skb)
 {
 	return skb_get_queue_mapping(skb);
@@ -170,7 +170,13 @@ static inline enum ibgw_port_state ibgw_port_state(const struct ibgw_port *port)
 	return READ_ONCE(port->disabled) ? IBGW_PORT_STATE_DISABLED : READ_ONCE(port->state);
 }
 
-/* Lets the worker handle packets. */
+/**
+ * ibgw_packets_begin() - Enter the context that packets are handled in
+ *
+ * That is under RCU, with bottom halves off. It lasts until ibgw_packets_end().
+ *
+ * Context: Any but a hard interrupt.
+ */
 static inline void ibgw_packets_begin(void)
 {
 	local_bh_disable();
@@ -183,6 +189,12 @@ static inline void ibgw_packets_end(void)
 	local_bh_enable();
 }
 
+/**
+ * ibgw_fabric_wake() - Have the worker run, and call ops->work
+ * @fabric: a fabric that has not been stopped
+ *
+ * Context: Any.
+ */
 static inline void ibgw_fabric_wake(struct ibgw_fabric *fabric)
 {
 	queue_work(fabric->queue, &fabric->work);
@@ -194,6 +206,15 @@ static __always_inline void ibgw_fabric_drop(struct ibgw_fabric *fabric, struct 
 	ibgw_skb_drop(fabric->stats, skb, reason);
 }
 
+/**
+ * ibgw_vca_path() - Fill in the path of a packet from a virtual CA, without a GRH
+ * @vca: the sender, which gives the SLID and the P_Key
+ * @dlid: the destination
+ * @sl: the service level
+ * @path: gets the result
+ *
+ * Context: Any.
+ */
 static inline void ibgw_vca_path(const struct ibgw_vca *vca, u16 dlid, u8 sl,
 				 struct ibgw_ib_path *path)
 {

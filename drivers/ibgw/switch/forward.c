@@ -8,13 +8,23 @@
 #include "queue.h"
 #include "wire/cm.h"
 
-static void drop_at(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
-		    struct sk_buff *skb, enum ibgw_drop reason)
+static __always_inline void ibgw_port_drop(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
+					   struct sk_buff *skb, enum ibgw_drop reason)
 {
 	ibgw_port_count_drop(port, reason);
 	ibgw_fabric_drop(ctx->fabric, skb, reason);
 }
 
+/**
+ * ibgw_fabric_in_group() - Tell whether the switch forwards a group to a virtual CA
+ * @vca: the virtual CA
+ * @mlid: a multicast LID
+ *
+ * The subnet manager writes the table some time after it has answered the join.
+ *
+ * Context: Under RCU.
+ * Return: true if the multicast forwarding table has the CA's port.
+ */
 bool ibgw_fabric_in_group(struct ibgw_vca *vca, u16 mlid)
 {
 	struct ibgw_port *far = rcu_dereference(vca->port.peer);
@@ -22,6 +32,14 @@ bool ibgw_fabric_in_group(struct ibgw_vca *vca, u16 mlid)
 	return far && ibgw_mft_lookup(far->node, mlid) & BIT_ULL(far->number);
 }
 
+/**
+ * ibgw_fabric_port_toward() - Look up a LID in the root's forwarding table
+ * @fabric: the fabric
+ * @dlid: any LID
+ *
+ * Context: Any.
+ * Return: The number of the root's port for @dlid, or zero.
+ */
 u8 ibgw_fabric_port_toward(struct ibgw_fabric *fabric, u16 dlid)
 {
 	const struct ibgw_port *port = ibgw_lft_lookup(&fabric->root->node, dlid);
@@ -30,7 +48,7 @@ u8 ibgw_fabric_port_toward(struct ibgw_fabric *fabric, u16 dlid)
 }
 
 /* Everything for QP0 and QP1 but connection management. */
-static bool for_agents(struct sk_buff *skb, struct ibgw_packet *pkt)
+static bool ibgw_packet_is_for_agents(struct sk_buff *skb, struct ibgw_packet *pkt)
 {
 	u8 class, *field;
 
@@ -43,28 +61,29 @@ static bool for_agents(struct sk_buff *skb, struct ibgw_packet *pkt)
 	return !field || *field != IBGW_CLASS_CM;
 }
 
-static void reach_vca(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
-		      struct sk_buff *skb)
+static void ibgw_vca_ingress(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
+			     struct sk_buff *skb)
 {
 	struct ibgw_vca *vca = ibgw_vca_of(port->node);
 	const struct ibgw_lrh *lrh = ibgw_skb_lrh(skb);
 	u16 dlid = be16_to_cpu(lrh->dlid);
 
 	if (unlikely(!ibgw_node_has_lid(port->node, dlid) && ibgw_lid_is_unicast(dlid)))
-		drop_at(ctx, port, skb, IBGW_DROP_WRONG_LID);
+		ibgw_port_drop(ctx, port, skb, IBGW_DROP_WRONG_LID);
 	else if (unlikely(ibgw_lrh_vl(lrh) == IBGW_VL15))
 		ibgw_fabric_queue_mad(ctx, port, skb);
 	else if (unlikely(!ctx->pkt))
 		/* From Ethernet and back to it: that is a job for Linux, and could loop. */
-		drop_at(ctx, port, skb, IBGW_DROP_FORBIDDEN);
-	else if (unlikely(for_agents(skb, ctx->pkt)))
+		ibgw_port_drop(ctx, port, skb, IBGW_DROP_FORBIDDEN);
+	else if (unlikely(ibgw_packet_is_for_agents(skb, ctx->pkt)))
 		ibgw_fabric_queue_mad(ctx, port, skb);
 	else
 		ctx->fabric->ops->receive(vca, skb, ctx->pkt);
 }
 
-/* The port to the endpoint that wants a packet for its GID, if it has just come from a cable. */
-static struct ibgw_port *claimed_port(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port)
+/* The port to the virtual CA that has a packet's DGID, if the packet has just come from a link. */
+static struct ibgw_port *ibgw_switch_port_by_gid(const struct ibgw_fwd_ctx *ctx,
+						 struct ibgw_port *port)
 {
 	const struct ipv6hdr *grh = ctx->pkt ? ibgw_packet_grh(ctx->pkt) : NULL;
 	struct ibgw_fabric *fabric = ctx->fabric;
@@ -76,20 +95,21 @@ static struct ibgw_port *claimed_port(const struct ibgw_fwd_ctx *ctx, struct ibg
 	return vca ? rcu_dereference(vca->port.peer) : NULL;
 }
 
-static u64 group_ports(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port, u16 mlid)
+static u64 ibgw_switch_multicast_ports(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
+				       u16 mlid)
 {
-	const struct ibgw_port *claimed = claimed_port(ctx, port);
+	const struct ibgw_port *by_gid = ibgw_switch_port_by_gid(ctx, port);
 	u64 ports = ibgw_mft_lookup(port->node, mlid);
 
-	if (claimed && claimed->node == port->node)
-		ports |= BIT_ULL(claimed->number);
+	if (by_gid && by_gid->node == port->node)
+		ports |= BIT_ULL(by_gid->number);
 	return ports & ~(BIT_ULL(port->number) | BIT_ULL(0));
 }
 
-static void replicate(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
-		      struct sk_buff *skb, u16 mlid)
+static void ibgw_switch_replicate(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
+				  struct sk_buff *skb, u16 mlid)
 {
-	u64 ports = group_ports(ctx, port, mlid);
+	u64 ports = ibgw_switch_multicast_ports(ctx, port, mlid);
 	struct ibgw_fwd_ctx branch = *ctx;
 	struct ibgw_packet view;
 	struct sk_buff *copy;
@@ -97,7 +117,7 @@ static void replicate(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 	for (; ports; ports &= ports - 1) {
 		copy = skb_clone(skb, GFP_ATOMIC);
 		if (!copy) {
-			drop_at(ctx, port, skb, IBGW_DROP_NO_MEMORY);
+			ibgw_port_drop(ctx, port, skb, IBGW_DROP_NO_MEMORY);
 			return;
 		}
 		/* Whoever gets a copy may change the view of it. */
@@ -114,7 +134,8 @@ static void replicate(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
  * A subnet manager gives the nodes its LID first, writes the tables next, and arms new ports last.
  * A trap or a query that falls in between is sent again, and is no error of its port's.
  */
-static bool is_early(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port, u16 dlid)
+static bool ibgw_lft_entry_is_pending(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
+				      u16 dlid)
 {
 	const struct ibgw_port *sender = rcu_dereference(port->peer) ?: port;
 
@@ -123,33 +144,34 @@ static bool is_early(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port, u16
 	return !ctx->pkt && !ctx->from_ethernet && dlid == READ_ONCE(sender->node->sm_lid);
 }
 
-static void cross_switch(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
-			 struct sk_buff *skb)
+static void ibgw_switch_forward(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
+				struct sk_buff *skb)
 {
 	const struct ibgw_lrh *lrh = ibgw_skb_lrh(skb);
 	u16 dlid = be16_to_cpu(lrh->dlid);
 	struct ibgw_port *out = dlid ? ibgw_lft_lookup(port->node, dlid) :
-				       claimed_port(ctx, port);
+				       ibgw_switch_port_by_gid(ctx, port);
 
 	if (likely(out && out->number && out != port))
 		ibgw_port_egress(ctx, port->number, out, skb);
 	else if (ibgw_lid_is_multicast(dlid) && ibgw_lrh_vl(lrh) != IBGW_VL15)
-		replicate(ctx, port, skb, dlid);
+		ibgw_switch_replicate(ctx, port, skb, dlid);
 	else if (port->number && (dlid == IBGW_LID_PERMISSIVE || (out && !out->number)))
 		ibgw_fabric_queue_mad(ctx, port, skb);
-	else if (is_early(ctx, port, dlid))
-		drop_at(ctx, port, skb, IBGW_DROP_PORT_INACTIVE);
+	else if (ibgw_lft_entry_is_pending(ctx, port, dlid))
+		ibgw_port_drop(ctx, port, skb, IBGW_DROP_PORT_INACTIVE);
 	else
-		drop_at(ctx, port, skb, IBGW_DROP_NO_ROUTE);
+		ibgw_port_drop(ctx, port, skb, IBGW_DROP_NO_ROUTE);
 }
 
 void ibgw_port_ingress(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port, struct sk_buff *skb)
 {
 	const struct ibgw_lrh *lrh = ibgw_skb_lrh(skb);
 
+	lockdep_assert_in_softirq();
 	/* An SMP proves that the link is up, though the worker may not have heard of it yet. */
 	if (unlikely(!ibgw_port_passes(port, lrh)) && ibgw_lrh_vl(lrh) != IBGW_VL15) {
-		drop_at(ctx, port, skb, IBGW_DROP_PORT_INACTIVE);
+		ibgw_port_drop(ctx, port, skb, IBGW_DROP_PORT_INACTIVE);
 		return;
 	}
 	if (unlikely(!ibgw_port_admits(port, ibgw_skb_lrh(skb), IBGW_ENFORCE_INBOUND))) {
@@ -158,11 +180,12 @@ void ibgw_port_ingress(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port, s
 	}
 	ibgw_port_count_rcv(port, skb);
 	if (port->node->forwarding)
-		cross_switch(ctx, port, skb);
+		ibgw_switch_forward(ctx, port, skb);
 	else
-		reach_vca(ctx, port, skb);
+		ibgw_vca_ingress(ctx, port, skb);
 }
 
+/* @in is the number of the port by which the switch got the packet. */
 void ibgw_port_egress(const struct ibgw_fwd_ctx *ctx, u8 in, struct ibgw_port *port,
 		      struct sk_buff *skb)
 {
@@ -170,8 +193,9 @@ void ibgw_port_egress(const struct ibgw_fwd_ctx *ctx, u8 in, struct ibgw_port *p
 	struct ibgw_port *far = rcu_dereference(port->peer);
 	enum ibgw_drop drop;
 
+	lockdep_assert_in_softirq();
 	if (unlikely(!ibgw_port_passes(port, ibgw_skb_lrh(skb)) || (!link && !far))) {
-		drop_at(ctx, port, skb, IBGW_DROP_PORT_INACTIVE);
+		ibgw_port_drop(ctx, port, skb, IBGW_DROP_PORT_INACTIVE);
 		return;
 	}
 	if (unlikely(!ibgw_port_admits(port, ibgw_skb_lrh(skb), IBGW_ENFORCE_OUTBOUND))) {
@@ -181,7 +205,7 @@ void ibgw_port_egress(const struct ibgw_fwd_ctx *ctx, u8 in, struct ibgw_port *p
 	if (link && likely(ibgw_lrh_vl(ibgw_skb_lrh(skb)) != IBGW_VL15)) {
 		drop = ibgw_extport_send(ctx, in, ibgw_extport_of(link), skb);
 		if (unlikely(drop))
-			drop_at(ctx, port, skb, drop);
+			ibgw_port_drop(ctx, port, skb, drop);
 		return;
 	}
 	ibgw_port_count_xmit(port, skb);
@@ -191,6 +215,13 @@ void ibgw_port_egress(const struct ibgw_fwd_ctx *ctx, u8 in, struct ibgw_port *p
 		ibgw_port_ingress(ctx, far, skb);
 }
 
+/**
+ * ibgw_vca_send() - Send a packet of the gateway's own from a virtual CA
+ * @vca: the sender
+ * @skb: a complete InfiniBand packet, which is taken whatever happens
+ *
+ * Context: Under RCU, with bottom halves off.
+ */
 void ibgw_vca_send(struct ibgw_vca *vca, struct sk_buff *skb)
 {
 	const struct ibgw_fwd_ctx ctx = { vca->fabric };
@@ -198,6 +229,16 @@ void ibgw_vca_send(struct ibgw_vca *vca, struct sk_buff *skb)
 	ibgw_port_egress(&ctx, 0, &vca->port, skb);
 }
 
+/**
+ * ibgw_vca_forward() - Send a packet that came from Ethernet from a virtual CA
+ * @vca: the sender
+ * @skb: a complete InfiniBand packet, which is taken whatever happens
+ *
+ * Unlike ibgw_vca_send(), this keeps to the buffer limits of skb->priority, and the packet cannot
+ * reach the fabric's management agents.
+ *
+ * Context: Under RCU, with bottom halves off.
+ */
 void ibgw_vca_forward(struct ibgw_vca *vca, struct sk_buff *skb)
 {
 	const struct ibgw_fwd_ctx ctx = { vca->fabric, .from_ethernet = true };

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Inline helpers that the files of switch/ share. */
 #ifndef IBGW_SWITCH_INTERNAL_H
 #define IBGW_SWITCH_INTERNAL_H
 
@@ -56,7 +57,7 @@ static inline void ibgw_extport_count(const struct ibgw_extport *extport, const 
 
 	ibgw_count_port(stats, port, out, IBGW_PORT_PACKETS, 1);
 	ibgw_count_port(stats, port, out, IBGW_PORT_BYTES, skb->len);
-	/* A notice has BECN too. */
+	/* A CNP has BECN too. */
 	if (unlikely(bth->qpn & cpu_to_be32(IBGW_BTH_FECN | IBGW_BTH_BECN)))
 		ibgw_count_port(stats, port, out, IBGW_PORT_CONGESTION_EVENTS, 1);
 }

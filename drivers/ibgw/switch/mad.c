@@ -9,22 +9,22 @@
 #include "topology.h"
 #include "trap.h"
 
-/* An endpoint may be gone by the time that the worker runs, so it is named by its switch's port. */
-struct arrival {
+/* A virtual CA may be gone when the worker runs, so it is named by its switch's port. */
+struct ibgw_mad_cb {
 	struct ibgw_port *switch_port;
-	bool beyond;
+	bool at_vca;	/* it is for the CA behind that port */
 };
 
 struct request {
 	struct ibgw_fabric *fabric;
 	struct ibgw_port *port;
 	struct ib_mad mad;
-	struct ibgw_ib_path back;
+	struct ibgw_ib_path reply_path;
 };
 
-static struct arrival *arrival_of(struct sk_buff *skb)
+static struct ibgw_mad_cb *ibgw_mad_cb(struct sk_buff *skb)
 {
-	return (struct arrival *)skb->cb;
+	return (struct ibgw_mad_cb *)skb->cb;
 }
 
 void ibgw_fabric_queue_mad(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
@@ -32,13 +32,14 @@ void ibgw_fabric_queue_mad(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *por
 {
 	struct ibgw_fabric *fabric = ctx->fabric;
 	struct sk_buff_head *waiting = &fabric->mads[ctx->pkt ? ibgw_port_of_arrival(skb) : 0];
-	struct arrival *arrival = arrival_of(skb);
+	struct ibgw_mad_cb *cb = ibgw_mad_cb(skb);
 
-	arrival->beyond = !port->node->forwarding;
-	arrival->switch_port = arrival->beyond ? rcu_dereference(port->peer) : port;
+	lockdep_assert_in_softirq();
+	cb->at_vca = !port->node->forwarding;
+	cb->switch_port = cb->at_vca ? rcu_dereference(port->peer) : port;
 	if (ctx->from_ethernet) {
 		ibgw_fabric_drop(fabric, skb, IBGW_DROP_FORBIDDEN);
-	} else if (!arrival->switch_port) {
+	} else if (!cb->switch_port) {
 		ibgw_fabric_drop(fabric, skb, IBGW_DROP_PORT_INACTIVE);
 	} else if (skb_queue_len_lockless(waiting) >= IBGW_MAX_WAITING_MADS) {
 		ibgw_port_count_drop(port, IBGW_DROP_VL15_FULL);
@@ -49,11 +50,12 @@ void ibgw_fabric_queue_mad(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *por
 	}
 }
 
-/* From the worker. What a switch sends from port 0 goes where its table says. */
+/* What a switch sends from port 0 goes where its table says. A NULL @skb counts as a drop. */
 void ibgw_fabric_send_mad(struct ibgw_fabric *fabric, struct ibgw_port *port, struct sk_buff *skb)
 {
 	const struct ibgw_fwd_ctx ctx = { fabric };
 
+	lockdep_assert_held(&fabric->lock);
 	if (!skb) {
 		ibgw_count_drop(fabric->stats, IBGW_DROP_NO_MEMORY);
 		return;
@@ -66,20 +68,20 @@ void ibgw_fabric_send_mad(struct ibgw_fabric *fabric, struct ibgw_port *port, st
 	ibgw_packets_end();
 }
 
-static enum ibgw_drop send_by_lid(struct request *request, u16 dlid, u32 qpn)
+static enum ibgw_drop ibgw_mad_send_by_lid(struct request *request, u16 dlid, u32 qpn)
 {
 	struct ibgw_node *node = request->port->node;
 
 	if (!ibgw_lid_is_unicast(dlid))
 		return IBGW_DROP_BAD_MAD;
-	request->back.dlid = dlid;
-	request->back.slid = node->lid;
+	request->reply_path.dlid = dlid;
+	request->reply_path.slid = node->lid;
 	ibgw_fabric_send_mad(request->fabric, node->ports,
-			     ibgw_mad_build_packet(&request->mad, &request->back, qpn));
+			     ibgw_mad_build_packet(&request->mad, &request->reply_path, qpn));
 	return IBGW_PASS;
 }
 
-static enum ibgw_drop send_smp(struct request *request, enum ibgw_dr_step step, u16 next)
+static enum ibgw_drop ibgw_mad_send_smp(struct request *request, enum ibgw_dr_step step, u16 next)
 {
 	const struct ibgw_ib_path hop = {
 		.dlid = IBGW_LID_PERMISSIVE,
@@ -89,7 +91,7 @@ static enum ibgw_drop send_smp(struct request *request, enum ibgw_dr_step step, 
 	struct ibgw_port *out = ibgw_node_port(request->port->node, next);
 
 	if (step == IBGW_DR_LID)
-		return send_by_lid(request, next, IBGW_QPN_SMI);
+		return ibgw_mad_send_by_lid(request, next, IBGW_QPN_SMI);
 	if (step != IBGW_DR_PORT)
 		return IBGW_DROP_BAD_MAD;
 	if (!out || !out->number)
@@ -100,7 +102,7 @@ static enum ibgw_drop send_smp(struct request *request, enum ibgw_dr_step step, 
 }
 
 /* No manager runs on these nodes, so a request that no agent knows is refused at once. */
-static bool refuse(struct ib_mad *mad)
+static bool ibgw_mad_refuse(struct ib_mad *mad)
 {
 	if (!ibgw_mad_is_request(mad))
 		return false;
@@ -108,7 +110,7 @@ static bool refuse(struct ib_mad *mad)
 	return true;
 }
 
-static enum ibgw_drop take_smp(struct request *request)
+static enum ibgw_drop ibgw_mad_handle_smp(struct request *request)
 {
 	struct ib_smp *smp = (struct ib_smp *)&request->mad;
 	bool directed = smp->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
@@ -119,26 +121,26 @@ static enum ibgw_drop take_smp(struct request *request)
 	if (directed) {
 		step = ibgw_dr_receive(request->port, smp, &next);
 		if (step != IBGW_DR_ARRIVED)
-			return send_smp(request, step, next);
+			return ibgw_mad_send_smp(request, step, next);
 	} else if (smp->mgmt_class != IB_MGMT_CLASS_SUBN_LID_ROUTED) {
 		return IBGW_DROP_BAD_MAD;
 	}
 
-	verdict = ibgw_agent_process(request->port, &request->mad, request->back.dlid);
+	verdict = ibgw_agent_process(request->port, &request->mad, request->reply_path.dlid);
 	if (verdict == IBGW_MAD_BAD_MKEY) {
 		ibgw_fabric_send_violation_trap(request->fabric, request->port->node);
 		return IBGW_DROP_BAD_MKEY;
 	}
 	if (verdict == IBGW_MAD_CONSUMED)
 		return IBGW_PASS;
-	if (verdict == IBGW_MAD_FOREIGN && !refuse(&request->mad))
+	if (verdict == IBGW_MAD_FOREIGN && !ibgw_mad_refuse(&request->mad))
 		return IBGW_DROP_BAD_MAD;
-	next = request->back.dlid;
+	next = request->reply_path.dlid;
 	step = directed ? ibgw_dr_reply(smp, &next) : IBGW_DR_LID;
-	return send_smp(request, step, next);
+	return ibgw_mad_send_smp(request, step, next);
 }
 
-static enum ibgw_drop take_general(struct request *request, const struct ibgw_packet *pkt)
+static enum ibgw_drop ibgw_mad_handle_gmp(struct request *request, const struct ibgw_packet *pkt)
 {
 	const struct ibgw_deth *deth = ibgw_packet_extension(pkt);
 	struct ibgw_node *node = request->port->node;
@@ -158,28 +160,28 @@ static enum ibgw_drop take_general(struct request *request, const struct ibgw_pa
 	    pkt->bth->pkey != cpu_to_be16(IBGW_PKEY_DEFAULT))
 		return IBGW_DROP_BAD_PKEY;
 	if (!node->forwarding && ibgw_vca_of(node)->ops->mad &&
-	    ibgw_vca_of(node)->ops->mad(ibgw_vca_of(node), mad, request->back.dlid))
+	    ibgw_vca_of(node)->ops->mad(ibgw_vca_of(node), mad, request->reply_path.dlid))
 		return IBGW_PASS;
 
 	if (mad->mad_hdr.mgmt_class == IB_MGMT_CLASS_PERF_MGMT ?
-	    ibgw_agent_process(request->port, mad, request->back.dlid) != IBGW_MAD_REPLY :
-	    !refuse(mad))
+	    ibgw_agent_process(request->port, mad, request->reply_path.dlid) != IBGW_MAD_REPLY :
+	    !ibgw_mad_refuse(mad))
 		return IBGW_DROP_BAD_MAD;
-	request->back.pkey = node->pkeys[index];
-	return send_by_lid(request, request->back.dlid, source_qpn);
+	request->reply_path.pkey = node->pkeys[index];
+	return ibgw_mad_send_by_lid(request, request->reply_path.dlid, source_qpn);
 }
 
-static enum ibgw_drop take(struct ibgw_fabric *fabric, struct sk_buff *skb)
+static enum ibgw_drop ibgw_mad_handle(struct ibgw_fabric *fabric, struct sk_buff *skb)
 {
-	const struct arrival *arrival = arrival_of(skb);
-	struct request request = { .fabric = fabric, .port = arrival->switch_port };
+	const struct ibgw_mad_cb *cb = ibgw_mad_cb(skb);
+	struct request request = { .fabric = fabric, .port = cb->switch_port };
 	struct ibgw_packet pkt;
 	enum ibgw_drop drop = ibgw_skb_verify(skb, &pkt);
 	const struct ibgw_lrh *lrh = ibgw_skb_lrh(skb);
 
 	if (drop)
 		return drop;
-	if (arrival->beyond)
+	if (cb->at_vca)
 		request.port = ibgw_port_peer(fabric, request.port);
 	if (!request.port)
 		return IBGW_DROP_PORT_INACTIVE;
@@ -189,29 +191,29 @@ static enum ibgw_drop take(struct ibgw_fabric *fabric, struct sk_buff *skb)
 		return IBGW_DROP_BAD_MAD;
 
 	memcpy(&request.mad, ibgw_packet_payload(&pkt), sizeof(request.mad));
-	request.back.dlid = be16_to_cpu(lrh->slid);
-	request.back.sl = ibgw_lrh_sl(lrh);
-	request.back.pkey = IBGW_PKEY_DEFAULT;
+	request.reply_path.dlid = be16_to_cpu(lrh->slid);
+	request.reply_path.sl = ibgw_lrh_sl(lrh);
+	request.reply_path.pkey = IBGW_PKEY_DEFAULT;
 	if (ibgw_bth_qpn(pkt.bth) == IBGW_QPN_SMI)
-		return take_smp(&request);
+		return ibgw_mad_handle_smp(&request);
 	if (!ibgw_lid_is_unicast(be16_to_cpu(lrh->dlid)))
 		return IBGW_DROP_WRONG_LID;
-	return take_general(&request, &pkt);
+	return ibgw_mad_handle_gmp(&request, &pkt);
 }
 
 /*
- * Ports take turns, so that one host's flood cannot keep the subnet manager waiting. A MAD that is
- * part of the way along its directed route goes first, or else those of all ports would pile up.
+ * Round robin, so that one host's flood cannot keep the subnet manager waiting. A MAD that is
+ * partway along its directed route goes first, or else those of all ports would pile up.
  */
-static struct sk_buff *next_in_turn(struct ibgw_fabric *fabric)
+static struct sk_buff *ibgw_fabric_dequeue_mad(struct ibgw_fabric *fabric)
 {
 	struct sk_buff *skb = skb_dequeue(&fabric->mads[0]);
 	int tries;
 
 	for (tries = 0; !skb && tries < IBGW_HCA_PORT; tries++) {
-		fabric->mads_turn = fabric->mads_turn % IBGW_HCA_PORT + 1;
-		if (!skb_queue_empty_lockless(&fabric->mads[fabric->mads_turn]))
-			skb = skb_dequeue(&fabric->mads[fabric->mads_turn]);
+		fabric->last_mad_port = fabric->last_mad_port % IBGW_HCA_PORT + 1;
+		if (!skb_queue_empty_lockless(&fabric->mads[fabric->last_mad_port]))
+			skb = skb_dequeue(&fabric->mads[fabric->last_mad_port]);
 	}
 	return skb;
 }
@@ -219,12 +221,13 @@ static struct sk_buff *next_in_turn(struct ibgw_fabric *fabric)
 /* Returns false if no MAD was waiting. */
 bool ibgw_fabric_process_mad(struct ibgw_fabric *fabric)
 {
-	struct sk_buff *skb = next_in_turn(fabric);
+	struct sk_buff *skb = ibgw_fabric_dequeue_mad(fabric);
 	enum ibgw_drop drop;
 
+	lockdep_assert_held(&fabric->lock);
 	if (!skb)
 		return false;
-	drop = take(fabric, skb);
+	drop = ibgw_mad_handle(fabric, skb);
 	if (drop)
 		ibgw_fabric_drop(fabric, skb, drop);
 	else

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The queues toward the cables, one for each VL. A packet from another cable waits there for room,
- * and keeps its credits. One from Ethernet cannot wait, so its priority has a buffer and a limit.
+ * The external ports' egress queues, one for each VL. A packet from another link waits at its
+ * ingress port for room, and keeps its credits. One from Ethernet cannot wait, so its priority has
+ * a buffer and a limit.
  */
 #include "queue.h"
 
@@ -17,6 +18,7 @@ void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters)
 	struct ibgw_extport *extport;
 	unsigned int number;
 
+	lockdep_assert_in_softirq();
 	if (!ports)
 		return;
 	number = __ffs(ports & (~1UL << READ_ONCE(waiters->first)) ?: ports);
@@ -29,13 +31,24 @@ void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters)
 	}
 }
 
-void ibgw_fabric_set_backpressure(struct ibgw_fabric *fabric, u8 priority, bool hold)
+/**
+ * ibgw_fabric_set_backpressure() - Stop or resume a priority's packets for virtual CAs
+ * @fabric: the fabric
+ * @priority: the priority
+ * @on: true to stop. Calls nest, so each needs a later one with false.
+ *
+ * Stopped packets stay in the links' receive queues and keep their credits.
+ *
+ * Context: Under RCU, with bottom halves off.
+ */
+void ibgw_fabric_set_backpressure(struct ibgw_fabric *fabric, u8 priority, bool on)
 {
-	if (!atomic_add_return(hold ? 1 : -1, &fabric->backpressure[priority]))
+	lockdep_assert_in_softirq();
+	if (!atomic_add_return(on ? 1 : -1, &fabric->backpressure[priority]))
 		ibgw_waiters_wake(fabric, &fabric->backpressure_waiters[priority]);
 }
 
-static bool vcas_have_room(struct ibgw_extport *from, u8 priority)
+static bool ibgw_vcas_have_room(struct ibgw_extport *from, u8 priority)
 {
 	struct ibgw_fabric *fabric = from->fabric;
 
@@ -43,7 +56,7 @@ static bool vcas_have_room(struct ibgw_extport *from, u8 priority)
 		return true;
 	if (!test_and_set_bit(from->port->number, &fabric->backpressure_waiters[priority].ports))
 		ibgw_count_priority(fabric->stats, priority, IBGW_PRIO_CREDIT_HOLDS, 1);
-	/* Pairs with the atomic that ends the hold. */
+	/* Pairs with the atomic that ends the backpressure. */
 	smp_mb__after_atomic();
 	return !atomic_read(&fabric->backpressure[priority]);
 }
@@ -54,16 +67,16 @@ u8 ibgw_extport_vl(const struct ibgw_port *port, u8 in, u8 sl)
 	return ibgw_port_vl(port, ibgw_node_sl_map(port->node, in, port->number), sl);
 }
 
-/* Nobody passes those that wait, or the busiest cable would take all the room that comes free. */
-static bool port_has_room(struct ibgw_extport *from, struct ibgw_port *port,
-			  const struct ibgw_thresholds *limits, const struct sk_buff *skb)
+/* No port overtakes those that wait, or the busiest would take all the room that comes free. */
+static bool ibgw_port_has_room(struct ibgw_extport *from, struct ibgw_port *port,
+			       const struct ibgw_thresholds *limits, const struct sk_buff *skb)
 {
 	struct ibgw_link *link = rcu_dereference(port->link);
 	struct ibgw_waiters *waiters;
 	u8 vl;
 
 	if (!link)
-		return !rcu_access_pointer(port->peer) || vcas_have_room(from, skb->priority);
+		return !rcu_access_pointer(port->peer) || ibgw_vcas_have_room(from, skb->priority);
 	vl = ibgw_extport_vl(port, from->port->number, ibgw_lrh_sl(ibgw_skb_lrh(skb)));
 	if (vl == IBGW_VL15 || port == from->port)
 		return true;
@@ -78,7 +91,7 @@ static bool port_has_room(struct ibgw_extport *from, struct ibgw_port *port,
 	return true;
 }
 
-/* Gives a data packet its priority. After a false answer, the cable is certain to be kicked. */
+/* Gives a data packet its priority. After a false answer, the link is certain to be kicked. */
 bool ibgw_extport_may_forward(struct ibgw_extport *extport, struct sk_buff *skb)
 {
 	const struct ibgw_queueing *queueing = rcu_dereference(extport->fabric->queueing);
@@ -88,22 +101,23 @@ bool ibgw_extport_may_forward(struct ibgw_extport *extport, struct sk_buff *skb)
 	const struct ibgw_thresholds *limits;
 	u64 ports;
 
+	lockdep_assert_in_softirq();
 	skb->priority = queueing->priority_of_sl[ibgw_lrh_sl(ibgw_skb_lrh(skb))];
 	limits = &queueing->limits[skb->priority];
 	if (likely(port))
-		return port_has_room(extport, port, limits, skb);
+		return ibgw_port_has_room(extport, port, limits, skb);
 	if (!ibgw_lid_is_multicast(dlid))
-		return dlid || vcas_have_room(extport, skb->priority);
+		return dlid || ibgw_vcas_have_room(extport, skb->priority);
 
 	for (ports = ibgw_mft_lookup(root, dlid); ports; ports &= ports - 1)
-		if (!port_has_room(extport, &root->ports[__ffs64(ports)], limits, skb))
+		if (!ibgw_port_has_room(extport, &root->ports[__ffs64(ports)], limits, skb))
 			return false;
 	return true;
 }
 
-static inline enum ibgw_drop admit(struct ibgw_extport *extport,
-				   const struct ibgw_queueing *queueing, u8 vl, u8 priority,
-				   u32 depth)
+static inline enum ibgw_drop ibgw_queue_admit(struct ibgw_extport *extport,
+					      const struct ibgw_queueing *queueing, u8 vl,
+					      u8 priority, u32 depth)
 {
 	const struct ibgw_thresholds *limits = &queueing->limits[priority];
 
@@ -117,7 +131,7 @@ static inline enum ibgw_drop admit(struct ibgw_extport *extport,
 }
 
 /* The ICRC covers neither the VL nor FECN. */
-static enum ibgw_drop relabel(struct sk_buff *skb, u8 vl, bool mark)
+static enum ibgw_drop ibgw_queue_rewrite_headers(struct sk_buff *skb, u8 vl, bool mark)
 {
 	struct ibgw_lrh *lrh;
 
@@ -131,17 +145,17 @@ static enum ibgw_drop relabel(struct sk_buff *skb, u8 vl, bool mark)
 }
 
 /* Marks need only be unrelated to flows, and get_random_u16() costs as much as a rewrite. */
-static inline u16 lot_of(const struct ibgw_lane *lane)
+static inline u16 ibgw_queue_random(const struct ibgw_lane *lane)
 {
 	u64 mixed = READ_ONCE(lane->entered) * GOLDEN_RATIO_64;
 
 	return hash_64(mixed ^ mixed >> 32, 16);
 }
 
-/* Judges a data packet by the queue that it is about to join, and marks it if that is deep. */
-static __always_inline enum ibgw_drop face_queue(struct ibgw_extport *extport,
-						 const struct ibgw_queueing *queueing, u8 vl,
-						 bool from_ethernet, struct sk_buff *skb)
+/* Admits a data packet to its egress queue, and marks it with FECN if the queue is deep. */
+static __always_inline enum ibgw_drop
+ibgw_queue_admit_and_mark(struct ibgw_extport *extport, const struct ibgw_queueing *queueing, u8 vl,
+			  bool from_ethernet, struct sk_buff *skb)
 {
 	u32 depth = ibgw_link_depth(&extport->link, vl) + ibgw_queue_cost(skb->len);
 	u8 priority = skb->priority % IBGW_PRIORITIES;
@@ -150,14 +164,14 @@ static __always_inline enum ibgw_drop face_queue(struct ibgw_extport *extport,
 	enum ibgw_drop drop;
 	bool mark;
 
-	drop = from_ethernet ? admit(extport, queueing, vl, priority, depth) : IBGW_PASS;
+	drop = from_ethernet ? ibgw_queue_admit(extport, queueing, vl, priority, depth) : IBGW_PASS;
 	if (unlikely(drop))
 		return drop;
 
 	mark = unlikely(depth > limits->ecn_min) &&
-	       ibgw_should_mark(limits, depth, lot_of(&extport->link.lanes[vl]));
+	       ibgw_should_mark(limits, depth, ibgw_queue_random(&extport->link.lanes[vl]));
 	if (mark || unlikely(vl != ibgw_lrh_vl(ibgw_skb_lrh(skb)))) {
-		drop = relabel(skb, vl, mark);
+		drop = ibgw_queue_rewrite_headers(skb, vl, mark);
 		if (drop)
 			return drop;
 		ibgw_count_priority(stats, priority, IBGW_PRIO_FECN_MARKS, mark);
@@ -177,7 +191,7 @@ enum ibgw_drop ibgw_extport_send(const struct ibgw_fwd_ctx *ctx, u8 in,
 
 	if (unlikely(vl == IBGW_VL15))
 		return IBGW_DROP_SL_UNMAPPED;
-	drop = face_queue(extport, queueing, vl, ctx->from_ethernet, skb);
+	drop = ibgw_queue_admit_and_mark(extport, queueing, vl, ctx->from_ethernet, skb);
 	if (unlikely(drop))
 		return drop;
 	ibgw_port_count_xmit(extport->port, skb);
@@ -191,6 +205,8 @@ enum ibgw_drop ibgw_extport_send(const struct ibgw_fwd_ctx *ctx, u8 in,
  * @fabric: the fabric that it belongs to
  * @skb: a unicast data packet with the route's VL. It is taken whatever happens.
  *
+ * This is here and not in route.c so that the queue's code is inlined into it.
+ *
  * Context: Under RCU, with bottom halves off.
  */
 void ibgw_switch_route_send(const struct ibgw_switch_route *route, struct ibgw_fabric *fabric,
@@ -200,10 +216,12 @@ void ibgw_switch_route_send(const struct ibgw_switch_route *route, struct ibgw_f
 	struct ibgw_link *link = rcu_dereference(route->port->link);
 	enum ibgw_drop drop = IBGW_DROP_PORT_INACTIVE;
 
+	lockdep_assert_in_softirq();
 	ibgw_fabric_count_to_ib(fabric->stats, skb);
 	ibgw_switch_route_count_inside(route, false, skb->len);
 	if (likely(link))
-		drop = face_queue(ibgw_extport_of(link), queueing, route->vl, true, skb);
+		drop = ibgw_queue_admit_and_mark(ibgw_extport_of(link), queueing, route->vl, true,
+						 skb);
 	if (unlikely(drop)) {
 		ibgw_port_count_drop(route->port, drop);
 		ibgw_fabric_drop(fabric, skb, drop);

@@ -6,7 +6,7 @@
 #include "route.h"
 
 void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters);
-void ibgw_fabric_set_backpressure(struct ibgw_fabric *fabric, u8 priority, bool hold);
+void ibgw_fabric_set_backpressure(struct ibgw_fabric *fabric, u8 priority, bool on);
 u8 ibgw_extport_vl(const struct ibgw_port *port, u8 in, u8 sl);
 bool ibgw_extport_may_forward(struct ibgw_extport *extport, struct sk_buff *skb);
 enum ibgw_drop ibgw_extport_send(const struct ibgw_fwd_ctx *ctx, u8 in,

@@ -5,17 +5,17 @@
 #include "extport.h"
 #include "internal.h"
 
-static struct ibgw_fabric *fabric_of(struct ibgw_node *node)
+static struct ibgw_fabric *ibgw_fabric_of(struct ibgw_node *node)
 {
 	return node->forwarding ? ibgw_switch_of(node)->fabric : ibgw_vca_of(node)->fabric;
 }
 
-static void find_membership(struct ibgw_vca *vca)
+static void ibgw_vca_update_pkey(struct ibgw_vca *vca)
 {
 	WRITE_ONCE(vca->pkey, ibgw_node_membership(&vca->node, vca->partition));
 }
 
-static void node_event(struct ibgw_node *node, enum ib_event_type event)
+static void ibgw_fabric_node_event(struct ibgw_node *node, enum ib_event_type event)
 {
 	struct ibgw_vca *vca;
 
@@ -23,20 +23,20 @@ static void node_event(struct ibgw_node *node, enum ib_event_type event)
 		return;
 	vca = ibgw_vca_of(node);
 	if (event == IB_EVENT_PKEY_CHANGE)
-		find_membership(vca);
+		ibgw_vca_update_pkey(vca);
 	if (vca->ops->event)
 		vca->ops->event(vca, event);
 }
 
 /* The reply may have to leave by this port first. */
-static void node_retrain(struct ibgw_port *port)
+static void ibgw_fabric_defer_retrain(struct ibgw_port *port)
 {
-	fabric_of(port->node)->to_retrain = port;
+	ibgw_fabric_of(port->node)->to_retrain = port;
 }
 
-static void node_reschedule(struct ibgw_port *port)
+static void ibgw_fabric_reschedule(struct ibgw_port *port)
 {
-	struct ibgw_extport *extport = ibgw_extport_at(fabric_of(port->node), port->number);
+	struct ibgw_extport *extport = ibgw_extport_at(ibgw_fabric_of(port->node), port->number);
 
 	if (extport)
 		ibgw_extport_configure(extport);
@@ -44,9 +44,10 @@ static void node_reschedule(struct ibgw_port *port)
 
 static void ibgw_fabric_lids_changed(struct ibgw_node *node, u16 lid, u8 lmc)
 {
-	struct ibgw_fabric *fabric = fabric_of(node);
+	struct ibgw_fabric *fabric = ibgw_fabric_of(node);
 	u16 first = lid >> lmc << lmc;
 
+	lockdep_assert_held(&fabric->lock);
 	for (lid = first; lid < first + BIT(lmc); lid++)
 		fabric->ops->route_changed(fabric, lid);
 }
@@ -54,19 +55,20 @@ static void ibgw_fabric_lids_changed(struct ibgw_node *node, u16 lid, u8 lmc)
 /* The link to a virtual CA carries only that one's packets. Any other may carry anybody's. */
 static void ibgw_fabric_port_changed(struct ibgw_port *port)
 {
-	struct ibgw_fabric *fabric = fabric_of(port->node);
+	struct ibgw_fabric *fabric = ibgw_fabric_of(port->node);
 	struct ibgw_port *end = port->node->forwarding ? ibgw_port_peer(fabric, port) : port;
 
+	lockdep_assert_held(&fabric->lock);
 	if (end && !end->node->forwarding)
 		ibgw_fabric_lids_changed(end->node, end->node->lid, end->node->lmc);
 	else
 		fabric->ops->route_changed(fabric, IBGW_ANY_LID);
 }
 
-static const struct ibgw_node_ops node_ops = {
-	.event = node_event,
-	.retrain = node_retrain,
-	.reschedule = node_reschedule,
+static const struct ibgw_node_ops ibgw_fabric_node_ops = {
+	.event = ibgw_fabric_node_event,
+	.retrain = ibgw_fabric_defer_retrain,
+	.reschedule = ibgw_fabric_reschedule,
 	.lids_changed = ibgw_fabric_lids_changed,
 	.port_changed = ibgw_fabric_port_changed,
 };
@@ -84,7 +86,7 @@ struct ibgw_switch *ibgw_switch_alloc(struct ibgw_fabric *fabric, u64 guid, u8 p
 		return NULL;
 	}
 	sw->fabric = fabric;
-	ibgw_node_init(&sw->node, &node_ops, guid, sw->ports, ports, &sw->tables);
+	ibgw_node_init(&sw->node, &ibgw_fabric_node_ops, guid, sw->ports, ports, &sw->tables);
 	sw->ports[0].speed = fabric->speed ?: IBGW_LINK_EDR;
 	for (number = 1; number <= ports; number++)
 		sw->ports[number].traffic = sw->traffic + number;
@@ -98,19 +100,19 @@ void ibgw_switch_free(struct ibgw_switch *sw)
 	kvfree(sw);
 }
 
-static void set_both(struct ibgw_port *a, struct ibgw_port *b, bool up)
+static void ibgw_ports_set_link(struct ibgw_port *a, struct ibgw_port *b, bool up)
 {
 	ibgw_port_set_link(a, up);
 	ibgw_port_set_link(b, up);
 }
 
 /* OpenSM bounces a link whose MTU it has to change, so each starts with the right one. */
-static void train(struct ibgw_port *a, struct ibgw_port *b)
+static void ibgw_ports_train(struct ibgw_port *a, struct ibgw_port *b)
 {
-	set_both(a, b, false);
+	ibgw_ports_set_link(a, b, false);
 	a->neighbor_mtu = min(a->mtu_cap, b->mtu_cap);
 	b->neighbor_mtu = a->neighbor_mtu;
-	set_both(a, b, !a->disabled && !b->disabled);
+	ibgw_ports_set_link(a, b, !a->disabled && !b->disabled);
 }
 
 void ibgw_port_retrain(struct ibgw_fabric *fabric, struct ibgw_port *port)
@@ -119,26 +121,28 @@ void ibgw_port_retrain(struct ibgw_fabric *fabric, struct ibgw_port *port)
 							   lockdep_is_held(&fabric->lock));
 	struct ibgw_port *far = ibgw_port_peer(fabric, port);
 
+	lockdep_assert_held(&fabric->lock);
 	if (link) {
 		ibgw_link_enable(link, !port->disabled);
 		ibgw_link_retrain(link);
 	} else if (far) {
-		train(port, far);
+		ibgw_ports_train(port, far);
 	}
 }
 
 /* @a is the nearer to the root. */
-static void connect(struct ibgw_port *a, struct ibgw_port *b)
+static void ibgw_ports_connect(struct ibgw_port *a, struct ibgw_port *b)
 {
 	a->speed = a->node->ports[0].speed;
 	b->speed = a->speed;
 	ibgw_port_mirror(b, a);
 	rcu_assign_pointer(a->peer, b);
 	rcu_assign_pointer(b->peer, a);
-	train(a, b);
+	ibgw_ports_train(a, b);
 }
 
-static struct ibgw_port *free_port(struct ibgw_switch *sw, unsigned int first, unsigned int count)
+static struct ibgw_port *ibgw_switch_find_free_port(struct ibgw_switch *sw, unsigned int first,
+						    unsigned int count)
 {
 	struct ibgw_port *port;
 
@@ -149,66 +153,105 @@ static struct ibgw_port *free_port(struct ibgw_switch *sw, unsigned int first, u
 }
 
 /* A leaf stays until the fabric goes, so a pointer to a switch's port never dangles. */
-static int add_leaf(struct ibgw_fabric *fabric, int index)
+static int ibgw_fabric_add_leaf(struct ibgw_fabric *fabric, int index)
 {
 	struct ibgw_node *root = &fabric->root->node;
 	struct ibgw_switch *leaf = ibgw_switch_alloc(fabric,
 						     root->guid + IBGW_GUID_FIRST_LEAF + index,
 						     IBGW_MAX_SWITCH_PORTS);
 
+	lockdep_assert_held(&fabric->lock);
 	if (!leaf)
 		return -ENOMEM;
 	leaf->node.system_guid = root->guid;
 	scnprintf(leaf->node.description, sizeof(leaf->node.description), "%.55s leaf %d",
 		  root->description, index + 1);
 	fabric->leaves[index] = leaf;
-	connect(&root->ports[IBGW_FIRST_LEAF_PORT + index], &leaf->ports[IBGW_LEAF_UPLINK]);
+	ibgw_ports_connect(&root->ports[IBGW_FIRST_LEAF_PORT + index],
+			   &leaf->ports[IBGW_LEAF_UPLINK]);
 	return 0;
 }
 
-/* @endpoint is zeroed memory. */
+/**
+ * ibgw_vca_init() - Set up a virtual CA, without attaching it
+ * @vca: zeroed, apart from its partition
+ * @fabric: the fabric that it will be attached to
+ * @ops: its owner's callbacks
+ * @guid: its node's and its port's
+ * @mtu: its port's MTUCap
+ *
+ * Context: Any: the fabric does not know @vca yet.
+ */
 void ibgw_vca_init(struct ibgw_vca *vca, struct ibgw_fabric *fabric,
 		   const struct ibgw_vca_ops *ops, u64 guid, enum ib_mtu mtu)
 {
 	vca->fabric = fabric;
 	vca->ops = ops;
-	ibgw_node_init(&vca->node, &node_ops, guid, &vca->port, 1, NULL);
+	ibgw_node_init(&vca->node, &ibgw_fabric_node_ops, guid, &vca->port, 1, NULL);
 	vca->port.mtu_cap = mtu;
-	find_membership(vca);
+	ibgw_vca_update_pkey(vca);
 }
 
+/**
+ * ibgw_vca_attach() - Link a virtual CA to a free switch port
+ * @vca: a virtual CA that is not attached
+ *
+ * A leaf switch is added if need be. The CA's port stays in Init until the subnet manager, which
+ * learns of it by the next trap, activates it.
+ *
+ * Context: Under the fabric's lock.
+ * Return: 0, -ENOMEM, or -ENOSPC if no port is free.
+ */
 int ibgw_vca_attach(struct ibgw_vca *vca)
 {
 	struct ibgw_fabric *fabric = vca->fabric;
-	struct ibgw_port *port = free_port(fabric->root, IBGW_FIRST_VCA_PORT,
-					   IBGW_DIRECT_VCAS);
+	struct ibgw_port *port = ibgw_switch_find_free_port(fabric->root, IBGW_FIRST_VCA_PORT,
+							    IBGW_DIRECT_VCAS);
 	int i;
 
 	lockdep_assert_held(&fabric->lock);
 	for (i = 0; !port && i < IBGW_LEAVES; i++) {
-		if (!fabric->leaves[i] && add_leaf(fabric, i))
+		if (!fabric->leaves[i] && ibgw_fabric_add_leaf(fabric, i))
 			return -ENOMEM;
-		port = free_port(fabric->leaves[i], IBGW_LEAF_UPLINK + 1, IBGW_LEAF_VCAS);
+		port = ibgw_switch_find_free_port(fabric->leaves[i], IBGW_LEAF_UPLINK + 1,
+						  IBGW_LEAF_VCAS);
 	}
 	if (!port)
 		return -ENOSPC;
-	connect(port, &vca->port);
+	ibgw_ports_connect(port, &vca->port);
 	return 0;
 }
 
+/**
+ * ibgw_vca_detach() - Unlink a virtual CA from its switch
+ * @vca: an attached virtual CA. Packets may use it for one more RCU grace period.
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_vca_detach(struct ibgw_vca *vca)
 {
 	struct ibgw_port *far = ibgw_port_peer(vca->fabric, &vca->port);
 
-	set_both(far, &vca->port, false);
+	lockdep_assert_held(&vca->fabric->lock);
+	ibgw_ports_set_link(far, &vca->port, false);
 	ibgw_port_mirror(&vca->port, NULL);
 	RCU_INIT_POINTER(far->peer, NULL);
 	RCU_INIT_POINTER(vca->port.peer, NULL);
 }
 
-/* A subnet manager reads a port's abilities again only when its link comes up. */
+/**
+ * ibgw_vca_set_mtu() - Change a virtual CA's MTUCap
+ * @vca: the virtual CA
+ * @mtu: the new value
+ *
+ * The link is retrained, because a subnet manager reads a port's capabilities again only when its
+ * link comes up.
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_vca_set_mtu(struct ibgw_vca *vca, enum ib_mtu mtu)
 {
+	lockdep_assert_held(&vca->fabric->lock);
 	WRITE_ONCE(vca->port.mtu_cap, mtu);
 	ibgw_port_retrain(vca->fabric, &vca->port);
 }

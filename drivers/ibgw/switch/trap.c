@@ -17,10 +17,10 @@
 #define BURST_GAP	msecs_to_jiffies(5500)
 #define RESEND_AFTER	HZ
 #define TRIES		3
-#define REMIND_AFTER	(2 * HZ)
-#define REMINDERS	3
+#define RENEW_AFTER	(2 * HZ)
+#define RENEWALS	3
 
-static bool has_waiting_port(const struct ibgw_switch *sw)
+static bool ibgw_switch_has_port_in_init(const struct ibgw_switch *sw)
 {
 	int number;
 
@@ -31,15 +31,15 @@ static bool has_waiting_port(const struct ibgw_switch *sw)
 }
 
 /* Not for ever: a subnet manager may have its reasons for leaving a port alone. */
-static void remind(struct ibgw_switch *sw)
+static void ibgw_switch_renew_trap(struct ibgw_switch *sw)
 {
-	if (!sw->reminders || time_before(jiffies, sw->last_trap + REMIND_AFTER) ||
-	    !has_waiting_port(sw))
+	if (!sw->renewals || time_before(jiffies, sw->last_trap + RENEW_AFTER) ||
+	    !ibgw_switch_has_port_in_init(sw))
 		return;
-	sw->reminders--;
+	sw->renewals--;
 	sw->tables.port_state_changed = true;
 	sw->node.trap_pending = true;
-	sw->announced_tid = ++sw->node.trap_tid;
+	sw->sent_tid = ++sw->node.trap_tid;
 	sw->trap_tries = 0;
 }
 
@@ -47,23 +47,24 @@ void ibgw_fabric_send_violation_trap(struct ibgw_fabric *fabric, struct ibgw_nod
 {
 	struct sk_buff *trap = ibgw_violation_build_trap(node);
 
+	lockdep_assert_held(&fabric->lock);
 	if (trap)
 		ibgw_fabric_send_mad(fabric, node->ports, trap);
 }
 
-static void announce(struct ibgw_switch *sw)
+static void ibgw_switch_send_traps(struct ibgw_switch *sw)
 {
 	struct ibgw_node *node = &sw->node;
 
 	if (!node->lid || !node->sm_lid)
 		return;
 	ibgw_fabric_send_violation_trap(sw->fabric, node);
-	if (sw->announced_tid != node->trap_tid) {
-		sw->announced_tid = node->trap_tid;
+	if (sw->sent_tid != node->trap_tid) {
+		sw->sent_tid = node->trap_tid;
 		sw->trap_tries = 0;
-		sw->reminders = REMINDERS;
+		sw->renewals = RENEWALS;
 	} else if (!node->trap_pending) {
-		remind(sw);
+		ibgw_switch_renew_trap(sw);
 	}
 	if (!time_in_range(jiffies, sw->last_trap, sw->last_trap + BURST_GAP))
 		sw->traps_in_burst = 0;
@@ -77,11 +78,18 @@ static void announce(struct ibgw_switch *sw)
 	ibgw_fabric_send_mad(sw->fabric, node->ports, ibgw_trap_build_link_state(node));
 }
 
+/**
+ * ibgw_fabric_send_traps() - Send the switches' traps that are due, ahead of the next tick
+ * @fabric: the fabric
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_fabric_send_traps(struct ibgw_fabric *fabric)
 {
 	int i;
 
-	announce(fabric->root);
+	lockdep_assert_held(&fabric->lock);
+	ibgw_switch_send_traps(fabric->root);
 	for (i = 0; i < IBGW_LEAVES && fabric->leaves[i]; i++)
-		announce(fabric->leaves[i]);
+		ibgw_switch_send_traps(fabric->leaves[i]);
 }
