@@ -3,6 +3,7 @@
 #include "port_info.h"
 
 #include "agent.h"
+#include "keys.h"
 
 #define HIGH_NIBBLE		0xf0
 #define LOW_NIBBLE		0x0f
