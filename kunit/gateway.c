@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A gateway's hosts, flows and learning, and what it does to buffers. */
+/* A gateway's hosts, QP pairs and learning, and what it does to buffers. */
 #include <net/tcp.h>
 
 #include "gateway.h"
@@ -10,12 +10,22 @@
 #include "gateway/io/fragment.h"
 #include "gateway/ipoib/neighbour.h"
 #include "gateway/ipoib/resolve.h"
+#include "gateway/lib/quota.h"
 #include "gateway/rdma/slow_path.h"
+#include "gateway/state/address.h"
 #include "gateway/state/candidate.h"
+#include "gateway/state/host.h"
+#include "gateway/state/partition.h"
+#include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
 #include "gateway/state/station.h"
+#include "link/skb.h"
+#include "link/stats.h"
+#include "qos/qos.h"
+#include "switch/fabric.h"
 #include "wire/cm.h"
 #include "wire/crc.h"
+#include "wire/packet.h"
 
 #define HOST_LID	5
 #define PAYLOAD		2048
@@ -37,7 +47,7 @@ static struct in6_addr nth(u32 number)
 	return address;
 }
 
-static enum ibgw_drop locate(struct ibgw_partition *part, u32 guid, u16 lid)
+static enum ibgw_drop set_path(struct ibgw_partition *part, u32 guid, u16 lid)
 {
 	const struct ibgw_host_path path = { gid_of(guid), lid, .mtu = IB_MTU_4096,
 					     .confirmed = true };
@@ -50,7 +60,8 @@ static enum ibgw_drop locate(struct ibgw_partition *part, u32 guid, u16 lid)
 }
 
 /* The host at @lid says that it has @address. */
-static enum ibgw_drop hear(struct ibgw_partition *part, u16 lid, struct in6_addr address, u32 qpn)
+static enum ibgw_drop learn_address(struct ibgw_partition *part, u16 lid, struct in6_addr address,
+				    u32 qpn)
 {
 	enum ibgw_drop drop;
 
@@ -62,7 +73,8 @@ static enum ibgw_drop hear(struct ibgw_partition *part, u16 lid, struct in6_addr
 
 static enum ibgw_drop learn(struct ibgw_gateway *gw, u32 guid, u16 lid)
 {
-	return locate(gw->partitions, guid, lid) ?: hear(gw->partitions, lid, host_address, 17);
+	return set_path(gw->partitions, guid, lid) ?:
+		       learn_address(gw->partitions, lid, host_address, 17);
 }
 
 static u32 qpn_at(struct ibgw_partition *part, u16 lid, struct in6_addr address)
@@ -137,13 +149,13 @@ static void hosts_that_swap_lids_keep_their_addresses(struct kunit *test)
 	u16 lid, pkey;
 
 	for (lid = 1; lid <= 2; lid++) {
-		locate(part, 100 * lid, lid);
-		hear(part, lid, nth(lid), 17);
+		set_path(part, 100 * lid, lid);
+		learn_address(part, lid, nth(lid), 17);
 	}
-	locate(part, 100, 2);
+	set_path(part, 100, 2);
 	KUNIT_EXPECT_TRUE(test, ibgw_hosts_take_stale(gw, &gid, &pkey));
 	KUNIT_EXPECT_EQ(test, ntohl(gid.s6_addr32[3]), 200);
-	locate(part, 200, 1);
+	set_path(part, 200, 1);
 	KUNIT_EXPECT_TRUE(test, sends_from(part, 2, nth(1)) && sends_from(part, 1, nth(2)));
 	KUNIT_EXPECT_EQ(test, gw->hosts.count, 2);
 }
@@ -155,14 +167,14 @@ static void a_full_host_table_keeps_what_it_has(struct kunit *test)
 	u16 lid;
 
 	for (lid = 1; lid <= IBGW_MAX_HOSTS; lid++)
-		KUNIT_ASSERT_EQ(test, locate(gw->partitions, lid, lid), IBGW_PASS);
-	KUNIT_EXPECT_EQ(test, locate(gw->partitions, lid, lid), IBGW_DROP_HOST_TABLE_FULL);
-	KUNIT_EXPECT_EQ(test, locate(gw->partitions, 1, lid), IBGW_PASS);
-	KUNIT_EXPECT_EQ(test, locate(tenant, 1, 1), IBGW_PASS);
+		KUNIT_ASSERT_EQ(test, set_path(gw->partitions, lid, lid), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, set_path(gw->partitions, lid, lid), IBGW_DROP_HOST_TABLE_FULL);
+	KUNIT_EXPECT_EQ(test, set_path(gw->partitions, 1, lid), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, set_path(tenant, 1, 1), IBGW_PASS);
 	KUNIT_EXPECT_EQ(test, guid_at(gw, 2), 2);
 }
 
-static void leave(struct ibgw_partition *part, u32 guid)
+static void set_absent(struct ibgw_partition *part, u32 guid)
 {
 	const struct in6_addr gid = gid_of(guid);
 
@@ -176,10 +188,10 @@ static void hosts_that_have_left_make_room(struct kunit *test)
 	struct ibgw_gateway *gw = test->priv;
 	u16 lid;
 
-	locate(gw->partitions, 1, 1);
+	set_path(gw->partitions, 1, 1);
 	for (lid = 2; lid < IBGW_MAX_HOSTS + 10; lid++) {
-		KUNIT_ASSERT_EQ(test, locate(gw->partitions, lid, lid), IBGW_PASS);
-		leave(gw->partitions, lid);
+		KUNIT_ASSERT_EQ(test, set_path(gw->partitions, lid, lid), IBGW_PASS);
+		set_absent(gw->partitions, lid);
 	}
 	KUNIT_EXPECT_EQ(test, guid_at(gw, 1), 1);
 	KUNIT_EXPECT_EQ(test, guid_at(gw, 2), 0);
@@ -192,14 +204,14 @@ static void an_absent_host_may_return_for_a_while(struct kunit *test)
 	struct ibgw_gateway *gw = test->priv;
 
 	learn(gw, 100, 1);
-	leave(gw->partitions, 100);
-	locate(gw->partitions, 100, 2);
+	set_absent(gw->partitions, 100);
+	set_path(gw->partitions, 100, 2);
 	KUNIT_EXPECT_TRUE(test, sends_from(gw->partitions, 2, host_address));
 	KUNIT_EXPECT_EQ(test, gw->hosts.count, 1);
 
-	leave(gw->partitions, 100);
+	set_absent(gw->partitions, 100);
 	list_first_entry(&gw->hosts.absent, struct ibgw_host, absence)->absent_since -= 3600 * HZ;
-	leave(gw->partitions, 100);
+	set_absent(gw->partitions, 100);
 	KUNIT_EXPECT_EQ(test, guid_at(gw, 2), 0);
 	KUNIT_EXPECT_EQ(test, gw->hosts.quota.total, 0);
 }
@@ -211,12 +223,12 @@ static void an_address_has_one_owner_and_its_own_qpn(struct kunit *test)
 	struct ibgw_partition *part = gw->partitions;
 	const struct in6_addr moving = nth(0);
 
-	locate(part, 100, 1);
-	locate(part, 200, 2);
-	locate(tenant, 300, 3);
-	hear(part, 1, moving, 17);
-	hear(part, 1, nth(1), 18);
-	hear(tenant, 3, moving, 19);
+	set_path(part, 100, 1);
+	set_path(part, 200, 2);
+	set_path(tenant, 300, 3);
+	learn_address(part, 1, moving, 17);
+	learn_address(part, 1, nth(1), 18);
+	learn_address(tenant, 3, moving, 19);
 	ibgw_packets_begin();
 	ibgw_address_used(part, ibgw_host_by_lid(part, 2), &moving);
 	ibgw_packets_end();
@@ -224,7 +236,7 @@ static void an_address_has_one_owner_and_its_own_qpn(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, qpn_at(part, 1, nth(1)), 18);
 	KUNIT_EXPECT_TRUE(test, sends_from(part, 2, in6addr_any));
 
-	hear(part, 2, moving, 20);
+	learn_address(part, 2, moving, 20);
 	KUNIT_EXPECT_EQ(test, qpn_at(part, 1, moving), 0);
 	KUNIT_EXPECT_EQ(test, qpn_at(part, 2, moving), 20);
 	KUNIT_EXPECT_EQ(test, qpn_at(tenant, 3, moving), 19);
@@ -237,19 +249,19 @@ static void a_usual_address_that_returns_is_the_usual_one_again(struct kunit *te
 	struct ibgw_partition *part = ((struct ibgw_gateway *)test->priv)->partitions;
 	struct in6_addr usual;
 
-	locate(part, 100, 1);
-	locate(part, 200, 2);
-	hear(part, 1, nth(0), 17);
-	hear(part, 2, nth(0), 18);
-	hear(part, 1, nth(1), 17);
-	hear(part, 1, nth(0), 17);
+	set_path(part, 100, 1);
+	set_path(part, 200, 2);
+	learn_address(part, 1, nth(0), 17);
+	learn_address(part, 2, nth(0), 18);
+	learn_address(part, 1, nth(1), 17);
+	learn_address(part, 1, nth(0), 17);
 	rcu_read_lock();
 	usual = ibgw_host_by_lid(part, 1)->usual[IBGW_IPV4];
 	rcu_read_unlock();
 	KUNIT_EXPECT_EQ(test, usual.s6_addr32[3], nth(0).s6_addr32[3]);
 }
 
-static unsigned int doubted_addresses(struct ibgw_gateway *gw)
+static unsigned int stale_addresses(struct ibgw_gateway *gw)
 {
 	const struct list_head *node;
 	unsigned int count = 0;
@@ -259,17 +271,17 @@ static unsigned int doubted_addresses(struct ibgw_gateway *gw)
 	return count;
 }
 
-static void a_new_qpn_puts_the_interfaces_other_addresses_in_doubt(struct kunit *test)
+static void a_new_qpn_marks_the_interfaces_other_addresses_stale(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 	struct ibgw_partition *part = gw->partitions;
 
-	locate(part, 100, 1);
-	hear(part, 1, nth(0), 17);
-	hear(part, 1, nth(1), 17);
-	hear(part, 1, nth(2), 18);
-	hear(part, 1, nth(0), 19);
-	KUNIT_ASSERT_EQ(test, doubted_addresses(gw), 1);
+	set_path(part, 100, 1);
+	learn_address(part, 1, nth(0), 17);
+	learn_address(part, 1, nth(1), 17);
+	learn_address(part, 1, nth(2), 18);
+	learn_address(part, 1, nth(0), 19);
+	KUNIT_ASSERT_EQ(test, stale_addresses(gw), 1);
 	KUNIT_EXPECT_EQ(test,
 			list_first_entry(&gw->addresses.stale, struct ibgw_address, doubt)
 				->ip.s6_addr32[3],
@@ -283,7 +295,7 @@ static void peers_cannot_fill_the_address_table(struct kunit *test)
 	struct in6_addr address;
 	u32 number;
 
-	locate(part, 100, 1);
+	set_path(part, 100, 1);
 	for (number = 0; number < 200; number++) {
 		address = nth(number);
 		part->solicitations.since = jiffies;
@@ -293,7 +305,7 @@ static void peers_cannot_fill_the_address_table(struct kunit *test)
 	}
 	KUNIT_EXPECT_TRUE(test,
 			  gw->addresses.table.count > 0 && gw->addresses.table.count < number / 2);
-	KUNIT_EXPECT_EQ(test, doubted_addresses(gw), gw->addresses.table.count);
+	KUNIT_EXPECT_EQ(test, stale_addresses(gw), gw->addresses.table.count);
 }
 
 static void a_full_address_table_keeps_what_it_has(struct kunit *test)
@@ -303,14 +315,15 @@ static void a_full_address_table_keeps_what_it_has(struct kunit *test)
 	struct ibgw_partition *part = gw->partitions;
 	u32 number;
 
-	locate(part, 100, 1);
-	locate(part, 200, 2);
-	locate(tenant, 300, 3);
+	set_path(part, 100, 1);
+	set_path(part, 200, 2);
+	set_path(tenant, 300, 3);
 	for (number = 0; number < IBGW_MAX_ADDRESSES; number++)
-		KUNIT_ASSERT_EQ(test, hear(part, 1, nth(number), 17), IBGW_PASS);
-	KUNIT_EXPECT_EQ(test, hear(part, 1, nth(number), 17), IBGW_DROP_ADDRESS_TABLE_FULL);
-	KUNIT_EXPECT_EQ(test, hear(part, 2, nth(1), 18), IBGW_PASS);
-	KUNIT_EXPECT_EQ(test, hear(tenant, 3, nth(number), 19), IBGW_PASS);
+		KUNIT_ASSERT_EQ(test, learn_address(part, 1, nth(number), 17), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, learn_address(part, 1, nth(number), 17),
+			IBGW_DROP_ADDRESS_TABLE_FULL);
+	KUNIT_EXPECT_EQ(test, learn_address(part, 2, nth(1), 18), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, learn_address(tenant, 3, nth(number), 19), IBGW_PASS);
 	KUNIT_EXPECT_EQ(test, qpn_at(part, 1, nth(0)), 17);
 }
 
@@ -325,9 +338,9 @@ static void an_address_that_answers_no_probe_is_given_back(struct kunit *test)
 	rtnl_lock();
 	KUNIT_EXPECT_EQ(test, dev_open(gw->dev, NULL), 0);
 	rtnl_unlock();
-	locate(part, 100, 1);
+	set_path(part, 100, 1);
 	for (i = 0; i < 3; i++)
-		hear(part, 1, nth(i), 17);
+		learn_address(part, 1, nth(i), 17);
 
 	/* The worker would take the carrier away again. */
 	mutex_lock(&gw->fabric.lock);
@@ -338,7 +351,7 @@ static void an_address_that_answers_no_probe_is_given_back(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, gw->addresses.table.count, 3);
 	netif_carrier_on(gw->dev);
 	ibgw_neighbours_age(gw);
-	hear(part, 1, nth(2), 17);
+	learn_address(part, 1, nth(2), 17);
 	for (i = 0; i < 3; i++)
 		ibgw_neighbours_age(gw);
 	netif_carrier_off(gw->dev);
@@ -404,8 +417,8 @@ static void only_unused_stations_make_room(struct kunit *test)
 	mutex_unlock(&gw->fabric.lock);
 }
 
-/* With no limit from the partition's allowance. */
-static bool propose(struct ibgw_partition *part, u32 number, bool answered)
+/* Without the partition's rate limit. */
+static bool add_candidate(struct ibgw_partition *part, u32 number, bool answered)
 {
 	static const u8 mac[ETH_ALEN] __aligned(2) = { 0x02 };
 	const struct in6_addr address = nth(number);
@@ -419,21 +432,21 @@ static bool propose(struct ibgw_partition *part, u32 number, bool answered)
 	return taken;
 }
 
-static void a_candidate_gives_way_only_once_probed_and_only_in_its_partition(struct kunit *test)
+static void a_candidate_is_evicted_only_once_probed_and_only_in_its_partition(struct kunit *test)
 {
 	struct ibgw_partition *tenant = add_tenant(test);
 	struct ibgw_gateway *gw = test->priv;
 	u32 number;
 
 	mutex_lock(&gw->fabric.lock);
-	KUNIT_EXPECT_TRUE(test, propose(tenant, 0, false));
+	KUNIT_EXPECT_TRUE(test, add_candidate(tenant, 0, false));
 	for (number = 1; number < IBGW_MAX_CANDIDATES; number++)
-		KUNIT_EXPECT_TRUE(test, propose(gw->partitions, number, false));
-	KUNIT_EXPECT_FALSE(test, propose(gw->partitions, number, false));
+		KUNIT_EXPECT_TRUE(test, add_candidate(gw->partitions, number, false));
+	KUNIT_EXPECT_FALSE(test, add_candidate(gw->partitions, number, false));
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_CANDIDATE_TABLE_FULL), 1);
-	KUNIT_EXPECT_TRUE(test, propose(tenant, 1, false));
+	KUNIT_EXPECT_TRUE(test, add_candidate(tenant, 1, false));
 	ibgw_learn_work(gw);
-	KUNIT_EXPECT_TRUE(test, propose(gw->partitions, number, false));
+	KUNIT_EXPECT_TRUE(test, add_candidate(gw->partitions, number, false));
 	KUNIT_EXPECT_EQ(test, gw->candidates.count, IBGW_MAX_CANDIDATES + 1);
 	KUNIT_EXPECT_EQ(test, gw->candidates.quota.used[tenant->slot], 2);
 	mutex_unlock(&gw->fabric.lock);
@@ -448,7 +461,7 @@ static void learning_leaves_peers_for_other_partitions(struct kunit *test)
 
 	mutex_lock(&gw->fabric.lock);
 	for (number = 0; number < IBGW_MAX_PEERS + reserve; number++) {
-		propose(number < IBGW_MAX_PEERS ? gw->partitions : tenant, number, true);
+		add_candidate(number < IBGW_MAX_PEERS ? gw->partitions : tenant, number, true);
 		ibgw_learn_work(gw);
 	}
 	KUNIT_EXPECT_EQ(test, gw->peers.quota.used[tenant->slot], reserve);
@@ -457,12 +470,12 @@ static void learning_leaves_peers_for_other_partitions(struct kunit *test)
 	mutex_unlock(&gw->fabric.lock);
 }
 
-static void lookups_and_waiting_packets_leave_room_for_other_partitions(struct kunit *test)
+static void lookups_and_pending_packets_leave_room_for_other_partitions(struct kunit *test)
 {
 	struct ibgw_partition *tenant = add_tenant(test);
 	struct ibgw_gateway *gw = test->priv;
 	struct in6_addr gid;
-	bool held;
+	bool queued;
 	u32 i;
 
 	mutex_lock(&gw->fabric.lock);
@@ -476,13 +489,13 @@ static void lookups_and_waiting_packets_leave_room_for_other_partitions(struct k
 	KUNIT_EXPECT_EQ(test, gw->resolver->lookups.quota.used[tenant->slot], 1);
 
 	for (i = 0; i <= IBGW_MAX_PENDING_QUEUES; i++)
-		offer_to_queue(gw, i + 1, &held);
+		offer_to_queue(gw, i + 1, &queued);
 	for (i = 0; i <= IBGW_MAX_PENDING_BACKLOG; i++)
-		offer_to_queue(gw, 1, &held);
+		offer_to_queue(gw, 1, &queued);
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_WAIT_TABLE_FULL), 2);
 	for (i = 0; i < 2; i++) {
-		KUNIT_EXPECT_EQ(test, offer_to_queue_in(tenant, 1, &held), i > 0);
-		KUNIT_EXPECT_TRUE(test, held);
+		KUNIT_EXPECT_EQ(test, offer_to_queue_in(tenant, 1, &queued), i > 0);
+		KUNIT_EXPECT_TRUE(test, queued);
 	}
 	mutex_unlock(&gw->fabric.lock);
 }
@@ -518,7 +531,7 @@ static int catch(struct sk_buff *skb, struct net_device *dev, struct packet_type
 	return NET_RX_SUCCESS;
 }
 
-static struct sk_buff *cross(struct kunit *test, struct sk_buff *skb)
+static struct sk_buff *translate_to_roce(struct kunit *test, struct sk_buff *skb)
 {
 	struct ibgw_gateway *gw = test->priv;
 	struct catcher catcher = { { .type = htons(ETH_P_IP), .dev = gw->dev, .func = catch } };
@@ -552,7 +565,7 @@ static void pages_are_passed_on_and_never_written(struct kunit *test)
 	err = ibgw_peer_add(gw->partitions, &peer_address, &jumbo, NULL);
 	rtnl_unlock();
 	KUNIT_ASSERT_EQ(test, err, 0);
-	skb = cross(test, skb);
+	skb = translate_to_roce(test, skb);
 	KUNIT_EXPECT_PTR_EQ(test, skb_frag_page(&skb_shinfo(skb)->frags[0]), page);
 	KUNIT_EXPECT_EQ(test, crc32_le(0, page_address(page), PAGE_SIZE), before);
 
@@ -595,18 +608,18 @@ static void mss_is_only_lowered_and_the_checksum_holds(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, clamped(test, 4, 1460), 1460);
 }
 
-static void a_waiting_flood_keeps_its_order_and_leaves_room_for_others(struct kunit *test)
+static void a_pending_flood_keeps_its_order_and_leaves_room_for_others(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 	unsigned int count;
-	bool held = true;
+	bool queued = true;
 
 	mutex_lock(&gw->fabric.lock);
-	for (count = 0; held && count < 1000; count++)
-		KUNIT_EXPECT_EQ(test, offer_to_queue(gw, HOST_LID, &held), count > 0);
-	KUNIT_EXPECT_FALSE(test, held);
-	KUNIT_EXPECT_FALSE(test, offer_to_queue(gw, HOST_LID + 1, &held));
-	KUNIT_EXPECT_TRUE(test, held);
+	for (count = 0; queued && count < 1000; count++)
+		KUNIT_EXPECT_EQ(test, offer_to_queue(gw, HOST_LID, &queued), count > 0);
+	KUNIT_EXPECT_FALSE(test, queued);
+	KUNIT_EXPECT_FALSE(test, offer_to_queue(gw, HOST_LID + 1, &queued));
+	KUNIT_EXPECT_TRUE(test, queued);
 	mutex_unlock(&gw->fabric.lock);
 	WAIT_UNTIL(test, !READ_ONCE(gw->pending->queues.count));
 	KUNIT_EXPECT_EQ(test, gw->pending->backlog.total, 0);
@@ -626,7 +639,7 @@ static struct ibgw_qp_pair *connect(struct ibgw_gateway *gw, struct ibgw_peer *p
 	return ibgw_qp_pair_find(gw, peer, qpn);
 }
 
-static void an_old_flow_goes_but_a_connection_only_to_make_room(struct kunit *test)
+static void an_old_qp_pair_goes_but_a_connection_only_to_make_room(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 	struct ibgw_qos_settings settings = gw->qos.settings;
@@ -657,7 +670,7 @@ static void an_old_flow_goes_but_a_connection_only_to_make_room(struct kunit *te
 	ibgw_packets_end();
 }
 
-static void a_scan_uses_up_only_its_own_partitions_allowance(struct kunit *test)
+static void a_scan_uses_up_only_its_own_partitions_rate_limit(struct kunit *test)
 {
 	struct ibgw_partition *tenant = add_tenant(test);
 	struct ibgw_gateway *gw = test->priv;
@@ -679,9 +692,9 @@ static void a_scan_uses_up_only_its_own_partitions_allowance(struct kunit *test)
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(a_scan_uses_up_only_its_own_partitions_allowance),
-	KUNIT_CASE(an_old_flow_goes_but_a_connection_only_to_make_room),
-	KUNIT_CASE(a_waiting_flood_keeps_its_order_and_leaves_room_for_others),
+	KUNIT_CASE(a_scan_uses_up_only_its_own_partitions_rate_limit),
+	KUNIT_CASE(an_old_qp_pair_goes_but_a_connection_only_to_make_room),
+	KUNIT_CASE(a_pending_flood_keeps_its_order_and_leaves_room_for_others),
 	KUNIT_CASE(a_lid_belongs_to_one_host),
 	KUNIT_CASE(a_full_host_table_keeps_what_it_has),
 	KUNIT_CASE(hosts_that_swap_lids_keep_their_addresses),
@@ -689,14 +702,14 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(an_absent_host_may_return_for_a_while),
 	KUNIT_CASE(an_address_has_one_owner_and_its_own_qpn),
 	KUNIT_CASE(a_usual_address_that_returns_is_the_usual_one_again),
-	KUNIT_CASE(a_new_qpn_puts_the_interfaces_other_addresses_in_doubt),
+	KUNIT_CASE(a_new_qpn_marks_the_interfaces_other_addresses_stale),
 	KUNIT_CASE(peers_cannot_fill_the_address_table),
 	KUNIT_CASE(a_full_address_table_keeps_what_it_has),
 	KUNIT_CASE(an_address_that_answers_no_probe_is_given_back),
 	KUNIT_CASE(only_unused_stations_make_room),
-	KUNIT_CASE(a_candidate_gives_way_only_once_probed_and_only_in_its_partition),
+	KUNIT_CASE(a_candidate_is_evicted_only_once_probed_and_only_in_its_partition),
 	KUNIT_CASE(learning_leaves_peers_for_other_partitions),
-	KUNIT_CASE(lookups_and_waiting_packets_leave_room_for_other_partitions),
+	KUNIT_CASE(lookups_and_pending_packets_leave_room_for_other_partitions),
 	KUNIT_CASE(pages_are_passed_on_and_never_written),
 	KUNIT_CASE(mss_is_only_lowered_and_the_checksum_holds),
 	{}

@@ -27,7 +27,7 @@ static inline void destroy_gateway(struct kunit *test)
 }
 
 /* Offers a packet from @slid as the gateway port does. Returns true if it had others ahead. */
-static inline bool offer_to_queue_in(struct ibgw_partition *part, u16 slid, bool *held)
+static inline bool offer_to_queue_in(struct ibgw_partition *part, u16 slid, bool *queued)
 {
 	const struct ibgw_ib_path path = { .slid = slid,
 					   .dlid = IBGW_LID_MULTICAST,
@@ -40,16 +40,16 @@ static inline bool offer_to_queue_in(struct ibgw_partition *part, u16 slid, bool
 	ibgw_skb_seal(skb, &pkt, &path);
 	ibgw_packets_begin();
 	behind = ibgw_pending_order(gw, skb, NULL);
-	*held = ibgw_pending_add(gw, skb, NULL, IBGW_DROP_UNKNOWN_HOST);
+	*queued = ibgw_pending_add(gw, skb, NULL, IBGW_DROP_UNKNOWN_HOST);
 	ibgw_packets_end();
-	if (!*held)
+	if (!*queued)
 		kfree_skb(skb);
 	return behind;
 }
 
-static inline bool offer_to_queue(struct ibgw_gateway *gw, u16 slid, bool *held)
+static inline bool offer_to_queue(struct ibgw_gateway *gw, u16 slid, bool *queued)
 {
-	return offer_to_queue_in(gw->partitions, slid, held);
+	return offer_to_queue_in(gw->partitions, slid, queued);
 }
 
 #endif /* IBGW_KUNIT_GATEWAY_H */

@@ -12,7 +12,8 @@ FUZZ_KERNEL_FLAGS = -std=gnu11 -nostdinc -funsigned-char -fno-strict-aliasing -W
 	-Idrivers/ibgw -Iinclude -Ibuild/fuzz \
 	$(foreach part,arch/x86/include include,$(addprefix -isystem , \
 		$(addprefix $(KERNEL_SOURCE)/,$(part) $(part)/uapi) \
-		$(addprefix $(KERNEL_CONFIGURED)/,$(part) $(part)/generated $(part)/generated/uapi))) \
+		$(addprefix $(KERNEL_CONFIGURED)/, \
+			$(part) $(part)/generated $(part)/generated/uapi))) \
 	$(addprefix -include ,linux/kconfig.h linux/compiler_types.h)
 
 build/fuzz/ibgw_features.h: compat/probe compat/probes.c
@@ -20,7 +21,7 @@ build/fuzz/ibgw_features.h: compat/probe compat/probes.c
 	compat/probe clang -ferror-limit=0 $(FUZZ_KERNEL_FLAGS) >$@.new && mv $@.new $@
 
 FUZZED := $(patsubst %.c,build/fuzz/%.o,tools/fuzz/kernel.c $(wildcard drivers/ibgw/wire/*.c) \
-	$(wildcard drivers/ibgw/mgmt/*.c) $(addprefix drivers/ibgw/,gateway/ipoib/arp.c gateway/ipoib/ndisc.c) \
+	$(wildcard drivers/ibgw/mgmt/*.c) $(patsubst %,drivers/ibgw/gateway/ipoib/%.c,arp ndisc) \
 	$(patsubst %,drivers/ibgw/link/%.c,lanes link pool receive skb stats timing training \
 		transmit))
 
@@ -33,20 +34,23 @@ build/fuzz/linux/%.o: $(KERNEL_SOURCE)/%.c tools/fuzz/rules.mk
 	clang -O1 -w -fno-pie -ffunction-sections $(FUZZ_KERNEL_FLAGS) -c -o $@ $<
 
 build/fuzz/fuzzed.a: $(FUZZED) $(patsubst %,build/fuzz/linux/%.o,arch/x86/lib/csum-partial_64 \
-		arch/x86/lib/csum-wrappers_64 lib/find_bit lib/string_helpers net/ipv6/addrconf_core)
+		arch/x86/lib/csum-wrappers_64 lib/find_bit lib/string_helpers \
+		net/ipv6/addrconf_core)
 	rm -f $@ && ar crs $@ $^
 
 # The kernel's functions that do nothing here, and those that no input should reach.
 FUZZ_IDLE := __local_bh_enable_ip __netif_napi_del cancel_work_sync do_trace_netlink_extack \
-	free_netdev hrtimer_cancel hrtimer_init hrtimer_start_range_ns mod_timer napi_complete_done \
-	napi_disable napi_enable napi_schedule_prep synchronize_net timer_delete_sync
+	free_netdev hrtimer_cancel hrtimer_init hrtimer_start_range_ns mod_timer \
+	napi_complete_done napi_disable napi_enable napi_schedule_prep synchronize_net \
+	timer_delete_sync
 FUZZ_UNREACHED := ___pskb_trim __dev_queue_xmit __napi_schedule __pskb_pull_tail \
 	pcpu_alloc_noprof pskb_expand_head queue_work_on
 
 .PRECIOUS: build/fuzz/%.o
 build/fuzz/%-fuzzer: tools/fuzz/user/entry.c build/fuzz/tools/fuzz/%.o build/fuzz/fuzzed.a
 	clang $(FUZZ_FLAGS) -no-pie -Wl,--gc-sections -o $@ $^ -lz \
-		$(FUZZ_IDLE:%=-Wl,--defsym=%=fuzz_idle) $(FUZZ_UNREACHED:%=-Wl,--defsym=%=fuzz_unreached)
+		$(FUZZ_IDLE:%=-Wl,--defsym=%=fuzz_idle) \
+		$(FUZZ_UNREACHED:%=-Wl,--defsym=%=fuzz_unreached)
 
 build/fuzz/config-fuzzer: tools/fuzz/user/config.c $(CONFIG_TEXT_NEEDS)
 	@mkdir -p $(@D)

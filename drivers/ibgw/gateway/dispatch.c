@@ -18,9 +18,13 @@
 #include "gateway/state/host.h"
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
+#include "link/skb.h"
+#include "switch/fabric.h"
+#include "wire/headers.h"
+#include "wire/packet.h"
 
-static enum ibgw_drop to_gateway_port(struct ibgw_gateway *gw, struct sk_buff *skb,
-				      struct ibgw_packet *pkt)
+static enum ibgw_drop ibgw_dispatch_to_gateway_port(struct ibgw_gateway *gw, struct sk_buff *skb,
+						    struct ibgw_packet *pkt)
 {
 	const struct ipv6hdr *grh = ibgw_packet_grh(pkt);
 	u16 pkey = be16_to_cpu(pkt->bth->pkey);
@@ -43,15 +47,16 @@ static enum ibgw_drop to_gateway_port(struct ibgw_gateway *gw, struct sk_buff *s
 	return ibgw_ipoib_receive(part, NULL, skb, pkt);
 }
 
-static enum ibgw_drop from_ib(struct ibgw_gateway *gw, struct ibgw_vca *vca,
-			      struct sk_buff *skb, struct ibgw_packet *pkt)
+static enum ibgw_drop ibgw_dispatch_from_ib(struct ibgw_gateway *gw, struct ibgw_vca *vca,
+					    struct sk_buff *skb, struct ibgw_packet *pkt)
 {
 	struct ibgw_peer *peer;
 
+	lockdep_assert_in_softirq();
 	if (unlikely(!netif_running(gw->dev)))
 		return IBGW_DROP_NETDEV_DOWN;
 	if (unlikely(vca == &gw->port))
-		return to_gateway_port(gw, skb, pkt);
+		return ibgw_dispatch_to_gateway_port(gw, skb, pkt);
 
 	/* A peer may be a member of other partitions too, but it has only the one VLAN. */
 	if (unlikely(!ibgw_pkey_match(READ_ONCE(vca->pkey), be16_to_cpu(pkt->bth->pkey))))
@@ -68,13 +73,13 @@ void ibgw_dispatch_from_vca(struct ibgw_vca *vca, struct sk_buff *skb, struct ib
 	enum ibgw_drop verdict = vca == &gw->port ? ibgw_pending_order(gw, skb, NULL) : IBGW_PASS;
 
 	if (likely(!verdict))
-		verdict = from_ib(gw, vca, skb, pkt);
+		verdict = ibgw_dispatch_from_ib(gw, vca, skb, pkt);
 	if (unlikely(verdict))
 		ibgw_dispatch_drop_or_queue(gw, skb, NULL, verdict);
 }
 
 /* Leaves the headers contiguous, and the packet without Ethernet's padding. */
-static enum ibgw_drop prepare_ip(struct sk_buff *skb, __be16 ethertype)
+static enum ibgw_drop ibgw_dispatch_prepare_ip(struct sk_buff *skb, __be16 ethertype)
 {
 	bool ipv4 = ethertype == htons(ETH_P_IP);
 
@@ -102,7 +107,7 @@ static enum ibgw_drop ibgw_dispatch_roce(struct ibgw_partition *part, struct sk_
 	return drop ?: ibgw_slow_path_to_ib(part, skb, pkt, eth, host);
 }
 
-/* @skb starts at its network header. @pkt is a view of it, or has a NULL head. */
+/* @skb starts at its network header. @pkt is a parsed view of it, or has a NULL head. */
 enum ibgw_drop ibgw_dispatch_from_ethernet(struct ibgw_gateway *gw, struct sk_buff *skb,
 					   const struct ethhdr *eth, struct ibgw_packet *pkt)
 {
@@ -112,18 +117,19 @@ enum ibgw_drop ibgw_dispatch_from_ethernet(struct ibgw_gateway *gw, struct sk_bu
 	struct ibgw_bypass *bypass;
 	enum ibgw_drop drop;
 
+	lockdep_assert_in_softirq();
 	part = ibgw_partition_by_vlan(gw, ibgw_skb_vlan(skb));
 	host = ibgw_host_by_mac(gw, eth->h_dest);
 	bypass = rcu_dereference(gw->bypass);
 	if (unlikely(bypass))
-		return prepare_ip(skb, eth->h_proto) ?: bypass->transmit(bypass, skb);
+		return ibgw_dispatch_prepare_ip(skb, eth->h_proto) ?: bypass->transmit(bypass, skb);
 	if (unlikely(!part))
 		return IBGW_DROP_UNKNOWN_VLAN;
 	if (unlikely(host && host->pkey != part->pkey))
 		return IBGW_DROP_WRONG_VLAN;
 	if (unlikely(eth->h_proto == htons(ETH_P_ARP)))
 		return ibgw_arp_transmit(part, skb, eth, host);
-	drop = prepare_ip(skb, eth->h_proto);
+	drop = ibgw_dispatch_prepare_ip(skb, eth->h_proto);
 	if (unlikely(drop))
 		return drop;
 	if (likely(host && ibgw_ip_is_roce(skb)))
@@ -145,6 +151,7 @@ enum ibgw_drop ibgw_dispatch_from_ethernet(struct ibgw_gateway *gw, struct sk_bu
 	return ibgw_ipoib_transmit(part, skb, host);
 }
 
+/* Takes a packet whose verdict is not IBGW_PASS. */
 void ibgw_dispatch_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb,
 				 const struct ethhdr *eth, enum ibgw_drop verdict)
 {
@@ -154,7 +161,10 @@ void ibgw_dispatch_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb,
 		ibgw_fabric_drop(&gw->fabric, skb, reason);
 }
 
-/* Nothing from InfiniBand that waits needs to know which virtual CA it was for. */
+/*
+ * For a packet from the pending queue. None from InfiniBand needs to know which virtual CA it was
+ * for.
+ */
 enum ibgw_drop ibgw_dispatch_retry(struct ibgw_gateway *gw, struct sk_buff *skb,
 				   const struct ethhdr *eth)
 {
@@ -162,5 +172,5 @@ enum ibgw_drop ibgw_dispatch_retry(struct ibgw_gateway *gw, struct sk_buff *skb,
 
 	if (eth)
 		return ibgw_dispatch_from_ethernet(gw, skb, eth, &pkt);
-	return ibgw_skb_parse(skb, &pkt) ?: from_ib(gw, &gw->port, skb, &pkt);
+	return ibgw_skb_parse(skb, &pkt) ?: ibgw_dispatch_from_ib(gw, &gw->port, skb, &pkt);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Which part of the gateway takes a packet that the fast path has left. @eth is NULL for a packet
- * from InfiniBand. One from Ethernet keeps its VLAN tag.
+ * from InfiniBand. One from Ethernet keeps its VLAN tag. All of these run under RCU, with bottom
+ * halves off.
  */
 #ifndef IBGW_GATEWAY_DISPATCH_H
 #define IBGW_GATEWAY_DISPATCH_H

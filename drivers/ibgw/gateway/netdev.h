@@ -5,6 +5,8 @@
 
 #include <linux/netdevice.h>
 
+netdev_tx_t ibgw_netdev_start_xmit(struct sk_buff *skb, struct net_device *dev);
+int ibgw_netdev_open(struct net_device *dev);
 void ibgw_netdev_setup(struct net_device *dev);
 
 #endif /* IBGW_GATEWAY_NETDEV_H */

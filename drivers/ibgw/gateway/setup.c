@@ -5,29 +5,37 @@
 #include <net/rtnetlink.h>
 
 #include "dispatch.h"
+#include "gateway/cache/flow_cache.h"
 #include "gateway/control/partition_ops.h"
 #include "gateway/control/peer_ops.h"
 #include "gateway/control/prefix_ops.h"
 #include "gateway/control/probe.h"
 #include "gateway/control/share.h"
+#include "gateway/io/deliver.h"
 #include "gateway/io/group.h"
 #include "gateway/io/pending.h"
 #include "gateway/ipoib/resolve.h"
 #include "gateway/lib/table.h"
 #include "gateway/rdma/cnp.h"
+#include "gateway/rdma/flow.h"
 #include "gateway/rdma/shortcut_dev.h"
 #include "gateway/state/address.h"
 #include "gateway/state/bridge.h"
 #include "gateway/state/candidate.h"
 #include "gateway/state/connection.h"
+#include "gateway/state/flow_stats.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/host.h"
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/station.h"
 #include "hca/hca.h"
+#include "link/stats.h"
 #include "netdev.h"
+#include "qos/netdev.h"
+#include "qos/qos.h"
 #include "switch/extport.h"
+#include "switch/fabric.h"
 #include "switch/topology.h"
 #include "worker.h"
 
@@ -44,7 +52,7 @@ struct ibgw_gateway_parts {
 
 static unsigned int gateway_count;	/* in all namespaces; RTNL guards it */
 
-static int attach_port(struct ibgw_gateway *gw)
+static int ibgw_gateway_attach_port(struct ibgw_gateway *gw)
 {
 	struct ibgw_node *node = &gw->port.node;
 	int err;
@@ -61,7 +69,7 @@ static int attach_port(struct ibgw_gateway *gw)
 	return err;
 }
 
-static int init_tables(struct ibgw_gateway *gw)
+static int ibgw_gateway_init_tables(struct ibgw_gateway *gw)
 {
 	ibgw_peers_init(gw);
 	ibgw_hosts_init(gw);
@@ -81,7 +89,7 @@ static int init_tables(struct ibgw_gateway *gw)
 }
 
 /* Also after a failed start. */
-static void free_tables(struct ibgw_gateway *gw)
+static void ibgw_gateway_free_tables(struct ibgw_gateway *gw)
 {
 	ibgw_table_destroy(&gw->addresses.table);
 	ibgw_table_destroy(&gw->resolver->lookups);
@@ -93,7 +101,7 @@ static void free_tables(struct ibgw_gateway *gw)
 	ibgw_table_destroy(&gw->pending->queues);
 }
 
-static void destroy_tables(struct ibgw_gateway *gw)
+static void ibgw_gateway_destroy_tables(struct ibgw_gateway *gw)
 {
 	struct ibgw_partition *part;
 
@@ -107,21 +115,22 @@ static void destroy_tables(struct ibgw_gateway *gw)
 	}
 	xa_destroy(&gw->peers.all);
 	xa_destroy(&gw->hosts.by_lid);
-	free_tables(gw);
+	ibgw_gateway_free_tables(gw);
 }
 
-/* While the netdev registers. */
-int ibgw_gateway_start(struct ibgw_gateway *gw)
+static int ibgw_gateway_start(struct ibgw_gateway *gw)
 {
 	int err;
 
+	ASSERT_RTNL();
 	if (gateway_count == IBGW_MAX_GATEWAYS)
 		return -ENOSPC;
-	err = init_tables(gw) ?: ibgw_fabric_init(&gw->fabric, &ibgw_gateway_fabric_ops, gw->guid,
-						  gw->dev->name, gw->stats);
+	err = ibgw_gateway_init_tables(gw) ?:
+	      ibgw_fabric_init(&gw->fabric, &ibgw_gateway_fabric_ops, gw->guid, gw->dev->name,
+			       gw->stats);
 	if (err)
 		goto free;
-	err = ibgw_qos_start(&gw->qos, gw->dev, &gw->fabric) ?: attach_port(gw) ?:
+	err = ibgw_qos_start(&gw->qos, gw->dev, &gw->fabric) ?: ibgw_gateway_attach_port(gw) ?:
 	      ibgw_partition_add(gw, IBGW_PKEY_DEFAULT, 0, NULL) ?:
 	      ibgw_extport_add_hca(&gw->fabric, &gw->hca->link);
 	if (err)
@@ -135,35 +144,89 @@ stop:
 	ibgw_fabric_stop(&gw->fabric);
 	ibgw_fabric_destroy(&gw->fabric);
 free:
-	free_tables(gw);
+	ibgw_gateway_free_tables(gw);
+	return err;
+}
+
+/* Outside RTNL, which closing an ICMPv6 socket may take. */
+static void ibgw_gateway_destructor(struct net_device *dev)
+{
+	struct ibgw_gateway *gw = netdev_priv(dev);
+
+	ibgw_prober_destroy(gw);
+	ibgw_qos_destroy(&gw->qos);
+	ibgw_flow_cache_destroy(&gw->flow_cache);
+	ibgw_flow_stats_destroy(gw);
+	free_percpu(gw->batch);
+	free_percpu(gw->stats);
+	free_percpu(dev->tstats);
+}
+
+static int ibgw_gateway_ndo_init(struct net_device *dev)
+{
+	struct ibgw_gateway *gw = netdev_priv(dev);
+	int err;
+
+	BUILD_BUG_ON(offsetof(struct ibgw_gateway, qos));
+	netdev_lockdep_set_classes(dev);
+	gw->stats = ibgw_stats_alloc(dev->name);
+	dev->tstats = netdev_alloc_pcpu_stats(struct pcpu_sw_netstats);
+	gw->batch = alloc_percpu(struct ibgw_batch);
+	err = gw->stats && dev->tstats && gw->batch ? 0 : -ENOMEM;
+	err = err ?: ibgw_flow_stats_init(gw) ?:
+	      ibgw_flow_cache_init(&gw->flow_cache, &ibgw_flow_ops, gw->stats) ?:
+	      ibgw_gateway_start(gw);
+	if (err)
+		ibgw_gateway_destructor(dev);
 	return err;
 }
 
 /* The netdev is closed, so nothing transmits; once the fabric has stopped, nothing runs at all. */
-void ibgw_gateway_stop(struct ibgw_gateway *gw)
+static void ibgw_gateway_ndo_uninit(struct net_device *dev)
 {
+	struct ibgw_gateway *gw = netdev_priv(dev);
 	struct ibgw_bypass *bypass = rtnl_dereference(gw->bypass);
 
+	ASSERT_RTNL();
 	if (bypass)
 		bypass->remove(bypass);
 	ibgw_shortcuts_remove(gw);
 	/*
 	 * The worker has seen the netdev unregister after this, and opens no more sockets. Their
-	 * last callbacks end in the grace period that removing the HCA's cable waits for.
+	 * last callbacks end in the grace period that removing the HCA's link waits for.
 	 */
 	mutex_lock(&gw->fabric.lock);
 	ibgw_prober_stop(gw);
 	mutex_unlock(&gw->fabric.lock);
 	ibgw_qos_stop(&gw->qos);
 	ibgw_fabric_stop(&gw->fabric);
-	destroy_tables(gw);
+	ibgw_gateway_destroy_tables(gw);
 	ibgw_fabric_destroy(&gw->fabric);
 	ibgw_hca_remove(gw->hca);
 	ibgw_hca_put(gw->hca);
 	gateway_count--;
 }
 
-static bool guid_in_use(u64 guid)
+static const struct net_device_ops ibgw_gateway_netdev_ops = {
+	.ndo_init = ibgw_gateway_ndo_init,
+	.ndo_uninit = ibgw_gateway_ndo_uninit,
+	.ndo_open = ibgw_netdev_open,
+	.ndo_start_xmit = ibgw_netdev_start_xmit,
+	.ndo_select_queue = ibgw_select_queue,
+	.ndo_setup_tc = ibgw_setup_tc,
+	.ndo_get_stats64 = dev_get_tstats64,
+	.ndo_set_mac_address = eth_mac_addr,
+	.ndo_validate_addr = eth_validate_addr,
+};
+
+static void ibgw_gateway_setup(struct net_device *dev)
+{
+	ibgw_netdev_setup(dev);
+	dev->netdev_ops = &ibgw_gateway_netdev_ops;
+	dev->priv_destructor = ibgw_gateway_destructor;
+}
+
+static bool ibgw_gateway_guid_in_use(u64 guid)
 {
 	struct ibgw_gateway *gw;
 	struct net_device *dev;
@@ -181,7 +244,8 @@ static bool guid_in_use(u64 guid)
 	return used;
 }
 
-static int check_name(struct net *net, const char *name, struct netlink_ext_ack *extack)
+static int ibgw_gateway_check_name(struct net *net, const char *name,
+				   struct netlink_ext_ack *extack)
 {
 	bool taken;
 
@@ -198,11 +262,11 @@ static int check_name(struct net *net, const char *name, struct netlink_ext_ack 
 	return -EEXIST;
 }
 
-static int register_gateway(struct net *net, const struct ibgw_gateway_settings *settings,
-			    struct ibgw_hca *hca)
+static int ibgw_gateway_register(struct net *net, const struct ibgw_gateway_settings *settings,
+				 struct ibgw_hca *hca)
 {
 	struct net_device *dev = alloc_netdev_mqs(sizeof(struct ibgw_gateway_parts), settings->name,
-						  NET_NAME_USER, ibgw_netdev_setup,
+						  NET_NAME_USER, ibgw_gateway_setup,
 						  IBGW_PRIORITIES, 1);
 	struct ibgw_gateway_parts *parts;
 	struct ibgw_gateway *gw;
@@ -233,7 +297,17 @@ static int register_gateway(struct net *net, const struct ibgw_gateway_settings 
 	return err;
 }
 
-/* Not under RTNL, which registering an RDMA device takes. */
+/**
+ * ibgw_gateway_create() - Create a gateway, with its netdev and its software HCA
+ * @net: the namespace of its netdev, for good
+ * @settings: its name, identity and link speed
+ * @extack: for the reason of a refusal, or NULL
+ *
+ * Unregistering the netdev destroys the gateway.
+ *
+ * Context: May sleep. Not under RTNL, which registering an RDMA device takes.
+ * Return: Zero, or a negative error number.
+ */
 int ibgw_gateway_create(struct net *net, const struct ibgw_gateway_settings *settings,
 			struct netlink_ext_ack *extack)
 {
@@ -241,11 +315,11 @@ int ibgw_gateway_create(struct net *net, const struct ibgw_gateway_settings *set
 	u64 guid = ibgw_gateway_make_guid(settings->domain, settings->id);
 	char hca_name[IFNAMSIZ + sizeof(IBGW_HCA_SUFFIX)];
 	struct ibgw_hca *hca;
-	int err = check_name(net, name, extack);
+	int err = ibgw_gateway_check_name(net, name, extack);
 
 	if (err)
 		return err;
-	if (guid_in_use(guid)) {
+	if (ibgw_gateway_guid_in_use(guid)) {
 		NL_SET_ERR_MSG(extack, "another gateway on this machine has that id and domain");
 		return -EEXIST;
 	}
@@ -257,7 +331,7 @@ int ibgw_gateway_create(struct net *net, const struct ibgw_gateway_settings *set
 				       "its RDMA device's name is taken, perhaps in another namespace");
 		return PTR_ERR(hca);
 	}
-	err = register_gateway(net, settings, hca);
+	err = ibgw_gateway_register(net, settings, hca);
 	if (err == -ENOSPC)
 		NL_SET_ERR_MSG(extack,
 			       "this machine has its limit of "
@@ -276,20 +350,20 @@ int ibgw_gateway_module_init(void)
 		return err;
 	err = register_netdevice_notifier(&ibgw_vlan_notifier);
 	if (err)
-		goto forget_bridges;
+		goto unregister_bridges;
 	err = register_netdevice_notifier(&ibgw_shortcut_notifier);
 	if (err)
-		goto forget_vlans;
+		goto unregister_vlans;
 	err = rtnl_link_register(&ibgw_gateway_link_ops);
 	if (err)
-		goto forget_shortcuts;
+		goto unregister_shortcuts;
 	return 0;
 
-forget_shortcuts:
+unregister_shortcuts:
 	unregister_netdevice_notifier(&ibgw_shortcut_notifier);
-forget_vlans:
+unregister_vlans:
 	unregister_netdevice_notifier(&ibgw_vlan_notifier);
-forget_bridges:
+unregister_bridges:
 	unregister_netdevice_notifier(&ibgw_bridge_notifier);
 	return err;
 }

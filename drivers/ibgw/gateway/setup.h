@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Creating, starting and stopping a gateway. */
+/* A gateway's life, which is its netdev's: creation, registration and teardown. */
 #ifndef IBGW_GATEWAY_SETUP_H
 #define IBGW_GATEWAY_SETUP_H
 
-#include "gateway/state/gateway.h"
+#include <linux/types.h>
+
+struct net;
+struct netlink_ext_ack;
 
 #define IBGW_MAX_GATEWAYS	8
 #define IBGW_HCA_SUFFIX		"_ib"
@@ -15,8 +18,6 @@ struct ibgw_gateway_settings {
 	u8 speed;
 };
 
-int ibgw_gateway_start(struct ibgw_gateway *gw);
-void ibgw_gateway_stop(struct ibgw_gateway *gw);
 int ibgw_gateway_create(struct net *net, const struct ibgw_gateway_settings *settings,
 			struct netlink_ext_ack *extack);
 int ibgw_gateway_module_init(void);

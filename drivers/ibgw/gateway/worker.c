@@ -28,16 +28,19 @@
 #include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
 #include "gateway/state/station.h"
+#include "mgmt/sa_client.h"
 #include "qos/pfc_tx.h"
+#include "qos/qos.h"
+#include "switch/fabric.h"
 #include "switch/forward.h"
 
-static bool port_mad(struct ibgw_vca *port, const struct ib_mad *mad, u16 slid)
+static bool ibgw_gateway_port_mad(struct ibgw_vca *port, const struct ib_mad *mad, u16 slid)
 {
 	return mad->mad_hdr.mgmt_class == IB_MGMT_CLASS_SUBN_ADM &&
 	       ibgw_sa_receive(&ibgw_gateway_of(port->fabric)->sa, (struct ib_sa_mad *)mad, slid);
 }
 
-static void port_event(struct ibgw_vca *port, enum ib_event_type event)
+static void ibgw_gateway_port_event(struct ibgw_vca *port, enum ib_event_type event)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(port->fabric);
 
@@ -50,8 +53,8 @@ static void port_event(struct ibgw_vca *port, enum ib_event_type event)
 }
 
 const struct ibgw_vca_ops ibgw_gateway_port_ops = {
-	.mad = port_mad,
-	.event = port_event,
+	.mad = ibgw_gateway_port_mad,
+	.event = ibgw_gateway_port_event,
 };
 
 void ibgw_gateway_sa_send(struct ibgw_sa_client *sa, struct sk_buff *skb)
@@ -71,12 +74,12 @@ static void ibgw_gateway_route_changed(struct ibgw_fabric *fabric, u16 lid)
 		ibgw_flow_cache_revalidate_lid(cache, lid);
 }
 
-static void flush(struct ibgw_fabric *fabric)
+static void ibgw_gateway_flush(struct ibgw_fabric *fabric)
 {
 	ibgw_deliver_flush(ibgw_gateway_of(fabric));
 }
 
-static void congested(struct ibgw_extport *extport, u8 vl, u8 priority, u32 depth)
+static void ibgw_gateway_congested(struct ibgw_extport *extport, u8 vl, u8 priority, u32 depth)
 {
 	struct ibgw_qos *qos = &ibgw_gateway_of(extport->fabric)->qos;
 
@@ -87,20 +90,20 @@ static void congested(struct ibgw_extport *extport, u8 vl, u8 priority, u32 dept
 		ibgw_pfc_tx_congested(qos, extport, vl, priority, depth);
 }
 
-static void writable(struct ibgw_fabric *fabric)
+static void ibgw_gateway_writable(struct ibgw_fabric *fabric)
 {
 	ibgw_pfc_tx_review(&ibgw_gateway_of(fabric)->qos);
 }
 
 /* If this fails, congestion control stays as it was for the slower link. */
-static void rates_changed(struct ibgw_fabric *fabric)
+static void ibgw_gateway_rates_changed(struct ibgw_fabric *fabric)
 {
 	struct ibgw_qos *qos = &ibgw_gateway_of(fabric)->qos;
 
 	ibgw_qos_apply(qos, &qos->settings, NULL);
 }
 
-static void stuck(struct ibgw_extport *extport, u8 vl, bool is_stuck)
+static void ibgw_gateway_vl_stalled(struct ibgw_extport *extport, u8 vl, bool is_stuck)
 {
 	struct ibgw_event event = {
 		.gateway = ibgw_gateway_of(extport->fabric)->dev,
@@ -112,9 +115,12 @@ static void stuck(struct ibgw_extport *extport, u8 vl, bool is_stuck)
 	atomic_notifier_call_chain(&ibgw_events, 0, &event);
 }
 
-/* Overhearing a group also saves a new sender's first packets, which outrun the switch's table. */
-static struct ibgw_vca *claim(struct ibgw_fabric *fabric, const struct in6_addr *dgid,
-			      u16 pkey)
+/*
+ * Taking a group's packets by their GID also saves a new sender's first packets, which arrive
+ * before the switch's multicast table is set.
+ */
+static struct ibgw_vca *ibgw_gateway_find_by_gid(struct ibgw_fabric *fabric,
+						 const struct in6_addr *dgid, u16 pkey)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(fabric);
 	struct ibgw_partition *part = ibgw_partition_by_pkey(gw, pkey);
@@ -132,16 +138,17 @@ static struct ibgw_vca *claim(struct ibgw_fabric *fabric, const struct in6_addr 
 	return peer ? &peer->vca : NULL;
 }
 
-static bool is_due(struct ibgw_gateway *gw, enum ibgw_due work, bool tick)
+static bool ibgw_gateway_take_due(struct ibgw_gateway *gw, enum ibgw_due work, bool tick)
 {
 	return test_and_clear_bit(work, &gw->due) || tick;
 }
 
-static void work(struct ibgw_fabric *fabric, bool tick)
+static void ibgw_gateway_work(struct ibgw_fabric *fabric, bool tick)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(fabric);
 	struct ibgw_partition *part;
 
+	lockdep_assert_held(&fabric->lock);
 	if (gw->dev->reg_state != NETREG_REGISTERED)
 		return;
 	if (tick) {
@@ -166,19 +173,19 @@ static void work(struct ibgw_fabric *fabric, bool tick)
 		set_bit(IBGW_DUE_ADVERTS, &gw->due);
 	}
 	ibgw_broadcast_work(gw);
-	if (is_due(gw, IBGW_DUE_SHARES, tick))
+	if (ibgw_gateway_take_due(gw, IBGW_DUE_SHARES, tick))
 		ibgw_shares_work(gw);
-	if (tick && is_due(gw, IBGW_DUE_ADVERTS, false))
+	if (tick && ibgw_gateway_take_due(gw, IBGW_DUE_ADVERTS, false))
 		ibgw_advert_work(gw);
-	if (is_due(gw, IBGW_DUE_RESOLVE, tick))
+	if (ibgw_gateway_take_due(gw, IBGW_DUE_RESOLVE, tick))
 		ibgw_resolve_work(gw, tick);
-	if (is_due(gw, IBGW_DUE_GROUPS, tick))
+	if (ibgw_gateway_take_due(gw, IBGW_DUE_GROUPS, tick))
 		ibgw_groups_work(gw);
-	if (is_due(gw, IBGW_DUE_LEARN, tick))
+	if (ibgw_gateway_take_due(gw, IBGW_DUE_LEARN, tick))
 		ibgw_learn_work(gw);
-	if (is_due(gw, IBGW_DUE_ANNOUNCE, false))
+	if (ibgw_gateway_take_due(gw, IBGW_DUE_ANNOUNCE, false))
 		ibgw_peers_announce(gw);
-	if (is_due(gw, IBGW_DUE_RETRY, tick))
+	if (ibgw_gateway_take_due(gw, IBGW_DUE_RETRY, tick))
 		ibgw_pending_retry(gw, tick);
 	ibgw_event_work(gw, tick);
 }
@@ -187,11 +194,11 @@ const struct ibgw_fabric_ops ibgw_gateway_fabric_ops = {
 	.fast_path = ibgw_fast_path_to_roce,
 	.receive = ibgw_dispatch_from_vca,
 	.route_changed = ibgw_gateway_route_changed,
-	.flush = flush,
-	.congested = congested,
-	.writable = writable,
-	.rates_changed = rates_changed,
-	.stuck = stuck,
-	.find_by_gid = claim,
-	.work = work,
+	.flush = ibgw_gateway_flush,
+	.congested = ibgw_gateway_congested,
+	.writable = ibgw_gateway_writable,
+	.rates_changed = ibgw_gateway_rates_changed,
+	.stuck = ibgw_gateway_vl_stalled,
+	.find_by_gid = ibgw_gateway_find_by_gid,
+	.work = ibgw_gateway_work,
 };

@@ -6,22 +6,26 @@
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/prefix.h"
+#include "link/stats.h"
 #include "peer_ops.h"
 #include "probe.h"
 
-static bool idle(const struct ibgw_peer *peer, unsigned long since)
+static bool ibgw_learn_is_idle(const struct ibgw_peer *peer, unsigned long since)
 {
 	return time_after(jiffies, since + peer->prefix->age * HZ);
 }
 
-static void age_out(struct ibgw_gateway *gw, struct ibgw_peer *peer)
+static void ibgw_learn_age_out(struct ibgw_gateway *gw, struct ibgw_peer *peer)
 {
 	ibgw_count(gw->stats, IBGW_PEERS_AGED);
 	ibgw_peer_destroy(gw, peer);
 }
 
-/* A peer that still answers gives way only to another, and only if it has long had no RDMA. */
-static bool make_room(struct ibgw_gateway *gw, struct ibgw_prefix *prefix)
+/*
+ * A peer that still answers is evicted only to make room for another, and only if it has long had
+ * no RDMA.
+ */
+static bool ibgw_learn_make_room(struct ibgw_gateway *gw, struct ibgw_prefix *prefix)
 {
 	struct ibgw_peer *peer;
 
@@ -29,22 +33,23 @@ static bool make_room(struct ibgw_gateway *gw, struct ibgw_prefix *prefix)
 		return true;
 	while ((peer = list_first_entry_or_null(&prefix->idle, struct ibgw_peer, idle))) {
 		list_del_init(&peer->idle);
-		if (idle(peer, READ_ONCE(peer->used))) {
-			age_out(gw, peer);
+		if (ibgw_learn_is_idle(peer, READ_ONCE(peer->used))) {
+			ibgw_learn_age_out(gw, peer);
 			return true;
 		}
 	}
 	return false;
 }
 
-static void admit(struct ibgw_partition *part, const struct in6_addr *address, const u8 *mac)
+static void ibgw_learn_admit(struct ibgw_partition *part, const struct in6_addr *address,
+			     const u8 *mac)
 {
 	struct ibgw_prefix *prefix = ibgw_prefix_of(part, address);
 	struct ibgw_peer *peer = ibgw_peer_find(part, address);
 	struct ibgw_gateway *gw = part->gw;
 
 	if (!peer && prefix) {
-		peer = make_room(gw, prefix) ?
+		peer = ibgw_learn_make_room(gw, prefix) ?
 			       ibgw_peer_create(part, address, &prefix->settings, prefix, NULL) :
 			       ERR_PTR(-ENOSPC);
 		ibgw_count(gw->stats, IS_ERR(peer) ? IBGW_PEERS_REFUSED : IBGW_PEERS_LEARNED);
@@ -53,7 +58,14 @@ static void admit(struct ibgw_partition *part, const struct in6_addr *address, c
 		ibgw_peer_heard(peer, mac);
 }
 
-/* In bounded turns, so that a scan does not keep the subnet manager waiting. */
+/**
+ * ibgw_learn_work() - Probe the candidates that are due, and make peers of those that answered
+ * @gw: the gateway
+ *
+ * Each call has a budget, so that an address scan does not keep the subnet manager waiting.
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_learn_work(struct ibgw_gateway *gw)
 {
 	int budget = NAPI_POLL_WEIGHT;
@@ -61,16 +73,17 @@ void ibgw_learn_work(struct ibgw_gateway *gw)
 	struct ibgw_candidate candidate;
 	struct in6_addr address;
 
+	lockdep_assert_held(&gw->fabric.lock);
 	ibgw_for_each_partition(gw, part) {
 		for (; budget && ibgw_probe_next_answer(part, &address); budget--) {
 			ibgw_candidate_del(part, &address);
-			admit(part, &address, NULL);
+			ibgw_learn_admit(part, &address, NULL);
 		}
 	}
 	for (; budget && ibgw_candidate_take_due(gw, &candidate); budget--) {
 		part = ibgw_partition_by_vlan(gw, candidate.vlan);
 		if (part && candidate.answered)
-			admit(part, &candidate.address, candidate.mac);
+			ibgw_learn_admit(part, &candidate.address, candidate.mac);
 		else if (part && candidate.probes < IBGW_PEER_PROBES)
 			ibgw_probe_send(part, &candidate.address);
 	}
@@ -78,28 +91,36 @@ void ibgw_learn_work(struct ibgw_gateway *gw)
 		ibgw_gateway_wake(gw, IBGW_DUE_LEARN);
 }
 
-/* Once a second. An idle peer may have connections, so only one that is silent when asked goes. */
+/**
+ * ibgw_learn_age() - Probe learned peers that have been silent, and remove those that stay so
+ * @gw: the gateway
+ *
+ * An idle peer may have connections, so only one that does not answer its probes is removed.
+ *
+ * Context: Under the fabric's lock, once a second.
+ */
 void ibgw_learn_age(struct ibgw_gateway *gw)
 {
 	struct ibgw_peer *peer;
 	unsigned long index;
 
+	lockdep_assert_held(&gw->fabric.lock);
 	xa_for_each(&gw->peers.all, index, peer) {
 		u8 probes = READ_ONCE(peer->probes);
 
 		if (!peer->prefix)
 			continue;
-		if (!idle(peer, READ_ONCE(peer->used)))
+		if (!ibgw_learn_is_idle(peer, READ_ONCE(peer->used)))
 			list_del_init(&peer->idle);
 		else if (list_empty(&peer->idle))
 			list_add_tail(&peer->idle, &peer->prefix->idle);
-		if (!idle(peer, READ_ONCE(peer->heard)))
+		if (!ibgw_learn_is_idle(peer, READ_ONCE(peer->heard)))
 			continue;
 		if (probes < IBGW_PEER_PROBES) {
 			WRITE_ONCE(peer->probes, probes + 1);
 			ibgw_probe_send(peer->part, &peer->address);
 		} else {
-			age_out(gw, peer);
+			ibgw_learn_age_out(gw, peer);
 		}
 	}
 }

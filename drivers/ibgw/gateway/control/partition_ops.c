@@ -11,6 +11,7 @@
 #include "gateway/state/gateway.h"
 #include "gateway/state/host.h"
 #include "gateway/state/partition.h"
+#include "mgmt/node.h"
 #include "peer_ops.h"
 #include "prefix_ops.h"
 
@@ -18,7 +19,7 @@
 #define USUAL_IPOIB_QKEY 0x0b1b
 
 /* Directly below, and not by way of another VLAN, which may be in a tenant's namespace. */
-static struct ibgw_gateway *gateway_below(struct net_device *dev)
+static struct ibgw_gateway *ibgw_vlan_lower_gateway(struct net_device *dev)
 {
 #if IS_ENABLED(CONFIG_VLAN_8021Q)
 	if (is_vlan_dev(dev) && vlan_dev_vlan_proto(dev) == htons(ETH_P_8021Q))
@@ -27,7 +28,7 @@ static struct ibgw_gateway *gateway_below(struct net_device *dev)
 	return NULL;
 }
 
-static struct net_device *interface_for(struct ibgw_gateway *gw, u16 vlan)
+static struct net_device *ibgw_partition_find_netdev(struct ibgw_gateway *gw, u16 vlan)
 {
 	struct net_device *dev = NULL;
 
@@ -35,7 +36,7 @@ static struct net_device *interface_for(struct ibgw_gateway *gw, u16 vlan)
 	if (vlan)
 		dev = __vlan_find_dev_deep_rcu(gw->dev, htons(ETH_P_8021Q), vlan);
 	rcu_read_unlock();
-	return dev && gateway_below(dev) == gw ? dev : gw->dev;
+	return dev && ibgw_vlan_lower_gateway(dev) == gw ? dev : gw->dev;
 }
 
 /*
@@ -43,10 +44,10 @@ static struct net_device *interface_for(struct ibgw_gateway *gw, u16 vlan)
  * down the tag that the sender wrote as if it were the interface's. Nothing tells us of that flag
  * in time, but an interface always goes down as it changes its namespace.
  */
-static int check_opening(struct net_device *dev, const struct netdev_notifier_info *info)
+static int ibgw_vlan_check_open(struct net_device *dev, const struct netdev_notifier_info *info)
 {
 	const struct user_namespace *owner = dev_net(dev)->user_ns;
-	const struct ibgw_gateway *gw = gateway_below(dev);
+	const struct ibgw_gateway *gw = ibgw_vlan_lower_gateway(dev);
 
 	if (!gw || owner == &init_user_ns || owner == dev_net(gw->dev)->user_ns)
 		return 0;
@@ -56,17 +57,17 @@ static int check_opening(struct net_device *dev, const struct netdev_notifier_in
 }
 
 /* A grace period follows an interface's unregistering, so no reference is needed. */
-static int vlan_event(struct notifier_block *block, unsigned long event, void *info)
+static int ibgw_vlan_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *dev = netdev_notifier_info_to_dev(info);
 	struct ibgw_partition *part;
 	struct ibgw_gateway *gw;
 
 	if (event == NETDEV_PRE_UP)
-		return notifier_from_errno(check_opening(dev, info));
+		return notifier_from_errno(ibgw_vlan_check_open(dev, info));
 	if (event != NETDEV_REGISTER && event != NETDEV_UNREGISTER)
 		return NOTIFY_DONE;
-	gw = gateway_below(dev);
+	gw = ibgw_vlan_lower_gateway(dev);
 	part = gw ? ibgw_partition_by_vlan(gw, vlan_dev_vlan_id(dev)) : NULL;
 	if (part && part->vlan)
 		rcu_assign_pointer(part->dev, event == NETDEV_REGISTER ? dev : gw->dev);
@@ -74,10 +75,11 @@ static int vlan_event(struct notifier_block *block, unsigned long event, void *i
 }
 
 struct notifier_block ibgw_vlan_notifier = {
-	.notifier_call = vlan_event,
+	.notifier_call = ibgw_vlan_event,
 };
 
-static int check_new(struct ibgw_gateway *gw, u16 pkey, u16 vlan, struct netlink_ext_ack *extack)
+static int ibgw_partition_check_new(struct ibgw_gateway *gw, u16 pkey, u16 vlan,
+				    struct netlink_ext_ack *extack)
 {
 	if (!pkey) {
 		NL_SET_ERR_MSG(extack, "that P_Key names no partition");
@@ -100,14 +102,25 @@ static int check_new(struct ibgw_gateway *gw, u16 pkey, u16 vlan, struct netlink
 	return 0;
 }
 
+/**
+ * ibgw_partition_add() - Join a partition of the subnet to a VLAN of the netdev
+ * @gw: the gateway
+ * @pkey: its P_Key; the membership bit is ignored
+ * @vlan: the VLAN ID, or zero for untagged frames
+ * @extack: for the reason of a refusal, or NULL
+ *
+ * Context: Under RTNL. Takes the fabric's lock.
+ * Return: Zero, or a negative error number.
+ */
 int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, struct netlink_ext_ack *extack)
 {
 	struct ibgw_partition *part;
 	unsigned int slot;
 	int err;
 
+	ASSERT_RTNL();
 	pkey &= ~IBGW_PKEY_FULL;
-	err = check_new(gw, pkey, vlan, extack);
+	err = ibgw_partition_check_new(gw, pkey, vlan, extack);
 	if (err)
 		return err;
 
@@ -124,7 +137,7 @@ int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, struct netli
 		.arp_scan.not_before = jiffies,
 		.next_query = jiffies,
 	};
-	RCU_INIT_POINTER(part->dev, interface_for(gw, vlan));
+	RCU_INIT_POINTER(part->dev, ibgw_partition_find_netdev(gw, vlan));
 	ibgw_broadcast_init(part);
 	/* Pairs with ibgw_partition_from(). */
 	smp_store_release(&gw->partitions_used, gw->partitions_used | BIT(slot));
@@ -132,11 +145,19 @@ int ibgw_partition_add(struct ibgw_gateway *gw, u16 pkey, u16 vlan, struct netli
 	return 0;
 }
 
-/* With all that is in it. Its groups are left when the worker finds it gone. */
+/**
+ * ibgw_partition_del() - Delete a partition with all that is in it
+ * @part: the partition
+ *
+ * It waits for a grace period. The worker leaves the partition's groups when it finds it gone.
+ *
+ * Context: Under RTNL. Takes the fabric's lock.
+ */
 void ibgw_partition_del(struct ibgw_partition *part)
 {
 	struct ibgw_gateway *gw = part->gw;
 
+	ASSERT_RTNL();
 	mutex_lock(&gw->fabric.lock);
 	ibgw_prefixes_remove(part);
 	ibgw_peers_remove(part);

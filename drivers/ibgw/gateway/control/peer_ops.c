@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "peer_ops.h"
 
+#include <linux/rtnetlink.h>
 #include <net/ip6_fib.h>
 
 #include "gateway/ipoib/neighbour.h"
@@ -8,9 +9,10 @@
 #include "gateway/state/address.h"
 #include "gateway/state/event.h"
 #include "gateway/state/gateway.h"
-#include "gateway/state/peer.h"
 #include "gateway/state/ip_route.h"
+#include "gateway/state/peer.h"
 #include "share.h"
+#include "switch/fabric.h"
 #include "switch/topology.h"
 
 /* Until there is a route: what fits on any Ethernet. */
@@ -18,7 +20,7 @@
 
 static_assert(IBGW_MAX_PEERS < IBGW_MAX_VCAS);
 
-static void peer_event(struct ibgw_vca *vca, enum ib_event_type event)
+static void ibgw_peer_vca_event(struct ibgw_vca *vca, enum ib_event_type event)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(vca->fabric);
 
@@ -31,11 +33,11 @@ static void peer_event(struct ibgw_vca *vca, enum ib_event_type event)
 		set_bit(IBGW_DUE_ADVERTS, &gw->due);
 }
 
-static const struct ibgw_vca_ops peer_ops = {
-	.event = peer_event,
+static const struct ibgw_vca_ops ibgw_peer_vca_ops = {
+	.event = ibgw_peer_vca_event,
 };
 
-static void announce(struct ibgw_gateway *gw, struct ibgw_peer *peer, bool gone)
+static void ibgw_peer_announce(struct ibgw_gateway *gw, struct ibgw_peer *peer, bool gone)
 {
 	if (!netif_running(gw->dev))
 		return;
@@ -44,20 +46,27 @@ static void announce(struct ibgw_gateway *gw, struct ibgw_peer *peer, bool gone)
 	ibgw_packets_end();
 }
 
+/**
+ * ibgw_peers_announce() - Announce the peers whose virtual CAs have become active
+ * @gw: the gateway
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_peers_announce(struct ibgw_gateway *gw)
 {
 	struct ibgw_peer *peer;
 	unsigned long index;
 
+	lockdep_assert_held(&gw->fabric.lock);
 	xa_for_each_marked(&gw->peers.all, index, peer, IBGW_PEER_TO_ANNOUNCE) {
 		xa_clear_mark(&gw->peers.all, index, IBGW_PEER_TO_ANNOUNCE);
 		if (ibgw_vca_active(&peer->vca))
-			announce(gw, peer, false);
+			ibgw_peer_announce(gw, peer, false);
 	}
 }
 
-static int check_new(struct ibgw_partition *part, const struct in6_addr *address,
-		     struct netlink_ext_ack *extack)
+static int ibgw_peer_check_new(struct ibgw_partition *part, const struct in6_addr *address,
+			       struct netlink_ext_ack *extack)
 {
 	struct ibgw_gateway *gw = part->gw;
 
@@ -79,7 +88,7 @@ static int check_new(struct ibgw_partition *part, const struct in6_addr *address
 	return 0;
 }
 
-static void describe(struct ibgw_peer *peer, enum ib_mtu mtu)
+static void ibgw_peer_init_vca(struct ibgw_peer *peer, enum ib_mtu mtu)
 {
 	struct ibgw_node *node = &peer->vca.node;
 	struct ibgw_partition *part = peer->part;
@@ -89,9 +98,11 @@ static void describe(struct ibgw_peer *peer, enum ib_mtu mtu)
 	peer->heard = jiffies;
 	peer->used = jiffies;
 	peer->vca.partition = part->pkey;
-	ibgw_vca_init(&peer->vca, &part->gw->fabric, &peer_ops,
+	ibgw_vca_init(&peer->vca, &part->gw->fabric, &ibgw_peer_vca_ops,
 		      ibgw_peer_guid(part, &peer->address),
-		      mtu ?: ibgw_ip_route_mtu(part, &peer->address) ?: UNROUTED_MTU);
+		      mtu					      ?:
+			      ibgw_ip_route_mtu(part, &peer->address) ?:
+									UNROUTED_MTU);
 	node->capabilities |= IB_PORT_CM_SUP;
 
 	if (part->vlan)
@@ -104,8 +115,9 @@ static void describe(struct ibgw_peer *peer, enum ib_mtu mtu)
 			  &peer->address, vlan);
 }
 
-static void set_prefix(struct ibgw_peer *peer, struct ibgw_prefix *prefix)
+static void ibgw_peer_set_prefix(struct ibgw_peer *peer, struct ibgw_prefix *prefix)
 {
+	lockdep_assert_held(&peer->part->gw->fabric.lock);
 	list_del_init(&peer->idle);
 	if (peer->prefix)
 		WRITE_ONCE(peer->prefix->peers, peer->prefix->peers - 1);
@@ -114,15 +126,26 @@ static void set_prefix(struct ibgw_peer *peer, struct ibgw_prefix *prefix)
 	WRITE_ONCE(peer->prefix, prefix);
 }
 
-/* There is no peer with @address yet. */
+/**
+ * ibgw_peer_create() - Create a peer, and attach its virtual CA unless it is in a share
+ * @part: the partition
+ * @address: an address that no peer of @part has yet
+ * @settings: its MTU and share
+ * @prefix: the prefix in which it was learned, or NULL if it was added
+ * @extack: for the reason of a refusal, or NULL
+ *
+ * Context: Under the fabric's lock.
+ * Return: The peer, or an error pointer.
+ */
 struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6_addr *address,
 				   const struct ibgw_peer_settings *settings,
 				   struct ibgw_prefix *prefix, struct netlink_ext_ack *extack)
 {
-	int err = check_new(part, address, extack);
+	int err = ibgw_peer_check_new(part, address, extack);
 	struct ibgw_gateway *gw = part->gw;
 	struct ibgw_peer *peer;
 
+	lockdep_assert_held(&part->gw->fabric.lock);
 	if (err)
 		return ERR_PTR(err);
 	peer = kzalloc(sizeof(*peer), GFP_KERNEL);
@@ -133,7 +156,7 @@ struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6
 	peer->part = part;
 	peer->share = settings->share;
 	INIT_LIST_HEAD(&peer->idle);
-	describe(peer, settings->mtu);
+	ibgw_peer_init_vca(peer, settings->mtu);
 
 	err = xa_alloc(&gw->peers.all, &peer->index, NULL, xa_limit_31b, GFP_KERNEL);
 	if (err)
@@ -143,7 +166,7 @@ struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6
 		goto release_index;
 	if (peer->share)
 		ibgw_share_add_peer(peer);
-	set_prefix(peer, prefix);
+	ibgw_peer_set_prefix(peer, prefix);
 	ibgw_peer_link(peer);
 	peer->reported = ibgw_peer_state(peer);
 	ibgw_event_report_peer(peer, IBGW_EVENT_TYPE_PEER_ADDED);
@@ -157,8 +180,8 @@ free:
 }
 
 /* The host is asked again, so that an address that it has just given up is soon free. */
-static int check_owner(struct ibgw_partition *part, const struct in6_addr *address,
-		       struct netlink_ext_ack *extack)
+static int ibgw_peer_check_owner(struct ibgw_partition *part, const struct in6_addr *address,
+				 struct netlink_ext_ack *extack)
 {
 	bool taken;
 
@@ -174,7 +197,18 @@ static int check_owner(struct ibgw_partition *part, const struct in6_addr *addre
 	return ibgw_ip_route_check_peer(part, address, extack);
 }
 
-/* Adding a peer that was learned makes it stay. */
+/**
+ * ibgw_peer_add() - Add a peer by configuration
+ * @part: the partition
+ * @address: the peer's address
+ * @settings: its MTU and share, and whether to skip the check for another owner of @address
+ * @extack: for the reason of a refusal, or NULL
+ *
+ * Adding a peer that was learned makes it permanent.
+ *
+ * Context: Under RTNL. Takes the fabric's lock.
+ * Return: Zero, or a negative error number.
+ */
 int ibgw_peer_add(struct ibgw_partition *part, const struct in6_addr *address,
 		  const struct ibgw_peer_settings *settings, struct netlink_ext_ack *extack)
 {
@@ -183,16 +217,17 @@ int ibgw_peer_add(struct ibgw_partition *part, const struct in6_addr *address,
 	enum ib_mtu mtu;
 	int err = 0;
 
+	ASSERT_RTNL();
 	mutex_lock(&gw->fabric.lock);
 	peer = ibgw_peer_find(part, address);
 	if (!peer) {
-		err = (settings->forced ? 0 : check_owner(part, address, extack)) ?:
+		err = (settings->forced ? 0 : ibgw_peer_check_owner(part, address, extack)) ?:
 		      PTR_ERR_OR_ZERO(ibgw_peer_create(part, address, settings, NULL, extack));
 	} else if (peer->prefix && peer->share != settings->share) {
 		NL_SET_ERR_MSG(extack, "the peer was learned with another share; delete it first");
 		err = -EEXIST;
 	} else if (peer->prefix) {
-		set_prefix(peer, NULL);
+		ibgw_peer_set_prefix(peer, NULL);
 		peer->mtu_given = settings->mtu;
 		mtu = settings->mtu ?: ibgw_ip_route_mtu(part, address);
 		if (mtu && mtu != ibgw_peer_mtu(peer))
@@ -205,26 +240,45 @@ int ibgw_peer_add(struct ibgw_partition *part, const struct in6_addr *address,
 	return err;
 }
 
+/**
+ * ibgw_peer_destroy() - Remove a peer from the tables and from the subnet
+ * @gw: the gateway
+ * @peer: the peer
+ *
+ * Packets and cached flows may still refer to it; the last reference frees it.
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_peer_destroy(struct ibgw_gateway *gw, struct ibgw_peer *peer)
 {
+	lockdep_assert_held(&gw->fabric.lock);
 	ibgw_event_report_peer(peer, IBGW_EVENT_TYPE_PEER_REMOVED);
 	ibgw_peer_unlink(peer);
-	set_prefix(peer, NULL);
+	ibgw_peer_set_prefix(peer, NULL);
 	/* One in a share may live on at another gateway. */
 	if (peer->share)
 		peer->part->shared_peers--;
 	else
-		announce(gw, peer, true);
+		ibgw_peer_announce(gw, peer, true);
 	if (ibgw_vca_attached(&peer->vca))
 		ibgw_vca_detach(&peer->vca);
 	ibgw_peer_put(peer);
 }
 
+/**
+ * ibgw_peer_del() - Delete a peer, whether it was added or learned
+ * @part: the partition
+ * @address: the peer's address
+ *
+ * Context: Under RTNL. Takes the fabric's lock.
+ * Return: Zero, or -ENOENT.
+ */
 int ibgw_peer_del(struct ibgw_partition *part, const struct in6_addr *address)
 {
 	struct ibgw_gateway *gw = part->gw;
 	struct ibgw_peer *peer;
 
+	ASSERT_RTNL();
 	mutex_lock(&gw->fabric.lock);
 	peer = ibgw_peer_find(part, address);
 	if (peer)
@@ -233,17 +287,31 @@ int ibgw_peer_del(struct ibgw_partition *part, const struct in6_addr *address)
 	return peer ? 0 : -ENOENT;
 }
 
+/**
+ * ibgw_peers_remove() - Destroy all the peers of a partition
+ * @part: the partition
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_peers_remove(struct ibgw_partition *part)
 {
 	struct ibgw_peer *peer;
 	unsigned long index;
 
+	lockdep_assert_held(&part->gw->fabric.lock);
 	xa_for_each(&part->gw->peers.all, index, peer)
 		if (peer->part == part)
 			ibgw_peer_destroy(part->gw, peer);
 }
 
-/* Changing any interface's MTU or carrier counts as changing the IPv4 routes. */
+/**
+ * ibgw_peers_follow_routes() - Update the peers' MTUs and reachability if Linux's routes changed
+ * @gw: the gateway
+ *
+ * Changing any interface's MTU or carrier counts as changing the IPv4 routes.
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_peers_follow_routes(struct ibgw_gateway *gw)
 {
 	struct net *net = dev_net(gw->dev);
@@ -255,7 +323,8 @@ void ibgw_peers_follow_routes(struct ibgw_gateway *gw)
 	unsigned long index;
 	enum ib_mtu mtu;
 
-	/* Twice for each change, since the first look may come in the middle of it. */
+	lockdep_assert_held(&gw->fabric.lock);
+	/* Check twice for each change, since the first check may come in the middle of it. */
 	if (memcmp(generations, gw->peers.routes_seen, sizeof(generations)))
 		gw->peers.route_looks_due = 2;
 	if (!gw->peers.route_looks_due)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Asking whether an address is there. A bridge asks by ARP or neighbour discovery. A router pings,
- * as the address may be several hops away, with a cookie that only the real host gets to see.
+ * Probing whether a host has an address. A bridge asks by ARP or neighbour discovery. A router
+ * pings, as the host may be several hops away, with a cookie that only the real host gets to see.
  */
 #ifndef IBGW_GATEWAY_CONTROL_PROBE_H
 #define IBGW_GATEWAY_CONTROL_PROBE_H

@@ -5,8 +5,11 @@
 #include "gateway/io/standby.h"
 #include "gateway/ipoib/arp_scan.h"
 #include "gateway/state/gateway.h"
-#include "gateway/state/peer.h"
 #include "gateway/state/ip_route.h"
+#include "gateway/state/peer.h"
+#include "link/stats.h"
+#include "mgmt/sa_client.h"
+#include "switch/fabric.h"
 #include "switch/topology.h"
 #include "switch/trap.h"
 
@@ -15,6 +18,17 @@
 /* The rest of the SA client stays free for locating hosts. */
 #define QUERIES		(IBGW_SA_QUERIES / 2)
 
+/**
+ * ibgw_share_set() - Make the gateway a share's owner, or its standby
+ * @gw: the gateway
+ * @share: the share's number
+ * @owned: whether this gateway owns it
+ *
+ * The peers' virtual CAs are withdrawn at once, but each attaches only when the SA says that its
+ * GUID is free.
+ *
+ * Context: May sleep. Takes the fabric's lock.
+ */
 void ibgw_share_set(struct ibgw_gateway *gw, u8 share, bool owned)
 {
 	mutex_lock(&gw->fabric.lock);
@@ -23,19 +37,29 @@ void ibgw_share_set(struct ibgw_gateway *gw, u8 share, bool owned)
 	mutex_unlock(&gw->fabric.lock);
 }
 
-/* Knowing the hosts beforehand saves a sweep when the peer is taken over. */
+/**
+ * ibgw_share_add_peer() - Start tracking the ownership of a new peer in a share
+ * @peer: the peer
+ *
+ * The partition's first starts an ARP scan, since knowing the hosts beforehand saves one at a
+ * takeover.
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_share_add_peer(struct ibgw_peer *peer)
 {
+	lockdep_assert_held(&peer->part->gw->fabric.lock);
 	peer->ownership.reachable = ibgw_ip_route_leads_away(peer->part, &peer->address);
 	peer->ownership.not_before = jiffies;
 	if (!peer->part->shared_peers++)
 		ibgw_arp_scan_request(peer->part);
 }
 
-static void take(struct ibgw_peer *peer)
+static void ibgw_share_take_over(struct ibgw_peer *peer)
 {
 	struct ibgw_gateway *gw = peer->part->gw;
 
+	lockdep_assert_held(&peer->part->gw->fabric.lock);
 	WRITE_ONCE(peer->ownership.contested, false);
 	if (ibgw_vca_attach(&peer->vca))
 		return;
@@ -44,10 +68,11 @@ static void take(struct ibgw_peer *peer)
 }
 
 /* Until it hears otherwise, it expects the peer's next owner to get the same LID. */
-static void withdraw(struct ibgw_peer *peer)
+static void ibgw_share_withdraw(struct ibgw_peer *peer)
 {
 	struct ibgw_vca *vca = &peer->vca;
 
+	lockdep_assert_held(&peer->part->gw->fabric.lock);
 	if (ibgw_vca_active(vca)) {
 		WRITE_ONCE(peer->ownership.remote_heard, jiffies);
 		WRITE_ONCE(peer->ownership.remote_address, (u32)vca->node.lid << 16 | vca->pkey);
@@ -56,7 +81,7 @@ static void withdraw(struct ibgw_peer *peer)
 	ibgw_count(peer->part->gw->stats, IBGW_PEERS_WITHDRAWN);
 }
 
-static void give_way(struct ibgw_peer *peer)
+static void ibgw_share_yield(struct ibgw_peer *peer)
 {
 	struct ibgw_gateway *gw = peer->part->gw;
 
@@ -64,25 +89,25 @@ static void give_way(struct ibgw_peer *peer)
 			     peer->vca.node.description);
 	ibgw_count(gw->stats, IBGW_PEER_CONFLICTS);
 	peer->ownership.not_before = jiffies + CONFLICT_WAIT;
-	withdraw(peer);
+	ibgw_share_withdraw(peer);
 }
 
-static bool is_waiting(const struct ibgw_peer *peer)
+static bool ibgw_share_awaits_takeover(const struct ibgw_peer *peer)
 {
 	return ibgw_peer_is_away(peer) && ibgw_peer_is_wanted(peer);
 }
 
-static bool may_ask_about(const struct ibgw_peer *peer)
+static bool ibgw_share_may_query(const struct ibgw_peer *peer)
 {
-	return is_waiting(peer) && !peer->ownership.asking &&
+	return ibgw_share_awaits_takeover(peer) && !peer->ownership.asking &&
 	       time_after_eq(jiffies, peer->ownership.not_before);
 }
 
-static void ask_round(struct ibgw_gateway *gw);
+static void ibgw_share_send_queries(struct ibgw_gateway *gw);
 
-/* A listed GUID is asked about again at the next tick. A free one suggests that more are. */
-static void answered(struct ibgw_sa_client *sa, const union ibgw_sa_record *question,
-		     const union ibgw_sa_record *answer)
+/* A GUID that the SA lists is queried again at the next tick. A free one suggests that more are. */
+static void ibgw_share_query_done(struct ibgw_sa_client *sa, const union ibgw_sa_record *question,
+				  const union ibgw_sa_record *answer)
 {
 	struct ibgw_gateway *gw = container_of(sa, struct ibgw_gateway, sa);
 	struct ibgw_peer *peer = ibgw_peer_by_guid(gw, be64_to_cpu(question->node.info.port_guid));
@@ -91,22 +116,23 @@ static void answered(struct ibgw_sa_client *sa, const union ibgw_sa_record *ques
 	gw->takeover->queries--;
 	if (peer) {
 		peer->ownership.asking = false;
-		if (vacant && is_waiting(peer))
-			take(peer);
-		if (may_ask_about(peer))
+		if (vacant && ibgw_share_awaits_takeover(peer))
+			ibgw_share_take_over(peer);
+		if (ibgw_share_may_query(peer))
 			xa_set_mark(&gw->peers.all, peer->index, IBGW_PEER_TO_ASK_ABOUT);
 	}
 	if (!vacant)
 		return;
-	ask_round(gw);
+	ibgw_share_send_queries(gw);
 	if (!gw->takeover->queries && !xa_marked(&gw->peers.all, IBGW_PEER_TO_ASK_ABOUT))
 		ibgw_fabric_send_traps(&gw->fabric);
 }
 
-static void ask_round(struct ibgw_gateway *gw)
+static void ibgw_share_send_queries(struct ibgw_gateway *gw)
 {
 	struct ibgw_peer *peer;
 
+	lockdep_assert_held(&gw->fabric.lock);
 	while (gw->sa.outstanding < QUERIES && xa_marked(&gw->peers.all, IBGW_PEER_TO_ASK_ABOUT)) {
 		peer = xa_find(&gw->peers.all, &gw->takeover->next, ULONG_MAX,
 			       IBGW_PEER_TO_ASK_ABOUT);
@@ -114,36 +140,43 @@ static void ask_round(struct ibgw_gateway *gw)
 		if (!peer)
 			continue;
 		xa_clear_mark(&gw->peers.all, peer->index, IBGW_PEER_TO_ASK_ABOUT);
-		if (may_ask_about(peer) &&
-		    ibgw_sa_node(&gw->sa, peer->vca.node.guid, answered)) {
+		if (ibgw_share_may_query(peer) &&
+		    ibgw_sa_node(&gw->sa, peer->vca.node.guid, ibgw_share_query_done)) {
 			peer->ownership.asking = true;
 			gw->takeover->queries++;
 		}
 	}
 }
 
+/**
+ * ibgw_shares_work() - Withdraw the peers that the gateway must not have, and take over the others
+ * @gw: the gateway
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_shares_work(struct ibgw_gateway *gw)
 {
 	struct ibgw_peer *peer;
 	bool withdrew = false;
 	unsigned long index;
 
+	lockdep_assert_held(&gw->fabric.lock);
 	xa_for_each(&gw->peers.all, index, peer) {
 		if (!peer->share)
 			continue;
 		if (ibgw_peer_is_away(peer)) {
-			if (may_ask_about(peer))
+			if (ibgw_share_may_query(peer))
 				xa_set_mark(&gw->peers.all, index, IBGW_PEER_TO_ASK_ABOUT);
 			continue;
 		}
 		if (!ibgw_peer_is_wanted(peer))
-			withdraw(peer);
+			ibgw_share_withdraw(peer);
 		else if (READ_ONCE(peer->ownership.contested))
-			give_way(peer);
+			ibgw_share_yield(peer);
 		withdrew |= ibgw_peer_is_away(peer);
 	}
 	ibgw_standby_choose_forwarders(gw);
 	if (withdrew)
 		ibgw_fabric_send_traps(&gw->fabric);
-	ask_round(gw);
+	ibgw_share_send_queries(gw);
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Failover. The gateways of a domain have the same peers, in shares, and something outside tells
- * each which shares it owns. Only the owner attaches a peer's virtual CA. It tells the others in
- * claims, by which they can send in the peer's name, and by which two owners find each other out.
+ * each which shares it owns. Only the owner attaches a peer's virtual CA. Its ownership
+ * advertisements let the other gateways send with the peer's LID, and reveal a peer that has two
+ * owners.
  */
 #ifndef IBGW_GATEWAY_CONTROL_SHARE_H
 #define IBGW_GATEWAY_CONTROL_SHARE_H
@@ -11,7 +12,7 @@
 
 struct ibgw_gateway;
 
-/* The questions to the SA whether a peer's GUID is free. The fabric's lock guards it. */
+/* The SA queries for whether a peer's GUID is free. The fabric's lock guards it. */
 struct ibgw_takeover {
 	unsigned long next;	/* the index of the peer to ask about next */
 	unsigned int queries;	/* under way */

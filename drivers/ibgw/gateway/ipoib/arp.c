@@ -5,14 +5,15 @@
 
 #include "gateway/lib/verdict.h"
 #include "ipoib.h"
+#include "link/skb.h"
 #include "neighbour.h"
 
-static unsigned int arp_len(unsigned int address_len)
+static unsigned int ibgw_arp_len(unsigned int address_len)
 {
 	return sizeof(struct arphdr) + 2 * (address_len + sizeof(__be32));
 }
 
-static struct arphdr make_header(unsigned int address_len, bool request)
+static struct arphdr ibgw_arp_make_header(unsigned int address_len, bool request)
 {
 	return (struct arphdr) {
 		.ar_hrd = address_len == ETH_ALEN ? htons(ARPHRD_ETHER) : htons(ARPHRD_INFINIBAND),
@@ -23,11 +24,21 @@ static struct arphdr make_header(unsigned int address_len, bool request)
 	};
 }
 
+/**
+ * ibgw_arp_write() - Build an ARP packet for either link
+ * @message: the operation and the IP addresses
+ * @sender: the sender's link address
+ * @target: the target's link address
+ * @len: the length of a link address, which selects Ethernet or InfiniBand
+ *
+ * Context: Any; does not sleep.
+ * Return: The packet, without a link header, or NULL if there is no memory.
+ */
 struct sk_buff *ibgw_arp_write(const struct ibgw_discovery *message, const void *sender,
 			       const void *target, unsigned int len)
 {
-	const struct arphdr header = make_header(len, message->request);
-	struct sk_buff *skb = ibgw_skb_alloc(arp_len(len));
+	const struct arphdr header = ibgw_arp_make_header(len, message->request);
+	struct sk_buff *skb = ibgw_skb_alloc(ibgw_arp_len(len));
 
 	if (!skb)
 		return NULL;
@@ -40,18 +51,18 @@ struct sk_buff *ibgw_arp_write(const struct ibgw_discovery *message, const void 
 	return skb;
 }
 
-static enum ibgw_drop read(struct ibgw_discovery *message, const u8 *arp, unsigned int len,
-			   unsigned int address_len)
+static enum ibgw_drop ibgw_arp_parse(struct ibgw_discovery *message, const u8 *arp,
+				     unsigned int len, unsigned int address_len)
 {
 	const u8 *sender_ip = arp + sizeof(struct arphdr) + address_len;
 	struct arphdr expected;
 
-	if (len < arp_len(address_len))
+	if (len < ibgw_arp_len(address_len))
 		return IBGW_DROP_TRUNCATED;
 	message->request = get_unaligned_be16(arp + offsetof(struct arphdr, ar_op)) ==
 			   ARPOP_REQUEST;
 	message->router = false;
-	expected = make_header(address_len, message->request);
+	expected = ibgw_arp_make_header(address_len, message->request);
 	if (memcmp(arp, &expected, sizeof(expected)))
 		return IBGW_DROP_BAD_HEADER;
 	ipv6_addr_set_v4mapped(get_unaligned((__be32 *)sender_ip), &message->sender);
@@ -60,18 +71,37 @@ static enum ibgw_drop read(struct ibgw_discovery *message, const u8 *arp, unsign
 	return IBGW_PASS;
 }
 
+/**
+ * ibgw_arp_receive() - Handle an ARP packet from InfiniBand
+ * @part: the partition
+ * @skb: the verified datagram
+ * @arrival: how it arrived; this fills in the sender's link address
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_arp_receive(struct ibgw_partition *part, struct sk_buff *skb,
 				struct ibgw_arrival *arrival)
 {
 	const u8 *arp = ibgw_ipoib_body(arrival->pkt);
 	struct ibgw_discovery message;
-	enum ibgw_drop drop = read(&message, arp, ibgw_ipoib_body_len(arrival->pkt),
-				   sizeof(*arrival->sender));
+	enum ibgw_drop drop = ibgw_arp_parse(&message, arp, ibgw_ipoib_body_len(arrival->pkt),
+					     sizeof(*arrival->sender));
 
 	arrival->sender = (struct ibgw_ipoib_address *)(arp + sizeof(struct arphdr));
 	return ibgw_verdict_consume(drop ?: ibgw_neighbour_from_ib(part, &message, arrival), skb);
 }
 
+/**
+ * ibgw_arp_transmit() - Handle an ARP packet from Ethernet
+ * @part: the partition
+ * @skb: the packet, from its ARP header on
+ * @eth: its Ethernet header
+ * @host: the host that the frame is addressed to, or NULL
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_arp_transmit(struct ibgw_partition *part, struct sk_buff *skb,
 				 const struct ethhdr *eth, const struct ibgw_host *host)
 {
@@ -80,7 +110,7 @@ enum ibgw_drop ibgw_arp_transmit(struct ibgw_partition *part, struct sk_buff *sk
 
 	if (skb_linearize(skb))
 		return IBGW_DROP_NO_MEMORY;
-	drop = read(&message, skb->data, skb->len, ETH_ALEN);
+	drop = ibgw_arp_parse(&message, skb->data, skb->len, ETH_ALEN);
 	return ibgw_verdict_consume(drop ?: ibgw_neighbour_from_ethernet(part, &message, eth, host),
 				    skb);
 }

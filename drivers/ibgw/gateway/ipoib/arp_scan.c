@@ -8,29 +8,43 @@
 #include "gateway/state/partition.h"
 #include "gateway/state/prefix.h"
 #include "ipoib.h"
+#include "link/skb.h"
 #include "neighbour.h"
+#include "switch/fabric.h"
 
 #define PER_TICK	64
-#define LARGEST		65536
-#define REST		(10 * HZ)
+#define MAX_REQUESTS	65536
+#define HOLDOFF		(10 * HZ)
 
+/**
+ * ibgw_arp_scan_request() - Have the worker scan the partition once the last scan's holdoff ends
+ * @part: the partition
+ *
+ * Context: Any.
+ */
 void ibgw_arp_scan_request(struct ibgw_partition *part)
 {
 	WRITE_ONCE(part->arp_scan.due, true);
 }
 
-/* Ends the rest after the last sweep. */
+/**
+ * ibgw_arp_scan_end_holdoff() - Let the next scan start without waiting
+ * @part: the partition
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_arp_scan_end_holdoff(struct ibgw_partition *part)
 {
+	lockdep_assert_held(&part->gw->fabric.lock);
 	part->arp_scan.not_before = jiffies;
 }
 
-/* In a peer's name, so that each host answers from the address that it would connect from. */
-static void ping_all(struct ibgw_partition *part, const struct in6_addr *source)
+/* From a peer's address, so that each host answers from the one that it would connect from. */
+static void ibgw_arp_scan_ping_all(struct ibgw_partition *part, const struct in6_addr *source)
 {
 	struct ibgw_destination to;
 	struct sk_buff *skb;
-	struct echo {
+	struct {
 		struct ipv6hdr ip;
 		struct icmp6hdr icmp;
 	} *echo;
@@ -40,8 +54,8 @@ static void ping_all(struct ibgw_partition *part, const struct in6_addr *source)
 	skb = ibgw_skb_alloc(sizeof(*echo));
 	if (!skb)
 		return;
-	echo = (struct echo *)skb->data;
-	*echo = (struct echo) {
+	echo = (void *)skb->data;
+	*echo = (typeof(*echo)) {
 		.ip = { .version = 6, .payload_len = htons(sizeof(echo->icmp)),
 			.nexthdr = IPPROTO_ICMPV6, .hop_limit = 1, .saddr = *source,
 			.daddr = in6addr_linklocal_allnodes },
@@ -54,17 +68,24 @@ static void ping_all(struct ibgw_partition *part, const struct in6_addr *source)
 	consume_skb(skb);
 }
 
-/* For the unknown sender of a packet to @destination. */
+/**
+ * ibgw_arp_scan_find_sender() - Look for the IP address of a packet's unknown sender
+ * @part: the partition
+ * @destination: the peer that the packet was for; IPv4 requests a scan, and IPv6 pings all hosts
+ *
+ * Context: Under RCU, with bottom halves off.
+ */
 void ibgw_arp_scan_find_sender(struct ibgw_partition *part, const struct in6_addr *destination)
 {
+	lockdep_assert_in_softirq();
 	if (ipv6_addr_v4mapped(destination))
 		ibgw_arp_scan_request(part);
 	else
-		ping_all(part, destination);
+		ibgw_arp_scan_ping_all(part, destination);
 }
 
 /* The netdev's own subnets, or on a bridge the prefixes. A missing one has size zero. */
-static u64 find_range(struct ibgw_partition *part, unsigned int number, u32 *first)
+static u64 ibgw_arp_scan_find_range(struct ibgw_partition *part, unsigned int number, u32 *first)
 {
 	const struct in_device *in_dev = __in_dev_get_rcu(ibgw_partition_dev(part));
 	const struct ibgw_prefix *prefix;
@@ -88,35 +109,42 @@ static u64 find_range(struct ibgw_partition *part, unsigned int number, u32 *fir
 	return 0;
 }
 
+/**
+ * ibgw_arp_scan_tick() - Send the next ARP requests of a scan that is running or due
+ * @part: the partition
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_arp_scan_tick(struct ibgw_partition *part)
 {
-	struct ibgw_arp_scan *sweep = &part->arp_scan;
+	struct ibgw_arp_scan *scan = &part->arp_scan;
 	struct in6_addr target;
 	int budget = PER_TICK;
 	u32 first;
 
-	if (!sweep->running) {
-		if (!READ_ONCE(sweep->due) || time_before(jiffies, sweep->not_before) ||
+	lockdep_assert_held(&part->gw->fabric.lock);
+	if (!scan->running) {
+		if (!READ_ONCE(scan->due) || time_before(jiffies, scan->not_before) ||
 		    !netif_carrier_ok(part->gw->dev))
 			return;
-		*sweep = (struct ibgw_arp_scan) { .running = true };
+		*scan = (struct ibgw_arp_scan) { .running = true };
 	}
 	ibgw_packets_begin();
-	while (budget && sweep->range < IBGW_MAX_PREFIXES && sweep->sent < LARGEST) {
-		if (sweep->offset >= find_range(part, sweep->range, &first)) {
-			sweep->range++;
-			sweep->offset = 0;
+	while (budget && scan->range < IBGW_MAX_PREFIXES && scan->sent < MAX_REQUESTS) {
+		if (scan->offset >= ibgw_arp_scan_find_range(part, scan->range, &first)) {
+			scan->range++;
+			scan->offset = 0;
 			continue;
 		}
-		ipv6_addr_set_v4mapped(htonl(first + sweep->offset++), &target);
+		ipv6_addr_set_v4mapped(htonl(first + scan->offset++), &target);
 		ibgw_neighbour_request(part, &target, NULL);
-		sweep->sent++;
+		scan->sent++;
 		budget--;
 	}
 	ibgw_packets_end();
 	if (budget) {
-		sweep->running = false;
-		sweep->not_before = jiffies + REST;
-		WRITE_ONCE(sweep->due, false);
+		scan->running = false;
+		scan->not_before = jiffies + HOLDOFF;
+		WRITE_ONCE(scan->due, false);
 	}
 }

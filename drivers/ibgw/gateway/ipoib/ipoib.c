@@ -13,18 +13,25 @@
 #include "gateway/state/bridge.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/host.h"
+#include "gateway/state/ip_route.h"
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/prefix.h"
-#include "gateway/state/ip_route.h"
 #include "gateway/state/station.h"
+#include "link/skb.h"
+#include "link/stats.h"
 #include "ndisc.h"
 #include "neighbour.h"
+#include "qos/profile.h"
+#include "qos/qos.h"
+#include "switch/fabric.h"
 #include "switch/forward.h"
+#include "wire/headers.h"
+#include "wire/packet.h"
 
 /* A frame names only the port. Its interface is the one with @ip, or with the router's address. */
-static u32 qpn_for(struct ibgw_partition *part, const struct ibgw_host *host,
-		   const struct in6_addr *ip)
+static u32 ibgw_ipoib_find_qpn(struct ibgw_partition *part, const struct ibgw_host *host,
+			       const struct in6_addr *ip)
 {
 	u32 qpn = ibgw_address_qpn(part, host, ip);
 	struct in6_addr router;
@@ -34,7 +41,18 @@ static u32 qpn_for(struct ibgw_partition *part, const struct ibgw_host *host,
 	return qpn ?: READ_ONCE(host->ipoib_qpn);
 }
 
-/* To @ip at @host, or without one to the broadcast group. IPoIB does not mind which port sends. */
+/**
+ * ibgw_ipoib_destination() - Find the path and the QP for a datagram from the gateway port
+ * @part: the partition
+ * @host: the receiver, or NULL for the broadcast group
+ * @ip: the address at @host, which selects one of its interfaces
+ * @to: receives the result
+ *
+ * IPoIB does not mind which port sends.
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: IBGW_PASS, or why nothing can be sent there.
+ */
 enum ibgw_drop ibgw_ipoib_destination(struct ibgw_partition *part, const struct ibgw_host *host,
 				      const struct in6_addr *ip, struct ibgw_destination *to)
 {
@@ -48,11 +66,20 @@ enum ibgw_drop ibgw_ipoib_destination(struct ibgw_partition *part, const struct 
 		return IBGW_PASS;
 	}
 	ibgw_partition_path(part, host->lid, host->sl, &to->path);
-	to->qpn = qpn_for(part, host, ip);
+	to->qpn = ibgw_ipoib_find_qpn(part, host, ip);
 	return to->qpn ? IBGW_PASS : IBGW_DROP_UNKNOWN_HOST;
 }
 
-/* Sends a copy of @body. */
+/**
+ * ibgw_ipoib_send() - Send a copy of a packet as an IPoIB datagram
+ * @part: the partition
+ * @body: the packet, which stays the caller's
+ * @ethertype: its protocol
+ * @to: from ibgw_ipoib_destination()
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: IBGW_PASS, or IBGW_DROP_NO_MEMORY.
+ */
 enum ibgw_drop ibgw_ipoib_send(struct ibgw_partition *part, const struct sk_buff *body,
 			       __be16 ethertype, const struct ibgw_destination *to)
 {
@@ -61,6 +88,7 @@ enum ibgw_drop ibgw_ipoib_send(struct ibgw_partition *part, const struct sk_buff
 	struct ibgw_packet pkt;
 	struct sk_buff *skb = ibgw_skb_alloc_datagram(&pkt, &ud, IBGW_IPOIB_HEADER_LEN + body->len);
 
+	lockdep_assert_in_softirq();
 	if (!skb)
 		return IBGW_DROP_NO_MEMORY;
 	put_unaligned_be32((u32)ntohs(ethertype) << 16, ibgw_packet_payload(&pkt));
@@ -73,41 +101,51 @@ enum ibgw_drop ibgw_ipoib_send(struct ibgw_partition *part, const struct sk_buff
 	return IBGW_PASS;
 }
 
-static enum ibgw_drop check_ip(const struct sk_buff *skb)
+static enum ibgw_drop ibgw_ipoib_check_ip(const struct sk_buff *skb)
 {
 	const struct iphdr *ip = ip_hdr(skb);
-	bool sound;
+	bool valid;
 
 	if (skb->len < sizeof(*ip) || (!ibgw_ip_is_v4(ip) && skb->len < sizeof(struct ipv6hdr)))
 		return IBGW_DROP_TRUNCATED;
 	if (ibgw_ip_is_v4(ip))
-		sound = ip_hdrlen(skb) >= sizeof(*ip) && ip_hdrlen(skb) <= skb->len &&
+		valid = ip_hdrlen(skb) >= sizeof(*ip) && ip_hdrlen(skb) <= skb->len &&
 			ntohs(ip->tot_len) == skb->len;
 	else
-		sound = ntohs(ipv6_hdr(skb)->payload_len) + sizeof(struct ipv6hdr) == skb->len;
-	return sound ? IBGW_PASS : IBGW_DROP_BAD_LENGTH;
+		valid = ntohs(ipv6_hdr(skb)->payload_len) + sizeof(struct ipv6hdr) == skb->len;
+	return valid ? IBGW_PASS : IBGW_DROP_BAD_LENGTH;
 }
 
-/* Moves @skb to @pieces, in fragments if it is too large. */
-static enum ibgw_drop fit(struct ibgw_partition *part, struct sk_buff *skb, unsigned int mtu,
-			  struct sk_buff_head *pieces)
+/* Clamps the MSS, and moves @skb to @fragments, fragmented if it exceeds @mtu. */
+static enum ibgw_drop ibgw_ipoib_clamp_and_fragment(struct ibgw_partition *part,
+						    struct sk_buff *skb, unsigned int mtu,
+						    struct sk_buff_head *fragments)
 {
-	unsigned int both_ways = min_not_zero(ibgw_bridge_mtu(part),
-					      0U + READ_ONCE(part->broadcast.mtu));
-	enum ibgw_drop drop = ibgw_mss_clamp(skb, both_ways) ?: ibgw_ndisc_hide_addresses(skb);
+	unsigned int path_mtu = min_not_zero(ibgw_bridge_mtu(part),
+					     0U + READ_ONCE(part->broadcast.mtu));
+	enum ibgw_drop drop = ibgw_mss_clamp(skb, path_mtu) ?: ibgw_ndisc_hide_addresses(skb);
 
-	__skb_queue_head_init(pieces);
+	__skb_queue_head_init(fragments);
 	if (drop)
 		return drop;
 	if (skb->len <= mtu) {
-		__skb_queue_tail(pieces, skb);
+		__skb_queue_tail(fragments, skb);
 		return IBGW_PASS;
 	}
 	ibgw_count(part->gw->stats, IBGW_IPOIB_FRAGMENTED);
-	return ibgw_verdict_consume(ibgw_fragment_packet(skb, mtu, pieces), skb);
+	return ibgw_verdict_consume(ibgw_fragment_packet(skb, mtu, fragments), skb);
 }
 
-/* The gateway port sends for a peer, but the peer's own membership decides who may hear it. */
+/**
+ * ibgw_ipoib_apply_peer_pkey() - Limit a datagram to the partition membership of its sender
+ * @peer: the sender, or NULL if that is no peer
+ * @to: the destination, whose P_Key may change
+ *
+ * The gateway port sends for a peer, but the peer's own membership decides who may receive it.
+ *
+ * Context: Under RCU.
+ * Return: IBGW_PASS, or IBGW_DROP_BAD_PKEY if the peer is no member.
+ */
 enum ibgw_drop ibgw_ipoib_apply_peer_pkey(struct ibgw_peer *peer, struct ibgw_destination *to)
 {
 	struct ibgw_ib_path own;
@@ -119,15 +157,26 @@ enum ibgw_drop ibgw_ipoib_apply_peer_pkey(struct ibgw_peer *peer, struct ibgw_de
 	return own.pkey ? IBGW_PASS : IBGW_DROP_BAD_PKEY;
 }
 
-/* Control traffic floods, as it does on a switch that snoops. Other groups are joined to send. */
+/**
+ * ibgw_ipoib_transmit() - Send an IP packet from Ethernet to the subnet
+ * @part: the partition
+ * @skb: the packet, from its IP header on
+ * @host: the receiver, or NULL for multicast and broadcast
+ *
+ * Link-local multicast floods, as it does on a switch that snoops. Other groups are joined to send.
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *skb,
 				   const struct ibgw_host *host)
 {
 	struct in6_addr source, destination, mgid;
-	struct sk_buff_head pieces;
+	struct sk_buff_head fragments;
 	struct ibgw_destination to;
-	enum ibgw_drop drop = check_ip(skb);
+	enum ibgw_drop drop = ibgw_ipoib_check_ip(skb);
 
+	lockdep_assert_in_softirq();
 	if (drop)
 		return drop;
 	ibgw_ip_addresses(skb->data, &source, &destination);
@@ -145,10 +194,10 @@ enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *
 	to.priority = skb->priority;
 	ibgw_path_prioritise(ibgw_qos_profile(&part->gw->qos), to.priority, &to.path);
 	drop = drop ?: ibgw_ipoib_apply_peer_pkey(ibgw_peer_find(part, &source), &to) ?:
-	       fit(part, skb, READ_ONCE(part->broadcast.mtu), &pieces);
+	       ibgw_ipoib_clamp_and_fragment(part, skb, READ_ONCE(part->broadcast.mtu), &fragments);
 	if (drop)
 		return drop;
-	while ((skb = __skb_dequeue(&pieces))) {
+	while ((skb = __skb_dequeue(&fragments))) {
 		drop = ibgw_ipoib_send(part, skb,
 				       ibgw_ip_is_v4(skb->data) ? htons(ETH_P_IP) :
 								  htons(ETH_P_IPV6),
@@ -159,8 +208,15 @@ enum ibgw_drop ibgw_ipoib_transmit(struct ibgw_partition *part, struct sk_buff *
 	return IBGW_PASS;
 }
 
-/*
- * Whom a unicast datagram is for: @peer, or without one what @qpn of the gateway port stands for.
+/**
+ * ibgw_ipoib_ethernet_destination() - Find the MAC address that a unicast datagram is for
+ * @part: the partition
+ * @peer: the peer whose virtual CA received it, or NULL for the gateway port
+ * @qpn: the QP that it was sent to
+ * @mac: receives the address
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: False if @qpn stands for no station beyond the bridge.
  */
 bool ibgw_ipoib_ethernet_destination(struct ibgw_partition *part, const struct ibgw_peer *peer,
 				     u32 qpn, u8 *mac)
@@ -174,7 +230,16 @@ bool ibgw_ipoib_ethernet_destination(struct ibgw_partition *part, const struct i
 	return true;
 }
 
-/* The same on the way back, where a host could otherwise go by way of the gateway port. */
+/**
+ * ibgw_ipoib_may_reach() - Check a datagram's P_Key against its receiver's membership
+ * @peer: the receiver, or NULL if that is no peer
+ * @pkt: the datagram
+ *
+ * A host could otherwise reach any peer by way of the gateway port.
+ *
+ * Context: Under RCU.
+ * Return: Whether it may pass.
+ */
 bool ibgw_ipoib_may_reach(struct ibgw_peer *peer, const struct ibgw_packet *pkt)
 {
 	struct ibgw_ib_path own;
@@ -186,10 +251,10 @@ bool ibgw_ipoib_may_reach(struct ibgw_peer *peer, const struct ibgw_packet *pkt)
 
 /*
  * A packet from an address that no host has was forwarded, so its interface is the host's router.
- * One from another host's or interface's address may mean that it has moved without a word.
+ * One from another host's or interface's address may mean that the address has moved unannounced.
  */
-static void check_sender(struct ibgw_partition *part, const struct ibgw_host *host,
-			 const struct in6_addr *source, u32 qpn)
+static void ibgw_ipoib_check_sender(struct ibgw_partition *part, const struct ibgw_host *host,
+				    const struct in6_addr *source, u32 qpn)
 {
 	const struct ibgw_address *address = ibgw_address_find(part, source);
 
@@ -201,9 +266,9 @@ static void check_sender(struct ibgw_partition *part, const struct ibgw_host *ho
 		ibgw_neighbour_solicit(part, source);
 }
 
-static enum ibgw_drop pass_to_ethernet(struct ibgw_partition *part, const struct ibgw_peer *peer,
-				       struct sk_buff *skb, const struct ibgw_packet *pkt,
-				       __be16 ethertype)
+static enum ibgw_drop ibgw_ipoib_to_ethernet(struct ibgw_partition *part,
+					     const struct ibgw_peer *peer, struct sk_buff *skb,
+					     const struct ibgw_packet *pkt, __be16 ethertype)
 {
 	const struct ibgw_host *host = ibgw_host_by_lid(part,
 							be16_to_cpu(ibgw_packet_lrh(pkt)->slid));
@@ -211,24 +276,25 @@ static enum ibgw_drop pass_to_ethernet(struct ibgw_partition *part, const struct
 	struct in6_addr source, destination;
 	u32 qpn = ibgw_bth_qpn(pkt->bth);
 	u8 priority = skb->priority;
-	struct sk_buff_head pieces;
+	struct sk_buff_head fragments;
 	enum ibgw_drop drop;
 
 	__skb_pull(skb, (u8 *)ibgw_ipoib_body(pkt) - skb->data);
 	__skb_trim(skb, ibgw_ipoib_body_len(pkt));
 	skb_reset_network_header(skb);
-	drop = check_ip(skb);
+	drop = ibgw_ipoib_check_ip(skb);
 	if (drop)
 		return drop;
 	ibgw_ip_addresses(skb->data, &source, &destination);
 	if (!ibgw_ipoib_may_reach(ibgw_peer_find(part, &destination), pkt))
 		return IBGW_DROP_BAD_PKEY;
-	/* What came to a peer may be the answer to a sweep's ping. */
+	/* What came to a peer may be the answer to an ARP scan's ping. */
 	if (peer && (!host || (ipv6_addr_any(&host->usual[ibgw_ip_family(&source)]) &&
 			       !ibgw_address_qpn(part, host, &source))))
 		ibgw_neighbour_solicit(part, &source);
 	else if (host && qpn != IBGW_QPN_MULTICAST)
-		check_sender(part, host, &source, ibgw_deth_source(ibgw_packet_extension(pkt)));
+		ibgw_ipoib_check_sender(part, host, &source,
+					ibgw_deth_source(ibgw_packet_extension(pkt)));
 
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(host));
 	if (ibgw_ip_is_multicast(&destination))
@@ -239,12 +305,23 @@ static enum ibgw_drop pass_to_ethernet(struct ibgw_partition *part, const struct
 		return IBGW_DROP_UNKNOWN_QP;
 
 	/* A router sees to its own MTUs, but a bridge just drops. */
-	drop = fit(part, skb, ibgw_bridge_mtu(part) ?: ETH_MAX_MTU, &pieces);
-	while (!drop && (skb = __skb_dequeue(&pieces)))
+	drop = ibgw_ipoib_clamp_and_fragment(part, skb, ibgw_bridge_mtu(part) ?: ETH_MAX_MTU,
+					     &fragments);
+	while (!drop && (skb = __skb_dequeue(&fragments)))
 		ibgw_deliver_packet(part, skb, &eth, priority);
 	return drop;
 }
 
+/**
+ * ibgw_ipoib_receive() - Verify an IPoIB datagram, and handle it or pass it to Linux
+ * @part: the partition
+ * @peer: the peer whose virtual CA received it, or NULL for the gateway port
+ * @skb: the packet
+ * @pkt: a parsed view of @skb
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_ipoib_receive(struct ibgw_partition *part, const struct ibgw_peer *peer,
 				  struct sk_buff *skb, struct ibgw_packet *pkt)
 {
@@ -252,6 +329,7 @@ enum ibgw_drop ibgw_ipoib_receive(struct ibgw_partition *part, const struct ibgw
 	enum ibgw_drop drop;
 	__be16 ethertype;
 
+	lockdep_assert_in_softirq();
 	if (pkt->bth->opcode != (IBGW_UD | IBGW_SEND_ONLY))
 		return IBGW_DROP_UNKNOWN_QP;
 	if (!ibgw_ipoib_has_qkey(part, pkt))
@@ -272,7 +350,7 @@ enum ibgw_drop ibgw_ipoib_receive(struct ibgw_partition *part, const struct ibgw
 	else if (ibgw_ndisc_is_discovery(ibgw_ipoib_body(pkt), ibgw_ipoib_body_len(pkt)))
 		drop = ibgw_ndisc_receive(part, skb, &arrival);
 	else
-		drop = pass_to_ethernet(part, peer, skb, pkt, ethertype);
+		drop = ibgw_ipoib_to_ethernet(part, peer, skb, pkt, ethertype);
 	if (!drop)
 		ibgw_count(part->gw->stats, IBGW_IPOIB_RX_PACKETS);
 	return drop;

@@ -13,6 +13,8 @@
 #include "gateway/state/bridge.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/partition.h"
+#include "link/skb.h"
+#include "switch/fabric.h"
 
 /* The first two are RFC 3376's defaults. */
 #define QUERY_INTERVAL_S	125
@@ -22,24 +24,24 @@
 #define LOCAL_TIME		(2 * HZ)
 #define ROBUSTNESS		2
 
-struct igmp_query {
+struct ibgw_igmp_query {
 	struct iphdr ip;
 	u8 router_alert[4];
 	struct igmpv3_query igmp;
 };
 
-struct mld_query {
+struct ibgw_mld_query {
 	struct ipv6hdr ip;
 	u8 hop_by_hop[8];
 	struct mld2_query mld;
 };
 
-static void write_igmp(struct igmp_query *query, const struct in6_addr *group,
-		       const struct in6_addr *destination)
+static void ibgw_listeners_write_igmp(struct ibgw_igmp_query *query, const struct in6_addr *group,
+				      const struct in6_addr *destination)
 {
-	*query = (struct igmp_query){
+	*query = (struct ibgw_igmp_query){
 		.ip = { .version = 4,
-			.ihl = offsetof(struct igmp_query, igmp) / 4,
+			.ihl = offsetof(struct ibgw_igmp_query, igmp) / 4,
 			.ttl = 1,
 			.tot_len = htons(sizeof(*query)),
 			.protocol = IPPROTO_IGMP,
@@ -55,10 +57,10 @@ static void write_igmp(struct igmp_query *query, const struct in6_addr *group,
 	ip_send_check(&query->ip);
 }
 
-static void write_mld(struct mld_query *query, const struct in6_addr *group,
-		      const struct in6_addr *destination)
+static void ibgw_listeners_write_mld(struct ibgw_mld_query *query, const struct in6_addr *group,
+				     const struct in6_addr *destination)
 {
-	*query = (struct mld_query){
+	*query = (struct ibgw_mld_query){
 		.ip = { .version = 6,
 			.payload_len = htons(sizeof(*query) - sizeof(query->ip)),
 			.nexthdr = NEXTHDR_HOP,
@@ -78,13 +80,13 @@ static void write_mld(struct mld_query *query, const struct in6_addr *group,
 }
 
 /* About @group, or about all if that is zero. It also tells the bridge to send every group here. */
-static void query(struct ibgw_partition *part, const struct in6_addr *group)
+static void ibgw_listeners_query(struct ibgw_partition *part, const struct in6_addr *group)
 {
 	struct ethhdr eth __aligned(2) = { .h_proto = ibgw_ip_ethertype(group) };
 	struct in6_addr destination = *group;
 	bool ipv4 = ipv6_addr_v4mapped(group);
-	struct sk_buff *skb = ibgw_skb_alloc(ipv4 ? sizeof(struct igmp_query) :
-						    sizeof(struct mld_query));
+	struct sk_buff *skb = ibgw_skb_alloc(ipv4 ? sizeof(struct ibgw_igmp_query) :
+						    sizeof(struct ibgw_mld_query));
 
 	if (!skb)
 		return;
@@ -93,36 +95,36 @@ static void query(struct ibgw_partition *part, const struct in6_addr *group)
 	else if (ibgw_ip_is_any(group))
 		destination = in6addr_linklocal_allnodes;
 	if (ipv4)
-		write_igmp((void *)skb->data, group, &destination);
+		ibgw_listeners_write_igmp((void *)skb->data, group, &destination);
 	else
-		write_mld((void *)skb->data, group, &destination);
+		ibgw_listeners_write_mld((void *)skb->data, group, &destination);
 	ibgw_bridge_own_mac(part->gw, eth.h_source);
 	ibgw_ip_multicast_mac(&destination, eth.h_dest);
 	ibgw_deliver_deferred(part, skb, &eth);
 }
 
-static void read_group(struct in6_addr *group, const u8 *field, unsigned int len)
+static void ibgw_listeners_read_group(struct in6_addr *group, const u8 *field, unsigned int len)
 {
 	ipv6_addr_set_v4mapped(0, group);
 	memcpy(group->s6_addr + sizeof(*group) - len, field, len);
 }
 
 /* After a leave, any listeners that remain answer the query. */
-static void hear(struct ibgw_partition *part, const u8 *field, unsigned int address_len,
-		 bool leaving)
+static void ibgw_listeners_update(struct ibgw_partition *part, const u8 *field,
+				  unsigned int address_len, bool leaving)
 {
 	struct in6_addr group;
 
-	read_group(&group, field, address_len);
+	ibgw_listeners_read_group(&group, field, address_len);
 	if (!leaving)
 		ibgw_group_listen(part, &group, MEMBERSHIP_TIME, false);
 	else if (ibgw_group_listen(part, &group, LEAVE_TIME, true))
-		query(part, &group);
+		ibgw_listeners_query(part, &group);
 }
 
 /* IGMPv3's records and MLDv2's differ only in the length of their addresses. */
-static void hear_records(struct ibgw_partition *part, const u8 *report, const u8 *end,
-			 unsigned int address_len)
+static void ibgw_listeners_read_records(struct ibgw_partition *part, const u8 *report,
+					const u8 *end, unsigned int address_len)
 {
 	const unsigned int fixed = offsetof(struct igmpv3_grec, grec_mca);
 	unsigned int count = ntohs(((struct igmpv3_report *)report)->ngrec);
@@ -133,37 +135,45 @@ static void hear_records(struct ibgw_partition *part, const u8 *report, const u8
 		unsigned int sources = ntohs(record->grec_nsrcs);
 		u8 type = record->grec_type;
 
-		hear(part, next + fixed, address_len,
-		     type == IGMPV3_BLOCK_OLD_SOURCES ||
-			     (!sources && (type == IGMPV3_MODE_IS_INCLUDE ||
-					   type == IGMPV3_CHANGE_TO_INCLUDE)));
+		ibgw_listeners_update(part, next + fixed, address_len,
+				      type == IGMPV3_BLOCK_OLD_SOURCES ||
+					      (!sources && (type == IGMPV3_MODE_IS_INCLUDE ||
+							    type == IGMPV3_CHANGE_TO_INCLUDE)));
 		next += fixed + (1 + sources) * address_len + record->grec_auxwords * sizeof(u32);
 	}
 }
 
-/* @skb is a multicast IP packet, which goes on its way afterwards. */
+/**
+ * ibgw_listeners_snoop() - Learn group memberships from an IGMP or MLD report
+ * @part: the partition
+ * @skb: any multicast IP packet; it stays the caller's, and may be linearized
+ *
+ * Context: Under RCU, with bottom halves off.
+ */
 void ibgw_listeners_snoop(struct ibgw_partition *part, struct sk_buff *skb)
 {
 	bool ipv4 = ibgw_ip_is_v4(skb->data);
 	const u8 *message;
 
+	lockdep_assert_in_softirq();
 	if ((ipv4 ? ip_mc_check_igmp(skb) : ipv6_mc_check_mld(skb)) || skb_linearize(skb))
 		return;
 	message = skb_transport_header(skb);
 	if (ipv4 ? *message == IGMPV3_HOST_MEMBERSHIP_REPORT : *message == ICMPV6_MLD2_REPORT)
-		hear_records(part, message, skb_tail_pointer(skb),
-			     ipv4 ? sizeof(struct in_addr) : sizeof(struct in6_addr));
+		ibgw_listeners_read_records(part, message, skb_tail_pointer(skb),
+					    ipv4 ? sizeof(struct in_addr) :
+						   sizeof(struct in6_addr));
 	else if (ipv4 && (*message == IGMP_HOST_MEMBERSHIP_REPORT ||
 			  *message == IGMPV2_HOST_MEMBERSHIP_REPORT ||
 			  *message == IGMP_HOST_LEAVE_MESSAGE))
-		hear(part, message + offsetof(struct igmphdr, group), sizeof(struct in_addr),
-		     *message == IGMP_HOST_LEAVE_MESSAGE);
+		ibgw_listeners_update(part, message + offsetof(struct igmphdr, group),
+				      sizeof(struct in_addr), *message == IGMP_HOST_LEAVE_MESSAGE);
 	else if (!ipv4 && (*message == ICMPV6_MGM_REPORT || *message == ICMPV6_MGM_REDUCTION))
-		hear(part, message + offsetof(struct mld_msg, mld_mca), sizeof(struct in6_addr),
-		     *message == ICMPV6_MGM_REDUCTION);
+		ibgw_listeners_update(part, message + offsetof(struct mld_msg, mld_mca),
+				      sizeof(struct in6_addr), *message == ICMPV6_MGM_REDUCTION);
 }
 
-static void listen_for_linux(struct ibgw_partition *part)
+static void ibgw_listeners_add_local(struct ibgw_partition *part)
 {
 	const struct in_device *ipv4 = __in_dev_get_rcu(ibgw_partition_dev(part));
 	const struct inet6_dev *ipv6 = __in6_dev_get(ibgw_partition_dev(part));
@@ -179,33 +189,49 @@ static void listen_for_linux(struct ibgw_partition *part)
 		ibgw_group_listen(part, &member6->mca_addr, LOCAL_TIME, false);
 }
 
+/**
+ * ibgw_listeners_tick() - Renew Linux's own memberships, and query a bridge's when that is due
+ * @part: the partition
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_listeners_tick(struct ibgw_partition *part)
 {
 	bool up = netif_running(part->gw->dev) && netif_oper_up(part->gw->dev);
 	struct in6_addr all;
 
+	lockdep_assert_held(&part->gw->fabric.lock);
 	ibgw_packets_begin();
 	/* A VLAN that has no interface of its own has no listeners in Linux. */
 	if (up && (!part->vlan || ibgw_partition_dev(part) != part->gw->dev))
-		listen_for_linux(part);
+		ibgw_listeners_add_local(part);
 	if (!up || !ibgw_partition_is_bridged(part)) {
 		part->next_query = jiffies + HZ / 5;	/* by when a bridge has enabled its port */
 	} else if (time_after_eq(jiffies, part->next_query)) {
 		part->next_query = jiffies + QUERY_INTERVAL_S * HZ;
 		ipv6_addr_set_v4mapped(0, &all);
-		query(part, &all);
-		query(part, &in6addr_any);
+		ibgw_listeners_query(part, &all);
+		ibgw_listeners_query(part, &in6addr_any);
 	}
 	ibgw_packets_end();
 }
 
-/* For hosts beyond another switch, whose solicitations the gateway does not overhear. */
+/**
+ * ibgw_listeners_add_peers() - Listen to the solicited-node group of each IPv6 peer
+ * @gw: the gateway
+ *
+ * This is for hosts beyond another switch, whose solicitations would not reach the gateway
+ * otherwise.
+ *
+ * Context: Under the fabric's lock, once a second.
+ */
 void ibgw_listeners_add_peers(struct ibgw_gateway *gw)
 {
 	const struct ibgw_peer *peer;
 	struct in6_addr group;
 	unsigned long index;
 
+	lockdep_assert_held(&gw->fabric.lock);
 	xa_for_each(&gw->peers.all, index, peer) {
 		if (ipv6_addr_v4mapped(&peer->address))
 			continue;

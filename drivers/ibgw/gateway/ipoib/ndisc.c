@@ -8,6 +8,7 @@
 #include "gateway/lib/ip.h"
 #include "gateway/lib/verdict.h"
 #include "ipoib.h"
+#include "link/skb.h"
 #include "neighbour.h"
 
 #define ON_LINK_HOPS		255
@@ -15,12 +16,12 @@
 #define OPTION_EXPERIMENTAL	253	/* RFC 4727; receivers skip it */
 
 /* The address ends the option: on IPoIB, two bytes of padding come before it. */
-static unsigned int option_len(unsigned int address_len)
+static unsigned int ibgw_ndisc_option_len(unsigned int address_len)
 {
 	return ALIGN(sizeof(struct nd_opt_hdr) + address_len, OPTION_UNIT);
 }
 
-static __sum16 checksum(const struct ipv6hdr *ip)
+static __sum16 ibgw_ndisc_checksum(const struct ipv6hdr *ip)
 {
 	unsigned int len = ntohs(ip->payload_len);
 
@@ -28,10 +29,19 @@ static __sum16 checksum(const struct ipv6hdr *ip)
 			       csum_partial(ip + 1, len, 0));
 }
 
+/**
+ * ibgw_ndisc_write() - Build a neighbour solicitation or advertisement for either link
+ * @message: the operation and the IP addresses
+ * @sender: the sender's link address
+ * @len: the length of that address
+ *
+ * Context: Any; does not sleep.
+ * Return: The IPv6 packet, or NULL if there is no memory.
+ */
 struct sk_buff *ibgw_ndisc_write(const struct ibgw_discovery *message, const void *sender,
 				 unsigned int len)
 {
-	unsigned int options = ipv6_addr_any(&message->sender) ? 0 : option_len(len);
+	unsigned int options = ipv6_addr_any(&message->sender) ? 0 : ibgw_ndisc_option_len(len);
 	struct sk_buff *skb = ibgw_skb_alloc(sizeof(struct ipv6hdr) + sizeof(struct nd_msg) +
 					     options);
 	struct ipv6hdr *ip;
@@ -65,11 +75,11 @@ struct sk_buff *ibgw_ndisc_write(const struct ibgw_discovery *message, const voi
 		nd->opt[1] = options / OPTION_UNIT;
 		memcpy(nd->opt + options - len, sender, len);
 	}
-	nd->icmph.icmp6_cksum = checksum(ip);
+	nd->icmph.icmp6_cksum = ibgw_ndisc_checksum(ip);
 	return skb;
 }
 
-static int icmp_type(const struct ipv6hdr *ip, unsigned int len)
+static int ibgw_ndisc_icmp_type(const struct ipv6hdr *ip, unsigned int len)
 {
 	if (len <= sizeof(*ip) || ip->version != 6 || ip->nexthdr != IPPROTO_ICMPV6)
 		return -1;
@@ -78,12 +88,12 @@ static int icmp_type(const struct ipv6hdr *ip, unsigned int len)
 
 bool ibgw_ndisc_is_discovery(const void *ip, unsigned int len)
 {
-	return icmp_type(ip, len) == NDISC_NEIGHBOUR_SOLICITATION ||
-	       icmp_type(ip, len) == NDISC_NEIGHBOUR_ADVERTISEMENT;
+	return ibgw_ndisc_icmp_type(ip, len) == NDISC_NEIGHBOUR_SOLICITATION ||
+	       ibgw_ndisc_icmp_type(ip, len) == NDISC_NEIGHBOUR_ADVERTISEMENT;
 }
 
 /* The first whole option from @option on that holds a link address. */
-static u8 *find_address(const u8 *option, const u8 *end)
+static u8 *ibgw_ndisc_find_address(const u8 *option, const u8 *end)
 {
 	for (; end - option >= OPTION_UNIT; option += option[1] * OPTION_UNIT) {
 		if (!option[1] || option[1] * OPTION_UNIT > end - option)
@@ -94,8 +104,8 @@ static u8 *find_address(const u8 *option, const u8 *end)
 	return NULL;
 }
 
-static enum ibgw_drop read(struct ibgw_discovery *message, const struct ipv6hdr *ip,
-			   unsigned int len)
+static enum ibgw_drop ibgw_ndisc_parse(struct ibgw_discovery *message, const struct ipv6hdr *ip,
+				       unsigned int len)
 {
 	const struct nd_msg *nd = (struct nd_msg *)(ip + 1);
 
@@ -104,7 +114,7 @@ static enum ibgw_drop read(struct ibgw_discovery *message, const struct ipv6hdr 
 	if (ntohs(ip->payload_len) != len - sizeof(*ip))
 		return IBGW_DROP_BAD_LENGTH;
 	/* The hop limit proves that no router has passed it on. */
-	if (ip->hop_limit != ON_LINK_HOPS || nd->icmph.icmp6_code || checksum(ip) ||
+	if (ip->hop_limit != ON_LINK_HOPS || nd->icmph.icmp6_code || ibgw_ndisc_checksum(ip) ||
 	    !ibgw_ip_is_remote(&nd->target) || ipv6_addr_v4mapped(&nd->target) ||
 	    ipv6_addr_v4mapped(&ip->saddr) || ipv6_addr_v4mapped(&ip->daddr))
 		return IBGW_DROP_BAD_HEADER;
@@ -115,6 +125,15 @@ static enum ibgw_drop read(struct ibgw_discovery *message, const struct ipv6hdr 
 	return IBGW_PASS;
 }
 
+/**
+ * ibgw_ndisc_receive() - Handle a neighbour solicitation or advertisement from InfiniBand
+ * @part: the partition
+ * @skb: the verified datagram
+ * @arrival: how it arrived; this fills in the sender's link address, if the message has one
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_ndisc_receive(struct ibgw_partition *part, struct sk_buff *skb,
 				  struct ibgw_arrival *arrival)
 {
@@ -122,19 +141,29 @@ enum ibgw_drop ibgw_ndisc_receive(struct ibgw_partition *part, struct sk_buff *s
 	unsigned int len = ibgw_ipoib_body_len(arrival->pkt);
 	const struct ipv6hdr *ip = ibgw_ipoib_body(arrival->pkt);
 	struct ibgw_discovery message;
-	enum ibgw_drop drop = read(&message, ip, len);
+	enum ibgw_drop drop = ibgw_ndisc_parse(&message, ip, len);
 	const u8 *option;
 
 	if (drop)
 		return drop;
-	option = find_address(((struct nd_msg *)(ip + 1))->opt, (u8 *)ip + len);
-	if (option && option[1] * OPTION_UNIT != option_len(address_len))
+	option = ibgw_ndisc_find_address(((struct nd_msg *)(ip + 1))->opt, (u8 *)ip + len);
+	if (option && option[1] * OPTION_UNIT != ibgw_ndisc_option_len(address_len))
 		return IBGW_DROP_BAD_HEADER;
 	if (option)
-		arrival->sender = (void *)option + option_len(address_len) - address_len;
+		arrival->sender = (void *)option + ibgw_ndisc_option_len(address_len) - address_len;
 	return ibgw_verdict_consume(ibgw_neighbour_from_ib(part, &message, arrival), skb);
 }
 
+/**
+ * ibgw_ndisc_transmit() - Handle a neighbour solicitation or advertisement from Ethernet
+ * @part: the partition
+ * @skb: the packet, from its IPv6 header on
+ * @eth: its Ethernet header
+ * @host: the host that the frame is addressed to, or NULL
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_ndisc_transmit(struct ibgw_partition *part, struct sk_buff *skb,
 				   const struct ethhdr *eth, const struct ibgw_host *host)
 {
@@ -143,18 +172,24 @@ enum ibgw_drop ibgw_ndisc_transmit(struct ibgw_partition *part, struct sk_buff *
 
 	if (skb_linearize(skb))
 		return IBGW_DROP_NO_MEMORY;
-	drop = read(&message, ipv6_hdr(skb), skb->len);
+	drop = ibgw_ndisc_parse(&message, ipv6_hdr(skb), skb->len);
 	return ibgw_verdict_consume(drop ?: ibgw_neighbour_from_ethernet(part, &message, eth, host),
 				    skb);
 }
 
-/*
- * A host ignores a router's message whose link address has the other link's length. Without one it
- * just asks. @skb is an IP packet with contiguous headers.
+/**
+ * ibgw_ndisc_hide_addresses() - Hide the link addresses in router discovery and redirects
+ * @skb: any IP packet with contiguous headers
+ *
+ * A host ignores a router's message whose link address has the other link's length. Without one, it
+ * solicits the address.
+ *
+ * Context: Any; does not sleep.
+ * Return: IBGW_PASS, or why to drop the packet. It stays the caller's either way.
  */
 enum ibgw_drop ibgw_ndisc_hide_addresses(struct sk_buff *skb)
 {
-	int type = icmp_type(ipv6_hdr(skb), skb_headlen(skb));
+	int type = ibgw_ndisc_icmp_type(ipv6_hdr(skb), skb_headlen(skb));
 	unsigned int fixed = sizeof(struct ipv6hdr);
 	struct icmp6hdr *icmp;
 	u8 *option;
@@ -173,7 +208,8 @@ enum ibgw_drop ibgw_ndisc_hide_addresses(struct sk_buff *skb)
 		return IBGW_DROP_NO_MEMORY;
 
 	icmp = (struct icmp6hdr *)(ipv6_hdr(skb) + 1);
-	for (option = skb->data + fixed; (option = find_address(option, skb_tail_pointer(skb)));) {
+	for (option = skb->data + fixed;
+	     (option = ibgw_ndisc_find_address(option, skb_tail_pointer(skb)));) {
 		__be16 before = get_unaligned((__be16 *)option);
 
 		option[0] = OPTION_EXPERIMENTAL;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* ARP and IPv6's neighbour discovery, which say the same things in different words. */
+/* What ARP and IPv6's neighbour discovery have in common, apart from their formats. */
 #ifndef IBGW_GATEWAY_IPOIB_NEIGHBOUR_H
 #define IBGW_GATEWAY_IPOIB_NEIGHBOUR_H
 

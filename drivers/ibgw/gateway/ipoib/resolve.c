@@ -7,13 +7,17 @@
 #include "gateway/state/gateway.h"
 #include "gateway/state/host.h"
 #include "gateway/state/partition.h"
+#include "link/stats.h"
+#include "mgmt/sa_client.h"
+#include "switch/fabric.h"
+#include "wire/headers.h"
 
 #define ANSWER_LIFE	HZ
 #define SA_INVALID_GID	0x0500
 /* The rest of the SA client stays free for the hosts that packets wait for. */
 #define REFRESH_QUERIES	(IBGW_SA_QUERIES / 2)
 
-struct lookup {
+struct ibgw_lookup {
 	struct ibgw_entry entry;
 	struct ibgw_host_path guess;	/* its LID is zero if no packet came from the host */
 	struct list_head wanted;	/* in gw->resolver->wanted, until the SA is asked */
@@ -23,26 +27,31 @@ struct lookup {
 	unsigned long expiry;		/* of the answer */
 };
 
-static u32 key_of(const struct ibgw_gateway *gw, u16 pkey, const struct in6_addr *gid)
+static u32 ibgw_resolve_key(const struct ibgw_gateway *gw, u16 pkey, const struct in6_addr *gid)
 {
 	return ibgw_table_address_key(&gw->resolver->lookups, gid, pkey);
 }
 
-static struct lookup *find(struct ibgw_gateway *gw, u16 pkey, const struct in6_addr *gid)
+static struct ibgw_lookup *ibgw_resolve_find(struct ibgw_gateway *gw, u16 pkey,
+					     const struct in6_addr *gid)
 {
-	struct lookup *lookup;
+	struct ibgw_lookup *lookup;
 
-	ibgw_table_for_each_possible(&gw->resolver->lookups, lookup, key_of(gw, pkey, gid))
+	lockdep_assert_held(&gw->resolver->lookups.lock);
+	ibgw_table_for_each_possible(&gw->resolver->lookups, lookup,
+				     ibgw_resolve_key(gw, pkey, gid))
 		if (lookup->pkey == pkey && ipv6_addr_equal(&lookup->guess.gid, gid))
 			return lookup;
 	return NULL;
 }
 
-static void add(struct ibgw_partition *part, const struct in6_addr *gid, const struct ibgw_lrh *lrh)
+static void ibgw_resolve_add(struct ibgw_partition *part, const struct in6_addr *gid,
+			     const struct ibgw_lrh *lrh)
 {
 	struct ibgw_gateway *gw = part->gw;
-	struct lookup *lookup;
+	struct ibgw_lookup *lookup;
 
+	lockdep_assert_held(&gw->resolver->lookups.lock);
 	if (!ibgw_table_has_room(&gw->resolver->lookups, part->slot)) {
 		ibgw_count(gw->stats, IBGW_LOOKUP_TABLE_FULL);
 		return;
@@ -60,30 +69,40 @@ static void add(struct ibgw_partition *part, const struct in6_addr *gid, const s
 		lookup->guess.sl = ibgw_lrh_sl(lrh);
 	}
 	ibgw_table_insert(&gw->resolver->lookups, &lookup->entry, part->slot,
-			  key_of(gw, part->pkey, gid));
+			  ibgw_resolve_key(gw, part->pkey, gid));
 	list_add_tail(&lookup->wanted, &gw->resolver->wanted);
 	ibgw_gateway_wake(gw, IBGW_DUE_RESOLVE);
 }
 
-/* Passes if the SA has just been asked about @gid, and has it asked otherwise. */
+/**
+ * ibgw_resolve_gid() - Have the SA asked for the path to a GID, unless it has just answered
+ * @part: the partition
+ * @gid: the host's port
+ * @lrh: the header of a packet from the host, for use if the SA is silent, or NULL
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: IBGW_PASS if the host table has what the SA said, a verdict to queue the packet while the
+ * query is outstanding, or why the host could not be added.
+ */
 enum ibgw_drop ibgw_resolve_gid(struct ibgw_partition *part, const struct in6_addr *gid,
 				const struct ibgw_lrh *lrh)
 {
 	enum ibgw_drop verdict = ibgw_verdict_wait(IBGW_DROP_UNKNOWN_HOST);
 	struct ibgw_gateway *gw = part->gw;
-	const struct lookup *lookup;
+	const struct ibgw_lookup *lookup;
 
+	lockdep_assert_in_softirq();
 	spin_lock(&gw->resolver->lookups.lock);
-	lookup = find(gw, part->pkey, gid);
+	lookup = ibgw_resolve_find(gw, part->pkey, gid);
 	if (!lookup)
-		add(part, gid, lrh);
+		ibgw_resolve_add(part, gid, lrh);
 	else if (lookup->answered)
 		verdict = lookup->verdict;
 	spin_unlock(&gw->resolver->lookups.lock);
 	return verdict;
 }
 
-static bool read_path(const union ibgw_sa_record *answer, struct ibgw_host_path *path)
+static bool ibgw_resolve_read_path(const union ibgw_sa_record *answer, struct ibgw_host_path *path)
 {
 	if (!answer)
 		return false;
@@ -95,10 +114,11 @@ static bool read_path(const union ibgw_sa_record *answer, struct ibgw_host_path 
 }
 
 /*
- * A subnet goes on forwarding without its manager, so a silent SA leaves the packet's own word.
- * That never moves a known host, nor takes another's LID.
+ * A subnet goes on forwarding without its manager, so if the SA is silent the packet's source LID
+ * is used. That never moves a known host, nor takes another's LID.
  */
-static enum ibgw_drop trust_guess(struct ibgw_partition *part, const struct ibgw_host_path *guess)
+static enum ibgw_drop ibgw_resolve_use_guess(struct ibgw_partition *part,
+					     const struct ibgw_host_path *guess)
 {
 	if (!guess->lid || ibgw_host_by_gid(part, &guess->gid) ||
 	    ibgw_host_by_lid(part, guess->lid))
@@ -107,24 +127,24 @@ static enum ibgw_drop trust_guess(struct ibgw_partition *part, const struct ibgw
 }
 
 /* OpenSM calls a GID invalid if no port has it, and has no records if no path leads there. */
-static bool knows_no_path(const struct ibgw_sa_client *sa)
+static bool ibgw_resolve_has_no_path(const struct ibgw_sa_client *sa)
 {
 	return sa->status == IBGW_SA_NO_RECORDS || sa->status == SA_INVALID_GID;
 }
 
-static void located(struct ibgw_sa_client *sa, const union ibgw_sa_record *question,
-		    const union ibgw_sa_record *answer)
+static void ibgw_resolve_query_done(struct ibgw_sa_client *sa, const union ibgw_sa_record *question,
+				    const union ibgw_sa_record *answer)
 {
 	struct ibgw_gateway *gw = container_of(sa, struct ibgw_gateway, sa);
 	u16 pkey = be16_to_cpu(question->path.pkey) & ~IBGW_PKEY_FULL;
 	struct ibgw_partition *part = ibgw_partition_by_pkey(gw, pkey);
 	enum ibgw_drop verdict = part ? IBGW_PASS : IBGW_DROP_BAD_PKEY;
-	bool absent = knows_no_path(sa);
+	bool absent = ibgw_resolve_has_no_path(sa);
 	struct ibgw_host_path path;
-	struct lookup *lookup;
+	struct ibgw_lookup *lookup;
 
 	memcpy(&path.gid, question->path.dgid, sizeof(path.gid));
-	path.confirmed = read_path(answer, &path);
+	path.confirmed = ibgw_resolve_read_path(answer, &path);
 
 	ibgw_packets_begin();
 	if (part && path.confirmed)
@@ -132,10 +152,10 @@ static void located(struct ibgw_sa_client *sa, const union ibgw_sa_record *quest
 	else if (part && absent)
 		ibgw_host_set_absent(part, &path.gid);
 	spin_lock(&gw->resolver->lookups.lock);
-	lookup = find(gw, pkey, &path.gid);
+	lookup = ibgw_resolve_find(gw, pkey, &path.gid);
 	if (lookup) {
 		if (part && !path.confirmed && !absent)
-			verdict = trust_guess(part, &lookup->guess);
+			verdict = ibgw_resolve_use_guess(part, &lookup->guess);
 		lookup->verdict = verdict;
 		lookup->answered = true;
 		lookup->expiry = jiffies + ANSWER_LIFE;
@@ -147,12 +167,12 @@ static void located(struct ibgw_sa_client *sa, const union ibgw_sa_record *quest
 	set_bit(IBGW_DUE_RETRY, &gw->due);
 }
 
-static bool ask(struct ibgw_gateway *gw, const struct in6_addr *gid, u16 pkey)
+static bool ibgw_resolve_query(struct ibgw_gateway *gw, const struct in6_addr *gid, u16 pkey)
 {
-	return ibgw_sa_path(&gw->sa, gid, pkey | IBGW_PKEY_FULL, located);
+	return ibgw_sa_path(&gw->sa, gid, pkey | IBGW_PKEY_FULL, ibgw_resolve_query_done);
 }
 
-static bool sa_is_ready(struct ibgw_gateway *gw)
+static bool ibgw_resolve_sa_is_ready(struct ibgw_gateway *gw)
 {
 	struct ibgw_partition *part;
 
@@ -162,39 +182,48 @@ static bool sa_is_ready(struct ibgw_gateway *gw)
 	return false;
 }
 
-static void refresh(struct ibgw_gateway *gw)
+static void ibgw_resolve_refresh(struct ibgw_gateway *gw)
 {
 	struct in6_addr gid;
 	u16 pkey;
 
-	while (gw->sa.outstanding < REFRESH_QUERIES && sa_is_ready(gw) &&
+	while (gw->sa.outstanding < REFRESH_QUERIES && ibgw_resolve_sa_is_ready(gw) &&
 	       ibgw_hosts_take_stale(gw, &gid, &pkey))
-		ask(gw, &gid, pkey);
+		ibgw_resolve_query(gw, &gid, pkey);
 }
 
-static void expire(struct ibgw_gateway *gw)
+static void ibgw_resolve_expire(struct ibgw_gateway *gw)
 {
-	struct lookup *lookup, *next;
+	struct ibgw_lookup *lookup, *next;
 
+	lockdep_assert_held(&gw->resolver->lookups.lock);
 	list_for_each_entry_safe(lookup, next, &gw->resolver->lookups.order, entry.order)
 		if (lookup->answered && time_after(jiffies, lookup->expiry))
 			ibgw_table_del(&gw->resolver->lookups, &lookup->entry);
 }
 
+/**
+ * ibgw_resolve_work() - Send the path queries that wait, and then those for stale hosts
+ * @gw: the gateway
+ * @tick: whether to expire old answers too
+ *
+ * Context: Under the fabric's lock.
+ */
 void ibgw_resolve_work(struct ibgw_gateway *gw, bool tick)
 {
-	struct lookup *lookup, *next;
+	struct ibgw_lookup *lookup, *next;
 
+	lockdep_assert_held(&gw->fabric.lock);
 	spin_lock_bh(&gw->resolver->lookups.lock);
 	if (tick)
-		expire(gw);
+		ibgw_resolve_expire(gw);
 	list_for_each_entry_safe(lookup, next, &gw->resolver->wanted, wanted) {
-		if (!ask(gw, &lookup->guess.gid, lookup->pkey))
+		if (!ibgw_resolve_query(gw, &lookup->guess.gid, lookup->pkey))
 			break;
 		list_del_init(&lookup->wanted);
 	}
 	spin_unlock_bh(&gw->resolver->lookups.lock);
-	refresh(gw);
+	ibgw_resolve_refresh(gw);
 }
 
 int ibgw_resolver_init(struct ibgw_gateway *gw)

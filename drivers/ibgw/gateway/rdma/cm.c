@@ -13,12 +13,21 @@
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
+#include "link/skb.h"
+#include "link/stats.h"
+#include "mgmt/node.h"
+#include "qos/profile.h"
+#include "qos/qos.h"
 #include "slow_path.h"
+#include "switch/fabric.h"
 #include "switch/forward.h"
 #include "wire/cm.h"
 #include "wire/crc.h"
+#include "wire/headers.h"
+#include "wire/packet.h"
 
-struct message {
+/* A CM message on its way across the gateway. */
+struct ibgw_cm_transit {
 	struct ibgw_gateway *gw;
 	struct ibgw_partition *part;
 	struct ibgw_peer *peer;		/* NULL if it came to the gateway port */
@@ -31,6 +40,14 @@ struct message {
 	struct ibgw_cm_mad mad;
 };
 
+/**
+ * ibgw_cm_wrap() - Put a copy of a CM MAD in a new datagram between GSI QPs
+ * @mad: the message
+ * @pkt: receives a view of the packet
+ *
+ * Context: Any; does not sleep.
+ * Return: The packet, yet to be addressed and sealed, or NULL if there is no memory.
+ */
 struct sk_buff *ibgw_cm_wrap(const struct ibgw_cm_mad *mad, struct ibgw_packet *pkt)
 {
 	static const struct ibgw_datagram gsi = { IBGW_QPN_GSI, IBGW_QPN_GSI, IBGW_QKEY_GSI };
@@ -45,13 +62,13 @@ struct sk_buff *ibgw_cm_wrap(const struct ibgw_cm_mad *mad, struct ibgw_packet *
  * A RoCE requester chooses its timeout with no thought of the subnet, and would have used up its
  * retries before another gateway had taken over. It gets the subnet's, if that is longer.
  */
-static void lengthen_timeout(struct message *message)
+static void ibgw_cm_extend_for_failover(struct ibgw_cm_transit *message)
 {
 	if (message->peer && message->peer->share)
 		ibgw_cm_allow_for(&message->mad, READ_ONCE(message->gw->port.node.subnet_timeout));
 }
 
-static enum ibgw_drop send_to_roce(struct message *message)
+static enum ibgw_drop ibgw_cm_send_to_roce(struct ibgw_cm_transit *message)
 {
 	const struct ibgw_peer *peer = message->peer;
 	struct ethhdr eth __aligned(2);
@@ -65,7 +82,7 @@ static enum ibgw_drop send_to_roce(struct message *message)
 	ibgw_slow_path_address_roce(message->gw, &path, &message->host_address, &peer->address,
 				    message->priority, IBGW_QPN_GSI);
 	ibgw_cm_to_roce(&message->mad, &path, message->priority);
-	lengthen_timeout(message);
+	ibgw_cm_extend_for_failover(message);
 	skb = ibgw_cm_wrap(&message->mad, &pkt);
 	if (!skb)
 		return IBGW_DROP_NO_MEMORY;
@@ -81,7 +98,7 @@ static enum ibgw_drop send_to_roce(struct message *message)
 }
 
 /* Without a GRH, or the host would put one on every packet of the connection. */
-static enum ibgw_drop send_to_ib(struct message *message)
+static enum ibgw_drop ibgw_cm_send_to_ib(struct ibgw_cm_transit *message)
 {
 	struct ibgw_vca *vca = &message->gw->port;
 	struct ibgw_ib_path path;
@@ -98,7 +115,7 @@ static enum ibgw_drop send_to_ib(struct message *message)
 		put_unaligned_be64(message->peer->vca.node.guid, &path.sgid.s6_addr32[2]);
 		path.dgid = message->host->gid;
 		ibgw_cm_to_ib(&message->mad, &path);
-		lengthen_timeout(message);
+		ibgw_cm_extend_for_failover(message);
 	}
 	skb = ibgw_cm_wrap(&message->mad, &pkt);
 	if (!skb)
@@ -112,7 +129,7 @@ static enum ibgw_drop send_to_ib(struct message *message)
 	return IBGW_PASS;
 }
 
-static enum ibgw_cm_reason reason_for(enum ibgw_drop drop)
+static enum ibgw_cm_reason ibgw_cm_reject_reason(enum ibgw_drop drop)
 {
 	switch (drop) {
 	case IBGW_DROP_CM_MTU:
@@ -124,40 +141,42 @@ static enum ibgw_cm_reason reason_for(enum ibgw_drop drop)
 	}
 }
 
-static enum ibgw_drop refuse(struct message *message, enum ibgw_drop drop, u8 largest_mtu)
+static enum ibgw_drop ibgw_cm_refuse(struct ibgw_cm_transit *message, enum ibgw_drop drop,
+				     u8 largest_mtu)
 {
 	if (ibgw_cm_attribute(&message->mad) != IBGW_CM_REQ)
 		return drop;
-	ibgw_cm_reject(&message->mad, reason_for(drop), largest_mtu);
+	ibgw_cm_reject(&message->mad, ibgw_cm_reject_reason(drop), largest_mtu);
 	if (message->from_roce)
-		send_to_roce(message);
+		ibgw_cm_send_to_roce(message);
 	else
-		send_to_ib(message);
+		ibgw_cm_send_to_ib(message);
 	return drop;
 }
 
 /* Both ends are waiting by now, so both are told. */
-static enum ibgw_drop refuse_peers_reply(struct message *message, enum ibgw_drop drop)
+static enum ibgw_drop ibgw_cm_refuse_reply(struct ibgw_cm_transit *message, enum ibgw_drop drop)
 {
 	const struct ibgw_cm_mad reply = message->mad;
 
-	ibgw_cm_reject_instead(&message->mad, reason_for(drop));
-	send_to_ib(message);
+	ibgw_cm_reject_instead(&message->mad, ibgw_cm_reject_reason(drop));
+	ibgw_cm_send_to_ib(message);
 	message->mad = reply;
-	ibgw_cm_reject(&message->mad, reason_for(drop), 0);
-	send_to_roce(message);
+	ibgw_cm_reject(&message->mad, ibgw_cm_reject_reason(drop), 0);
+	ibgw_cm_send_to_roce(message);
 	return drop;
 }
 
 /* IP would cross inside it, behind the firewall's back. Linux listens even in datagram mode. */
-static enum ibgw_drop check_service(struct message *message)
+static enum ibgw_drop ibgw_cm_check_service(struct ibgw_cm_transit *message)
 {
-	return ibgw_cm_is_for_ipoib(&message->mad) ? refuse(message, IBGW_DROP_FORBIDDEN, 0) :
-						     IBGW_PASS;
+	return ibgw_cm_is_for_ipoib(&message->mad) ?
+		       ibgw_cm_refuse(message, IBGW_DROP_FORBIDDEN, 0) :
+		       IBGW_PASS;
 }
 
 /* Each end keeps the MTU that the request names, and packets cannot be cut up on the way. */
-static enum ibgw_drop check_mtu(struct message *message)
+static enum ibgw_drop ibgw_cm_check_mtu(struct ibgw_cm_transit *message)
 {
 	u8 largest = ibgw_peer_mtu(message->peer);
 
@@ -165,11 +184,11 @@ static enum ibgw_drop check_mtu(struct message *message)
 		largest = min(largest, message->host->mtu);
 	if (ibgw_cm_attribute(&message->mad) == IBGW_CM_REQ &&
 	    ibgw_cm_req_mtu(&message->mad) > largest)
-		return refuse(message, IBGW_DROP_CM_MTU, largest);
+		return ibgw_cm_refuse(message, IBGW_DROP_CM_MTU, largest);
 	return IBGW_PASS;
 }
 
-static enum ibgw_drop unwrap(struct message *message, const struct ibgw_packet *pkt)
+static enum ibgw_drop ibgw_cm_unwrap(struct ibgw_cm_transit *message, const struct ibgw_packet *pkt)
 {
 	enum ibgw_drop drop = ibgw_cm_check(pkt);
 
@@ -178,7 +197,7 @@ static enum ibgw_drop unwrap(struct message *message, const struct ibgw_packet *
 	return drop;
 }
 
-static enum ibgw_drop track(struct message *message)
+static enum ibgw_drop ibgw_cm_track(struct ibgw_cm_transit *message)
 {
 	const struct ibgw_cm_mad *mad = &message->mad;
 	const struct ibgw_host *host = message->host;
@@ -193,19 +212,22 @@ static enum ibgw_drop track(struct message *message)
 	else if (host)
 		ibgw_connection_follow(gw, message->peer, mad, host, message->from_roce);
 	if (drop == IBGW_DROP_CM_TABLE_FULL)
-		return kind == IBGW_CM_REP ? refuse_peers_reply(message, drop) :
-					     refuse(message, drop, 0);
+		return kind == IBGW_CM_REP ? ibgw_cm_refuse_reply(message, drop) :
+					     ibgw_cm_refuse(message, drop, 0);
 	if (!drop)
 		ibgw_qp_pair_snoop(gw, message->peer, message->host_lid, mad, message->from_roce);
 	return drop;
 }
 
-static enum ibgw_drop finish(struct message *message, struct sk_buff *skb)
+static enum ibgw_drop ibgw_cm_forward(struct ibgw_cm_transit *message, struct sk_buff *skb)
 {
-	enum ibgw_drop drop = check_service(message) ?: check_mtu(message) ?: track(message);
+	enum ibgw_drop drop = ibgw_cm_check_service(message)	 ?:
+				      ibgw_cm_check_mtu(message) ?:
+								   ibgw_cm_track(message);
 
 	if (!drop)
-		drop = message->from_roce ? send_to_ib(message) : send_to_roce(message);
+		drop = message->from_roce ? ibgw_cm_send_to_ib(message) :
+					    ibgw_cm_send_to_roce(message);
 	if (drop)
 		return drop;
 	ibgw_count(message->gw->stats, message->from_roce ? IBGW_CM_TO_IB : IBGW_CM_TO_ROCE);
@@ -213,10 +235,10 @@ static enum ibgw_drop finish(struct message *message, struct sk_buff *skb)
 	return IBGW_PASS;
 }
 
-static enum ibgw_drop read_from_ib(struct message *message, struct sk_buff *skb)
+static enum ibgw_drop ibgw_cm_read_from_ib(struct ibgw_cm_transit *message, struct sk_buff *skb)
 {
 	struct ibgw_packet pkt;
-	enum ibgw_drop drop = ibgw_skb_verify(skb, &pkt) ?: unwrap(message, &pkt);
+	enum ibgw_drop drop = ibgw_skb_verify(skb, &pkt) ?: ibgw_cm_unwrap(message, &pkt);
 
 	if (drop)
 		return drop;
@@ -227,40 +249,58 @@ static enum ibgw_drop read_from_ib(struct message *message, struct sk_buff *skb)
 	return ibgw_lid_is_unicast(message->host_lid) ? IBGW_PASS : IBGW_DROP_WRONG_LID;
 }
 
+/**
+ * ibgw_cm_forward_to_roce() - Rewrite a host's CM message for a peer, or reject it
+ * @gw: the gateway
+ * @peer: the receiver
+ * @skb: the packet, from its LRH on
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_cm_forward_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
 				       struct sk_buff *skb)
 {
-	struct message message = { .gw = gw, .part = peer->part, .peer = peer };
+	struct ibgw_cm_transit message = { .gw = gw, .part = peer->part, .peer = peer };
 	enum ibgw_family family = ibgw_ip_family(&peer->address);
-	enum ibgw_drop drop = read_from_ib(&message, skb);
+	enum ibgw_drop drop = ibgw_cm_read_from_ib(&message, skb);
 	struct in6_addr destination;
 
+	lockdep_assert_in_softirq();
 	if (drop)
 		return drop;
 	if (ibgw_cm_addresses(&message.mad, &message.host_address, &destination)) {
 		if (!ipv6_addr_equal(&destination, &peer->address) ||
 		    ibgw_ip_family(&message.host_address) != family)
-			return refuse(&message, IBGW_DROP_CM_ADDRESS, 0);
+			return ibgw_cm_refuse(&message, IBGW_DROP_CM_ADDRESS, 0);
 	} else if (message.host && !ipv6_addr_any(&message.host->latest[family])) {
 		message.host_address = message.host->latest[family];
 	} else {
 		ibgw_arp_scan_find_sender(peer->part, &peer->address);
-		return refuse(&message, IBGW_DROP_UNKNOWN_HOST, 0);
+		return ibgw_cm_refuse(&message, IBGW_DROP_UNKNOWN_HOST, 0);
 	}
-	return finish(&message, skb);
+	return ibgw_cm_forward(&message, skb);
 }
 
-/*
+/**
+ * ibgw_cm_reject_misdirected() - Reject a connection request that came to the gateway port
+ * @part: the partition
+ * @skb: the packet, from its LRH on
+ *
  * The host took the gateway port for an address that was no peer when it asked. Its QP is bound to
  * the wrong LID, so this attempt is lost, but the next need not be.
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: Why to drop the packet; never IBGW_PASS.
  */
 enum ibgw_drop ibgw_cm_reject_misdirected(struct ibgw_partition *part, struct sk_buff *skb)
 {
-	struct message message = { .gw = part->gw, .part = part };
-	enum ibgw_drop drop = read_from_ib(&message, skb);
+	struct ibgw_cm_transit message = { .gw = part->gw, .part = part };
+	enum ibgw_drop drop = ibgw_cm_read_from_ib(&message, skb);
 	struct in6_addr destination;
 	struct ibgw_peer *peer;
 
+	lockdep_assert_in_softirq();
 	if (drop)
 		return drop;
 	if (ibgw_cm_addresses(&message.mad, &message.host_address, &destination)) {
@@ -270,13 +310,23 @@ enum ibgw_drop ibgw_cm_reject_misdirected(struct ibgw_partition *part, struct sk
 		else if (ibgw_vca_active(&peer->vca) && ibgw_partition_may_solicit(part))
 			ibgw_neighbour_announce(peer, false);
 	}
-	return refuse(&message, IBGW_DROP_UNKNOWN_PEER, 0);
+	return ibgw_cm_refuse(&message, IBGW_DROP_UNKNOWN_PEER, 0);
 }
 
+/**
+ * ibgw_cm_forward_to_ib() - Rewrite a peer's CM message for a host, or reject it
+ * @gw: the gateway
+ * @peer: the sender
+ * @host: the receiver
+ * @skb: the packet, from its IP header on
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_cm_forward_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer,
 				     const struct ibgw_host *host, struct sk_buff *skb)
 {
-	struct message message = {
+	struct ibgw_cm_transit message = {
 		.gw = gw,
 		.part = peer->part,
 		.peer = peer,
@@ -290,12 +340,13 @@ enum ibgw_drop ibgw_cm_forward_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *
 	struct ibgw_packet pkt;
 	enum ibgw_drop drop;
 
+	lockdep_assert_in_softirq();
 	if (skb_linearize(skb))
 		return IBGW_DROP_NO_MEMORY;
 	drop = ibgw_parse_roce(&pkt, skb->data, skb->len);
 	if (drop)
 		return drop;
-	drop = ibgw_icrc_valid(&pkt) ? unwrap(&message, &pkt) : IBGW_DROP_BAD_ICRC;
+	drop = ibgw_icrc_valid(&pkt) ? ibgw_cm_unwrap(&message, &pkt) : IBGW_DROP_BAD_ICRC;
 	if (drop)
 		return drop;
 	ibgw_ip_addresses(pkt.head, &source, &message.host_address);
@@ -304,6 +355,6 @@ enum ibgw_drop ibgw_cm_forward_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *
 	if (ibgw_cm_addresses(&message.mad, &source, &destination) &&
 	    (!ipv6_addr_equal(&source, &peer->address) ||
 	     !ipv6_addr_equal(&destination, &message.host_address)))
-		return refuse(&message, IBGW_DROP_CM_ADDRESS, 0);
-	return finish(&message, skb);
+		return ibgw_cm_refuse(&message, IBGW_DROP_CM_ADDRESS, 0);
+	return ibgw_cm_forward(&message, skb);
 }

@@ -9,14 +9,21 @@
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
+#include "link/skb.h"
+#include "link/stats.h"
+#include "qos/profile.h"
+#include "qos/qos.h"
 #include "slow_path.h"
+#include "switch/fabric.h"
 #include "switch/forward.h"
 #include "wire/crc.h"
+#include "wire/headers.h"
+#include "wire/packet.h"
 
-/* For so long after its last notice, a peer is trusted to answer CE itself. */
+/* For so long after its last CNP, a peer is trusted to answer CE itself. */
 #define TRUST_TIME (10 * HZ)
 
-static bool is_due(struct ibgw_gateway *gw, struct ibgw_qp_pair *pair, bool to_ib)
+static bool ibgw_cnp_is_due(struct ibgw_gateway *gw, struct ibgw_qp_pair *pair, bool to_ib)
 {
 	s64 now = ktime_get_ns(), next = atomic64_read(&pair->next_cnp[to_ib]);
 	u64 interval = (u64)ibgw_qos_profile(&gw->qos)->dcqcn.interval_us * NSEC_PER_USEC;
@@ -26,9 +33,20 @@ static bool is_due(struct ibgw_gateway *gw, struct ibgw_qp_pair *pair, bool to_i
 	       atomic64_try_cmpxchg(&pair->next_cnp[to_ib], &next, now + interval);
 }
 
-/* Without room for the flow nothing can space its notices, but an HCA has spaced its own. */
+/**
+ * ibgw_cnp_send_to_peer() - Send a RoCEv2 CNP, at most once in each DCQCN interval for a QP
+ * @gw: the gateway
+ * @peer: the peer
+ * @qpn: the peer's QP that is to slow down
+ * @source: the source address that a packet of the connection would get
+ * @eth: the MAC addresses that it would get; this sets the protocol
+ * @only_if_paced: send nothing if the QP pair table has no room, since nothing can then pace the
+ *   CNPs; false for a CNP that an HCA has paced already
+ *
+ * Context: Under RCU, with bottom halves off.
+ */
 void ibgw_cnp_send_to_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
-			   const struct in6_addr *source, struct ethhdr *eth, bool only_if_spaced)
+			   const struct in6_addr *source, struct ethhdr *eth, bool only_if_paced)
 {
 	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&gw->qos);
 	struct ibgw_roce_path path;
@@ -36,10 +54,11 @@ void ibgw_cnp_send_to_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 
 	struct ibgw_qp_pair *pair;
 	struct sk_buff *skb;
 
+	lockdep_assert_in_softirq();
 	if (!ibgw_profile_controls_congestion(profile))
 		return;
 	pair = ibgw_qp_pair_get(gw, peer, qpn);
-	if (pair ? !is_due(gw, pair, false) : only_if_spaced) {
+	if (pair ? !ibgw_cnp_is_due(gw, pair, false) : only_if_paced) {
 		ibgw_count_many(gw->stats, IBGW_CNPS_TOO_SOON, !!pair);
 		return;
 	}
@@ -58,7 +77,8 @@ void ibgw_cnp_send_to_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 
 	ibgw_deliver_packet(peer->part, skb, eth, profile->cnp_priority);
 }
 
-static enum ibgw_drop check(struct ibgw_gateway *gw, const struct ibgw_packet *pkt, u8 opcode)
+static enum ibgw_drop ibgw_cnp_check(struct ibgw_gateway *gw, const struct ibgw_packet *pkt,
+				     u8 opcode)
 {
 	if (pkt->bth->opcode != opcode ||
 	    !ibgw_profile_controls_congestion(ibgw_qos_profile(&gw->qos)))
@@ -66,22 +86,33 @@ static enum ibgw_drop check(struct ibgw_gateway *gw, const struct ibgw_packet *p
 	return ibgw_bth_qpn(pkt->bth) <= IBGW_QPN_GSI ? IBGW_DROP_FORBIDDEN : IBGW_PASS;
 }
 
+/**
+ * ibgw_cnp_to_roce() - Verify a host's CNP, and send the peer one in its place
+ * @gw: the gateway
+ * @peer: the receiver
+ * @skb: the CNP, from its LRH on
+ * @source: the source address that a packet of the connection would get
+ * @eth: the MAC addresses that it would get; this sets the protocol
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_cnp_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
 				struct sk_buff *skb, const struct in6_addr *source,
 				struct ethhdr *eth)
 {
 	const struct in6_addr from = *source;	/* it may be in the buffer, which may move */
 	struct ibgw_packet pkt;
-	enum ibgw_drop drop = ibgw_skb_verify(skb, &pkt) ?: check(gw, &pkt, IBGW_CNP);
+	enum ibgw_drop drop = ibgw_skb_verify(skb, &pkt) ?: ibgw_cnp_check(gw, &pkt, IBGW_CNP);
 
 	if (!drop)
 		ibgw_cnp_send_to_peer(gw, peer, ibgw_bth_qpn(pkt.bth), &from, eth, false);
 	return ibgw_verdict_consume(drop, skb);
 }
 
-static enum ibgw_drop notify_host(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 qpn,
-				  const struct in6_addr *address, struct ibgw_ib_path *path,
-				  enum ibgw_counter counter)
+static enum ibgw_drop ibgw_cnp_send_to_host(struct ibgw_gateway *gw, struct ibgw_peer *peer,
+					    u32 qpn, const struct in6_addr *address,
+					    struct ibgw_ib_path *path, enum ibgw_counter counter)
 {
 	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&gw->qos);
 	struct ibgw_packet pkt;
@@ -102,6 +133,16 @@ static enum ibgw_drop notify_host(struct ibgw_gateway *gw, struct ibgw_peer *pee
 	return IBGW_PASS;
 }
 
+/**
+ * ibgw_cnp_to_ib() - Verify a peer's CNP, and send the host one in its place
+ * @gw: the gateway
+ * @peer: the sender
+ * @skb: the CNP, from its IP header on
+ * @path: the path that a packet of the connection would get; this changes it
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_cnp_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer, struct sk_buff *skb,
 			      struct ibgw_ib_path *path)
 {
@@ -110,19 +151,21 @@ enum ibgw_drop ibgw_cnp_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *peer, s
 	enum ibgw_drop drop = skb_linearize(skb) ? IBGW_DROP_NO_MEMORY :
 						   ibgw_parse_roce(&pkt, skb->data, skb->len);
 
+	lockdep_assert_in_softirq();
 	if (!drop)
-		drop = ibgw_icrc_valid(&pkt) ? check(gw, &pkt, IBGW_ROCE_CNP) : IBGW_DROP_BAD_ICRC;
+		drop = ibgw_icrc_valid(&pkt) ? ibgw_cnp_check(gw, &pkt, IBGW_ROCE_CNP) :
+					       IBGW_DROP_BAD_ICRC;
 	if (drop)
 		return drop;
 	WRITE_ONCE(peer->last_cnp, jiffies | 1);
 	ibgw_ip_addresses(pkt.head, &source, &destination);
-	return ibgw_verdict_consume(notify_host(gw, peer, ibgw_bth_qpn(pkt.bth), &destination, path,
-						IBGW_CNPS_TO_IB),
+	return ibgw_verdict_consume(ibgw_cnp_send_to_host(gw, peer, ibgw_bth_qpn(pkt.bth),
+							  &destination, path, IBGW_CNPS_TO_IB),
 				    skb);
 }
 
 /* An uplink's tag need not be the netdev's. A guess between tenants could slow the wrong one. */
-static struct ibgw_peer *peer_beyond_uplink(struct ibgw_gateway *gw, const struct sk_buff *skb,
+static struct ibgw_peer *ibgw_cnp_find_peer(struct ibgw_gateway *gw, const struct sk_buff *skb,
 					    const struct in6_addr *address)
 {
 	struct ibgw_peer *peer, *found = NULL;
@@ -140,8 +183,8 @@ static struct ibgw_peer *peer_beyond_uplink(struct ibgw_gateway *gw, const struc
 }
 
 /* The peer that a frame with a connection's data is for, the QPN there, and its sender. */
-static struct ibgw_peer *receiver_of(struct ibgw_gateway *gw, const struct sk_buff *skb, u32 *qpn,
-				     struct in6_addr *source)
+static struct ibgw_peer *ibgw_cnp_parse_marked(struct ibgw_gateway *gw, const struct sk_buff *skb,
+					       u32 *qpn, struct in6_addr *source)
 {
 	struct in6_addr destination;
 	unsigned int len = skb->len - ETH_HLEN;
@@ -154,17 +197,17 @@ static struct ibgw_peer *receiver_of(struct ibgw_gateway *gw, const struct sk_bu
 		return NULL;
 	ibgw_ip_addresses(headers, source, &destination);
 	*qpn = ibgw_bth_qpn(pkt.bth);
-	return peer_beyond_uplink(gw, skb, &destination);
+	return ibgw_cnp_find_peer(gw, skb, &destination);
 }
 
-static bool answers_marks(const struct ibgw_peer *peer)
+static bool ibgw_cnp_peer_sends_own(const struct ibgw_peer *peer)
 {
 	unsigned long notified = READ_ONCE(peer->last_cnp);
 
 	return notified && time_in_range(jiffies, notified - 1, notified + TRUST_TIME);
 }
 
-static void notify_sender(struct ibgw_gateway *gw, const struct sk_buff *skb)
+static void ibgw_cnp_send_for_mark(struct ibgw_gateway *gw, const struct sk_buff *skb)
 {
 	struct ibgw_ib_path path;
 	struct in6_addr source;
@@ -173,24 +216,35 @@ static void notify_sender(struct ibgw_gateway *gw, const struct sk_buff *skb)
 	enum ibgw_drop drop;
 	u32 qpn;
 
-	peer = receiver_of(gw, skb, &qpn, &source);
-	if (!peer || answers_marks(peer))
+	peer = ibgw_cnp_parse_marked(gw, skb, &qpn, &source);
+	if (!peer || ibgw_cnp_peer_sends_own(peer))
 		return;
 	pair = ibgw_qp_pair_find(gw, peer, qpn);
 	if (!pair || !pair->host_qpn) {
 		ibgw_count(gw->stats, IBGW_UNKNOWN_SENDERS);
-	} else if (is_due(gw, pair, true)) {
+	} else if (ibgw_cnp_is_due(gw, pair, true)) {
 		ibgw_vca_path(&peer->vca, pair->host_lid, 0, &path);
-		drop = notify_host(gw, peer, pair->host_qpn, &source, &path, IBGW_CNPS_FOR_UPLINK);
+		drop = ibgw_cnp_send_to_host(gw, peer, pair->host_qpn, &source, &path,
+					     IBGW_CNPS_FOR_UPLINK);
 		if (drop)
 			ibgw_count_drop(gw->stats, drop);
 	}
 }
 
+/**
+ * ibgw_cnp_uplink_marked() - Send a CNP to the host whose packet an uplink has marked CE
+ * @qos: the gateway's QoS state
+ * @skb: the marked frame, which stays the caller's
+ *
+ * Nothing is sent if the peer has lately sent CNPs of its own.
+ *
+ * Context: With bottom halves off, in the uplink's qdisc.
+ */
 void ibgw_cnp_uplink_marked(struct ibgw_qos *qos, const struct sk_buff *skb)
 {
+	lockdep_assert_in_softirq();
 	rcu_read_lock();
 	if (ibgw_profile_controls_congestion(ibgw_qos_profile(qos)))
-		notify_sender(container_of(qos, struct ibgw_gateway, qos), skb);
+		ibgw_cnp_send_for_mark(container_of(qos, struct ibgw_gateway, qos), skb);
 	rcu_read_unlock();
 }

@@ -17,10 +17,13 @@
 #include "gateway/lib/ip.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/partition.h"
+#include "link/skb.h"
+#include "link/stats.h"
+#include "link/timing.h"
 #include "qos/netdev.h"
 
 /* False if Linux would do more than forward the packet, which has its route. */
-static bool take_route(struct ibgw_ip_route *route, const struct sk_buff *skb)
+static bool ibgw_shortcut_take_route(struct ibgw_ip_route *route, const struct sk_buff *skb)
 {
 	struct dst_entry *dst = skb_valid_dst(skb) ? skb_dst(skb) : NULL;
 	const struct rt6_info *ipv6 = (struct rt6_info *)dst;
@@ -46,8 +49,10 @@ static bool take_route(struct ibgw_ip_route *route, const struct sk_buff *skb)
 	return route->dst;
 }
 
-/* An IPsec policy may want the packet, and only IPv6 has a switch that voids no route. */
-static __always_inline bool only_forwards(const struct net *net, bool ipv4)
+/*
+ * An IPsec policy may want the packet. Only in IPv6 does turning forwarding off leave routes valid.
+ */
+static __always_inline bool ibgw_shortcut_only_forwards(const struct net *net, bool ipv4)
 {
 #ifdef CONFIG_XFRM
 	if (READ_ONCE(net->xfrm.policy_count[XFRM_POLICY_OUT]) |
@@ -58,14 +63,15 @@ static __always_inline bool only_forwards(const struct net *net, bool ipv4)
 }
 
 /* NULL unless the route is still good for @skb, and its next hop's address is known. */
-static __always_inline struct neighbour *next_hop(const struct ibgw_ip_route *route,
-						  const struct sk_buff *skb, bool ipv4)
+static __always_inline struct neighbour *ibgw_shortcut_next_hop(const struct ibgw_ip_route *route,
+								const struct sk_buff *skb,
+								bool ipv4)
 {
 	struct net_device *dev = READ_ONCE(route->dst->dev);
 	struct neighbour *neigh;
 
 	if (unlikely(skb->len > min(route->mtu, READ_ONCE(dev->mtu)) ||
-		     !only_forwards(dev_net(dev), ipv4)))
+		     !ibgw_shortcut_only_forwards(dev_net(dev), ipv4)))
 		return NULL;
 	neigh = ipv4 ? __ipv4_neigh_lookup_noref(dev, (__force u32)route->next_hop.s6_addr32[3]) :
 		       __ipv6_neigh_lookup_noref(dev, &route->next_hop);
@@ -73,7 +79,8 @@ static __always_inline struct neighbour *next_hop(const struct ibgw_ip_route *ro
 }
 
 /* Asks Linux where a packet would go that arrived on the partition's interface. */
-static noinline void look_up(struct ibgw_gateway *gw, struct ibgw_flow *flow, struct sk_buff *skb)
+static noinline void ibgw_shortcut_lookup_route(struct ibgw_gateway *gw, struct ibgw_flow *flow,
+						struct sk_buff *skb)
 {
 	struct ibgw_ip_route *route = kzalloc(sizeof(*route), GFP_ATOMIC | __GFP_NOWARN);
 	struct ibgw_partition *part = flow->peer->part;
@@ -89,7 +96,7 @@ static noinline void look_up(struct ibgw_gateway *gw, struct ibgw_flow *flow, st
 		else
 			ibgw_ip6_route_input(skb);
 	}
-	if (take_route(route, skb) && ibgw_shortcut_owner(route->dst->dev) != gw) {
+	if (ibgw_shortcut_take_route(route, skb) && ibgw_shortcut_owner(route->dst->dev) != gw) {
 		dst_release(route->dst);
 		route->dst = NULL;
 	}
@@ -97,7 +104,8 @@ static noinline void look_up(struct ibgw_gateway *gw, struct ibgw_flow *flow, st
 	ibgw_flow_set_ip_route(flow, route);
 }
 
-static __always_inline void forward(struct sk_buff *skb, struct neighbour *neigh, bool ipv4)
+static __always_inline void ibgw_shortcut_forward(struct sk_buff *skb, struct neighbour *neigh,
+						  bool ipv4)
 {
 	if (!ipv4) {
 		ipv6_hdr(skb)->hop_limit--;
@@ -112,7 +120,15 @@ static __always_inline void forward(struct sk_buff *skb, struct neighbour *neigh
 	neigh_output(neigh, skb, false);
 }
 
-/* For a translated packet. Returns false, with it unchanged, if it does not take it. */
+/**
+ * ibgw_shortcut_to_roce() - Send a translated packet straight to its next hop
+ * @gw: the gateway
+ * @flow: the packet's cached flow
+ * @skb: the packet, from its IP header on
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: False if it does not take the packet, whose data is then unchanged.
+ */
 bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, struct sk_buff *skb)
 {
 	const struct ibgw_ip_route *route = rcu_dereference(flow->ip_route);
@@ -120,6 +136,7 @@ bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, stru
 	struct neighbour *neigh;
 	ktime_t entered;
 
+	lockdep_assert_in_softirq();
 	/* A bridge or its like has the interface. */
 	if (unlikely(rcu_access_pointer(ibgw_partition_dev(flow->peer->part)->rx_handler)))
 		return false;
@@ -127,10 +144,10 @@ bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, stru
 	skb_reset_network_header(skb);
 	if (unlikely(!route || !route->dst || !dst_check(route->dst, route->cookie))) {
 		if (!route || route->dst)
-			look_up(gw, flow, skb);
+			ibgw_shortcut_lookup_route(gw, flow, skb);
 		return false;
 	}
-	neigh = next_hop(route, skb, ipv4);
+	neigh = ibgw_shortcut_next_hop(route, skb, ipv4);
 	if (unlikely(!neigh || skb_headroom(skb) < LL_RESERVED_SPACE(neigh->dev)))
 		return false;
 
@@ -139,12 +156,21 @@ bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, stru
 	ibgw_deliver_count(gw, skb);
 	dev_sw_netstats_rx_add(gw->dev, skb->len + ETH_HLEN);
 	entered = ibgw_timing_hand_over(gw->stats, skb);
-	forward(skb, neigh, ipv4);
+	ibgw_shortcut_forward(skb, neigh, ipv4);
 	ibgw_timing_handed_over(gw->stats, skb, entered);
 	return true;
 }
 
-/* For a packet of @flow that Linux has forwarded to the netdev, before it is scrubbed. */
+/**
+ * ibgw_shortcut_learn() - Let a flow's next packets skip the route that this one took
+ * @gw: the gateway
+ * @flow: the packet's cached flow
+ * @skb: a packet that Linux has forwarded to the netdev, before it is scrubbed; it stays the
+ *   caller's
+ * @pkt: a parsed view of @skb
+ *
+ * Context: Under RCU, with bottom halves off.
+ */
 void ibgw_shortcut_learn(struct ibgw_gateway *gw, const struct ibgw_flow *flow,
 			 const struct sk_buff *skb, const struct ibgw_packet *pkt)
 {
@@ -153,6 +179,7 @@ void ibgw_shortcut_learn(struct ibgw_gateway *gw, const struct ibgw_flow *flow,
 	struct ibgw_flow *shortcut;
 	struct ibgw_flow_key key;
 
+	lockdep_assert_in_softirq();
 	/* The index is one of the namespace that routed it, which may be a tenant's. */
 	if (!skb_valid_dst(skb) || skb_dst(skb)->dev != dev ||
 	    ibgw_shortcut_owner(dev_get_by_index_rcu(dev_net(dev), skb->skb_iif)) != gw)
@@ -165,35 +192,36 @@ void ibgw_shortcut_learn(struct ibgw_gateway *gw, const struct ibgw_flow *flow,
 	if (route && route->dst == skb_dst(skb) && dst_check(route->dst, route->cookie))
 		return;
 	route = kzalloc(sizeof(*route), GFP_ATOMIC | __GFP_NOWARN);
-	if (route && take_route(route, skb))
+	if (route && ibgw_shortcut_take_route(route, skb))
 		ibgw_flow_set_ip_route(shortcut, route);
 	else
 		kfree(route);
 }
 
-static __always_inline bool has_qdisc(struct net_device *dev, u16 queue)
+static __always_inline bool ibgw_shortcut_has_qdisc(struct net_device *dev, u16 queue)
 {
 	return rcu_dereference_bh(netdev_get_tx_queue(dev, queue)->qdisc)->enqueue;
 }
 
 /* Whether Linux would hand this very frame straight to the netdev's driver. */
-static __always_inline bool leads_to_host(struct ibgw_gateway *gw, const struct ibgw_flow *flow,
-					  const struct sk_buff *skb, bool ipv4)
+static __always_inline bool ibgw_shortcut_leads_to_host(struct ibgw_gateway *gw,
+							const struct ibgw_flow *flow,
+							const struct sk_buff *skb, bool ipv4)
 {
 	const struct ibgw_ip_route *route = rcu_dereference(flow->ip_route);
 	const struct neighbour *neigh;
 
 	if (unlikely(!route || !dst_check(route->dst, route->cookie)))
 		return false;
-	neigh = next_hop(route, skb, ipv4);
-	/* A stale one is asked about only when Linux itself sends to it. */
+	neigh = ibgw_shortcut_next_hop(route, skb, ipv4);
+	/* A stale neighbour is probed only when Linux itself sends to it. */
 	return neigh && READ_ONCE(neigh->nud_state) != NUD_STALE &&
 	       ether_addr_equal(neigh->ha, flow->eth.h_dest) &&
-	       !has_qdisc(gw->dev, ibgw_queue_of(gw->dev, flow->priority)) &&
-	       (neigh->dev == gw->dev || !has_qdisc(neigh->dev, 0));
+	       !ibgw_shortcut_has_qdisc(gw->dev, ibgw_queue_of(gw->dev, flow->priority)) &&
+	       (neigh->dev == gw->dev || !ibgw_shortcut_has_qdisc(neigh->dev, 0));
 }
 
-static __always_inline bool may_be_forwarded(const struct sk_buff *skb, bool ipv4)
+static __always_inline bool ibgw_shortcut_may_forward(const struct sk_buff *skb, bool ipv4)
 {
 	if (!ipv4)
 		return skb->protocol == htons(ETH_P_IPV6) && ipv6_hdr(skb)->hop_limit > 1;
@@ -201,9 +229,16 @@ static __always_inline bool may_be_forwarded(const struct sk_buff *skb, bool ipv
 	       !ip_fast_csum(ip_hdr(skb), sizeof(struct iphdr) / 4);
 }
 
-rx_handler_result_t ibgw_shortcut_receive(struct sk_buff **place)
+/**
+ * ibgw_shortcut_receive() - Take a cached flow's frames from an interface, as its rx_handler
+ * @pskb: the frame
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: RX_HANDLER_CONSUMED, or RX_HANDLER_PASS to leave the frame to Linux.
+ */
+rx_handler_result_t ibgw_shortcut_receive(struct sk_buff **pskb)
 {
-	struct sk_buff *skb = *place;
+	struct sk_buff *skb = *pskb;
 	struct ibgw_gateway *gw = rcu_dereference(skb->dev->rx_handler_data);
 	struct ibgw_flow_key key;
 	struct ibgw_packet pkt;
@@ -216,8 +251,9 @@ rx_handler_result_t ibgw_shortcut_receive(struct sk_buff **place)
 	ipv4 = pkt.format == IBGW_ROCE_IPV4;
 	ibgw_flow_key_from_shortcut(&key, skb->dev->ifindex, &pkt);
 	flow = ibgw_flow_find(gw, &key);
-	if (unlikely(!flow || !ibgw_flow_accepts(flow, &pkt) || !may_be_forwarded(skb, ipv4) ||
-		     !leads_to_host(gw, flow, skb, ipv4)))
+	if (unlikely(!flow || !ibgw_flow_accepts(flow, &pkt) ||
+		     !ibgw_shortcut_may_forward(skb, ipv4) ||
+		     !ibgw_shortcut_leads_to_host(gw, flow, skb, ipv4)))
 		return RX_HANDLER_PASS;
 
 	ibgw_count(gw->stats, IBGW_SHORTCUT_TO_IB);

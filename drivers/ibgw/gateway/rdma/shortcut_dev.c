@@ -8,7 +8,8 @@
 #include "gateway/state/gateway.h"
 #include "shortcut.h"
 
-static struct net_device **slot_of(struct ibgw_gateway *gw, const struct net_device *dev)
+static struct net_device **ibgw_shortcut_find_slot(struct ibgw_gateway *gw,
+						   const struct net_device *dev)
 {
 	int i;
 
@@ -18,8 +19,8 @@ static struct net_device **slot_of(struct ibgw_gateway *gw, const struct net_dev
 	return NULL;
 }
 
-static int check_new(struct ibgw_gateway *gw, struct net_device *dev,
-		     struct netlink_ext_ack *extack)
+static int ibgw_shortcut_check_new(struct ibgw_gateway *gw, struct net_device *dev,
+				   struct netlink_ext_ack *extack)
 {
 	if (dev->type != ARPHRD_ETHER ||
 	    ibgw_gateway_of_netdev(is_vlan_dev(dev) ? vlan_dev_real_dev(dev) : dev)) {
@@ -35,7 +36,7 @@ static int check_new(struct ibgw_gateway *gw, struct net_device *dev,
 			       "a bridge, a bond or its like takes its frames; name the interface above it");
 		return -EBUSY;
 	}
-	if (!slot_of(gw, NULL)) {
+	if (!ibgw_shortcut_find_slot(gw, NULL)) {
 		NL_SET_ERR_MSG(extack,
 			       "the gateway has its limit of "
 			       __stringify(IBGW_MAX_SHORTCUTS) " shortcuts");
@@ -44,32 +45,58 @@ static int check_new(struct ibgw_gateway *gw, struct net_device *dev,
 	return 0;
 }
 
-/* It holds no reference: an interface leaves the list when it unregisters, or changes namespace. */
+/**
+ * ibgw_shortcut_add() - Give an Ethernet interface the gateway's shortcut
+ * @gw: the gateway
+ * @dev: the interface
+ * @extack: for the reason of a refusal, or NULL
+ *
+ * It holds no reference: an interface leaves the list when it unregisters, or changes namespace.
+ *
+ * Context: Under RTNL.
+ * Return: Zero, or a negative error number.
+ */
 int ibgw_shortcut_add(struct ibgw_gateway *gw, struct net_device *dev,
 		      struct netlink_ext_ack *extack)
 {
-	int err = check_new(gw, dev, extack) ?:
+	int err = ibgw_shortcut_check_new(gw, dev, extack) ?:
 		  netdev_rx_handler_register(dev, ibgw_shortcut_receive, gw);
 
+	ASSERT_RTNL();
 	if (err)
 		return err;
-	*slot_of(gw, NULL) = dev;
+	*ibgw_shortcut_find_slot(gw, NULL) = dev;
 	WRITE_ONCE(gw->shortcuts->count, gw->shortcuts->count + 1);
 	ibgw_flow_cache_refresh_all(&gw->flow_cache);
 	return 0;
 }
 
+/**
+ * ibgw_shortcut_del() - Take the gateway's shortcut from an interface
+ * @gw: the gateway
+ * @dev: the interface, or NULL
+ *
+ * Context: Under RTNL.
+ * Return: Zero, or -ENOENT.
+ */
 int ibgw_shortcut_del(struct ibgw_gateway *gw, struct net_device *dev)
 {
+	ASSERT_RTNL();
 	if (ibgw_shortcut_owner(dev) != gw)
 		return -ENOENT;
-	*slot_of(gw, dev) = NULL;
+	*ibgw_shortcut_find_slot(gw, dev) = NULL;
 	WRITE_ONCE(gw->shortcuts->count, gw->shortcuts->count - 1);
 	netdev_rx_handler_unregister(dev);
 	ibgw_flow_cache_refresh_all(&gw->flow_cache);
 	return 0;
 }
 
+/**
+ * ibgw_shortcuts_remove() - Take the gateway's shortcut from every interface
+ * @gw: the gateway
+ *
+ * Context: Under RTNL.
+ */
 void ibgw_shortcuts_remove(struct ibgw_gateway *gw)
 {
 	int i;
@@ -78,7 +105,7 @@ void ibgw_shortcuts_remove(struct ibgw_gateway *gw)
 		ibgw_shortcut_del(gw, gw->shortcuts->devs[i]);
 }
 
-static int netdev_event(struct notifier_block *block, unsigned long event, void *info)
+static int ibgw_shortcut_netdev_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *dev = netdev_notifier_info_to_dev(info);
 
@@ -88,5 +115,5 @@ static int netdev_event(struct notifier_block *block, unsigned long event, void 
 }
 
 struct notifier_block ibgw_shortcut_notifier = {
-	.notifier_call = netdev_event,
+	.notifier_call = ibgw_shortcut_netdev_event,
 };

@@ -20,11 +20,30 @@
 #include "gateway/state/host.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
+#include "link/stats.h"
+#include "qos/profile.h"
+#include "qos/qos.h"
+#include "switch/fabric.h"
 #include "switch/forward.h"
+#include "wire/headers.h"
+#include "wire/packet.h"
+#include "wire/translate.h"
 
 #define HOP_LIMIT 64
 
-/* ECT(0), so that a queue on the way marks the packet and does not drop it. */
+/**
+ * ibgw_slow_path_address_roce() - Choose the IP and UDP fields of a packet toward RoCE
+ * @gw: the gateway
+ * @path: receives the fields
+ * @source: the InfiniBand host's address
+ * @destination: the peer's or the group's address
+ * @priority: selects the DSCP
+ * @qpn: selects the UDP source port
+ *
+ * The packet is ECT(0), so that a queue on the way marks it and does not drop it.
+ *
+ * Context: Under RCU.
+ */
 void ibgw_slow_path_address_roce(struct ibgw_gateway *gw, struct ibgw_roce_path *path,
 				 const struct in6_addr *source, const struct in6_addr *destination,
 				 u8 priority, u32 qpn)
@@ -38,9 +57,10 @@ void ibgw_slow_path_address_roce(struct ibgw_gateway *gw, struct ibgw_roce_path 
 }
 
 /* @peer is NULL for multicast. */
-static enum ibgw_drop send_to_roce(struct ibgw_partition *part, struct ibgw_peer *peer,
-				   struct sk_buff *skb, struct ibgw_packet *pkt,
-				   struct ibgw_roce_path *path, struct ethhdr *eth)
+static enum ibgw_drop ibgw_slow_path_send_to_roce(struct ibgw_partition *part,
+						  struct ibgw_peer *peer, struct sk_buff *skb,
+						  struct ibgw_packet *pkt,
+						  struct ibgw_roce_path *path, struct ethhdr *eth)
 {
 	struct ibgw_gateway *gw = part->gw;
 	bool ipv4 = ipv6_addr_v4mapped(&path->destination);
@@ -65,15 +85,17 @@ static enum ibgw_drop send_to_roce(struct ibgw_partition *part, struct ibgw_peer
 	return IBGW_PASS;
 }
 
-static const struct ibgw_host *sender_of(struct ibgw_partition *part, const struct ibgw_packet *pkt)
+static const struct ibgw_host *ibgw_slow_path_sender(struct ibgw_partition *part,
+						     const struct ibgw_packet *pkt)
 {
 	return ibgw_host_by_lid(part, be16_to_cpu(ibgw_packet_lrh(pkt)->slid));
 }
 
 /* NULL if the sender's address is unknown. */
-static const struct in6_addr *source_for(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
-					 const struct ibgw_host *host,
-					 const struct ibgw_packet *pkt)
+static const struct in6_addr *ibgw_slow_path_source(struct ibgw_gateway *gw,
+						    const struct ibgw_peer *peer,
+						    const struct ibgw_host *host,
+						    const struct ibgw_packet *pkt)
 {
 	enum ibgw_family family = ibgw_ip_family(&peer->address);
 	const struct ipv6hdr *grh = ibgw_packet_grh(pkt);
@@ -90,6 +112,18 @@ static const struct in6_addr *source_for(struct ibgw_gateway *gw, const struct i
 	return source ?: ibgw_host_source(host, family, datagram);
 }
 
+/**
+ * ibgw_slow_path_to_roce() - Translate a packet for a peer, and cache its flow if possible
+ * @gw: the gateway
+ * @peer: the peer whose virtual CA received it
+ * @skb: the packet, from its LRH on
+ * @pkt: a parsed view of @skb
+ *
+ * CM messages and CNPs are handed to cm.c and cnp.c.
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_slow_path_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
 				      struct sk_buff *skb, struct ibgw_packet *pkt)
 {
@@ -100,12 +134,13 @@ enum ibgw_drop ibgw_slow_path_to_roce(struct ibgw_gateway *gw, struct ibgw_peer 
 	const struct ibgw_host *host;
 	struct ibgw_roce_path path;
 
+	lockdep_assert_in_softirq();
 	if (unlikely(drop) && !(pkt->flags & IBGW_OP_CNP))
 		return drop;
 	if (unlikely(qpn == IBGW_QPN_GSI))
 		return ibgw_cm_forward_to_roce(gw, peer, skb);
-	host = sender_of(peer->part, pkt);
-	source = source_for(gw, peer, host, pkt);
+	host = ibgw_slow_path_sender(peer->part, pkt);
+	source = ibgw_slow_path_source(gw, peer, host, pkt);
 	if (unlikely(!source)) {
 		ibgw_arp_scan_find_sender(peer->part, &peer->address);
 		return IBGW_DROP_UNKNOWN_HOST;
@@ -120,19 +155,30 @@ enum ibgw_drop ibgw_slow_path_to_roce(struct ibgw_gateway *gw, struct ibgw_peer 
 		ibgw_cnp_send_to_peer(gw, peer, qpn, source, &eth, true);
 	ibgw_qp_pair_used(gw, peer, qpn);
 	ibgw_slow_path_address_roce(gw, &path, source, &peer->address, skb->priority, qpn);
-	return send_to_roce(peer->part, peer, skb, pkt, &path, &eth);
+	return ibgw_slow_path_send_to_roce(peer->part, peer, skb, pkt, &path, &eth);
 }
 
-/* Nothing sends a datagram again, so it waits for the sweep that finds its sender's address. */
+/**
+ * ibgw_slow_path_multicast_to_roce() - Translate a datagram for an RDMA multicast group
+ * @part: the partition
+ * @skb: the packet, from its LRH on; it has a GRH
+ * @pkt: a parsed view of @skb
+ *
+ * Nothing sends a datagram again, so it is queued during the ARP scan for its sender's address.
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_slow_path_multicast_to_roce(struct ibgw_partition *part, struct sk_buff *skb,
 						struct ibgw_packet *pkt)
 {
 	enum ibgw_drop drop = ibgw_may_cross(pkt, IBGW_MAX_PAYLOAD);
-	const struct ibgw_host *host = sender_of(part, pkt);
+	const struct ibgw_host *host = ibgw_slow_path_sender(part, pkt);
 	struct ethhdr eth __aligned(2);
 	struct ibgw_roce_path path;
 	struct in6_addr group;
 
+	lockdep_assert_in_softirq();
 	if (drop)
 		return drop;
 	if (ibgw_standby_is_set(part))
@@ -146,17 +192,20 @@ enum ibgw_drop ibgw_slow_path_multicast_to_roce(struct ibgw_partition *part, str
 				    skb->priority, ibgw_deth_source(ibgw_packet_extension(pkt)));
 	ibgw_ip_multicast_mac(&group, eth.h_dest);
 	ether_addr_copy(eth.h_source, host->mac);
-	return send_to_roce(part, NULL, skb, pkt, &path, &eth);
+	return ibgw_slow_path_send_to_roce(part, NULL, skb, pkt, &path, &eth);
 }
 
 /* Only what would not be sent again soon waits for its peer. */
-static enum ibgw_drop wait_if_datagram(const struct ibgw_packet *pkt, enum ibgw_drop reason)
+static enum ibgw_drop ibgw_slow_path_wait_if_datagram(const struct ibgw_packet *pkt,
+						      enum ibgw_drop reason)
 {
 	return pkt->flags & IBGW_OP_DETH ? ibgw_verdict_wait(reason) : reason;
 }
 
-static enum ibgw_drop admit(const struct ibgw_peer *peer, const struct ibgw_host *host,
-			    const struct ibgw_packet *pkt, const struct ibgw_ib_path *path)
+static enum ibgw_drop ibgw_slow_path_admit(const struct ibgw_peer *peer,
+					   const struct ibgw_host *host,
+					   const struct ibgw_packet *pkt,
+					   const struct ibgw_ib_path *path)
 {
 	/* On Ethernet the VLAN names the partition, and the key is always the default. */
 	if (unlikely(!ibgw_pkey_match(IBGW_PKEY_DEFAULT, be16_to_cpu(pkt->bth->pkey)) ||
@@ -168,8 +217,10 @@ static enum ibgw_drop admit(const struct ibgw_peer *peer, const struct ibgw_host
 	return ibgw_may_cross(pkt, ibgw_flow_mtu_to_ib(peer, host));
 }
 
-static enum ibgw_drop group_path(struct ibgw_peer *peer, const struct ibgw_packet *pkt,
-				 const struct in6_addr *group, struct ibgw_ib_path *path)
+static enum ibgw_drop ibgw_slow_path_group_path(struct ibgw_peer *peer,
+						const struct ibgw_packet *pkt,
+						const struct in6_addr *group,
+						struct ibgw_ib_path *path)
 {
 	struct in6_addr mgid;
 	enum ibgw_drop drop;
@@ -186,8 +237,10 @@ static enum ibgw_drop group_path(struct ibgw_peer *peer, const struct ibgw_packe
 }
 
 /* A packet for a GID gets a GRH, which is where its receiver looks for the sender's address. */
-static void add_grh_for_gid(const struct ibgw_peer *peer, const struct ibgw_host *host,
-			    const struct in6_addr *destination, struct ibgw_ib_path *path)
+static void ibgw_slow_path_add_grh_for_gid(const struct ibgw_peer *peer,
+					   const struct ibgw_host *host,
+					   const struct in6_addr *destination,
+					   struct ibgw_ib_path *path)
 {
 	if (!ibgw_host_is_named_by_gid(host, destination))
 		return;
@@ -199,8 +252,9 @@ static void add_grh_for_gid(const struct ibgw_peer *peer, const struct ibgw_host
 	path->dgid = *destination;
 }
 
-static enum ibgw_drop translate_to_ib(struct ibgw_gateway *gw, struct sk_buff *skb,
-				      struct ibgw_packet *pkt, struct ibgw_ib_path *path)
+static enum ibgw_drop ibgw_slow_path_translate_to_ib(struct ibgw_gateway *gw, struct sk_buff *skb,
+						     struct ibgw_packet *pkt,
+						     struct ibgw_ib_path *path)
 {
 	enum ibgw_drop drop = ibgw_rewrite_cow_to_ib(gw, skb, pkt, path->global);
 
@@ -212,12 +266,13 @@ static enum ibgw_drop translate_to_ib(struct ibgw_gateway *gw, struct sk_buff *s
 	return ibgw_rewrite_finish(gw, skb, pkt, ibgw_translate_to_ib(pkt, path), true);
 }
 
-static enum ibgw_drop send_to_ib(struct ibgw_vca *entry, const struct ibgw_peer *peer,
-				 struct sk_buff *skb, struct ibgw_packet *pkt,
-				 struct ibgw_ib_path *path, const struct in6_addr *destination)
+static enum ibgw_drop ibgw_slow_path_send_to_ib(struct ibgw_vca *entry,
+						const struct ibgw_peer *peer, struct sk_buff *skb,
+						struct ibgw_packet *pkt, struct ibgw_ib_path *path,
+						const struct in6_addr *destination)
 {
 	struct ibgw_gateway *gw = peer->part->gw;
-	enum ibgw_drop drop = translate_to_ib(gw, skb, pkt, path);
+	enum ibgw_drop drop = ibgw_slow_path_translate_to_ib(gw, skb, pkt, path);
 
 	if (unlikely(drop))
 		return drop;
@@ -229,7 +284,19 @@ static enum ibgw_drop send_to_ib(struct ibgw_vca *entry, const struct ibgw_peer 
 	return IBGW_PASS;
 }
 
-/* @skb starts at its IP header, and @pkt is a view of it. Without @host, it is multicast. */
+/**
+ * ibgw_slow_path_to_ib() - Translate a RoCEv2 packet, and cache its flow if possible
+ * @part: the partition
+ * @skb: the packet, from its IP header on
+ * @pkt: a parsed view of @skb
+ * @eth: its Ethernet header
+ * @host: the receiver, or NULL for multicast
+ *
+ * CM messages and CNPs are handed to cm.c and cnp.c.
+ *
+ * Context: Under RCU, with bottom halves off.
+ * Return: A verdict; see verdict.h.
+ */
 enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff *skb,
 				    struct ibgw_packet *pkt, const struct ethhdr *eth,
 				    const struct ibgw_host *host)
@@ -241,6 +308,7 @@ enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff 
 	struct ibgw_peer *peer;
 	enum ibgw_drop drop;
 
+	lockdep_assert_in_softirq();
 	ibgw_ip_addresses(pkt->head, &source, &destination);
 	if (unlikely(ibgw_ip_is_v4(pkt->head) != ipv6_addr_v4mapped(&source) ||
 		     ibgw_ip_family(&source) != ibgw_ip_family(&destination)))
@@ -248,16 +316,16 @@ enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff 
 	peer = ibgw_peer_find(part, &source);
 	if (unlikely(!peer))
 		return ibgw_candidate_add(part, &source) ?
-			       wait_if_datagram(pkt, IBGW_DROP_UNKNOWN_PEER) :
+			       ibgw_slow_path_wait_if_datagram(pkt, IBGW_DROP_UNKNOWN_PEER) :
 			       IBGW_DROP_UNKNOWN_PEER;
 	ibgw_peer_used(peer, eth->h_source);
 	entry = ibgw_peer_path(peer, host ? host->lid : 0, host ? host->sl : 0, &path);
 	if (unlikely(!entry))
-		return wait_if_datagram(pkt, IBGW_DROP_PEER_INACTIVE);
+		return ibgw_slow_path_wait_if_datagram(pkt, IBGW_DROP_PEER_INACTIVE);
 	if (likely(host))
-		add_grh_for_gid(peer, host, &destination, &path);
+		ibgw_slow_path_add_grh_for_gid(peer, host, &destination, &path);
 
-	drop = admit(peer, host, pkt, &path);
+	drop = ibgw_slow_path_admit(peer, host, pkt, &path);
 	if (unlikely(drop == IBGW_DROP_UNSUPPORTED) && host && pkt->flags & IBGW_OP_CNP)
 		return ibgw_cnp_to_ib(gw, peer, skb, &path);
 	if (unlikely(drop))
@@ -265,7 +333,7 @@ enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff 
 	if (unlikely(host && ibgw_bth_qpn(pkt->bth) == IBGW_QPN_GSI))
 		return ibgw_cm_forward_to_ib(gw, peer, host, skb);
 	if (unlikely(!host)) {
-		drop = group_path(peer, pkt, &destination, &path);
+		drop = ibgw_slow_path_group_path(peer, pkt, &destination, &path);
 		if (drop)
 			return drop;
 		/* The gateway port is the group's member, and a switch sends nothing back to it. */
@@ -274,5 +342,5 @@ enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff 
 	ibgw_path_prioritise(ibgw_qos_profile(&gw->qos), skb->priority, &path);
 	if (entry == &peer->vca)
 		ibgw_flow_add_to_ib(peer, host, skb, pkt, &path, eth);
-	return send_to_ib(entry, peer, skb, pkt, &path, &destination);
+	return ibgw_slow_path_send_to_ib(entry, peer, skb, pkt, &path, &destination);
 }
