@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""A cached flow must not outlast a change, with the shortcut or without."""
+"""The shortcut must follow every change to Linux's forwarding, and to the gateway."""
 
 import contextlib
 import json
