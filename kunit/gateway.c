@@ -283,7 +283,7 @@ static void a_new_qpn_marks_the_interfaces_other_addresses_stale(struct kunit *t
 	learn_address(part, 1, nth(0), 19);
 	KUNIT_ASSERT_EQ(test, stale_addresses(gw), 1);
 	KUNIT_EXPECT_EQ(test,
-			list_first_entry(&gw->addresses.stale, struct ibgw_address, doubt)
+			list_first_entry(&gw->addresses.stale, struct ibgw_address, stale)
 				->ip.s6_addr32[3],
 			nth(1).s6_addr32[3]);
 }

@@ -22,7 +22,7 @@ static struct in6_addr nth(u32 number)
 
 typedef bool adder(struct ibgw_partition *part, u32 number);
 
-/* Returns how many were taken. The partition's allowance has a test of its own. */
+/* Returns how many were taken. The partition's rate limit has a test of its own. */
 static u32 add_many(struct ibgw_gateway *gw, adder *add, u32 count, const unsigned int *size,
 		    u32 *largest)
 {
@@ -81,19 +81,20 @@ static void hosts_beyond_the_lookups_wait_their_turn(struct kunit *test)
 	overfill(test, add_lookup, &gw->resolver->lookups.count, IBGW_MAX_LOOKUPS, true);
 }
 
-static bool add_held_flow(struct ibgw_partition *part, u32 number)
+static bool add_pending_queue(struct ibgw_partition *part, u32 number)
 {
-	bool held;
+	bool queued;
 
-	offer_to_queue(part->gw, number + 1, &held);
-	return held;
+	offer_to_queue(part->gw, number + 1, &queued);
+	return queued;
 }
 
-static void flows_beyond_the_limit_cannot_wait(struct kunit *test)
+static void pending_queues_beyond_the_limit_are_refused(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 
-	overfill(test, add_held_flow, &gw->pending->queues.count, IBGW_MAX_PENDING_QUEUES, false);
+	overfill(test, add_pending_queue, &gw->pending->queues.count, IBGW_MAX_PENDING_QUEUES,
+		 false);
 }
 
 static void queue_mad(struct ibgw_gateway *gw, u8 port_of_arrival)
@@ -259,7 +260,7 @@ static void a_queue_is_as_deep_as_the_hca_reports(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(groups_beyond_the_limit_are_refused),
 	KUNIT_CASE(hosts_beyond_the_lookups_wait_their_turn),
-	KUNIT_CASE(flows_beyond_the_limit_cannot_wait),
+	KUNIT_CASE(pending_queues_beyond_the_limit_are_refused),
 	KUNIT_CASE(mads_beyond_the_limit_are_dropped),
 	KUNIT_CASE(a_flood_of_mads_holds_up_no_other_port),
 	KUNIT_CASE(queries_beyond_the_limit_are_refused),

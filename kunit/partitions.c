@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What one partition can do to the tables that it shares with another. The worker is kept out. */
+#include <linux/rhashtable.h>
+
 #include "gateway.h"
 #include "gateway/control/partition_ops.h"
 #include "gateway/control/peer_ops.h"
@@ -142,7 +144,7 @@ static bool disconnect(struct ibgw_partition *part, u32 number)
 	return host_says(part, LID, IBGW_CM_DREQ, number);
 }
 
-static bool stranger_disconnects(struct ibgw_partition *part, u32 number)
+static bool other_host_disconnects(struct ibgw_partition *part, u32 number)
 {
 	return host_says(part, OTHER_LID, IBGW_CM_DREQ, number);
 }
@@ -152,17 +154,17 @@ static bool has_connection(struct ibgw_partition *part, u32 number)
 	return ibgw_connection_source(part->gw, peer_in(part), ibgw_host_by_lid(part, LID), number);
 }
 
-static bool has_flow(struct ibgw_partition *part, u32 number)
+static bool has_qp_pair(struct ibgw_partition *part, u32 number)
 {
 	return ibgw_qp_pair_find(part->gw, peer_in(part), number);
 }
 
-static bool open_flow(struct ibgw_partition *part, u32 number)
+static bool open_qp_pair(struct ibgw_partition *part, u32 number)
 {
 	const struct ibgw_cm_mad mad = from_peer(IBGW_CM_REQ, number);
 
 	ibgw_qp_pair_snoop(part->gw, peer_in(part), LID, &mad, true);
-	return host_says(part, LID, IBGW_CM_REP, number) && has_flow(part, number);
+	return host_says(part, LID, IBGW_CM_REP, number) && has_qp_pair(part, number);
 }
 
 /* Red fills the table, and blue then gets its reserve and no more. */
@@ -172,14 +174,14 @@ static void fill(struct kunit *test, action *add, u32 limit)
 	KUNIT_EXPECT_EQ(test, repeat(add, blue(test), 0, limit / 16), limit / 32);
 }
 
-static void only_a_closed_connection_gives_way(struct kunit *test)
+static void only_a_closed_connection_is_evicted(struct kunit *test)
 {
 	const u32 limit = IBGW_MAX_CONNECTIONS;
 
 	pause_worker(test);
 	fill(test, connect, limit);
 	KUNIT_EXPECT_EQ(test, repeat(has_connection, red(test), 0, limit), limit);
-	once(stranger_disconnects, red(test), 3);
+	once(other_host_disconnects, red(test), 3);
 	KUNIT_EXPECT_FALSE(test, once(connect, red(test), limit));
 	once(disconnect, red(test), 3);
 	KUNIT_EXPECT_TRUE(test, once(has_connection, red(test), 3));
@@ -243,51 +245,67 @@ static bool carry_data(struct ibgw_partition *part, u32 number)
 	return true;
 }
 
-static void a_flow_gives_way_only_if_idle_and_only_in_its_partition(struct kunit *test)
+static void a_qp_pair_is_evicted_only_if_idle_and_only_by_its_partition(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 
 	set_max_flows(test, 64);
 	pause_worker(test);
-	fill(test, open_flow, 64);
+	fill(test, open_qp_pair, 64);
 	repeat(idle_for_an_hour, red(test), 0, 64);
-	KUNIT_EXPECT_FALSE(test, once(open_flow, blue(test), 100));
+	KUNIT_EXPECT_FALSE(test, once(open_qp_pair, blue(test), 100));
 	repeat(carry_data, red(test), 0, 63);
-	KUNIT_EXPECT_EQ(test, repeat(open_flow, red(test), 100, 64), 1);
-	once(stranger_disconnects, red(test), 0);
+	KUNIT_EXPECT_EQ(test, repeat(open_qp_pair, red(test), 100, 64), 1);
+	once(other_host_disconnects, red(test), 0);
 	ibgw_qp_pairs_age(gw);
-	KUNIT_EXPECT_EQ(test, repeat(has_flow, red(test), 0, 63), 63);
+	KUNIT_EXPECT_EQ(test, repeat(has_qp_pair, red(test), 0, 63), 63);
 	resume_worker(test);
 
 	set_max_flows(test, 32);
 	pause_worker(test);
 	ibgw_qp_pairs_age(gw);
 	KUNIT_EXPECT_LE(test, gw->qp_pairs.count, 33);
-	KUNIT_EXPECT_GE(test, repeat(has_flow, blue(test), 0, 2), 1);
+	KUNIT_EXPECT_GE(test, repeat(has_qp_pair, blue(test), 0, 2), 1);
 	remove_peer(test, red(test));
 	ibgw_qp_pairs_age(gw);
-	KUNIT_EXPECT_EQ(test, gw->qp_pairs.count, repeat(has_flow, blue(test), 0, 2));
+	KUNIT_EXPECT_EQ(test, gw->qp_pairs.count, repeat(has_qp_pair, blue(test), 0, 2));
 	resume_worker(test);
 }
 
-static size_t longest_of(const struct hlist_head *buckets, size_t count)
+static size_t longest_bucket(const struct ibgw_table *table)
 {
 	size_t longest = 0, i;
 
-	for (i = 0; i < count; i++) {
+	for (i = 0; i < 2 * BIT(table->bits); i++) {
 		const struct hlist_node *node;
 		size_t length = 0;
 
-		hlist_for_each(node, &buckets[i])
+		hlist_for_each(node, &table->buckets[i])
 			length++;
 		longest = max(longest, length);
 	}
 	return longest;
 }
 
-static size_t longest_bucket(const struct ibgw_table *table)
+/* An rhashtable also refuses to make a chain long, so the caller must count the entries. */
+static size_t longest_chain(struct rhashtable *table)
 {
-	return longest_of(table->buckets, 2 * BIT(table->bits));
+	const struct bucket_table *buckets;
+	size_t longest = 0, i;
+
+	flush_work(&table->run_work);
+	rcu_read_lock();
+	buckets = rht_dereference_rcu(table->tbl, table);
+	for (i = 0; i < buckets->size; i++) {
+		struct rhash_head *node;
+		size_t length = 0;
+
+		rht_for_each_rcu(node, buckets, i)
+			length++;
+		longest = max(longest, length);
+	}
+	rcu_read_unlock();
+	return longest;
 }
 
 /* With the table's lists out of sight, nothing but a bucket can lead to an entry. */
@@ -308,7 +326,7 @@ static void a_disconnection_searches_one_short_bucket(struct kunit *test)
 {
 	struct ibgw_gateway *gw = pause_worker(test);
 
-	KUNIT_EXPECT_EQ(test, repeat(open_flow, red(test), 0, 1000), 1000);
+	KUNIT_EXPECT_EQ(test, repeat(open_qp_pair, red(test), 0, 1000), 1000);
 	KUNIT_EXPECT_EQ(test, repeat(request, red(test), 0, IBGW_MAX_CONNECTIONS + 1),
 			IBGW_MAX_CONNECTIONS);
 	KUNIT_EXPECT_LT(test, longest_bucket(&gw->qp_pairs), LONG_BUCKET);
@@ -317,7 +335,7 @@ static void a_disconnection_searches_one_short_bucket(struct kunit *test)
 	disconnect_without_lists(&gw->connections, red(test), 0);
 	KUNIT_EXPECT_TRUE(test, once(connect, red(test), IBGW_MAX_CONNECTIONS));
 	disconnect_without_lists(&gw->qp_pairs, red(test), 1);
-	KUNIT_EXPECT_FALSE(test, once(has_flow, red(test), 1));
+	KUNIT_EXPECT_FALSE(test, once(has_qp_pair, red(test), 1));
 	resume_worker(test);
 }
 
@@ -351,7 +369,7 @@ static bool listen(struct ibgw_partition *part, u32 number)
 }
 
 /* A hash that folds words and multiplies them sees only these sources' top five bits. */
-static bool meter_from(struct ibgw_partition *part, u32 number)
+static bool cnp_from_source(struct ibgw_partition *part, u32 number)
 {
 	const u64 unit = BIT_ULL(59) | BIT_ULL(27);
 	const u64 words[2] = { number % 32 * unit, number / 32 * unit };
@@ -373,10 +391,9 @@ static void no_sender_can_make_a_bucket_long(struct kunit *test)
 	KUNIT_EXPECT_LT(test, longest_bucket(&gw->connections), LONG_BUCKET);
 	KUNIT_EXPECT_LT(test, longest_bucket(&gw->qp_pairs), LONG_BUCKET);
 	KUNIT_EXPECT_LT(test, longest_bucket(&gw->groups->table), LONG_BUCKET);
-	repeat(meter_from, red(test), 0, 1024);
+	repeat(cnp_from_source, red(test), 0, 1024);
 	KUNIT_EXPECT_EQ(test, gw->flow_stats.count, 1024);
-	KUNIT_EXPECT_LT(test, longest_of(gw->flow_stats.buckets, BIT(IBGW_FLOW_STATS_BITS)),
-			LONG_BUCKET);
+	KUNIT_EXPECT_LT(test, longest_chain(&gw->flow_stats.by_key), LONG_BUCKET);
 	resume_worker(test);
 }
 
@@ -399,7 +416,7 @@ static void groups_have_a_reserve_and_go_with_their_partition(struct kunit *test
 	WAIT_UNTIL(test, READ_ONCE(gw->groups->table.count) == IBGW_MAX_GROUPS);
 }
 
-static bool notice(struct ibgw_partition *part, u32 number)
+static bool cnp_for_qp(struct ibgw_partition *part, u32 number)
 {
 	unsigned int before = part->gw->flow_stats.count;
 
@@ -407,15 +424,15 @@ static bool notice(struct ibgw_partition *part, u32 number)
 	return part->gw->flow_stats.count > before;
 }
 
-static void meters_have_a_reserve_and_all_goes_with_its_partition(struct kunit *test)
+static void flow_stats_have_a_reserve_and_all_goes_with_its_partition(struct kunit *test)
 {
 	struct ibgw_gateway *gw = pause_worker(test);
 
 	WRITE_ONCE(gw->flow_stats.settings.limit, 64);
-	fill(test, notice, 64);
+	fill(test, cnp_for_qp, 64);
 	ibgw_flow_stats_age(gw);
 	KUNIT_EXPECT_EQ(test, gw->flow_stats.count, 66);
-	KUNIT_EXPECT_TRUE(test, once(open_flow, blue(test), 1) && once(connect, blue(test), 1));
+	KUNIT_EXPECT_TRUE(test, once(open_qp_pair, blue(test), 1) && once(connect, blue(test), 1));
 	resume_worker(test);
 	remove_blue(test);
 	KUNIT_EXPECT_EQ(test, gw->flow_stats.count, 64);
@@ -449,13 +466,13 @@ static void no_datagram_reaches_ipoib_while_the_gateway_port_has_not_joined(stru
 }
 
 static struct kunit_case cases[] = {
-	KUNIT_CASE(only_a_closed_connection_gives_way),
+	KUNIT_CASE(only_a_closed_connection_is_evicted),
 	KUNIT_CASE(connections_go_when_closed_unanswered_or_orphaned),
-	KUNIT_CASE(a_flow_gives_way_only_if_idle_and_only_in_its_partition),
+	KUNIT_CASE(a_qp_pair_is_evicted_only_if_idle_and_only_by_its_partition),
 	KUNIT_CASE(a_disconnection_searches_one_short_bucket),
 	KUNIT_CASE(no_sender_can_make_a_bucket_long),
 	KUNIT_CASE(groups_have_a_reserve_and_go_with_their_partition),
-	KUNIT_CASE(meters_have_a_reserve_and_all_goes_with_its_partition),
+	KUNIT_CASE(flow_stats_have_a_reserve_and_all_goes_with_its_partition),
 	KUNIT_CASE(no_datagram_reaches_ipoib_while_the_gateway_port_has_not_joined),
 	{}
 };

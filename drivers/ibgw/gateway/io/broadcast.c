@@ -15,7 +15,7 @@
 /* OpenSM routes a group only once it has two members, so the route may never come. */
 #define ROUTE_WAIT	HZ
 
-static void join_again(struct ibgw_broadcast *group)
+static void ibgw_broadcast_rejoin(struct ibgw_broadcast *group)
 {
 	group->join_due = true;
 	group->refusals = 0;
@@ -25,22 +25,24 @@ static void join_again(struct ibgw_broadcast *group)
 void ibgw_broadcast_init(struct ibgw_partition *part)
 {
 	ibgw_mgid_for_broadcast(part, &part->broadcast.mgid);
-	join_again(&part->broadcast);
+	ibgw_broadcast_rejoin(&part->broadcast);
 }
 
-static void left(struct ibgw_sa_client *sa, const union ibgw_sa_record *question,
-		 const union ibgw_sa_record *answer)
+static void ibgw_broadcast_leave_done(struct ibgw_sa_client *sa,
+				      const union ibgw_sa_record *question,
+				      const union ibgw_sa_record *answer)
 {
 }
 
 /* If this is lost, the group's packets only come to be dropped. */
 void ibgw_broadcast_leave(struct ibgw_partition *part)
 {
+	lockdep_assert_held(&part->gw->fabric.lock);
 	if (part->broadcast.joined)
-		ibgw_sa_leave(&part->gw->sa, &part->broadcast.mgid, left);
+		ibgw_sa_leave(&part->gw->sa, &part->broadcast.mgid, ibgw_broadcast_leave_done);
 }
 
-static bool usable(const struct ibgw_member_record *record)
+static bool ibgw_broadcast_record_is_usable(const struct ibgw_member_record *record)
 {
 	u8 mtu = record->mtu & IBGW_SA_MTU;
 
@@ -48,8 +50,9 @@ static bool usable(const struct ibgw_member_record *record)
 	       mtu <= IB_MTU_4096;
 }
 
-static void joined(struct ibgw_sa_client *sa, const union ibgw_sa_record *question,
-		   const union ibgw_sa_record *answer)
+static void ibgw_broadcast_join_done(struct ibgw_sa_client *sa,
+				     const union ibgw_sa_record *question,
+				     const union ibgw_sa_record *answer)
 {
 	struct ibgw_gateway *gw = container_of(sa, struct ibgw_gateway, sa);
 	struct ibgw_partition *part;
@@ -62,7 +65,8 @@ static void joined(struct ibgw_sa_client *sa, const union ibgw_sa_record *questi
 	group = &part->broadcast;
 	group->joining = false;
 	group->last_answer = jiffies;
-	if (!answer || !usable(&answer->member) || !ibgw_vca_active(&gw->port)) {
+	if (!answer || !ibgw_broadcast_record_is_usable(&answer->member) ||
+	    !ibgw_vca_active(&gw->port)) {
 		group->join_due = true;
 		group->refusals += sa->status && group->refusals < QUICK_RETRIES;
 		return;
@@ -82,8 +86,9 @@ void ibgw_broadcast_event(struct ibgw_gateway *gw, enum ib_event_type event)
 {
 	struct ibgw_partition *part;
 
+	lockdep_assert_held(&gw->fabric.lock);
 	ibgw_for_each_partition(gw, part) {
-		join_again(&part->broadcast);
+		ibgw_broadcast_rejoin(&part->broadcast);
 		if (event == IB_EVENT_PORT_ERR || !part->membership)
 			WRITE_ONCE(part->broadcast.joined, false);
 	}
@@ -95,7 +100,7 @@ bool ibgw_broadcast_is_confirmed(const struct ibgw_partition *part)
 	return part->broadcast.joined && !part->broadcast.join_due && !part->broadcast.joining;
 }
 
-static void join_if_due(struct ibgw_partition *part)
+static void ibgw_broadcast_join_if_due(struct ibgw_partition *part)
 {
 	struct ibgw_broadcast *group = &part->broadcast;
 	unsigned long wait = group->refusals < QUICK_RETRIES ? RETRY_AFTER : SLOW_RETRY;
@@ -105,12 +110,12 @@ static void join_if_due(struct ibgw_partition *part)
 	    time_before(jiffies, group->last_answer + wait))
 		return;
 	group->joining = ibgw_sa_join(&part->gw->sa, &group->mgid, part->pkey | IBGW_PKEY_FULL,
-				      joined);
+				      ibgw_broadcast_join_done);
 	group->join_due = !group->joining;
 }
 
 /* The switch's table is written after the join is answered, and the first ARP must not be lost. */
-static bool routed(struct ibgw_partition *part)
+static bool ibgw_broadcast_is_routed(struct ibgw_partition *part)
 {
 	bool found;
 
@@ -126,11 +131,12 @@ void ibgw_broadcast_work(struct ibgw_gateway *gw)
 	bool was_up = netif_carrier_ok(gw->dev), up = ibgw_gateway_bypass_up(gw);
 	struct ibgw_partition *part;
 
+	lockdep_assert_held(&gw->fabric.lock);
 	ibgw_for_each_partition(gw, part) {
-		join_if_due(part);
+		ibgw_broadcast_join_if_due(part);
 		up |= part->broadcast.joined &&
 		      ibgw_fabric_reaches_subnet(&gw->fabric, part->broadcast.mlid) &&
-		      (was_up || routed(part));
+		      (was_up || ibgw_broadcast_is_routed(part));
 	}
 	if (up == was_up)
 		return;

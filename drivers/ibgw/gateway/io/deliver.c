@@ -25,13 +25,24 @@ static __always_inline void ibgw_deliver_push_header(struct ibgw_partition *part
 	skb_set_queue_mapping(skb, 0);
 }
 
-/* @skb starts at its network header, and owns the room for an Ethernet one. */
+/**
+ * ibgw_deliver_packet() - Have Linux receive a packet now
+ * @part: the partition
+ * @skb: starts at its network header, and owns the room for an Ethernet one
+ * @eth: its Ethernet header
+ * @priority: its priority
+ *
+ * It takes @skb, and sends this CPU's batch first.
+ *
+ * Context: RCU, with bottom halves off.
+ */
 void ibgw_deliver_packet(struct ibgw_partition *part, struct sk_buff *skb, const struct ethhdr *eth,
 			 u8 priority)
 {
 	struct ibgw_gateway *gw = part->gw;
 	ktime_t entered;
 
+	lockdep_assert_in_softirq();
 	ibgw_deliver_flush(gw);
 	if (unlikely(is_multicast_ether_addr(eth->h_dest)))
 		ibgw_standby_confine_multicast(part, skb, eth);
@@ -49,18 +60,30 @@ void ibgw_deliver_send_batch(struct ibgw_gateway *gw)
 	struct ibgw_batch *batch = this_cpu_ptr(gw->batch);
 	LIST_HEAD(packets);
 
+	lockdep_assert_in_softirq();
 	list_splice(&batch->packets, &packets);
 	batch->bytes = 0;
 	netif_receive_skb_list(&packets);
 }
 
-/* In a link's poll, which flushes. The batch goes sooner if it reaches @limit bytes. */
+/**
+ * ibgw_deliver_batched() - Add a packet to this CPU's batch for Linux
+ * @part: the partition
+ * @skb: as for ibgw_deliver_packet(), with its priority set
+ * @eth: its Ethernet header
+ * @limit: the batch goes sooner if it reaches so many bytes
+ *
+ * Only in a link's poll, which flushes the batch. It takes @skb.
+ *
+ * Context: RCU, with bottom halves off.
+ */
 void ibgw_deliver_batched(struct ibgw_partition *part, struct sk_buff *skb,
 			  const struct ethhdr *eth, u32 limit)
 {
 	struct ibgw_gateway *gw = part->gw;
 	struct ibgw_batch *batch = this_cpu_ptr(gw->batch);
 
+	lockdep_assert_in_softirq();
 	if (unlikely(skb->tstamp)) {
 		ibgw_deliver_packet(part, skb, eth, skb->priority);
 		return;
@@ -78,7 +101,16 @@ void ibgw_deliver_batched(struct ibgw_partition *part, struct sk_buff *skb,
 		ibgw_deliver_send_batch(gw);
 }
 
-/* For the gateway's own. Safe while transmitting, which an answer would otherwise enter again. */
+/**
+ * ibgw_deliver_deferred() - Queue one of the gateway's own packets for Linux to receive
+ * @part: the partition
+ * @skb: starts at its network header, and owns the room for an Ethernet one
+ * @eth: its Ethernet header
+ *
+ * Safe while transmitting, which an answer would otherwise enter again. It takes @skb.
+ *
+ * Context: Bottom halves off.
+ */
 void ibgw_deliver_deferred(struct ibgw_partition *part, struct sk_buff *skb,
 			   const struct ethhdr *eth)
 {

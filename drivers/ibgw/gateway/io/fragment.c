@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "fragment.h"
 
+#include <linux/random.h>
 #include <net/tcp.h>
 
 #include "gateway/lib/ip.h"
@@ -8,7 +9,7 @@
 
 #define FRAGMENT_UNIT 8
 
-static u8 *find_mss(struct tcphdr *tcp)
+static u8 *ibgw_mss_find(struct tcphdr *tcp)
 {
 	u8 *option = (u8 *)(tcp + 1), *end = (u8 *)tcp + __tcp_hdrlen(tcp);
 
@@ -20,7 +21,16 @@ static u8 *find_mss(struct tcphdr *tcp)
 	return NULL;
 }
 
-/* Anything that is no sound SYN is left for its receiver to judge. */
+/**
+ * ibgw_mss_clamp() - Lower the MSS of a TCP SYN to what an MTU allows
+ * @skb: the packet, which stays the caller's
+ * @mtu: for IP packets
+ *
+ * Anything that is no sound SYN is left for its receiver to judge.
+ *
+ * Context: Any.
+ * Return: %IBGW_PASS or %IBGW_DROP_NO_MEMORY.
+ */
 enum ibgw_drop ibgw_mss_clamp(struct sk_buff *skb, unsigned int mtu)
 {
 	unsigned int offset = ibgw_ip_transport_offset(skb, IPPROTO_TCP);
@@ -35,7 +45,7 @@ enum ibgw_drop ibgw_mss_clamp(struct sk_buff *skb, unsigned int mtu)
 		return IBGW_DROP_NO_MEMORY;
 
 	tcp = (struct tcphdr *)(skb->data + offset);
-	field = find_mss(tcp);
+	field = ibgw_mss_find(tcp);
 	offered = field ? get_unaligned_be16(field) : 0;
 	if (offered <= largest)
 		return IBGW_PASS;
@@ -48,8 +58,8 @@ enum ibgw_drop ibgw_mss_clamp(struct sk_buff *skb, unsigned int mtu)
 	return IBGW_PASS;
 }
 
-static enum ibgw_drop fragment_ipv4(struct sk_buff *skb, unsigned int mtu,
-				    struct sk_buff_head *fragments)
+static enum ibgw_drop ibgw_fragment_ipv4(struct sk_buff *skb, unsigned int mtu,
+					 struct sk_buff_head *fragments)
 {
 	struct ip_frag_state state;
 	struct sk_buff *fragment;
@@ -70,8 +80,8 @@ static enum ibgw_drop fragment_ipv4(struct sk_buff *skb, unsigned int mtu,
 }
 
 /* The kernel's own code cannot split what is a fragment already. */
-static enum ibgw_drop fragment_ipv6(struct sk_buff *skb, unsigned int mtu,
-				    struct sk_buff_head *fragments)
+static enum ibgw_drop ibgw_fragment_ipv6(struct sk_buff *skb, unsigned int mtu,
+					 struct sk_buff_head *fragments)
 {
 	struct frag_hdr whole = { .identification = htonl(get_random_u32()) }, *header;
 	unsigned int start, done, len;
@@ -107,7 +117,15 @@ static enum ibgw_drop fragment_ipv6(struct sk_buff *skb, unsigned int mtu,
 	return IBGW_PASS;
 }
 
-/* Gives all the fragments or none. @skb is longer than @mtu, and stays the caller's. */
+/**
+ * ibgw_fragment_packet() - Split an IP packet into fragments
+ * @skb: longer than @mtu; it stays the caller's
+ * @mtu: for IP packets
+ * @fragments: an empty queue, which gets all of them or none
+ *
+ * Context: Any.
+ * Return: %IBGW_PASS, or why not.
+ */
 enum ibgw_drop ibgw_fragment_packet(struct sk_buff *skb, unsigned int mtu,
 				    struct sk_buff_head *fragments)
 {
@@ -115,9 +133,10 @@ enum ibgw_drop ibgw_fragment_packet(struct sk_buff *skb, unsigned int mtu,
 
 	if (skb_ensure_writable(skb, skb->len))
 		return IBGW_DROP_NO_MEMORY;
-	drop = ibgw_ip_is_v4(skb->data) ? fragment_ipv4(skb, mtu, fragments) :
-					 fragment_ipv6(skb, mtu, fragments);
-	if (drop)
-		__skb_queue_purge(fragments);
+	drop = ibgw_ip_is_v4(skb->data) ? ibgw_fragment_ipv4(skb, mtu, fragments) :
+					  ibgw_fragment_ipv6(skb, mtu, fragments);
+	/* The drop is the whole packet's, and its caller's to report. */
+	while (drop && !skb_queue_empty(fragments))
+		consume_skb(__skb_dequeue(fragments));
 	return drop;
 }

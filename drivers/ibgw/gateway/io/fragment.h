@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Making IP packets fit the other side, whatever DF or IPv6 says. "Packet too big" would lower the
+ * Fragmentation, whatever DF or IPv6 says, and the MSS clamp. "Packet too big" would lower the
  * path MTU of the sender's RDMA too. Each packet here starts at an IP header with sound lengths.
  */
 #ifndef IBGW_GATEWAY_IO_FRAGMENT_H

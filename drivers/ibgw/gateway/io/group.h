@@ -16,7 +16,7 @@ struct ibgw_gateway;
 struct ibgw_group_queues {
 	struct list_head waiting[IBGW_MAX_PARTITIONS];
 	unsigned long busy;	/* a bit for each list that is in use */
-	unsigned long last_review;
+	unsigned long last_walk;
 	u8 turn;
 };
 

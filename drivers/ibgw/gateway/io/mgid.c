@@ -4,6 +4,7 @@
 #include <net/addrconf.h>
 
 #include "gateway/state/gateway.h"
+#include "gateway/state/partition.h"
 
 #define MGID_SCOPE		0xff120000
 #define SIGNATURE_IPV4		0x401b
@@ -12,8 +13,8 @@
 #define SIGNATURE_ADVERTS	0x88b5
 #define IPV4_GROUP_BITS		0x0fffffff
 
-static void make_mgid(const struct ibgw_partition *part, struct in6_addr *mgid, u16 signature,
-		      const struct in6_addr *group)
+static void ibgw_mgid_make(const struct ibgw_partition *part, struct in6_addr *mgid, u16 signature,
+			   const struct in6_addr *group)
 {
 	*mgid = *group;
 	if (ipv6_addr_v4mapped(group))
@@ -29,24 +30,31 @@ u16 ibgw_mgid_pkey(const struct in6_addr *mgid)
 
 void ibgw_mgid_for_broadcast(const struct ibgw_partition *part, struct in6_addr *mgid)
 {
-	make_mgid(part, mgid, SIGNATURE_IPV4, &in6addr_any);
+	ibgw_mgid_make(part, mgid, SIGNATURE_IPV4, &in6addr_any);
 	mgid->s6_addr32[3] = htonl(INADDR_BROADCAST);
 }
 
 void ibgw_mgid_for_ip(const struct ibgw_partition *part, const struct in6_addr *group,
 		      struct in6_addr *mgid)
 {
-	make_mgid(part, mgid, ipv6_addr_v4mapped(group) ? SIGNATURE_IPV4 : SIGNATURE_IPV6, group);
+	ibgw_mgid_make(part, mgid, ipv6_addr_v4mapped(group) ? SIGNATURE_IPV4 : SIGNATURE_IPV6,
+		       group);
 }
 
 /* Only for IPv4: rdma_cm has no IPv6 groups on RoCEv2. */
 void ibgw_mgid_for_rdma(const struct ibgw_partition *part, const struct in6_addr *group,
 			struct in6_addr *mgid)
 {
-	make_mgid(part, mgid, SIGNATURE_RDMA, group);
+	ibgw_mgid_make(part, mgid, SIGNATURE_RDMA, group);
 }
 
-/* The same, in place of the MGID of a partition's broadcast group. */
+/**
+ * ibgw_mgid_from_broadcast() - Derive rdma_cm's MGID for an IPv4 group
+ * @mgid: that of a partition's broadcast group, which is overwritten
+ * @group: the IPv4 group
+ *
+ * Context: Any.
+ */
 void ibgw_mgid_from_broadcast(struct in6_addr *mgid, const struct in6_addr *group)
 {
 	mgid->s6_addr16[1] = htons(SIGNATURE_RDMA);
@@ -56,10 +64,17 @@ void ibgw_mgid_from_broadcast(struct in6_addr *mgid, const struct in6_addr *grou
 /* The gateways of one domain have it to themselves. */
 void ibgw_mgid_for_adverts(const struct ibgw_partition *part, struct in6_addr *mgid)
 {
-	make_mgid(part, mgid, SIGNATURE_ADVERTS, &in6addr_any);
+	ibgw_mgid_make(part, mgid, SIGNATURE_ADVERTS, &in6addr_any);
 	mgid->s6_addr32[3] = htonl(part->gw->domain);
 }
 
+/**
+ * ibgw_mgid_to_ipv4() - Find the IPv4 group that an MGID stands for
+ * @mgid: the group's MGID
+ * @group: receives it, mapped into IPv6
+ *
+ * Context: Any.
+ */
 void ibgw_mgid_to_ipv4(const struct in6_addr *mgid, struct in6_addr *group)
 {
 	ipv6_addr_set_v4mapped(mgid->s6_addr32[3] | htonl(INADDR_UNSPEC_GROUP), group);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pending.h"
 
+#include <linux/slab.h>
+
 #include "gateway/lib/ip.h"
 #include "gateway/lib/quota.h"
 #include "gateway/lib/table.h"
@@ -30,8 +32,9 @@ static struct ibgw_pending_cb *ibgw_pending_cb(struct sk_buff *skb)
 }
 
 /* One that has no partition counts against the first slot. */
-static struct ibgw_partition *partition_of(struct ibgw_gateway *gw, const struct sk_buff *skb,
-					   const struct ethhdr *eth)
+static struct ibgw_partition *ibgw_pending_partition(struct ibgw_gateway *gw,
+						     const struct sk_buff *skb,
+						     const struct ethhdr *eth)
 {
 	const struct ibgw_bth *bth;
 
@@ -54,8 +57,8 @@ static bool ibgw_pending_is_roce(const struct sk_buff *skb, const struct ethhdr 
  * Two pairs of addresses with one key only wait for each other. RDMA has queues of its own: its
  * slow path must not wait behind IP while the fast path goes ahead.
  */
-static u32 key_of(const struct ibgw_partition *part, const struct sk_buff *skb,
-		  const struct ethhdr *eth)
+static u32 ibgw_pending_key(const struct ibgw_partition *part, const struct sk_buff *skb,
+			    const struct ethhdr *eth)
 {
 	struct {
 		u8 addresses[2 * sizeof(struct in6_addr)];
@@ -79,7 +82,8 @@ static u32 key_of(const struct ibgw_partition *part, const struct sk_buff *skb,
 	return siphash(&name, sizeof(name), &part->gw->pending->queues.secret);
 }
 
-static struct ibgw_pending_queue *find(struct ibgw_partition *part, u32 key, bool from_ethernet)
+static struct ibgw_pending_queue *ibgw_pending_find(struct ibgw_partition *part, u32 key,
+						    bool from_ethernet)
 {
 	struct ibgw_pending_queue *queue;
 
@@ -94,13 +98,15 @@ static struct ibgw_pending_queue *find(struct ibgw_partition *part, u32 key, boo
 enum ibgw_drop ibgw_pending_look_ahead(struct ibgw_gateway *gw, const struct sk_buff *skb,
 				       const struct ethhdr *eth)
 {
-	struct ibgw_partition *part = partition_of(gw, skb, eth);
-	const struct ibgw_pending_queue *queue = find(part, key_of(part, skb, eth), eth);
+	struct ibgw_partition *part = ibgw_pending_partition(gw, skb, eth);
+	u32 key = ibgw_pending_key(part, skb, eth);
+	const struct ibgw_pending_queue *queue = ibgw_pending_find(part, key, eth);
 
 	return queue ? ibgw_verdict_wait(READ_ONCE(queue->reason)) : IBGW_PASS;
 }
 
-static struct ibgw_pending_queue *add(struct ibgw_partition *part, u32 key, bool from_ethernet)
+static struct ibgw_pending_queue *ibgw_pending_add_queue(struct ibgw_partition *part, u32 key,
+							 bool from_ethernet)
 {
 	struct ibgw_pending_queue *queue = kzalloc(sizeof(*queue), GFP_ATOMIC | __GFP_NOWARN);
 
@@ -115,14 +121,15 @@ static struct ibgw_pending_queue *add(struct ibgw_partition *part, u32 key, bool
 }
 
 /* The queue in which one more packet may wait, if there is room for it. */
-static struct ibgw_pending_queue *reserve(struct ibgw_partition *part, u32 key, bool from_ethernet)
+static struct ibgw_pending_queue *ibgw_pending_reserve(struct ibgw_partition *part, u32 key,
+						       bool from_ethernet)
 {
-	struct ibgw_pending_queue *queue = find(part, key, from_ethernet);
+	struct ibgw_pending_queue *queue = ibgw_pending_find(part, key, from_ethernet);
 	struct ibgw_gateway *gw = part->gw;
 
 	lockdep_assert_held(&gw->pending->queues.lock);
 	if (!queue && ibgw_table_has_room(&gw->pending->queues, part->slot))
-		return add(part, key, from_ethernet);
+		return ibgw_pending_add_queue(part, key, from_ethernet);
 	if (queue &&
 	    ibgw_quota_has_room(&gw->pending->backlog, part->slot, IBGW_MAX_PENDING_BACKLOG)) {
 		ibgw_quota_charge(&gw->pending->backlog, part->slot);
@@ -132,19 +139,30 @@ static struct ibgw_pending_queue *reserve(struct ibgw_partition *part, u32 key, 
 	return NULL;
 }
 
+/**
+ * ibgw_pending_add() - Queue a packet until it can pass, or its time is up
+ * @gw: the gateway
+ * @skb: the packet
+ * @eth: its Ethernet header, or NULL if it is from InfiniBand
+ * @reason: why it is dropped if it never passes
+ *
+ * Context: RCU, with bottom halves off.
+ * Return: true if it was taken, false if there is no room and it is still the caller's.
+ */
 bool ibgw_pending_add(struct ibgw_gateway *gw, struct sk_buff *skb, const struct ethhdr *eth,
 		      enum ibgw_drop reason)
 {
-	struct ibgw_partition *part = partition_of(gw, skb, eth);
-	u32 key = key_of(part, skb, eth);
+	struct ibgw_partition *part = ibgw_pending_partition(gw, skb, eth);
+	u32 key = ibgw_pending_key(part, skb, eth);
 	struct ibgw_pending_queue *queue;
 
+	lockdep_assert_in_softirq();
 	ibgw_pending_cb(skb)->deadline = jiffies + WAIT_TIME;
 	if (eth)
 		ibgw_pending_cb(skb)->eth = *eth;
 
 	spin_lock(&gw->pending->queues.lock);
-	queue = reserve(part, key, eth);
+	queue = ibgw_pending_reserve(part, key, eth);
 	if (queue) {
 		WRITE_ONCE(queue->reason, reason);
 		__skb_queue_tail(&queue->packets, skb);
@@ -154,7 +172,7 @@ bool ibgw_pending_add(struct ibgw_gateway *gw, struct sk_buff *skb, const struct
 }
 
 /* Returns true if the queue has another packet that is worth a try. */
-static bool retry_first(struct ibgw_gateway *gw, struct ibgw_pending_queue *queue)
+static bool ibgw_pending_retry_first(struct ibgw_gateway *gw, struct ibgw_pending_queue *queue)
 {
 	struct ibgw_pending_cb cb;
 	enum ibgw_drop verdict;
@@ -183,21 +201,24 @@ static bool retry_first(struct ibgw_gateway *gw, struct ibgw_pending_queue *queu
 	return more && !waits;
 }
 
-static void retry_queue(struct ibgw_gateway *gw, struct ibgw_pending_queue *queue)
+static void ibgw_pending_retry_queue(struct ibgw_gateway *gw, struct ibgw_pending_queue *queue)
 {
 	unsigned int budget = IBGW_MAX_PENDING_BACKLOG;
 	bool more;
 
 	do {
 		ibgw_packets_begin();
-		more = retry_first(gw, queue);
+		more = ibgw_pending_retry_first(gw, queue);
 		ibgw_packets_end();
 	} while (more && --budget);
 	if (more)
 		ibgw_gateway_wake(gw, IBGW_DUE_RETRY);
 }
 
-/* Any answer from the SA leads here, so only a tick tries all of a long table. */
+/*
+ * For the worker alone. Any answer from the SA leads here, so only a tick tries all of a long
+ * table.
+ */
 void ibgw_pending_retry(struct ibgw_gateway *gw, bool tick)
 {
 	unsigned int count = READ_ONCE(gw->pending->queues.count);
@@ -211,7 +232,7 @@ void ibgw_pending_retry(struct ibgw_gateway *gw, bool tick)
 					 entry.order);
 		ibgw_table_put_last(&gw->pending->queues, &queue->entry);
 		spin_unlock_bh(&gw->pending->queues.lock);
-		retry_queue(gw, queue);
+		ibgw_pending_retry_queue(gw, queue);
 	}
 }
 

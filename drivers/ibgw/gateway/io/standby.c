@@ -12,17 +12,17 @@
 #include "gateway/state/prefix.h"
 
 /* What one partition's peers and prefixes say. */
-struct survey {
+struct ibgw_standby_summary {
 	const struct ibgw_peer *first;	/* of those that some gateway has */
 	u32 shares;			/* a bit for each; the lowest is for peers in none */
 };
 
-static bool is_elsewhere(const struct ibgw_peer *peer)
+static bool ibgw_standby_peer_is_remote(const struct ibgw_peer *peer)
 {
 	return ibgw_peer_is_away(peer) && READ_ONCE(peer->ownership.remote_address);
 }
 
-static bool precedes(const struct ibgw_peer *peer, const struct ibgw_peer *other)
+static bool ibgw_standby_peer_precedes(const struct ibgw_peer *peer, const struct ibgw_peer *other)
 {
 	if (peer->share != other->share)
 		return peer->share < other->share;
@@ -30,16 +30,17 @@ static bool precedes(const struct ibgw_peer *peer, const struct ibgw_peer *other
 }
 
 /* A peer in no share comes first, since no other gateway is known to reach it. */
-static bool forwards(const struct ibgw_gateway *gw, const struct survey *survey)
+static bool ibgw_standby_is_forwarder(const struct ibgw_gateway *gw,
+				      const struct ibgw_standby_summary *summary)
 {
-	if (survey->first)
-		return !ibgw_peer_is_away(survey->first);
-	return !survey->shares || ibgw_gateway_owns_share(gw, __ffs(survey->shares));
+	if (summary->first)
+		return !ibgw_peer_is_away(summary->first);
+	return !summary->shares || ibgw_gateway_owns_share(gw, __ffs(summary->shares));
 }
 
 void ibgw_standby_choose_forwarders(struct ibgw_gateway *gw)
 {
-	struct survey surveys[IBGW_MAX_PARTITIONS] = {}, *survey;
+	struct ibgw_standby_summary summaries[IBGW_MAX_PARTITIONS] = {}, *summary;
 	const struct ibgw_prefix *prefix;
 	const struct ibgw_peer *peer;
 	struct ibgw_partition *part;
@@ -47,34 +48,35 @@ void ibgw_standby_choose_forwarders(struct ibgw_gateway *gw)
 
 	lockdep_assert_held(&gw->fabric.lock);
 	xa_for_each(&gw->peers.all, index, peer) {
-		survey = &surveys[peer->part->slot];
-		survey->shares |= BIT(peer->share);
-		if ((!ibgw_peer_is_away(peer) || is_elsewhere(peer)) &&
-		    (!survey->first || precedes(peer, survey->first)))
-			survey->first = peer;
+		summary = &summaries[peer->part->slot];
+		summary->shares |= BIT(peer->share);
+		if ((!ibgw_peer_is_away(peer) || ibgw_standby_peer_is_remote(peer)) &&
+		    (!summary->first || ibgw_standby_peer_precedes(peer, summary->first)))
+			summary->first = peer;
 	}
 	for (index = 0; index < IBGW_MAX_PREFIXES; index++) {
 		prefix = rcu_dereference_protected(gw->prefixes[index],
 						   lockdep_is_held(&gw->fabric.lock));
 		if (prefix && prefix->settings.share)
-			surveys[prefix->part->slot].shares |= BIT(prefix->settings.share);
+			summaries[prefix->part->slot].shares |= BIT(prefix->settings.share);
 	}
 	ibgw_for_each_partition(gw, part)
-		WRITE_ONCE(part->standby, !forwards(gw, &surveys[part->slot]));
+		WRITE_ONCE(part->standby, !ibgw_standby_is_forwarder(gw, &summaries[part->slot]));
 }
 
-/* A bridged gateway has no double. */
+/* Under RCU. A bridged gateway is never a standby, as no other forwards the same frames. */
 bool ibgw_standby_is_set(const struct ibgw_partition *part)
 {
 	return READ_ONCE(part->standby) && !ibgw_partition_is_bridged(part);
 }
 
-static bool is_routable_group(const struct in6_addr *address)
+static bool ibgw_standby_is_routable_group(const struct in6_addr *address)
 {
 	return ibgw_ip_is_multicast(address) && !ibgw_ip_is_link_local(address);
 }
 
-static bool is_own(const struct ibgw_partition *part, const struct in6_addr *address)
+static bool ibgw_standby_is_own_address(const struct ibgw_partition *part,
+					const struct in6_addr *address)
 {
 	struct net_device *dev = ibgw_partition_dev(part);
 
@@ -85,24 +87,25 @@ static bool is_own(const struct ibgw_partition *part, const struct in6_addr *add
 	return inet_addr_type_dev_table(dev_net(dev), dev, address->s6_addr32[3]) == RTN_LOCAL;
 }
 
-/* For an IP packet from Ethernet, RoCEv2 or not. */
+/* Whether another gateway passes on this IP packet from Ethernet, RoCEv2 or not. Under RCU. */
 bool ibgw_standby_skips(struct ibgw_partition *part, const struct sk_buff *skb)
 {
 	struct in6_addr source, destination;
 	const struct ibgw_peer *peer;
 
 	ibgw_ip_addresses(skb->data, &source, &destination);
-	if (!is_routable_group(&destination) || ibgw_partition_is_bridged(part))
+	if (!ibgw_standby_is_routable_group(&destination) || ibgw_partition_is_bridged(part))
 		return false;
 	peer = ibgw_peer_find(part, &source);
-	if (peer && is_elsewhere(peer))
+	if (peer && ibgw_standby_peer_is_remote(peer))
 		return true;
 	/* RDMA waits until some gateway has its sender, which each has to learn for that. */
 	if ((peer && !ibgw_peer_is_away(peer)) || ibgw_ip_is_roce(skb))
 		return false;
-	return ibgw_standby_is_set(part) && !is_own(part, &source);
+	return ibgw_standby_is_set(part) && !ibgw_standby_is_own_address(part, &source);
 }
 
+/* For a datagram that another gateway passes on, which is no drop. */
 enum ibgw_drop ibgw_standby_consume(struct ibgw_partition *part, struct sk_buff *skb)
 {
 	ibgw_count(part->gw->stats, IBGW_STANDBY_MULTICAST);
@@ -124,7 +127,7 @@ void ibgw_standby_confine_multicast(struct ibgw_partition *part, struct sk_buff 
 	    (eth->h_proto != htons(ETH_P_IP) && eth->h_proto != htons(ETH_P_IPV6)))
 		return;
 	ibgw_ip_addresses(ip, &source, &destination);
-	if (!is_routable_group(&destination))
+	if (!ibgw_standby_is_routable_group(&destination))
 		return;
 	ibgw_count(part->gw->stats, IBGW_STANDBY_MULTICAST);
 	if (ibgw_ip_is_v4(ip)) {

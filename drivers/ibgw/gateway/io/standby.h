@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Which gateway routes a multicast datagram. What a peer sends goes by the gateway that has its
- * virtual CA. All else goes by the partition's forwarder, which is the gateway that has the first
- * of its peers. Only one gateway at a time has a virtual CA, even while two own its share.
+ * Every gateway's router hears a multicast datagram, and only one may pass it on.
+ *
+ * What a peer sends goes by the gateway that has its virtual CA. All else goes by the partition's
+ * forwarder, which is the gateway that has the first of its peers. Only one gateway at a time has a
+ * virtual CA, even while two own its share.
  */
 #ifndef IBGW_GATEWAY_IO_STANDBY_H
 #define IBGW_GATEWAY_IO_STANDBY_H

@@ -25,8 +25,10 @@ int ibgw_table_init(struct ibgw_table *table, unsigned int limit)
 	return table->buckets ? 0 : -ENOMEM;
 }
 
+/* Frees @entry after a grace period. */
 void ibgw_table_del(struct ibgw_table *table, struct ibgw_entry *entry)
 {
+	lockdep_assert_held(&table->lock);
 	hlist_del_rcu(&entry->hash);
 	ibgw_table_unalias(entry);
 	list_del(&entry->order);
@@ -36,8 +38,18 @@ void ibgw_table_del(struct ibgw_table *table, struct ibgw_entry *entry)
 	kfree_rcu(entry, rcu);
 }
 
-void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry,
-		       u8 slot, u32 key)
+/**
+ * ibgw_table_insert() - Add an entry, as the last
+ * @table: the table
+ * @entry: the entry
+ * @slot: the partition's slot
+ * @key: from ibgw_table_key()
+ *
+ * The caller has found room, with ibgw_table_has_room(). Readers may see @entry at once.
+ *
+ * Context: The table's lock.
+ */
+void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry, u8 slot, u32 key)
 {
 	lockdep_assert_held(&table->lock);
 	entry->slot = slot;
@@ -50,8 +62,7 @@ void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry,
 }
 
 /* Charges @entry to another partition, whether or not that has room. */
-void ibgw_table_move(struct ibgw_table *table, struct ibgw_entry *entry,
-		     u8 slot)
+void ibgw_table_move(struct ibgw_table *table, struct ibgw_entry *entry, u8 slot)
 {
 	lockdep_assert_held(&table->lock);
 	ibgw_quota_uncharge(&table->quota, entry->slot);
@@ -60,6 +71,15 @@ void ibgw_table_move(struct ibgw_table *table, struct ibgw_entry *entry,
 	list_move_tail(&entry->partition_order, &table->partition_order[entry->slot]);
 }
 
+/**
+ * ibgw_table_flush() - Free all the entries of a partition
+ * @table: the table
+ * @slot: the partition's slot
+ *
+ * It takes the table's lock for each.
+ *
+ * Context: Process context. May sleep.
+ */
 void ibgw_table_flush(struct ibgw_table *table, u8 slot)
 {
 	struct ibgw_entry *entry;
@@ -74,7 +94,16 @@ void ibgw_table_flush(struct ibgw_table *table, u8 slot)
 	} while (entry);
 }
 
-/* A bucket at a time, so that no packet waits for the whole table. */
+/**
+ * ibgw_table_walk() - Call a function for every entry
+ * @table: the table
+ * @visit: runs under RCU and the lock, and may move or delete its entry
+ * @now: for @visit
+ *
+ * A bucket at a time, so that no packet waits for the whole table.
+ *
+ * Context: Takes the table's lock.
+ */
 void ibgw_table_walk(struct ibgw_table *table,
 		     void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
 				   unsigned long now),
@@ -99,8 +128,11 @@ void ibgw_table_walk(struct ibgw_table *table,
 /* Also after ibgw_table_init() has failed, or was never called. Nothing else uses the table. */
 void ibgw_table_destroy(struct ibgw_table *table)
 {
-	while (table->count)
+	while (table->count) {
+		spin_lock_bh(&table->lock);
 		ibgw_table_del(table, list_first_entry(&table->order, struct ibgw_entry, order));
+		spin_unlock_bh(&table->lock);
+	}
 	kvfree(table->buckets);
 	table->buckets = NULL;
 }

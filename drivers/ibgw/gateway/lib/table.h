@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A bounded hash table for what the network teaches. Each entry belongs to a partition, and counts
- * against its quota. The entries have an order, both in the table and within their partition.
+ * A bounded hash table for what is learned from the network. Each entry belongs to a partition, and
+ * counts against its quota. The entries have an order, both in the table and within their
+ * partition.
+ *
+ * It is no rhashtable, since a refused insertion here loses a connection or a packet. In a burst an
+ * rhashtable grows by atomic allocations, which may fail. Sized ahead for keys and for aliases, it
+ * takes four times the memory of these buckets.
  */
 #ifndef IBGW_GATEWAY_LIB_TABLE_H
 #define IBGW_GATEWAY_LIB_TABLE_H
@@ -62,28 +67,22 @@ static inline struct hlist_head *ibgw_table_bucket(struct ibgw_table *table, u32
 
 int ibgw_table_init(struct ibgw_table *table, unsigned int limit);
 void ibgw_table_destroy(struct ibgw_table *table);
-/* Frees all the entries of a partition. It takes the lock, and may sleep. */
 void ibgw_table_flush(struct ibgw_table *table, u8 slot);
-
-/* Shows @visit every entry, under RCU and the lock. It may move or delete that one. */
 void ibgw_table_walk(struct ibgw_table *table,
 		     void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
 				   unsigned long now),
 		     unsigned long now);
 
 /* The rest is under the table's lock. */
-static inline bool ibgw_table_has_room(const struct ibgw_table *table,
-				       u8 slot)
+static inline bool ibgw_table_has_room(const struct ibgw_table *table, u8 slot)
 {
+	lockdep_assert_held(&table->lock);
 	return ibgw_quota_has_room(&table->quota, slot, table->limit);
 }
 
-/* The caller has found room. A new entry is the last. */
-void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry,
-		       u8 slot, u32 key);
+void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry, u8 slot, u32 key);
 void ibgw_table_del(struct ibgw_table *table, struct ibgw_entry *entry);
-void ibgw_table_move(struct ibgw_table *table, struct ibgw_entry *entry,
-		     u8 slot);
+void ibgw_table_move(struct ibgw_table *table, struct ibgw_entry *entry, u8 slot);
 
 /* An entry may have a second key, its alias, which serves only under the lock. */
 static inline struct hlist_head *ibgw_table_aliases(struct ibgw_table *table, u32 alias)
@@ -106,21 +105,23 @@ static inline void ibgw_table_unalias(struct ibgw_entry *entry)
 }
 
 /* Of the partition's own entries. NULL if it has none. */
-static inline struct ibgw_entry *ibgw_table_first(struct ibgw_table *table,
-						  u8 slot)
+static inline struct ibgw_entry *ibgw_table_first(struct ibgw_table *table, u8 slot)
 {
+	lockdep_assert_held(&table->lock);
 	return list_first_entry_or_null(&table->partition_order[slot], struct ibgw_entry,
 					partition_order);
 }
 
 static inline void ibgw_table_put_first(struct ibgw_table *table, struct ibgw_entry *entry)
 {
+	lockdep_assert_held(&table->lock);
 	list_move(&entry->order, &table->order);
 	list_move(&entry->partition_order, &table->partition_order[entry->slot]);
 }
 
 static inline void ibgw_table_put_last(struct ibgw_table *table, struct ibgw_entry *entry)
 {
+	lockdep_assert_held(&table->lock);
 	list_move_tail(&entry->order, &table->order);
 	list_move_tail(&entry->partition_order, &table->partition_order[entry->slot]);
 }

@@ -24,11 +24,11 @@ struct ibgw_address {
 	/* The table's lock guards changes to the rest. */
 	bool router;			/* as its last neighbour advertisement said */
 	bool silent;			/* it answers no more, but a connection may need it */
-	bool qpn_doubted;		/* so its probes go to everybody */
+	bool qpn_stale;			/* so its probes go to everybody */
 	u8 probes;			/* unanswered */
 	u32 ipoib_qpn;			/* zero if only RDMA has shown the address */
 	unsigned long heard;
-	struct list_head doubt;		/* in gw->addresses.stale, or empty */
+	struct list_head stale;		/* in gw->addresses.stale, or empty */
 };
 
 struct ibgw_address_table {
@@ -42,7 +42,8 @@ struct ibgw_address_probe {
 	struct in6_addr ip;
 };
 
-const struct ibgw_address *ibgw_address_find(struct ibgw_partition *part, const struct in6_addr *ip);
+const struct ibgw_address *ibgw_address_find(struct ibgw_partition *part,
+					     const struct in6_addr *ip);
 u32 ibgw_address_qpn(struct ibgw_partition *part, const struct ibgw_host *host,
 		     const struct in6_addr *ip);
 bool ibgw_address_is_hosts(struct ibgw_partition *part, const struct in6_addr *ip);

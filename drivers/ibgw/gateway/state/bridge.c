@@ -33,7 +33,7 @@ unsigned int ibgw_bridge_mtu(const struct ibgw_partition *part)
 }
 
 /* A bridge silently drops what is too large for a port, before the gateway could fragment it. */
-static int bridge_event(struct notifier_block *block, unsigned long event, void *data)
+static int ibgw_bridge_event(struct notifier_block *block, unsigned long event, void *data)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of_netdev(netdev_notifier_info_to_dev(data));
 	const struct netdev_notifier_changeupper_info *change = data;
@@ -52,5 +52,5 @@ static int bridge_event(struct notifier_block *block, unsigned long event, void 
 }
 
 struct notifier_block ibgw_bridge_notifier = {
-	.notifier_call = bridge_event,
+	.notifier_call = ibgw_bridge_event,
 };

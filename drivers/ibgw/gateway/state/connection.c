@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "connection.h"
 
+#include <linux/slab.h>
+
 #include "gateway.h"
 #include "gateway/cache/flow_cache.h"
 #include "gateway/lib/ip.h"
@@ -12,10 +14,10 @@
 /* For a closed connection's last packets. */
 #define LINGER_TIME	(60 * HZ)
 /* For an answer, or for the peer or the host to be learned again. Longer than any CM's timeout. */
-#define PATIENCE	(300 * HZ)
+#define ANSWER_TIME	(300 * HZ)
 
 /* The table's lock guards the first group. The second never changes. */
-struct connection {
+struct ibgw_connection {
 	struct ibgw_entry entry;
 	unsigned long since;	/* when it was requested, closed or orphaned */
 	bool closed;
@@ -29,76 +31,104 @@ struct connection {
 	__be32 peer_id;
 };
 
-static bool has_peer(const struct connection *connection, const struct ibgw_peer *peer)
+static bool ibgw_connection_has_peer(const struct ibgw_connection *connection,
+				     const struct ibgw_peer *peer)
 {
 	return connection->entry.slot == peer->part->slot &&
 	       ipv6_addr_equal(&connection->peer_address, &peer->address);
 }
 
-static bool has_host(const struct connection *connection, const struct ibgw_host *host)
+static bool ibgw_connection_has_host(const struct ibgw_connection *connection,
+				     const struct ibgw_host *host)
 {
 	return ipv6_addr_equal(&connection->host_gid, &host->gid);
 }
 
-static u32 key_of(struct ibgw_table *table, const struct ibgw_peer *peer, u32 qpn)
+static u32 ibgw_connection_key(struct ibgw_table *table, const struct ibgw_peer *peer, u32 qpn)
 {
 	return ibgw_table_address_key(table, &peer->address, (u64)peer->part->slot << 32 | qpn);
 }
 
-static u32 alias_of(struct ibgw_table *table, const struct ibgw_peer *peer,
-		    const struct ibgw_host *host, __be32 peer_id)
+static u32 ibgw_connection_alias(struct ibgw_table *table, const struct ibgw_peer *peer,
+				 const struct ibgw_host *host, __be32 peer_id)
 {
 	return ibgw_table_address_key(table, &host->gid,
-				      key_of(table, peer, be32_to_cpu(peer_id)));
+				      ibgw_connection_key(table, peer, be32_to_cpu(peer_id)));
 }
 
-static struct connection *find(struct ibgw_table *table, const struct ibgw_peer *peer, u32 qpn)
+static struct ibgw_connection *ibgw_connection_find(struct ibgw_table *table,
+						    const struct ibgw_peer *peer, u32 qpn)
 {
-	struct connection *connection;
+	struct ibgw_connection *connection;
 
-	ibgw_table_for_each_possible(table, connection, key_of(table, peer, qpn))
-		if (connection->peer_qpn == qpn && has_peer(connection, peer))
+	ibgw_table_for_each_possible(table, connection, ibgw_connection_key(table, peer, qpn))
+		if (connection->peer_qpn == qpn && ibgw_connection_has_peer(connection, peer))
 			return connection;
 	return NULL;
 }
 
 /* A closed one has no alias. */
-static struct connection *find_by_id(struct ibgw_table *table, const struct ibgw_peer *peer,
-				     const struct ibgw_host *host, __be32 peer_id)
+static struct ibgw_connection *ibgw_connection_find_by_id(struct ibgw_table *table,
+							  const struct ibgw_peer *peer,
+							  const struct ibgw_host *host,
+							  __be32 peer_id)
 {
-	struct connection *connection;
+	struct ibgw_connection *connection;
 
-	ibgw_table_for_each_alias(table, connection, alias_of(table, peer, host, peer_id))
-		if (connection->peer_id == peer_id && has_peer(connection, peer) &&
-		    has_host(connection, host))
+	ibgw_table_for_each_alias(table, connection,
+				  ibgw_connection_alias(table, peer, host, peer_id))
+		if (connection->peer_id == peer_id && ibgw_connection_has_peer(connection, peer) &&
+		    ibgw_connection_has_host(connection, host))
 			return connection;
 	return NULL;
 }
 
-/* NULL unless @host has a connection to that QP from another address than its usual one. */
+/**
+ * ibgw_connection_peek_source() - Find a connection's own source address
+ * @gw: the gateway
+ * @peer: the peer
+ * @host: the host
+ * @qpn: the peer's
+ *
+ * Context: RCU.
+ * Return: NULL unless @host has a connection to that QP from another address than its usual one.
+ */
 const struct in6_addr *ibgw_connection_peek_source(struct ibgw_gateway *gw,
 						   const struct ibgw_peer *peer,
 						   const struct ibgw_host *host, u32 qpn)
 {
-	const struct connection *connection = find(&gw->connections, peer, qpn);
+	const struct ibgw_connection *connection = ibgw_connection_find(&gw->connections, peer,
+									qpn);
 
-	return connection && has_host(connection, host) ? &connection->source : NULL;
+	return connection && ibgw_connection_has_host(connection, host) ? &connection->source :
+									  NULL;
 }
 
-/* The same for a packet, which also shows that the connection was answered. */
+/**
+ * ibgw_connection_source() - Find the source address for a packet
+ * @gw: the gateway
+ * @peer: the peer
+ * @host: the host
+ * @qpn: the peer's
+ *
+ * The packet also shows that the connection was answered.
+ *
+ * Context: RCU.
+ * Return: as ibgw_connection_peek_source().
+ */
 const struct in6_addr *ibgw_connection_source(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
 					      const struct ibgw_host *host, u32 qpn)
 {
-	struct connection *connection = find(&gw->connections, peer, qpn);
+	struct ibgw_connection *connection = ibgw_connection_find(&gw->connections, peer, qpn);
 
-	if (!connection || !has_host(connection, host))
+	if (!connection || !ibgw_connection_has_host(connection, host))
 		return NULL;
 	if (!READ_ONCE(connection->answered))
 		WRITE_ONCE(connection->answered, true);
 	return &connection->source;
 }
 
-static void set_closed(struct ibgw_table *table, struct connection *connection)
+static void ibgw_connection_close(struct ibgw_table *table, struct ibgw_connection *connection)
 {
 	if (!connection)
 		return;
@@ -109,7 +139,7 @@ static void set_closed(struct ibgw_table *table, struct connection *connection)
 }
 
 /* The flows toward its QP end with it, as they have its source. */
-static void ibgw_connection_del(struct ibgw_table *table, struct connection *connection)
+static void ibgw_connection_del(struct ibgw_table *table, struct ibgw_connection *connection)
 {
 	struct ibgw_gateway *gw = container_of(table, struct ibgw_gateway, connections);
 	u32 qp = ibgw_flow_cache_qp_tag(&gw->flow_cache, connection->entry.slot,
@@ -119,9 +149,9 @@ static void ibgw_connection_del(struct ibgw_table *table, struct connection *con
 	ibgw_flow_cache_invalidate_qp(&gw->flow_cache, qp);
 }
 
-static bool gives_way(struct ibgw_table *table, struct ibgw_entry *entry)
+static bool ibgw_connection_evict(struct ibgw_table *table, struct ibgw_entry *entry)
 {
-	struct connection *connection = (struct connection *)entry;
+	struct ibgw_connection *connection = (struct ibgw_connection *)entry;
 
 	if (!connection || !(connection->closed || connection->orphaned))
 		return false;
@@ -129,44 +159,61 @@ static bool gives_way(struct ibgw_table *table, struct ibgw_entry *entry)
 	return true;
 }
 
-static bool make_room(struct ibgw_table *table, const struct ibgw_partition *part)
+static bool ibgw_connection_make_room(struct ibgw_table *table, const struct ibgw_partition *part)
 {
 	if (ibgw_table_has_room(table, part->slot) ||
-	    gives_way(table, ibgw_table_first(table, part->slot)))
+	    ibgw_connection_evict(table, ibgw_table_first(table, part->slot)))
 		return true;
-	return gives_way(table, list_first_entry(&table->order, struct ibgw_entry, order)) &&
+	return ibgw_connection_evict(table,
+				     list_first_entry(&table->order, struct ibgw_entry, order)) &&
 	       ibgw_table_has_room(table, part->slot);
 }
 
 /* In place of @old, which may be NULL. */
-static enum ibgw_drop add(struct ibgw_table *table, const struct ibgw_peer *peer,
-			  const struct ibgw_host *host, const struct connection *wanted,
-			  struct connection *old)
+static enum ibgw_drop ibgw_connection_add(struct ibgw_table *table, const struct ibgw_peer *peer,
+					  const struct ibgw_host *host,
+					  const struct ibgw_connection *wanted,
+					  struct ibgw_connection *old)
 {
-	struct connection *connection = kmemdup(wanted, sizeof(*wanted), GFP_ATOMIC | __GFP_NOWARN);
+	struct ibgw_connection *connection = kmemdup(wanted, sizeof(*wanted),
+						     GFP_ATOMIC | __GFP_NOWARN);
 
 	if (!connection)
 		return IBGW_DROP_NO_MEMORY;
 	if (old) {
 		ibgw_table_del(table, &old->entry);
-	} else if (!make_room(table, peer->part)) {
+	} else if (!ibgw_connection_make_room(table, peer->part)) {
 		kfree(connection);
 		return IBGW_DROP_CM_TABLE_FULL;
 	}
 	/* A peer uses an ID again only after the connection that had it has ended. */
-	set_closed(table, find_by_id(table, peer, host, wanted->peer_id));
+	ibgw_connection_close(table,
+			      ibgw_connection_find_by_id(table, peer, host, wanted->peer_id));
 	ibgw_table_insert(table, &connection->entry, peer->part->slot,
-			  key_of(table, peer, wanted->peer_qpn));
-	ibgw_table_alias(table, &connection->entry, alias_of(table, peer, host, wanted->peer_id));
+			  ibgw_connection_key(table, peer, wanted->peer_qpn));
+	ibgw_table_alias(table, &connection->entry,
+			 ibgw_connection_alias(table, peer, host, wanted->peer_id));
 	return IBGW_PASS;
 }
 
-/* For a request or a reply from @peer, which was sent to @address of @host. */
+/**
+ * ibgw_connection_open() - Record a request or a reply from a peer
+ * @gw: the gateway
+ * @peer: the peer
+ * @mad: the CM message
+ * @host: the host
+ * @address: the one of @host that it was sent to
+ *
+ * If @address is the usual one of @host, this only removes an older entry for the QP.
+ *
+ * Context: RCU, with bottom halves off.
+ * Return: %IBGW_PASS, or why not.
+ */
 enum ibgw_drop ibgw_connection_open(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
 				    const struct ibgw_cm_mad *mad, const struct ibgw_host *host,
 				    const struct in6_addr *address)
 {
-	const struct connection wanted = {
+	const struct ibgw_connection wanted = {
 		.since = jiffies,
 		.source = *address,
 		.host_gid = host->gid,
@@ -177,17 +224,18 @@ enum ibgw_drop ibgw_connection_open(struct ibgw_gateway *gw, const struct ibgw_p
 	struct ibgw_flow_cache *cache = &gw->flow_cache;
 	struct ibgw_table *table = &gw->connections;
 	enum ibgw_drop drop = IBGW_PASS;
-	struct connection *old;
+	struct ibgw_connection *old;
 	bool added = false;
 
+	lockdep_assert_in_softirq();
 	spin_lock(&table->lock);
-	old = find(table, peer, wanted.peer_qpn);
-	if (old && old == find_by_id(table, peer, host, wanted.peer_id) &&
+	old = ibgw_connection_find(table, peer, wanted.peer_qpn);
+	if (old && old == ibgw_connection_find_by_id(table, peer, host, wanted.peer_id) &&
 	    ipv6_addr_equal(&old->source, address)) {
 		/* It is sent again until it is answered. */
 		old->since = jiffies;
 	} else if (!ipv6_addr_equal(address, &host->usual[ibgw_ip_family(address)])) {
-		drop = add(table, peer, host, &wanted, old);
+		drop = ibgw_connection_add(table, peer, host, &wanted, old);
 		added = !drop;
 	} else if (old) {
 		ibgw_connection_del(table, old);
@@ -200,27 +248,39 @@ enum ibgw_drop ibgw_connection_open(struct ibgw_gateway *gw, const struct ibgw_p
 	return drop;
 }
 
-/* For every other message between @peer and @host. */
+/**
+ * ibgw_connection_follow() - Record any other CM message between a peer and a host
+ * @gw: the gateway
+ * @peer: the peer
+ * @mad: the CM message
+ * @host: the host
+ * @from_roce: whether @peer sent it
+ *
+ * Context: RCU, with bottom halves off.
+ */
 void ibgw_connection_follow(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
 			    const struct ibgw_cm_mad *mad, const struct ibgw_host *host,
 			    bool from_roce)
 {
 	struct ibgw_table *table = &gw->connections;
 	u16 kind = ibgw_cm_attribute(mad);
-	struct connection *connection;
+	struct ibgw_connection *connection;
 
+	lockdep_assert_in_softirq();
 	if (!ibgw_cm_is_end(mad) && kind != IBGW_CM_REP && kind != IBGW_CM_RTU)
 		return;
 	spin_lock(&table->lock);
-	connection = find_by_id(table, peer, host, from_roce ? mad->ids.sender : mad->ids.receiver);
+	connection = ibgw_connection_find_by_id(table, peer, host,
+						from_roce ? mad->ids.sender : mad->ids.receiver);
 	if (ibgw_cm_is_end(mad))
-		set_closed(table, connection);
+		ibgw_connection_close(table, connection);
 	else if (connection)
 		WRITE_ONCE(connection->answered, true);
 	spin_unlock(&table->lock);
 }
 
-static void follow_owners(struct ibgw_gateway *gw, struct connection *connection)
+static void ibgw_connection_check_orphaned(struct ibgw_gateway *gw,
+					   struct ibgw_connection *connection)
 {
 	struct ibgw_partition *part = &gw->partitions[connection->entry.slot];
 	bool orphaned = !ibgw_peer_find(part, &connection->peer_address) ||
@@ -236,20 +296,30 @@ static void follow_owners(struct ibgw_gateway *gw, struct connection *connection
 		ibgw_table_put_last(&gw->connections, &connection->entry);
 }
 
-static void age(struct ibgw_table *table, struct ibgw_entry *entry, unsigned long now)
+static void ibgw_connection_age(struct ibgw_table *table, struct ibgw_entry *entry,
+				unsigned long now)
 {
-	struct connection *connection = (struct connection *)entry;
+	struct ibgw_connection *connection = (struct ibgw_connection *)entry;
 
 	if (!connection->closed)
-		follow_owners(container_of(table, struct ibgw_gateway, connections), connection);
+		ibgw_connection_check_orphaned(container_of(table, struct ibgw_gateway,
+							    connections),
+					       connection);
 	if (!connection->closed && !connection->orphaned && READ_ONCE(connection->answered))
 		return;
-	if (time_after(now, connection->since + (connection->closed ? LINGER_TIME : PATIENCE)))
+	if (time_after(now, connection->since + (connection->closed ? LINGER_TIME : ANSWER_TIME)))
 		ibgw_connection_del(table, connection);
 }
 
-/* Under the fabric's lock. */
+/**
+ * ibgw_connections_age() - Remove connections that have long been closed, unanswered or orphaned
+ * @gw: the gateway
+ * @now: the time, in jiffies
+ *
+ * Context: The fabric's lock.
+ */
 void ibgw_connections_age(struct ibgw_gateway *gw, unsigned long now)
 {
-	ibgw_table_walk(&gw->connections, age, now);
+	lockdep_assert_held(&gw->fabric.lock);
+	ibgw_table_walk(&gw->connections, ibgw_connection_age, now);
 }

@@ -4,7 +4,7 @@
  * packets only from the address that it connected to, and they show nothing but a LID and its QPN.
  *
  * An entry's key is the peer's QPN, and its alias is the peer's communication ID. Those that may
- * give way come first in the table. One that is in use never does, however long it idles.
+ * be evicted come first in the table. One that is in use never is, however long it idles.
  */
 #ifndef IBGW_GATEWAY_STATE_CONNECTION_H
 #define IBGW_GATEWAY_STATE_CONNECTION_H

@@ -4,7 +4,7 @@
 #include "gateway.h"
 #include "peer.h"
 
-static void report(struct ibgw_gateway *gw, struct ibgw_event *event)
+static void ibgw_event_send(struct ibgw_gateway *gw, struct ibgw_event *event)
 {
 	event->gateway = gw->dev;
 	atomic_notifier_call_chain(&ibgw_events, 0, event);
@@ -12,8 +12,9 @@ static void report(struct ibgw_gateway *gw, struct ibgw_event *event)
 
 void ibgw_event_report_subnet(struct ibgw_gateway *gw, bool up)
 {
-	report(gw, &(struct ibgw_event) { .type = up ? IBGW_EVENT_TYPE_SUBNET_UP :
-						       IBGW_EVENT_TYPE_SUBNET_DOWN });
+	lockdep_assert_held(&gw->fabric.lock);
+	ibgw_event_send(gw, &(struct ibgw_event){ .type = up ? IBGW_EVENT_TYPE_SUBNET_UP :
+							       IBGW_EVENT_TYPE_SUBNET_DOWN });
 }
 
 void ibgw_event_report_peer(const struct ibgw_peer *peer, enum ibgw_event_type type)
@@ -25,10 +26,11 @@ void ibgw_event_report_peer(const struct ibgw_peer *peer, enum ibgw_event_type t
 		.state = peer->reported,
 	};
 
-	report(peer->part->gw, &event);
+	lockdep_assert_held(&peer->part->gw->fabric.lock);
+	ibgw_event_send(peer->part->gw, &event);
 }
 
-static void report_peers(struct ibgw_gateway *gw)
+static void ibgw_event_report_peers(struct ibgw_gateway *gw)
 {
 	struct ibgw_peer *peer;
 	unsigned long index;
@@ -43,17 +45,19 @@ static void report_peers(struct ibgw_gateway *gw)
 	}
 }
 
+/* Reports the ports whose state has changed, and on a tick the peers. */
 void ibgw_event_work(struct ibgw_gateway *gw, bool tick)
 {
 	struct ibgw_event event = { .type = IBGW_EVENT_TYPE_PORT_CHANGED };
 
+	lockdep_assert_held(&gw->fabric.lock);
 	for (event.port = 1; event.port <= IBGW_HCA_PORT; event.port++) {
 		event.state = ibgw_port_state(&gw->fabric.root->ports[event.port]);
 		if (event.state == gw->reported[event.port - 1])
 			continue;
 		gw->reported[event.port - 1] = event.state;
-		report(gw, &event);
+		ibgw_event_send(gw, &event);
 	}
 	if (tick)
-		report_peers(gw);
+		ibgw_event_report_peers(gw);
 }

@@ -2,45 +2,55 @@
 #include "flow_stats.h"
 
 #include <linux/random.h>
+#include <linux/rhashtable.h>
+#include <linux/rtnetlink.h>
+#include <linux/slab.h>
 
 #include "gateway.h"
 #include "gateway/lib/quota.h"
 
-static const struct ibgw_telemetry_settings defaults = {
+static const struct ibgw_telemetry_settings ibgw_telemetry_defaults = {
 	.enabled = true,
 	.sample = 64,
 	.limit = IBGW_MAX_FLOW_STATS,
 	.age = 300,
 };
 
-/* Without the secret, nobody can choose flows that share a bucket. */
-static struct hlist_head *bucket_of(struct ibgw_flow_stats_table *table,
-				    const union ibgw_flow_stats_key *key)
+static siphash_key_t ibgw_flow_stats_secret __read_mostly;
+
+/* Senders choose the keys, and could make them collide in the default hash whatever its seed. */
+static u32 ibgw_flow_stats_hash(const void *key, u32 len, u32 seed)
 {
-	return &table->buckets[hsiphash(key, sizeof(*key), &table->secret) %
-				BIT(IBGW_FLOW_STATS_BITS)];
+	siphash_key_t secret = ibgw_flow_stats_secret;
+
+	secret.key[0] ^= seed;
+	return siphash(key, len, &secret);
 }
 
-static __always_inline struct ibgw_flow_stats *find(struct hlist_head *bucket,
-						    const union ibgw_flow_stats_key *key)
-{
-	struct ibgw_flow_stats *stats;
+static const struct rhashtable_params ibgw_flow_stats_params = {
+	.head_offset = offsetof(struct ibgw_flow_stats, node),
+	.key_offset = offsetof(struct ibgw_flow_stats, key),
+	.key_len = sizeof(struct ibgw_flow_stats_key),
+	.hashfn = ibgw_flow_stats_hash,
+	.min_size = 1024,
+	.automatic_shrinking = true,
+};
 
-	hlist_for_each_entry_rcu(stats, bucket, hash)
-		if (stats->key.words[4] == key->words[4] &&
-		    ipv6_addr_equal(&stats->key.source, &key->source) &&
-		    ipv6_addr_equal(&stats->key.destination, &key->destination))
-			return stats;
-	return NULL;
+static struct ibgw_flow_stats *ibgw_flow_stats_find(struct ibgw_flow_stats_table *table,
+						    const struct ibgw_flow_stats_key *key)
+{
+	return rhashtable_lookup(&table->by_key, key, ibgw_flow_stats_params);
 }
 
-static struct ibgw_flow_stats *insert(struct ibgw_flow_stats_table *table,
-				      struct hlist_head *bucket,
-				      const union ibgw_flow_stats_key *key, u8 slot)
+/* The hash table may refuse while it grows. The flow's next packet then tries again. */
+static struct ibgw_flow_stats *ibgw_flow_stats_insert(struct ibgw_flow_stats_table *table,
+						      const struct ibgw_flow_stats_key *key,
+						      u8 slot)
 {
 	struct ibgw_flow_stats *stats = kzalloc(sizeof(*stats), GFP_ATOMIC | __GFP_NOWARN);
 	u32 index;
 
+	lockdep_assert_held(&table->list.xa_lock);
 	if (!stats)
 		return NULL;
 	stats->key = *key;
@@ -54,14 +64,19 @@ static struct ibgw_flow_stats *insert(struct ibgw_flow_stats_table *table,
 		kfree(stats);
 		return NULL;
 	}
-	hlist_add_head_rcu(&stats->hash, bucket);
+	if (rhashtable_insert_fast(&table->by_key, &stats->node, ibgw_flow_stats_params)) {
+		__xa_erase(&table->list, index);
+		/* A dump may have seen it. */
+		kfree_rcu(stats, rcu);
+		return NULL;
+	}
 	ibgw_quota_charge(&table->quota, slot);
 	WRITE_ONCE(table->count, table->count + 1);
 	return stats;
 }
 
-static noinline struct ibgw_flow_stats *add(struct ibgw_partition *part, struct hlist_head *bucket,
-					    const union ibgw_flow_stats_key *key)
+static noinline struct ibgw_flow_stats *ibgw_flow_stats_add(struct ibgw_partition *part,
+							    const struct ibgw_flow_stats_key *key)
 {
 	struct ibgw_flow_stats_table *table = &part->gw->flow_stats;
 	u32 limit = READ_ONCE(table->settings.limit);
@@ -69,9 +84,9 @@ static noinline struct ibgw_flow_stats *add(struct ibgw_partition *part, struct 
 
 	if (ibgw_quota_has_room(&table->quota, part->slot, limit)) {
 		xa_lock(&table->list);
-		stats = find(bucket, key);
+		stats = ibgw_flow_stats_find(table, key);
 		if (!stats && ibgw_quota_has_room(&table->quota, part->slot, limit))
-			stats = insert(table, bucket, key, part->slot);
+			stats = ibgw_flow_stats_insert(table, key, part->slot);
 		xa_unlock(&table->list);
 	}
 	if (!stats)
@@ -79,27 +94,46 @@ static noinline struct ibgw_flow_stats *add(struct ibgw_partition *part, struct 
 	return stats;
 }
 
-/* Adds the entry if need be. Returns NULL, and counts that, if the table is full. */
+/**
+ * ibgw_flow_stats_lookup() - Find a flow's counters, adding them if need be
+ * @part: the partition
+ * @source: the source IP address
+ * @destination: the destination IP address
+ * @qpn: the destination QP
+ * @to_ib: the direction
+ *
+ * Context: RCU, with bottom halves off.
+ * Return: the entry, without a reference; or NULL, which is counted, if there is no room.
+ */
 struct ibgw_flow_stats *ibgw_flow_stats_lookup(struct ibgw_partition *part,
 					       const struct in6_addr *source,
 					       const struct in6_addr *destination, u32 qpn,
 					       bool to_ib)
 {
-	const union ibgw_flow_stats_key key = { { *source, *destination, qpn, part->vlan, to_ib } };
-	struct hlist_head *bucket = bucket_of(&part->gw->flow_stats, &key);
+	const struct ibgw_flow_stats_key key = { *source, *destination, qpn, part->vlan, to_ib };
 
-	return find(bucket, &key) ?: add(part, bucket, &key);
+	lockdep_assert_in_softirq();
+	return ibgw_flow_stats_find(&part->gw->flow_stats, &key) ?: ibgw_flow_stats_add(part, &key);
 }
 
-/*
- * @events has a bit for each enum ibgw_port_event, and @stats may be NULL. The switch itself counts
- * the marks that cross a port.
+/**
+ * ibgw_flow_stats_events() - Count NAKs, retransmissions and congestion marks
+ * @gw: the gateway
+ * @stats: the flow's, or NULL
+ * @port: the one that the packet crosses, or zero
+ * @out: whether it leaves by @port
+ * @events: a bit for each enum ibgw_port_event
+ *
+ * The switch itself counts the marks that cross a port.
+ *
+ * Context: RCU, with bottom halves off.
  */
 void ibgw_flow_stats_events(struct ibgw_gateway *gw, struct ibgw_flow_stats *stats, u8 port,
 			    bool out, unsigned int events)
 {
 	bool nak = events & BIT(IBGW_PORT_NAKS), resent = events & BIT(IBGW_PORT_RETRANSMISSIONS);
 
+	lockdep_assert_in_softirq();
 	ibgw_count_port(gw->stats, port, out, IBGW_PORT_NAKS, nak);
 	ibgw_count_port(gw->stats, port, out, IBGW_PORT_RETRANSMISSIONS, resent);
 	if (!stats)
@@ -109,7 +143,20 @@ void ibgw_flow_stats_events(struct ibgw_gateway *gw, struct ibgw_flow_stats *sta
 	atomic64_add(!!(events & BIT(IBGW_PORT_CONGESTION_EVENTS)), &stats->congestion_events);
 }
 
-/* @skb has its priority, and @port is the one that it crosses, or zero. */
+/**
+ * ibgw_flow_stats_packet() - Count an RDMA packet that has no cached flow
+ * @part: the partition
+ * @skb: the packet, with its priority set
+ * @pkt: a view of @skb
+ * @source: the source IP address
+ * @destination: the destination IP address
+ * @to_ib: the direction
+ * @port: the one that it crosses, or zero
+ *
+ * The caller has checked ibgw_gateway_has_telemetry().
+ *
+ * Context: RCU, with bottom halves off.
+ */
 void ibgw_flow_stats_packet(struct ibgw_partition *part, const struct sk_buff *skb,
 			    const struct ibgw_packet *pkt, const struct in6_addr *source,
 			    const struct in6_addr *destination, bool to_ib, u8 port)
@@ -119,18 +166,29 @@ void ibgw_flow_stats_packet(struct ibgw_partition *part, const struct sk_buff *s
 	unsigned int events = stats ? ibgw_flow_stats_count(stats, pkt, skb->priority) :
 				      ibgw_packet_is_nak(pkt) << IBGW_PORT_NAKS;
 
+	lockdep_assert_in_softirq();
 	if (pkt->bth->qpn & cpu_to_be32(IBGW_BTH_FECN))
 		events |= BIT(IBGW_PORT_CONGESTION_EVENTS);
 	if (unlikely(events))
 		ibgw_flow_stats_events(part->gw, stats, port, to_ib, events);
 }
 
-/* A CNP that tells @qpn at @destination to slow down. */
+/**
+ * ibgw_flow_stats_cnp() - Count a CNP, if telemetry is on
+ * @part: the partition
+ * @source: the source IP address
+ * @destination: the destination IP address
+ * @qpn: the QP at @destination that is told to slow down
+ * @to_ib: the direction
+ *
+ * Context: RCU, with bottom halves off.
+ */
 void ibgw_flow_stats_cnp(struct ibgw_partition *part, const struct in6_addr *source,
 			 const struct in6_addr *destination, u32 qpn, bool to_ib)
 {
 	struct ibgw_flow_stats *stats;
 
+	lockdep_assert_in_softirq();
 	if (!ibgw_gateway_has_telemetry(part->gw))
 		return;
 	stats = ibgw_flow_stats_lookup(part, source, destination, qpn, to_ib);
@@ -148,13 +206,14 @@ void ibgw_flow_stats_put(struct ibgw_flow_stats *stats)
 }
 
 /* Under RCU, since another pruner may have found it too. */
-static void forget(struct ibgw_gateway *gw, struct ibgw_flow_stats *stats, unsigned long index)
+static void ibgw_flow_stats_del(struct ibgw_gateway *gw, struct ibgw_flow_stats *stats,
+				unsigned long index)
 {
 	struct ibgw_flow_stats_table *table = &gw->flow_stats;
 
 	xa_lock_bh(&table->list);
 	if (__xa_erase(&table->list, index)) {
-		hlist_del_rcu(&stats->hash);
+		rhashtable_remove_fast(&table->by_key, &stats->node, ibgw_flow_stats_params);
 		ibgw_quota_uncharge(&table->quota, stats->slot);
 		WRITE_ONCE(table->count, table->count - 1);
 		WRITE_ONCE(stats->removed, true);
@@ -164,7 +223,7 @@ static void forget(struct ibgw_gateway *gw, struct ibgw_flow_stats *stats, unsig
 }
 
 /* Of those that were used within @age jiffies, keeps the oldest that @limit has room for. */
-static void prune(struct ibgw_gateway *gw, unsigned int limit, unsigned long age)
+static void ibgw_flow_stats_prune(struct ibgw_gateway *gw, unsigned int limit, unsigned long age)
 {
 	struct ibgw_quota kept = {};
 	struct ibgw_flow_stats *stats;
@@ -176,7 +235,7 @@ static void prune(struct ibgw_gateway *gw, unsigned int limit, unsigned long age
 		    time_before_eq(jiffies, READ_ONCE(stats->used) + age))
 			ibgw_quota_charge(&kept, stats->slot);
 		else
-			forget(gw, stats, index);
+			ibgw_flow_stats_del(gw, stats, index);
 	}
 	rcu_read_unlock();
 }
@@ -190,7 +249,7 @@ void ibgw_flow_stats_remove(struct ibgw_partition *part)
 	rcu_read_lock();
 	xa_for_each(&part->gw->flow_stats.list, index, stats)
 		if (stats->slot == part->slot)
-			forget(part->gw, stats, index);
+			ibgw_flow_stats_del(part->gw, stats, index);
 	rcu_read_unlock();
 }
 
@@ -198,12 +257,22 @@ void ibgw_flow_stats_age(struct ibgw_gateway *gw)
 {
 	const struct ibgw_telemetry_settings *settings = &gw->flow_stats.settings;
 
-	prune(gw, READ_ONCE(settings->enabled) ? READ_ONCE(settings->limit) : 0,
-	      (unsigned long)READ_ONCE(settings->age) * HZ);
+	ibgw_flow_stats_prune(gw, READ_ONCE(settings->enabled) ? READ_ONCE(settings->limit) : 0,
+			      (unsigned long)READ_ONCE(settings->age) * HZ);
 }
 
+/**
+ * ibgw_flow_stats_set() - Change the telemetry's settings
+ * @gw: the gateway
+ * @settings: valid ones
+ *
+ * Entries that the new settings have no room for go at once.
+ *
+ * Context: RTNL.
+ */
 void ibgw_flow_stats_set(struct ibgw_gateway *gw, const struct ibgw_telemetry_settings *settings)
 {
+	ASSERT_RTNL();
 	WRITE_ONCE(gw->flow_stats.settings.enabled, settings->enabled);
 	WRITE_ONCE(gw->flow_stats.settings.limit, settings->limit);
 	WRITE_ONCE(gw->flow_stats.settings.age, settings->age);
@@ -215,21 +284,23 @@ void ibgw_flow_stats_set(struct ibgw_gateway *gw, const struct ibgw_telemetry_se
 int ibgw_flow_stats_init(struct ibgw_gateway *gw)
 {
 	struct ibgw_flow_stats_table *table = &gw->flow_stats;
+	int err;
 
-	table->buckets = kvcalloc(BIT(IBGW_FLOW_STATS_BITS), sizeof(*table->buckets), GFP_KERNEL);
-	if (!table->buckets)
-		return -ENOMEM;
-	get_random_bytes(&table->secret, sizeof(table->secret));
+	get_random_once(&ibgw_flow_stats_secret, sizeof(ibgw_flow_stats_secret));
+	err = rhashtable_init(&table->by_key, &ibgw_flow_stats_params);
+	if (err)
+		return err;
+	table->ready = true;
 	xa_init_flags(&table->list, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_BH);
-	ibgw_flow_stats_set(gw, &defaults);
+	ibgw_flow_stats_set(gw, &ibgw_telemetry_defaults);
 	return 0;
 }
 
 /* Also after a failed start. No packet is in the gateway. */
 void ibgw_flow_stats_destroy(struct ibgw_gateway *gw)
 {
-	if (!gw->flow_stats.buckets)
+	if (!gw->flow_stats.ready)
 		return;
-	prune(gw, 0, 0);
-	kvfree(gw->flow_stats.buckets);
+	ibgw_flow_stats_prune(gw, 0, 0);
+	rhashtable_destroy(&gw->flow_stats.by_key);
 }

@@ -4,6 +4,7 @@
 #define IBGW_GATEWAY_STATE_FLOW_STATS_H
 
 #include <linux/refcount.h>
+#include <linux/rhashtable-types.h>
 #include <linux/siphash.h>
 #include <linux/xarray.h>
 
@@ -13,27 +14,24 @@
 struct ibgw_gateway;
 
 #define IBGW_MAX_FLOW_STATS	16384
-#define IBGW_FLOW_STATS_BITS	14
 #define IBGW_MAX_SAMPLE		1000000
 #define IBGW_UNKNOWN_PSN	U32_MAX
 /* A PSN that is further behind than this belongs to a new connection with the same QPN. */
 #define IBGW_RESEND_WINDOW	65536
 
-union ibgw_flow_stats_key {
-	struct {
-		struct in6_addr source;
-		struct in6_addr destination;
-		u32 qpn;
-		u16 vlan;
-		u16 to_ib;
-	};
-	u64 words[5];
-};
+/* It is hashed and compared as bytes, and so has no padding. */
+struct ibgw_flow_stats_key {
+	struct in6_addr source;
+	struct in6_addr destination;
+	u32 qpn;
+	u16 vlan;
+	u16 to_ib;
+} __aligned(SIPHASH_ALIGNMENT);
 
 /* Any CPU that has a packet of the flow writes it, under RCU. */
 struct ibgw_flow_stats {
-	struct hlist_node hash;
-	union ibgw_flow_stats_key key;
+	struct rhash_head node;
+	struct ibgw_flow_stats_key key;
 	atomic64_t packets;
 	atomic64_t bytes;
 	unsigned long used;
@@ -57,9 +55,9 @@ struct ibgw_telemetry_settings {
 
 struct ibgw_flow_stats_table {
 	struct ibgw_telemetry_settings settings;	/* RTNL guards changes */
-	hsiphash_key_t secret;
+	bool ready;					/* `by_key` is initialised */
 	/* The xarray's lock guards changes to the rest, with bottom halves off. */
-	struct hlist_head *buckets;
+	struct rhashtable by_key;		/* packets read it under RCU */
 	struct xarray list;			/* for dumps */
 	u32 next_index;
 	unsigned int count;

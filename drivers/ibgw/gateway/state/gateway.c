@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "gateway.h"
 
+#include <linux/bitfield.h>
 #include <linux/random.h>
 #include <net/rtnetlink.h>
 
@@ -18,6 +19,13 @@ struct rtnl_link_ops ibgw_gateway_link_ops __read_mostly = {
 	.dellink = unregister_netdevice_queue,
 };
 
+/**
+ * ibgw_gateway_of_netdev() - Find the gateway whose netdev this is
+ * @dev: the netdev
+ *
+ * Context: Any.
+ * Return: NULL for any other netdev.
+ */
 struct ibgw_gateway *ibgw_gateway_of_netdev(struct net_device *dev)
 {
 	return dev->rtnl_link_ops == &ibgw_gateway_link_ops ? netdev_priv(dev) : NULL;
@@ -37,6 +45,13 @@ u64 ibgw_gateway_make_guid(u16 domain, u16 id)
 	       FIELD_PREP(GUID_ID, id);
 }
 
+/**
+ * ibgw_gateway_wake() - Have the worker do something before its next tick
+ * @gw: the gateway
+ * @work: what to do
+ *
+ * Context: Any.
+ */
 void ibgw_gateway_wake(struct ibgw_gateway *gw, enum ibgw_due work)
 {
 	/* A worker that is running may take the bit at once, and must then find the work. */
@@ -57,7 +72,16 @@ bool ibgw_gateway_bypass_up(const struct ibgw_gateway *gw)
 	return up;
 }
 
-/* The flows toward InfiniBand end, as their packets are now for @bypass, unless it is NULL. */
+/**
+ * ibgw_gateway_set_bypass() - Give all that the netdev transmits to a bypass
+ * @gw: the gateway
+ * @bypass: or NULL to give it back to the switch
+ *
+ * The flows toward InfiniBand end, as their packets are now for @bypass. Packets may be in the
+ * former one until a grace period has passed.
+ *
+ * Context: RTNL.
+ */
 void ibgw_gateway_set_bypass(struct ibgw_gateway *gw, struct ibgw_bypass *bypass)
 {
 	ASSERT_RTNL();

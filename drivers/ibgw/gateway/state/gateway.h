@@ -12,6 +12,10 @@
 #include "address.h"
 #include "flow_stats.h"
 #include "gateway/cache/flow_cache.h"
+#include "gateway/lib/table.h"
+#include "host.h"
+#include "partition.h"
+#include "peer.h"
 #include "prefix.h"
 #include "qos/qos.h"
 

@@ -2,7 +2,7 @@
 /*
  * The InfiniBand hosts that a gateway has learned. An RC packet names its sender only by LID, so
  * this is what gives it an IP address. A connection may idle for ever, so silence removes no host:
- * only the SA's word does.
+ * only the SA's answer does.
  */
 #ifndef IBGW_GATEWAY_STATE_HOST_H
 #define IBGW_GATEWAY_STATE_HOST_H
@@ -32,9 +32,9 @@ struct ibgw_host {
 	struct in6_addr usual[IBGW_FAMILIES];
 	struct in6_addr latest[IBGW_FAMILIES];	/* the source of its datagrams */
 
-	/* The lock of gw->hosts guards changes to the rest. */
+	/* The lock of gw->hosts.by_lid guards changes to the rest. */
 	struct hlist_node hash;
-	struct list_head doubt;		/* in gw->hosts.stale, or empty */
+	struct list_head stale;		/* in gw->hosts.stale, or empty */
 	struct list_head absence;	/* in gw->hosts.absent, or empty */
 	unsigned long absent_since;
 	/* A usual address that another host took, for which `usual` stays vacant for a while. */
@@ -73,7 +73,8 @@ void ibgw_host_set_qpn(struct ibgw_gateway *gw, const u8 *mac, u32 ipoib_qpn);
 void ibgw_host_gain_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address,
 			    bool preferred);
 void ibgw_host_lose_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address);
-bool ibgw_host_needs_address(struct ibgw_gateway *gw, const u8 *mac, const struct in6_addr *address);
+bool ibgw_host_needs_address(struct ibgw_gateway *gw, const u8 *mac,
+			     const struct in6_addr *address);
 void ibgw_hosts_mark_stale(struct ibgw_gateway *gw);
 void ibgw_hosts_age(struct ibgw_gateway *gw);
 bool ibgw_hosts_take_stale(struct ibgw_gateway *gw, struct in6_addr *gid, u16 *pkey);

@@ -28,7 +28,8 @@ int ibgw_ip_route_vrf(const struct ibgw_partition *part)
 }
 
 /* NULL if there is no route. */
-static struct dst_entry *look_up(struct ibgw_partition *part, const struct in6_addr *address)
+static struct dst_entry *ibgw_ip_route_lookup(struct ibgw_partition *part,
+					      const struct in6_addr *address)
 {
 	struct net *net = dev_net(part->gw->dev);
 	int vrf = ibgw_ip_route_vrf(part);
@@ -50,13 +51,20 @@ static struct dst_entry *look_up(struct ibgw_partition *part, const struct in6_a
 	return NULL;
 }
 
-/*
- * Neither to this host nor back into the subnet, whose hosts would answer a probe too. Linux keeps
- * the routes of an interface that has lost its carrier.
+/**
+ * ibgw_ip_route_leads_away() - Test whether the route to an address leaves by Ethernet
+ * @part: the partition
+ * @address: the IP address
+ *
+ * It must lead neither to this host nor back into the subnet, whose hosts would answer a probe too.
+ * Linux keeps the routes of an interface that has lost its carrier.
+ *
+ * Context: Any.
+ * Return: true if it does, by an interface that has a carrier.
  */
 bool ibgw_ip_route_leads_away(struct ibgw_partition *part, const struct in6_addr *address)
 {
-	struct dst_entry *dst = look_up(part, address);
+	struct dst_entry *dst = ibgw_ip_route_lookup(part, address);
 	struct net_device *dev;
 	bool away;
 
@@ -76,7 +84,8 @@ bool ibgw_ip_route_leads_away(struct ibgw_partition *part, const struct in6_addr
 bool ibgw_ip_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
 			     struct in6_addr *next_hop)
 {
-	struct dst_entry *dst = ibgw_ip_is_remote(address) ? look_up(part, address) : NULL;
+	struct dst_entry *dst = ibgw_ip_is_remote(address) ? ibgw_ip_route_lookup(part, address) :
+							     NULL;
 	const struct rtable *ipv4 = (struct rtable *)dst;
 	struct net_device *dev;
 	bool inward;
@@ -99,7 +108,8 @@ bool ibgw_ip_route_by_subnet(struct ibgw_partition *part, const struct in6_addr 
 }
 
 /* RTN_LOCAL, RTN_BROADCAST or another, in the namespace and the VRF of @dev. */
-static unsigned int type_at(struct net_device *dev, const struct in6_addr *address)
+static unsigned int ibgw_ip_route_address_type(struct net_device *dev,
+					       const struct in6_addr *address)
 {
 	if (ipv6_addr_v4mapped(address))
 		return inet_addr_type_dev_table(dev_net(dev), dev, address->s6_addr32[3]);
@@ -107,7 +117,7 @@ static unsigned int type_at(struct net_device *dev, const struct in6_addr *addre
 										 RTN_UNICAST;
 }
 
-static bool has_ipv4_address(const struct net_device *dev)
+static bool ibgw_ip_route_dev_has_ipv4(const struct net_device *dev)
 {
 	const struct in_device *ipv4 = rcu_dereference_rtnl(dev->ip_ptr);
 
@@ -119,12 +129,21 @@ bool ibgw_ip_route_peer_is_local(const struct ibgw_peer *peer)
 {
 	struct net_device *dev = ibgw_partition_dev(peer->part);
 
-	return !netif_is_bridge_port(dev) && type_at(dev, &peer->address) == RTN_LOCAL;
+	return !netif_is_bridge_port(dev) &&
+	       ibgw_ip_route_address_type(dev, &peer->address) == RTN_LOCAL;
 }
 
-/*
- * Fails if a router can have no peer at @address. Beyond a bridge even this host's addresses are
- * on Ethernet, and a VLAN without an interface has no routes yet. Under RTNL or RCU.
+/**
+ * ibgw_ip_route_check_peer() - Check that a router can have a peer at an address
+ * @part: the partition
+ * @address: the IP address
+ * @extack: for the reason of a refusal
+ *
+ * Beyond a bridge even this host's addresses are on Ethernet, and a VLAN without an interface has
+ * no routes yet.
+ *
+ * Context: RTNL or RCU.
+ * Return: 0 or -EINVAL.
  */
 int ibgw_ip_route_check_peer(struct ibgw_partition *part, const struct in6_addr *address,
 			     struct netlink_ext_ack *extack)
@@ -136,13 +155,13 @@ int ibgw_ip_route_check_peer(struct ibgw_partition *part, const struct in6_addr 
 	if (netif_is_bridge_port(dev) || (part->vlan && dev == part->gw->dev) ||
 	    !ibgw_ip_is_remote(address))
 		return 0;
-	type = type_at(dev, address);
+	type = ibgw_ip_route_address_type(dev, address);
 	if (type == RTN_LOCAL) {
 		NL_SET_ERR_MSG(extack, "that address is the gateway's own");
 		return -EINVAL;
 	}
 	/* Before the first address has made a routing table, Linux calls all of them broadcast. */
-	if (type == RTN_BROADCAST && has_ipv4_address(dev)) {
+	if (type == RTN_BROADCAST && ibgw_ip_route_dev_has_ipv4(dev)) {
 		NL_SET_ERR_MSG(extack, "that is not the unicast address of another host");
 		return -EINVAL;
 	}
@@ -155,14 +174,21 @@ int ibgw_ip_route_check_peer(struct ibgw_partition *part, const struct in6_addr 
 	return 0;
 }
 
-/* What a RoCE host at the end of the way would choose for itself. Zero if there is no way. */
+/**
+ * ibgw_ip_route_mtu() - Find the MTU that a RoCE host at an address would choose for itself
+ * @part: the partition
+ * @address: the IP address
+ *
+ * Context: Any.
+ * Return: the MTU, or zero if there is no route.
+ */
 enum ib_mtu ibgw_ip_route_mtu(struct ibgw_partition *part, const struct in6_addr *address)
 {
 	unsigned int mtu = ibgw_bridge_mtu(part);
 	struct dst_entry *dst;
 
 	if (!mtu) {
-		dst = look_up(part, address);
+		dst = ibgw_ip_route_lookup(part, address);
 		if (!dst)
 			return 0;
 		mtu = dst_mtu(dst);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What Linux knows of the way to a peer. */
+/* What Linux's IP routes say about a peer. The switch's routes are in switch/route.h. */
 #ifndef IBGW_GATEWAY_STATE_IP_ROUTE_H
 #define IBGW_GATEWAY_STATE_IP_ROUTE_H
 

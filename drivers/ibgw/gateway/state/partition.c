@@ -8,7 +8,14 @@
 /* As many as a gateway has peers, so that they can all come at once. */
 #define LEARNED_PER_S		IBGW_MAX_PEERS
 
-/* These need RCU, RTNL or the fabric's lock. The first partition from @slot on, if any. */
+/**
+ * ibgw_partition_from() - Find the first partition from a slot on
+ * @gw: the gateway
+ * @slot: the first to look at
+ *
+ * Context: RCU, RTNL or the fabric's lock.
+ * Return: the partition, or NULL.
+ */
 struct ibgw_partition *ibgw_partition_from(struct ibgw_gateway *gw, unsigned int slot)
 {
 	/* Pairs with ibgw_partition_add(). */
@@ -22,6 +29,14 @@ struct ibgw_partition *ibgw_partition_after(const struct ibgw_partition *part)
 	return ibgw_partition_from(part->gw, part - part->gw->partitions + 1);
 }
 
+/**
+ * ibgw_partition_by_vlan() - Look up a partition by its VLAN
+ * @gw: the gateway
+ * @vlan: zero for untagged frames
+ *
+ * Context: RCU, RTNL or the fabric's lock.
+ * Return: the partition, or NULL.
+ */
 struct ibgw_partition *ibgw_partition_by_vlan(struct ibgw_gateway *gw, u16 vlan)
 {
 	struct ibgw_partition *part;
@@ -32,6 +47,14 @@ struct ibgw_partition *ibgw_partition_by_vlan(struct ibgw_gateway *gw, u16 vlan)
 	return part;
 }
 
+/**
+ * ibgw_partition_by_pkey() - Look up a partition by its P_Key
+ * @gw: the gateway
+ * @pkey: its membership bit is ignored
+ *
+ * Context: RCU, RTNL or the fabric's lock.
+ * Return: the partition, or NULL.
+ */
 struct ibgw_partition *ibgw_partition_by_pkey(struct ibgw_gateway *gw, u16 pkey)
 {
 	struct ibgw_partition *part;
@@ -44,41 +67,45 @@ struct ibgw_partition *ibgw_partition_by_pkey(struct ibgw_gateway *gw, u16 pkey)
 
 /* From the gateway port. */
 void ibgw_partition_path(const struct ibgw_partition *part, u16 dlid, u8 sl,
-				       struct ibgw_ib_path *path)
+			 struct ibgw_ib_path *path)
 {
 	ibgw_vca_path(&part->gw->port, dlid, sl, path);
 	path->pkey = READ_ONCE(part->membership);
 }
 
 /* Two CPUs that start a new second together may allow a few more. */
-static bool spend(struct ibgw_rate_limit *allowance, int each_second)
+static bool ibgw_rate_limit_take(struct ibgw_rate_limit *limit, int each_second)
 {
-	unsigned long since = READ_ONCE(allowance->since);
+	unsigned long since = READ_ONCE(limit->since);
 
 	if (!time_in_range(jiffies, since, since + HZ)) {
-		WRITE_ONCE(allowance->since, jiffies);
-		atomic_set(&allowance->spent, 0);
+		WRITE_ONCE(limit->since, jiffies);
+		atomic_set(&limit->spent, 0);
 	}
-	return atomic_add_unless(&allowance->spent, 1, each_second);
+	return atomic_add_unless(&limit->spent, 1, each_second);
 }
 
+/* Whether the rate limit allows asking the subnet for one more address. A yes is charged. */
 bool ibgw_partition_may_solicit(struct ibgw_partition *part)
 {
-	return spend(&part->solicitations, SOLICITATIONS_PER_S);
+	return ibgw_rate_limit_take(&part->solicitations, SOLICITATIONS_PER_S);
 }
 
+/* The same for adding to a table what a packet has shown. */
 bool ibgw_partition_may_learn(struct ibgw_partition *part)
 {
-	if (spend(&part->learning, LEARNED_PER_S))
+	if (ibgw_rate_limit_take(&part->learning, LEARNED_PER_S))
 		return true;
 	ibgw_count(part->gw->stats, IBGW_LEARNING_LIMITED);
 	return false;
 }
 
+/* After the gateway port's P_Key table may have changed. */
 void ibgw_partitions_follow_keys(struct ibgw_gateway *gw)
 {
 	struct ibgw_partition *part;
 
+	lockdep_assert_held(&gw->fabric.lock);
 	ibgw_for_each_partition(gw, part)
 		WRITE_ONCE(part->membership, ibgw_node_membership(&gw->port.node, part->pkey));
 }

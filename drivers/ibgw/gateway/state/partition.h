@@ -30,6 +30,7 @@ struct ibgw_broadcast {
 	unsigned long last_answer;
 };
 
+/* How far the partition's ARP scan has come. See ipoib/arp_scan.h. */
 struct ibgw_arp_scan {
 	unsigned long not_before;
 	unsigned int range;
@@ -53,7 +54,7 @@ struct ibgw_partition {
 	u16 vlan;			/* zero for untagged frames */
 	u16 membership;			/* the gateway port's key, or zero */
 	u8 slot;			/* its index in the gateway */
-	bool standby;			/* another gateway routes its multicast; see standby.c */
+	bool standby;			/* another gateway routes its multicast; see standby.h */
 	unsigned int shared_peers;
 	struct ibgw_broadcast broadcast;
 	struct ibgw_arp_scan arp_scan;
@@ -67,7 +68,7 @@ struct ibgw_partition *ibgw_partition_after(const struct ibgw_partition *part);
 struct ibgw_partition *ibgw_partition_by_vlan(struct ibgw_gateway *gw, u16 vlan);
 struct ibgw_partition *ibgw_partition_by_pkey(struct ibgw_gateway *gw, u16 pkey);
 void ibgw_partition_path(const struct ibgw_partition *part, u16 dlid, u8 sl,
-				       struct ibgw_ib_path *path);
+			 struct ibgw_ib_path *path);
 bool ibgw_partition_may_solicit(struct ibgw_partition *part);
 bool ibgw_partition_may_learn(struct ibgw_partition *part);
 void ibgw_partitions_follow_keys(struct ibgw_gateway *gw);
@@ -88,7 +89,7 @@ static inline bool ibgw_partition_is_bridged(const struct ibgw_partition *part)
 
 static inline bool ibgw_broadcast_joined(const struct ibgw_partition *part)
 {
-	/* Pairs with the release in joined(): the group's parameters are written. */
+	/* Pairs with ibgw_broadcast_join_done(): the group's parameters are written. */
 	return smp_load_acquire(&part->broadcast.joined);
 }
 

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "peer.h"
 
+#include <linux/bitfield.h>
+#include <linux/siphash.h>
+
 #include "address.h"
 #include "gateway.h"
 #include "gateway/lib/quota.h"
 #include "partition.h"
+#include "prefix.h"
 
 #define GUID_IPV4	0x0200000000000000ULL
 #define GUID_VLAN	0x00000fff00000000ULL
@@ -12,16 +16,25 @@
 #define GUID_HASH	0x00ffffffffffffffULL
 
 /* By the GUID, so that two addresses that give the same one meet in a bucket. */
-static u32 hash_of(const struct ibgw_partition *part, const struct in6_addr *address)
+static u32 ibgw_peer_hash(const struct ibgw_partition *part, const struct in6_addr *address)
 {
 	return ibgw_gateway_hash(part->gw, ibgw_peer_guid(part, address));
 }
 
+/**
+ * ibgw_peer_find() - Look up a peer by its address
+ * @part: the partition
+ * @address: the IP address
+ *
+ * Context: RCU or the fabric's lock.
+ * Return: the peer, without a reference, or NULL.
+ */
 struct ibgw_peer *ibgw_peer_find(struct ibgw_partition *part, const struct in6_addr *address)
 {
 	struct ibgw_peer *peer;
 
-	hash_for_each_possible_rcu(part->gw->peers.by_guid, peer, hash, hash_of(part, address),
+	hash_for_each_possible_rcu(part->gw->peers.by_guid, peer, hash,
+				   ibgw_peer_hash(part, address),
 				   lockdep_is_held(&part->gw->fabric.lock))
 		if (ipv6_addr_equal(&peer->address, address) && peer->part == part)
 			return peer;
@@ -51,7 +64,7 @@ void ibgw_peer_link(struct ibgw_peer *peer)
 
 	lockdep_assert_held(&gw->fabric.lock);
 	xa_store(&gw->peers.all, peer->index, peer, GFP_KERNEL);
-	hash_add_rcu(gw->peers.by_guid, &peer->hash, hash_of(peer->part, &peer->address));
+	hash_add_rcu(gw->peers.by_guid, &peer->hash, ibgw_peer_hash(peer->part, &peer->address));
 	WRITE_ONCE(gw->peers.count, gw->peers.count + 1);
 	ibgw_quota_charge(&gw->peers.quota, peer->part->slot);
 }
@@ -73,7 +86,7 @@ void ibgw_peer_put(struct ibgw_peer *peer)
 		kfree_rcu(peer, rcu);
 }
 
-/* A gateway that has lost either side could only swallow the peer's packets. */
+/* A gateway that has lost either side could only drop the peer's packets. */
 bool ibgw_peer_is_wanted(const struct ibgw_peer *peer)
 {
 	const struct ibgw_gateway *gw = peer->part->gw;
@@ -82,7 +95,7 @@ bool ibgw_peer_is_wanted(const struct ibgw_peer *peer)
 	       netif_running(gw->dev) && netif_carrier_ok(gw->dev);
 }
 
-static enum ibgw_peer_state relayed_state(const struct ibgw_peer *peer)
+static enum ibgw_peer_state ibgw_peer_relayed_state(const struct ibgw_peer *peer)
 {
 	const struct ibgw_gateway *gw = peer->part->gw;
 
@@ -96,12 +109,19 @@ static enum ibgw_peer_state relayed_state(const struct ibgw_peer *peer)
 								     IBGW_PEER_STATE_JOINING;
 }
 
+/**
+ * ibgw_peer_state() - Derive a peer's state from its port, its share and the netdev
+ * @peer: the peer
+ *
+ * Context: RCU or the fabric's lock.
+ * Return: the state that netlink reports.
+ */
 enum ibgw_peer_state ibgw_peer_state(const struct ibgw_peer *peer)
 {
 	const struct net_device *dev = peer->part->gw->dev;
 
 	if (rcu_access_pointer(peer->part->gw->bypass))
-		return relayed_state(peer);
+		return ibgw_peer_relayed_state(peer);
 	if (ibgw_peer_is_away(peer))
 		return ibgw_peer_is_wanted(peer) ? IBGW_PEER_STATE_WAITING :
 						   IBGW_PEER_STATE_STANDBY;
@@ -124,7 +144,16 @@ enum ibgw_peer_state ibgw_peer_state(const struct ibgw_peer *peer)
 	return IBGW_PEER_STATE_ACTIVE;
 }
 
-/* The same on every gateway of a domain, and after every restart. */
+/**
+ * ibgw_peer_guid() - Derive the GUID of the virtual CA for an address
+ * @part: the partition
+ * @address: the IP address
+ *
+ * The same on every gateway of a domain, and after every restart.
+ *
+ * Context: Any.
+ * Return: the GUID, whether or not there is such a peer.
+ */
 u64 ibgw_peer_guid(const struct ibgw_partition *part, const struct in6_addr *address)
 {
 	u64 scope = FIELD_PREP(IBGW_GUID_DOMAIN, part->gw->domain) |
@@ -138,28 +167,32 @@ u64 ibgw_peer_guid(const struct ibgw_partition *part, const struct in6_addr *add
 					 &public_key) & GUID_HASH);
 }
 
-/*
- * Gives @path the peer's LID and P_Key, and returns where its packets enter the subnet: at its
- * virtual CA, or at the gateway port while another gateway has that. NULL if it is on no subnet.
+/**
+ * ibgw_peer_source() - Find where a peer's packets enter the subnet
+ * @peer: the peer
+ * @path: receives the peer's LID and P_Key
+ *
+ * Context: RCU or the fabric's lock.
+ * Return: its virtual CA, or the gateway port while another gateway has that. NULL if it is on no
+ * subnet.
  */
-struct ibgw_vca *ibgw_peer_source(struct ibgw_peer *peer,
-						struct ibgw_ib_path *path)
+struct ibgw_vca *ibgw_peer_source(struct ibgw_peer *peer, struct ibgw_ib_path *path)
 {
-	u32 far;
+	u32 remote;
 
 	if (likely(ibgw_vca_active(&peer->vca))) {
 		path->slid = READ_ONCE(peer->vca.node.lid);
 		path->pkey = READ_ONCE(peer->vca.pkey);
 		return &peer->vca;
 	}
-	far = READ_ONCE(peer->ownership.remote_address);
-	path->slid = upper_16_bits(far);
-	path->pkey = lower_16_bits(far);
+	remote = READ_ONCE(peer->ownership.remote_address);
+	path->slid = upper_16_bits(remote);
+	path->pkey = lower_16_bits(remote);
 	return path->slid ? &peer->part->gw->port : NULL;
 }
 
-struct ibgw_vca *ibgw_peer_path(struct ibgw_peer *peer, u16 dlid, u8 sl,
-					      struct ibgw_ib_path *path)
+/* The same, and fills in the rest of @path. */
+struct ibgw_vca *ibgw_peer_path(struct ibgw_peer *peer, u16 dlid, u8 sl, struct ibgw_ib_path *path)
 {
 	ibgw_vca_path(&peer->vca, dlid, sl, path);
 	return ibgw_peer_source(peer, path);

@@ -34,7 +34,7 @@ struct ibgw_ownership {
 	bool reachable;
 	bool asking;
 	unsigned long not_before;	/* for the next question to the SA */
-	/* Any CPU that hears another gateway's claim writes these. */
+	/* Any CPU that hears another gateway's advertisement writes these. */
 	bool contested;
 	u32 remote_address;		/* the LID and the P_Key that it has there */
 	unsigned long remote_heard;
@@ -47,7 +47,7 @@ struct ibgw_peer {
 	bool mtu_given;
 	u8 share;
 	u8 reported;			/* its state in the last event */
-	u32 index;			/* in gw->peers */
+	u32 index;			/* in gw->peers.all */
 	struct ibgw_prefix *prefix;	/* in which it was learned; NULL if it was added */
 	struct list_head idle;		/* in its prefix's list, or empty */
 	/* Any CPU that hears from it writes these. */
@@ -55,7 +55,7 @@ struct ibgw_peer {
 	unsigned long heard;
 	u8 probes;			/* unanswered since */
 	unsigned long used;		/* for RDMA */
-	unsigned long last_cnp;		/* when it last sent a congestion notice, or zero */
+	unsigned long last_cnp;		/* when it last sent a CNP, or zero */
 	struct ibgw_ownership ownership;
 	struct ibgw_vca vca;
 	refcount_t refs;		/* the table's, and one for each cached flow */
@@ -81,10 +81,8 @@ void ibgw_peer_put(struct ibgw_peer *peer);
 bool ibgw_peer_is_wanted(const struct ibgw_peer *peer);
 enum ibgw_peer_state ibgw_peer_state(const struct ibgw_peer *peer);
 u64 ibgw_peer_guid(const struct ibgw_partition *part, const struct in6_addr *address);
-struct ibgw_vca *ibgw_peer_source(struct ibgw_peer *peer,
-						struct ibgw_ib_path *path);
-struct ibgw_vca *ibgw_peer_path(struct ibgw_peer *peer, u16 dlid, u8 sl,
-					      struct ibgw_ib_path *path);
+struct ibgw_vca *ibgw_peer_source(struct ibgw_peer *peer, struct ibgw_ib_path *path);
+struct ibgw_vca *ibgw_peer_path(struct ibgw_peer *peer, u16 dlid, u8 sl, struct ibgw_ib_path *path);
 void ibgw_peer_mark_stale(struct ibgw_partition *part, const struct in6_addr *address);
 
 static inline struct ibgw_peer *ibgw_peer_of(struct ibgw_vca *vca)

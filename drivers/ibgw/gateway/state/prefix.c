@@ -21,6 +21,14 @@ bool ibgw_prefix_contains(const struct ibgw_prefix *prefix, const struct in6_add
 	       ipv6_prefix_equal(&prefix->address, address, prefix->len);
 }
 
+/**
+ * ibgw_prefix_of() - Find the prefix that contains an address
+ * @part: the partition
+ * @address: the IP address
+ *
+ * Context: RCU or the fabric's lock.
+ * Return: the prefix, or NULL.
+ */
 struct ibgw_prefix *ibgw_prefix_of(struct ibgw_partition *part, const struct in6_addr *address)
 {
 	struct ibgw_prefix *prefix;
@@ -51,10 +59,12 @@ static unsigned long ibgw_prefixes_partitions(struct ibgw_gateway *gw)
 	return partitions;
 }
 
+/* Whether any of the partition's prefixes is in a share. */
 bool ibgw_prefixes_shared(struct ibgw_partition *part)
 {
 	int slot;
 
+	lockdep_assert_held(&part->gw->fabric.lock);
 	for (slot = 0; slot < IBGW_MAX_PREFIXES; slot++)
 		if (ibgw_prefix_at(part, slot) && ibgw_prefix_at(part, slot)->settings.share)
 			return true;

@@ -26,7 +26,7 @@ struct ibgw_qp_pair {
 	__be32 peer_id;
 	u16 host_lid;
 	u8 state;
-	unsigned long used;	/* when it was set up, or last had a notice or data */
+	unsigned long used;	/* when it was set up, or last had a CNP or data */
 	atomic64_t next_cnp[2];	/* toward RoCE, and toward InfiniBand */
 };
 

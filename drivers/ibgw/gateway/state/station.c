@@ -2,6 +2,7 @@
 #include "station.h"
 
 #include <linux/jhash.h>
+#include <linux/slab.h>
 
 #include "gateway.h"
 #include "gateway/lib/quota.h"
@@ -10,25 +11,33 @@
 #define FIRST_QPN	16
 #define COLLISIONS	4
 
-static u32 key_of(const struct ibgw_partition *part, u32 qpn)
+static u32 ibgw_station_key(const struct ibgw_partition *part, u32 qpn)
 {
 	return ibgw_table_key(&part->gw->stations, qpn, part->slot, 0);
 }
 
-static struct ibgw_station *find(struct ibgw_partition *part, u32 qpn)
+static struct ibgw_station *ibgw_station_lookup(struct ibgw_partition *part, u32 qpn)
 {
 	struct ibgw_station *station;
 
-	ibgw_table_for_each_possible(&part->gw->stations, station, key_of(part, qpn))
+	ibgw_table_for_each_possible(&part->gw->stations, station, ibgw_station_key(part, qpn))
 		if (station->qpn == qpn && station->entry.slot == part->slot)
 			return station;
 	return NULL;
 }
 
-/* For a packet to the station, which is thereby in use. */
+/**
+ * ibgw_station_find() - Look up the station that a packet is for
+ * @part: the partition
+ * @qpn: the packet's destination
+ * @mac: receives its address
+ *
+ * Context: RCU.
+ * Return: whether there is one, which is thereby in use.
+ */
 bool ibgw_station_find(struct ibgw_partition *part, u32 qpn, u8 *mac)
 {
-	struct ibgw_station *station = find(part, qpn);
+	struct ibgw_station *station = ibgw_station_lookup(part, qpn);
 
 	if (!station)
 		return false;
@@ -38,7 +47,7 @@ bool ibgw_station_find(struct ibgw_partition *part, u32 qpn, u8 *mac)
 	return true;
 }
 
-static enum ibgw_drop add(struct ibgw_partition *part, const u8 *mac, u32 qpn)
+static enum ibgw_drop ibgw_station_add(struct ibgw_partition *part, const u8 *mac, u32 qpn)
 {
 	struct ibgw_table *table = &part->gw->stations;
 	struct ibgw_station *station;
@@ -51,22 +60,33 @@ static enum ibgw_drop add(struct ibgw_partition *part, const u8 *mac, u32 qpn)
 	station->used = jiffies;
 	station->qpn = qpn;
 	ether_addr_copy(station->mac, mac);
-	ibgw_table_insert(table, &station->entry, part->slot, key_of(part, qpn));
+	ibgw_table_insert(table, &station->entry, part->slot, ibgw_station_key(part, qpn));
 	return IBGW_PASS;
 }
 
-/* The QPN is derived from the address, so that it is the same after a restart. */
+/**
+ * ibgw_station_learn() - Give a station a QPN, or find the one that it has
+ * @part: the partition
+ * @mac: its address
+ * @qpn: receives the QPN, on success
+ *
+ * The QPN is derived from the address, so that it is the same after a restart.
+ *
+ * Context: RCU, with bottom halves off.
+ * Return: %IBGW_PASS, or why not.
+ */
 enum ibgw_drop ibgw_station_learn(struct ibgw_partition *part, const u8 *mac, u32 *qpn)
 {
 	struct ibgw_station *station;
 	enum ibgw_drop drop = IBGW_PASS;
 	u32 try, derived, vacant = 0;
 
+	lockdep_assert_in_softirq();
 	spin_lock(&part->gw->stations.lock);
 	for (try = 0; try < COLLISIONS; try++) {
 		derived = FIRST_QPN + reciprocal_scale(jhash(mac, ETH_ALEN, try),
 						       IBGW_IPOIB_QPN - FIRST_QPN);
-		station = find(part, derived);
+		station = ibgw_station_lookup(part, derived);
 		if (station && ether_addr_equal(station->mac, mac))
 			break;
 		if (!station && !vacant)
@@ -75,7 +95,7 @@ enum ibgw_drop ibgw_station_learn(struct ibgw_partition *part, const u8 *mac, u3
 	if (try < COLLISIONS)
 		WRITE_ONCE(station->used, jiffies);
 	else
-		drop = add(part, mac, vacant);
+		drop = ibgw_station_add(part, mac, vacant);
 	spin_unlock(&part->gw->stations.lock);
 	if (!drop)
 		*qpn = try < COLLISIONS ? derived : vacant;
@@ -83,8 +103,9 @@ enum ibgw_drop ibgw_station_learn(struct ibgw_partition *part, const u8 *mac, u3
 }
 
 /*
- * Once a second. A host may remember a QPN for ever, and would lose packets until it asked again,
- * so unused stations go only while the table is more than half full, and never from a reserve.
+ * For the worker, once a second. A host may remember a QPN for ever, and would lose packets until
+ * it asked again, so unused stations go only while the table is more than half full, and never from
+ * a reserve.
  */
 void ibgw_stations_age(struct ibgw_gateway *gw)
 {
