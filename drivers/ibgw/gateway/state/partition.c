@@ -24,9 +24,14 @@ struct ibgw_partition *ibgw_partition_from(struct ibgw_gateway *gw, unsigned int
 	return rest ? &gw->partitions[slot + __ffs64(rest)] : NULL;
 }
 
-struct ibgw_partition *ibgw_partition_after(const struct ibgw_partition *part)
+/* The same, and moves @slot past it. */
+struct ibgw_partition *ibgw_partition_next(struct ibgw_gateway *gw, unsigned int *slot)
 {
-	return ibgw_partition_from(part->gw, part - part->gw->partitions + 1);
+	struct ibgw_partition *part = ibgw_partition_from(gw, *slot);
+
+	if (part)
+		*slot = part - gw->partitions + 1;
+	return part;
 }
 
 /**

@@ -64,7 +64,7 @@ struct ibgw_partition {
 };
 
 struct ibgw_partition *ibgw_partition_from(struct ibgw_gateway *gw, unsigned int slot);
-struct ibgw_partition *ibgw_partition_after(const struct ibgw_partition *part);
+struct ibgw_partition *ibgw_partition_next(struct ibgw_gateway *gw, unsigned int *slot);
 struct ibgw_partition *ibgw_partition_by_vlan(struct ibgw_gateway *gw, u16 vlan);
 struct ibgw_partition *ibgw_partition_by_pkey(struct ibgw_gateway *gw, u16 pkey);
 void ibgw_partition_path(const struct ibgw_partition *part, u16 dlid, u8 sl,
@@ -73,8 +73,9 @@ bool ibgw_partition_may_solicit(struct ibgw_partition *part);
 bool ibgw_partition_may_learn(struct ibgw_partition *part);
 void ibgw_partitions_follow_keys(struct ibgw_gateway *gw);
 
+/* Under RCU, RTNL or the fabric's lock. @part is NULL after the last. */
 #define ibgw_for_each_partition(gw, part) \
-	for (part = ibgw_partition_from(gw, 0); part; part = ibgw_partition_after(part))
+	for (unsigned int __slot = 0; ((part) = ibgw_partition_next(gw, &__slot));)
 
 /* Under RCU. */
 static inline struct net_device *ibgw_partition_dev(const struct ibgw_partition *part)
