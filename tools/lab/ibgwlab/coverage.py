@@ -64,7 +64,8 @@ def report() -> bool:
     """Returns whether the targets are met."""
     parts: dict[str, list[bool]] = collections.defaultdict(list)
     for name, lines in sorted(_load().items()):
-        parts[Path(name).parent.name] += lines.values()
+        # A subfolder counts toward its layer, which follows drivers/ibgw.
+        parts[Path(name).parent.parts[:3][-1]] += lines.values()
     parts["all"] = [was_run for lines in parts.values() for was_run in lines]
     for part, were_run in parts.items():
         goal = f"  (goal: {TARGETS[part]:.0%})" if part in TARGETS else ""
