@@ -15,6 +15,14 @@
 
 #include "ibgw_features.h"
 
+#ifndef __uninitialized
+#if __has_attribute(__uninitialized__)
+#define __uninitialized __attribute__((__uninitialized__))
+#else
+#define __uninitialized
+#endif
+#endif
+
 /* Headers that have moved. */
 
 #ifdef IBGW_HAVE_LINUX_UNALIGNED_H

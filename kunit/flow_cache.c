@@ -57,7 +57,7 @@ static void destroy_cache(struct kunit *test)
 /* As a packet does, which marks the flow as in use. */
 static struct flow *find(struct fixture *f, u8 slot, u32 number)
 {
-	const struct ibgw_flow_key key = { { slot, 0, number } };
+	const struct ibgw_flow_key key = { { slot, 0, number }, IBGW_SHORT_KEY_WORDS };
 	struct ibgw_flow_entry *entry;
 
 	rcu_read_lock();
@@ -71,7 +71,7 @@ static bool offer(struct fixture *f, u8 slot, u32 number, bool outdated)
 	struct flow *flow = kzalloc(sizeof(*flow), GFP_KERNEL);
 	bool added;
 
-	flow->entry.key = (struct ibgw_flow_key) { { slot, 0, number } };
+	flow->entry.key = (struct ibgw_flow_key) { { slot, 0, number }, IBGW_SHORT_KEY_WORDS };
 	flow->entry.slot = slot;
 	flow->outdated = outdated;
 	rcu_read_lock();

@@ -1,20 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "flow_cache.h"
 
+#include <linux/hash.h>
 #include <linux/jhash.h>
 #include <linux/random.h>
+#include <linux/slab.h>
 
 #include "gateway/lib/quota.h"
 
 /* How many flows a walk looks at before it lets packets have the lock. */
 #define WALK_BATCH	64
+#define BUCKET_LIMIT	8
 #define IDLE_S		30
 /* While the cache is more than three quarters full. */
 #define SHORT_IDLE_S	2
 #define DATAGRAM_TAG	BIT(16)
 
-static struct hlist_head *ibgw_flow_cache_bucket(struct ibgw_flow_cache *cache,
-						 enum ibgw_flow_index index, u32 tag)
+static struct hlist_head *ibgw_flow_cache_index(struct ibgw_flow_cache *cache,
+						enum ibgw_flow_index index, u32 tag)
 {
 	lockdep_assert_held(&cache->lock);
 	return &cache->indexes[index << IBGW_FLOW_INDEX_BITS | hash_32(tag, IBGW_FLOW_INDEX_BITS)];
@@ -32,7 +35,26 @@ static u32 ibgw_flow_entry_tag(const struct ibgw_flow_entry *entry, enum ibgw_fl
 	}
 }
 
-static void ibgw_flow_cache_link(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry)
+/* Another CPU may have added the key first. */
+static bool ibgw_flow_bucket_accepts(struct ibgw_flow_cache *cache, struct hlist_head *bucket,
+				     const struct ibgw_flow_key *key)
+{
+	const struct ibgw_flow_entry *entry;
+	unsigned int length = 0;
+
+	hlist_for_each_entry(entry, bucket, node) {
+		if (ibgw_flow_entry_has_key(entry, key, key->count))
+			return false;
+		length++;
+	}
+	if (length < BUCKET_LIMIT)
+		return true;
+	ibgw_count(cache->stats, IBGW_FLOW_CACHE_FULL);
+	return false;
+}
+
+static void ibgw_flow_cache_link(struct ibgw_flow_cache *cache, struct hlist_head *bucket,
+				 struct ibgw_flow_entry *entry)
 {
 	enum ibgw_flow_index index;
 	u32 tag;
@@ -42,8 +64,11 @@ static void ibgw_flow_cache_link(struct ibgw_flow_cache *cache, struct ibgw_flow
 		INIT_HLIST_NODE(&entry->links[index]);
 		if (tag)
 			hlist_add_head(&entry->links[index],
-				       ibgw_flow_cache_bucket(cache, index, tag));
+				       ibgw_flow_cache_index(cache, index, tag));
 	}
+	entry->idle_s = 0;
+	entry->age_s = 0;
+	hlist_add_head_rcu(&entry->node, bucket);
 	list_add_tail(&entry->list, &cache->entries);
 	ibgw_quota_charge(&cache->quota, entry->slot);
 }
@@ -54,7 +79,7 @@ static void ibgw_flow_cache_unlink(struct ibgw_flow_cache *cache, struct ibgw_fl
 	enum ibgw_flow_index index;
 
 	lockdep_assert_held(&cache->lock);
-	rhashtable_remove_fast(&cache->table, &entry->node, ibgw_flow_cache_params);
+	hlist_del_rcu(&entry->node);
 	for (index = 0; index < IBGW_FLOW_INDEXES; index++)
 		hlist_del_init(&entry->links[index]);
 	list_del_init(&entry->list);
@@ -93,21 +118,15 @@ bool ibgw_flow_cache_has_room(struct ibgw_flow_cache *cache, u8 slot)
  */
 bool ibgw_flow_cache_add(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry)
 {
-	bool added = false;
-	int err;
+	struct hlist_head *bucket = ibgw_flow_cache_bucket(cache, &entry->key, entry->key.count);
+	bool added;
 
-	entry->idle_s = 0;
-	entry->age_s = 0;
 	spin_lock(&cache->lock);
-	if (ibgw_flow_cache_has_room(cache, entry->slot) && cache->ops->is_current(entry)) {
-		err = rhashtable_lookup_insert_fast(&cache->table, &entry->node,
-						    ibgw_flow_cache_params);
-		added = !err;
-		if (added)
-			ibgw_flow_cache_link(cache, entry);
-		else if (err != -EEXIST)
-			ibgw_count(cache->stats, IBGW_FLOW_CACHE_FULL);
-	}
+	added = ibgw_flow_cache_has_room(cache, entry->slot) &&
+		ibgw_flow_bucket_accepts(cache, bucket, &entry->key) &&
+		cache->ops->is_current(entry);
+	if (added)
+		ibgw_flow_cache_link(cache, bucket, entry);
 	spin_unlock(&cache->lock);
 	return added;
 }
@@ -135,7 +154,7 @@ static void ibgw_flow_cache_revalidate_tag(struct ibgw_flow_cache *cache,
 
 	rcu_read_lock();
 	spin_lock_bh(&cache->lock);
-	hlist_for_each_entry_safe(entry, next, ibgw_flow_cache_bucket(cache, index, tag),
+	hlist_for_each_entry_safe(entry, next, ibgw_flow_cache_index(cache, index, tag),
 				  links[index])
 		if (ibgw_flow_entry_tag(entry, index) == tag &&
 		    (index == IBGW_FLOW_BY_QP || !cache->ops->is_current(entry)))
@@ -296,16 +315,14 @@ void ibgw_flow_cache_age(struct ibgw_flow_cache *cache)
 int ibgw_flow_cache_init(struct ibgw_flow_cache *cache, const struct ibgw_flow_cache_ops *ops,
 			 struct ibgw_stats __percpu *stats)
 {
-	int err = rhashtable_init(&cache->table, &ibgw_flow_cache_params);
+	const size_t buckets = BIT(IBGW_FLOW_BUCKET_BITS);
 
-	if (err)
-		return err;
-	cache->indexes = kvcalloc(IBGW_FLOW_INDEXES << IBGW_FLOW_INDEX_BITS,
-				  sizeof(*cache->indexes), GFP_KERNEL);
-	if (!cache->indexes) {
-		rhashtable_destroy(&cache->table);
+	cache->buckets = kvcalloc(buckets + (IBGW_FLOW_INDEXES << IBGW_FLOW_INDEX_BITS),
+				  sizeof(*cache->buckets), GFP_KERNEL);
+	if (!cache->buckets)
 		return -ENOMEM;
-	}
+	cache->indexes = cache->buckets + buckets;
+	cache->seed = get_random_u64() | 1;
 	cache->ops = ops;
 	cache->stats = stats;
 	cache->qp_seed = get_random_u32();
@@ -328,10 +345,9 @@ static void ibgw_flow_entry_evict(struct ibgw_flow_cache *cache, struct ibgw_flo
  */
 void ibgw_flow_cache_destroy(struct ibgw_flow_cache *cache)
 {
-	if (!cache->indexes)
+	if (!cache->buckets)
 		return;
 	ibgw_flow_cache_walk(cache, ibgw_flow_entry_evict);
-	rhashtable_destroy(&cache->table);
-	kvfree(cache->indexes);
+	kvfree(cache->buckets);
 	mutex_destroy(&cache->walk_lock);
 }

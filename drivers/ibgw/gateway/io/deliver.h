@@ -3,6 +3,8 @@
 #ifndef IBGW_GATEWAY_IO_DELIVER_H
 #define IBGW_GATEWAY_IO_DELIVER_H
 
+#include <linux/if_vlan.h>
+
 #include "gateway/state/gateway.h"
 
 /* For Linux to receive together, all of one priority. Each CPU's own, with bottom halves off. */
@@ -15,8 +17,6 @@ struct ibgw_batch {
 void ibgw_deliver_packet(struct ibgw_partition *part, struct sk_buff *skb, const struct ethhdr *eth,
 			 u8 priority);
 void ibgw_deliver_send_batch(struct ibgw_gateway *gw);
-void ibgw_deliver_batched(struct ibgw_partition *part, struct sk_buff *skb,
-			  const struct ethhdr *eth, u32 limit);
 void ibgw_deliver_deferred(struct ibgw_partition *part, struct sk_buff *skb,
 			   const struct ethhdr *eth);
 
@@ -33,6 +33,60 @@ static inline void ibgw_deliver_count(struct ibgw_gateway *gw, const struct sk_b
 
 	ibgw_count_priority(stats, priority, IBGW_PRIO_TO_ETH_BYTES, skb->len);
 	ibgw_count_priority(stats, priority, IBGW_PRIO_TO_ETH_PACKETS, 1);
+}
+
+static __always_inline void ibgw_deliver_push_header(struct ibgw_partition *part,
+						     struct sk_buff *skb, const struct ethhdr *eth)
+{
+	struct ibgw_gateway *gw = part->gw;
+
+	if (part->vlan)
+		__vlan_hwaccel_put_tag(skb, htons(ETH_P_8021Q),
+				       part->vlan | skb->priority << VLAN_PRIO_SHIFT);
+	else
+		__vlan_hwaccel_clear_tag(skb);
+	memcpy(__skb_push(skb, ETH_HLEN), eth, ETH_HLEN);
+	dev_sw_netstats_rx_add(gw->dev, skb->len);
+
+	skb->pkt_type = PACKET_HOST;
+	skb->protocol = eth_type_trans(skb, gw->dev);
+	skb_clear_hash(skb);
+	skb_set_queue_mapping(skb, 0);
+}
+
+/**
+ * ibgw_deliver_batched() - Add a packet to this CPU's batch for Linux
+ * @part: the partition
+ * @skb: as for ibgw_deliver_packet(), with its priority set
+ * @eth: its Ethernet header
+ * @limit: the batch goes sooner if it reaches so many bytes
+ *
+ * Only in a link's poll, which flushes the batch. It takes @skb.
+ *
+ * Context: RCU, with bottom halves off.
+ */
+static __always_inline void ibgw_deliver_batched(struct ibgw_partition *part, struct sk_buff *skb,
+						 const struct ethhdr *eth, u32 limit)
+{
+	struct ibgw_gateway *gw = part->gw;
+	struct ibgw_batch *batch = this_cpu_ptr(gw->batch);
+
+	lockdep_assert_in_softirq();
+	if (unlikely(skb->tstamp)) {
+		ibgw_deliver_packet(part, skb, eth, skb->priority);
+		return;
+	}
+	if (unlikely(!batch->bytes || batch->priority != skb->priority)) {
+		ibgw_deliver_flush(gw);
+		INIT_LIST_HEAD(&batch->packets);
+		batch->priority = skb->priority;
+	}
+	ibgw_deliver_count(gw, skb);
+	ibgw_deliver_push_header(part, skb, eth);
+	list_add_tail(&skb->list, &batch->packets);
+	batch->bytes += ibgw_queue_cost(skb->len + ETH_HLEN);
+	if (unlikely(batch->bytes >= limit))
+		ibgw_deliver_send_batch(gw);
 }
 
 #endif /* IBGW_GATEWAY_IO_DELIVER_H */

@@ -3,8 +3,6 @@
 #ifndef IBGW_GATEWAY_IO_REWRITE_H
 #define IBGW_GATEWAY_IO_REWRITE_H
 
-#include <net/inet_ecn.h>
-
 #include "gateway/state/gateway.h"
 #include "wire/translate.h"
 

@@ -41,8 +41,8 @@ bool ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff *skb,
 			    struct ibgw_packet *pkt)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(extport->fabric);
+	struct ibgw_flow_key key __uninitialized;
 	struct ethhdr eth __aligned(2);
-	struct ibgw_flow_key key;
 	struct ibgw_flow *flow;
 	enum ibgw_drop drop;
 
@@ -70,9 +70,8 @@ bool ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff *skb,
 	return true;
 }
 
-/* For a packet that @flow accepts. */
-void ibgw_fast_path_to_ib(struct ibgw_gateway *gw, struct ibgw_flow *flow, struct sk_buff *skb,
-			  struct ibgw_packet *pkt)
+static __always_inline void ibgw_fast_path_send(struct ibgw_gateway *gw, struct ibgw_flow *flow,
+						struct sk_buff *skb, struct ibgw_packet *pkt)
 {
 	enum ibgw_drop drop;
 
@@ -90,6 +89,13 @@ void ibgw_fast_path_to_ib(struct ibgw_gateway *gw, struct ibgw_flow *flow, struc
 	ibgw_switch_route_send(&flow->route, &gw->fabric, skb);
 }
 
+/* For the shortcut: translates and sends a packet that @flow accepts. */
+void ibgw_fast_path_to_ib(struct ibgw_gateway *gw, struct ibgw_flow *flow, struct sk_buff *skb,
+			  struct ibgw_packet *pkt)
+{
+	ibgw_fast_path_send(gw, flow, skb, pkt);
+}
+
 /**
  * ibgw_fast_path_from_netdev() - Translate and send a packet from Linux, if its flow is cached
  * @gw: the gateway
@@ -103,7 +109,7 @@ void ibgw_fast_path_to_ib(struct ibgw_gateway *gw, struct ibgw_flow *flow, struc
 bool ibgw_fast_path_from_netdev(struct ibgw_gateway *gw, struct sk_buff *skb,
 				const struct ethhdr *eth, struct ibgw_packet *pkt)
 {
-	struct ibgw_flow_key key;
+	struct ibgw_flow_key key __uninitialized;
 	struct ibgw_flow *flow;
 
 	if (!ibgw_fast_path_parse(skb, pkt)) {
@@ -117,6 +123,6 @@ bool ibgw_fast_path_from_netdev(struct ibgw_gateway *gw, struct sk_buff *skb,
 	if (unlikely(READ_ONCE(gw->shortcuts->count)))
 		ibgw_shortcut_learn(gw, flow, skb, pkt);
 	ibgw_scrub(skb);
-	ibgw_fast_path_to_ib(gw, flow, skb, pkt);
+	ibgw_fast_path_send(gw, flow, skb, pkt);
 	return true;
 }

@@ -179,9 +179,8 @@ static struct ibgw_flow *ibgw_flow_alloc(struct ibgw_peer *peer, const struct ib
 		return NULL;
 	}
 	flow->peer = peer;
-	memcpy(&flow->entry.key, key,
-	       (ibgw_flow_key_is_long(key) ? IBGW_LONG_KEY_WORDS : IBGW_SHORT_KEY_WORDS) *
-		       sizeof(u64));
+	memcpy(flow->entry.key.words, key->words, key->count * sizeof(*key->words));
+	flow->entry.key.count = key->count;
 	flow->entry.slot = peer->part->slot;
 	return flow;
 }

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The key of a flow: two words for where its packets come from, one of their BTH, and one or four
- * of IP addresses.
+ * of IP addresses. These functions write all of a key that is read, so the fast path declares its
+ * keys __uninitialized, which spares it CONFIG_INIT_STACK_ALL_ZERO's string instruction.
  */
 #ifndef IBGW_GATEWAY_RDMA_FLOW_KEY_H
 #define IBGW_GATEWAY_RDMA_FLOW_KEY_H
+
+#include <net/inet_ecn.h>
 
 #include "gateway/cache/flow_cache.h"
 #include "gateway/lib/ip.h"
@@ -37,11 +40,12 @@ static __always_inline void ibgw_flow_key_roce(struct ibgw_flow_key *key,
 	key->words[2] = ibgw_flow_key_bth(pkt, origin);
 	if (likely(pkt->format == IBGW_ROCE_IPV4)) {
 		key->words[3] = get_unaligned((u64 *)(pkt->head + offsetof(struct iphdr, saddr)));
+		key->count = IBGW_SHORT_KEY_WORDS;
 		return;
 	}
-	key->words[2] |= IBGW_KEY_IS_LONG;
 	memcpy(&key->words[3], pkt->head + offsetof(struct ipv6hdr, saddr),
 	       2 * sizeof(struct in6_addr));
+	key->count = IBGW_LONG_KEY_WORDS;
 }
 
 static __always_inline void ibgw_flow_key_from_link(struct ibgw_flow_key *key,
@@ -53,6 +57,7 @@ static __always_inline void ibgw_flow_key_from_link(struct ibgw_flow_key *key,
 	key->words[1] = ibgw_port_of_arrival(skb);
 	key->words[2] = ibgw_flow_key_bth(pkt, IBGW_FROM_LINK);
 	key->words[3] = 0;
+	key->count = IBGW_SHORT_KEY_WORDS;
 }
 
 static __always_inline void ibgw_flow_key_from_netdev(struct ibgw_flow_key *key,

@@ -240,7 +240,7 @@ rx_handler_result_t ibgw_shortcut_receive(struct sk_buff **pskb)
 {
 	struct sk_buff *skb = *pskb;
 	struct ibgw_gateway *gw = rcu_dereference(skb->dev->rx_handler_data);
-	struct ibgw_flow_key key;
+	struct ibgw_flow_key key __uninitialized;
 	struct ibgw_packet pkt;
 	struct ibgw_flow *flow;
 	bool ipv4;

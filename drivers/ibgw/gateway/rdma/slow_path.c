@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "slow_path.h"
 
+#include <net/inet_ecn.h>
+
 #include "cm.h"
 #include "cnp.h"
 #include "flow.h"
