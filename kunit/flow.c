@@ -280,7 +280,12 @@ static u32 send_all(struct ibgw_gateway *gw)
 	return missed;
 }
 
-#define EXPECT_ENDED(test, flows) KUNIT_EXPECT_EQ(test, send_all((test)->priv), flows)
+/* A macro, so that a failure names its line. */
+#define EXPECT_ENDED(test, flows) do {				\
+	struct kunit *case_ = (test);				\
+								\
+	KUNIT_EXPECT_EQ(case_, send_all(case_->priv), flows);	\
+} while (0)
 
 static int create_flows(struct kunit *test)
 {

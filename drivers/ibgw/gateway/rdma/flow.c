@@ -302,8 +302,16 @@ struct ibgw_flow *ibgw_flow_for_shortcut(const struct ibgw_flow *model,
 	if (!flow)
 		return NULL;
 
-	flow->fixed = model->fixed;
 	flow->origin = IBGW_FROM_SHORTCUT;
+	flow->route = model->route;
+	flow->template = model->template;
+	flow->eth = model->eth;
+	flow->mtu = model->mtu;
+	flow->priority = model->priority;
+	flow->host_address = model->host_address;
+	flow->qpn = model->qpn;
+	flow->pkey = model->pkey;
+	flow->sl = model->sl;
 	flow->dscp = ibgw_ip_traffic_class(pkt) >> IBGW_DSCP_SHIFT;
 	flow->trusts_pcp = ibgw_qos_profile(&gw->qos)->trust_pcp;
 	flow->entry.host_lid = model->entry.host_lid;

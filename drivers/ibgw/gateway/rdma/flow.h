@@ -36,23 +36,21 @@ struct ibgw_flow {
 	struct ibgw_ip_route __rcu *ip_route;
 
 	/* Set before the flow is added, so that CPUs share it without writing. */
-	struct_group(fixed,
-		struct ibgw_switch_route route;
-		struct ibgw_template template;
-		struct ethhdr eth;	/* at the netdev */
-		u16 mtu;		/* the largest payload */
-		u32 batch_limit;	/* toward RoCE, in bytes */
-		u8 priority;
+	struct ibgw_switch_route route;
+	struct ibgw_template template;
+	struct ethhdr eth;		/* at the netdev */
+	u16 mtu;			/* the largest payload */
+	u32 batch_limit;		/* toward RoCE, in bytes */
+	u8 priority;
 
-		/* The rest is what the template was made from, for revalidation. */
-		u8 origin;		/* enum ibgw_flow_origin */
-		u8 sl;
-		u8 dscp;
-		bool trusts_pcp;
-		u16 pkey;		/* on InfiniBand */
-		u32 qpn;
-		struct in6_addr host_address;
-	);
+	/* The rest is what the template was made from, for revalidation. */
+	u8 origin;			/* enum ibgw_flow_origin */
+	u8 sl;
+	u8 dscp;
+	bool trusts_pcp;
+	u16 pkey;		/* on InfiniBand */
+	u32 qpn;
+	struct in6_addr host_address;
 };
 
 void ibgw_flow_set_ip_route(struct ibgw_flow *flow, struct ibgw_ip_route *route);
