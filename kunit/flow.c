@@ -11,6 +11,7 @@
 #include "gateway/state/connection.h"
 #include "gateway/state/qp_pair.h"
 #include "mgmt/agent.h"
+#include "qos/uplink.h"
 #include "switch/extport.h"
 #include "switch/internal.h"
 #include "switch/topology.h"
@@ -82,10 +83,12 @@ static u8 port_toward_peer(u32 pair)
 
 static struct ibgw_host_path path_of(u32 pair)
 {
-	return (struct ibgw_host_path) {
-		.gid.s6_addr32[3] = htonl(1 + pair), .lid = host_lids[pair], .sl = sls[pair],
-		.mtu = IB_MTU_4096, .confirmed = true,
-	};
+	struct ibgw_host_path path = { host_address(pair), host_lids[pair], sls[pair], IB_MTU_4096,
+				       .confirmed = true };
+
+	/* Only the subnet prefix keeps the GID from being the host's address. */
+	path.gid.s6_addr16[0] = htons(0xfe80);
+	return path;
 }
 
 static void set_path(struct kunit *test, struct ibgw_host_path path)
@@ -135,9 +138,15 @@ static void modify(struct kunit *test, struct ibgw_port *port, __be16 attribute,
 	ask(test, port, &smp, IB_MGMT_METHOD_SET);
 }
 
+static void modify8(struct kunit *test, struct ibgw_port *port, __be16 attribute, u32 modifier,
+		    size_t offset, u8 value)
+{
+	modify(test, port, attribute, modifier, offset, &value, 1);
+}
+
 static void modify_root(struct kunit *test, __be16 attribute, u32 modifier, size_t offset, u8 value)
 {
-	modify(test, root_port(test->priv, IBGW_HCA_PORT), attribute, modifier, offset, &value, 1);
+	modify8(test, root_port(test->priv, IBGW_HCA_PORT), attribute, modifier, offset, value);
 }
 
 static void modify16(struct kunit *test, struct ibgw_port *port, __be16 attribute, u32 modifier,
@@ -245,14 +254,15 @@ static struct ethhdr eth_toward(u32 pair)
 	return eth;
 }
 
-/* At priority 0, which takes the SL of the host's path. */
-static void send_to_ib(struct ibgw_gateway *gw, u32 pair)
+/* Priority 0 takes the SL of the host's path. */
+static void send_to_ib(struct ibgw_gateway *gw, u32 pair, u8 priority)
 {
 	struct ibgw_packet pkt;
 	struct sk_buff *skb = roce_packet(&pkt, pair, 0);
 
 	*(struct ethhdr *)skb_push(skb, ETH_HLEN) = eth_toward(pair);
 	skb->dev = gw->dev;
+	skb->priority = priority;
 	gw->dev->netdev_ops->ndo_start_xmit(skb, gw->dev);
 }
 
@@ -271,7 +281,7 @@ static u32 send_all(struct ibgw_gateway *gw)
 		hits = counter(gw, IBGW_FLOW_CACHE_HITS);
 		ibgw_packets_begin();
 		if (BIT(i % KINDS) == TO_IB)
-			send_to_ib(gw, i / KINDS);
+			send_to_ib(gw, i / KINDS, 0);
 		else
 			send_to_roce(gw, i / KINDS, BIT(i % KINDS) == UD_TO_ROCE);
 		ibgw_packets_end();
@@ -326,17 +336,17 @@ static void hits_and_misses_add_up_to_the_translated_packets(struct kunit *test)
 			3 * PAIRS * KINDS);
 }
 
-static void a_sweep_and_newcomers_end_nothing(struct kunit *test)
+static void a_sweep_a_new_host_and_a_new_peer_end_nothing(struct kunit *test)
 {
 	const struct ibgw_peer_settings settings = { .mtu = IB_MTU_4096, .forced = true };
 	const struct in6_addr address = peer_address(PAIRS);
-	struct ibgw_host_path newcomer = path_of(FIRST);
+	struct ibgw_host_path new_host = path_of(FIRST);
 	struct ibgw_gateway *gw = test->priv;
 
 	configure(test);
-	newcomer.gid.s6_addr32[3] = htonl(1 + PAIRS);
-	newcomer.lid = SPARE_LID;
-	set_path(test, newcomer);
+	new_host.gid.s6_addr32[3] = htonl(1 + PAIRS);
+	new_host.lid = SPARE_LID;
+	set_path(test, new_host);
 	hear(gw, SPARE_LID, host_address(PAIRS));
 	route_lid(test, SPARE_LID, IBGW_HCA_PORT);
 	set_top_lid(test, 100);
@@ -377,6 +387,16 @@ static void the_path_to_a_host_changes(struct kunit *test)
 	set_path(test, path);
 	EXPECT_ENDED(test, TO_IB);
 	path.mtu = IB_MTU_1024;
+	set_path(test, path);
+	EXPECT_ENDED(test, TO_IB);
+}
+
+/* Packets to it then need a GRH. */
+static void a_hosts_gid_becomes_its_address(struct kunit *test)
+{
+	struct ibgw_host_path path = path_of(FIRST);
+
+	path.gid = host_address(FIRST);
 	set_path(test, path);
 	EXPECT_ENDED(test, TO_IB);
 }
@@ -473,7 +493,7 @@ static void a_closed_connection_expires(struct kunit *test)
 	EXPECT_ENDED(test, RC_TO_ROCE);
 }
 
-static void a_closed_connection_gives_way(struct kunit *test)
+static void a_closed_connection_is_evicted(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 
@@ -507,6 +527,69 @@ static void a_peer_gets_another_mtu(struct kunit *test)
 static void a_peer_gets_another_lid(struct kunit *test)
 {
 	set_peer_lid(test, FIRST, SPARE_LID);
+	EXPECT_ENDED(test, FIRST_PAIR);
+}
+
+static void set_lmc(struct kunit *test, u8 lmc)
+{
+	modify(test, &peer_of(test->priv, FIRST)->vca.port, IB_SMP_ATTR_PORT_INFO, 0,
+	       offsetof(struct ib_port_info, mkeyprot_resv_lmc), &lmc, 1);
+}
+
+static void a_peer_loses_the_other_lids_of_its_lmc(struct kunit *test)
+{
+	set_lmc(test, 2);
+	set_peer_lid(test, FIRST, peer_lids[FIRST] + 1);
+	EXPECT_ENDED(test, TO_IB);
+	set_lmc(test, 0);
+	EXPECT_ENDED(test, TO_ROCE);
+}
+
+/* Returns the ports of the leaf switch that the first peer is then behind. */
+static struct ibgw_port *move_behind_leaf(struct kunit *test)
+{
+	const struct ibgw_peer_settings settings = { .mtu = IB_MTU_4096, .forced = true };
+	const struct in6_addr first = peer_address(FIRST);
+	struct ibgw_gateway *gw = test->priv;
+	struct in6_addr address;
+	struct ibgw_port *ports;
+	u32 number;
+
+	rtnl_lock();
+	ibgw_peer_del(gw->partitions, &first);
+	for (number = PAIRS; number < IBGW_DIRECT_VCAS; number++) {
+		address = peer_address(number);
+		ibgw_peer_add(gw->partitions, &address, &settings, NULL);
+	}
+	ibgw_peer_add(gw->partitions, &first, &settings, NULL);
+	rtnl_unlock();
+	KUNIT_ASSERT_NOT_NULL(test, gw->fabric.leaves[0]);
+	ports = gw->fabric.leaves[0]->ports;
+
+	set_peer_lid(test, FIRST, peer_lids[FIRST]);
+	route_lid(test, peer_lids[FIRST], IBGW_FIRST_LEAF_PORT);
+	modify8(test, ports, IB_SMP_ATTR_SWITCH_INFO, 0, SWITCH_INFO_TOP + 1, peer_lids[FIRST]);
+	modify8(test, ports, IB_SMP_ATTR_LINEAR_FORWARD_TABLE, 0, host_lids[FIRST],
+		IBGW_LEAF_UPLINK);
+	modify8(test, ports, IB_SMP_ATTR_LINEAR_FORWARD_TABLE, 0, peer_lids[FIRST],
+		IBGW_LEAF_UPLINK + 1);
+	activate(test, root_port(gw, IBGW_FIRST_LEAF_PORT));
+	activate(test, &ports[IBGW_LEAF_UPLINK]);
+	activate(test, &ports[IBGW_LEAF_UPLINK + 1]);
+	activate(test, &peer_of(gw, FIRST)->vca.port);
+	return ports;
+}
+
+static void a_leaf_switch_changes(struct kunit *test)
+{
+	struct ibgw_port *leaf = move_behind_leaf(test);
+
+	EXPECT_ENDED(test, FIRST_PAIR);
+	EXPECT_ENDED(test, 0);
+	modify8(test, leaf, IB_SMP_ATTR_LINEAR_FORWARD_TABLE, 0, host_lids[FIRST], IBGW_NO_PORT);
+	EXPECT_ENDED(test, TO_IB);
+	modify8(test, leaf, IB_SMP_ATTR_PORT_INFO, IBGW_LEAF_UPLINK,
+		offsetof(struct ib_port_info, operationalvl_pei_peo_fpi_fpo), IBGW_ENFORCE_INBOUND);
 	EXPECT_ENDED(test, FIRST_PAIR);
 }
 
@@ -609,6 +692,44 @@ static void a_priority_gets_another_dscp_or_sl(struct kunit *test)
 	EXPECT_ENDED(test, TO_ROCE);
 }
 
+static netdev_tx_t discard(struct sk_buff *skb, struct net_device *dev)
+{
+	consume_skb(skb);
+	return NETDEV_TX_OK;
+}
+
+static struct net_device *add_ethernet(struct kunit *test)
+{
+	static const struct net_device_ops ops = { .ndo_start_xmit = discard };
+	struct net_device *dev = alloc_etherdev(0);
+
+	KUNIT_ASSERT_NOT_NULL(test, dev);
+	dev->netdev_ops = &ops;
+	dev->needs_free_netdev = true;
+	eth_hw_addr_random(dev);
+	KUNIT_ASSERT_EQ(test, register_netdev(dev), 0);
+	return dev;
+}
+
+/* The batches of a lossless priority then have to fit its headroom. */
+static void an_uplink_comes_and_goes(struct kunit *test)
+{
+	struct net_device *dev = add_ethernet(test);
+	struct ibgw_uplink *uplink = kunit_kzalloc(test, sizeof(*uplink), GFP_KERNEL);
+	struct Qdisc *sch = kunit_kzalloc(test, sizeof(*sch), GFP_KERNEL);
+	struct ibgw_qos *qos = &((struct ibgw_gateway *)test->priv)->qos;
+
+	sch->dev_queue = netdev_get_tx_queue(dev, 0);
+	uplink->sch = sch;
+	rcu_assign_pointer(qos->uplinks[0], uplink);
+	apply(test, &qos->settings);
+	EXPECT_ENDED(test, TO_ROCE);
+	RCU_INIT_POINTER(qos->uplinks[0], NULL);
+	apply(test, &qos->settings);
+	EXPECT_ENDED(test, TO_ROCE);
+	unregister_netdev(dev);
+}
+
 static enum ibgw_drop refuse(struct ibgw_bypass *bypass, struct sk_buff *skb)
 {
 	return IBGW_DROP_UNSUPPORTED;
@@ -679,6 +800,35 @@ static void a_shortcuts_packets_get_another_priority(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, has_shortcut_flow(gw, false));
 }
 
+/* As when the VLAN's egress map has changed, which nothing tells the gateway. */
+static void a_shortcut_follows_the_priority_that_the_netdev_sees(struct kunit *test)
+{
+	struct ibgw_gateway *gw = test->priv;
+	struct ibgw_qos_settings settings = gw->qos.settings;
+	const struct ethhdr eth = eth_toward(FIRST);
+	struct ibgw_flow *model, *flow;
+	struct ibgw_flow_key key;
+	struct ibgw_packet pkt;
+	struct sk_buff *skb;
+
+	settings.trust_pcp = true;
+	apply(test, &settings);
+	KUNIT_EXPECT_TRUE(test, has_shortcut_flow(gw, true));
+
+	ibgw_packets_begin();
+	send_to_ib(gw, FIRST, 1);
+	skb = roce_packet(&pkt, FIRST, 0);
+	skb->priority = 1;
+	ibgw_flow_key_from_netdev(&key, skb, &pkt, &eth);
+	model = ibgw_flow_find(gw, &key);
+	ibgw_flow_key_from_shortcut(&key, 1, &pkt);
+	flow = model ? ibgw_flow_for_shortcut(model, &key, &pkt) : NULL;
+	KUNIT_EXPECT_TRUE(test, flow && flow->priority == 1 && flow == ibgw_flow_find(gw, &key));
+	KUNIT_EXPECT_TRUE(test, model && model->entry.shadowed);
+	ibgw_packets_end();
+	kfree_skb(skb);
+}
+
 /* Gives a flow an IP route, and returns whether it still had one. */
 static bool renew_ip_route(struct ibgw_gateway *gw)
 {
@@ -702,14 +852,9 @@ static void age(struct ibgw_gateway *gw, unsigned int seconds)
 
 static void ip_routes_end_with_a_shortcut_or_with_time_but_flows_stay(struct kunit *test)
 {
-	static const struct net_device_ops ops;
-	struct net_device *dev = alloc_etherdev(0);
+	struct net_device *dev = add_ethernet(test);
 	struct ibgw_gateway *gw = test->priv;
 
-	KUNIT_ASSERT_NOT_NULL(test, dev);
-	dev->netdev_ops = &ops;
-	dev->needs_free_netdev = true;
-	KUNIT_ASSERT_EQ(test, register_netdev(dev), 0);
 	rtnl_lock();
 	/* The worker's ageing would end the routes too. */
 	mutex_lock(&gw->fabric.lock);
@@ -795,7 +940,7 @@ static void end_flows_to_ib(struct kunit *test, u32 pair)
 	set_path(test, path);
 }
 
-static void only_its_own_waiting_packets_hold_up_a_flow(struct kunit *test)
+static void only_its_own_pending_packets_delay_a_flow(struct kunit *test)
 {
 	struct ibgw_gateway *gw = test->priv;
 
@@ -850,19 +995,22 @@ static void the_worker_evicts_idle_flows(struct kunit *test)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(hits_and_misses_add_up_to_the_translated_packets),
-	KUNIT_CASE(a_sweep_and_newcomers_end_nothing),
+	KUNIT_CASE(a_sweep_a_new_host_and_a_new_peer_end_nothing),
 	KUNIT_CASE(a_host_gets_another_lid),
 	KUNIT_CASE(another_host_takes_a_lid),
 	KUNIT_CASE(the_path_to_a_host_changes),
+	KUNIT_CASE(a_hosts_gid_becomes_its_address),
 	KUNIT_CASE(a_host_is_forgotten),
 	KUNIT_CASE(a_host_loses_its_address),
 	KUNIT_CASE(a_hosts_datagrams_get_another_source),
 	KUNIT_CASE(a_qp_connects_to_another_address_and_back),
 	KUNIT_CASE(a_closed_connection_expires),
-	KUNIT_CASE(a_closed_connection_gives_way),
+	KUNIT_CASE(a_closed_connection_is_evicted),
 	KUNIT_CASE(a_peer_is_deleted),
 	KUNIT_CASE(a_peer_gets_another_mtu),
 	KUNIT_CASE(a_peer_gets_another_lid),
+	KUNIT_CASE(a_peer_loses_the_other_lids_of_its_lmc),
+	KUNIT_CASE(a_leaf_switch_changes),
 	KUNIT_CASE(a_peer_becomes_a_limited_member_and_then_none),
 	KUNIT_CASE(a_lid_is_rerouted),
 	KUNIT_CASE(the_forwarding_table_is_cut_short),
@@ -873,11 +1021,13 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_link_goes_down),
 	KUNIT_CASE(a_port_is_deleted),
 	KUNIT_CASE(a_priority_gets_another_dscp_or_sl),
+	KUNIT_CASE(an_uplink_comes_and_goes),
 	KUNIT_CASE(a_relay_takes_the_netdev),
 	KUNIT_CASE(a_shortcuts_packets_get_another_priority),
+	KUNIT_CASE(a_shortcut_follows_the_priority_that_the_netdev_sees),
 	KUNIT_CASE(ip_routes_end_with_a_shortcut_or_with_time_but_flows_stay),
 	KUNIT_CASE(flows_do_not_depend_on_telemetry),
-	KUNIT_CASE(only_its_own_waiting_packets_hold_up_a_flow),
+	KUNIT_CASE(only_its_own_pending_packets_delay_a_flow),
 	KUNIT_CASE(the_fast_path_keeps_a_qp_pair_in_use),
 	KUNIT_CASE(the_worker_evicts_idle_flows),
 	{}

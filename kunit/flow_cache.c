@@ -149,13 +149,14 @@ static void each_flow_ages_by_its_own_last_packet(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, counter(f, IBGW_FLOW_CACHE_INVALIDATIONS), 0);
 }
 
-static void idle_flows_give_way_sooner_in_a_nearly_full_cache(struct kunit *test)
+static void idle_flows_are_evicted_sooner_from_a_nearly_full_cache(struct kunit *test)
 {
 	const u32 nearly_full = IBGW_MAX_FLOWS / 4 * 3;
 	struct fixture *f = test->priv;
 	int second;
 
 	add(f, 0, 0, nearly_full + 100);
+	find(f, 0, 1)->entry.shadowed = true;
 	for (second = 0; second <= SHORT_IDLE_S; second++) {
 		KUNIT_ASSERT_EQ(test, counter(f, IBGW_FLOW_CACHE_EVICTIONS), 0);
 		find(f, 0, 0);
@@ -163,6 +164,8 @@ static void idle_flows_give_way_sooner_in_a_nearly_full_cache(struct kunit *test
 	}
 	KUNIT_EXPECT_EQ(test, f->cache.quota.total, nearly_full);
 	KUNIT_EXPECT_NOT_NULL(test, find(f, 0, 0));
+	KUNIT_EXPECT_NOT_NULL(test, find(f, 0, 1));
+	KUNIT_EXPECT_NULL(test, find(f, 0, 2));
 }
 
 static void each_flow_is_refreshed_at_its_own_time(struct kunit *test)
@@ -186,7 +189,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_key_has_one_flow),
 	KUNIT_CASE(a_flow_that_a_change_has_overtaken_is_refused),
 	KUNIT_CASE(each_flow_ages_by_its_own_last_packet),
-	KUNIT_CASE(idle_flows_give_way_sooner_in_a_nearly_full_cache),
+	KUNIT_CASE(idle_flows_are_evicted_sooner_from_a_nearly_full_cache),
 	KUNIT_CASE(each_flow_is_refreshed_at_its_own_time),
 	{}
 };

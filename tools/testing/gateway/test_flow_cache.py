@@ -44,16 +44,17 @@ def test_established_flows_outlast_new_hosts_connections_and_sweeps(net):
             net.roce.start(f"exec nice flows roce {net.ib.address} {FLOWS} <<< {net.roce.address}")]
     wait_for("every flow to be cached", lambda: since(start)["flow_cache_misses"] >= 2 * FLOWS)
 
-    before, sweeps_before = net.stats(), sweeps()
-    for number in range(2):
-        add_host_and_connect(net, number)
-    wait_for("more packets of every flow", lambda: min(
-        since(before)[f"to_{side}_packets"] for side in ("roce", "ib")) > 50 * FLOWS)
-    assert not any(job.ended.is_set() for job in jobs)
+    with traffic.flood(net.roce, net.ib) as transfer:
+        before, sweeps_before = net.stats(), sweeps()
+        for number in range(2):
+            add_host_and_connect(net, number)
+        wait_for("more packets of every flow", lambda: min(
+            since(before)[f"to_{side}_packets"] for side in ("roce", "ib")) > 50 * FLOWS)
+        assert not any(job.ended.is_set() for job in [*jobs, transfer])
+        counted = since(before)
     for job in jobs:
         job.stop("KILL")
 
-    counted = since(before)
     hits, misses = counted["flow_cache_hits"], counted["flow_cache_misses"]
     print(f"{hits} hits, {misses} misses")
     assert counted["cm_to_ib"] >= 12 and sweeps() - sweeps_before >= 6

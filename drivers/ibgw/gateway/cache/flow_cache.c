@@ -12,27 +12,14 @@
 #define WALK_BATCH	64
 #define BUCKET_LIMIT	8
 #define IDLE_S		30
-/* While the cache is more than three quarters full. */
+/* While the cache is more than three quarters full. A shadowed flow would look idle by this. */
 #define SHORT_IDLE_S	2
-#define DATAGRAM_TAG	BIT(16)
 
 static struct hlist_head *ibgw_flow_cache_index(struct ibgw_flow_cache *cache,
 						enum ibgw_flow_index index, u32 tag)
 {
 	lockdep_assert_held(&cache->lock);
 	return &cache->indexes[index << IBGW_FLOW_INDEX_BITS | hash_32(tag, IBGW_FLOW_INDEX_BITS)];
-}
-
-static u32 ibgw_flow_entry_tag(const struct ibgw_flow_entry *entry, enum ibgw_flow_index index)
-{
-	switch (index) {
-	case IBGW_FLOW_BY_HOST:
-		return entry->host_lid | (entry->datagram ? DATAGRAM_TAG : 0);
-	case IBGW_FLOW_BY_PEER:
-		return entry->peer_lid;
-	default:
-		return entry->qp_tag;
-	}
 }
 
 /* Another CPU may have added the key first. */
@@ -60,7 +47,7 @@ static void ibgw_flow_cache_link(struct ibgw_flow_cache *cache, struct hlist_hea
 	u32 tag;
 
 	for (index = 0; index < IBGW_FLOW_INDEXES; index++) {
-		tag = ibgw_flow_entry_tag(entry, index);
+		tag = entry->tags[index];
 		INIT_HLIST_NODE(&entry->links[index]);
 		if (tag)
 			hlist_add_head(&entry->links[index],
@@ -156,23 +143,11 @@ static void ibgw_flow_cache_revalidate_tag(struct ibgw_flow_cache *cache,
 	spin_lock_bh(&cache->lock);
 	hlist_for_each_entry_safe(entry, next, ibgw_flow_cache_index(cache, index, tag),
 				  links[index])
-		if (ibgw_flow_entry_tag(entry, index) == tag &&
+		if (entry->tags[index] == tag &&
 		    (index == IBGW_FLOW_BY_QP || !cache->ops->is_current(entry)))
 			ibgw_flow_cache_unlink(cache, entry, IBGW_FLOW_CACHE_INVALIDATIONS);
 	spin_unlock_bh(&cache->lock);
 	rcu_read_unlock();
-}
-
-/**
- * ibgw_flow_cache_revalidate_datagrams() - End a host's UD flows that a change has outdated
- * @cache: the cache
- * @lid: the host's
- *
- * Context: After the change. Does not sleep.
- */
-void ibgw_flow_cache_revalidate_datagrams(struct ibgw_flow_cache *cache, u16 lid)
-{
-	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_HOST, lid | DATAGRAM_TAG);
 }
 
 /**
@@ -184,9 +159,41 @@ void ibgw_flow_cache_revalidate_datagrams(struct ibgw_flow_cache *cache, u16 lid
  */
 void ibgw_flow_cache_revalidate_lid(struct ibgw_flow_cache *cache, u16 lid)
 {
-	ibgw_flow_cache_revalidate_datagrams(cache, lid);
 	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_HOST, lid);
 	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_PEER, lid);
+}
+
+/**
+ * ibgw_flow_cache_source_tag() - Name the flows that come from one address of a host
+ * @cache: the cache
+ * @slot: the host's partition
+ * @lid: its LID
+ * @source: the address
+ * @datagram: whether the UD flows are meant, or the others
+ *
+ * A sender can change a host's source with every packet. The tag is this narrow so that the flows
+ * which such a change visits are the ones that it ends, and are not visited again by the next.
+ *
+ * Return: a tag that is never zero.
+ */
+u32 ibgw_flow_cache_source_tag(const struct ibgw_flow_cache *cache, u8 slot, u16 lid,
+			       const struct in6_addr *source, bool datagram)
+{
+	u32 host = jhash_3words(slot, lid, datagram, cache->tag_seed);
+
+	return jhash(source, sizeof(*source), host) ?: 1;
+}
+
+/**
+ * ibgw_flow_cache_revalidate_source() - End the flows from an address that a host no longer uses
+ * @cache: the cache
+ * @source_tag: from ibgw_flow_cache_source_tag()
+ *
+ * Context: After the change. Does not sleep.
+ */
+void ibgw_flow_cache_revalidate_source(struct ibgw_flow_cache *cache, u32 source_tag)
+{
+	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_SOURCE, source_tag);
 }
 
 /**
@@ -201,7 +208,7 @@ void ibgw_flow_cache_revalidate_lid(struct ibgw_flow_cache *cache, u16 lid)
 u32 ibgw_flow_cache_qp_tag(const struct ibgw_flow_cache *cache, u8 slot,
 			   const struct in6_addr *peer, u32 qpn)
 {
-	return jhash(peer, sizeof(*peer), jhash_2words(slot, qpn, cache->qp_seed)) ?: 1;
+	return jhash(peer, sizeof(*peer), jhash_2words(slot, qpn, cache->tag_seed)) ?: 1;
 }
 
 /**
@@ -281,9 +288,10 @@ void ibgw_flow_cache_refresh_all(struct ibgw_flow_cache *cache)
 
 static void ibgw_flow_entry_age(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry)
 {
+	bool nearly_full = cache->quota.total > IBGW_MAX_FLOWS / 4 * 3;
 	u32 idle = READ_ONCE(entry->idle_s);
 
-	if (idle >= (cache->quota.total > IBGW_MAX_FLOWS / 4 * 3 ? SHORT_IDLE_S : IDLE_S)) {
+	if (idle >= (nearly_full && !READ_ONCE(entry->shadowed) ? SHORT_IDLE_S : IDLE_S)) {
 		ibgw_flow_cache_unlink(cache, entry, IBGW_FLOW_CACHE_EVICTIONS);
 		return;
 	}
@@ -325,7 +333,7 @@ int ibgw_flow_cache_init(struct ibgw_flow_cache *cache, const struct ibgw_flow_c
 	cache->seed = get_random_u64() | 1;
 	cache->ops = ops;
 	cache->stats = stats;
-	cache->qp_seed = get_random_u32();
+	cache->tag_seed = get_random_u32();
 	mutex_init(&cache->walk_lock);
 	spin_lock_init(&cache->lock);
 	INIT_LIST_HEAD(&cache->entries);

@@ -32,10 +32,12 @@ struct ibgw_flow_key {
 	u8 count;		/* one of the two lengths */
 };
 
+/* Only flows toward RoCE are in the last two. */
 enum ibgw_flow_index {
-	IBGW_FLOW_BY_HOST,
-	IBGW_FLOW_BY_PEER,
-	IBGW_FLOW_BY_QP,
+	IBGW_FLOW_BY_HOST,	/* its LID */
+	IBGW_FLOW_BY_PEER,	/* its LID */
+	IBGW_FLOW_BY_SOURCE,	/* see ibgw_flow_cache_source_tag() */
+	IBGW_FLOW_BY_QP,	/* see ibgw_flow_cache_qp_tag() */
 	IBGW_FLOW_INDEXES
 };
 
@@ -43,13 +45,11 @@ struct ibgw_flow_entry {
 	struct hlist_node node;
 	struct ibgw_flow_key key;
 	u32 idle_s;		/* any CPU that finds the flow resets it */
+	bool shadowed;		/* another flow takes most of its packets; any CPU may set it */
 
 	/* The owner sets these, and they never change. */
-	u8 slot;		/* its partition's */
-	bool datagram;
-	u16 host_lid;
-	u16 peer_lid;
-	u32 qp_tag;		/* zero unless it depends on a connection */
+	u8 slot;			/* its partition's */
+	u32 tags[IBGW_FLOW_INDEXES];	/* in each index; zero if it is not in it */
 
 	/* The cache's lock guards the rest. */
 	u8 age_s;		/* since it was added or refreshed */
@@ -72,7 +72,7 @@ struct ibgw_flow_cache {
 	u64 seed;		/* odd */
 	const struct ibgw_flow_cache_ops *ops;
 	struct ibgw_stats __percpu *stats;
-	u32 qp_seed;
+	u32 tag_seed;
 	/* Lets one walk at a time take `entries` apart. Taken after the fabric's lock. */
 	struct mutex walk_lock;
 	/* Guards the rest and changes to buckets, with bottom halves off. It is taken last. */
@@ -85,8 +85,10 @@ struct ibgw_flow_cache {
 bool ibgw_flow_cache_has_room(struct ibgw_flow_cache *cache, u8 slot);
 bool ibgw_flow_cache_add(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry);
 void ibgw_flow_cache_del(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry);
-void ibgw_flow_cache_revalidate_datagrams(struct ibgw_flow_cache *cache, u16 lid);
 void ibgw_flow_cache_revalidate_lid(struct ibgw_flow_cache *cache, u16 lid);
+u32 ibgw_flow_cache_source_tag(const struct ibgw_flow_cache *cache, u8 slot, u16 lid,
+			       const struct in6_addr *source, bool datagram);
+void ibgw_flow_cache_revalidate_source(struct ibgw_flow_cache *cache, u32 source_tag);
 u32 ibgw_flow_cache_qp_tag(const struct ibgw_flow_cache *cache, u8 slot,
 			   const struct in6_addr *peer, u32 qpn);
 void ibgw_flow_cache_invalidate_qp(struct ibgw_flow_cache *cache, u32 qp_tag);

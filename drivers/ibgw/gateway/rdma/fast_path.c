@@ -75,7 +75,8 @@ static __always_inline void ibgw_fast_path_send(struct ibgw_gateway *gw, struct 
 {
 	enum ibgw_drop drop;
 
-	if (unlikely(jiffies - READ_ONCE(flow->peer->heard) > IBGW_USE_PRECISION))
+	if (unlikely(jiffies - READ_ONCE(flow->peer->heard) > IBGW_USE_PRECISION ||
+		     jiffies - READ_ONCE(flow->peer->used) > IBGW_USE_PRECISION))
 		ibgw_peer_used(flow->peer, flow->eth.h_source);
 	__vlan_hwaccel_clear_tag(skb);
 	drop = ibgw_rewrite_cow_to_ib(gw, skb, pkt, false) ?:

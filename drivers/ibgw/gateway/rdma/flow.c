@@ -27,16 +27,21 @@ static u32 ibgw_flow_batch_limit(const struct ibgw_qos_profile *profile, u8 prio
 	return (limits->size - limits->xoff) / BATCHES_IN_HEADROOM;
 }
 
+static const struct ibgw_host *ibgw_flow_host(const struct ibgw_flow *flow)
+{
+	return ibgw_host_by_lid(flow->peer->part, flow->entry.tags[IBGW_FLOW_BY_HOST]);
+}
+
 static bool ibgw_flow_has_source(const struct ibgw_flow *flow, const struct ibgw_host *host)
 {
 	const struct ibgw_peer *peer = flow->peer;
 	const struct in6_addr *source = NULL;
 
-	if (!flow->entry.datagram)
+	if (!flow->datagram)
 		source = ibgw_connection_peek_source(peer->part->gw, peer, host, flow->qpn);
 	if (!source)
 		source = ibgw_host_source(host, ibgw_ip_family(&peer->address),
-					  flow->entry.datagram);
+					  flow->datagram);
 	return source && ipv6_addr_equal(source, &flow->host_address);
 }
 
@@ -44,8 +49,9 @@ static bool ibgw_flow_to_roce_is_current(const struct ibgw_flow *flow,
 					 const struct ibgw_qos_profile *profile)
 {
 	struct ibgw_peer *peer = flow->peer;
-	const struct ibgw_host *host = ibgw_host_by_lid(peer->part, flow->entry.host_lid);
-	const struct ibgw_ib_path path = { .dlid = flow->entry.peer_lid, .pkey = flow->pkey };
+	const struct ibgw_host *host = ibgw_flow_host(flow);
+	const struct ibgw_ib_path path = { .dlid = flow->entry.tags[IBGW_FLOW_BY_PEER],
+					   .pkey = flow->pkey };
 	struct ibgw_switch_route route;
 
 	return ibgw_switch_route_to_vca(&route, flow->route.port, &peer->vca, &path) &&
@@ -73,7 +79,7 @@ static bool ibgw_flow_to_ib_is_current(const struct ibgw_flow *flow,
 				       const struct ibgw_qos_profile *profile)
 {
 	struct ibgw_peer *peer = flow->peer;
-	const struct ibgw_host *host = ibgw_host_by_lid(peer->part, flow->entry.host_lid);
+	const struct ibgw_host *host = ibgw_flow_host(flow);
 	struct ibgw_switch_route route;
 	struct ibgw_ib_path path;
 
@@ -83,7 +89,7 @@ static bool ibgw_flow_to_ib_is_current(const struct ibgw_flow *flow,
 	    ibgw_peer_path(peer, host->lid, host->sl, &path) != &peer->vca)
 		return false;
 	ibgw_path_prioritise(profile, flow->priority, &path);
-	return path.slid == flow->entry.peer_lid && path.pkey == flow->pkey &&
+	return path.slid == flow->entry.tags[IBGW_FLOW_BY_PEER] && path.pkey == flow->pkey &&
 	       path.sl == flow->sl && flow->mtu == ibgw_flow_mtu_to_ib(peer, host) &&
 	       ibgw_switch_route_from_vca(&route, &peer->vca, &path) &&
 	       ibgw_switch_route_equal(&route, &flow->route) &&
@@ -145,7 +151,7 @@ static void ibgw_flow_refresh(struct ibgw_flow_entry *entry, bool used)
 	struct ibgw_flow *flow = container_of(entry, struct ibgw_flow, entry);
 
 	ibgw_flow_set_ip_route(flow, NULL);
-	if (used && entry->qp_tag)
+	if (used && entry->tags[IBGW_FLOW_BY_QP])
 		ibgw_qp_pair_used(flow->peer->part->gw, flow->peer, flow->qpn);
 }
 
@@ -201,6 +207,21 @@ static bool ibgw_packet_is_cacheable(const struct ibgw_packet *pkt)
 	return qpn > IBGW_QPN_GSI && qpn < IBGW_QPN_MULTICAST && qpn != IBGW_IPOIB_QPN;
 }
 
+static void ibgw_flow_tag_to_roce(struct ibgw_flow *flow, u16 host_lid, u16 peer_lid)
+{
+	const struct ibgw_flow_cache *cache = &flow->peer->part->gw->flow_cache;
+	u32 *tags = flow->entry.tags;
+	u8 slot = flow->entry.slot;
+
+	tags[IBGW_FLOW_BY_HOST] = host_lid;
+	tags[IBGW_FLOW_BY_PEER] = peer_lid;
+	tags[IBGW_FLOW_BY_SOURCE] = ibgw_flow_cache_source_tag(cache, slot, host_lid,
+							       &flow->host_address, flow->datagram);
+	if (!flow->datagram)
+		tags[IBGW_FLOW_BY_QP] = ibgw_flow_cache_qp_tag(cache, slot, &flow->peer->address,
+							       flow->qpn);
+}
+
 /* For a packet that the slow path is about to translate with @path and @eth. */
 void ibgw_flow_add_to_roce(struct ibgw_peer *peer, const struct sk_buff *skb,
 			   const struct ibgw_packet *pkt, const struct ibgw_roce_path *path,
@@ -236,12 +257,8 @@ void ibgw_flow_add_to_roce(struct ibgw_peer *peer, const struct sk_buff *skb,
 	flow->pkey = came.pkey;
 	flow->sl = ibgw_lrh_sl(lrh);
 	flow->dscp = path->traffic_class >> IBGW_DSCP_SHIFT;
-	flow->entry.host_lid = be16_to_cpu(lrh->slid);
-	flow->entry.peer_lid = came.dlid;
-	flow->entry.datagram = pkt->flags & IBGW_OP_DETH;
-	if (!flow->entry.datagram)
-		flow->entry.qp_tag = ibgw_flow_cache_qp_tag(&gw->flow_cache, peer->part->slot,
-							    &peer->address, flow->qpn);
+	flow->datagram = pkt->flags & IBGW_OP_DETH;
+	ibgw_flow_tag_to_roce(flow, be16_to_cpu(lrh->slid), came.dlid);
 	ibgw_template_to_roce(&flow->template, pkt, path);
 	ibgw_flow_add(flow);
 }
@@ -274,9 +291,8 @@ void ibgw_flow_add_to_ib(struct ibgw_peer *peer, const struct ibgw_host *host,
 	flow->qpn = ibgw_bth_qpn(pkt->bth);
 	flow->pkey = path->pkey;
 	flow->sl = path->sl;
-	flow->entry.host_lid = path->dlid;
-	flow->entry.peer_lid = path->slid;
-	flow->entry.datagram = pkt->flags & IBGW_OP_DETH;
+	flow->entry.tags[IBGW_FLOW_BY_HOST] = path->dlid;
+	flow->entry.tags[IBGW_FLOW_BY_PEER] = path->slid;
 	ibgw_template_to_ib(&flow->template, pkt, path);
 	ibgw_template_set_vl(&flow->template, route.vl);
 	ibgw_flow_add(flow);
@@ -286,13 +302,16 @@ void ibgw_flow_add_to_ib(struct ibgw_peer *peer, const struct ibgw_host *host,
  * Returns the flow that has @key, and does to a packet at an Ethernet interface what @model does at
  * the netdev. It is added if need be. NULL if it cannot be.
  */
-struct ibgw_flow *ibgw_flow_for_shortcut(const struct ibgw_flow *model,
+struct ibgw_flow *ibgw_flow_for_shortcut(struct ibgw_flow *model,
 					 const struct ibgw_flow_key *key,
 					 const struct ibgw_packet *pkt)
 {
 	struct ibgw_gateway *gw = model->peer->part->gw;
 	struct ibgw_flow *flow = ibgw_flow_find(gw, key);
 
+	/* From now on @model has a packet only when the shortcut's route is refreshed. */
+	if (!READ_ONCE(model->entry.shadowed))
+		WRITE_ONCE(model->entry.shadowed, true);
 	if (flow && flow->peer == model->peer && flow->priority == model->priority &&
 	    !memcmp(&flow->eth, &model->eth, sizeof(flow->eth)))
 		return flow;
@@ -314,8 +333,6 @@ struct ibgw_flow *ibgw_flow_for_shortcut(const struct ibgw_flow *model,
 	flow->sl = model->sl;
 	flow->dscp = ibgw_ip_traffic_class(pkt) >> IBGW_DSCP_SHIFT;
 	flow->trusts_pcp = ibgw_qos_profile(&gw->qos)->trust_pcp;
-	flow->entry.host_lid = model->entry.host_lid;
-	flow->entry.peer_lid = model->entry.peer_lid;
-	flow->entry.datagram = model->entry.datagram;
+	memcpy(flow->entry.tags, model->entry.tags, sizeof(flow->entry.tags));
 	return ibgw_flow_add(flow);
 }

@@ -48,7 +48,8 @@ struct ibgw_flow {
 	u8 sl;
 	u8 dscp;
 	bool trusts_pcp;
-	u16 pkey;		/* on InfiniBand */
+	bool datagram;
+	u16 pkey;			/* on InfiniBand */
 	u32 qpn;
 	struct in6_addr host_address;
 };
@@ -62,7 +63,7 @@ void ibgw_flow_add_to_roce(struct ibgw_peer *peer, const struct sk_buff *skb,
 void ibgw_flow_add_to_ib(struct ibgw_peer *peer, const struct ibgw_host *host,
 			 const struct sk_buff *skb, const struct ibgw_packet *pkt,
 			 const struct ibgw_ib_path *path, const struct ethhdr *eth);
-struct ibgw_flow *ibgw_flow_for_shortcut(const struct ibgw_flow *model,
+struct ibgw_flow *ibgw_flow_for_shortcut(struct ibgw_flow *model,
 					 const struct ibgw_flow_key *key,
 					 const struct ibgw_packet *pkt);
 

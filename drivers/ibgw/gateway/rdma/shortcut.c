@@ -171,8 +171,8 @@ bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, stru
  *
  * Context: Under RCU, with bottom halves off.
  */
-void ibgw_shortcut_learn(struct ibgw_gateway *gw, const struct ibgw_flow *flow,
-			 const struct sk_buff *skb, const struct ibgw_packet *pkt)
+void ibgw_shortcut_learn(struct ibgw_gateway *gw, struct ibgw_flow *flow, const struct sk_buff *skb,
+			 const struct ibgw_packet *pkt)
 {
 	struct net_device *dev = ibgw_partition_dev(flow->peer->part);
 	struct ibgw_ip_route *route;

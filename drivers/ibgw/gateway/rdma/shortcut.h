@@ -18,8 +18,8 @@ struct ibgw_shortcuts {
 };
 
 bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, struct sk_buff *skb);
-void ibgw_shortcut_learn(struct ibgw_gateway *gw, const struct ibgw_flow *flow,
-			 const struct sk_buff *skb, const struct ibgw_packet *pkt);
+void ibgw_shortcut_learn(struct ibgw_gateway *gw, struct ibgw_flow *flow, const struct sk_buff *skb,
+			 const struct ibgw_packet *pkt);
 rx_handler_result_t ibgw_shortcut_receive(struct sk_buff **pskb);
 
 /* Under RCU or RTNL. NULL unless @dev, which may be NULL, has a shortcut. */

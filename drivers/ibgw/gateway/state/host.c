@@ -94,14 +94,34 @@ static unsigned long ibgw_host_lid_index(const struct ibgw_host *host)
 	return ibgw_host_index(host->pkey, host->lid);
 }
 
-/* Each connection to another of its addresses changes `latest`, which only datagrams depend on. */
+static void ibgw_host_revalidate_source(struct ibgw_flow_cache *cache, const struct ibgw_host *host,
+					const struct ibgw_host *successor, enum ibgw_family family,
+					bool datagram)
+{
+	const struct in6_addr *old = ibgw_host_source(host, family, datagram);
+	const struct in6_addr *new = ibgw_host_source(successor, family, datagram);
+	u32 tag;
+
+	if (!old || (new && ipv6_addr_equal(old, new)))
+		return;
+	tag = ibgw_flow_cache_source_tag(cache, host->slot, host->lid, old, datagram);
+	ibgw_flow_cache_revalidate_source(cache, tag);
+}
+
+/* Only the SA changes a host's path, but any packet may change its addresses. */
 static void ibgw_host_revalidate_flows(struct ibgw_gateway *gw, const struct ibgw_host *host,
 				       const struct ibgw_host *successor)
 {
-	if (successor && !memcmp(host, successor, offsetof(struct ibgw_host, latest)))
-		ibgw_flow_cache_revalidate_datagrams(&gw->flow_cache, host->lid);
-	else
+	enum ibgw_family family;
+
+	if (!successor || memcmp(host, successor, offsetof(struct ibgw_host, usual))) {
 		ibgw_flow_cache_revalidate_lid(&gw->flow_cache, host->lid);
+		return;
+	}
+	for (family = 0; family < IBGW_FAMILIES; family++) {
+		ibgw_host_revalidate_source(&gw->flow_cache, host, successor, family, false);
+		ibgw_host_revalidate_source(&gw->flow_cache, host, successor, family, true);
+	}
 }
 
 /* @successor is the copy that has taken its place, or NULL. */
