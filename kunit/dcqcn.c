@@ -37,7 +37,7 @@ static void each_cnp_halves_a_new_flow_down_to_the_least_rate(struct kunit *test
 }
 
 /* From Rc = 10 and Rt = 20 Gb/s: four averagings, and then 40 Mb/s more on Rt before each. */
-static void fast_recovery_gives_way_to_additive_increase(struct kunit *test)
+static void additive_increase_follows_fast_recovery(struct kunit *test)
 {
 	static const u32 rates[] = { 15000000, 17500000, 18750000, 19375000, 19707500, 19893750,
 				     20006875 };
@@ -110,7 +110,7 @@ static void every_rate_gives_parameters_that_pass(struct kunit *test)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(each_cnp_halves_a_new_flow_down_to_the_least_rate),
-	KUNIT_CASE(fast_recovery_gives_way_to_additive_increase),
+	KUNIT_CASE(additive_increase_follows_fast_recovery),
 	KUNIT_CASE(a_quiet_flow_is_cut_by_less),
 	KUNIT_CASE(hyper_increase_needs_both_counters),
 	KUNIT_CASE(every_rate_gives_parameters_that_pass),

@@ -155,7 +155,7 @@ enum ibgw_drop ibgw_dispatch_from_ethernet(struct ibgw_gateway *gw, struct sk_bu
 void ibgw_dispatch_drop_or_queue(struct ibgw_gateway *gw, struct sk_buff *skb,
 				 const struct ethhdr *eth, enum ibgw_drop verdict)
 {
-	enum ibgw_drop reason = verdict & ~IBGW_DROP_UNLESS_SOON;
+	enum ibgw_drop reason = verdict & ~IBGW_VERDICT_WAIT;
 
 	if (verdict == reason || !ibgw_pending_add(gw, skb, eth, reason))
 		ibgw_fabric_drop(&gw->fabric, skb, reason);

@@ -102,8 +102,8 @@ bool ibgw_qp_request_queued(struct ibgw_transport *xp)
 {
 	struct ibgw_qp *qp = ibgw_qp_of(xp);
 
-	return ibgw_link_holds(&to_hca(qp->ib.device)->link, ibgw_qp_connected_vl(qp),
-			       qp->request_position);
+	return ibgw_link_is_queued(&to_hca(qp->ib.device)->link, ibgw_qp_connected_vl(qp),
+				   qp->request_position);
 }
 
 void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,

@@ -16,7 +16,7 @@
 
 /*
  * There is no firmware. The link protocol's version is reported, as that has to match across a
- * cable.
+ * link.
  */
 #define FIRMWARE_MAJOR	IBGW_FRAME_VERSION
 

@@ -217,7 +217,7 @@ void ibgw_link_set_congestion(struct ibgw_link *link, const struct ibgw_congesti
  * @ops: the owner's callbacks
  * @stats: the owner's counters, which must outlast the link
  *
- * The poll runs from now on, because an HCA needs it even with no cable.
+ * The poll runs from now on, because an HCA needs it even with no carrier.
  *
  * Context: May sleep.
  * Return: 0 or -ENOMEM.

@@ -191,7 +191,8 @@ static inline u32 ibgw_link_position(const struct ibgw_link *link, u8 vl)
 	return READ_ONCE(link->lanes[vl].entered);
 }
 
-static inline bool ibgw_link_holds(const struct ibgw_link *link, u8 vl, u32 position)
+/* Whether the packet that ends at @position is still in the lane. */
+static inline bool ibgw_link_is_queued(const struct ibgw_link *link, u8 vl, u32 position)
 {
 	return position - 1 - READ_ONCE(link->lanes[vl].departed) < ibgw_link_depth(link, vl);
 }

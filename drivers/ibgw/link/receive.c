@@ -85,13 +85,13 @@ static void ibgw_receive_credits(struct ibgw_link *link, const struct sk_buff *s
 	unsigned int offset;
 
 	for (offset = 0; offset < skb->len; offset += sizeof(__be32)) {
-		u32 flow = get_unaligned_be32(skb->data + offset);
-		u8 vl = FIELD_GET(IBGW_FLOW_VL, flow);
+		u32 entry = get_unaligned_be32(skb->data + offset);
+		u8 vl = FIELD_GET(IBGW_FLOW_VL, entry);
 
 		if (vl >= IBGW_DATA_VLS)
 			continue;
-		ibgw_credits_update(&link->lanes[vl].credits, FIELD_GET(IBGW_FLOW_FCTBS, flow),
-				    FIELD_GET(IBGW_FLOW_FCCL, flow));
+		ibgw_credits_update(&link->lanes[vl].credits, FIELD_GET(IBGW_FLOW_FCTBS, entry),
+				    FIELD_GET(IBGW_FLOW_FCCL, entry));
 		link->flow_due |= ibgw_credits_update_due(&link->lanes[vl].credits);
 	}
 }

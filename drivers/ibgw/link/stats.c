@@ -107,7 +107,7 @@ void ibgw_count_drops(struct ibgw_stats __percpu *stats, enum ibgw_drop reason, 
 	trace_ibgw_drop(ibgw_stats_owner(stats), ibgw_drop_name(reason), count, _RET_IP_);
 }
 
-/* While the port has no cable. */
+/* While the port has no link. */
 void ibgw_stats_clear_port(struct ibgw_stats __percpu *stats, unsigned int port)
 {
 	int cpu;

@@ -95,7 +95,7 @@ enum ibgw_priority_counter {
 	IBGW_PRIO_COUNTERS
 };
 
-/* Of each of a gateway's ports that can have a cable, in each direction. */
+/* Of each of a gateway's ports that can have a link, in each direction. */
 enum ibgw_port_event {
 	IBGW_PORT_PACKETS,
 	IBGW_PORT_BYTES,

@@ -78,7 +78,7 @@ static void ibgw_nl_capture_link_closed(struct ibgw_tap *tap)
 
 static int ibgw_nl_capture_start(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	struct ibgw_extport *extport = ibgw_nl_get_cable(gw, info);
+	struct ibgw_extport *extport = ibgw_nl_get_extport(gw, info);
 	struct capture *capture;
 
 	if (IS_ERR(extport))

@@ -118,7 +118,7 @@ int ibgw_nl_port_new_doit(struct sk_buff *request, struct genl_info *info)
 	return ibgw_nl_handle(info, ibgw_nl_port_new);
 }
 
-struct ibgw_extport *ibgw_nl_get_cable(struct ibgw_gateway *gw, struct genl_info *info)
+struct ibgw_extport *ibgw_nl_get_extport(struct ibgw_gateway *gw, struct genl_info *info)
 {
 	struct nlattr *number = info->attrs[IBGW_A_PORT];
 	struct ibgw_extport *extport;
@@ -134,7 +134,7 @@ struct ibgw_extport *ibgw_nl_get_cable(struct ibgw_gateway *gw, struct genl_info
 
 static int ibgw_nl_port_set(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	struct ibgw_extport *extport = ibgw_nl_get_cable(gw, info);
+	struct ibgw_extport *extport = ibgw_nl_get_extport(gw, info);
 	u32 rate;
 	int err = IS_ERR(extport) ? PTR_ERR(extport) : ibgw_nl_port_get_rate(info, &rate);
 
@@ -149,7 +149,7 @@ int ibgw_nl_port_set_doit(struct sk_buff *request, struct genl_info *info)
 
 static int ibgw_nl_port_del(struct ibgw_gateway *gw, struct genl_info *info)
 {
-	struct ibgw_extport *extport = ibgw_nl_get_cable(gw, info);
+	struct ibgw_extport *extport = ibgw_nl_get_extport(gw, info);
 
 	if (IS_ERR(extport))
 		return PTR_ERR(extport);

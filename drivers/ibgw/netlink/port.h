@@ -6,6 +6,6 @@
 #include "gateway/state/gateway.h"
 #include "message.h"
 
-struct ibgw_extport *ibgw_nl_get_cable(struct ibgw_gateway *gw, struct genl_info *info);
+struct ibgw_extport *ibgw_nl_get_extport(struct ibgw_gateway *gw, struct genl_info *info);
 
 #endif /* IBGW_NETLINK_PORT_H */

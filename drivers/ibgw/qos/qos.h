@@ -14,7 +14,7 @@
 #define IBGW_MAX_UPLINKS	8
 /* Room for RoCEv2's largest packet. */
 #define IBGW_NETDEV_MTU		4200U
-/* A number for each data VL of each cable. */
+/* A number for each data VL of each link. */
 #define IBGW_ALL_LANES		(IBGW_HCA_PORT * IBGW_DATA_VLS)
 
 struct ibgw_uplink;

@@ -58,8 +58,8 @@ enum ibgw_drop {
 	IBGW_DROP_STATION_TABLE_FULL,
 	IBGW_DROP_COUNT,
 
-	/* A flag beside a reason, between the parts of a gateway. */
-	IBGW_DROP_UNLESS_SOON = 0x100
+	/* A flag beside a reason: queue the packet, and drop it only if it cannot pass soon. */
+	IBGW_VERDICT_WAIT = 0x100
 };
 
 const char *ibgw_drop_name(enum ibgw_drop reason);

@@ -29,7 +29,7 @@ def add_host_and_connect(net, number):
         traffic.small_rping(end, net.roce)
 
 
-def test_established_flows_outlast_new_hosts_connections_and_sweeps(net):
+def test_cached_flows_outlast_new_hosts_connections_and_sweeps(net):
     def since(before):
         return {name: count - before[name] for name, count in net.stats().items()
                 if name != "drops"}

@@ -373,7 +373,7 @@ def test_a_host_cannot_borrow_the_address_of_anothers_connection(site, second):
         goes_on(site, writer)
 
 
-def test_a_full_table_of_connections_rejects_the_newcomer_and_only_in_its_partition(site, second):
+def test_a_full_table_of_connections_rejects_a_new_one_and_only_in_its_partition(site, second):
     def from_another_peer(messages):
         send_routed(site, *(packets.roce(message, LIMITED_PEER, SECOND) for message in messages))
 

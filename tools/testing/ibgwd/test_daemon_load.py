@@ -262,7 +262,7 @@ def test_slow_senders_are_evicted_and_a_request_that_is_being_served_is_not(star
     assert [client.getresponse().status for client in working] == [200, 200]
 
 
-def test_a_body_that_keeps_coming_outlasts_idle_newcomers(start):
+def test_a_body_that_keeps_coming_outlasts_idle_new_clients(start):
     daemon = start("--max-connections", "2")
     upload = daemon.send(*POST[:2], {**JSON, "Content-Length": len(PEER) + 40})
     idle = []

@@ -185,9 +185,9 @@ static bool ibgw_pending_retry_first(struct ibgw_gateway *gw, struct ibgw_pendin
 
 	cb = *ibgw_pending_cb(skb);
 	verdict = gw->pending->retry(gw, skb, queue->from_ethernet ? &cb.eth : NULL);
-	waits = verdict & IBGW_DROP_UNLESS_SOON && time_before(jiffies, cb.deadline);
+	waits = verdict & IBGW_VERDICT_WAIT && time_before(jiffies, cb.deadline);
 	if (verdict && !waits)
-		ibgw_fabric_drop(&gw->fabric, skb, verdict & ~IBGW_DROP_UNLESS_SOON);
+		ibgw_fabric_drop(&gw->fabric, skb, verdict & ~IBGW_VERDICT_WAIT);
 
 	spin_lock(&gw->pending->queues.lock);
 	if (waits)

@@ -13,7 +13,7 @@
 /* A verdict for an intact packet that may pass soon. It is dropped for @reason if it does not. */
 static inline enum ibgw_drop ibgw_verdict_wait(enum ibgw_drop reason)
 {
-	return reason | IBGW_DROP_UNLESS_SOON;
+	return reason | IBGW_VERDICT_WAIT;
 }
 
 /* For callers whose verdict on a message is their verdict on its packet. */

@@ -73,7 +73,7 @@ u32 ibgw_address_qpn(struct ibgw_partition *part, const struct ibgw_host *host,
  * @part: the partition
  * @ip: the IP address
  *
- * Another gateway looks like a host too, but the addresses that it speaks for are on Ethernet.
+ * Another gateway looks like a host too, but the addresses that it proxies are on Ethernet.
  *
  * Context: RCU.
  * Return: true if its owner is present, and is no gateway.

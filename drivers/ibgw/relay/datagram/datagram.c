@@ -141,7 +141,7 @@ static enum ibgw_drop ibgw_datagram_to_roce(struct ibgw_relay_port *port, struct
 static void ibgw_datagram_drop_or_queue(struct ibgw_relay_port *port, struct sk_buff *skb,
 					enum ibgw_drop verdict)
 {
-	enum ibgw_drop reason = verdict & ~IBGW_DROP_UNLESS_SOON;
+	enum ibgw_drop reason = verdict & ~IBGW_VERDICT_WAIT;
 	unsigned int *count;
 
 	lockdep_assert_held(&port->datagrams.lock);
