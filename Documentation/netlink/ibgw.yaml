@@ -153,7 +153,9 @@ attribute-sets:
       - {name: least-rate, type: u64}
       - {name: gain, type: u32, doc: The reciprocal of DCQCN's g.}
       - {name: stages, type: u32}
-      - {name: flows, type: u32, doc: How many the flow table has.}
+      - name: flows
+        type: u32
+        doc: Telemetry's flow stats, or congestion control's QP pairs. Not the flow cache's flows.
       - {name: max-flows, type: u32, doc: At most 16384.}
       - {name: id, type: u32, checks: {min: 1, max: nl-max-id}, doc: Fixes a gateway's own GUIDs.}
       - {name: vlan, type: u32, checks: {max: 4094}, doc: "Zero, or none, is for untagged frames."}
@@ -485,7 +487,7 @@ operations:
           attributes: [hca, port, service, limit, message, size, relay-state, ipoib, connections,
                        stand-ins, groups, used]
     - name: shortcut-new
-      doc: Let established flows skip the IP layer between the gateway's links and an interface.
+      doc: Let cached flows skip the IP layer between the gateway's links and an interface.
       attribute-set: ibgw
       flags: [admin-perm]
       do:
