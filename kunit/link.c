@@ -118,7 +118,8 @@ static void a_full_receiver_stops_data_but_not_management(struct kunit *test)
 	for (psn = 0; psn < PACKETS; psn++)
 		send(test, &pair->a, 0, psn);
 	send(test, &pair->a, IBGW_VL15, 0);
-	WAIT_UNTIL(test, READ_ONCE(pair->b.management) && READ_ONCE(pair->a.link.lanes[0].stalled));
+	WAIT_UNTIL(test, READ_ONCE(pair->b.management) &&
+				 READ_ONCE(pair->a.link.lanes[0].awaits_credits));
 	KUNIT_EXPECT_GT(test, ibgw_link_depth(&pair->a.link, 0), 100 * PAYLOAD);
 
 	WRITE_ONCE(pair->b.refusing, false);
@@ -138,15 +139,15 @@ static void a_stalled_lane_holds_up_no_other_and_is_dropped_until_it_moves(struc
 	WRITE_ONCE(pair->b.refusing, true);
 	for (psn = 0; psn < PACKETS; psn++)
 		send(test, &pair->a, 0, psn);
-	WAIT_UNTIL(test, READ_ONCE(lane->stalled));
+	WAIT_UNTIL(test, READ_ONCE(lane->awaits_credits));
 	send(test, &pair->a, 5, 0);
 	WAIT_UNTIL(test, READ_ONCE(pair->b.received) == 1);
 
 	WRITE_ONCE(pair->a.link.stall_ms, IBGW_LEAST_STALL_MS);
-	WAIT_UNTIL(test, READ_ONCE(lane->stuck) && !ibgw_link_depth(&pair->a.link, 0));
+	WAIT_UNTIL(test, READ_ONCE(lane->stalled) && !ibgw_link_depth(&pair->a.link, 0));
 	WRITE_ONCE(pair->b.refusing, false);
 	ibgw_link_kick(&pair->b.link);
-	WAIT_UNTIL(test, !READ_ONCE(lane->stuck));
+	WAIT_UNTIL(test, !READ_ONCE(lane->stalled));
 	send(test, &pair->a, 0, 0);
 	WAIT_UNTIL(test, READ_ONCE(pair->b.received) +
 		   ibgw_stats_drops(pair->stats, IBGW_DROP_VL_STALLED) == PACKETS + 2);

@@ -103,11 +103,11 @@ static void ibgw_gateway_rates_changed(struct ibgw_fabric *fabric)
 	ibgw_qos_apply(qos, &qos->settings, NULL);
 }
 
-static void ibgw_gateway_vl_stalled(struct ibgw_extport *extport, u8 vl, bool is_stuck)
+static void ibgw_gateway_vl_stalled(struct ibgw_extport *extport, u8 vl, bool stalled)
 {
 	struct ibgw_event event = {
 		.gateway = ibgw_gateway_of(extport->fabric)->dev,
-		.type = is_stuck ? IBGW_EVENT_TYPE_VL_STALLED : IBGW_EVENT_TYPE_VL_RESTORED,
+		.type = stalled ? IBGW_EVENT_TYPE_VL_STALLED : IBGW_EVENT_TYPE_VL_RESTORED,
 		.port = extport->port->number,
 		.number = vl,
 	};
@@ -198,7 +198,7 @@ const struct ibgw_fabric_ops ibgw_gateway_fabric_ops = {
 	.congested = ibgw_gateway_congested,
 	.writable = ibgw_gateway_writable,
 	.rates_changed = ibgw_gateway_rates_changed,
-	.stuck = ibgw_gateway_vl_stalled,
+	.stalled = ibgw_gateway_vl_stalled,
 	.find_by_gid = ibgw_gateway_find_by_gid,
 	.work = ibgw_gateway_work,
 };

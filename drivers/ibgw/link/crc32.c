@@ -12,6 +12,15 @@
 /* NULL if the kernel has none, and then the tables do it all. */
 static struct crypto_shash *engine __ro_after_init;
 
+/**
+ * ibgw_crc32() - Continue a CRC-32, with the processor's help where the kernel has it
+ * @crc: of the bytes before
+ * @data: the next bytes
+ * @len: how many
+ *
+ * Context: Any.
+ * Return: what crc32_le() would.
+ */
 u32 ibgw_crc32(u32 crc, const u8 *data, size_t len)
 {
 	struct {

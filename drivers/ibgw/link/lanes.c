@@ -73,20 +73,20 @@ static void ibgw_lane_discard(struct ibgw_link *link, unsigned int index, enum i
 	ibgw_lanes_announce_room(link, BIT(index));
 }
 
-static void ibgw_lane_set_stuck(struct ibgw_link *link, u8 vl, bool stuck)
+static void ibgw_lane_set_stalled(struct ibgw_link *link, u8 vl, bool stalled)
 {
 	struct ibgw_lane *lane = &link->lanes[vl];
 
-	lane->stalled = false;
-	lane->stalled_ticks = 0;
-	if (lane->stuck == stuck)
+	lane->awaits_credits = false;
+	lane->waited_ticks = 0;
+	if (lane->stalled == stalled)
 		return;
-	lane->stuck = stuck;
-	trace_ibgw_vl_state(ibgw_stats_owner(link->stats), vl, stuck ? "flowing" : "stalled",
-			    stuck ? "stalled" : "flowing");
-	ibgw_count_many(link->stats, IBGW_STALLED_VLS, stuck);
-	if (link->ops->stuck)
-		link->ops->stuck(link, vl, stuck);
+	lane->stalled = stalled;
+	trace_ibgw_vl_state(ibgw_stats_owner(link->stats), vl, stalled ? "flowing" : "stalled",
+			    stalled ? "stalled" : "flowing");
+	ibgw_count_many(link->stats, IBGW_STALLED_VLS, stalled);
+	if (link->ops->stalled)
+		link->ops->stalled(link, vl, stalled);
 }
 
 /* Counting ticks, not time, keeps a pause of this machine from looking like a stall. */
@@ -96,14 +96,15 @@ void ibgw_lanes_tick(struct ibgw_link *link)
 	u8 vl;
 
 	for (vl = 0; vl < IBGW_DATA_VLS; vl++)
-		if (link->lanes[vl].stalled && limit && ++link->lanes[vl].stalled_ticks > limit)
-			ibgw_lane_set_stuck(link, vl, true);
+		if (link->lanes[vl].awaits_credits && limit &&
+		    ++link->lanes[vl].waited_ticks > limit)
+			ibgw_lane_set_stalled(link, vl, true);
 }
 
 static noinline void ibgw_lane_count_stall(struct ibgw_link *link, struct ibgw_lane *lane,
 					   const struct sk_buff *skb)
 {
-	lane->stalled = true;
+	lane->awaits_credits = true;
 	ibgw_count(link->stats, IBGW_LINK_CREDIT_STALLS);
 	ibgw_count_priority(link->stats, skb->priority % IBGW_PRIORITIES, IBGW_PRIO_CREDIT_STALLS,
 			    1);
@@ -116,11 +117,11 @@ static __always_inline bool ibgw_lane_is_ready(struct ibgw_link *link, struct ib
 	if (!skb)
 		return false;
 	if (likely(ibgw_credits_cover(&lane->credits, skb->len))) {
-		lane->stalled = false;
-		lane->stalled_ticks = 0;
+		lane->awaits_credits = false;
+		lane->waited_ticks = 0;
 		return true;
 	}
-	if (!lane->stalled)
+	if (!lane->awaits_credits)
 		ibgw_lane_count_stall(link, lane, skb);
 	return false;
 }
@@ -132,9 +133,9 @@ static u8 ibgw_lanes_find_ready(struct ibgw_link *link)
 	for (vl = 0; vl < IBGW_DATA_VLS; vl++) {
 		struct ibgw_lane *lane = &link->lanes[vl];
 
-		if (unlikely(lane->stuck) && ibgw_credits_cover(&lane->credits, IBGW_MAX_PACKET))
-			ibgw_lane_set_stuck(link, vl, false);
-		if (unlikely(lane->stuck))
+		if (unlikely(lane->stalled) && ibgw_credits_cover(&lane->credits, IBGW_MAX_PACKET))
+			ibgw_lane_set_stalled(link, vl, false);
+		if (unlikely(lane->stalled))
 			ibgw_lane_discard(link, vl, IBGW_DROP_VL_STALLED);
 		else if (ibgw_lane_is_ready(link, lane))
 			ready |= BIT(vl);
@@ -246,6 +247,6 @@ void ibgw_lanes_reset(struct ibgw_link *link)
 	link->tx_sequence = 0;
 	for (i = 0; i < IBGW_LANES; i++) {
 		ibgw_lane_discard(link, i, IBGW_DROP_LINK_DOWN);
-		ibgw_lane_set_stuck(link, i, false);
+		ibgw_lane_set_stalled(link, i, false);
 	}
 }

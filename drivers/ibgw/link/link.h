@@ -43,7 +43,7 @@ struct ibgw_link_ops {
 	/* A lane that had no room has some again. */
 	void (*writable)(struct ibgw_link *link, u8 vl);
 	/* The watchdog has begun or ceased to discard what a lane is given. */
-	void (*stuck)(struct ibgw_link *link, u8 vl, bool stuck);
+	void (*stalled)(struct ibgw_link *link, u8 vl, bool stalled);
 	void (*tick)(struct ibgw_link *link);
 };
 
@@ -93,9 +93,9 @@ struct ibgw_lane {
 	u32 departed;
 	struct sk_buff_head rx;
 	struct ibgw_credits credits;
-	bool stalled;			/* it has packets but no credits */
-	bool stuck;			/* and has had for too long */
-	unsigned int stalled_ticks;
+	bool awaits_credits;		/* it has packets but no credits */
+	bool stalled;			/* and has had for too long */
+	unsigned int waited_ticks;
 };
 
 struct ibgw_link {

@@ -101,13 +101,27 @@ struct ibgw_stats __percpu *ibgw_stats_alloc(const char *owner)
 	return stats;
 }
 
+/**
+ * ibgw_count_drops() - Count dropped packets, and trace the caller as their location
+ * @stats: a gateway's or an HCA's counters
+ * @reason: why, without flags
+ * @count: how many
+ *
+ * It frees nothing; see ibgw_skb_drop().
+ */
 void ibgw_count_drops(struct ibgw_stats __percpu *stats, enum ibgw_drop reason, unsigned int count)
 {
 	this_cpu_add(stats->drops[reason], count);
 	trace_ibgw_drop(ibgw_stats_owner(stats), ibgw_drop_name(reason), count, _RET_IP_);
 }
 
-/* While the port has no link. */
+/**
+ * ibgw_stats_clear_port() - Zero the counters of one external port
+ * @stats: a gateway's or an HCA's counters
+ * @port: its number
+ *
+ * Context: While the port has no link, so that no CPU counts for it.
+ */
 void ibgw_stats_clear_port(struct ibgw_stats __percpu *stats, unsigned int port)
 {
 	int cpu;
@@ -143,21 +157,49 @@ static u64 ibgw_stats_combine(const u64 __percpu *parts, bool peak)
 	return total;
 }
 
+/**
+ * ibgw_stats_sum() - Add up a per-CPU counter
+ * @parts: each CPU's part
+ *
+ * Return: the sum. Packets may be counted while it is taken.
+ */
 u64 ibgw_stats_sum(const u64 __percpu *parts)
 {
 	return ibgw_stats_combine(parts, false);
 }
 
+/**
+ * ibgw_stats_counter() - Read a counter
+ * @stats: a gateway's or an HCA's counters
+ * @counter: which
+ *
+ * Return: its sum over all CPUs.
+ */
 u64 ibgw_stats_counter(struct ibgw_stats __percpu *stats, enum ibgw_counter counter)
 {
 	return ibgw_stats_combine(&stats->counters[counter], false);
 }
 
+/**
+ * ibgw_stats_drops() - Read a drop counter
+ * @stats: a gateway's or an HCA's counters
+ * @reason: which
+ *
+ * Return: its sum over all CPUs.
+ */
 u64 ibgw_stats_drops(struct ibgw_stats __percpu *stats, enum ibgw_drop reason)
 {
 	return ibgw_stats_combine(&stats->drops[reason], false);
 }
 
+/**
+ * ibgw_stats_priority() - Read a priority's counter
+ * @stats: a gateway's or an HCA's counters
+ * @priority: from 0 to 7
+ * @counter: which
+ *
+ * Return: its sum over all CPUs, or for a peak the highest of them.
+ */
 u64 ibgw_stats_priority(struct ibgw_stats __percpu *stats, u8 priority,
 			enum ibgw_priority_counter counter)
 {

@@ -148,7 +148,8 @@ static inline void ibgw_count_many(struct ibgw_stats __percpu *stats, enum ibgw_
 	this_cpu_add(stats->counters[counter], amount);
 }
 
-static inline void ibgw_count_drop(struct ibgw_stats __percpu *stats, enum ibgw_drop reason)
+static __always_inline void ibgw_count_drop(struct ibgw_stats __percpu *stats,
+					    enum ibgw_drop reason)
 {
 	ibgw_count_drops(stats, reason, 1);
 }

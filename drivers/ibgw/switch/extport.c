@@ -80,9 +80,9 @@ static void ibgw_extport_writable(struct ibgw_link *link, u8 vl)
 	extport->fabric->ops->writable(extport->fabric);
 }
 
-static void ibgw_extport_stuck(struct ibgw_link *link, u8 vl, bool stuck)
+static void ibgw_extport_stalled(struct ibgw_link *link, u8 vl, bool stalled)
 {
-	ibgw_extport_of(link)->fabric->ops->stuck(ibgw_extport_of(link), vl, stuck);
+	ibgw_extport_of(link)->fabric->ops->stalled(ibgw_extport_of(link), vl, stalled);
 }
 
 static void ibgw_extport_changed(struct ibgw_link *link, bool up)
@@ -109,7 +109,7 @@ static const struct ibgw_link_ops ibgw_extport_link_ops = {
 	.dropped = ibgw_extport_dropped,
 	.poll = ibgw_extport_poll,
 	.writable = ibgw_extport_writable,
-	.stuck = ibgw_extport_stuck,
+	.stalled = ibgw_extport_stalled,
 };
 
 /* Makes the ports' states follow their links'. Returns true if an active one was lost. */

@@ -119,7 +119,7 @@ struct ibgw_fabric_ops {
 	/* Under RTNL: a link that had a rate is gone. */
 	void (*rates_changed)(struct ibgw_fabric *fabric);
 	/* In a link's poll; see struct ibgw_link_ops. */
-	void (*stuck)(struct ibgw_extport *extport, u8 vl, bool stuck);
+	void (*stalled)(struct ibgw_extport *extport, u8 vl, bool stalled);
 	/* In a link's poll: the CA for a packet with no DLID, or for a group that it is not in. */
 	struct ibgw_vca *(*find_by_gid)(struct ibgw_fabric *fabric, const struct in6_addr *dgid,
 					u16 pkey);

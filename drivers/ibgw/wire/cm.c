@@ -39,6 +39,12 @@ enum ibgw_drop ibgw_cm_check(const struct ibgw_packet *pkt)
 	return IBGW_PASS;
 }
 
+/**
+ * ibgw_cm_is_for_ipoib() - Tell whether a CM message asks for IPoIB's connected mode
+ * @mad: a checked message
+ *
+ * Return: true for a request with RFC 4755's service ID prefix, or with Linux's.
+ */
 bool ibgw_cm_is_for_ipoib(const struct ibgw_cm_mad *mad)
 {
 	u64 prefix = be64_to_cpu(mad->req.service_id) >> 24;

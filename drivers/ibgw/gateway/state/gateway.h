@@ -3,8 +3,8 @@
  * A gateway: a fabric whose virtual CAs stand for RoCE peers, and the netdev through which their
  * packets reach Linux. Its memory is the netdev's. RTNL guards its configuration.
  *
- * Packets are handled under RCU with bottom halves off. Functions whose names end in _work, _tick
- * or _age run under the fabric's lock.
+ * Packets are handled under RCU with bottom halves off. Functions whose names end in _work or
+ * _tick run under the fabric's lock, and the worker calls those in _age once a second.
  */
 #ifndef IBGW_GATEWAY_STATE_GATEWAY_H
 #define IBGW_GATEWAY_STATE_GATEWAY_H
