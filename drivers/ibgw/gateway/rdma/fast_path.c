@@ -12,22 +12,6 @@
 #include "shortcut.h"
 #include "switch/queue.h"
 
-static __always_inline void ibgw_fast_path_count(struct ibgw_gateway *gw, struct ibgw_flow *flow,
-						 const struct ibgw_packet *pkt, bool to_ib)
-{
-	struct ibgw_flow_stats *stats = rcu_dereference(flow->stats);
-	unsigned int events;
-
-	if (unlikely(!stats || READ_ONCE(stats->removed))) {
-		if (stats || ibgw_gateway_has_telemetry(gw))
-			ibgw_flow_count_detached(flow, pkt);
-		return;
-	}
-	events = ibgw_flow_stats_count(stats, pkt, flow->priority);
-	if (unlikely(events))
-		ibgw_flow_stats_events(gw, stats, flow->route.port->number, to_ib, events);
-}
-
 /**
  * ibgw_fast_path_to_roce() - Translate and deliver a packet from InfiniBand, if its flow is cached
  * @extport: where it arrived
@@ -70,33 +54,6 @@ bool ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff *skb,
 	return true;
 }
 
-static __always_inline void ibgw_fast_path_send(struct ibgw_gateway *gw, struct ibgw_flow *flow,
-						struct sk_buff *skb, struct ibgw_packet *pkt)
-{
-	enum ibgw_drop drop;
-
-	if (unlikely(jiffies - READ_ONCE(flow->peer->heard) > IBGW_USE_PRECISION ||
-		     jiffies - READ_ONCE(flow->peer->used) > IBGW_USE_PRECISION))
-		ibgw_peer_used(flow->peer, flow->eth.h_source);
-	__vlan_hwaccel_clear_tag(skb);
-	drop = ibgw_rewrite_cow_to_ib(gw, skb, pkt, false) ?:
-	       ibgw_rewrite_finish(gw, skb, pkt, ibgw_stamp_ib(&flow->template, pkt), true);
-	if (unlikely(drop)) {
-		ibgw_fabric_drop(&gw->fabric, skb, drop);
-		return;
-	}
-	ibgw_count(gw->stats, IBGW_FLOW_CACHE_HITS);
-	ibgw_fast_path_count(gw, flow, pkt, true);
-	ibgw_switch_route_send(&flow->route, &gw->fabric, skb);
-}
-
-/* For the shortcut: translates and sends a packet that @flow accepts. */
-void ibgw_fast_path_to_ib(struct ibgw_gateway *gw, struct ibgw_flow *flow, struct sk_buff *skb,
-			  struct ibgw_packet *pkt)
-{
-	ibgw_fast_path_send(gw, flow, skb, pkt);
-}
-
 /**
  * ibgw_fast_path_from_netdev() - Translate and send a packet from Linux, if its flow is cached
  * @gw: the gateway
@@ -124,6 +81,6 @@ bool ibgw_fast_path_from_netdev(struct ibgw_gateway *gw, struct sk_buff *skb,
 	if (unlikely(READ_ONCE(gw->shortcuts->count)))
 		ibgw_shortcut_learn(gw, flow, skb, pkt);
 	ibgw_scrub(skb);
-	ibgw_fast_path_send(gw, flow, skb, pkt);
+	ibgw_fast_path_to_ib(gw, flow, skb, pkt);
 	return true;
 }
