@@ -38,7 +38,7 @@ class TestCommands:
 
     def test_every_allocator_that_the_module_calls_is_wrapped(self, net):
         called = set(re.findall(r"U (\w+)", run("nm", "-u", *BUILD.glob(
-            "debug/module/drivers/ibgw/**/*.o"))))
+            "debug/module/drivers/ibgw/*/**/*.o"))))
         source = (CHECKOUT / "tools/lab/kernel/starve.c").read_text()
         wrapped = re.findall(r"^STARVE\((\w+)", source, re.M)
         allocators = {name for name in called
