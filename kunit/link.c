@@ -119,7 +119,7 @@ static void a_full_receiver_stops_data_but_not_management(struct kunit *test)
 		send(test, &pair->a, 0, psn);
 	send(test, &pair->a, IBGW_VL15, 0);
 	WAIT_UNTIL(test, READ_ONCE(pair->b.management) &&
-				 READ_ONCE(pair->a.link.lanes[0].awaits_credits));
+		   READ_ONCE(pair->a.link.lanes[0].awaits_credits));
 	KUNIT_EXPECT_GT(test, ibgw_link_depth(&pair->a.link, 0), 100 * PAYLOAD);
 
 	WRITE_ONCE(pair->b.refusing, false);
