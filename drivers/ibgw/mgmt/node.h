@@ -166,6 +166,9 @@ struct ibgw_node {
 	unsigned long last_trap;		/* of a change or a violation */
 	struct ibgw_changes changes;
 	struct ibgw_violation violation;
+
+	u32 node_info_queries;			/* since its owner last cleared this */
+	unsigned long last_node_info_query;
 };
 
 void ibgw_node_init(struct ibgw_node *node, const struct ibgw_node_ops *ops, u64 guid,

@@ -39,6 +39,8 @@ static u16 ibgw_sma_node_info(struct ibgw_port *port, struct ib_smp *smp)
 	struct ib_node_info *info = (struct ib_node_info *)smp->data;
 	struct ibgw_node *node = port->node;
 
+	node->node_info_queries++;
+	node->last_node_info_query = jiffies;
 	info->base_version = IB_MGMT_BASE_VERSION;
 	info->class_version = 1;
 	info->node_type = node->forwarding ? RDMA_NODE_IB_SWITCH : RDMA_NODE_IB_CA;

@@ -6,7 +6,7 @@ import contextlib
 import pytest
 
 from ibgwlab.guest import wait_for
-from ibgwlab.topology.redundant import Redundant
+from ibgwlab.topology.redundant import CONTESTED, Redundant
 from ibgwlab.workloads import storage
 from support import packets, traffic
 from support.doctor import Doctor
@@ -141,6 +141,27 @@ def test_two_masters_leave_listed_guids_alone_and_the_higher_switch_yields_a_new
         False, True]
     assert net.b.stats()["peers_taken"] - before[1]["peers_taken"] == \
         now[1]["peer_conflicts"] - before[1]["peer_conflicts"]
+
+
+def test_a_peer_attached_twice_does_not_stop_opensm_when_no_advertisement_arrives(net):
+    """OpenSM ends no sweep while a GUID is duplicated, so it routes no new multicast group."""
+    members = net.a, net.b
+    conflicts = sum(member.stats()["peer_conflicts"] for member in members)
+    with net.split_brain(), net.no_advertisements(), contextlib.ExitStack() as added:
+        with net.no_sweeps():
+            for member in members:
+                member.node.run(f"ibgwctl peer add ibgw0 {CONTESTED} share 1")
+                added.callback(member.node.run, f"ibgwctl peer del ibgw0 {CONTESTED}")
+            for member in members:
+                member.wait_for_peer(CONTESTED, "state", "init")
+        assert "Found duplicated node GUID" in net.ib.run("cat /var/log/opensm.log")
+        wait_for("one owner", lambda: {member.peer(CONTESTED)["state"] for member in members}
+                 == {"active", "waiting"})
+        assert sum(member.stats()["peer_conflicts"] for member in members) > conflicts
+        assert any("seems to find its GUID twice" in member.node.run("dmesg") for member in members)
+    net.b.wait_for_peer(net.roce.address, "state", "standby")
+    net.a.wait_for_peer(net.second.address, "state", "standby")
+    net.wait_for_both()
 
 
 @soak

@@ -2,6 +2,8 @@
 /* When the virtual CA of a peer in a share comes up, and when it is withdrawn. */
 #include "share.h"
 
+#include <linux/random.h>
+
 #include "gateway/io/standby.h"
 #include "gateway/ipoib/arp_scan.h"
 #include "gateway/state/gateway.h"
@@ -15,6 +17,10 @@
 
 /* The subnet manager may lose sight of a GUID for a moment, while it gives up the loser's. */
 #define CONFLICT_WAIT	(3 * HZ)
+/* One discovery reads a CA's NodeInfo once, and a few more times if it finds the GUID twice. */
+#define DISCOVERY_QUERIES	64
+/* Advertisements go first, since they withdraw only one of the two virtual CAs. */
+#define DISCOVERY_WAIT		(4 * HZ)
 /* The rest of the SA client stays free for locating hosts. */
 #define QUERIES		(IBGW_SA_QUERIES / 2)
 
@@ -55,12 +61,20 @@ void ibgw_share_add_peer(struct ibgw_peer *peer)
 		ibgw_arp_scan_request(peer->part);
 }
 
+/* At random, so that one of the two gateways withdraws first. */
+static unsigned long ibgw_share_discovery_deadline(void)
+{
+	return jiffies + DISCOVERY_WAIT + reciprocal_scale(get_random_u32(), DISCOVERY_WAIT);
+}
+
 static void ibgw_share_take_over(struct ibgw_peer *peer)
 {
 	struct ibgw_gateway *gw = peer->part->gw;
 
 	lockdep_assert_held(&peer->part->gw->fabric.lock);
 	WRITE_ONCE(peer->ownership.contested, false);
+	peer->vca.node.node_info_queries = 0;
+	peer->ownership.discovery_deadline = ibgw_share_discovery_deadline();
 	if (ibgw_vca_attach(&peer->vca))
 		return;
 	ibgw_count(gw->stats, IBGW_PEERS_TAKEN);
@@ -81,15 +95,33 @@ static void ibgw_share_withdraw(struct ibgw_peer *peer)
 	ibgw_count(peer->part->gw->stats, IBGW_PEERS_WITHDRAWN);
 }
 
-static void ibgw_share_yield(struct ibgw_peer *peer)
+static void ibgw_share_yield(struct ibgw_peer *peer, const char *cause)
 {
 	struct ibgw_gateway *gw = peer->part->gw;
 
-	net_warn_ratelimited("%s: another gateway has `%s` too, and keeps it\n", gw->dev->name,
-			     peer->vca.node.description);
+	net_warn_ratelimited("%s: withdrawing `%s`: %s\n", gw->dev->name,
+			     peer->vca.node.description, cause);
 	ibgw_count(gw->stats, IBGW_PEER_CONFLICTS);
 	peer->ownership.not_before = jiffies + CONFLICT_WAIT;
 	ibgw_share_withdraw(peer);
+}
+
+/*
+ * OpenSM repeats its discovery for as long as it finds a GUID twice. Until then it activates no
+ * port and routes no new multicast group, so the advertisements may never arrive. Once either
+ * gateway has withdrawn the peer, the queries stop, and so the other keeps it.
+ */
+static void ibgw_share_watch_discovery(struct ibgw_peer *peer, unsigned long deadline)
+{
+	struct ibgw_node *node = &peer->vca.node;
+
+	lockdep_assert_held(&peer->part->gw->fabric.lock);
+	if (peer->vca.port.state != IB_PORT_INIT)
+		node->node_info_queries = 0;
+	if (node->node_info_queries < DISCOVERY_QUERIES)
+		peer->ownership.discovery_deadline = deadline;
+	else if (time_after(node->last_node_info_query, peer->ownership.discovery_deadline))
+		ibgw_share_yield(peer, "the subnet manager seems to find its GUID twice");
 }
 
 static bool ibgw_share_awaits_takeover(const struct ibgw_peer *peer)
@@ -156,6 +188,7 @@ static void ibgw_share_send_queries(struct ibgw_gateway *gw)
  */
 void ibgw_shares_work(struct ibgw_gateway *gw)
 {
+	unsigned long deadline = ibgw_share_discovery_deadline();
 	struct ibgw_peer *peer;
 	bool withdrew = false;
 	unsigned long index;
@@ -172,7 +205,9 @@ void ibgw_shares_work(struct ibgw_gateway *gw)
 		if (!ibgw_peer_is_wanted(peer))
 			ibgw_share_withdraw(peer);
 		else if (READ_ONCE(peer->ownership.contested))
-			ibgw_share_yield(peer);
+			ibgw_share_yield(peer, "another gateway has it too, and keeps it");
+		else
+			ibgw_share_watch_discovery(peer, deadline);
 		withdrew |= ibgw_peer_is_away(peer);
 	}
 	ibgw_standby_choose_forwarders(gw);

@@ -34,6 +34,7 @@ struct ibgw_ownership {
 	bool reachable;
 	bool asking;
 	unsigned long not_before;	/* for the next question to the SA */
+	unsigned long discovery_deadline;	/* see ibgw_share_watch_discovery() */
 	/* Any CPU that hears another gateway's advertisement writes these. */
 	bool contested;
 	u32 remote_address;		/* the LID and the P_Key that it has there */

@@ -177,7 +177,8 @@ static void check_peer(const struct path *path)
 				path_renew_fix(path, path_given_mtu(path)));
 	else if (text_is(row, "state", "waiting"))
 		NOTE("peer_waiting", path->name,
-		     "Its share is this gateway's, but another gateway still has the peer.");
+		     "Its share is this gateway's, but the SA has not said that its GUID is free. "
+		     "Another gateway may still have the peer.");
 }
 
 /* All who are missing from the partition go into one line, so that one fix is enough. */

@@ -22,7 +22,7 @@ from ..workloads import storage
 from .routed import IB_NET, ROCE_NET, Routed
 
 EXAMPLES = CHECKOUT / "Documentation/examples"
-_CONTESTED = "198.51.100.99"
+CONTESTED = "198.51.100.99"
 
 
 @dataclass
@@ -181,7 +181,20 @@ class Redundant:
             self.roce.run(isolate.format("off"))
 
     @contextlib.contextmanager
-    def _no_sweeps(self) -> Iterator[None]:
+    def no_advertisements(self) -> Iterator[None]:
+        """The switch drops them, by the start of their MGID."""
+        self.switch.run("""for dev in to_a to_b; do
+            tc qdisc add dev $dev clsact
+            tc filter add dev $dev egress protocol 0x88b5 \\
+                u32 match u32 0xff1288b5 0xffffffff at 52 action drop
+            done""")
+        try:
+            yield
+        finally:
+            self.switch.run("for dev in to_a to_b; do tc qdisc del dev $dev clsact; done")
+
+    @contextlib.contextmanager
+    def no_sweeps(self) -> Iterator[None]:
         """An OpenSM that only read these settings again would leave its sweep timer running."""
         self.restart_opensm("sweep_on_trap FALSE\nsweep_interval 0")
         try:
@@ -191,18 +204,18 @@ class Redundant:
 
     def race_for_peer(self) -> float:
         """Both bring up a new peer before the SA lists it. Returns the seconds until b yields."""
-        with self._no_sweeps():
+        with self.no_sweeps():
             conflicts = self.b.stats()["peer_conflicts"]
-            self.a.node.run(f"ibgwctl peer add ibgw0 {_CONTESTED} share 1")
-            self.a.wait_for_peer(_CONTESTED, "state", "init")
+            self.a.node.run(f"ibgwctl peer add ibgw0 {CONTESTED} share 1")
+            self.a.wait_for_peer(CONTESTED, "state", "init")
             seconds = float(self.b.node.run(f"""
-                began=$EPOCHREALTIME; ibgwctl peer add ibgw0 {_CONTESTED} share 1
+                began=$EPOCHREALTIME; ibgwctl peer add ibgw0 {CONTESTED} share 1
                 until [[ $(ibgwctl stats ibgw0) =~ peer_conflicts\\ +([0-9]+) ]] &&
                       ((BASH_REMATCH[1] > {conflicts})); do :; done
                 awk "BEGIN {{ print $EPOCHREALTIME - $began }}" """))
-        self.a.wait_for_peer(_CONTESTED, "state", "active")
+        self.a.wait_for_peer(CONTESTED, "state", "active")
         for member in self.b, self.a:
-            member.node.run(f"ibgwctl peer del ibgw0 {_CONTESTED}")
+            member.node.run(f"ibgwctl peer del ibgw0 {CONTESTED}")
         return seconds
 
     def wait_for_io(self, member: Member, size: int = 1 << 20) -> None:
