@@ -36,8 +36,15 @@
 
 static bool ibgw_gateway_port_mad(struct ibgw_vca *port, const struct ib_mad *mad, u16 slid)
 {
-	return mad->mad_hdr.mgmt_class == IB_MGMT_CLASS_SUBN_ADM &&
-	       ibgw_sa_receive(&ibgw_gateway_of(port->fabric)->sa, (struct ib_sa_mad *)mad, slid);
+	struct ibgw_gateway *gw = ibgw_gateway_of(port->fabric);
+
+	if (mad->mad_hdr.mgmt_class != IB_MGMT_CLASS_SUBN_ADM ||
+	    !ibgw_sa_receive(&gw->sa, (struct ib_sa_mad *)mad, slid))
+		return false;
+	/* They must use the free slot now, since the shares' queries may take all at each tick. */
+	set_bit(IBGW_DUE_RESOLVE, &gw->due);
+	set_bit(IBGW_DUE_GROUPS, &gw->due);
+	return true;
 }
 
 static void ibgw_gateway_port_event(struct ibgw_vca *port, enum ib_event_type event)

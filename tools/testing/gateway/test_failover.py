@@ -131,9 +131,7 @@ def test_two_masters_leave_listed_guids_alone_and_the_higher_switch_yields_a_new
         note, = Doctor(net.b.node)().noted("peer_waiting")
         assert note["object"] == f"ibgw0 peer {net.roce.address}"
         net.race_for_peer()
-    net.b.wait_for_peer(net.roce.address, "state", "standby")
-    net.a.wait_for_peer(net.second.address, "state", "standby")
-    net.wait_for_both()
+    net.wait_for_split_to_end()
     assert Doctor(net.b.node)().noted("peer_waiting") == []
     now = net.a.stats(), net.b.stats()
     assert now[0]["peers_taken"] - before[0]["peers_taken"] == 1
@@ -141,6 +139,22 @@ def test_two_masters_leave_listed_guids_alone_and_the_higher_switch_yields_a_new
         False, True]
     assert net.b.stats()["peers_taken"] - before[1]["peers_taken"] == \
         now[1]["peer_conflicts"] - before[1]["peer_conflicts"]
+
+
+def test_a_gateway_joins_groups_while_it_asks_the_sa_about_many_waiting_peers(net):
+    peers = [f"198.51.100.{last}" for last in range(32, 48)]
+    with contextlib.ExitStack() as undo:
+        for member in net.a, net.b:
+            member.node.run("\n".join(f"ibgwctl peer add ibgw0 {peer} share 1" for peer in peers))
+            undo.callback(member.node.run,
+                          "\n".join(f"ibgwctl peer del ibgw0 {peer}" for peer in peers))
+        net.wait_for_both()
+        with net.split_brain():
+            net.b.wait_for_peer(peers[-1], "state", "waiting")
+            net.b.node.run("ip addr add 239.1.1.3/32 dev ibgw0 autojoin")
+            undo.callback(net.b.node.run, "ip addr del 239.1.1.3/32 dev ibgw0")
+            traffic.wait_for_members(net, "ff12:401b:ffff::f01:103", 1)
+        net.wait_for_split_to_end()
 
 
 def test_a_peer_attached_twice_does_not_stop_opensm_when_no_advertisement_arrives(net):
@@ -159,9 +173,7 @@ def test_a_peer_attached_twice_does_not_stop_opensm_when_no_advertisement_arrive
                  == {"active", "waiting"})
         assert sum(member.stats()["peer_conflicts"] for member in members) > conflicts
         assert any("seems to find its GUID twice" in member.node.run("dmesg") for member in members)
-    net.b.wait_for_peer(net.roce.address, "state", "standby")
-    net.a.wait_for_peer(net.second.address, "state", "standby")
-    net.wait_for_both()
+    net.wait_for_split_to_end()
 
 
 @soak

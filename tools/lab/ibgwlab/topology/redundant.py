@@ -180,6 +180,11 @@ class Redundant:
         finally:
             self.roce.run(isolate.format("off"))
 
+    def wait_for_split_to_end(self) -> None:
+        self.b.wait_for_peer(self.roce.address, "state", "standby")
+        self.a.wait_for_peer(self.second.address, "state", "standby")
+        self.wait_for_both()
+
     @contextlib.contextmanager
     def no_advertisements(self) -> Iterator[None]:
         """The switch drops them, by the start of their MGID."""
