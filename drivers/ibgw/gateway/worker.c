@@ -41,7 +41,7 @@ static bool ibgw_gateway_port_mad(struct ibgw_vca *port, const struct ib_mad *ma
 	if (mad->mad_hdr.mgmt_class != IB_MGMT_CLASS_SUBN_ADM ||
 	    !ibgw_sa_receive(&gw->sa, (struct ib_sa_mad *)mad, slid))
 		return false;
-	/* They must use the free slot now, since the shares' queries may take all at each tick. */
+	/* Lookups and joins get the free slot now: the shares' queries may take all at a tick. */
 	set_bit(IBGW_DUE_RESOLVE, &gw->due);
 	set_bit(IBGW_DUE_GROUPS, &gw->due);
 	return true;

@@ -236,7 +236,6 @@ static struct ibgw_gateway_group *ibgw_group_query_done(struct ibgw_sa_client *s
 	rcu_read_unlock();
 	group->asking = false;
 	WRITE_ONCE(group->last_answer, jiffies);
-	set_bit(IBGW_DUE_GROUPS, &gw->due);
 	return group;
 }
 

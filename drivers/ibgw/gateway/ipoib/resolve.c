@@ -163,7 +163,6 @@ static void ibgw_resolve_query_done(struct ibgw_sa_client *sa, const union ibgw_
 	}
 	spin_unlock(&gw->resolver->lookups.lock);
 	ibgw_packets_end();
-	set_bit(IBGW_DUE_RESOLVE, &gw->due);
 	set_bit(IBGW_DUE_RETRY, &gw->due);
 }
 
