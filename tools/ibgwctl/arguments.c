@@ -24,6 +24,11 @@ bool arguments_left(void)
 	return *next;
 }
 
+char *const *arguments_peek(void)
+{
+	return next;
+}
+
 void arguments_end(void)
 {
 	if (*next)

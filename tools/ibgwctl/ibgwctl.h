@@ -3,6 +3,8 @@
 #ifndef IBGW_IBGWCTL_IBGWCTL_H
 #define IBGW_IBGWCTL_IBGWCTL_H
 
+#include <stdio.h>
+
 #include "netlink/listings.h"
 
 enum status {
@@ -15,10 +17,12 @@ enum status {
 extern bool json_wanted;
 __attribute__((__noreturn__, __format__(printf, 1, 2))) void fail(const char *format, ...);
 __attribute__((__noreturn__, __format__(printf, 1, 2))) void fail_usage(const char *format, ...);
+bool command_has_keyword(const char *word);
 
 /* arguments.c: each takes the next words of the command line. @what names them in an error. */
 void arguments_set(char **words);
 bool arguments_left(void);
+char *const *arguments_peek(void);
 void arguments_end(void);
 const char *take_word(const char *what);
 bool take_keyword(const char *keyword);
@@ -40,10 +44,19 @@ bool put_rate(struct nl_msg *request, bool *seen);
 void put_enabled(struct nl_msg *request);
 bool put_vlan(struct nl_msg *request, bool *seen);
 
+/* gateway_name.c */
+const char *only_gateway(void);
+const char *take_gateway(void);
+const char *take_gateway_before(bool (*is_next)(char *const *words));
+bool starts_with_number(char *const *words);
+bool starts_with_address(char *const *words);
+bool starts_with_last_name(char *const *words);
+
 /* netlink.c */
 extern struct ibgw_client client;
 void check(int result);
 struct nl_msg *request_new(void);
+struct nl_msg *request_on(const char *gateway);
 struct nl_msg *request_on_gateway(void);
 struct nl_msg *request_copy(struct nl_msg *request);
 void request_put(struct nl_msg *request, int type, const void *data, size_t len);
@@ -62,6 +75,7 @@ struct json_object *fetch_listing(const char *name, const char *gateway);
 /* output.c */
 uint64_t row_number(struct json_object *row, const char *key);
 const char *row_text(struct json_object *row, const char *key);
+void print_safely(FILE *stream, const char *text);
 void print_rows(struct json_object *rows, const struct field *fields);
 void print_line(struct json_object *row, const struct field *fields);
 void print_json(struct json_object *value);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Finding the command, help, and failing. */
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -69,10 +70,27 @@ void fail_usage(const char *format, ...)
 	exit(STATUS_USAGE);
 }
 
+/* In the chosen command's usage, where keywords are in lower case and placeholders are not. */
+bool command_has_keyword(const char *word)
+{
+	static const char separators[] = " []{}|.";
+
+	for (const char *at = chosen->arguments; *at; at += strspn(at, separators)) {
+		size_t len = strcspn(at, separators);
+
+		if ((islower((unsigned char)*at) || *at == '-') && len == strlen(word) &&
+		    !strncmp(at, word, len))
+			return true;
+		at += len;
+	}
+	return false;
+}
+
 /* For everything, for one object, or for the chosen command. */
 static void print_help(const char *object)
 {
-	puts("Usage: ibgwctl [-j] COMMAND\n");
+	puts("Usage: ibgwctl [-j] COMMAND\n"
+	     "GATEWAY may be left out where there is only one.\n");
 	for_each_command(command) {
 		if ((object && strcmp(object, command->object) != 0) ||
 		    (chosen && command != chosen))

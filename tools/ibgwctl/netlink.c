@@ -70,9 +70,14 @@ void request_put_u32(struct nl_msg *request, int type, uint32_t value)
 	request_put(request, type, &value, sizeof(value));
 }
 
+struct nl_msg *request_on(const char *gateway)
+{
+	return checked(ibgw_request_on(&client, gateway));
+}
+
 struct nl_msg *request_on_gateway(void)
 {
-	return checked(ibgw_request_on(&client, take_word("the gateway's name")));
+	return request_on(take_gateway());
 }
 
 void request_post(struct nl_msg *request, uint8_t command, int flags)

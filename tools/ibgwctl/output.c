@@ -27,7 +27,21 @@ void print_json(struct json_object *value)
 	json_object_put(value);
 }
 
-/* Control characters in a name, C1's in UTF-8 too, must not reach a terminal. */
+/* Control characters, C1's in UTF-8 too, must not reach a terminal. */
+void print_safely(FILE *stream, const char *text)
+{
+	for (const unsigned char *in = (const unsigned char *)text; *in; in++) {
+		bool c1 = in[0] == 0xc2 && in[1] >= 0x80 && in[1] < 0xa0;
+
+		in += c1;
+		if (c1 || iscntrl(*in))
+			fprintf(stream, "\\x%02x", *in);
+		else
+			putc(*in, stream);
+	}
+}
+
+/* The same, into a cell. */
 static size_t append(char *cell, size_t len, const char *text)
 {
 	for (const unsigned char *in = (const unsigned char *)text; *in && len + 5 < CELL_SIZE;
@@ -147,8 +161,8 @@ void change(struct nl_msg *request, uint8_t command)
 	print_done();
 }
 
-/* Of the gateway that the command line names next. */
+/* Of the gateway that the command line names next, or of the only one. */
 void list(const char *name)
 {
-	print_rows(fetch_listing(name, take_word("the gateway's name")), ibgw_listing(name)->fields);
+	print_rows(fetch_listing(name, take_gateway()), ibgw_listing(name)->fields);
 }

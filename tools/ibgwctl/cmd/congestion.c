@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The settings of congestion control. */
+#include <string.h>
+
 #include "cmd.h"
+
+#define INCREASE_BYTES "increase-bytes"
 
 /* Each of them can also be `auto`. */
 static const struct parameter {
@@ -19,6 +23,14 @@ static const struct parameter {
 	{ "stages", IBGW_A_STAGES },
 	{}
 };
+
+static bool starts_with_parameter(char *const *words)
+{
+	for (const struct parameter *parameter = parameters; parameter->keyword; parameter++)
+		if (!strcmp(words[0], parameter->keyword))
+			return true;
+	return !strcmp(words[0], INCREASE_BYTES);
+}
 
 static bool put_parameter(struct nl_msg *request, bool *seen)
 {
@@ -41,14 +53,14 @@ static bool put_parameter(struct nl_msg *request, bool *seen)
 
 void congestion_set(void)
 {
-	struct nl_msg *request = request_on_gateway();
+	struct nl_msg *request = request_on(take_gateway_before(starts_with_parameter));
 	bool seen[IBGW_A_MAX + 1] = {};
 
 	if (!arguments_left())
 		fail_usage("a setting is missing");
 	put_enabled(request);
 	while (put_parameter(request, seen) ||
-	       put_size(request, "increase-bytes", &seen[IBGW_A_INCREASE_BYTES],
+	       put_size(request, INCREASE_BYTES, &seen[IBGW_A_INCREASE_BYTES],
 			IBGW_A_INCREASE_BYTES) ||
 	       put_number(request, "max-flows", &seen[IBGW_A_MAX_FLOWS], IBGW_A_MAX_FLOWS, 0,
 			  MAX_FLOWS) ||

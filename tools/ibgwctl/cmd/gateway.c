@@ -26,6 +26,7 @@ void gateway_add(void)
 	change(request, IBGW_CMD_GATEWAY_NEW);
 }
 
+/* The name is never implied: a script's unset variable must not remove the only gateway. */
 void gateway_del(void)
 {
 	const char *name = take_word("the gateway's name");

@@ -37,7 +37,7 @@ static bool put_pkey(struct nl_msg *request, bool *seen)
 
 static void change_partition(uint8_t command)
 {
-	const char *gateway = take_word("the gateway's name");
+	const char *gateway = take_gateway();
 	struct nl_msg *request = request_new();
 	bool pkey = false, vlan = false;
 	int err;

@@ -7,7 +7,7 @@
 void peer_add(void)
 {
 	bool vlan = false, share = false, mtu = false, max = false, age = false;
-	struct nl_msg *request = request_on_gateway();
+	struct nl_msg *request = request_on(take_gateway_before(starts_with_address));
 	bool prefix = take_address(request);
 
 	while (put_vlan(request, &vlan) ||
@@ -23,7 +23,7 @@ void peer_add(void)
 
 void peer_del(void)
 {
-	struct nl_msg *request = request_on_gateway();
+	struct nl_msg *request = request_on(take_gateway_before(starts_with_address));
 	bool prefix = take_address(request), vlan = false;
 
 	while (put_vlan(request, &vlan))

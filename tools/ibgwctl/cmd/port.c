@@ -52,7 +52,7 @@ static uint32_t port_of_carrier(struct nl_msg *about_gateway, const char *name)
 
 static void change_port(uint8_t command)
 {
-	struct nl_msg *request = request_on_gateway();
+	struct nl_msg *request = request_on(take_gateway_before(starts_with_number));
 	struct nl_msg *about_gateway = request_copy(request);
 	const char *carrier = take_keyword("carrier") ? take_word("the carrier's name") : NULL;
 	uint32_t port = 0;

@@ -39,7 +39,7 @@ static bool put_sl(struct nl_msg *request, bool *seen)
 
 void priority_set(void)
 {
-	struct nl_msg *request = request_on_gateway();
+	struct nl_msg *request = request_on(take_gateway_before(starts_with_number));
 	bool seen[IBGW_A_MAX + 1] = {};
 
 	request_put_u32(request, IBGW_A_PRIORITY, take_number("the priority", LAST_PRIORITY));

@@ -40,7 +40,7 @@ static bool put_service(struct nl_msg *request, struct ibgw_services *given)
 
 void relay_add(void)
 {
-	const char *gateway = take_word("the gateway's name");
+	const char *gateway = take_gateway();
 	struct nl_msg *request = request_new();
 	struct ibgw_services services = {};
 	bool seen[IBGW_A_MAX + 1] = {};
@@ -62,7 +62,7 @@ void relay_add(void)
 
 void relay_steer(void)
 {
-	const char *gateway = take_word("the gateway's name");
+	const char *gateway = take_gateway();
 
 	arguments_end();
 	check(ibgw_steer(&client, gateway));
@@ -71,7 +71,7 @@ void relay_steer(void)
 
 void relay_del(void)
 {
-	const char *gateway = take_word("the gateway's name");
+	const char *gateway = take_gateway();
 	bool force = take_keyword("force");
 
 	arguments_end();

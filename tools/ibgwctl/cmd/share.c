@@ -13,7 +13,7 @@
 
 void share_set(void)
 {
-	struct nl_msg *request = request_on_gateway();
+	struct nl_msg *request = request_on(take_gateway_before(starts_with_number));
 	uint32_t share = take_number("the share", MAX_SHARES);
 
 	if (!share)
@@ -66,7 +66,7 @@ static void end_input(int number)
 void share_follow(void)
 {
 	const struct sigaction ending = { .sa_handler = end_input, .sa_flags = SA_RESTART };
-	struct nl_msg *request = request_on_gateway();
+	struct nl_msg *request = request_on(take_gateway_before(starts_with_last_name));
 	const char *path = take_word("keepalived's FIFO");
 	uint32_t share, role, owned = 0;
 	char line[256];

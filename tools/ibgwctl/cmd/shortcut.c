@@ -4,7 +4,7 @@
 
 static void change_shortcut(uint8_t command)
 {
-	struct nl_msg *request = request_on_gateway();
+	struct nl_msg *request = request_on(take_gateway_before(starts_with_last_name));
 
 	request_put_u32(request, IBGW_A_UPLINK_IFINDEX,
 			interface_index(take_word("the interface's name")));

@@ -7,7 +7,7 @@
 /* As text, a column for each row. */
 static void print_columns(const char *listing, int width)
 {
-	struct json_object *rows = fetch_listing(listing, take_word("the gateway's name"));
+	struct json_object *rows = fetch_listing(listing, take_gateway());
 	struct json_object_iter entry;
 
 	if (json_wanted || !json_object_array_length(rows)) {
@@ -52,7 +52,7 @@ static void print_drops(struct json_object *drops)
 
 void stats_show(void)
 {
-	struct json_object *rows = fetch_listing("stats", take_word("the gateway's name"));
+	struct json_object *rows = fetch_listing("stats", take_gateway());
 	struct json_object *stats = json_object_get(json_object_array_get_idx(rows, 0));
 	struct json_object_iter entry;
 

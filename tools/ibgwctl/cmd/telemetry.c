@@ -45,7 +45,7 @@ static void take_spelling(char text[INET6_ADDRSTRLEN])
 
 void flow_show(void)
 {
-	const char *gateway = take_word("the gateway's name");
+	const char *gateway = take_gateway();
 	bool by_address = false, by_qpn = false;
 	struct json_object *all, *rows;
 	char address[INET6_ADDRSTRLEN];
@@ -105,7 +105,7 @@ static void print_histogram(struct json_object *row)
 
 void latency_show(void)
 {
-	struct json_object *rows = fetch_listing("latency", take_word("the gateway's name"));
+	struct json_object *rows = fetch_listing("latency", take_gateway());
 
 	if (json_wanted) {
 		print_json(rows);

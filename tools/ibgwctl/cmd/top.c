@@ -337,21 +337,6 @@ static struct options take_options(void)
 	return options;
 }
 
-static const char *only_gateway(void)
-{
-	static const struct field fields[] = { { "index", IBGW_A_IFINDEX, FIELD_NUMBER }, {} };
-	struct json_object *rows = fetch_rows(request_new(), IBGW_CMD_GATEWAY_GET, NLM_F_DUMP,
-					      fields);
-	static char name[IF_NAMESIZE];
-
-	if (json_object_array_length(rows) > 1)
-		fail_usage("there are several gateways; name one");
-	if (!if_indextoname(row_number(json_object_array_get_idx(rows, 0), "index"), name))
-		fail("there is no gateway in this network namespace");
-	json_object_put(rows);
-	return name;
-}
-
 void top_run(void)
 {
 	struct options options = take_options();

@@ -8,7 +8,7 @@ static struct ibgw_qdisc take_target(bool uplink)
 	struct ibgw_qdisc target = {};
 
 	if (uplink)
-		target.gateway = interface_index(take_word("the gateway's name"));
+		target.gateway = interface_index(take_gateway_before(starts_with_last_name));
 	target.name = take_word("the interface's name");
 	target.index = interface_index(target.name);
 	return target;

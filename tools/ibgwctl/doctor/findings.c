@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What was found, and how it is printed. Scripts depend on the ids and the keys. */
-#include <ctype.h>
 #include <stdio.h>
 
 #include "doctor.h"
@@ -74,23 +73,12 @@ struct json_object *facts_add(const char *role)
 	return row;
 }
 
-/* Control characters, C1's in UTF-8 too, must not reach a terminal. */
-static void print_safely(const char *text)
-{
-	for (const unsigned char *in = (const unsigned char *)text; *in; in++) {
-		bool c1 = in[0] == 0xc2 && in[1] < 0xa0;
-
-		in += c1;
-		printf(c1 || iscntrl(*in) ? "\\x%02x" : "%c", *in);
-	}
-}
-
 static void print_labelled(const char *label, const char *text)
 {
 	if (!*text)
 		return;
 	printf("  %s", label);
-	print_safely(text);
+	print_safely(stdout, text);
 	putchar('\n');
 }
 
@@ -108,7 +96,7 @@ static void print_finding(struct json_object *row)
 	size_t others = json_object_array_length(value_at(row, "others"));
 
 	printf("%s %s: ", text_at(row, "severity"), text_at(row, "id"));
-	print_safely(text_at(row, "object"));
+	print_safely(stdout, text_at(row, "object"));
 	if (others)
 		printf(", and %zu more", others);
 	putchar('\n');

@@ -160,7 +160,7 @@ WRONG = {
     "congestion set ibgw0 gain 1": "gain must be from 2",
     "congestion set ibgw0 max-flows 16385": "at most 16384",
     "monitor cable1": "not a gateway",
-    "stats": "name is missing",
+    "gateway del": "name is missing",
     "capture ibgw0 port 1": "file is missing",
     "capture ibgw0 port 2 -w /tmp/never": "no such port",
     "capture ibgw0 port 1 -w /no/such/file": "No such file",
@@ -455,9 +455,9 @@ def test_specification_fits_the_kernels_schema_and_gives_the_headers_numbers():
 
 
 @pytest.mark.parametrize("words, shown, hidden", [
-    ("help", "capture GATEWAY", None), ("--help", "gateway add", None),
+    ("help", "capture [GATEWAY]", None), ("--help", "gateway add", None),
     ("peer help", "peer del", "port add"), ("help port", "port del", "peer add"),
-    ("peer add help", "peer add", "peer del"), ("stats help", "stats GATEWAY", "peer")])
+    ("peer add help", "peer add", "peer del"), ("stats help", "stats [GATEWAY]", "peer")])
 def test_help_at_each_level_needs_no_module(programs, words, shown, hidden):
     output = subprocess.run([CHECKOUT / "tools/ibgwctl/ibgwctl", *words.split()], check=True,
                             text=True, stdout=subprocess.PIPE).stdout
