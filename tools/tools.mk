@@ -10,7 +10,7 @@ TOOL_LIBRARIES := $(IBGWCTL_LIBRARIES) $(VALIDATE_LIBRARIES)
 TOOL_FLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-missing-field-initializers -fno-strict-aliasing \
 	-Idrivers/ibgw -Iinclude/uapi -Itools/include \
-	-iquote tools/libibgw -iquote tools/ibgwctl -iquote tools/ibgwd \
+	-iquote include -iquote tools/libibgw -iquote tools/ibgwctl -iquote tools/ibgwd \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --silence-errors --cflags $(TOOL_LIBRARIES)))
 
 objects = $(patsubst %.c,build/user/%.o,$(wildcard $(1)))
@@ -41,7 +41,7 @@ IBGWCTL := $(call objects,tools/ibgwctl/*.c tools/ibgwctl/*/*.c tools/ibgwctl/do
 tools/ibgwctl/ibgwctl: $(IBGWCTL)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(IBGWCTL_LIBRARIES)) -lm
 
-tools/validate/ibgw-validate: $(call objects,tools/validate/*.c) $(WIRE)
+tools/validate/ibgw-validate: $(call objects,tools/validate/*.c tools/libibgw/module/*.c) $(WIRE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(VALIDATE_LIBRARIES)) -lm
 
 # What only the tests and the benchmarks need.

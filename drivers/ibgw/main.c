@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <ibgw_version.h>
 #include <linux/module.h>
 #include <net/pkt_sched.h>
 #include <rdma/rdma_netlink.h>
@@ -67,6 +68,7 @@ module_exit(ibgw_module_exit);
 
 MODULE_DESCRIPTION("Software InfiniBand, and a gateway between it and RoCEv2");
 MODULE_LICENSE("GPL");
+MODULE_VERSION(IBGW_VERSION);
 /*
  * Not every ib_core loads ib_uverbs for a device that programs open. rdma_cm must see a new device
  * before a relay does, since it gives the device up if a wildcard listener's port is taken.

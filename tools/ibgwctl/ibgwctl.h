@@ -54,6 +54,7 @@ bool starts_with_last_name(char *const *words);
 
 /* netlink.c */
 extern struct ibgw_client client;
+void notice_other_module(void);
 void check(int result);
 struct nl_msg *request_new(void);
 struct nl_msg *request_on(const char *gateway);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "cmd/cmd.h"
+#include "module/version.h"
 
 bool json_wanted;
 static const struct command *chosen;
@@ -98,7 +99,26 @@ static void print_help(const char *object)
 		print_usage(stdout, "  ", command);
 		printf("      %s\n", command->purpose);
 	}
-	puts("\n  -j, --json    print JSON");
+	puts("\n  -j, --json    print JSON\n"
+	     "  --version     print the version");
+}
+
+static void print_version(void)
+{
+	struct ibgw_module_version module = ibgw_module_version();
+	struct json_object *row;
+
+	arguments_end();
+	notice_other_module();
+	if (!json_wanted) {
+		puts("ibgwctl " IBGW_VERSION);
+		return;
+	}
+	row = json_object_new_object();
+	json_object_object_add(row, "version", json_object_new_string(IBGW_VERSION));
+	json_object_object_add(row, "module",
+			       *module.text ? ibgw_text(module.text, strlen(module.text)) : NULL);
+	print_json(row);
 }
 
 static bool take_help(void)
@@ -133,6 +153,10 @@ static void run(void)
 {
 	const struct command *first;
 
+	if (take_keyword("--version")) {
+		print_version();
+		return;
+	}
 	if (take_help()) {
 		print_help(arguments_left() ? find_object(take_word("a command"))->object : NULL);
 		return;
@@ -143,10 +167,12 @@ static void run(void)
 		return;
 	}
 	chosen = first->verb ? find_verb(first) : first;
-	if (take_help())
+	if (take_help()) {
 		print_help(NULL);
-	else
-		chosen->run();
+		return;
+	}
+	notice_other_module();
+	chosen->run();
 }
 
 int main(int argc, char **argv)

@@ -3,13 +3,25 @@
 #include <netlink/genl/genl.h>
 
 #include "ibgwctl.h"
+#include "module/version.h"
 
 static void print_warning(const char *text)
 {
 	fprintf(stderr, "ibgwctl: %s\n", text);
 }
 
-struct ibgw_client client = { .on_warning = print_warning };
+/* At most once. */
+void notice_other_module(void)
+{
+	struct ibgw_module_version module = ibgw_module_version();
+	static bool noticed;
+
+	if (*module.warning && !noticed)
+		print_warning(module.warning);
+	noticed |= *module.warning != '\0';
+}
+
+struct ibgw_client client = { .on_connect = notice_other_module, .on_warning = print_warning };
 
 void check(int result)
 {

@@ -5,6 +5,7 @@
 
 #include "api/api.h"
 #include "grpc/server.h"
+#include "snapshot.h"
 #include "snmp/agentx.h"
 
 int main(int argc, char **argv)
@@ -26,10 +27,13 @@ int main(int argc, char **argv)
 		http_start(api_routes);
 	if (options.grpc.any.sa_family)
 		rpc_start();
+	notice_other_module();
 	log_info("ready");
 
-	while (sigtimedwait(&endings, NULL, &tick) < 0)
+	while (sigtimedwait(&endings, NULL, &tick) < 0) {
 		http_expire();
+		notice_other_module();
+	}
 
 	if (options.grpc.any.sa_family)
 		rpc_stop();

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <sys/un.h>
 
-#include "ibgwd.h"
+#include "ibgw_version.h"
+#include "snapshot.h"
 
 #define DEFAULT_HTTP	"127.0.0.1:9791"
 #define DEFAULT_GRPC	"127.0.0.1:9792"
@@ -31,12 +32,13 @@ static const char usage[] =
 	"  --max-streams N       gRPC streams in all (32)\n"
 	"  --timeout SECONDS     for a client that is idle or slow (30)\n"
 	"  --metric-flows N      each gateway's largest flows in /metrics (20)\n"
+	"  --version\n"
 	"  --help\n\n"
 	"An address that is not loopback needs TLS and a token, and then so does reading.\n";
 
 enum {
 	HTTP, GRPC, AGENTX, TOKEN_FILE, TLS_CERT, TLS_KEY, CONNECTIONS, STREAMS, TIMEOUT, FLOWS,
-	HELP, OPTION_COUNT
+	VERSION, HELP, OPTION_COUNT
 };
 
 static const struct option known[OPTION_COUNT + 1] = {
@@ -50,6 +52,7 @@ static const struct option known[OPTION_COUNT + 1] = {
 	{ "max-streams", required_argument, NULL, STREAMS },
 	{ "timeout", required_argument, NULL, TIMEOUT },
 	{ "metric-flows", required_argument, NULL, FLOWS },
+	{ "version", no_argument, NULL, VERSION },
 	{ "help", no_argument, NULL, HELP },
 };
 
@@ -74,6 +77,10 @@ static void read_words(int argc, char **argv)
 			    (int)strcspn(word, "="), word);
 		if (option == HELP)
 			exit(fputs(usage, stdout) < 0 || fflush(stdout));
+		if (option == VERSION) {
+			notice_other_module();
+			exit(puts("ibgwd " IBGW_VERSION) < 0 || fflush(stdout));
+		}
 		given[option] = optarg;
 	}
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "module/version.h"
 #include "snapshot.h"
 
 /* NULL past the end, and for a listing that is absent. */
@@ -23,6 +24,23 @@ uint64_t module_instance(void)
 	struct stat status;
 
 	return stat("/sys/module/ibgw", &status) ? 0 : status.st_ino;
+}
+
+/* Once for each time that it is loaded. Only the main thread calls it. */
+void notice_other_module(void)
+{
+	uint64_t instance = module_instance();
+	struct ibgw_module_version module;
+	static uint64_t examined;
+
+	if (instance == examined)
+		return;
+	module = ibgw_module_version();
+	if (!*module.text || instance != module_instance())
+		return;
+	examined = instance;
+	if (*module.warning)
+		log_info("%s", module.warning);
 }
 
 /* Asking the kernel would load it, and so the next scrape would undo an rmmod. */

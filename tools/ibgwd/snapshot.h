@@ -14,6 +14,7 @@
 struct json_object *row_at(struct json_object *rows, size_t at);
 struct json_object *member(struct json_object *row, const char *key);
 uint64_t module_instance(void);
+void notice_other_module(void);
 int require_module(struct ibgw_client *client);
 int find_gateway(struct ibgw_client *client, const char *wanted, char name[IF_NAMESIZE]);
 struct json_object *snapshot(struct ibgw_client *client, const char *wanted,

@@ -6,12 +6,12 @@
 unset MAKEFLAGS MFLAGS MAKELEVEL DESTDIR PREFIX UNITDIR
 umask 022
 
-version=0.1
+version=$(sed -n 's/^#define IBGW_VERSION "\(.*\)"$/\1/p' include/ibgw_version.h)
 date=$(date -R)
 # A later commit gives a later version, so that it is an upgrade.
 if [ -e .git ]; then
 	commit=$(TZ=UTC git log -1 --format=%cd.g%h --date=format-local:%Y%m%d%H%M%S)
-	version+=+$commit
+	version=${version%%+*}+$commit
 	date=$(git log -1 --format=%cD)
 fi
 
@@ -21,3 +21,5 @@ mkdir -p "$tree"
 tar -c --exclude=__pycache__ --exclude='.*' CHANGELOG.md COPYING Documentation Kbuild Makefile \
 	README.md compat drivers include kunit tools |
 	tar -x --no-same-owner --no-same-permissions -C "$tree"
+# So that the module and the programs state their package's version.
+sed -i "s/^\(#define IBGW_VERSION \).*/\1\"$version\"/" "$tree/include/ibgw_version.h"

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "module/version.h"
 #include "validate.h"
 #include "wire/crc.h"
 
@@ -112,18 +113,31 @@ static enum status run_scenario(int argc, char **argv)
 	return met ? STATUS_OK : STATUS_MISSED;
 }
 
+static void notice_other_module(void)
+{
+	struct ibgw_module_version module = ibgw_module_version();
+
+	if (*module.warning)
+		fprintf(stderr, "ibgw-validate: %s\n", module.warning);
+}
+
 int main(int argc, char **argv)
 {
 	const char *command = argc > 1 ? argv[1] : "";
 	enum status status = STATUS_OK;
 
 	if (!strcmp(command, "run")) {
+		notice_other_module();
 		status = run_scenario(argc - 2, argv + 2);
 	} else if (!strcmp(command, "serve")) {
 		options_read(argc - 1, argv + 1, true);
+		notice_other_module();
 		serve();
 	} else if (!strcmp(command, "list") && argc == 2) {
 		list();
+	} else if (!strcmp(command, "--version") && argc == 2) {
+		notice_other_module();
+		puts("ibgw-validate " IBGW_VERSION);
 	} else if (!strcmp(command, "help") || !strcmp(command, "--help") ||
 		   !strcmp(command, "-h")) {
 		options_help();

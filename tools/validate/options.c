@@ -234,6 +234,7 @@ void options_help(void)
 {
 	puts("Usage: ibgw-validate serve [--address ADDRESS] [--port PORT]\n"
 	     "       ibgw-validate list\n"
+	     "       ibgw-validate --version\n"
 	     "       ibgw-validate run SCENARIO --interface IFACE --from ADDRESSES "
 	     "--to ADDRESSES\n");
 	for (const struct setting *setting = settings; setting < settings + ARRAY_SIZE(settings);

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "checks/checks.h"
+#include "module/version.h"
 #include "physical/physical.h"
 
 /* A longer wait would look like a hang. */
@@ -27,7 +28,8 @@ static void choose_targets(void)
 	network_load();
 	hcas_load();
 	gateways_load();
-	if (!host_choose_ports() && !gateways && !options.devices[0])
+	if (!host_choose_ports() && !gateways && !options.devices[0] &&
+	    !*ibgw_module_version().warning)
 		fail("this network namespace has no gateway and no RDMA port; name a `device`");
 	if (options.address.family)
 		address_choose_paths();
@@ -86,6 +88,7 @@ static void watch_counters(void)
 /* Causes come first, since the counters' checks leave out what those explain. */
 static void check_all(void)
 {
+	check_version();
 	check_host();
 	for_each_gateway(gateway) {
 		if (!gateway->examined)

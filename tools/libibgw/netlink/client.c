@@ -69,8 +69,11 @@ int ibgw_connect(struct ibgw_client *client)
 	if (!client->socket)
 		return -client->code;
 	client->family = genl_ctrl_resolve(client->socket, IBGW_FAMILY_NAME);
-	if (client->family >= 0)
+	if (client->family >= 0) {
+		if (client->on_connect)
+			client->on_connect();
 		return 0;
+	}
 	ibgw_close(client);
 	return ibgw_fail(client, EPROTONOSUPPORT,
 			 "the ibgw module is not loaded, and the kernel could not load it");

@@ -24,6 +24,8 @@ struct ibgw_client {
 	char reason[1024];	/* its text, which may hold any bytes that a user gave */
 	/* If set, it hears of each try at the configuration's lock. A failure ends the job. */
 	int (*on_lock)(struct ibgw_client *client, enum ibgw_lock_step step);
+	/* If set, it hears of each connection, for which the module may just have been loaded. */
+	void (*on_connect)(void);
 	/* If set, it hears of what a job leaves undone without failing. */
 	void (*on_warning)(const char *text);
 };

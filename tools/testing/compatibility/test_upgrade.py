@@ -7,6 +7,7 @@ from ibgwlab import build, host
 from ibgwlab.topology import Routed
 from ibgwlab.vm import image
 from support import traffic
+from support.doctor import Doctor
 
 pytestmark = pytest.mark.soak
 RELEASE = "7dd2a02"
@@ -42,3 +43,26 @@ def net(request, open_lab):
 @pytest.mark.parametrize("program", [*traffic.IP, *traffic.RDMA])
 def test_main_job(net, program, client, server):
     traffic.cross(net, program, getattr(net, client), getattr(net, server))
+
+
+def test_the_doctor_replaces_the_released_module_under_a_working_gateway(open_lab):
+    with open_lab("6.12") as lab:
+        tree = released(lab.kernel)
+        net = Routed.in_three_guests(lab, lab.cable(), lab.cable())
+        net.gateway.run(f"""modprobe -a $(modinfo -F depends {tree}/ibgw.ko | tr , ' ')
+            insmod {tree}/ibgw.ko; cp /resident/bin/ibgwctl /tmp/new
+            cp {tree}/tools/ibgwctl/ibgwctl /resident/bin""")
+        net.set_up()
+        shown = net.gateway.run("""ibgwctl uplink add ibgw0 eth0; ibgwctl peer show ibgw0
+                                   cp /tmp/new /resident/bin/ibgwctl""")
+        warning, _, peer = net.gateway.run("ibgwctl peer show ibgw0").splitlines()
+        assert "the loaded module has version 0.1," in warning
+        assert peer.startswith(shown.splitlines()[1])
+
+        doctor = Doctor(net.gateway)
+        doctor.apply(doctor().only("module_version"))
+        net.wait_until_usable()
+        doctor.recovers()
+        assert net.gateway.json("ibgwctl -j uplink show ibgw0")[0]["name"] == "eth0"
+        net.roce.until(f"ping -c 1 -W 1 {net.ib.address}")
+        traffic.both_ways(net, traffic.small_rping)

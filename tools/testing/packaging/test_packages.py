@@ -147,6 +147,8 @@ def offers(prefix, line):
     ("ibgwctl apply my\\ file ", "--check --dry-run"),
     ("ibgwctl apply file --check ", ""),
     ("ibgwctl nonsense ", ""),
+    ("ibgwctl --", "--json --version"),
+    ("ibgw-validate --v", "--version"),
     ("ibgw-validate ", "help list run serve"),
     ("ibgw-validate run mi", "mice microburst"),
     ("ibgw-validate run mice --re", "--reverse"),

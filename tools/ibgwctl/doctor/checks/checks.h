@@ -11,6 +11,9 @@
 /* address.c */
 void address_choose_paths(void);
 
+/* version.c */
+void check_version(void);
+
 /* links.c */
 bool check_link_is_up(struct rtnl_link *link);
 bool check_link(struct rtnl_link *link);

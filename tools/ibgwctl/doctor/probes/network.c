@@ -94,6 +94,23 @@ struct ip_prefix link_address(struct rtnl_link *link, int family, const struct i
 	return (struct ip_prefix){};
 }
 
+/* All its global ones, as text. */
+struct json_object *link_addresses(struct rtnl_link *link)
+{
+	struct json_object *texts = json_object_new_array();
+
+	for (struct nl_object *each = nl_cache_get_first(addresses); each;
+	     each = nl_cache_get_next(each)) {
+		struct rtnl_addr *entry = (struct rtnl_addr *)each;
+		struct ip_prefix address = ip_of(rtnl_addr_get_local(entry));
+
+		if (rtnl_addr_get_ifindex(entry) == rtnl_link_get_ifindex(link) &&
+		    rtnl_addr_get_scope(entry) < RT_SCOPE_LINK && ip_text(&address))
+			json_object_array_add(texts, json_object_new_string(ip_text(&address)));
+	}
+	return texts;
+}
+
 static struct ip_prefix address_in(const struct nlattr *attr)
 {
 	if (attr && nla_len(attr) == sizeof(struct in_addr))

@@ -45,6 +45,7 @@ bool link_is(struct rtnl_link *link, const char *kind);
 struct rtnl_link *link_master(struct rtnl_link *link, const char *kind);
 struct ip_prefix ip_of(struct nl_addr *address);
 struct ip_prefix link_address(struct rtnl_link *link, int family, const struct ip_prefix *near);
+struct json_object *link_addresses(struct rtnl_link *link);
 struct route route_to(const struct ip_prefix *to, struct rtnl_link *vrf);
 struct route route_through(const struct ip_prefix *from, const struct ip_prefix *to,
 			   struct rtnl_link *in);
