@@ -44,7 +44,7 @@ definitions:
     type: enum
     entries: [pause-storm, pause-restored, vl-stalled, vl-restored, port-changed, peer-added,
               peer-changed, peer-removed, subnet-up, subnet-down, relay-ib-rdma, relay-too-large,
-              relay-discards, relay-malformed, relay-atomic]
+              relay-discards, relay-malformed, relay-atomic, peer-no-answer, peer-answered]
   - name: membership
     type: enum
     entries: [none, limited, full]
@@ -229,6 +229,10 @@ attribute-sets:
         doc: Each of the gateway's partitions, while the relay has its device.
       - {name: atomics, type: u8, doc: 1 if the relay's device carries out its peers' atomics.}
       - {name: staging, type: u32, doc: The part of `used` that is staging.}
+      - {name: unanswered, type: u64, doc: Connection requests that a peer left unanswered for 5 s.}
+      - {name: silent, type: u8, doc: 1 if the peer has answered none since the last of those.}
+      - {name: token, type: u32, doc: "The caller's number for a probe, which its answer repeats."}
+      - {name: local, type: flag, doc: A probe's source is one of this machine's addresses.}
   # For the operations whose policies are narrower.
   - name: port-new
     subset-of: ibgw
@@ -336,7 +340,9 @@ operations:
       attribute-set: ibgw
       dump:
         request: *gateway
-        reply: {attributes: [address, guid, lid, mtu, peer-state, origin, vlan, membership, share]}
+        reply:
+          attributes: [address, guid, lid, mtu, peer-state, origin, vlan, membership, share,
+                       unanswered]
     - name: host-get
       doc: List the InfiniBand hosts that the gateway has learned.
       attribute-set: ibgw
@@ -549,6 +555,29 @@ operations:
       dump:
         request: *gateway
         reply: {attributes: [uplink-ifindex, uplink]}
+    - name: unanswered-get
+      doc: |
+        List the peers, and the addresses of prefixes, that have left connection requests
+        unanswered. The source is the host that sent the last one, and the age says when.
+      attribute-set: ibgw
+      dump:
+        request: *gateway
+        reply: {attributes: [address, vlan, unanswered, silent, source, age]}
+    - name: probe-send
+      doc: |
+        Send a peer or a host a connection request that it will reject. Toward RoCE it goes as if
+        the source had sent it, and its transaction ID is the socket's port ID and the token. Toward
+        InfiniBand it leaves from the peer that is the source, or else from the gateway port.
+      attribute-set: ibgw
+      flags: [admin-perm]
+      do:
+        request:
+          attributes: [ifindex, vlan, direction, source, destination, priority, token, local]
+        reply: {attributes: [token, time, port]}
+    - name: probe-answer
+      doc: A probe's rejection has reached the gateway. Sent to the socket that asked, alone.
+      attribute-set: ibgw
+      event: {attributes: [token, time, priority]}
 
 mcast-groups:
   list:

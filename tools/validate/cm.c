@@ -35,7 +35,7 @@ static struct ibgw_cm_mad message_for(const struct flow *flow, enum ibgw_cm_attr
 		.attribute = htobe16(attribute),
 	};
 
-	put_unaligned_be32(flow->cm.id, mad.status_tid + 8);
+	mad.transaction = htobe64(flow->cm.id);
 	mad.ids.sender = htobe32(flow->cm.id);
 	mad.ids.receiver = htobe32(flow->cm.remote_id);
 	return mad;
@@ -171,7 +171,7 @@ static void take_disconnection(struct flow *flow, const struct ibgw_cm_mad *requ
 {
 	struct ibgw_cm_mad answer = message_for(flow, IBGW_CM_DREP);
 
-	memcpy(answer.status_tid, request->status_tid, sizeof(answer.status_tid));
+	answer.transaction = request->transaction;
 	send_message(flow, &answer);
 	if (flow->cm.state == CONNECTED)
 		flow_break(flow, "closed its connection with");

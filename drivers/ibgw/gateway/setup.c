@@ -19,6 +19,7 @@
 #include "gateway/rdma/cnp.h"
 #include "gateway/rdma/flow.h"
 #include "gateway/rdma/shortcut_dev.h"
+#include "gateway/rdma/unanswered.h"
 #include "gateway/state/address.h"
 #include "gateway/state/bridge.h"
 #include "gateway/state/candidate.h"
@@ -48,6 +49,7 @@ struct ibgw_gateway_parts {
 	struct ibgw_resolver resolver;
 	struct ibgw_prober prober;
 	struct ibgw_takeover takeover;
+	struct ibgw_unanswered unanswered;
 };
 
 static unsigned int gateway_count;	/* in all namespaces; RTNL guards it */
@@ -75,6 +77,7 @@ static int ibgw_gateway_init_tables(struct ibgw_gateway *gw)
 	ibgw_hosts_init(gw);
 	ibgw_prober_init(gw);
 	gw->hash_seed = get_random_u64() | 1;
+	get_random_bytes(&gw->cm_probe_key, sizeof(gw->cm_probe_key));
 	gw->qos.marked = ibgw_cnp_uplink_marked;
 	gw->qos.backlog = ibgw_gateway_bypass_backlog;
 	gw->sa.node = &gw->port.node;
@@ -82,7 +85,7 @@ static int ibgw_gateway_init_tables(struct ibgw_gateway *gw)
 	gw->next_second = jiffies;
 	memset(gw->reported, IBGW_PORT_STATE_DOWN, sizeof(gw->reported));
 	return ibgw_addresses_init(gw) ?: ibgw_resolver_init(gw) ?: ibgw_groups_init(gw) ?:
-	       ibgw_pending_init(gw, ibgw_dispatch_retry) ?:
+	       ibgw_pending_init(gw, ibgw_dispatch_retry) ?: ibgw_unanswered_init(gw) ?:
 	       ibgw_table_init(&gw->candidates, IBGW_MAX_CANDIDATES) ?:
 	       ibgw_table_init(&gw->stations, IBGW_MAX_STATIONS) ?:
 	       ibgw_table_init(&gw->connections, IBGW_MAX_CONNECTIONS) ?:
@@ -100,6 +103,7 @@ static void ibgw_gateway_free_tables(struct ibgw_gateway *gw)
 	ibgw_table_destroy(&gw->groups->table);
 	ibgw_table_destroy(&gw->qp_pairs);
 	ibgw_table_destroy(&gw->pending->queues);
+	ibgw_unanswered_destroy(gw);
 }
 
 static void ibgw_gateway_destroy_tables(struct ibgw_gateway *gw)
@@ -285,6 +289,7 @@ static int ibgw_gateway_register(struct net *net, const struct ibgw_gateway_sett
 	gw->resolver = &parts->resolver;
 	gw->prober = &parts->prober;
 	gw->takeover = &parts->takeover;
+	gw->unanswered = &parts->unanswered;
 	gw->dev = dev;
 	gw->hca = hca;
 	gw->guid = hca->node.guid - IBGW_GUID_HCA;

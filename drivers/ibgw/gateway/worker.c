@@ -18,6 +18,7 @@
 #include "gateway/ipoib/neighbour.h"
 #include "gateway/ipoib/resolve.h"
 #include "gateway/rdma/fast_path.h"
+#include "gateway/rdma/unanswered.h"
 #include "gateway/state/candidate.h"
 #include "gateway/state/connection.h"
 #include "gateway/state/event.h"
@@ -174,6 +175,7 @@ static void ibgw_gateway_work(struct ibgw_fabric *fabric, bool tick)
 		ibgw_learn_age(gw);
 		ibgw_connections_age(gw, jiffies);
 		ibgw_qp_pairs_age(gw);
+		ibgw_unanswered_age(gw, jiffies);
 		ibgw_flow_stats_age(gw);
 		ibgw_flow_cache_age(&gw->flow_cache);
 		ibgw_listeners_add_peers(gw);

@@ -67,6 +67,8 @@ static const char *const names[IBGW_COUNTER_COUNT] = {
 	[IBGW_RELAY_STAGING_WAITS]	= "relay_staging_waits",
 	[IBGW_RELAY_THROTTLES]		= "relay_throttles",
 	[IBGW_RELAY_RATE_CUTS]		= "relay_rate_cuts",
+	[IBGW_CM_UNANSWERED]		= "cm_unanswered",
+	[IBGW_REQUEST_TABLE_FULL]	= "request_table_full",
 };
 
 static const char *const priority_names[IBGW_PRIO_COUNTERS] = {

@@ -21,7 +21,9 @@ static int ibgw_nl_event_put(struct sk_buff *message, const struct ibgw_event *e
 	if (event->peer)
 		return ibgw_nl_put_address(message, event->peer) ||
 		       nla_put_u32(message, IBGW_A_VLAN, event->vlan) ||
-		       nla_put_u8(message, IBGW_A_PEER_STATE, event->state);
+		       (event->type != IBGW_EVENT_TYPE_PEER_NO_ANSWER &&
+			event->type != IBGW_EVENT_TYPE_PEER_ANSWERED &&
+			nla_put_u8(message, IBGW_A_PEER_STATE, event->state));
 	if (event->port)
 		return nla_put_u32(message, IBGW_A_PORT, event->port) ||
 		       (event->type == IBGW_EVENT_TYPE_PORT_CHANGED ?

@@ -5,6 +5,8 @@
 #include "capture.h"
 #include "event.h"
 #include "family_gen.h"
+#include "gateway/rdma/cm_probe.h"
+#include "probe.h"
 #include "relay/relay.h"
 
 static_assert(IBGW_NL_MAX_DOMAIN == IBGW_MAX_DOMAIN);
@@ -43,15 +45,18 @@ int __init ibgw_netlink_init(void)
 		return err;
 	ibgw_genl_set_ops(&ibgw_family, ibgw_nl_ops, ARRAY_SIZE(ibgw_nl_ops));
 	err = genl_register_family(&ibgw_family);
-	if (err)
+	if (err) {
 		netlink_unregister_notifier(&ibgw_capture_notifier);
-	else
-		atomic_notifier_chain_register(&ibgw_events, &ibgw_event_notifier);
-	return err;
+		return err;
+	}
+	atomic_notifier_chain_register(&ibgw_events, &ibgw_event_notifier);
+	atomic_notifier_chain_register(&ibgw_cm_probe_answers, &ibgw_probe_notifier);
+	return 0;
 }
 
 void ibgw_netlink_exit(void)
 {
+	atomic_notifier_chain_unregister(&ibgw_cm_probe_answers, &ibgw_probe_notifier);
 	atomic_notifier_chain_unregister(&ibgw_events, &ibgw_event_notifier);
 	genl_unregister_family(&ibgw_family);
 	netlink_unregister_notifier(&ibgw_capture_notifier);

@@ -302,8 +302,26 @@ static const struct nla_policy ibgw_shortcut_get_nl_policy[IBGW_A_AS_SET + 1] = 
 	[IBGW_A_AS_SET] = { .type = NLA_FLAG, },
 };
 
+/* IBGW_CMD_UNANSWERED_GET - dump */
+static const struct nla_policy ibgw_unanswered_get_nl_policy[IBGW_A_AS_SET + 1] = {
+	[IBGW_A_IFINDEX] = { .type = NLA_U32, },
+	[IBGW_A_AS_SET] = { .type = NLA_FLAG, },
+};
+
+/* IBGW_CMD_PROBE_SEND - do */
+static const struct nla_policy ibgw_probe_send_nl_policy[IBGW_A_LOCAL + 1] = {
+	[IBGW_A_IFINDEX] = { .type = NLA_U32, },
+	[IBGW_A_VLAN] = NLA_POLICY_MAX(NLA_U32, 4094),
+	[IBGW_A_DIRECTION] = NLA_POLICY_MAX(NLA_U8, 1),
+	[IBGW_A_SOURCE] = { .type = NLA_BINARY, },
+	[IBGW_A_DESTINATION] = { .type = NLA_BINARY, },
+	[IBGW_A_PRIORITY] = NLA_POLICY_MAX(NLA_U32, IBGW_NL_MAX_PRIORITY),
+	[IBGW_A_TOKEN] = { .type = NLA_U32, },
+	[IBGW_A_LOCAL] = { .type = NLA_FLAG, },
+};
+
 /* Ops table for ibgw */
-const struct genl_split_ops ibgw_nl_ops[40] = {
+const struct genl_split_ops ibgw_nl_ops[42] = {
 	{
 		.cmd		= IBGW_CMD_GATEWAY_NEW,
 		.doit		= ibgw_nl_gateway_new_doit,
@@ -581,5 +599,19 @@ const struct genl_split_ops ibgw_nl_ops[40] = {
 		.policy		= ibgw_shortcut_get_nl_policy,
 		.maxattr	= IBGW_A_AS_SET,
 		.flags		= GENL_CMD_CAP_DUMP,
+	},
+	{
+		.cmd		= IBGW_CMD_UNANSWERED_GET,
+		.dumpit		= ibgw_nl_unanswered_get_dumpit,
+		.policy		= ibgw_unanswered_get_nl_policy,
+		.maxattr	= IBGW_A_AS_SET,
+		.flags		= GENL_CMD_CAP_DUMP,
+	},
+	{
+		.cmd		= IBGW_CMD_PROBE_SEND,
+		.doit		= ibgw_nl_probe_send_doit,
+		.policy		= ibgw_probe_send_nl_policy,
+		.maxattr	= IBGW_A_LOCAL,
+		.flags		= GENL_ADMIN_PERM | GENL_CMD_CAP_DO,
 	},
 };

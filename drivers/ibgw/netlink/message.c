@@ -124,9 +124,9 @@ int ibgw_nl_get_speed(struct genl_info *info, u8 *speed)
 	return 0;
 }
 
-int ibgw_nl_get_address(struct genl_info *info, struct in6_addr *address)
+int ibgw_nl_get_ip(struct genl_info *info, int type, struct in6_addr *address)
 {
-	const struct nlattr *attr = info->attrs[IBGW_A_ADDRESS];
+	const struct nlattr *attr = info->attrs[type];
 
 	if (attr && nla_len(attr) == sizeof(struct in_addr)) {
 		ipv6_addr_set_v4mapped(nla_get_in_addr(attr), address);

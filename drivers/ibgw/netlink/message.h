@@ -25,11 +25,16 @@ struct ibgw_gateway *ibgw_nl_find_gateway(struct net *net, struct nlattr **attrs
 					  struct netlink_ext_ack *extack);
 void ibgw_nl_take_u32(struct genl_info *info, int type, u32 *setting);
 int ibgw_nl_get_speed(struct genl_info *info, u8 *speed);
-int ibgw_nl_get_address(struct genl_info *info, struct in6_addr *address);
+int ibgw_nl_get_ip(struct genl_info *info, int type, struct in6_addr *address);
 int ibgw_nl_put_ip(struct sk_buff *message, int type, const struct in6_addr *address);
 /* A rate of zero is left out. */
 int ibgw_nl_put_rate(struct sk_buff *message, int type, u32 rate);
 int ibgw_nl_put_counter(struct sk_buff *message, int type, const char *name, u64 value);
+
+static inline int ibgw_nl_get_address(struct genl_info *info, struct in6_addr *address)
+{
+	return ibgw_nl_get_ip(info, IBGW_A_ADDRESS, address);
+}
 
 static inline int ibgw_nl_put_address(struct sk_buff *message, const struct in6_addr *address)
 {

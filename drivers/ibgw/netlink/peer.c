@@ -3,6 +3,7 @@
 #include "family_gen.h"
 #include "gateway/control/peer_ops.h"
 #include "gateway/control/prefix_ops.h"
+#include "gateway/rdma/unanswered.h"
 #include "message.h"
 #include "partition.h"
 
@@ -81,6 +82,8 @@ static int ibgw_nl_peer_put(struct sk_buff *message, const struct ibgw_peer *pee
 static int ibgw_nl_peer_fill(struct sk_buff *message, struct ibgw_gateway *gw, const void *object)
 {
 	struct ibgw_peer *peer = (struct ibgw_peer *)object;
+	const struct ibgw_unanswered_peer *record =
+		ibgw_unanswered_find(peer->part, &peer->address);
 	struct ibgw_ib_path source;
 	bool known = ibgw_peer_source(peer, &source);
 
@@ -91,7 +94,9 @@ static int ibgw_nl_peer_fill(struct sk_buff *message, struct ibgw_gateway *gw, c
 	       nla_put_u64_64bit(message, IBGW_A_GUID, peer->vca.node.guid, IBGW_A_PAD) ||
 	       nla_put_u16(message, IBGW_A_LID, source.slid) ||
 	       nla_put_u32(message, IBGW_A_MTU, ibgw_mtu_bytes(ibgw_peer_mtu(peer))) ||
-	       nla_put_u8(message, IBGW_A_PEER_STATE, ibgw_peer_state(peer));
+	       nla_put_u8(message, IBGW_A_PEER_STATE, ibgw_peer_state(peer)) ||
+	       nla_put_u64_64bit(message, IBGW_A_UNANSWERED,
+				 record ? READ_ONCE(record->requests) : 0, IBGW_A_PAD);
 }
 
 static int ibgw_nl_peer_fill_as_set(struct sk_buff *message, struct ibgw_gateway *gw,
@@ -109,6 +114,34 @@ int ibgw_nl_peer_get_dumpit(struct sk_buff *message, struct netlink_callback *cb
 	return ibgw_nl_dump(message, cb, ibgw_nl_peer_find,
 			    ibgw_nl_as_set(ibgw_dump_attrs(cb)) ? ibgw_nl_peer_fill_as_set :
 								  ibgw_nl_peer_fill);
+}
+
+static const void *ibgw_nl_unanswered_find(struct ibgw_gateway *gw, unsigned long *index)
+{
+	return ibgw_unanswered_next(gw, index);
+}
+
+static int ibgw_nl_unanswered_fill(struct sk_buff *message, struct ibgw_gateway *gw,
+				   const void *object)
+{
+	const struct ibgw_unanswered_peer *record = object;
+	spinlock_t *lock = &gw->unanswered->peers.lock;
+	int err;
+
+	spin_lock_bh(lock);
+	err = ibgw_nl_put_address(message, &record->address) ||
+	      nla_put_u32(message, IBGW_A_VLAN, gw->partitions[record->entry.slot].vlan) ||
+	      nla_put_u64_64bit(message, IBGW_A_UNANSWERED, record->requests, IBGW_A_PAD) ||
+	      nla_put_u8(message, IBGW_A_SILENT, READ_ONCE(record->silent)) ||
+	      ibgw_nl_put_ip(message, IBGW_A_SOURCE, &record->host) ||
+	      nla_put_u32(message, IBGW_A_AGE, (jiffies - record->last) / HZ);
+	spin_unlock_bh(lock);
+	return err;
+}
+
+int ibgw_nl_unanswered_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
+{
+	return ibgw_nl_dump(message, cb, ibgw_nl_unanswered_find, ibgw_nl_unanswered_fill);
 }
 
 static unsigned int ibgw_nl_prefix_mapped_bits(const struct ibgw_prefix *prefix)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What Linux routes to a relay's netdev: checking RoCEv2 packets, and passing them on. */
 #include "gateway/lib/verdict.h"
+#include "gateway/rdma/cm_probe.h"
 #include "input.h"
 #include "relay/cm/roce_side.h"
 #include "relay/core/ethernet.h"
@@ -103,6 +104,9 @@ enum ibgw_drop ibgw_relay_transmit(struct ibgw_bypass *bypass, struct sk_buff *s
 	if (unlikely(drop))
 		return drop;
 
+	if (unlikely(ibgw_bth_qpn(pkt.bth) == IBGW_QPN_GSI) &&
+	    ibgw_cm_probe_is_answer(part, skb, &pkt))
+		return ibgw_cm_probe_take_from_roce(part, skb);
 	ibgw_relay_count_packet(port->part, &addrs, skb, &pkt, true);
 	if (unlikely(ibgw_bth_qpn(pkt.bth) == IBGW_QPN_GSI)) {
 		drop = ibgw_cm_check(&pkt) ?:

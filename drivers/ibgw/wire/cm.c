@@ -9,6 +9,9 @@
 #define IPOIB_PREFIX_RFC4755	0x0100000000ULL
 #define IPOIB_PREFIX_LINUX	0x1000000000ULL
 #define REJECTED_REPLY		0x40
+#define METHOD_SEND		3
+#define PORT_SPACE_TCP		0x0106
+#define MTU_256			1
 
 static_assert(sizeof(struct ibgw_cm_mad) == IBGW_MAD_LEN);
 static_assert(offsetof(struct ibgw_cm_req, primary) == 52);
@@ -95,6 +98,43 @@ bool ibgw_cm_addresses(const struct ibgw_cm_mad *mad, struct in6_addr *source,
 	ibgw_cm_read_address(source, ip->source, version == 4);
 	ibgw_cm_read_address(destination, ip->destination, version == 4);
 	return true;
+}
+
+static void ibgw_cm_write_address(u8 *field, const struct in6_addr *address)
+{
+	size_t skipped = ipv6_addr_v4mapped(address) ? sizeof(*address) - sizeof(__be32) : 0;
+
+	memcpy(field + skipped, address->s6_addr + skipped, sizeof(*address) - skipped);
+}
+
+/**
+ * ibgw_cm_make_probe() - Build rdma_cm's request for port 0, which every host rejects
+ * @mad: gets all but the communication ID and the path
+ * @transaction: its transaction ID
+ * @guid: the sender's
+ * @source: the sender's address, with IPv4 mapped into IPv6
+ * @destination: the receiver's
+ *
+ * A receiver ends any connection that it has with the request's GUID and QPN, as stale. So the
+ * request names QP1, which never has one.
+ */
+void ibgw_cm_make_probe(struct ibgw_cm_mad *mad, u64 transaction, u64 guid,
+			const struct in6_addr *source, const struct in6_addr *destination)
+{
+	memset(mad, 0, sizeof(*mad));
+	mad->base_version = IBGW_MAD_VERSION;
+	mad->class = IBGW_CLASS_CM;
+	mad->class_version = IBGW_CM_VERSION;
+	mad->method = METHOD_SEND;
+	mad->transaction = cpu_to_be64(transaction);
+	mad->attribute = cpu_to_be16(IBGW_CM_REQ);
+	mad->req.service_id = cpu_to_be64(PORT_SPACE_TCP << 16);
+	mad->req.ca_guid = cpu_to_be64(guid);
+	mad->req.qpn_resources = cpu_to_be32(IBGW_QPN_GSI << 8);
+	mad->req.mtu_rnr = MTU_256 << 4;
+	mad->req.ip.ip_version = (ipv6_addr_v4mapped(destination) ? 4 : 6) << 4;
+	ibgw_cm_write_address(mad->req.ip.source, source);
+	ibgw_cm_write_address(mad->req.ip.destination, destination);
 }
 
 /* Returns the path that remains to be filled in, if the message has one. */

@@ -9,6 +9,7 @@
 #include "packet.h"
 
 #define IBGW_CLASS_CM		0x07
+#define IBGW_CM_VERSION		2
 
 enum ibgw_cm_attribute {
 	IBGW_CM_REQ		= 0x10,
@@ -24,6 +25,7 @@ enum ibgw_cm_attribute {
 
 enum ibgw_cm_reason {
 	IBGW_CM_REJ_NO_RESOURCES = 3,
+	IBGW_CM_REJ_TIMEOUT	= 4,
 	IBGW_CM_REJ_UNSUPPORTED	= 5,
 	IBGW_CM_REJ_BAD_MTU	= 26,
 };
@@ -53,7 +55,8 @@ struct ibgw_cm_req {
 	__be32 local_id;
 	u8 reserved[4];
 	__be64 service_id;
-	u8 guid_qkey[16];
+	__be64 ca_guid;
+	u8 qkey[8];
 	__be32 qpn_resources;
 	u8 depth_psn_retries[12];
 	__be16 pkey;
@@ -99,7 +102,8 @@ struct ibgw_cm_mad {
 	u8 class;
 	u8 class_version;
 	u8 method;
-	u8 status_tid[12];
+	u8 status[4];
+	__be64 transaction;
 	__be16 attribute;
 	u8 modifier[6];
 	union {
@@ -153,6 +157,8 @@ enum ibgw_drop ibgw_cm_check(const struct ibgw_packet *pkt);
 bool ibgw_cm_is_for_ipoib(const struct ibgw_cm_mad *mad);
 bool ibgw_cm_addresses(const struct ibgw_cm_mad *mad, struct in6_addr *source,
 		       struct in6_addr *destination);
+void ibgw_cm_make_probe(struct ibgw_cm_mad *mad, u64 transaction, u64 guid,
+			const struct in6_addr *source, const struct in6_addr *destination);
 void ibgw_cm_to_ib(struct ibgw_cm_mad *mad, const struct ibgw_ib_path *path);
 void ibgw_cm_to_roce(struct ibgw_cm_mad *mad, const struct ibgw_roce_path *path, u8 priority);
 void ibgw_cm_allow_for(struct ibgw_cm_mad *mad, u8 packet_life);

@@ -33,6 +33,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} peers of {{ $labels.gateway }} are not active."
+      - alert: IbgwPeerSilent
+        expr: ibgw_peer_silent == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Peer {{ $labels.address }} of {{ $labels.gateway }} does not answer connection requests."
       - alert: IbgwPauseStorm
         expr: increase(ibgw_priority_pause_storms_total[5m]) > 0
         labels: {severity: critical}

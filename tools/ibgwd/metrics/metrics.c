@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Prometheus's text format. Peers and hosts are counted, and only the largest flows are named. */
+/* Prometheus's text format. Of peers and flows, it names only the silent and the largest. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -140,6 +140,10 @@ static const struct metric metrics[] = {
 	{ "hosts", "InfiniBand hosts learned.", write_value, "gateway", "hosts" },
 	{ "groups", "Multicast groups.", write_value, "gateway", "groups" },
 	{ "peers", "RoCE peers in each state.", write_counts, PEER_COUNTS, "state" },
+	{ "peer_unanswered_requests_total", "Connection requests that a peer left unanswered.",
+	  write_value, "unanswered", "requests", { "address", "vlan" } },
+	{ "peer_silent", "Whether it has answered none since the last of those.", write_value,
+	  "unanswered", "silent", { "address", "vlan" } },
 	{ "drops_total", "Packets dropped, by reason.", write_drops, "stats", "drops" },
 	{ "port_info", "A port's carrier, state and speed.", write_value, "port", NULL,
 	  { "port", "carrier", "state", "speed" } },
@@ -230,7 +234,7 @@ void metrics_write(FILE *out, struct ibgw_client *client)
 {
 	static const char *const listings[] = {
 		"gateway", "stats", PEER_COUNTS, "port", "port-stats", "partition", "share",
-		"uplink", "priority", "priority-stats", "telemetry", "latency", NULL
+		"uplink", "priority", "priority-stats", "telemetry", "latency", "unanswered", NULL
 	};
 	struct page page = { out, snapshot(client, NULL, listings, options.metric_flows) };
 

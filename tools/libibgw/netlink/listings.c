@@ -14,7 +14,8 @@ const char *const ibgw_pause_modes[] = { "pfc", "pause", NULL };
 static const char *const event_types[] = {
 	"pause_storm", "pause_restored", "vl_stalled", "vl_restored", "port_changed", "peer_added",
 	"peer_changed", "peer_removed", "subnet_up", "subnet_down", "relay_ib_rdma",
-	"relay_too_large", "relay_discards", "relay_malformed", "relay_atomic", NULL
+	"relay_too_large", "relay_discards", "relay_malformed", "relay_atomic", "peer_no_answer",
+	"peer_answered", NULL
 };
 const char *const ibgw_speeds[] = { "any", "edr", "hdr", "ndr", "xdr", NULL };
 static const char *const directions[] = { "to_roce", "to_ib", NULL };
@@ -61,6 +62,17 @@ static const struct field peer_fields[] = {
 	{ "vlan", IBGW_A_VLAN, FIELD_NUMBER },
 	{ "membership", IBGW_A_MEMBERSHIP, FIELD_STATE, memberships },
 	{ "share", IBGW_A_SHARE, FIELD_NUMBER },
+	{ "unanswered", IBGW_A_UNANSWERED, FIELD_NUMBER },
+	{}
+};
+
+static const struct field unanswered_fields[] = {
+	{ "address", IBGW_A_ADDRESS, FIELD_ADDRESS },
+	{ "vlan", IBGW_A_VLAN, FIELD_NUMBER },
+	{ "requests", IBGW_A_UNANSWERED, FIELD_NUMBER },
+	{ "silent", IBGW_A_SILENT, FIELD_FLAG },
+	{ "host", IBGW_A_SOURCE, FIELD_ADDRESS },
+	{ "age", IBGW_A_AGE, FIELD_NUMBER },
 	{}
 };
 
@@ -271,6 +283,7 @@ const struct listing ibgw_listings[] = {
 	{ "partition", IBGW_CMD_PARTITION_GET, NLM_F_DUMP, partition_fields },
 	{ "peer", IBGW_CMD_PEER_GET, NLM_F_DUMP, peer_fields },
 	{ "prefix", IBGW_CMD_PREFIX_GET, NLM_F_DUMP, prefix_fields },
+	{ "unanswered", IBGW_CMD_UNANSWERED_GET, NLM_F_DUMP, unanswered_fields },
 	{ "share", IBGW_CMD_SHARE_GET, NLM_F_DUMP, share_fields },
 	{ "host", IBGW_CMD_HOST_GET, NLM_F_DUMP, host_fields },
 	{ "uplink", IBGW_CMD_UPLINK_GET, NLM_F_DUMP, uplink_fields },

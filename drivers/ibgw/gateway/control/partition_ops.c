@@ -7,6 +7,7 @@
 #include "gateway/io/broadcast.h"
 #include "gateway/lib/quota.h"
 #include "gateway/lib/table.h"
+#include "gateway/rdma/unanswered.h"
 #include "gateway/state/flow_stats.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/host.h"
@@ -168,6 +169,7 @@ void ibgw_partition_del(struct ibgw_partition *part)
 	synchronize_net();
 	ibgw_table_flush(&gw->connections, part->slot);
 	ibgw_table_flush(&gw->qp_pairs, part->slot);
+	ibgw_unanswered_remove(part);
 	ibgw_flow_stats_remove(part);
 	ibgw_hosts_remove(part);
 	ibgw_table_flush(&gw->stations, part->slot);

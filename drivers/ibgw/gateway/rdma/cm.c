@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cm.h"
 
+#include "cm_probe.h"
 #include "gateway/io/deliver.h"
 #include "gateway/ipoib/arp_scan.h"
 #include "gateway/ipoib/neighbour.h"
 #include "gateway/lib/ip.h"
+#include "gateway/lib/verdict.h"
 #include "gateway/state/address.h"
 #include "gateway/state/candidate.h"
 #include "gateway/state/connection.h"
@@ -21,6 +23,7 @@
 #include "slow_path.h"
 #include "switch/fabric.h"
 #include "switch/forward.h"
+#include "unanswered.h"
 #include "wire/cm.h"
 #include "wire/crc.h"
 #include "wire/headers.h"
@@ -58,6 +61,32 @@ struct sk_buff *ibgw_cm_wrap(const struct ibgw_cm_mad *mad, struct ibgw_packet *
 	return skb;
 }
 
+/* The same as a finished RoCEv2 packet. It rewrites the path in @mad, if that is a request. */
+struct sk_buff *ibgw_cm_wrap_for_roce(struct ibgw_cm_mad *mad, const struct ibgw_roce_path *path,
+				      u8 priority)
+{
+	struct ibgw_packet pkt;
+	struct sk_buff *skb;
+
+	ibgw_cm_to_roce(mad, path, priority);
+	skb = ibgw_cm_wrap(mad, &pkt);
+	if (!skb)
+		return NULL;
+	ibgw_address_roce(&pkt, path);
+	ibgw_skb_follow(skb, &pkt);
+	ibgw_icrc_seal(&pkt);
+	return skb;
+}
+
+/* Makes a RoCEv2 packet contiguous, parses it anew, and checks its ICRC. */
+enum ibgw_drop ibgw_cm_verify_roce(struct sk_buff *skb, struct ibgw_packet *pkt)
+{
+	if (skb_linearize(skb))
+		return IBGW_DROP_NO_MEMORY;
+	return ibgw_parse_roce(pkt, skb->data, skb->len) ?:
+	       ibgw_icrc_valid(pkt) ? IBGW_PASS : IBGW_DROP_BAD_ICRC;
+}
+
 /*
  * A RoCE requester chooses its timeout with no thought of the subnet, and would have used up its
  * retries before another gateway had taken over. It gets the subnet's, if that is longer.
@@ -73,7 +102,6 @@ static enum ibgw_drop ibgw_cm_send_to_roce(struct ibgw_cm_transit *message)
 	const struct ibgw_peer *peer = message->peer;
 	struct ethhdr eth __aligned(2);
 	struct ibgw_roce_path path;
-	struct ibgw_packet pkt;
 	struct sk_buff *skb;
 
 	eth.h_proto = ibgw_ip_ethertype(&peer->address);
@@ -81,14 +109,12 @@ static enum ibgw_drop ibgw_cm_send_to_roce(struct ibgw_cm_transit *message)
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(message->host));
 	ibgw_slow_path_address_roce(message->gw, &path, &message->host_address, &peer->address,
 				    message->priority, IBGW_QPN_GSI);
-	ibgw_cm_to_roce(&message->mad, &path, message->priority);
 	ibgw_cm_extend_for_failover(message);
-	skb = ibgw_cm_wrap(&message->mad, &pkt);
+	skb = ibgw_cm_wrap_for_roce(&message->mad, &path, message->priority);
 	if (!skb)
 		return IBGW_DROP_NO_MEMORY;
-	ibgw_address_roce(&pkt, &path);
-	ibgw_skb_follow(skb, &pkt);
-	ibgw_icrc_seal(&pkt);
+	ibgw_unanswered_to_peer(message->part, &peer->address, &message->host_address,
+				&message->mad);
 	/* A request must not be overtaken, and a rejection is made while transmitting. */
 	if (message->from_roce)
 		ibgw_deliver_deferred(message->part, skb, &eth);
@@ -269,6 +295,8 @@ enum ibgw_drop ibgw_cm_forward_to_roce(struct ibgw_gateway *gw, struct ibgw_peer
 	lockdep_assert_in_softirq();
 	if (drop)
 		return drop;
+	if (ibgw_cm_probe_take_from_ib(message.part, &message.mad, message.priority))
+		return ibgw_verdict_consume(IBGW_PASS, skb);
 	if (ibgw_cm_addresses(&message.mad, &message.host_address, &destination)) {
 		if (!ipv6_addr_equal(&destination, &peer->address) ||
 		    ibgw_ip_family(&message.host_address) != family)
@@ -291,7 +319,7 @@ enum ibgw_drop ibgw_cm_forward_to_roce(struct ibgw_gateway *gw, struct ibgw_peer
  * the wrong LID, so this attempt is lost, but the next need not be.
  *
  * Context: Under RCU, with bottom halves off.
- * Return: Why to drop the packet; never IBGW_PASS.
+ * Return: A verdict; see verdict.h. Only the answer to a probe passes.
  */
 enum ibgw_drop ibgw_cm_reject_misdirected(struct ibgw_partition *part, struct sk_buff *skb)
 {
@@ -303,6 +331,8 @@ enum ibgw_drop ibgw_cm_reject_misdirected(struct ibgw_partition *part, struct sk
 	lockdep_assert_in_softirq();
 	if (drop)
 		return drop;
+	if (ibgw_cm_probe_take_from_ib(message.part, &message.mad, message.priority))
+		return ibgw_verdict_consume(IBGW_PASS, skb);
 	if (ibgw_cm_addresses(&message.mad, &message.host_address, &destination)) {
 		peer = ibgw_peer_find(part, &destination);
 		if (!peer)
@@ -341,15 +371,11 @@ enum ibgw_drop ibgw_cm_forward_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *
 	enum ibgw_drop drop;
 
 	lockdep_assert_in_softirq();
-	if (skb_linearize(skb))
-		return IBGW_DROP_NO_MEMORY;
-	drop = ibgw_parse_roce(&pkt, skb->data, skb->len);
-	if (drop)
-		return drop;
-	drop = ibgw_icrc_valid(&pkt) ? ibgw_cm_unwrap(&message, &pkt) : IBGW_DROP_BAD_ICRC;
+	drop = ibgw_cm_verify_roce(skb, &pkt) ?: ibgw_cm_unwrap(&message, &pkt);
 	if (drop)
 		return drop;
 	ibgw_ip_addresses(pkt.head, &source, &message.host_address);
+	ibgw_unanswered_from_peer(peer->part, &peer->address, &message.host_address, &message.mad);
 
 	/* Each end connects to the addresses inside the request, so NAT cannot work. */
 	if (ibgw_cm_addresses(&message.mad, &source, &destination) &&

@@ -13,6 +13,9 @@ struct ibgw_cm_mad;
 struct ibgw_gateway;
 
 struct sk_buff *ibgw_cm_wrap(const struct ibgw_cm_mad *mad, struct ibgw_packet *pkt);
+struct sk_buff *ibgw_cm_wrap_for_roce(struct ibgw_cm_mad *mad, const struct ibgw_roce_path *path,
+				      u8 priority);
+enum ibgw_drop ibgw_cm_verify_roce(struct sk_buff *skb, struct ibgw_packet *pkt);
 enum ibgw_drop ibgw_cm_forward_to_roce(struct ibgw_gateway *gw, struct ibgw_peer *peer,
 				       struct sk_buff *skb);
 enum ibgw_drop ibgw_cm_reject_misdirected(struct ibgw_partition *part, struct sk_buff *skb);

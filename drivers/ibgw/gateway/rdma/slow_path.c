@@ -4,6 +4,7 @@
 #include <net/inet_ecn.h>
 
 #include "cm.h"
+#include "cm_probe.h"
 #include "cnp.h"
 #include "flow.h"
 #include "gateway/io/deliver.h"
@@ -315,6 +316,9 @@ enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff 
 	if (unlikely(ibgw_ip_is_v4(pkt->head) != ipv6_addr_v4mapped(&source) ||
 		     ibgw_ip_family(&source) != ibgw_ip_family(&destination)))
 		return IBGW_DROP_BAD_HEADER;
+	if (unlikely(ibgw_bth_qpn(pkt->bth) == IBGW_QPN_GSI) &&
+	    ibgw_cm_probe_is_answer(part, skb, pkt))
+		return ibgw_cm_probe_take_from_roce(part, skb);
 	peer = ibgw_peer_find(part, &source);
 	if (unlikely(!peer))
 		return ibgw_candidate_add(part, &source) ?

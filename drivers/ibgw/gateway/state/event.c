@@ -30,6 +30,20 @@ void ibgw_event_report_peer(const struct ibgw_peer *peer, enum ibgw_event_type t
 	ibgw_event_send(peer->part->gw, &event);
 }
 
+/* @peer may be an address of a relay's prefix. */
+void ibgw_event_report_silence(const struct ibgw_partition *part, const struct in6_addr *peer,
+			       bool silent)
+{
+	struct ibgw_event event = {
+		.type = silent ? IBGW_EVENT_TYPE_PEER_NO_ANSWER : IBGW_EVENT_TYPE_PEER_ANSWERED,
+		.peer = peer,
+		.vlan = part->vlan,
+	};
+
+	lockdep_assert_held(&part->gw->fabric.lock);
+	ibgw_event_send(part->gw, &event);
+}
+
 static void ibgw_event_report_peers(struct ibgw_gateway *gw)
 {
 	struct ibgw_peer *peer;

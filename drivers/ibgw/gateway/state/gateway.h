@@ -27,6 +27,7 @@ struct ibgw_prober;
 struct ibgw_resolver;
 struct ibgw_shortcuts;
 struct ibgw_takeover;
+struct ibgw_unanswered;
 
 #define IBGW_MAX_DOMAIN		0xfff
 #define IBGW_GUID_DOMAIN	0x00fff00000000000ULL
@@ -64,6 +65,7 @@ struct ibgw_gateway {
 	struct ibgw_bypass __rcu *bypass;
 	u64 guid;
 	u64 hash_seed;		/* odd; it never changes */
+	siphash_key_t cm_probe_key;
 	u16 domain;
 	u16 id;			/* zero if its GUID is random */
 	bool mtu_raised;	/* for a bridge */
@@ -77,6 +79,7 @@ struct ibgw_gateway {
 	struct ibgw_prober *prober;
 	struct ibgw_takeover *takeover;
 	struct ibgw_shortcuts *shortcuts;
+	struct ibgw_unanswered *unanswered;
 
 	/* The fabric's lock guards changes to this group. Packets read it under RCU. */
 	struct ibgw_fabric fabric;

@@ -82,6 +82,37 @@ bool ibgw_ip_route_leads_away(struct ibgw_partition *part, const struct in6_addr
 	return away;
 }
 
+/**
+ * ibgw_ip_route_output() - Send a finished IP packet as this machine's own
+ * @part: the partition, for its VRF
+ * @skb: starts at its IP header, and is taken whatever happens
+ * @address: its destination
+ *
+ * Context: RCU, with bottom halves off.
+ * Return: Zero, even if Linux then drops it, or -ENETUNREACH.
+ */
+int ibgw_ip_route_output(struct ibgw_partition *part, struct sk_buff *skb,
+			 const struct in6_addr *address)
+{
+	struct dst_entry *dst = ibgw_ip_route_lookup(part, address);
+	struct net *net = dev_net(part->gw->dev);
+
+	if (!dst) {
+		kfree_skb_reason(skb, SKB_DROP_REASON_IP_OUTNOROUTES);
+		return -ENETUNREACH;
+	}
+	skb_dst_set(skb, dst);
+	skb_reset_network_header(skb);
+	if (ipv6_addr_v4mapped(address)) {
+		skb_set_transport_header(skb, sizeof(struct iphdr));
+		ip_local_out(net, NULL, skb);
+	} else {
+		skb_set_transport_header(skb, sizeof(struct ipv6hdr));
+		ip6_local_out(net, NULL, skb);
+	}
+	return 0;
+}
+
 /* Whether the route to @address leads into the subnet. @next_hop is then it, or its router. */
 bool ibgw_ip_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
 			     struct in6_addr *next_hop)

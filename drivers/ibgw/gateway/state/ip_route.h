@@ -7,6 +7,8 @@
 
 int ibgw_ip_route_vrf(const struct ibgw_partition *part);
 bool ibgw_ip_route_leads_away(struct ibgw_partition *part, const struct in6_addr *address);
+int ibgw_ip_route_output(struct ibgw_partition *part, struct sk_buff *skb,
+			 const struct in6_addr *address);
 bool ibgw_ip_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
 			     struct in6_addr *next_hop);
 bool ibgw_ip_route_peer_is_local(const struct ibgw_peer *peer);

@@ -2,6 +2,7 @@
 /* A session's RoCE side, where the relay sends CM messages in the InfiniBand host's name. */
 #include "gateway/rdma/cm.h"
 #include "gateway/rdma/slow_path.h"
+#include "gateway/rdma/unanswered.h"
 #include "link/stats.h"
 #include "open.h"
 #include "relay/core/ethernet.h"
@@ -19,10 +20,12 @@ static void ibgw_roce_side_transmit(struct ibgw_relay_port *port,
 	struct ibgw_packet pkt;
 	struct sk_buff *skb = ibgw_cm_wrap(&message->mad, &pkt);
 
-	if (skb)
-		ibgw_relay_send_roce(port, addrs, skb, &pkt, 0);
-	else
+	if (!skb) {
 		ibgw_count_drop(port->gw->stats, IBGW_DROP_NO_MEMORY);
+		return;
+	}
+	ibgw_unanswered_to_peer(port->part, &addrs->peer, &addrs->host, &message->mad);
+	ibgw_relay_send_roce(port, addrs, skb, &pkt, 0);
 }
 
 void ibgw_roce_side_resend(struct ibgw_session *session)
@@ -195,6 +198,7 @@ enum ibgw_drop ibgw_roce_side_input(struct ibgw_relay_port *port, struct ibgw_se
 	lockdep_assert(rcu_read_lock_any_held());
 	if (ibgw_ip_is_multicast(&addrs->host))
 		return IBGW_DROP_FORBIDDEN;
+	ibgw_unanswered_from_peer(port->part, &addrs->peer, &addrs->host, mad);
 	if (ibgw_cm_is_request(mad) && !session)
 		return ibgw_roce_side_handle_req(port, addrs, &message);
 	if (ibgw_cm_is_request(mad))

@@ -8,7 +8,6 @@
 
 #include "wire/cm.h"
 
-#define IBGW_CM_VERSION		2
 /* A REJ's Message REJected field. */
 #define IBGW_REJECTS_REPLY	1
 #define IBGW_REJECTS_OTHER	2
