@@ -3,8 +3,12 @@
 #include "message.h"
 
 #include <linux/rtnetlink.h>
+#include <linux/sizes.h>
 
 #include "family.h"
+
+/* A gateway's counters, with their names, need more than a page. */
+#define REPLY_SIZE SKB_WITH_OVERHEAD(SZ_8K - NLMSG_HDRLEN - GENL_HDRLEN)
 
 struct ibgw_gateway *ibgw_nl_find_gateway(struct net *net, struct nlattr **attrs,
 					  struct netlink_ext_ack *extack)
@@ -56,7 +60,7 @@ static int ibgw_nl_message_finish(struct sk_buff *message, void *header, ibgw_nl
 int ibgw_nl_reply(struct genl_info *info, ibgw_nl_filler *fill, struct ibgw_gateway *gw,
 		  const void *object)
 {
-	struct sk_buff *message = genlmsg_new(GENLMSG_DEFAULT_SIZE, GFP_KERNEL);
+	struct sk_buff *message = genlmsg_new(REPLY_SIZE, GFP_KERNEL);
 	int err;
 
 	if (!message)

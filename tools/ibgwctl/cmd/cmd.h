@@ -37,6 +37,7 @@ void peer_add(void);
 void peer_del(void);
 void prefix_show(void);
 void peer_show(void);
+void unanswered_show(void);
 void host_show(void);
 
 /* partition.c */

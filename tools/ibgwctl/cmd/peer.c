@@ -41,6 +41,11 @@ void peer_show(void)
 	list("peer");
 }
 
+void unanswered_show(void)
+{
+	list("unanswered");
+}
+
 void host_show(void)
 {
 	list("host");

@@ -60,6 +60,8 @@ const struct command commands[] = {
 	  peer_show },
 	{ "prefix", "show", "[GATEWAY]", "List the prefixes that `peer add` was given.",
 	  prefix_show },
+	{ "unanswered", "show", "[GATEWAY]",
+	  "List the peers that have left connection requests unanswered.", unanswered_show },
 	{ "share", "set", "[GATEWAY] 1..16 { owner | standby }",
 	  "Bring up a share's peers here, once the subnet has lost them, or withdraw them.",
 	  share_set },

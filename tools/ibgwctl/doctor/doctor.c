@@ -98,8 +98,12 @@ static void check_all(void)
 		else if (!check_relay(gateway))
 			continue;
 		check_routing(gateway);
-		check_reach(gateway);
-		if (!gateway->relay)
+	}
+	check_reach();
+	check_answers();
+	for_each_gateway(gateway) {
+		check_silent_peers(gateway);
+		if (gateway->examined && !gateway->relay)
 			check_lossless(gateway);
 	}
 	check_physical();

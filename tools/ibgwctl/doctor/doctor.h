@@ -13,6 +13,7 @@
 #define ROCE_PORT	4791
 #define ROCE_HEADERS	96	/* what Linux allows for, when it derives a RoCE MTU */
 #define MAX_DEVICES	64
+#define PRIORITIES	8
 
 #define for_each_item(item, array)                                                        \
 	for (struct json_object *(item), *all_ = (array), *once_ = all_; once_; once_ = NULL) \
@@ -86,6 +87,8 @@ struct finding {
 
 bool finding_add(const struct finding *finding);
 bool problem_found(const char *id);
+const char *noted_fix(const char *id);
+void probe_add(struct json_object *row, const char *line);
 struct json_object *facts_add(const char *role);
 bool findings_print(void);
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What was found, and how it is printed. Scripts depend on the ids and the keys. */
 #include <stdio.h>
+#include <string.h>
 
 #include "doctor.h"
 
-static struct json_object *problems, *notes, *facts;
+static struct json_object *problems, *notes, *facts, *probes, *probe_lines;
 
 static struct json_object *list_in(struct json_object **place)
 {
@@ -62,6 +63,23 @@ bool problem_found(const char *id)
 	return false;
 }
 
+/* NULL if there is no such note. */
+const char *noted_fix(const char *id)
+{
+	for_each_item(row, notes)
+		if (text_is(row, "id", id))
+			return text_at(row, "fix");
+	return NULL;
+}
+
+/* The text has only @line, which may sum up several requests, and so is NULL for most. */
+void probe_add(struct json_object *row, const char *line)
+{
+	json_object_array_add(list_in(&probes), row);
+	if (line)
+		json_object_array_add(list_in(&probe_lines), ibgw_text(line, strlen(line)));
+}
+
 /* An object for what is known of the examined address, in one of its roles. */
 struct json_object *facts_add(const char *role)
 {
@@ -116,6 +134,12 @@ bool findings_print(void)
 	if (!json_wanted) {
 		for_each_item(row, facts)
 			print_facts(row);
+		for_each_item(line, probe_lines) {
+			print_safely(stdout, json_object_get_string(line));
+			putchar('\n');
+		}
+		if (probe_lines)
+			putchar('\n');
 		for_each_item(row, problems)
 			print_finding(row);
 		for_each_item(row, notes)
@@ -129,6 +153,7 @@ bool findings_print(void)
 	json_object_object_add(result, "problems", problems);
 	json_object_object_add(result, "notes", list_in(&notes));
 	json_object_object_add(result, "about", list_in(&facts));
+	json_object_object_add(result, "probes", list_in(&probes));
 	print_json(result);
 	return !count;
 }

@@ -201,6 +201,19 @@ paths:
             application/json:
               schema: {type: object}
         default: {$ref: '#/components/responses/Error'}
+  /v1/gateway/{gateway}/unanswered:
+    parameters:
+      - $ref: '#/components/parameters/gateway'
+    get:
+      operationId: listUnanswered
+      summary: The peers that have left connection requests unanswered.
+      responses:
+        '200':
+          description: Success
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: '#/components/schemas/Unanswered'}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/gateway/{gateway}/prefix:
     parameters:
       - $ref: '#/components/parameters/gateway'
@@ -547,7 +560,7 @@ components:
         joined: {type: boolean}
     Peer:
       type: object
-      required: [address, guid, lid, mtu, state, origin, vlan, membership, share]
+      required: [address, guid, lid, mtu, state, origin, vlan, membership, share, unanswered]
       properties:
         address: {type: string}
         guid: {$ref: '#/components/schemas/Guid'}
@@ -559,6 +572,17 @@ components:
         vlan: {type: integer, nullable: true}
         membership: {type: string, enum: [none, limited, full, null], nullable: true}
         share: {type: integer, nullable: true}
+        unanswered: {type: integer, nullable: true}
+    Unanswered:
+      type: object
+      required: [address, vlan, requests, silent, host, age]
+      properties:
+        address: {type: string}
+        vlan: {type: integer}
+        requests: {type: integer}
+        silent: {type: boolean}
+        host: {type: string}
+        age: {type: integer}
     Prefix:
       type: object
       required: [address, length, peers, max, age, mtu, vlan, share]

@@ -194,3 +194,16 @@ tests:
           - exp_labels: {severity: info, gateway: bad}
             exp_annotations:
               summary: "bad will soon miss flows. Their traffic is not affected."
+  - interval: 1m
+    input_series:
+      - series: ibgw_peer_silent{gateway="gw", address="198.51.100.2", vlan="0"}
+        values: 1x15
+      - series: ibgw_peer_silent{gateway="gw", address="198.51.100.3", vlan="0"}
+        values: 1x5 0x10
+    alert_rule_test:
+      - alertname: IbgwPeerSilent
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, gateway: gw, address: 198.51.100.2, vlan: "0"}
+            exp_annotations:
+              summary: "Peer 198.51.100.2 of gw does not answer connection requests."

@@ -10,7 +10,7 @@ from scapy.layers.l2 import Ether
 
 from ibgwlab.topology import IB_NET, ROCE_NET, Routed
 from support import traffic
-from support.doctor import Doctor, Ethtool
+from support.doctor import Doctor, Ethtool, nft
 
 soak = pytest.mark.soak
 HOST, PEER, PEER6 = "192.0.2.1", "198.51.100.2", "2001:db8:2::2"
@@ -141,11 +141,6 @@ def test_a_hosts_other_routes(net, host):
                "via_route", "route 2001:db8:9::/64")
     host.cures("ip link set ib0 down", "link_down", "ib0", slowly=True)
     net.ib.run(f"ip route add {ROCE_NET} dev ib0")
-
-
-def nft(rules, hook="forward", policy="accept", family="inet", more="", kind="filter"):
-    return (f"nft -f - <<'END'\ntable {family} wall {{\n{more}\nchain gate {{\n"
-            f"type {kind} hook {hook} priority 0; policy {policy};\n{rules}\n}}\n}}\nEND")
 
 
 @pytest.fixture

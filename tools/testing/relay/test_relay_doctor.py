@@ -4,11 +4,12 @@
 import pytest
 
 from ibgwlab.node import Node
-from ibgwlab.topology import Relayed
+from ibgwlab.topology import ROCE_NET, Relayed
 from support import relay_fabric, traffic
 from support.bond import bonded
-from support.doctor import Doctor
+from support.doctor import Doctor, nft
 from support.relay_fabric import PORT, relay, take_steps
+from support.setting import setting
 
 net = relay_fabric.net
 ADD = "ibgwctl relay add ibgw0 device hca0 port 1"
@@ -45,6 +46,24 @@ def fail_for_want_of_a_helper(net):
     client = net.roce.start(f"exec rping -c -C 1 -a {net.ib.address}")
     net.gateway.until("ibgwctl relay show ibgw0 | grep -q /rping")
     client.stop("KILL"), server.stop("KILL")
+
+
+def test_it_proves_both_sides_and_names_a_silent_address_of_a_prefix(net, doctor):
+    traffic.ping(net.gateway, net.ib)
+    report = doctor()
+    assert report.problems == [] and sorted(
+        (row["address"], row["priority"], row["answer"]) for row in report.probes) == [
+        (net.ib.address, 0, "received"), (net.roce.address, 0, "received"),
+        (net.roce.address, 3, "received")]
+    assert {row["source"] for row in report.probes if row["side"] == "roce"} == {net.ib.address}
+
+    net.gateway.run(f"ibgwctl peer del {net.roce.address}; ibgwctl peer add {ROCE_NET}")
+    with setting(net.roce, nft("udp dport 4791 drop", "input"), "nft flush ruleset"):
+        client = net.ib.start(f"exec rping -c -a {net.roce.address}")
+        net.gateway.until("ibgwctl -j unanswered show | grep -q '\"silent\": *true'")
+        client.stop("KILL")
+        doctor.cures("", "peer_no_answer", f"ibgw0 peer {net.roce.address}", node=net.roce)
+    assert not net.gateway.json("ibgwctl -j unanswered show")[0]["silent"]
 
 
 def test_it_names_the_helper_that_a_service_lacks(net, doctor):

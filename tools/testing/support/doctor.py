@@ -111,10 +111,16 @@ class Ethtool:
                          "MACControlFramesReceived": 50 + turn * (pauses + pfc)}})
 
 
+def nft(rules, hook="forward", policy="accept", family="inet", more="", kind="filter"):
+    return (f"nft -f - <<'END'\ntable {family} wall {{\n{more}\nchain gate {{\n"
+            f"type {kind} hook {hook} priority 0; policy {policy};\n{rules}\n}}\n}}\nEND")
+
+
 class Report:
     def __init__(self, text, status):
         self.text, shown = text, json.loads(text)
         self.problems, self.notes, self.about = shown["problems"], shown["notes"], shown["about"]
+        self.probes = shown["probes"]
         assert status == bool(self.problems) != shown["healthy"], text
         assert all(problem["fix"] and problem["cause"] for problem in self.problems), text
 

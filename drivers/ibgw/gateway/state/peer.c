@@ -99,8 +99,6 @@ static enum ibgw_peer_state ibgw_peer_relayed_state(const struct ibgw_peer *peer
 {
 	const struct ibgw_gateway *gw = peer->part->gw;
 
-	if (peer->part->vlan)
-		return IBGW_PEER_STATE_EXCLUDED;
 	if (peer->share && !ibgw_gateway_owns_share(gw, peer->share))
 		return IBGW_PEER_STATE_STANDBY;
 	if (!netif_running(gw->dev))

@@ -17,7 +17,8 @@ static struct json_object *describe(const char *role, const struct gateway *gate
 				    struct json_object *row)
 {
 	static const char *const keys[] = {
-		"vlan", "state", "origin", "guid", "lid", "mtu", "membership", "share", NULL
+		"vlan", "state", "origin", "guid", "lid", "mtu", "membership", "share",
+		"unanswered", NULL
 	};
 	struct json_object *facts = facts_add(role);
 

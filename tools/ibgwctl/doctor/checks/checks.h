@@ -50,7 +50,15 @@ unsigned int path_given_mtu(const struct path *path);
 bool check_mtu(const struct path *path);
 
 /* reach.c */
-void check_reach(struct gateway *gateway);
+void check_reach(void);
+
+/* roce_host.c */
+const char *roce_host_fix(const struct path *path, const struct ip_prefix *host);
+
+/* answers.c */
+void check_answers(void);
+void check_silent_peers(struct gateway *gateway);
+bool check_own_request(const struct route *route);
 
 /* lossless.c */
 void check_lossless(struct gateway *gateway);

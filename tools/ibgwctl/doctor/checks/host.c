@@ -152,15 +152,14 @@ static void check_answer(struct json_object *facts, const struct route *route)
 	struct echo echo = { options.address, .size = SMALL_ECHO };
 	const char *address = ip_text(&options.address);
 
-	if (!echoes_exchange(&echo, 1))
-		return;
-	set_text(facts, "ping", echo.answered ? "answered" : "silent");
+	if (echoes_exchange(&echo, 1))
+		set_text(facts, "ping", echo.answered ? "answered" : "silent");
 	if (!echo.answered && neighbour_is_missing(route->link, &options.address))
 		PROBLEM("not_a_peer", address,
 			"Neither a host nor a gateway answers for it on the subnet.",
 			strfmt("ibgwctl peer add \"${GATEWAY:?}\" %s", address), "the gateway",
 			"GATEWAY is its name. If it has the peer already, run doctor there.");
-	else if (!echo.answered)
+	else if (!check_own_request(route) && text_is(facts, "ping", "silent"))
 		NOTE("peer_silent", address, "It is on the subnet, but does not answer a ping.",
 		     strfmt("ibgwctl doctor %s", address), "the gateway");
 }

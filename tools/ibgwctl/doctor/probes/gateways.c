@@ -42,6 +42,9 @@ static struct json_object *rows_of(const struct gateway *gateway, const char *na
 		rows = ibgw_fetch(&client, request, listing->command,
 				  gateway ? listing->flags : NLM_F_DUMP,
 				  with_indexes(listing->fields));
+		/* A module of another version may lack the listing. */
+		if (!rows && client.code == EOPNOTSUPP)
+			return NULL;
 		if (!rows && (client.code != EAGAIN || tries == DUMP_TRIES))
 			fail("%s", client.reason);
 	}
@@ -64,6 +67,7 @@ void gateway_sample(struct gateway *gateway, int sample)
 	gateway->counters[sample] = gateway->counters[1] = rows_of(gateway, "priority-stats");
 	gateway->stats[sample] = gateway->stats[1] = row_of(gateway, "stats");
 	gateway->drops[sample] = gateway->drops[1] = value_at(gateway->stats[1], "drops");
+	gateway->unanswered = rows_of(gateway, "unanswered");
 	gateway->relay = row_of(gateway, "relay");
 }
 
@@ -97,6 +101,24 @@ bool link_is_gateway(struct rtnl_link *link)
 		if (gateway->link == link)
 			return true;
 	return false;
+}
+
+/* A bit for the default priority, and for each lossless one. */
+unsigned int priorities_in_use(const struct gateway *gateway)
+{
+	unsigned int priorities = 1;
+
+	for_each_item(row, gateway->priorities)
+		priorities |= number_at(row, "pfc") << number_at(row, "priority");
+	return priorities;
+}
+
+unsigned int priority_dscp(const struct gateway *gateway, unsigned int priority)
+{
+	struct json_object *row;
+
+	item_at(gateway->priorities, priority, &row);
+	return number_at(row, "dscp");
 }
 
 uint64_t priority_rise(const struct gateway *gateway, size_t priority, const char *key)

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What Linux knows of interfaces, addresses, routes and neighbours. */
+/* What Linux knows of interfaces, addresses and routes. */
 #include <errno.h>
 #include <netlink/route/addr.h>
-#include <netlink/route/neighbour.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -175,27 +174,6 @@ struct route route_through(const struct ip_prefix *from, const struct ip_prefix 
 			   struct rtnl_link *in)
 {
 	return look_up(from, to, RTA_IIF, in);
-}
-
-/* It was asked for, and has not answered. */
-bool neighbour_is_missing(struct rtnl_link *link, const struct ip_prefix *address)
-{
-	struct nl_cache *neighbours;
-	bool missing = false;
-
-	if (rtnl_neigh_alloc_cache(kernel_socket(NETLINK_ROUTE), &neighbours))
-		return false;
-	for (struct nl_object *each = nl_cache_get_first(neighbours); each;
-	     each = nl_cache_get_next(each)) {
-		struct rtnl_neigh *entry = (struct rtnl_neigh *)each;
-		struct ip_prefix known = ip_of(rtnl_neigh_get_dst(entry));
-
-		if (rtnl_neigh_get_ifindex(entry) == rtnl_link_get_ifindex(link) &&
-		    ip_within(&known, address))
-			missing = rtnl_neigh_get_state(entry) & (NUD_INCOMPLETE | NUD_FAILED);
-	}
-	nl_cache_free(neighbours);
-	return missing;
 }
 
 /* @path is below /proc/sys. Zero if there is no such setting. */

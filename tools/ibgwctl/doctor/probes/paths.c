@@ -31,6 +31,17 @@ struct ip_prefix target_of(struct json_object *row)
 	return target;
 }
 
+static struct json_object *row_with(struct json_object *rows, const struct ip_prefix *address,
+				    unsigned int vlan)
+{
+	const char *wanted = ip_text(address);
+
+	for_each_item(row, rows)
+		if (text_is(row, "address", wanted) && number_at(row, "vlan") == vlan)
+			return row;
+	return NULL;
+}
+
 /* An address in @prefix that is not this machine's. */
 static struct ip_prefix remote_address_in(const struct ip_prefix *prefix, struct rtnl_link *vrf)
 {
@@ -115,6 +126,28 @@ struct path *path_add(struct gateway *gateway, struct json_object *row)
 	return path;
 }
 
+/* A relay keeps no peers for a prefix. One of its addresses that is silent gets a peer's row. */
+static void add_silent_in(struct gateway *gateway, struct json_object *prefix)
+{
+	struct ip_prefix network = target_of(prefix);
+
+	for_each_item(silence, gateway->unanswered) {
+		struct ip_prefix address = target_of(silence);
+		struct json_object *row = NULL;
+
+		if (!number_at(silence, "silent") || !ip_within(&address, &network) ||
+		    number_at(silence, "vlan") != number_at(prefix, "vlan") ||
+		    row_with(gateway->peers[0], &address, number_at(prefix, "vlan")) ||
+		    json_object_deep_copy(prefix, &row, NULL))
+			continue;
+		json_object_object_del(row, "length");
+		set_text(row, "address", ip_text(&address));
+		set_text(row, "origin", "learned");
+		set_text(row, "state", "active");
+		path_add(gateway, row);
+	}
+}
+
 void paths_add_all(struct gateway *gateway)
 {
 	gateway->examined = true;
@@ -122,6 +155,27 @@ void paths_add_all(struct gateway *gateway)
 		path_add(gateway, row);
 	for_each_item(row, gateway->peers[0])
 		path_add(gateway, row);
+	for_each_item(row, gateway->relay ? gateway->prefixes : NULL)
+		add_silent_in(gateway, row);
+}
+
+/* NULL if the peer has answered every request that the gateway has seen. */
+struct json_object *path_unanswered(const struct path *path)
+{
+	return row_with(path->gateway->unanswered, &path->peer, path->vlan);
+}
+
+/* A relay needs to know no host, in order to take packets for it. */
+bool gateway_knows_host(const struct path *path, const struct ip_prefix *address)
+{
+	const char *wanted = ip_text(address);
+
+	for_each_item(host, path->gateway->hosts)
+		for_each_item(text, value_at(host, "addresses"))
+			if (number_at(host, "vlan") == path->vlan &&
+			    same_text(json_object_get_string(text), wanted))
+				return true;
+	return path->gateway->relay;
 }
 
 static const char *option(struct json_object *row, const char *key)

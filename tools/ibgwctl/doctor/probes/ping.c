@@ -62,11 +62,11 @@ static uint16_t checksum_of(const struct message *message)
 
 static void put_control(struct msghdr *header, int level, int type, const void *data, size_t len)
 {
-	struct cmsghdr *control = header->msg_control;
+	struct cmsghdr *control = (void *)((char *)header->msg_control + header->msg_controllen);
 
 	*control = (struct cmsghdr){ CMSG_LEN(len), level, type };
 	memcpy(CMSG_DATA(control), data, len);
-	header->msg_controllen = CMSG_SPACE(len);
+	header->msg_controllen += CMSG_SPACE(len);
 }
 
 /* One that cannot be sent stays unanswered. */
@@ -74,6 +74,7 @@ static void send_echo(const struct exchange *exchange, uint32_t index)
 {
 	const struct echo *echo = &exchange->echoes[index];
 	bool ipv6 = echo->to.family == AF_INET6;
+	const int traffic_class = echo->dscp << 2;
 	int interface = echo->link ? rtnl_link_get_ifindex(echo->link) : 0;
 	struct message message = { ipv6 ? ICMP6_ECHO_REQUEST : ICMP_ECHO, .id = exchange->token,
 				   .sequence = index, .token = exchange->token, .index = index };
@@ -83,7 +84,7 @@ static void send_echo(const struct exchange *exchange, uint32_t index)
 	struct in_pktinfo from4 = { .ipi_ifindex = interface };
 	struct sockaddr_in6 to6 = { AF_INET6 };
 	struct sockaddr_in to4 = { AF_INET };
-	struct cmsghdr control[4] = {};
+	struct cmsghdr control[8] = {};
 	struct msghdr header = { ipv6 ? (void *)&to6 : &to4, ipv6 ? sizeof(to6) : sizeof(to4),
 				 &data, 1, control };
 
@@ -97,6 +98,8 @@ static void send_echo(const struct exchange *exchange, uint32_t index)
 		put_control(&header, SOL_IP, IP_PKTINFO, &from4, sizeof(from4));
 		message.checksum = checksum_of(&message);
 	}
+	put_control(&header, ipv6 ? SOL_IPV6 : SOL_IP, ipv6 ? IPV6_TCLASS : IP_TOS, &traffic_class,
+		    sizeof(traffic_class));
 	/* A kernel may lack IPv6. */
 	if (exchange->sockets[ipv6].fd >= 0)
 		sendmsg(exchange->sockets[ipv6].fd, &header, 0);
@@ -145,10 +148,8 @@ bool echoes_exchange(struct echo *echoes, size_t count)
 {
 	struct exchange exchange = { .echoes = echoes, .count = count };
 
-	for (size_t i = 0; i < count; i++) {
-		echoes[i].answered = false;
-		exchange.awaited += echoes[i].size != 0;
-	}
+	for (size_t i = 0; i < count; i++)
+		exchange.awaited += echoes[i].size && !echoes[i].answered;
 	if (!exchange.awaited)
 		return true;
 	exchange.sockets[0] = (struct pollfd){ open_socket(AF_INET), POLLIN };
@@ -159,6 +160,7 @@ bool echoes_exchange(struct echo *echoes, size_t count)
 	exchange.sockets[1] = (struct pollfd){ open_socket(AF_INET6), POLLIN };
 	for (int tries = 0; tries < TRIES && exchange.awaited; tries++)
 		try_once(&exchange);
+	neighbours_forget();
 	close(exchange.sockets[0].fd);
 	if (exchange.sockets[1].fd >= 0)
 		close(exchange.sockets[1].fd);

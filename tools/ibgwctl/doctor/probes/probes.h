@@ -49,9 +49,13 @@ struct json_object *link_addresses(struct rtnl_link *link);
 struct route route_to(const struct ip_prefix *to, struct rtnl_link *vrf);
 struct route route_through(const struct ip_prefix *from, const struct ip_prefix *to,
 			   struct rtnl_link *in);
-bool neighbour_is_missing(struct rtnl_link *link, const struct ip_prefix *address);
 long sysctl_read(const char *path);
 const char *sysctl_fix(const char *path, int value);
+
+/* neighbours.c */
+bool neighbour_is_missing(struct rtnl_link *link, const struct ip_prefix *address);
+struct json_object *neighbours_known(struct rtnl_link *link);
+void neighbours_forget(void);
 
 /* topology.c */
 struct rtnl_link *link_parent(struct rtnl_link *link);
@@ -92,7 +96,7 @@ struct gateway {
 	const char *name, *quoted;
 	struct json_object *row, *partitions, *prefixes, *hosts, *priorities, *congestion;
 	struct json_object *ports[2], *peers[2], *uplinks[2], *stats[2], *drops[2], *counters[2];
-	struct json_object *relay;
+	struct json_object *relay, *unanswered;
 	struct path *paths;
 	bool examined;
 };
@@ -104,6 +108,8 @@ extern struct gateway *gateways;
 void gateways_load(void);
 void gateway_sample(struct gateway *gateway, int sample);
 bool link_is_gateway(struct rtnl_link *link);
+unsigned int priorities_in_use(const struct gateway *gateway);
+unsigned int priority_dscp(const struct gateway *gateway, unsigned int priority);
 uint64_t priority_rise(const struct gateway *gateway, size_t priority, const char *key);
 uint64_t uplink_pauses(struct rtnl_link *link);
 
@@ -124,7 +130,12 @@ struct path {
 	struct json_object *row;
 	const char *name;
 	unsigned int vlan, mtu;
-	bool is_prefix, ok;
+	bool is_prefix;
+	bool ok;			/* nothing in this machine is known to break it */
+	bool faulty;			/* pings have shown a problem beyond that */
+	bool reachable;			/* so a connection request is worth sending */
+	bool asked, answered;		/* by those requests */
+	unsigned int pinged_mtu[PRIORITIES];
 	struct ip_prefix target, peer;	/* as configured, and an address in that */
 	struct ip_prefix own, host;	/* the gateway's address in the subnet, and another's */
 	struct rtnl_link *inside, *bridge, *vrf, *outside, *arrival;
@@ -139,6 +150,8 @@ struct rtnl_link *inside_of(const struct gateway *gateway, unsigned int vlan);
 struct ip_prefix target_of(struct json_object *row);
 struct path *path_add(struct gateway *gateway, struct json_object *row);
 void paths_add_all(struct gateway *gateway);
+struct json_object *path_unanswered(const struct path *path);
+bool gateway_knows_host(const struct path *path, const struct ip_prefix *address);
 const char *path_delete_fix(const struct path *path);
 const char *path_add_fix(const struct path *path);
 const char *path_renew_fix(const struct path *path, unsigned int mtu);
@@ -148,6 +161,7 @@ struct echo {
 	struct ip_prefix to, from;
 	struct rtnl_link *link;
 	unsigned int size;	/* of the IP packet; zero to leave this one out */
+	uint8_t dscp;
 	bool answered;
 };
 

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Whom to ask, and in whose name: a gateway's own peers and hosts, or else the address given. */
+#include <stdlib.h>
+
+#include "requests.h"
+
+/* So many tries wait for a host's answer, before a request falls back on the gateway's address. */
+#define HOPEFUL_TRIES 2
+
+static void add(struct request_set *set, enum request_way way, struct path *path,
+		const struct ip_prefix *from, const struct ip_prefix *to)
+{
+	/* rdma_cm takes the SL that the SA gives, so it cannot ask for a priority. */
+	unsigned int priorities = way == WAY_RDMA_CM ? 1 : priorities_in_use(path->gateway);
+
+	for (unsigned int priority = 0; priority < PRIORITIES; priority++) {
+		if (!(priorities & 1U << priority))
+			continue;
+		set->requests = reallocarray(set->requests, set->count + 1, sizeof(*set->requests));
+		if (!set->requests)
+			fail("out of memory");
+		set->requests[set->count++] = (struct request){ way, path, *from, *to, priority };
+	}
+}
+
+static bool share_hosts(const struct path *a, const struct path *b)
+{
+	return a->gateway == b->gateway && a->vlan == b->vlan &&
+	       a->target.family == b->target.family;
+}
+
+/* A relay takes every address of a prefix for a peer, so only the one given is asked. */
+static bool is_asked(const struct path *path)
+{
+	if (!path->reachable || (options.address.family && !path->facts))
+		return false;
+	return path->is_prefix ? path->facts != NULL : text_is(path->row, "state", "active");
+}
+
+/* The peers have a route to the subnet, and perhaps to no other address that a host has. */
+static bool is_in_subnet(const struct path *path, const struct ip_prefix *address)
+{
+	struct ip_prefix single = ip_from(path->own.family, path->own.bytes);
+
+	if (address->family != path->target.family ||
+	    (address->family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(address->bytes)))
+		return false;
+	return path->bridge || path->own.length == single.length || ip_within(address, &path->own);
+}
+
+static struct ip_prefix address_of_host(const struct path *path, struct json_object *host)
+{
+	struct ip_prefix address;
+
+	for_each_item(text, number_at(host, "vlan") == path->vlan ? value_at(host, "addresses") :
+								    NULL)
+		if (ip_parse(json_object_get_string(text), &address) && is_in_subnet(path, &address))
+			return address;
+	return (struct ip_prefix){};
+}
+
+/* A peer's virtual CA if there is one that every host may talk to, or else the gateway port. */
+static struct ip_prefix sender_to_hosts(const struct path *first)
+{
+	for_each_path(path, first->gateway)
+		if (share_hosts(path, first) && text_is(path->row, "state", "active") &&
+		    text_is(path->row, "membership", "full"))
+			return path->peer;
+	return first->own.family ? first->own : (struct ip_prefix){ first->target.family };
+}
+
+static void add_host(struct request_set *set, struct path *path, const struct ip_prefix *address)
+{
+	struct ip_prefix from = path->gateway->relay ? path->own : sender_to_hosts(path);
+
+	from = ip_from(from.family, from.bytes);
+	if (address->family)
+		add(set, path->gateway->relay ? WAY_RDMA_CM : WAY_TO_HOST, path, &from, address);
+}
+
+/* A relay's hosts are the neighbours of its IPoIB interface. */
+static void add_hosts(struct request_set *set, struct path *path)
+{
+	struct rtnl_link *ipoib = subnet_link(path->gateway, path->vlan, path->inside);
+
+	for_each_item(host, path->gateway->relay ? NULL : path->gateway->hosts) {
+		struct ip_prefix address = address_of_host(path, host);
+
+		add_host(set, path, &address);
+	}
+	for_each_item(text, path->gateway->relay ? neighbours_known(ipoib) : NULL) {
+		struct ip_prefix address;
+
+		if (ip_parse(json_object_get_string(text), &address) &&
+		    ip_within(&address, &path->own))
+			add_host(set, path, &address);
+	}
+}
+
+/* One path stands for its partition and family. */
+static bool is_first_usable(const struct path *wanted)
+{
+	for_each_path(path, wanted->gateway)
+		if (path->ok && share_hosts(path, wanted))
+			return path == wanted;
+	return false;
+}
+
+void requests_add_hosts(struct request_set *set, struct gateway *gateway)
+{
+	for_each_path(path, gateway) {
+		if (path->facts || !is_first_usable(path))
+			continue;
+		if (!options.address.family)
+			add_hosts(set, path);
+		else if (!route_to(&options.address, path->vrf).local)
+			add_host(set, path, &options.address);
+	}
+}
+
+void requests_add_peers(struct request_set *set, struct gateway *gateway)
+{
+	for_each_path(path, gateway)
+		if (is_asked(path))
+			add(set, WAY_TO_PEER, path, &(struct ip_prefix){}, &path->peer);
+}
+
+void requests_add_own(struct request_set *set, const struct ip_prefix *source)
+{
+	add(set, WAY_RDMA_CM, NULL, source, &options.address);
+}
+
+/* One that has answered is best, since the peer's answer must be routed to it. */
+static struct ip_prefix host_for(const struct request_set *set, const struct request *wanted)
+{
+	const struct path *path = wanted->path;
+	const struct request *hope = NULL;
+	struct ip_prefix address;
+
+	if (ip_parse(text_at(path_unanswered(path), "host"), &address) &&
+	    number_at(path_unanswered(path), "silent") && gateway_knows_host(path, &address))
+		return address;
+	for_each_request(request, set) {
+		if (request->way == WAY_TO_PEER || !request->path ||
+		    !share_hosts(request->path, path))
+			continue;
+		if (request->answered)
+			return request->to;
+		hope = hope ?: request;
+	}
+	if (hope)
+		return wanted->tries <= HOPEFUL_TRIES ? hope->to : (struct ip_prefix){};
+	for_each_item(host, path->gateway->hosts)
+		if (address_of_host(path, host).family)
+			return address_of_host(path, host);
+	return (struct ip_prefix){};
+}
+
+/*
+ * In a host's name, a request and its answer take the path of real ones. But a shared peer may
+ * answer a host through the other gateway, and an answer would make a learnable address a peer.
+ */
+bool requests_choose_source(const struct request_set *set, struct request *request)
+{
+	const struct path *path = request->path;
+	bool shared = number_at(path->row, "share");
+	bool learnable = path->is_prefix && !path->gateway->relay;
+	struct ip_prefix source = shared || learnable ? (struct ip_prefix){} : host_for(set, request);
+
+	request->local = !source.family;
+	if (request->local)
+		source = shared ? path->route.source : path->own;
+	if (source.family)
+		request->from = ip_from(source.family, source.bytes);
+	else
+		request->unsent = "the gateway knows no host in whose name to ask, and has no address";
+	return source.family;
+}
