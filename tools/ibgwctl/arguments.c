@@ -78,6 +78,17 @@ uint32_t take_number(const char *what, uint32_t largest)
 	return parse_number(take_word(what), what, largest);
 }
 
+double take_decimal(const char *what, double least, double largest)
+{
+	const char *word = take_word(what);
+	double value;
+
+	if (!quantity_read(word, plain_units, &value) || value < least || value > largest)
+		fail_usage("%s must be a number from %g to %g, not `%s`", what, least, largest,
+			   word);
+	return value;
+}
+
 static uint64_t take_quantity(const char *what, const struct unit *units, const char *example,
 			      double largest)
 {

@@ -17,6 +17,7 @@ enum status {
 extern bool json_wanted;
 __attribute__((__noreturn__, __format__(printf, 1, 2))) void fail(const char *format, ...);
 __attribute__((__noreturn__, __format__(printf, 1, 2))) void fail_usage(const char *format, ...);
+__attribute__((__noreturn__)) void finish(enum status status);
 bool command_has_keyword(const char *word);
 
 /* arguments.c: each takes the next words of the command line. @what names them in an error. */
@@ -28,6 +29,7 @@ const char *take_word(const char *what);
 bool take_keyword(const char *keyword);
 bool take_option(const char *keyword, bool *seen);
 uint32_t take_number(const char *what, uint32_t largest);
+double take_decimal(const char *what, double least, double largest);
 uint32_t take_size(const char *what);
 uint64_t take_rate(void);
 uint32_t take_choice(const char *what, const char *const *choices);
@@ -76,6 +78,7 @@ struct json_object *fetch_listing(const char *name, const char *gateway);
 /* output.c */
 uint64_t row_number(struct json_object *row, const char *key);
 const char *row_text(struct json_object *row, const char *key);
+struct json_object *abbreviate(uint64_t number);
 void print_safely(FILE *stream, const char *text);
 void print_rows(struct json_object *rows, const struct field *fields);
 void print_line(struct json_object *row, const struct field *fields);

@@ -71,6 +71,13 @@ void fail_usage(const char *format, ...)
 	exit(STATUS_USAGE);
 }
 
+void finish(enum status status)
+{
+	if (fflush(stdout) || ferror(stdout))
+		fail("cannot write the output: %s", strerror(errno));
+	exit(status);
+}
+
 /* In the chosen command's usage, where keywords are in lower case and placeholders are not. */
 bool command_has_keyword(const char *word)
 {
@@ -190,7 +197,5 @@ int main(int argc, char **argv)
 	argv[kept] = NULL;
 	arguments_set(argv);
 	run();
-	if (fflush(stdout) || ferror(stdout))
-		fail("cannot write the output: %s", strerror(errno));
-	return STATUS_OK;
+	finish(STATUS_OK);
 }

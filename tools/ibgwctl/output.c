@@ -20,6 +20,21 @@ const char *row_text(struct json_object *row, const char *key)
 	return json_object_get_string(json_object_object_get(row, key));
 }
 
+/* Like 12.3M. */
+struct json_object *abbreviate(uint64_t number)
+{
+	const char *prefix = " kMGTPE";
+	double value = (double)number;
+	char text[32];
+
+	if (number < 10000)
+		return json_object_new_uint64(number);
+	for (; value >= 1000 && prefix[1]; prefix++)
+		value /= 1000;
+	snprintf(text, sizeof(text), "%.1f%c", value, *prefix);
+	return json_object_new_string(text);
+}
+
 /* Frees @value. */
 void print_json(struct json_object *value)
 {

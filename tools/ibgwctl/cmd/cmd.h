@@ -73,6 +73,9 @@ void shortcut_add(void);
 void shortcut_del(void);
 void shortcut_show(void);
 
+/* status.c */
+void status_run(void);
+
 /* top.c */
 void top_run(void);
 

@@ -1,26 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* `doctor`: reading its options from the command line. */
-#include <errno.h>
-#include <stdio.h>
+#include <string.h>
 
 #include "cmd.h"
 #include "doctor/doctor.h"
-#include "quantity.h"
 
 #define MAX_INTERVAL	86400
 #define MAX_DRIFT_DB	40
 #define MAX_VLAN	4094
-
-static double take_decimal(const char *what, double least, double largest)
-{
-	const char *word = take_word(what);
-	double value;
-
-	if (!quantity_read(word, plain_units, &value) || value < least || value > largest)
-		fail_usage("%s must be a number from %g to %g, not `%s`", what, least, largest,
-			   word);
-	return value;
-}
 
 static void take_device(void)
 {
@@ -75,11 +62,7 @@ static void take_options(void)
 static void doctor_command(void)
 {
 	take_options();
-	if (doctor_run())
-		return;
-	if (fflush(stdout))
-		fail("cannot write the output: %s", strerror(errno));
-	exit(STATUS_FAILED);
+	finish(doctor_run() ? STATUS_OK : STATUS_FAILED);
 }
 
 const struct command doctor_commands[] = {

@@ -3,6 +3,8 @@
 #include "cmd.h"
 
 const struct command commands[] = {
+	{ "status", NULL, "[GATEWAY] [interval SECONDS]",
+	  "Show on one screen whether the gateways are healthy, and what they carry.", status_run },
 	{ "gateway", "add", "NAME [domain 0..4095] [id 1..32767] [speed edr|hdr|ndr|xdr]",
 	  "Register the interface NAME and the RDMA device NAME_ib.", gateway_add },
 	{ "gateway", "del", "NAME", "Remove a gateway, with its ports, peers and uplinks.",

@@ -194,21 +194,6 @@ static struct json_object *compare(size_t index, const struct sample *before,
 	return rows;
 }
 
-/* Like 12.3M. */
-static struct json_object *abbreviate(uint64_t number)
-{
-	const char *prefix = " kMGT";
-	double value = (double)number;
-	char text[32];
-
-	if (number < 10000)
-		return json_object_new_uint64(number);
-	for (; value >= 1000 && prefix[1]; prefix++)
-		value /= 1000;
-	snprintf(text, sizeof(text), "%.1f%c", value, *prefix);
-	return json_object_new_string(text);
-}
-
 static void print_section(const struct section *section, struct json_object *rows)
 {
 	struct field fields[sizeof(section->identity) / sizeof(char *) +

@@ -34,6 +34,8 @@ static void choose_targets(void)
 	if (options.address.family)
 		address_choose_paths();
 	for_each_gateway(gateway) {
+		if (options.gateway && options.gateway != rtnl_link_get_ifindex(gateway->link))
+			continue;
 		if (!options.address.family)
 			paths_add_all(gateway);
 		if (gateway->examined)
@@ -99,8 +101,10 @@ static void check_all(void)
 			continue;
 		check_routing(gateway);
 	}
-	check_reach();
-	check_answers();
+	if (!options.passive) {
+		check_reach();
+		check_answers();
+	}
 	for_each_gateway(gateway) {
 		check_silent_peers(gateway);
 		if (gateway->examined && !gateway->relay)
@@ -119,13 +123,18 @@ static void check_all(void)
 		check_hca_drops(port);
 }
 
+void doctor_examine(void)
+{
+	choose_targets();
+	watch_counters();
+	check_all();
+}
+
 /* Returns true if it found no problem. */
 bool doctor_run(void)
 {
 	baseline_load();
-	choose_targets();
-	watch_counters();
-	check_all();
+	doctor_examine();
 	baseline_save();
 	return findings_print();
 }

@@ -42,9 +42,12 @@ struct doctor_options {
 	double drift_db;
 	const char *baseline, *save;
 	const char *devices[MAX_DEVICES + 1];
+	uint32_t gateway;	/* the index of the only one to examine, or zero */
+	bool passive;		/* for `status`: send nothing, and run nothing that is slow */
 };
 
 extern struct doctor_options options;
+void doctor_examine(void);
 bool doctor_run(void);
 
 /* values.c. A missing object or key gives NULL, "" or zero. */
@@ -87,6 +90,7 @@ struct finding {
 
 bool finding_add(const struct finding *finding);
 bool problem_found(const char *id);
+struct json_object *problems_found(void);
 const char *noted_fix(const char *id);
 void probe_add(struct json_object *row, const char *line);
 struct json_object *facts_add(const char *role);

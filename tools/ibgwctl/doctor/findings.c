@@ -80,6 +80,11 @@ void probe_add(struct json_object *row, const char *line)
 		json_object_array_add(list_in(&probe_lines), ibgw_text(line, strlen(line)));
 }
 
+struct json_object *problems_found(void)
+{
+	return list_in(&problems);
+}
+
 /* An object for what is known of the examined address, in one of its roles. */
 struct json_object *facts_add(const char *role)
 {

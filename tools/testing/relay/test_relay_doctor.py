@@ -10,6 +10,7 @@ from support.bond import bonded
 from support.doctor import Doctor, nft
 from support.relay_fabric import PORT, relay, take_steps
 from support.setting import setting
+from support.status import screen, summary
 
 net = relay_fabric.net
 ADD = "ibgwctl relay add ibgw0 device hca0 port 1"
@@ -64,6 +65,20 @@ def test_it_proves_both_sides_and_names_a_silent_address_of_a_prefix(net, doctor
         client.stop("KILL")
         doctor.cures("", "peer_no_answer", f"ibgw0 peer {net.roce.address}", node=net.roce)
     assert not net.gateway.json("ibgwctl -j unanswered show")[0]["silent"]
+
+
+def test_status_shows_a_relay_and_its_connections(net):
+    server = net.roce.serve(f"rping -s -a {net.roce.address}", 7174)
+    client = net.ib.start(f"exec rping -c -v -a {net.roce.address}")
+    client.expect("ping data")
+    lines = screen(net.gateway)
+    gateway, = summary(net.gateway)["gateways"]
+    client.stop("KILL"), server.stop("KILL")
+    print("\n".join(lines))
+    assert {"ibgw0: healthy", "Relay       active, on hca0 port 1"} < set(lines)
+    assert "; 1 connection; " in "".join(lines)
+    assert (gateway["mode"], gateway["relay"]["connections"]) == ("relay", 1)
+    assert gateway["to_roce"]["bytes"] and gateway["to_ib"]["bytes"]
 
 
 def test_it_names_the_helper_that_a_service_lacks(net, doctor):

@@ -43,7 +43,7 @@ bool check_manager(const char *object, const struct hca_port *port)
 		return PROBLEM("no_subnet_manager", object,
 			       "No subnet manager has set the port up, so it carries no data.",
 			       fix);
-	return manager_answers(object, port) != ANSWER_NO ||
+	return options.passive || manager_answers(object, port) != ANSWER_NO ||
 	       PROBLEM("no_subnet_manager", object,
 		       strfmt("The subnet manager at LID %lu does not answer, so new connections "
 			      "hang and new peers get no LID.",

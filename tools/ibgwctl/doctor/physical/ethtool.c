@@ -86,7 +86,9 @@ static void drop_unused(struct optics *optics, const bool *unlit)
 
 void phy_read_optics(struct phy *phy)
 {
-	struct program_result result = program_run("ethtool", "-m", link_name(phy->link));
+	struct program_result result = options.passive ?
+					       (struct program_result){ .error = "not asked" } :
+					       program_run("ethtool", "-m", link_name(phy->link));
 	struct optics *optics = &phy->optics;
 	bool unlit[MAX_LANES] = {};
 
@@ -195,6 +197,10 @@ void phy_read_counters(struct phy *phy, int sample)
 	struct json_object *first = phy->counters[0], *counters = json_object_new_object();
 
 	phy->counters[sample] = counters;
+	if (options.passive) {
+		read_link_crc(phy, counters);
+		return;
+	}
 	if (options.interval ? !first || phy->fec : options.baseline || options.save)
 		read_fec(phy, counters);
 	if (!options.interval)
