@@ -8,8 +8,8 @@
 /* SoftRoCE's QP1 fails for good when its own firewall refuses a packet. */
 #define DELETE_FAILED_DEVICES                                                                      \
 	"rdma resource show qp | "                                                                 \
-	"awk '/ type GSI state ERR/ { sub(\"/.*\", \"\", $2); print \"link del\", $2 }' | "        \
-	"rdma -batch -"
+	"awk '/ type GSI state ERR/ { sub(\"/.*\", \"\", $2); print $2 }' | "                      \
+	"xargs -rn1 rdma link del"
 
 static const char *device_fix(const struct ip_prefix *host)
 {
