@@ -156,6 +156,16 @@ static const struct command *find_verb(const struct command *first)
 	fail_usage("there is no command `%s %s`", first->object, verb);
 }
 
+/* An object that is itself a command may have verbs too. */
+static const struct command *find_optional_verb(const struct command *first)
+{
+	for (const struct command *command = first + 1;
+	     command->object && !strcmp(command->object, first->object); command++)
+		if (take_keyword(command->verb))
+			return command;
+	return first;
+}
+
 static void run(void)
 {
 	const struct command *first;
@@ -169,11 +179,11 @@ static void run(void)
 		return;
 	}
 	first = find_object(take_word("a command"));
-	if (first->verb && take_help()) {
+	if (take_help()) {
 		print_help(first->object);
 		return;
 	}
-	chosen = first->verb ? find_verb(first) : first;
+	chosen = first->verb ? find_verb(first) : find_optional_verb(first);
 	if (take_help()) {
 		print_help(NULL);
 		return;

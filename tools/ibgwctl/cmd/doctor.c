@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cmd.h"
-#include "doctor/doctor.h"
+#include "doctor/report/report.h"
 
 #define MAX_INTERVAL	86400
 #define MAX_DRIFT_DB	40
@@ -65,10 +65,25 @@ static void doctor_command(void)
 	finish(doctor_run() ? STATUS_OK : STATUS_FAILED);
 }
 
+static void report_command(void)
+{
+	const char *path = arguments_left() ? take_word("the file") : NULL;
+
+	arguments_end();
+	if (path && path[0] == '-' && path[1])
+		fail_usage("there is no option `%s`", path);
+	if (json_wanted && same_text(path, "-"))
+		fail_usage("JSON and the report cannot share the standard output");
+	report_write(path);
+}
+
 const struct command doctor_commands[] = {
 	{ "doctor", NULL,
 	  "[ADDRESS [vlan VID]] [interval SECONDS] [device IFACE]... [baseline FILE [drift DB]] "
 	  "[save FILE]",
 	  "Name each problem on the path, and the command that fixes it.", doctor_command },
+	{ "doctor", "report", "[FILE]",
+	  "Write a file for a bug report, without secret keys or packets. FILE may be -.",
+	  report_command },
 	{}
 };

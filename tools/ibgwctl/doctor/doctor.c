@@ -13,7 +13,7 @@
 
 struct doctor_options options = { .vlan = -1, .interval_asked = 1, .drift_db = 1 };
 
-static void choose_gateway_phys(const struct gateway *gateway)
+void choose_gateway_phys(const struct gateway *gateway)
 {
 	for_each_item(port, gateway->ports[0])
 		phys_add(link_at(number_at(port, "carrier_index")));

@@ -34,6 +34,8 @@ enum answer {
 };
 
 /* doctor.c */
+struct gateway;
+
 struct doctor_options {
 	struct ip_prefix address;
 	int vlan;		/* negative for any */
@@ -47,6 +49,7 @@ struct doctor_options {
 };
 
 extern struct doctor_options options;
+void choose_gateway_phys(const struct gateway *gateway);
 void doctor_examine(void);
 bool doctor_run(void);
 

@@ -228,30 +228,18 @@ void check_baseline(void)
 			     "The baseline does not have this interface.");
 }
 
-/* The old file stays whole until the new one is. */
 void baseline_save(void)
 {
 	struct json_object *whole;
-	struct stat existing;
-	char *scratch;
-	int fd, code;
+	const char *text, *error;
 
 	if (!options.save)
 		return;
-	if (!lstat(options.save, &existing) && !S_ISREG(existing.st_mode))
-		fail("cannot save the baseline as %s: that is not a regular file", options.save);
 	whole = json_object_new_object();
 	set_number(whole, VERSION_KEY, VERSION);
 	json_object_object_add(whole, "interfaces", present_entries());
-	scratch = (char *)strfmt("%s.XXXXXX", options.save);
-	fd = mkstemp(scratch);
-	if (fd >= 0 &&
-	    dprintf(fd, "%s\n", json_object_to_json_string_ext(whole, JSON_C_TO_STRING_PRETTY)) >
-		    0 &&
-	    !fchmod(fd, 0644) && !fsync(fd) && !close(fd) && !rename(scratch, options.save))
-		return;
-	code = errno;
-	if (fd >= 0)
-		unlink(scratch);
-	fail("cannot save the baseline as %s: %s", options.save, strerror(code));
+	text = json_object_to_json_string_ext(whole, JSON_C_TO_STRING_PRETTY);
+	error = file_replace(options.save, strfmt("%s\n", text), 0644);
+	if (error)
+		fail("cannot save the baseline as %s: %s", options.save, error);
 }

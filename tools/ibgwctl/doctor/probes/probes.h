@@ -19,6 +19,7 @@ struct program_result {
 struct program_result program_run_argv(const char *const *argv);
 double seconds_now(void);
 const char *first_line_of(const char *path);
+const char *file_replace(const char *path, const char *text, mode_t mode);
 bool module_present(const char *name);
 struct nl_sock *kernel_socket(int protocol);
 int kernel_request(int protocol, struct nl_msg *request, message_handler *handler, void *context);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -101,6 +102,25 @@ const char *first_line_of(const char *path)
 		*line = '\0';
 	fclose(file);
 	return strfmt("%.*s", (int)strcspn(line, "\n"), line);
+}
+
+/* The old file stays whole until the new one is. Returns NULL, or why it failed. */
+const char *file_replace(const char *path, const char *text, mode_t mode)
+{
+	char *scratch = (char *)strfmt("%s.XXXXXX", path);
+	struct stat existing;
+	int fd, code;
+
+	if (!lstat(path, &existing) && !S_ISREG(existing.st_mode))
+		return "that is not a regular file";
+	fd = mkstemp(scratch);
+	if (fd >= 0 && dprintf(fd, "%s", text) >= 0 && !fchmod(fd, mode) && !fsync(fd) &&
+	    !close(fd) && !rename(scratch, path))
+		return NULL;
+	code = errno;
+	if (fd >= 0)
+		unlink(scratch);
+	return strerror(code);
 }
 
 /* Asking a module that is not there would load it. */
