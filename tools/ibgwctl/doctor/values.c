@@ -7,8 +7,7 @@
 #include <string.h>
 
 #include "doctor.h"
-
-#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,+@"
+#include "shell/quote.h"
 
 void *zeroed(size_t count, size_t size)
 {
@@ -39,21 +38,13 @@ const char *joined(const char *list, const char *separator, const char *item)
 	return list ? strfmt("%s%s%s", list, separator, item) : item;
 }
 
-/* For any POSIX shell, and in printable ASCII, so that it survives JSON and a terminal. */
 const char *shell_quote(const char *bytes)
 {
-	const char *quoted = "", *escaped = "";
-	bool printable = true;
+	const char *word = ibgw_shell_quote(bytes);
 
-	if (*bytes && !bytes[strspn(bytes, PLAIN)])
-		return bytes;
-	for (const unsigned char *in = (const unsigned char *)bytes; *in; in++) {
-		printable &= *in >= ' ' && *in <= '~';
-		quoted = *in == '\'' ? strfmt("%s'\\''", quoted) : strfmt("%s%c", quoted, *in);
-		escaped = *in != '-' && strchr(PLAIN, *in) ? strfmt("%s%c", escaped, *in) :
-							     strfmt("%s\\%03o", escaped, *in);
-	}
-	return printable ? strfmt("'%s'", quoted) : strfmt("\"$(printf '%s')\"", escaped);
+	if (!word)
+		fail("out of memory");
+	return word;
 }
 
 bool same_text(const char *a, const char *b)

@@ -57,18 +57,15 @@ static struct nl_sock *open_socket(struct ibgw_client *client, int protocol)
 	return NULL;
 }
 
-/*
- * Looking the family up makes the kernel load the module. The family's number changes when the
- * module is reloaded, so a program that lasts closes its client after each job.
- */
-int ibgw_connect(struct ibgw_client *client)
+/* To any family. The client's requests then go to that one. */
+int ibgw_connect_to(struct ibgw_client *client, const char *family)
 {
 	if (client->socket)
 		return 0;
 	client->socket = open_socket(client, NETLINK_GENERIC);
 	if (!client->socket)
 		return -client->code;
-	client->family = genl_ctrl_resolve(client->socket, IBGW_FAMILY_NAME);
+	client->family = genl_ctrl_resolve(client->socket, family);
 	if (client->family >= 0) {
 		if (client->on_connect)
 			client->on_connect();
@@ -76,7 +73,16 @@ int ibgw_connect(struct ibgw_client *client)
 	}
 	ibgw_close(client);
 	return ibgw_fail(client, EPROTONOSUPPORT,
-			 "the ibgw module is not loaded, and the kernel could not load it");
+			 "the %s module is not loaded, and the kernel could not load it", family);
+}
+
+/*
+ * Looking the family up makes the kernel load the module. The family's number changes when the
+ * module is reloaded, so a program that lasts closes its client after each job.
+ */
+int ibgw_connect(struct ibgw_client *client)
+{
+	return ibgw_connect_to(client, IBGW_FAMILY_NAME);
 }
 
 void ibgw_close(struct ibgw_client *client)
@@ -244,4 +250,10 @@ uint64_t attribute_number(const struct nlattr *attr)
 	default:
 		return 0;
 	}
+}
+
+/* NULL if @nest is NULL too. */
+struct nlattr *attribute_in(const struct nlattr *nest, int type)
+{
+	return nest ? nla_find(nla_data(nest), nla_len(nest), type) : NULL;
 }

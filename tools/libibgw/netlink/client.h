@@ -35,6 +35,7 @@ __attribute__((__format__(printf, 3, 4)))
 int ibgw_fail(struct ibgw_client *client, int code, const char *format, ...);
 __attribute__((__format__(printf, 2, 3)))
 void ibgw_warn(const struct ibgw_client *client, const char *format, ...);
+int ibgw_connect_to(struct ibgw_client *client, const char *family);
 int ibgw_connect(struct ibgw_client *client);
 void ibgw_close(struct ibgw_client *client);
 struct nl_msg *ibgw_request(void);
@@ -46,5 +47,6 @@ int ibgw_route(struct ibgw_client *client, struct nl_msg *request);
 int ibgw_subscribe(struct ibgw_client *client, const char *group);
 int ibgw_receive(struct ibgw_client *client, message_handler *handler, void *context);
 uint64_t attribute_number(const struct nlattr *attr);
+struct nlattr *attribute_in(const struct nlattr *nest, int type);
 
 #endif /* IBGW_LIBIBGW_NETLINK_CLIENT_H */

@@ -40,17 +40,12 @@ bool check_link(struct rtnl_link *link)
 	return blame_below(link);
 }
 
-static struct nlattr *nested(struct nlattr *nest, int type)
-{
-	return nest ? nla_find(nla_data(nest), nla_len(nest), type) : NULL;
-}
-
 static void read_filtering(struct nlmsghdr *message, void *filtering)
 {
 	struct nlattr *info = nlmsg_find_attr(message, sizeof(struct ifinfomsg), IFLA_LINKINFO);
 
-	*(bool *)filtering =
-		attribute_number(nested(nested(info, IFLA_INFO_DATA), IFLA_BR_VLAN_FILTERING));
+	*(bool *)filtering = attribute_number(
+		attribute_in(attribute_in(info, IFLA_INFO_DATA), IFLA_BR_VLAN_FILTERING));
 }
 
 static bool port_passes(struct rtnl_link *port, struct rtnl_link *bridge, unsigned int vlan)
