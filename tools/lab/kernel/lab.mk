@@ -12,6 +12,13 @@ ifdef CONFIG_X86
 obj-m += ibgw_stale_int3.o $(if $(CONFIG_KUNIT),ibgw_faulty.o ibgw_misuse.o,ibgw_bench.o)
 endif
 
+# devlink's calls differ in every kernel, and one kernel is enough for the stand-in NIC.
+ifeq ($(VERSION).$(PATCHLEVEL) $(CONFIG_X86) $(CONFIG_NET_DEVLINK),6.12 y y)
+obj-m += ibgw_card.o
+ibgw_card-y := tools/lab/kernel/card.o
+$(obj)/$(ibgw_card-y): $(obj)/ibgw_features.h
+endif
+
 ifdef CONFIG_KUNIT
 GCOV_PROFILE := y
 ibgw-wrappers := $(sort $(wildcard $(addprefix $(src)/tools/lab/kernel/,starve.c strict/*.c)))

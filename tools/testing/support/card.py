@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The stand-in NIC of tools/lab/kernel/card.c, which was written for the tests after the drivers'
+source. Linux's devlink, rtnetlink and RDMA core are real. No hardware has been compared with it."""
+
+
+def plug_in(node, driver, *wires, options=""):
+    """The card's interfaces are nic0 and nic1, and are down."""
+    node.run(f"modprobe ibgw_card driver={driver} wires={','.join(wires)} {options}")
+
+
+def pull_out(node):
+    node.run("[ ! -e /sys/module/ibgw_card ] || rmmod ibgw_card")
