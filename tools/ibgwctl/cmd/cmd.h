@@ -101,6 +101,9 @@ void qdisc_show(void);
 struct json_object *uplinks_of(struct nl_msg *about_gateway);
 void uplinks_remove(struct json_object *uplinks);
 
+/* nic.c */
+void nic_release(void);
+
 /* monitor.c */
 void monitor_run(void);
 

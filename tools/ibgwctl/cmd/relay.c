@@ -5,6 +5,7 @@
 #include "cmd.h"
 #include "netlink/relay.h"
 #include "netlink/service.h"
+#include "nic/warn.h"
 #include "steering/steering.h"
 
 #define MAX_DEVICE_NAME	63
@@ -57,6 +58,7 @@ void relay_add(void)
 	if (!seen[IBGW_A_HCA] || !seen[IBGW_A_PORT])
 		fail_usage("the %s is missing", seen[IBGW_A_HCA] ? "port" : "device");
 	check(ibgw_relay_add(&client, gateway, request));
+	ibgw_warn_of_gateway(&client, gateway);
 	print_done();
 }
 

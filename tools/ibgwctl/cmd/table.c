@@ -83,6 +83,8 @@ const struct command commands[] = {
 	  uplink_del },
 	{ "uplink", "show", "[GATEWAY]", "List the uplinks, and the priorities paused on each.",
 	  uplink_show },
+	{ "nic", "release", "IFACE",
+	  "Turn a NIC's own RoCE off, so that it passes UDP port 4791 on to Linux.", nic_release },
 	{ "qdisc", "add", "IFACE [rate RATE] [limit SIZE]",
 	  "Make an interface honour pauses, on a host that has no gateway.", qdisc_add },
 	{ "qdisc", "set", "IFACE [rate { RATE | none }] [limit SIZE]",

@@ -2,6 +2,7 @@
 /* The commands on ibgw's qdisc, as a gateway's uplink or alone. */
 #include "cmd.h"
 #include "netlink/qdisc.h"
+#include "nic/warn.h"
 
 static struct ibgw_qdisc take_target(bool uplink)
 {
@@ -42,6 +43,8 @@ static void add(bool uplink)
 	struct ibgw_qdisc target = take_target(uplink);
 
 	report(ibgw_qdisc_add(&client, &target, take_options(uplink, true)));
+	if (uplink)
+		ibgw_warn_of_uplink(&client, target.index);
 }
 
 static void set(bool uplink)

@@ -100,6 +100,7 @@ static void check_all(void)
 		else if (!check_relay(gateway))
 			continue;
 		check_routing(gateway);
+		check_roce_port(gateway);
 	}
 	if (!options.passive) {
 		check_reach();
@@ -115,6 +116,7 @@ static void check_all(void)
 	for_each_gateway(gateway) {
 		if (!gateway->examined)
 			continue;
+		check_pause_filters(gateway);
 		check_pauses(gateway);
 		check_relay_counters(gateway);
 		check_gateway_drops(gateway);

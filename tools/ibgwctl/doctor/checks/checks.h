@@ -64,6 +64,10 @@ bool check_own_request(const struct route *route);
 void check_lossless(struct gateway *gateway);
 void check_pauses(struct gateway *gateway);
 
+/* nic.c */
+bool check_roce_port(const struct gateway *gateway);
+void check_pause_filters(const struct gateway *gateway);
+
 /* drops.c */
 void check_gateway_drops(struct gateway *gateway);
 void check_hca_drops(const struct hca_port *port);

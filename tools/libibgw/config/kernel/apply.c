@@ -5,6 +5,7 @@
 
 #include "config/file/file.h"
 #include "kernel.h"
+#include "nic/warn.h"
 #include "steering/steering.h"
 
 struct json_object *ibgw_config_read(struct ibgw_client *client)
@@ -133,8 +134,10 @@ int ibgw_config_apply_each(struct ibgw_client *client, const char *name, const c
 		  dry_run ? plan_only(&plan, &former, &wanted) : apply(&plan, &former, &wanted);
 
 	config_free(&former);
-	if (!err)
+	if (!err) {
 		config_report(&plan, handler, context);
+		ibgw_warn_of_config(&wanted);
+	}
 	config_plan_free(&plan);
 	config_free(&wanted);
 	return err;

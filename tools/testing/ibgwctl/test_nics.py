@@ -1,0 +1,346 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""NICs that keep UDP port 4791 or discard pauses: the doctor, the warnings and `nic release`.
+
+No hardware takes part. The NIC is the stand-in of support/card.py, on the gateway's eth0. The
+makes that it cannot pose as are sysfs trees that were written for the test."""
+
+import json
+import shlex
+
+import pytest
+
+from ibgwlab.topology import Relayed, Routed
+from support import card, traffic
+from support.doctor import Doctor
+
+soak = pytest.mark.soak
+OWN = "198.51.100.1/24"
+RELEASE = "ibgwctl nic release nic0"
+PARAMETER = "devlink dev param set platform/card.0 name enable_roce cmode driverinit value"
+
+
+@pytest.fixture(scope="module")
+def fabric(open_lab):
+    with open_lab("6.12") as lab:
+        net = Relayed.on_veth(lab.guest("all")).set_up(mtu=9000)
+        net.gateway.run("""ibgwctl save > /tmp/healthy.yaml; ip addr flush eth0
+                           ip link add spare up type dummy""")
+        yield net
+
+
+@pytest.fixture
+def net(fabric):
+    yield fabric
+    card.pull_out(fabric.gateway)
+    fabric.gateway.run("""ip link del group 7 2> /dev/null || :
+                          ip addr flush eth0; ibgwctl apply /tmp/healthy.yaml""")
+    fabric.roce.run("ip neigh flush dev eth0")
+
+
+@pytest.fixture
+def doctor(net):
+    return Doctor(net.gateway)
+
+
+def plug_in(net, driver="mlx5_core"):
+    card.plug_in(net.gateway, driver, "eth0")
+    net.gateway.run(f"ip link set nic0 mtu 9000 up; ip addr add {OWN} dev nic0")
+
+
+def crosses(net):
+    traffic.small_rping(net.ib, net.roce)
+
+
+def output_of(net, command):
+    """The command must succeed. Returns its standard output, and its warnings."""
+    printed = net.gateway.run(f"{command} 2> /tmp/errors")
+    return printed, net.gateway.run("echo -n \"$(< /tmp/errors)\"").splitlines()
+
+
+def warning_of(finding):
+    fix = f" Fix: {finding['fix']}" if finding["fix"] else ""
+    return f"ibgwctl: {finding['object']}: {finding['cause']} {finding['by_hand']}{fix}"
+
+
+def test_a_connectx_swallows_connections_until_the_fix(net, doctor):
+    plug_in(net)
+    traffic.ping(net.roce, net.ib)
+    before = net.stats()
+    net.roce.run(f"""echo lost > /dev/udp/{net.ib.address}/4791; ping -c 1 {net.ib.address}""")
+    assert net.stats()["drops"] == before["drops"]
+
+    problem = doctor().only("roce_port_kept", "nic0")
+    assert problem["fix"] == RELEASE
+    # The setting alone is only pending.
+    assert doctor(before=f"{PARAMETER} false").only("roce_port_kept") == problem
+    doctor.apply(problem)
+    report = doctor()
+    assert report.problems == report.noted("roce_port_kept") == []
+    crosses(net)
+    net.roce.run(f"""echo seen > /dev/udp/{net.ib.address}/4791; ping -c 1 {net.ib.address}""")
+    assert net.stats()["drops"] != before["drops"]
+
+    index = net.gateway.json("ip -j link show nic0")[0]["ifindex"]
+    assert net.gateway.json("ibgwctl -j nic release nic0") == {}
+    assert net.gateway.json("ip -j link show nic0")[0]["ifindex"] == index
+    assert doctor(before=f"{PARAMETER} true").problems == []
+
+
+def test_commands_warn_with_the_doctors_words_and_print_what_they_did_before(net, doctor):
+    plug_in(net)
+    warning = warning_of(doctor().only("roce_port_kept"))
+    net.gateway.run("ibgwctl relay del ibgw0")
+    for command, printed in [(net.RELAY.replace("ibgwctl", "ibgwctl -j"), {}),
+                             ("ibgwctl -j apply /tmp/healthy.yaml --dry-run", []),
+                             ("ibgwctl -j apply /tmp/healthy.yaml", []),
+                             ("ibgwctl -j uplink add ibgw0 nic0", {})]:
+        output, warnings = output_of(net, command)
+        assert (json.loads(output), warnings) == (printed, [warning]), command
+
+    # An uplink counts even if no route leads to it, and any other such NIC does not.
+    net.gateway.run("ibgwctl save > /tmp/uplink.yaml; ip addr flush nic0")
+    assert output_of(net, "ibgwctl apply /tmp/healthy.yaml")[1] == []
+    assert output_of(net, "ibgwctl apply /tmp/uplink.yaml --dry-run")[1] == [warning]
+    assert output_of(net, "ibgwctl apply /tmp/uplink.yaml --check")[1] == []
+    assert output_of(net, f"{RELEASE}; ibgwctl apply /tmp/uplink.yaml")[1] == []
+
+
+def settings(net):
+    """All that a reload takes away, without the indexes and what the kernel derives."""
+    return net.gateway.run(r"""{ ip -d -o link; ip -o addr show scope global; ibgwctl save
+            ip route show table all; bridge -c=never vlan | tr -d '\n'; } |
+        grep -v 'fe80\|^multicast\|^anycast\|^local\|^[0-9]*: br[0-9]*:' |
+        sed -E 's/^[0-9]+: //; s/ nodad| tentative| state \w+|designated_\w+ \S+//g' | sort""")
+
+
+def test_the_fix_restores_what_the_reload_takes_away(net, doctor):
+    plug_in(net)
+    odd = shlex.quote("n'$(id)\x01")
+    net.gateway.run(f"""ip link set nic0 down; ip link set nic0 address 02:00:00:00:00:07 up
+        ip addr add 2001:db8:7::1/64 dev nic0 nodad
+        ip link add tagged link nic0 up mtu 4000 type vlan id 7 egress-qos-map 3:3
+        ip link add virtual link tagged up type macvlan mode bridge
+        ip link add red group 7 up type vrf table 7; ip link set virtual master red
+        ip addr add 203.0.113.1/25 dev tagged; ip addr add 203.0.113.129/25 dev virtual
+        ip route add 10.1.0.1 dev nic0; ip route add 10.0.0.0/16 via 10.1.0.1 mtu 1400
+        ip route add 10.2.0.0/16 nexthop via 203.0.113.2 nexthop dev spare weight 3
+        ip route add 10.3.0.0/16 via 203.0.113.130 vrf red
+        ip route add 2001:db8:8::/64 via 2001:db8:7::2 src 2001:db8:7::1 metric 9
+        ip route add 2001:db8:9::/64 nexthop via 2001:db8:7::2 nexthop via 2001:db8:7::3
+        ip link set nic0 name {odd}; ibgwctl uplink add ibgw0 {odd} rate 1gbit""")
+    before = settings(net)
+    doctor.cures("", "roce_port_kept")
+    assert settings(net) == before
+    crosses(net)
+
+
+STACKS = {
+    "macvlan": "ip link add top link nic0 up type macvlan",
+    "bridge": """ip link add top group 7 mtu 9000 up type bridge vlan_filtering 1
+        ip link set nic0 master top; bridge vlan add dev nic0 vid 10-20
+        bridge vlan del dev nic0 vid 1; bridge vlan add dev nic0 vid 5 pvid untagged
+        bridge vlan add dev top vid 5 pvid untagged self""",
+    "bond": """ip link add top group 7 mtu 9000 up type bond mode active-backup
+        ip link set nic0 down; ip link set nic0 master top""",
+}
+
+
+@pytest.mark.parametrize("stack", STACKS)
+def test_it_finds_the_nic_beneath(net, doctor, stack):
+    card.plug_in(net.gateway, "mlx5_core", "eth0")
+    net.gateway.run(f"ip link set nic0 mtu 9000 up; {STACKS[stack]}; ip addr add {OWN} dev top")
+    vlans = net.gateway.run("bridge vlan show dev nic0")
+    doctor.cures("", "roce_port_kept", "nic0")
+    assert net.gateway.run("bridge vlan show dev nic0") == vlans
+    crosses(net)
+
+
+def test_one_fix_covers_both_ports_of_a_lag_beneath_a_vlan(net, doctor):
+    card.plug_in(net.gateway, "mlx5_core", "eth0", "spare", options="lag=1")
+    net.gateway.run("""ip link add bond group 7 up type bond mode active-backup
+        ip link set nic0 master bond; ip link set nic1 master bond
+        ip link add tagged link bond up type vlan id 7; ip addr add 203.0.113.1/24 dev tagged
+        ibgwctl peer add ibgw0 203.0.113.2""")
+    assert "part of a LAG" in net.gateway.run(f"! {PARAMETER} false")
+
+    def kept():
+        return [each for each in doctor("203.0.113.2 interval 0").problems
+                if each["id"] == "roce_port_kept"]
+
+    problem, = kept()
+    assert [problem["object"], *problem["others"]] == ["nic0", "nic1"]
+    doctor.apply(problem)
+    assert kept() == []
+    assert net.gateway.run("devlink dev param show").count("value false") == 2
+    assert len(net.gateway.json("ip -j link show master bond up")) == 2
+
+
+def test_it_looks_at_every_next_hop_and_in_a_vrf_but_not_beneath_a_tunnel(net):
+    def warned(script):
+        net.gateway.run(script)
+        return bool(output_of(net, "ibgwctl apply /tmp/far.yaml --dry-run")[1])
+
+    card.plug_in(net.gateway, "mlx5_core", "eth0")
+    assert not warned("""ip link set nic0 up; ibgwctl peer add ibgw0 10.7.0.0/24
+                         ibgwctl save > /tmp/far.yaml""")
+    assert warned("ip route add 10.7.0.0/16 nexthop dev spare weight 200 nexthop dev nic0")
+    assert not warned("""ip link add secure link nic0 up type macsec
+                         ip route replace 10.7.0.0/16 dev secure""")
+    refusal = net.gateway.run(f"! {RELEASE}")
+    assert "would remove `secure`" in refusal
+    assert "value true" in net.gateway.run("ip link show secure; devlink dev param show")
+
+    assert warned("""ip link add red group 7 up type vrf table 7; ip link set nic0 master red
+        ip route add 10.7.0.0/16 dev nic0 vrf red; ibgwctl relay del ibgw0
+        ip link set ibgw0 master red""")
+    net.gateway.run("ip link set ibgw0 nomaster")
+
+
+def test_a_bridged_gateway_has_the_bridges_other_ports_checked(net, doctor):
+    card.plug_in(net.gateway, "mlx5_core", "eth0")
+    net.gateway.run("""ibgwctl gateway add ibgw1; ibgwctl peer add ibgw1 10.7.0.2
+        ip link add br0 group 7 up type bridge
+        for port in ibgw1 nic0; do ip link set $port master br0 up; done""")
+    assert "nic0" in [each["object"] for each in doctor("10.7.0.2 interval 0").problems
+                      if each["id"] == "roce_port_kept"]
+
+
+def test_softroce_on_the_uplink_is_no_finding(net, doctor):
+    plug_in(net, "i40e")
+    net.gateway.run("modprobe rdma_rxe; rdma link add rxe1 type rxe netdev nic0")
+    report = doctor()
+    assert report.problems == report.noted("roce_port_kept") == []
+    crosses(net)
+
+
+def test_an_unverified_make_is_a_note_and_ice_needs_no_reload(net, doctor):
+    plug_in(net, "ice")
+    report = doctor()
+    note, = report.noted("roce_port_kept")
+    assert "unverified" in note["cause"] and "anew" not in note["by_hand"]
+    index = net.gateway.json("ip -j link show nic0")[0]["ifindex"]
+    doctor.apply(note)
+    assert doctor().noted("roce_port_kept") == []
+    assert net.gateway.json("ip -j link show nic0")[0]["ifindex"] == index
+    crosses(net)
+
+
+def written_sysfs(net, driver, ports, node_type="1: CA"):
+    """Written for the test. Each port is its link layer, and the types of its first GIDs."""
+    script = f"""rm -rf /tmp/sys; mkdir -p /tmp/sys/bus/platform/drivers/{driver}
+        cd /tmp/sys/bus/platform; mkdir -p devices/card.0/infiniband/hw0
+        ln -s ../../devices/card.0 drivers/{driver}/; ln -s /sys/class /tmp/sys/
+        cd devices/card.0; ln -s ../../drivers/{driver} driver
+        echo '{node_type}' > infiniband/hw0/node_type\n"""
+    for number, (layer, *types) in enumerate(ports, 1):
+        port = f"infiniband/hw0/ports/{number}"
+        script += f"""mkdir -p {port}/gids {port}/gid_attrs/types
+            echo {layer} > {port}/link_layer; echo fe80::1 > {port}/gids/0\n"""
+        script += "".join(f"echo '{name}' > {port}/gid_attrs/types/{at}\n"
+                          for at, name in enumerate(types))
+    net.gateway.run(script)
+    return Doctor(net.gateway, "SYSFS_PATH=/tmp/sys")
+
+
+BOTH = ("Ethernet", "IB/RoCE v1", "RoCE v2")
+
+
+def test_other_makes_by_a_written_sysfs(net):
+    def notes(*arguments):
+        return written_sysfs(net, *arguments)().noted("roce_port_kept")
+
+    plug_in(net, "i40e")
+    assert notes("mlx4_core", [("Ethernet", "IB/RoCE v1", "IB/RoCE v1")]) == []
+    assert notes("cxgb4", [("Ethernet",)], "4: RNIC") == []
+    note, = notes("mlx4_core", [BOTH])
+    assert note["fix"] == "modprobe -r mlx4_ib" and "reboot" in note["by_hand"]
+    note, = notes("mlx4_core", [("InfiniBand",), BOTH])
+    assert not note["fix"] and "an InfiniBand port needs" in note["by_hand"]
+    note, = notes("newcomer", [("Ethernet",)])
+    assert not note["fix"] and "maker" in note["by_hand"]
+
+    doctor = written_sysfs(net, "bnxt_en", [BOTH])
+    note, = doctor().noted("roce_port_kept")
+    assert "has no switch" in net.gateway.run(f"! {doctor.prefix} {RELEASE}")
+    net.gateway.run("""mkdir -p /run/modprobe.d; cd $_
+        echo remove bnxt_re rm -r /tmp/sys/bus/platform/devices/card.0/infiniband > test.conf""")
+    doctor.apply(note)
+    assert doctor().noted("roce_port_kept") == []
+
+
+def test_an_old_ofed_has_its_switch_in_a_written_sysfs(net):
+    plug_in(net, "i40e")
+    doctor = written_sysfs(net, "mlx5_core", [BOTH])
+    device = "/tmp/sys/bus/platform/devices/card.0"
+    problem = doctor(before=f"echo 1 > {device}/roce_enable; echo 2 > {device}/sriov_numvfs").only(
+        "roce_port_kept")
+    assert "virtual functions" in problem["by_hand"]
+    doctor.apply(problem)
+    assert net.gateway.run(f"cat {device}/roce_enable") == "0\n"
+
+
+def test_release_refuses_what_is_no_nic(net):
+    for words, cause in [("spare", "not a NIC's own interface"), ("gone", "no interface `gone`"),
+                         ("ib0", "not an Ethernet interface"), ("", "name is missing"),
+                         ("spare eth0", "did not expect")]:
+        assert cause in net.gateway.run(f"! ibgwctl nic release {words}")
+
+
+def test_a_refusal_leaves_the_nic_as_it_was(net):
+    plug_in(net)
+    before = settings(net)
+    refusal = net.gateway.run(f"! setpriv --bounding-set -net_admin {RELEASE}")
+    assert "CAP_NET_ADMIN" in refusal and settings(net) == before
+
+
+@soak
+def test_the_daemon_logs_the_warning(net):
+    plug_in(net)
+    net.gateway.run("ip link set lo up; umask 077; echo the-token-of-this-test > /tmp/token")
+    daemon = net.gateway.start("exec ibgwd --token-file /tmp/token")
+    daemon.expect("ready")
+    assert net.gateway.json("""curl -sSf -T /tmp/healthy.yaml -H "Content-Type: application/yaml" \\
+        -H "Authorization: Bearer $(< /tmp/token)" 127.0.0.1:9791/v1/config?dry_run=true""") == {
+        "dry_run": True, "changes": []}
+    daemon.expect(f"Fix: {RELEASE}")
+    daemon.stop("KILL")
+
+
+def test_discarded_pauses_are_a_note_until_the_gateway_needs_one(open_lab):
+    def burst():
+        """Datagrams of the lossless priority, and then a ping behind them in the same queue."""
+        net.roce.run(f"""head -c 900000 /dev/zero |
+                socat -u -b 1900 - UDP-SENDTO:{net.ib.address}:9,tos=104
+            until ping -c 1 -W 1 -Q 104 {net.ib.address}; do :; done""")
+
+    def found():
+        return [each for each in doctor.during(burst).problems if each["id"] == "pauses_discarded"]
+
+    def pauses_heard():
+        return sum(row["pauses_received"] for row in net.roce.json("ibgwctl -j qdisc show"))
+
+    with open_lab("6.12") as lab:
+        net = Routed.on_veth(lab.guest("ports")).set_up(mtu=9000)
+        doctor = Doctor(net.gateway)
+        net.gateway.run("ip addr flush eth0; ibgwctl port set ibgw0 1 rate 4mbit")
+        plug_in(net, "i40e")
+        net.roce.run("ibgwctl qdisc add eth0")
+        assert doctor().noted("pauses_discarded") == []
+        _, warnings = output_of(net, "ibgwctl uplink add ibgw0 nic0")
+        report = doctor()
+        assert report.problems == []
+        assert warnings == [warning_of(note) for note in report.noted("pauses_discarded")] != []
+
+        traffic.ping(net.roce, net.ib)
+        problem, = found()
+        assert problem["object"] == "nic0" and pauses_heard() == 0
+        # By hand: another NIC gets the cable and the addresses.
+        net.roce.run(f"""ip link add eth2 mtu 9000 up type veth peer eth2 netns gateway mtu 9000
+            ip addr flush eth0; ip addr add {net.roce.address}/24 dev eth2
+            ip route replace 192.0.2.0/24 via 198.51.100.1; ibgwctl qdisc add eth2""")
+        net.gateway.run(f"ip addr flush nic0; ip addr add {OWN} dev eth2; ip link set eth2 up")
+        doctor.apply(problem, IFACE="eth2")
+        traffic.ping(net.roce, net.ib)
+        assert found() == doctor().noted("pauses_discarded") == [] and pauses_heard() > 0
+        card.pull_out(net.gateway)
+        assert not net.gateway.guest.trouble()
