@@ -56,9 +56,9 @@ Recommends:     ibgw-dkms
 Recommends:     iproute
 
 %description tools
-ibgwctl, which configures, watches and diagnoses gateways, a unit that
-configures them at boot, the RoCEv2 fabric tester ibgw-validate, and the
-manual.
+ibgwctl, which configures, watches and diagnoses gateways, units that
+configure them and their NICs at boot, the RoCEv2 fabric tester ibgw-validate,
+and the manual.
 
 %package -n ibgwd
 Summary:        Gateway between InfiniBand and RoCEv2 - management daemon
@@ -109,7 +109,7 @@ dkms remove --rpm_safe_upgrade -m %{name} -v %{version} --all || :
 [ "$1" != 1 ] || systemctl --no-reload enable ibgw.service || :
 
 %preun tools
-[ "$1" != 0 ] || systemctl --no-reload disable ibgw.service || :
+[ "$1" != 0 ] || systemctl --no-reload disable ibgw.service ibgw-nic@.service || :
 
 %post -n ibgwd
 [ "$1" != 1 ] || systemctl --no-reload preset ibgwd.service || :
@@ -131,6 +131,7 @@ dkms remove --rpm_safe_upgrade -m %{name} -v %{version} --all || :
 %{_prefix}/sbin/ibgwctl
 %{_prefix}/sbin/ibgw-validate
 %{unitdir}/ibgw.service
+%{unitdir}/ibgw-nic@.service
 %{_mandir}/man8/ibgwctl.8*
 %{_mandir}/man8/ibgw-validate.8*
 %{_datadir}/bash-completion/completions/*

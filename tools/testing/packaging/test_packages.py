@@ -44,7 +44,7 @@ def test_all_but_the_module_goes_under_the_prefix(staged, prefix):
     outside = {name for name in files(staged) if not name.startswith(PREFIX[1:])}
     assert outside == {f"lib/modules/{kernels.get('6.12').release}/updates/ibgw.ko"}
     assert {name for name in files(prefix) if not name.startswith("share/doc/")} == {
-        "lib/systemd/system/ibgw.service",
+        "lib/systemd/system/ibgw.service", "lib/systemd/system/ibgw-nic@.service",
         *(pattern.format(program) for program in ("ibgwctl", "ibgw-validate") for pattern in (
             "sbin/{}", "share/man/man8/{}.8", "share/bash-completion/completions/{}"))}
 
@@ -56,9 +56,10 @@ def test_the_installed_manual_links_to_installed_pages(prefix):
     assert len(links) > 50 and [link for link in links if not link.exists()] == []
 
 
-def test_systemd_accepts_the_unit_and_finds_its_program(tmp_path):
+@pytest.mark.parametrize("name", ["ibgw", "ibgw-nic@eth0"])
+def test_systemd_accepts_the_unit_and_finds_its_program(tmp_path, name):
     make("install-tools", f"PREFIX={tmp_path}")
-    unit = tmp_path / "lib/systemd/system/ibgw.service"
+    unit = tmp_path / f"lib/systemd/system/{name}.service"
     verify = ("env", f"MANPATH={tmp_path}/share/man", "systemd-analyze", "verify", unit)
     assert host.run(*verify) == ""
     (tmp_path / "sbin/ibgwctl").unlink()

@@ -106,7 +106,7 @@ def test_dkms_builds_signs_and_installs_the_module(system):
 
 
 def test_units_pages_and_completion_are_where_their_readers_look(system):
-    assert system.run("systemd-analyze verify ibgw.service ibgwd.service") == ""
+    assert system.run("systemd-analyze verify ibgw{,d,-nic@eth0}.service") == ""
     assert system.run("systemctl is-enabled ibgw") == "enabled\n"
     for program in ("ibgwctl", "ibgw-validate", "ibgwd"):
         assert system.run(f"man -w {program}") == f"/usr/share/man/man8/{program}.8.gz\n"

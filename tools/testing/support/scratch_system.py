@@ -103,14 +103,18 @@ class ScratchSystem:
                      cp {modules}/modules.{{order,builtin,builtin.modinfo}} .
                      depmod {kernel.release}""")
 
-    def add_dkms(self, release=None):
+    def add_package(self, name, release=None):
+        """From Debian, without what it depends on."""
         def fill(path):
             with archive.opened(release) as debian:
-                debian.download(["dkms"], path)
+                debian.download([name], path)
 
         release = release or packages.release()
-        # It is a script, and runs with either release's compiler.
-        self.install(host.cached(f"dkms-{release}", fill).glob("*.deb"), "--force-depends")
+        self.install(host.cached(f"{name}-{release}", fill).glob("*.deb"), "--force-depends")
+
+    def add_dkms(self, release=None):
+        """It is a script, and runs with either release's compiler."""
+        self.add_package("dkms", release)
 
     def add_module_source(self):
         """As ibgw-dkms does, but from the checkout as it is, and without building anything."""
