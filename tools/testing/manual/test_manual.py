@@ -13,7 +13,7 @@ from ibgwlab.guest import wait_for
 from ibgwlab.node import Node
 from ibgwlab.topology import Routed
 from ibgwlab.workloads import storage
-from support import daemon_clients, traffic
+from support import card, daemon_clients, traffic
 from support.manual import block, follow, path_of
 
 pytestmark = pytest.mark.soak
@@ -103,7 +103,11 @@ def export_disk(target, client):
                   mount -t configfs config /sys/kernel/config
                   head -c 1M /dev/urandom > /dev/DISK""")
     follow(target, block("storage", "nvmet-rdma").replace("198.51.100.2", target.address))
-    # Installing nvme-cli makes these.
+    name_nvme_host(client)
+
+
+def name_nvme_host(client):
+    """Installing nvme-cli does this."""
     client.run("""mkdir -p /etc/nvme; nvme gen-hostnqn > /etc/nvme/hostnqn
                   cat /proc/sys/kernel/random/uuid > /etc/nvme/hostid""")
 
@@ -251,3 +255,43 @@ def test_bridging(net):
     net.roce.run("ip addr flush eth0; ip addr add 192.0.2.130/24 dev eth0")
     net.ib.until("ping -c 1 -W 1 192.0.2.130")
     traffic.cross(net, "rping", net.roce.at("192.0.2.130"), net.ib)
+
+
+def bare_machines(lab):
+    """What stands in for the cards, with the hardware's names, and for the installed packages."""
+    net = Routed.in_three_guests(lab, lab.cable(), lab.cable())
+    for node in net.ib, net.gateway:
+        node.device = "mlx5_0"
+        node.run("""modprobe -a ibgw ib_umad; ip link set eth1 mtu 9000 up
+                    rdma link add mlx5_0 type ibgw netdev eth1""")
+    net.start_opensm()
+    net.ib.run("modprobe configfs; mount -t configfs config /sys/kernel/config")
+    net.gateway.run("ip link set eth0 name wire mtu 9000 up")
+    card.plug_in(net.gateway, "mlx5_core", "wire")
+    net.gateway.run("ip link set nic0 name eth0")
+    net.roce.run("modprobe rdma_rxe; rdma link add rxe0 type rxe netdev eth0")
+    name_nvme_host(net.roce)
+    return net
+
+
+def test_hardware(open_lab):
+    """Each step says whether the lab runs it, and each block names its machine."""
+    steps = re.findall(r"^## (\d+)\. .*?\n\n\*Never run on hardware(.*?)\*\n(.*?)(?=^## )",
+                       path_of("hardware").read_text(), re.M | re.S)
+    assert [int(number) for number, _, _ in steps] == list(range(1, 13))
+    printed = {}
+    with open_lab("6.12") as lab:
+        net = bare_machines(lab)
+        nodes = {"server": net.ib, "gateway": net.gateway, "client": net.roce}
+        for number, claim, text in steps:
+            if claim == ", and not run in the lab as it stands.":
+                continue
+            assert claim == ". The lab runs it."
+            for machine, script in re.findall(r"^```sh\n(.*?)\n(.*?)^```", text, re.M | re.S):
+                printed[int(number), machine[2:]] = follow(nodes[machine[2:]], script)
+        assert not any(node.guest.trouble() for node in nodes.values())
+    assert "State: Active" in printed[3, "gateway"]
+    assert "active" in printed[6, "gateway"] and "ibgwctl:" not in printed[6, "gateway"]
+    assert "no problems found" in printed[8, "gateway"]
+    assert "err= 0" in printed[10, "client"] and printed[10, "server"] in printed[10, "client"]
+    assert int(printed[10, "gateway"].split()[-1]) >= 2 * (64 << 20)
