@@ -5,7 +5,7 @@
 
 #include "release.h"
 
-static struct nl_msg *request_on(const struct ibgw_link *nic, bool parameter)
+static struct nl_msg *request_about(const struct ibgw_link *nic, bool parameter)
 {
 	struct nl_msg *request = request_new();
 
@@ -42,14 +42,14 @@ struct roce_parameter devlink_read_roce(struct ibgw_client *devlink, const struc
 {
 	struct roce_parameter parameter = {};
 
-	ibgw_send(devlink, request_on(nic, true), DEVLINK_CMD_PARAM_GET, 0, read_values,
+	ibgw_send(devlink, request_about(nic, true), DEVLINK_CMD_PARAM_GET, 0, read_values,
 		  &parameter);
 	return parameter;
 }
 
 int devlink_disable_roce(struct ibgw_client *devlink, const struct ibgw_link *nic, bool runtime)
 {
-	struct nl_msg *request = request_on(nic, true);
+	struct nl_msg *request = request_about(nic, true);
 
 	nla_put_u8(request, DEVLINK_ATTR_PARAM_TYPE, NLA_FLAG);
 	nla_put_u8(request, DEVLINK_ATTR_PARAM_VALUE_CMODE,
@@ -59,5 +59,5 @@ int devlink_disable_roce(struct ibgw_client *devlink, const struct ibgw_link *ni
 
 int devlink_reload(struct ibgw_client *devlink, const struct ibgw_link *nic)
 {
-	return ibgw_send(devlink, request_on(nic, false), DEVLINK_CMD_RELOAD, 0, NULL, NULL);
+	return ibgw_send(devlink, request_about(nic, false), DEVLINK_CMD_RELOAD, 0, NULL, NULL);
 }
