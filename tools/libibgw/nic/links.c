@@ -34,6 +34,16 @@ static const char *text_of(const struct nlattr *attr)
 	return attr ? nla_get_string(attr) : "";
 }
 
+/* A veth names its other end in the same way. */
+static struct nlattr *find_lower(const struct ibgw_link *link)
+{
+	if (ibgw_link_attribute(link, IFLA_LINK_NETNSID) || !strcmp(link->kind, "veth"))
+		return NULL;
+	if (!strcmp(link->kind, "vxlan"))
+		return attribute_in(ibgw_link_info(link, IFLA_INFO_DATA), IFLA_VXLAN_LINK);
+	return ibgw_link_attribute(link, IFLA_LINK);
+}
+
 static void parse(struct ibgw_link *link)
 {
 	link->index = ibgw_link_header(link)->ifi_index;
@@ -42,8 +52,7 @@ static void parse(struct ibgw_link *link)
 	link->bus = text_of(ibgw_link_attribute(link, IFLA_PARENT_DEV_BUS_NAME));
 	link->device = text_of(ibgw_link_attribute(link, IFLA_PARENT_DEV_NAME));
 	link->master = (int)attribute_number(ibgw_link_attribute(link, IFLA_MASTER));
-	if (!ibgw_link_attribute(link, IFLA_LINK_NETNSID) && strcmp(link->kind, "veth") != 0)
-		link->lower = (int)attribute_number(ibgw_link_attribute(link, IFLA_LINK));
+	link->lower = (int)attribute_number(find_lower(link));
 	if (!strcmp(link->kind, "vlan"))
 		link->vlan = attribute_number(
 			attribute_in(ibgw_link_info(link, IFLA_INFO_DATA), IFLA_VLAN_ID));

@@ -127,9 +127,11 @@ def test_the_fix_restores_what_the_reload_takes_away(net, doctor):
         ip route add 10.3.0.0/16 via 203.0.113.130 vrf red
         ip route add 2001:db8:8::/64 via 2001:db8:7::2 src 2001:db8:7::1 metric 9
         ip route add 2001:db8:9::/64 nexthop via 2001:db8:7::2 nexthop via 2001:db8:7::3
-        ip link set nic0 name {odd}; ibgwctl uplink add ibgw0 {odd} rate 1gbit""")
+        ip link set nic0 name {odd}; ibgwctl uplink add ibgw0 {odd} rate 1gbit
+        ip link add cable link {odd} up type vlan id 8; ibgwctl gateway add ibgw1
+        ibgwctl port add ibgw1 carrier cable; ibgwctl shortcut add ibgw1 {odd}""")
     before = settings(net)
-    doctor.cures("", "roce_port_kept")
+    doctor.cures("", "roce_port_kept", options=f"{net.roce.address} interval 0")
     assert settings(net) == before
     crosses(net)
 
@@ -189,6 +191,9 @@ def test_it_looks_at_every_next_hop_and_in_a_vrf_but_not_beneath_a_tunnel(net):
     refusal = net.gateway.run(f"! {RELEASE}")
     assert "would remove `secure`" in refusal
     assert "value true" in net.gateway.run("ip link show secure; devlink dev param show")
+    assert not warned("""ip link del secure; ip link add overlay up type vxlan id 7 dev nic0 \\
+        dstport 4789; ip route add 10.7.0.0/16 dev overlay""")
+    assert "would remove `overlay`" in net.gateway.run(f"! {RELEASE}")
 
     assert warned("""ip link add red group 7 up type vrf table 7; ip link set nic0 master red
         ip route add 10.7.0.0/16 dev nic0 vrf red; ibgwctl relay del ibgw0
