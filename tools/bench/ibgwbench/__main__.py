@@ -8,14 +8,14 @@ from typing import Callable, Optional, Sequence
 from ibgwlab import host
 from ibgwlab.debian import packages
 
-from . import (failover, figures, incast, mismatch, native, packet_cost, peers, relay, shares,
-               sharing, transfers)
+from . import (doctor, failover, figures, incast, mismatch, native, packet_cost, peers, relay,
+               shares, sharing, transfers)
 
 _PARTS: dict[str, Callable[[], Optional[list[figures.Figure]]]] = {
     "native": native.run, "guest": packet_cost.run, "transfers": transfers.run,
     "sharing": sharing.run, "relay": relay.run, "connections": relay.run_connections,
     "peers": peers.run, "shares": shares.run, "incast": incast.run, "mismatch": mismatch.run,
-    "failover": failover.run}
+    "failover": failover.run, "doctor": doctor.run}
 
 
 def _run(only: Sequence[str]) -> None:
