@@ -79,9 +79,11 @@ static void add_peers(struct json_object *summary, const struct gateway *gateway
 		const char *state = text_at(peer, "state");
 
 		set_number(states, state, number_at(states, state) + 1);
+	}
+	/* The module of version 0.1 lacks the listing. */
+	for_each_item(peer, ibgw_list(&client, "unanswered", gateway->name))
 		if (number_at(peer, "silent"))
 			json_object_array_add(silent, json_object_get(value_at(peer, "address")));
-	}
 	set_number(summary, "prefixes", json_object_array_length(gateway->prefixes));
 }
 
@@ -149,9 +151,10 @@ static struct json_object *summary_of(const struct gateway *gateway)
 {
 	static const char *const of_gateway[] = { "name", "lid", "sm_lid", NULL };
 	struct json_object *summary = part_of(gateway->row, of_gateway);
+	bool up = rtnl_link_get_flags(gateway->link) & IFF_UP;
 
 	set_text(summary, "mode", mode_of(gateway));
-	add(summary, "up", json_object_new_boolean(rtnl_link_get_flags(gateway->link) & IFF_UP));
+	add(summary, "up", json_object_new_boolean(up));
 	set_number(summary, "partitions", json_object_array_length(gateway->partitions));
 	add_links(summary, gateway);
 	/* A relay leaves them to IPoIB. */

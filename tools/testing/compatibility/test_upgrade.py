@@ -59,6 +59,9 @@ def test_the_doctor_replaces_the_released_module_under_a_working_gateway(open_la
         assert "the loaded module has version 0.1," in warning
         assert peer.startswith(shown.splitlines()[1])
 
+        assert "\n  module_version: " in net.gateway.run("ibgwctl status || true")
+        assert "problem module_version" in net.gateway.run("ibgwctl doctor report -")
+
         doctor = Doctor(net.gateway)
         doctor.apply(doctor().only("module_version"))
         net.wait_until_usable()

@@ -84,6 +84,21 @@ def test_its_problems_are_the_doctors(net, fault, name):
     assert summary(net.gateway)["healthy"]
 
 
+def test_a_peer_that_leaves_requests_unanswered_is_named(net):
+    net.roce.run("""nft -f - <<< 'table ip wall { chain input {
+        type filter hook input priority 0; udp dport 4791 drop; }; }'""")
+    client = net.ib.start(f"exec rping -c -a {net.roce.address}")
+    net.gateway.until("ibgwctl status interval 0 | grep -q ^Silent")
+    client.stop("KILL")
+    gateway, = summary(net.gateway)["gateways"]
+    assert gateway["silent_peers"] == [net.roce.address]
+    assert f"Silent      1 peer: {net.roce.address}\n" in net.gateway.run(
+        "ibgwctl status interval 0 || true")
+    net.roce.run("nft flush ruleset")
+    traffic.small_rping(net.ib, net.roce)
+    assert summary(net.gateway)["gateways"][0]["silent_peers"] == []
+
+
 def test_drops_and_pauses_have_rates(net):
     (net.roce.guest.share / "pause").write_bytes(bytes.fromhex(
         "0180c2000001 020000000001 8808 0101 0008 0000 0000 0000 0001").ljust(60, b"\0"))

@@ -78,8 +78,8 @@ void check_version(void)
 		strfmt("The loaded module has version %s, and this ibgwctl has " IBGW_VERSION
 		       ", so commands may fail and findings may be missing.", loaded.text),
 		reload_fix(),
-		.by_hand = strfmt("%sThe command reloads the module, which ends all connections. If "
-				  "you have routes of your own through a gateway, IPoIB on a "
+		.by_hand = strfmt("%sThe command reloads the module, which ends all connections. "
+				  "If you have routes of your own through a gateway, IPoIB on a "
 				  "software HCA, or ibgw in other namespaces, reboot instead.",
 				  first));
 }
