@@ -80,8 +80,7 @@ static void add_peers(struct json_object *summary, const struct gateway *gateway
 
 		set_number(states, state, number_at(states, state) + 1);
 	}
-	/* The module of version 0.1 lacks the listing. */
-	for_each_item(peer, ibgw_list(&client, "unanswered", gateway->name))
+	for_each_item(peer, gateway->unanswered)
 		if (number_at(peer, "silent"))
 			json_object_array_add(silent, json_object_get(value_at(peer, "address")));
 	set_number(summary, "prefixes", json_object_array_length(gateway->prefixes));

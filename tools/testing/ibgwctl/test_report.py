@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from ibgwlab.host import CHECKOUT
 from ibgwlab.node import Node
 from ibgwlab.topology import Routed
 from support import traffic
@@ -104,6 +105,9 @@ def test_it_has_each_part_and_the_doctors_findings(net):
     assert missing == [] and "problem forwarding_off" in doctor
     assert parts["Findings"].strip() == doctor.strip()
     assert parts["Configuration"].strip() == net.gateway.run("ibgwctl save").strip()
+    listings = (CHECKOUT / "tools/libibgw/netlink/listings.c").read_text()
+    assert set(re.findall(r"^-- ibgw0 (.*)", parts["Gateways"], re.M)) == set(
+        re.findall(r'{ "(.*)", IBGW_CMD_', listings))
     for name, patterns in {
             "Versions": [r"^module +\d", r"^kernel +6\.12", "^srcversion: "],
             "Gateways": ['"to_ib_bytes":[1-9]', '"address":"198.51.100.2".*"active"'],

@@ -7,14 +7,14 @@ import re
 import pytest
 
 from ibgwlab.node import Node
-from ibgwlab.topology import Routed
+from ibgwlab.topology import IB_NET, Routed
 from ibgwlab.topology.many_peers import ManyPeers
 from support import traffic
 from support.doctor import Doctor
 from support.status import screen, summary
 
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
-SENT = "grep ^Icmp: /proc/net/snmp; cat /tmp/ran"
+SENT = "grep ^Icmp: /proc/net/snmp; ibgwctl stats | grep ^cm_; cat /tmp/ran"
 
 
 @pytest.fixture(scope="module")
@@ -88,15 +88,15 @@ def test_a_peer_that_leaves_requests_unanswered_is_named(net):
     net.roce.run("""nft -f - <<< 'table ip wall { chain input {
         type filter hook input priority 0; udp dport 4791 drop; }; }'""")
     client = net.ib.start(f"exec rping -c -a {net.roce.address}")
-    net.gateway.until("ibgwctl status interval 0 | grep -q ^Silent")
+    net.gateway.until("ibgwctl unanswered show | grep -q true")
     client.stop("KILL")
-    gateway, = summary(net.gateway)["gateways"]
-    assert gateway["silent_peers"] == [net.roce.address]
-    assert f"Silent      1 peer: {net.roce.address}\n" in net.gateway.run(
-        "ibgwctl status interval 0 || true")
+    shown = summary(net.gateway)
+    assert [problem["id"] for problem in shown["problems"]] == ["peer_no_answer"]
+    assert shown["gateways"][0]["silent_peers"] == [net.roce.address]
+    assert f"Silent      1 peer: {net.roce.address}" in screen(net.gateway, status=1)
     net.roce.run("nft flush ruleset")
     traffic.small_rping(net.ib, net.roce)
-    assert summary(net.gateway)["gateways"][0]["silent_peers"] == []
+    assert not any(line.startswith("Silent") for line in screen(net.gateway))
 
 
 def test_drops_and_pauses_have_rates(net):
@@ -141,11 +141,13 @@ def test_several_gateways_get_a_line_each_and_one_can_be_named(net):
 
 
 def test_a_bridge(net):
-    net.gateway.run("""ip -4 addr flush dev eth0; ip -4 addr flush dev ibgw0
-                       ip link add br0 up type bridge; ip link set ibgw0 master br0""")
+    net.roce.run("ip -4 addr flush dev eth0; ip addr add 192.0.2.130/24 dev eth0")
+    net.gateway.run(f"""ibgwctl peer del {net.roce.address}; ibgwctl peer add {IB_NET}
+                        ip -4 addr flush dev eth0; ip -4 addr flush dev ibgw0
+                        ip link add br0 up type bridge; ip link set ibgw0 master br0""")
     assert "bridge_alone" in [problem["id"] for problem in summary(net.gateway)["problems"]]
     net.gateway.run("ip link set eth0 master br0; ibgwctl telemetry set off")
-    Doctor(net.gateway).recovers()
+    net.gateway.until("ibgwctl status interval 0 > /dev/null")
     assert {"ibgw0: healthy", "Gateway     bridged, up, with 1 partition",
             "Flows       not counted, since telemetry is off"} < set(screen(net.gateway))
 
