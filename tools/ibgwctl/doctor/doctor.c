@@ -116,6 +116,7 @@ static void check_all(void)
 	for_each_gateway(gateway) {
 		if (!gateway->examined)
 			continue;
+		check_unverified_nics(gateway);
 		check_pause_filters(gateway);
 		check_pauses(gateway);
 		check_relay_counters(gateway);

@@ -2,9 +2,10 @@
 /*
  * A stand-in for a RoCE NIC, written for the tests after the drivers' source. It has never been
  * compared with hardware. Each function of the card is a device with an Ethernet interface, an
- * RDMA device that carries nothing, and a devlink instance. Its cable is another interface.
+ * RDMA device that carries nothing, and a devlink instance. Its cable is another interface,
+ * which belongs in another namespace: no program can watch what a NIC keeps.
  *
- *	modprobe ibgw_card driver=mlx5_core wires=eth0,eth2
+ *	ip netns exec cable modprobe ibgw_card driver=mlx5_core wires=eth0,eth2 pid=$$
  */
 #include <linux/etherdevice.h>
 #include <linux/ip.h>
@@ -29,6 +30,10 @@ static char *wires[MAX_FUNCTIONS];
 static int functions;
 module_param_array(wires, charp, &functions, 0444);
 MODULE_PARM_DESC(wires, "For each function, the interface that is its cable");
+
+static int pid = 1;
+module_param(pid, int, 0444);
+MODULE_PARM_DESC(pid, "A process in whose network namespace the card appears");
 
 static bool lag;
 module_param(lag, bool, 0444);
@@ -197,7 +202,7 @@ static int ibgw_card_load(struct function *function)
 	dev->netdev_ops = &netdev_ops;
 	dev->max_mtu = MAX_MTU;
 	eth_hw_addr_set(dev, function->wire->dev_addr);
-	dev_net_set(dev, dev_net(function->wire));
+	dev_net_set(dev, devlink_net(priv_to_devlink(function)));
 	SET_NETDEV_DEV(dev, &function->platform->dev);
 	err = register_netdev(dev);
 	if (err) {
@@ -311,18 +316,21 @@ static int ibgw_card_start(struct devlink *devlink)
 /* It runs in the process that loads the module, and looks for its cable in that namespace. */
 static int ibgw_card_probe(struct platform_device *platform)
 {
-	struct net *net = current->nsproxy->net_ns;
+	struct net *net = get_net_ns_by_pid(pid);
 	struct function *function;
 	struct devlink *devlink;
 	int err = -ENODEV;
 
+	if (IS_ERR(net))
+		return PTR_ERR(net);
 	devlink = devlink_alloc_ns(&devlink_ops, sizeof(*function), net, &platform->dev);
+	put_net(net);
 	if (!devlink)
 		return -ENOMEM;
 	function = devlink_priv(devlink);
 	function->platform = platform;
 	function->roce = !ibgw_card_is("i40e");
-	function->wire = dev_get_by_name(net, wires[platform->id]);
+	function->wire = dev_get_by_name(current->nsproxy->net_ns, wires[platform->id]);
 	platform_set_drvdata(platform, devlink);
 	devl_lock(devlink);
 	if (function->wire)

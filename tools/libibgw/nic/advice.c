@@ -143,8 +143,8 @@ bool ibgw_nic_keeps_roce(struct ibgw_link *links, const struct ibgw_link *nic,
 				   "gateway.");
 	else
 		say(advice->cause, "The NIC's own RoCE is on. Whether this kind of NIC then keeps "
-				   "forwarded packets to UDP port 4791 is unverified. If pings "
-				   "work and connections time out, it does.");
+				   "forwarded packets to UDP port 4791 is unverified. If so, pings "
+				   "work and connections time out.");
 	if (driver->rdma_module)
 		advise_removal(nic, driver, advice);
 	else if (driver->roce != SWITCH_UNKNOWN)

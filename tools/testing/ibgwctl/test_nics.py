@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """NICs that keep UDP port 4791 or discard pauses: the doctor, the warnings and `nic release`.
 
-No hardware takes part. The NIC is the stand-in of support/card.py, on the gateway's eth0. The
+No hardware takes part. The NIC is the stand-in of support/card.py, cabled in eth0's place. The
 makes that it cannot pose as are sysfs trees that were written for the test."""
 
 import json
@@ -23,8 +23,10 @@ PARAMETER = "devlink dev param set platform/card.0 name enable_roce cmode driver
 def fabric(open_lab):
     with open_lab("6.12") as lab:
         net = Relayed.on_veth(lab.guest("all")).set_up(mtu=9000)
-        net.gateway.run("""ibgwctl save > /tmp/healthy.yaml; ip addr flush eth0
-                           ip link add spare up type dummy""")
+        net.gateway.run("""ibgwctl save > /tmp/healthy.yaml
+                           ip link add spare up type dummy; ip link add unused type dummy""")
+        for wire in "eth0", "unused":
+            card.lay_cable(net.gateway, wire)
         yield net
 
 
@@ -33,7 +35,7 @@ def net(fabric):
     yield fabric
     card.pull_out(fabric.gateway)
     fabric.gateway.run("""ip link del group 7 2> /dev/null || :
-                          ip addr flush eth0; ibgwctl apply /tmp/healthy.yaml""")
+                          ibgwctl apply /tmp/healthy.yaml""")
     fabric.roce.run("ip neigh flush dev eth0")
 
 
@@ -147,7 +149,7 @@ STACKS = {
 }
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", [pytest.param("macvlan", marks=soak), "bridge", "bond"])
 def test_it_finds_the_nic_beneath(net, doctor, stack):
     card.plug_in(net.gateway, "mlx5_core", "eth0")
     net.gateway.run(f"ip link set nic0 mtu 9000 up; {STACKS[stack]}; ip addr add {OWN} dev top")
@@ -158,7 +160,7 @@ def test_it_finds_the_nic_beneath(net, doctor, stack):
 
 
 def test_one_fix_covers_both_ports_of_a_lag_beneath_a_vlan(net, doctor):
-    card.plug_in(net.gateway, "mlx5_core", "eth0", "spare", options="lag=1")
+    card.plug_in(net.gateway, "mlx5_core", "eth0", "unused", options="lag=1")
     net.gateway.run("""ip link add bond group 7 up type bond mode active-backup
         ip link set nic0 master bond; ip link set nic1 master bond
         ip link add tagged link bond up type vlan id 7; ip addr add 203.0.113.1/24 dev tagged
@@ -218,14 +220,14 @@ def test_softroce_on_the_uplink_is_no_finding(net, doctor):
     crosses(net)
 
 
-def test_an_unverified_make_is_a_note_and_ice_needs_no_reload(net, doctor):
+def test_an_unverified_make_is_a_problem_once_peers_are_silent_and_needs_no_reload(net, doctor):
     plug_in(net, "ice")
-    report = doctor()
-    note, = report.noted("roce_port_kept")
-    assert "unverified" in note["cause"] and "anew" not in note["by_hand"]
+    problem, = [each for each in doctor().problems if each["id"] == "roce_port_kept"]
+    assert "unverified" in problem["cause"] and "anew" not in problem["by_hand"]
     index = net.gateway.json("ip -j link show nic0")[0]["ifindex"]
-    doctor.apply(note)
-    assert doctor().noted("roce_port_kept") == []
+    doctor.apply(problem)
+    report = doctor()
+    assert report.problems == report.noted("roce_port_kept") == []
     assert net.gateway.json("ip -j link show nic0")[0]["ifindex"] == index
     crosses(net)
 
@@ -250,11 +252,16 @@ def written_sysfs(net, driver, ports, node_type="1: CA"):
 BOTH = ("Ethernet", "IB/RoCE v1", "RoCE v2")
 
 
-def test_other_makes_by_a_written_sysfs(net):
+def test_other_makes_are_notes_until_a_peer_answers_by_a_written_sysfs(net):
     def notes(*arguments):
         return written_sysfs(net, *arguments)().noted("roce_port_kept")
 
+    # This NIC passes port 4791, and a peer's answer shows that.
     plug_in(net, "i40e")
+    report = written_sysfs(net, "bnxt_en", [BOTH])()
+    assert report.problems == report.noted("roce_port_kept") == []
+
+    net.gateway.run("ibgwctl uplink add ibgw0 nic0; ip addr flush nic0")
     assert notes("mlx4_core", [("Ethernet", "IB/RoCE v1", "IB/RoCE v1")]) == []
     assert notes("cxgb4", [("Ethernet",)], "4: RNIC") == []
     note, = notes("mlx4_core", [BOTH])
@@ -287,7 +294,7 @@ def test_an_old_ofed_has_its_switch_in_a_written_sysfs(net):
 def test_release_refuses_what_is_no_nic(net):
     for words, cause in [("spare", "not a NIC's own interface"), ("gone", "no interface `gone`"),
                          ("ib0", "not an Ethernet interface"), ("", "name is missing"),
-                         ("spare eth0", "did not expect")]:
+                         ("spare eth1", "did not expect")]:
         assert cause in net.gateway.run(f"! ibgwctl nic release {words}")
 
 
@@ -327,7 +334,8 @@ def test_discarded_pauses_are_a_note_until_the_gateway_needs_one(open_lab):
     with open_lab("6.12") as lab:
         net = Routed.on_veth(lab.guest("ports")).set_up(mtu=9000)
         doctor = Doctor(net.gateway)
-        net.gateway.run("ip addr flush eth0; ibgwctl port set ibgw0 1 rate 4mbit")
+        net.gateway.run("ibgwctl port set ibgw0 1 rate 4mbit")
+        card.lay_cable(net.gateway, "eth0")
         plug_in(net, "i40e")
         net.roce.run("ibgwctl qdisc add eth0")
         assert doctor().noted("pauses_discarded") == []

@@ -266,8 +266,8 @@ def bare_machines(lab):
                     rdma link add mlx5_0 type ibgw netdev eth1""")
     net.start_opensm()
     net.ib.run("modprobe configfs; mount -t configfs config /sys/kernel/config")
-    net.gateway.run("ip link set eth0 name wire mtu 9000 up")
-    card.plug_in(net.gateway, "mlx5_core", "wire")
+    card.lay_cable(net.gateway, "eth0")
+    card.plug_in(net.gateway, "mlx5_core", "eth0")
     net.gateway.run("ip link set nic0 name eth0")
     net.roce.run("modprobe rdma_rxe; rdma link add rxe0 type rxe netdev eth0")
     name_nvme_host(net.roce)
@@ -278,7 +278,7 @@ def test_hardware(open_lab):
     """Each step says whether the lab runs it, and each block names its machine."""
     steps = re.findall(r"^## (\d+)\. .*?\n\n\*Never run on hardware(.*?)\*\n(.*?)(?=^## )",
                        path_of("hardware").read_text(), re.M | re.S)
-    assert [int(number) for number, _, _ in steps] == list(range(1, 13))
+    assert [int(number) for number, _, _ in steps] == list(range(1, 14))
     printed = {}
     with open_lab("6.12") as lab:
         net = bare_machines(lab)
@@ -289,9 +289,12 @@ def test_hardware(open_lab):
             assert claim == ". The lab runs it."
             for machine, script in re.findall(r"^```sh\n(.*?)\n(.*?)^```", text, re.M | re.S):
                 printed[int(number), machine[2:]] = follow(nodes[machine[2:]], script)
+        assert "mlx5_0" in net.gateway.run("cat /tmp/ibgw-report.txt")
         assert not any(node.guest.trouble() for node in nodes.values())
     assert "State: Active" in printed[3, "gateway"]
     assert "active" in printed[6, "gateway"] and "ibgwctl:" not in printed[6, "gateway"]
     assert "no problems found" in printed[8, "gateway"]
+    assert "not_checked" not in printed[8, "gateway"]
     assert "err= 0" in printed[10, "client"] and printed[10, "server"] in printed[10, "client"]
+    assert "ibgw0: healthy" in printed[10, "gateway"]
     assert int(printed[10, "gateway"].split()[-1]) >= 2 * (64 << 20)

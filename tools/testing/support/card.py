@@ -3,9 +3,16 @@
 source. Linux's devlink, rtnetlink and RDMA core are real. No hardware has been compared with it."""
 
 
+def lay_cable(node, wire):
+    """Takes that interface out of the node's sight, to be a cable of the card."""
+    node.run(f"""[ -e /run/netns/cable ] || ip netns add cable
+                 ip link set {wire} netns cable; ip -n cable link set {wire} mtu 9000 up""")
+
+
 def plug_in(node, driver, *wires, options=""):
     """The card's interfaces are nic0 and nic1, and are down."""
-    node.run(f"modprobe ibgw_card driver={driver} wires={','.join(wires)} {options}")
+    node.run(f"""here=$BASHPID; ip netns exec cable \\
+        modprobe ibgw_card driver={driver} wires={','.join(wires)} pid=$here {options}""")
 
 
 def pull_out(node):

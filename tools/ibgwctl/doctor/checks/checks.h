@@ -65,7 +65,8 @@ void check_lossless(struct gateway *gateway);
 void check_pauses(struct gateway *gateway);
 
 /* nic.c */
-bool check_roce_port(const struct gateway *gateway);
+void check_roce_port(const struct gateway *gateway);
+void check_unverified_nics(const struct gateway *gateway);
 void check_pause_filters(const struct gateway *gateway);
 
 /* drops.c */

@@ -29,36 +29,81 @@ static void use_uplink(struct ibgw_link *links, struct json_object *uplink)
 	ibgw_links_use(links, ibgw_link_at(links, (int)number_at(uplink, "uplink_index")));
 }
 
-static void use_path(struct ibgw_link *links, const struct path *path)
+static bool path_uses(const struct path *path, const struct ibgw_link *nic)
 {
+	struct ibgw_link *links = all_links();
+
+	if (!path->outside)
+		return false;
 	ibgw_links_use_toward(links, path->gateway->name, path->vlan, path->peer.bytes,
 			      path->peer.length / 8);
 	if (path->arrival)
 		ibgw_links_use(links, ibgw_link_at(links, rtnl_link_get_ifindex(path->arrival)));
+	return nic->used;
 }
 
-/* Returns false if a NIC is known to keep the port, so that no peer's RDMA can arrive by it. */
-bool check_roce_port(const struct gateway *gateway)
+/* Of a NIC by a gateway, and by the doctor's connection requests to its peers. */
+struct usage {
+	bool used, asked, answered;
+};
+
+static struct usage usage_of(const struct gateway *gateway, const struct ibgw_link *nic)
 {
 	struct ibgw_link *links = all_links();
-	struct ibgw_advice advice;
-	bool ok = true;
+	struct usage usage = {};
 
 	for_each_item(uplink, options.address.family ? NULL : gateway->uplinks[1])
 		use_uplink(links, uplink);
-	for_each_path(path, gateway)
-		if (path->outside)
-			use_path(links, path);
+	usage.used = nic->used;
+	for_each_path(path, gateway) {
+		if (!path_uses(path, nic))
+			continue;
+		usage.used = true;
+		usage.asked |= path->asked;
+		usage.answered |= path->answered;
+	}
+	return usage;
+}
+
+/* The NICs that are known to keep the port. They explain the silence of peers, so come first. */
+void check_roce_port(const struct gateway *gateway)
+{
+	struct ibgw_link *links = all_links();
+	struct ibgw_advice advice;
+
 	for_each_ibgw_link(nic, links) {
 		struct finding finding;
 
-		if (!nic->used || !ibgw_nic_keeps_roce(links, nic, &advice))
+		if (!ibgw_nic_keeps_roce(links, nic, &advice) || !advice.certain ||
+		    !usage_of(gateway, nic).used)
 			continue;
 		finding = finding_of("roce_port_kept", nic, &advice);
 		finding_add(&finding);
-		ok &= finding.note;
 	}
-	return ok;
+}
+
+/* The others. One answer through such a NIC clears it, and silence makes it a suspect. */
+void check_unverified_nics(const struct gateway *gateway)
+{
+	struct ibgw_link *links = all_links();
+	struct ibgw_advice advice;
+
+	for_each_ibgw_link(nic, links) {
+		struct finding finding;
+		struct usage usage;
+
+		if (!ibgw_nic_keeps_roce(links, nic, &advice) || advice.certain)
+			continue;
+		usage = usage_of(gateway, nic);
+		if (!usage.used || usage.answered)
+			continue;
+		finding = finding_of("roce_port_kept", nic, &advice);
+		if (usage.asked)
+			finding.cause = strfmt("%s Every peer that was asked through it left a "
+					       "connection request unanswered.", finding.cause);
+		finding.note = !usage.asked || !finding.fix;
+		finding_add(&finding);
+	}
 }
 
 /* The filter does no harm while the gateway has no cause to pause. */
