@@ -5,6 +5,7 @@
 #include <linux/etherdevice.h>
 
 #include "internal.h"
+#include "tx_queue.h"
 
 static __always_inline void ibgw_transmit_on_carrier(struct net_device *carrier,
 						     struct sk_buff *skb)
@@ -16,11 +17,7 @@ static __always_inline void ibgw_transmit_on_carrier(struct net_device *carrier,
 	skb->priority = 0;
 
 	/* A link must keep its order, so every frame has to pick the same queue of the carrier. */
-	skb_set_queue_mapping(skb, 0);
-	skb_set_hash(skb, IBGW_ETHERTYPE, PKT_HASH_TYPE_L4);
-#ifdef CONFIG_XPS
-	skb->sender_cpu = 1;
-#endif
+	ibgw_tx_queue_pin(skb, IBGW_ETHERTYPE);
 	/* The far end counts a frame that is lost here. */
 	dev_queue_xmit(skb);
 }

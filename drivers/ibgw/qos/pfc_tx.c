@@ -10,6 +10,7 @@
 
 #include <linux/etherdevice.h>
 
+#include "link/tx_queue.h"
 #include "netdev.h"
 #include "switch/extport.h"
 #include "uplink.h"
@@ -40,6 +41,8 @@ static bool ibgw_pfc_tx_send(const struct ibgw_uplink *uplink, u8 priorities, u8
 	skb_set_network_header(skb, ETH_HLEN);
 	skb->protocol = htons(ETH_P_PAUSE);
 	skb->priority = TC_PRIO_CONTROL;
+	/* A pause that its resume overtook would hold the far end for all of its time. */
+	ibgw_tx_queue_pin(skb, ETH_P_PAUSE);
 	return dev_queue_xmit(skb) == NET_XMIT_SUCCESS;
 }
 

@@ -14,6 +14,7 @@ from ibgwlab.node import Node
 from ibgwlab.tcpdump import Tcpdump
 from ibgwlab.topology import IB_NET, ROCE_NET, Routed
 from support import packets, traffic
+from support.setting import setting
 
 KEY = "0123456789abcdef" * 2
 
@@ -74,15 +75,24 @@ def wait_for_traffic(net, writer):
     assert not writer.ended.is_set(), writer.output
 
 
-def test_qps_spread_over_two_uplinks_and_each_keeps_to_one(net):
-    """All of 32 QPs take one path once in two thousand million runs."""
-    with ecmp(net), capturing(net, "eth2", "eth3") as paths:
+def shortcuts(net, devs):
+    return setting(net.gateway, *("".join(f"ibgwctl shortcut {verb} ibgw0 {dev}\n" for dev in devs)
+                                  for verb in ("add", "del")))
+
+
+@pytest.mark.parametrize("short", [(), ("eth2", "eth3")], ids=["stack", "shortcut"])
+def test_qps_spread_over_two_uplinks_and_each_keeps_to_one(net, short):
+    """All of 32 QPs take one path once in two thousand million runs. A QP's first packets go
+    through the stack in either case."""
+    before = net.stats()["shortcut_to_roce"]
+    with ecmp(net), shortcuts(net, short), capturing(net, "eth2", "eth3") as paths:
         listener = net.roce.serve(f"ucmatose -b {net.roce.address} -c 32 -C 3", 7471)
         assert "return status 0" in net.ib.run(f"ucmatose -s {net.roce.address} -c 32 -C 3")
         listener.check()
     first, second = ({packet[33:36] for _, packet, _ in packets.read_capture(path)} - {b"\0\0\1"}
                      for path in paths)
     assert first and second and not first & second and len(first | second) == 32
+    assert (net.stats()["shortcut_to_roce"] >= before + 32) == bool(short)
 
 
 def test_losing_either_uplink_loses_no_connection(net):

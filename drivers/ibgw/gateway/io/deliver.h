@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Handing packets to Linux, as frames that the netdev has received. */
+/*
+ * Handing packets to Linux, as frames that the netdev has received. They keep their hash and their
+ * queue mapping, so RoCEv2 must have been through ibgw_tx_queue_pin().
+ */
 #ifndef IBGW_GATEWAY_IO_DELIVER_H
 #define IBGW_GATEWAY_IO_DELIVER_H
 
@@ -63,8 +66,6 @@ static __always_inline void ibgw_deliver_push_header(struct ibgw_partition *part
 
 	skb->pkt_type = PACKET_HOST;
 	skb->protocol = eth_type_trans(skb, gw->dev);
-	skb_clear_hash(skb);
-	skb_set_queue_mapping(skb, 0);
 }
 
 /**

@@ -304,6 +304,10 @@ static enum ibgw_drop ibgw_ipoib_to_ethernet(struct ibgw_partition *part,
 	else if (!ibgw_ipoib_ethernet_destination(part, peer, qpn, eth.h_dest))
 		return IBGW_DROP_UNKNOWN_QP;
 
+	/* These are still the link's. */
+	skb_clear_hash(skb);
+	skb_set_queue_mapping(skb, 0);
+
 	/* A router sees to its own MTUs, but a bridge just drops. */
 	drop = ibgw_ipoib_clamp_and_fragment(part, skb, ibgw_bridge_mtu(part) ?: ETH_MAX_MTU,
 					     &fragments);

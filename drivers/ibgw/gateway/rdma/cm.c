@@ -17,6 +17,7 @@
 #include "gateway/state/qp_pair.h"
 #include "link/skb.h"
 #include "link/stats.h"
+#include "link/tx_queue.h"
 #include "mgmt/node.h"
 #include "qos/profile.h"
 #include "qos/qos.h"
@@ -75,6 +76,7 @@ struct sk_buff *ibgw_cm_wrap_for_roce(struct ibgw_cm_mad *mad, const struct ibgw
 	ibgw_address_roce(&pkt, path);
 	ibgw_skb_follow(skb, &pkt);
 	ibgw_icrc_seal(&pkt);
+	ibgw_tx_queue_pin_qp(skb, &path->destination, IBGW_QPN_GSI);
 	return skb;
 }
 

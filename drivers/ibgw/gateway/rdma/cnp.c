@@ -11,6 +11,7 @@
 #include "gateway/state/qp_pair.h"
 #include "link/skb.h"
 #include "link/stats.h"
+#include "link/tx_queue.h"
 #include "qos/profile.h"
 #include "qos/qos.h"
 #include "slow_path.h"
@@ -74,6 +75,7 @@ void ibgw_cnp_send_to_peer(struct ibgw_gateway *gw, struct ibgw_peer *peer, u32 
 	eth->h_proto = ibgw_ip_ethertype(&peer->address);
 	ibgw_count(gw->stats, IBGW_CNPS_TO_ROCE);
 	ibgw_flow_stats_cnp(peer->part, source, &peer->address, qpn, false);
+	ibgw_tx_queue_pin_qp(skb, &peer->address, qpn);
 	ibgw_deliver_packet(peer->part, skb, eth, profile->cnp_priority);
 }
 

@@ -9,6 +9,7 @@
 #include "gateway/state/flow_stats.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/peer.h"
+#include "link/tx_queue.h"
 #include "shortcut.h"
 #include "switch/queue.h"
 
@@ -46,6 +47,7 @@ bool ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff *skb,
 		return true;
 	}
 	ibgw_count(gw->stats, IBGW_FLOW_CACHE_HITS);
+	ibgw_tx_queue_pin(skb, flow->tx_hash);
 	if (!READ_ONCE(gw->shortcuts->count) || !ibgw_shortcut_to_roce(gw, flow, skb)) {
 		eth = flow->eth;
 		ibgw_peer_mac(flow->peer, eth.h_dest);

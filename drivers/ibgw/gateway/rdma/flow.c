@@ -14,6 +14,7 @@
 #include "gateway/state/host.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
+#include "link/tx_queue.h"
 
 static const struct ibgw_host *ibgw_flow_host(const struct ibgw_flow *flow)
 {
@@ -242,6 +243,7 @@ void ibgw_flow_add_to_roce(struct ibgw_peer *peer, const struct sk_buff *skb,
 	flow->batch_limit = ibgw_deliver_batch_limit(ibgw_qos_profile(&gw->qos), flow->priority);
 	flow->host_address = path->source;
 	flow->qpn = ibgw_bth_qpn(pkt->bth);
+	flow->tx_hash = ibgw_tx_queue_hash(&path->destination, flow->qpn);
 	flow->pkey = came.pkey;
 	flow->sl = ibgw_lrh_sl(lrh);
 	flow->dscp = path->traffic_class >> IBGW_DSCP_SHIFT;

@@ -41,6 +41,7 @@ struct ibgw_flow {
 	struct ethhdr eth;		/* at the netdev */
 	u16 mtu;			/* the largest payload */
 	u32 batch_limit;		/* toward RoCE, in bytes */
+	u32 tx_hash;			/* toward RoCE; see link/tx_queue.h */
 	u8 priority;
 
 	/* The rest is what the template was made from, for revalidation. */

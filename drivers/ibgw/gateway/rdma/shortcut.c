@@ -115,8 +115,6 @@ static __always_inline void ibgw_shortcut_forward(struct sk_buff *skb, struct ne
 			skb->priority = rt_tos2priority(ip_hdr(skb)->tos);
 	}
 	skb->dev = neigh->dev;
-	skb_clear_hash(skb);
-	skb_set_queue_mapping(skb, 0);
 	neigh_output(neigh, skb, false);
 }
 
@@ -124,7 +122,7 @@ static __always_inline void ibgw_shortcut_forward(struct sk_buff *skb, struct ne
  * ibgw_shortcut_to_roce() - Send a translated packet straight to its next hop
  * @gw: the gateway
  * @flow: the packet's cached flow
- * @skb: the packet, from its IP header on
+ * @skb: the packet, from its IP header on, and pinned to its transmit queue
  *
  * Context: Under RCU, with bottom halves off.
  * Return: False if it does not take the packet, whose data is then unchanged.

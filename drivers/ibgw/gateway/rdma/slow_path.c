@@ -24,6 +24,7 @@
 #include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
 #include "link/stats.h"
+#include "link/tx_queue.h"
 #include "qos/profile.h"
 #include "qos/qos.h"
 #include "switch/fabric.h"
@@ -84,6 +85,7 @@ static enum ibgw_drop ibgw_slow_path_send_to_roce(struct ibgw_partition *part,
 	if (unlikely(drop))
 		return drop;
 	ibgw_count(gw->stats, IBGW_FLOW_CACHE_MISSES);
+	ibgw_tx_queue_pin_qp(skb, &path->destination, ibgw_bth_qpn(pkt->bth));
 	ibgw_deliver_packet(part, skb, eth, skb->priority);
 	return IBGW_PASS;
 }

@@ -6,6 +6,7 @@
 #include "gateway/state/ip_route.h"
 #include "link/skb.h"
 #include "link/stats.h"
+#include "link/tx_queue.h"
 #include "wire/crc.h"
 #include "wire/drop.h"
 #include "wire/headers.h"
@@ -94,6 +95,7 @@ void ibgw_relay_send_roce(struct ibgw_relay_port *port, const struct ibgw_relay_
 	ibgw_skb_follow(skb, pkt);
 	ibgw_icrc_seal(pkt);
 	skb->priority = addrs->priority;
+	ibgw_tx_queue_pin_qp(skb, &addrs->peer, qpn);
 	ibgw_relay_count_packet(part, addrs, skb, pkt, false);
 
 	ether_addr_copy(eth.h_source, ibgw_host_mac_or_unknown(NULL));
