@@ -60,6 +60,9 @@ definitions:
   - name: service-helper
     type: enum
     entries: [none, nvme, nfs, rping]
+  - name: incident-type
+    type: enum
+    entries: [rocev1, unknown-source, unknown-destination, unresolved, contested]
   # netlink/family.c asserts that these are the limits of the module's own tables.
   - {name: nl-max-domain, type: const, scope: kernel, value: 4095}
   - {name: nl-max-id, type: const, scope: kernel, value: 32767}
@@ -233,6 +236,9 @@ attribute-sets:
       - {name: silent, type: u8, doc: 1 if the peer has answered none since the last of those.}
       - {name: token, type: u32, doc: "The caller's number for a probe, which its answer repeats."}
       - {name: local, type: flag, doc: A probe's source is one of this machine's addresses.}
+      - {name: incident-type, type: u32, enum: incident-type}
+      - {name: host-address, type: binary, doc: Of an incident's InfiniBand end. Like address.}
+      - {name: claimant, type: u64, display-hint: hex, doc: The GUID that contests an address.}
   # For the operations whose policies are narrower.
   - name: port-new
     subset-of: ibgw
@@ -578,6 +584,16 @@ operations:
       doc: A probe's rejection has reached the gateway. Sent to the socket that asked, alone.
       attribute-set: ibgw
       event: {attributes: [token, time, priority]}
+    - name: incident-get
+      doc: |
+        List the addresses whose packets have lately shown a mistake in the network's set-up. The
+        age is the time since the first packet. The GUID is that of a contested address's owner.
+      attribute-set: ibgw
+      dump:
+        request: *gateway
+        reply:
+          attributes: [incident-type, address, vlan, host-address, guid, claimant, packets, age,
+                       idle-ms]
 
 mcast-groups:
   list:

@@ -13,6 +13,7 @@
 #include "gateway/ipoib/neighbour.h"
 #include "gateway/lib/ip.h"
 #include "gateway/rdma/cm.h"
+#include "gateway/rdma/rocev1.h"
 #include "gateway/rdma/slow_path.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/host.h"
@@ -130,8 +131,10 @@ enum ibgw_drop ibgw_dispatch_from_ethernet(struct ibgw_gateway *gw, struct sk_bu
 	if (unlikely(eth->h_proto == htons(ETH_P_ARP)))
 		return ibgw_arp_transmit(part, skb, eth, host);
 	drop = ibgw_dispatch_prepare_ip(skb, eth->h_proto);
+	/* Without a host, it is for another Ethernet station, and the bridge has flooded it. */
 	if (unlikely(drop))
-		return drop;
+		return host && eth->h_proto == htons(ETH_P_IBOE) ? ibgw_rocev1_transmit(part, skb) :
+								   drop;
 	if (likely(host && ibgw_ip_is_roce(skb)))
 		return ibgw_dispatch_roce(part, skb, pkt, eth, host);
 

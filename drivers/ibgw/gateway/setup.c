@@ -13,11 +13,13 @@
 #include "gateway/control/share.h"
 #include "gateway/io/deliver.h"
 #include "gateway/io/group.h"
+#include "gateway/io/incident.h"
 #include "gateway/io/pending.h"
 #include "gateway/ipoib/resolve.h"
 #include "gateway/lib/table.h"
 #include "gateway/rdma/cnp.h"
 #include "gateway/rdma/flow.h"
+#include "gateway/rdma/rocev1.h"
 #include "gateway/rdma/shortcut_dev.h"
 #include "gateway/rdma/unanswered.h"
 #include "gateway/state/address.h"
@@ -88,6 +90,7 @@ static int ibgw_gateway_init_tables(struct ibgw_gateway *gw)
 	       ibgw_pending_init(gw, ibgw_dispatch_retry) ?: ibgw_unanswered_init(gw) ?:
 	       ibgw_table_init(&gw->candidates, IBGW_MAX_CANDIDATES) ?:
 	       ibgw_table_init(&gw->stations, IBGW_MAX_STATIONS) ?:
+	       ibgw_table_init(&gw->incidents, IBGW_MAX_INCIDENTS) ?:
 	       ibgw_table_init(&gw->connections, IBGW_MAX_CONNECTIONS) ?:
 	       ibgw_table_init(&gw->qp_pairs, IBGW_MAX_QP_PAIRS);
 }
@@ -99,6 +102,7 @@ static void ibgw_gateway_free_tables(struct ibgw_gateway *gw)
 	ibgw_table_destroy(&gw->resolver->lookups);
 	ibgw_table_destroy(&gw->candidates);
 	ibgw_table_destroy(&gw->stations);
+	ibgw_table_destroy(&gw->incidents);
 	ibgw_table_destroy(&gw->connections);
 	ibgw_table_destroy(&gw->groups->table);
 	ibgw_table_destroy(&gw->qp_pairs);
@@ -141,6 +145,7 @@ static int ibgw_gateway_start(struct ibgw_gateway *gw)
 	if (err)
 		goto stop;
 	ibgw_hca_get(gw->hca);
+	ibgw_rocev1_watch(gw);
 	gateway_count++;
 	return 0;
 
@@ -196,6 +201,7 @@ static void ibgw_gateway_ndo_uninit(struct net_device *dev)
 	if (bypass)
 		bypass->remove(bypass);
 	ibgw_shortcuts_remove(gw);
+	ibgw_rocev1_unwatch(gw);
 	/*
 	 * The worker has seen the netdev unregister after this, and opens no more sockets. Their
 	 * last callbacks end in the grace period that removing the HCA's link waits for.

@@ -12,6 +12,7 @@
 #include "gateway/io/broadcast.h"
 #include "gateway/io/deliver.h"
 #include "gateway/io/group.h"
+#include "gateway/io/incident.h"
 #include "gateway/io/pending.h"
 #include "gateway/ipoib/arp_scan.h"
 #include "gateway/ipoib/listeners.h"
@@ -174,6 +175,7 @@ static void ibgw_gateway_work(struct ibgw_fabric *fabric, bool tick)
 		ibgw_stations_age(gw);
 		ibgw_learn_age(gw);
 		ibgw_connections_age(gw, jiffies);
+		ibgw_incidents_age(gw, jiffies);
 		ibgw_qp_pairs_age(gw);
 		ibgw_unanswered_age(gw, jiffies);
 		ibgw_flow_stats_age(gw);

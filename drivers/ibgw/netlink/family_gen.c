@@ -320,8 +320,14 @@ static const struct nla_policy ibgw_probe_send_nl_policy[IBGW_A_LOCAL + 1] = {
 	[IBGW_A_LOCAL] = { .type = NLA_FLAG, },
 };
 
+/* IBGW_CMD_INCIDENT_GET - dump */
+static const struct nla_policy ibgw_incident_get_nl_policy[IBGW_A_AS_SET + 1] = {
+	[IBGW_A_IFINDEX] = { .type = NLA_U32, },
+	[IBGW_A_AS_SET] = { .type = NLA_FLAG, },
+};
+
 /* Ops table for ibgw */
-const struct genl_split_ops ibgw_nl_ops[42] = {
+const struct genl_split_ops ibgw_nl_ops[43] = {
 	{
 		.cmd		= IBGW_CMD_GATEWAY_NEW,
 		.doit		= ibgw_nl_gateway_new_doit,
@@ -613,5 +619,12 @@ const struct genl_split_ops ibgw_nl_ops[42] = {
 		.policy		= ibgw_probe_send_nl_policy,
 		.maxattr	= IBGW_A_LOCAL,
 		.flags		= GENL_ADMIN_PERM | GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= IBGW_CMD_INCIDENT_GET,
+		.dumpit		= ibgw_nl_incident_get_dumpit,
+		.policy		= ibgw_incident_get_nl_policy,
+		.maxattr	= IBGW_A_AS_SET,
+		.flags		= GENL_CMD_CAP_DUMP,
 	},
 };

@@ -24,7 +24,7 @@
 extern const struct nla_policy ibgw_range_nl_policy[IBGW_A_RANGE_HELPER + 1];
 
 /* Ops table for ibgw */
-extern const struct genl_split_ops ibgw_nl_ops[42];
+extern const struct genl_split_ops ibgw_nl_ops[43];
 
 int ibgw_nl_gateway_new_doit(struct sk_buff *skb, struct genl_info *info);
 int ibgw_nl_gateway_del_doit(struct sk_buff *skb, struct genl_info *info);
@@ -74,5 +74,7 @@ int ibgw_nl_shortcut_get_dumpit(struct sk_buff *skb,
 int ibgw_nl_unanswered_get_dumpit(struct sk_buff *skb,
 				  struct netlink_callback *cb);
 int ibgw_nl_probe_send_doit(struct sk_buff *skb, struct genl_info *info);
+int ibgw_nl_incident_get_dumpit(struct sk_buff *skb,
+				struct netlink_callback *cb);
 
 #endif /* _LINUX_IBGW_GEN_H */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What Linux routes to a relay's netdev: checking RoCEv2 packets, and passing them on. */
+#include "gateway/io/incident.h"
 #include "gateway/lib/verdict.h"
 #include "gateway/rdma/cm_probe.h"
 #include "input.h"
@@ -62,8 +63,12 @@ static enum ibgw_drop ibgw_relay_check_packet(struct ibgw_relay_port *port,
 {
 	if (!port)
 		return IBGW_DROP_PORT_INACTIVE;
-	if (!ibgw_relay_admits_peer(port, &addrs->peer))
+	if (!ibgw_relay_admits_peer(port, &addrs->peer)) {
+		if (!ibgw_prefix_of(port->part, &addrs->peer))
+			ibgw_incident_no_peer(port->part, IBGW_INCIDENT_TYPE_UNKNOWN_SOURCE,
+					      &addrs->peer, &addrs->host);
 		return IBGW_DROP_UNKNOWN_PEER;
+	}
 	if (!ibgw_pkey_match(IBGW_PKEY_DEFAULT, be16_to_cpu(pkt->bth->pkey)))
 		return IBGW_DROP_BAD_PKEY;
 	if (!ibgw_icrc_valid(pkt))
@@ -109,6 +114,9 @@ enum ibgw_drop ibgw_relay_transmit(struct ibgw_bypass *bypass, struct sk_buff *s
 		return ibgw_cm_probe_take_from_roce(part, skb);
 	ibgw_relay_count_packet(port->part, &addrs, skb, &pkt, true);
 	if (unlikely(ibgw_bth_qpn(pkt.bth) == IBGW_QPN_GSI)) {
+		/* Only a connection shows this, since a host answers in the request's version. */
+		if (session)
+			ibgw_incident_end(part, IBGW_INCIDENT_TYPE_ROCEV1, &addrs.peer);
 		drop = ibgw_cm_check(&pkt) ?:
 		       ibgw_roce_side_input(port, session, &addrs,
 					    (void *)ibgw_packet_payload(&pkt));

@@ -55,6 +55,7 @@ static const char *const names[IBGW_DROP_COUNT] = {
 	[IBGW_DROP_CM_TABLE_FULL]	= "cm_table_full",
 	[IBGW_DROP_ADDRESS_TABLE_FULL]	= "address_table_full",
 	[IBGW_DROP_STATION_TABLE_FULL]	= "station_table_full",
+	[IBGW_DROP_ROCEV1]		= "rocev1",
 };
 
 const char *ibgw_drop_name(enum ibgw_drop reason)

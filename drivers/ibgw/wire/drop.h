@@ -56,6 +56,7 @@ enum ibgw_drop {
 	IBGW_DROP_CM_TABLE_FULL,
 	IBGW_DROP_ADDRESS_TABLE_FULL,
 	IBGW_DROP_STATION_TABLE_FULL,
+	IBGW_DROP_ROCEV1,
 	IBGW_DROP_COUNT,
 
 	/* A flag beside a reason: queue the packet, and drop it only if it cannot pass soon. */

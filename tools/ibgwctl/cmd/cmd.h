@@ -39,6 +39,7 @@ void prefix_show(void);
 void peer_show(void);
 void unanswered_show(void);
 void host_show(void);
+void incident_show(void);
 
 /* partition.c */
 void partition_add(void);

@@ -50,3 +50,8 @@ void host_show(void)
 {
 	list("host");
 }
+
+void incident_show(void)
+{
+	list("incident");
+}

@@ -299,6 +299,19 @@ paths:
             application/json:
               schema: {type: array, items: {$ref: '#/components/schemas/Shortcut'}}
         default: {$ref: '#/components/responses/Error'}
+  /v1/gateway/{gateway}/incident:
+    parameters:
+      - $ref: '#/components/parameters/gateway'
+    get:
+      operationId: listIncident
+      summary: The addresses whose packets have lately shown a mistake in the network's set-up.
+      responses:
+        '200':
+          description: Success
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: '#/components/schemas/Incident'}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/gateway/{gateway}/host:
     parameters:
       - $ref: '#/components/parameters/gateway'
@@ -648,6 +661,21 @@ components:
       required: [name]
       properties:
         name: {type: string}
+    Incident:
+      type: object
+      required: [type, address, vlan, host, owner, claimant, packets, age, idle_ms]
+      properties:
+        type:
+          type: string
+          enum: [rocev1, unknown_source, unknown_destination, unresolved, contested]
+        address: {type: string}
+        vlan: {type: integer}
+        host: {type: string, nullable: true}
+        owner: {type: string, nullable: true}
+        claimant: {type: string, nullable: true}
+        packets: {type: integer}
+        age: {type: integer}
+        idle_ms: {type: integer}
     Host:
       type: object
       required: [addresses, guid, lid, mtu, sl, pkey, mac, vlan]

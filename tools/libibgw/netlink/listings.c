@@ -277,6 +277,23 @@ static const struct field shortcut_fields[] = {
 	{}
 };
 
+static const char *const incident_types[] = {
+	"rocev1", "unknown_source", "unknown_destination", "unresolved", "contested", NULL
+};
+
+static const struct field incident_fields[] = {
+	{ "type", IBGW_A_INCIDENT_TYPE, FIELD_STATE, incident_types },
+	{ "address", IBGW_A_ADDRESS, FIELD_ADDRESS },
+	{ "vlan", IBGW_A_VLAN, FIELD_NUMBER },
+	{ "host", IBGW_A_HOST_ADDRESS, FIELD_ADDRESS },
+	{ "owner", IBGW_A_GUID, FIELD_GUID },
+	{ "claimant", IBGW_A_CLAIMANT, FIELD_GUID },
+	{ "packets", IBGW_A_PACKETS, FIELD_NUMBER },
+	{ "age", IBGW_A_AGE, FIELD_NUMBER },
+	{ "idle_ms", IBGW_A_IDLE_MS, FIELD_NUMBER },
+	{}
+};
+
 const struct listing ibgw_listings[] = {
 	{ "gateway", IBGW_CMD_GATEWAY_GET, 0, gateway_fields },
 	{ "port", IBGW_CMD_PORT_GET, NLM_F_DUMP, port_fields },
@@ -298,6 +315,7 @@ const struct listing ibgw_listings[] = {
 	{ "latency", IBGW_CMD_LATENCY_GET, NLM_F_DUMP, latency_fields },
 	{ "relay", IBGW_CMD_RELAY_GET, NLM_F_DUMP, relay_fields },
 	{ "shortcut", IBGW_CMD_SHORTCUT_GET, NLM_F_DUMP, shortcut_fields },
+	{ "incident", IBGW_CMD_INCIDENT_GET, NLM_F_DUMP, incident_fields },
 	{}
 };
 

@@ -11,9 +11,10 @@ import pytest
 from ibgwlab import host
 from ibgwlab.guest import wait_for
 from ibgwlab.topology import Routed
-from support import daemon_clients, traffic
+from support import daemon_clients, packets, traffic
 from support.daemon_clients import (BEARER, JSON, OPENAPI, SOURCES, TOKEN, YAML, Request, curl,
                                     parse_metrics, series, unpacked)
+from support.doctor import mac_of, send_frames
 
 GATEWAY = "/v1/gateway/ibgw0"
 # As the shell, a URL, JSON, and the outputs that may reach a terminal have it.
@@ -87,6 +88,8 @@ def test_curl_reads_every_listing_as_openapi_describes_it(net):
     paths.append("/v1/gateway/third/relay")
     net.gateway.run("""ibgwctl gateway add third
                        ibgwctl relay add third device ib_a port 1 service 9 service 10-19/nfs""")
+    send_frames(net.roce, [packets.rocev1_frame(mac_of(net.gateway, "eth0"), net.roce.address,
+                                                net.ib.address)])
     replies = dict(zip(paths, curl(net.gateway, *paths)))
     net.gateway.run("ibgwctl gateway del third")
     assert {reply.status for reply in replies.values()} == {200}

@@ -180,3 +180,26 @@ class Doctor:
         else:
             assert self(options).problems == []
         return problem
+
+
+def mac_of(node, interface):
+    return node.json(f"ip -j link show {interface}")[0]["address"]
+
+
+def send_frames(node, frames, interface="eth0"):
+    """They all have one length."""
+    (node.guest.share / "frames").write_bytes(b"".join(frames))
+    node.run(f"socat -u -b {len(frames[0])} OPEN:/share/frames INTERFACE:{interface}")
+
+
+def incidents(net, kind):
+    return [row for row in net.gateway.json("ibgwctl -j incident show ibgw0")
+            if row["type"] == kind]
+
+
+def fail_to_connect(net, client, server, kind):
+    """Returns once the gateway has an incident of that kind for one of the two."""
+    job = client.start(f"exec rping -c -I {client.address} -a {server.address}")
+    wait_for(kind, lambda: [row for row in incidents(net, kind)
+                            if row["address"] in (client.address, server.address)])
+    job.stop("KILL")

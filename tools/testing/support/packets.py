@@ -3,6 +3,7 @@
 
 import contextlib
 import functools
+import ipaddress
 import json
 import socket
 import struct
@@ -109,6 +110,17 @@ def roce(transport, source="198.51.100.2", destination="192.0.2.1", extra_udp=0)
     if len(transport) > 4:
         ones[40] = 0xff
     return packet[:-4] + _icrc(b"\xff" * 8 + packet[:-4], ones)
+
+
+def rocev1_frame(mac, source, destination, next_header=0x1b):
+    """A connection request as a RoCEv1 NIC would send it, apart from its ICRC. rxe has no v1."""
+    def gid(address):
+        return ipaddress.IPv6Address(address if ":" in address else f"::ffff:{address}").packed
+
+    transport = cm_request(1, 0x11, 7174) + bytes(4)
+    return (bytes.fromhex(f"{mac.replace(':', '')} 020000000001 8915 60000000") +
+            len(transport).to_bytes(2, "big") + bytes([next_header, 1]) + gid(source) +
+            gid(destination) + transport)
 
 
 def roce_in_frame(frame):

@@ -174,4 +174,5 @@ void ibgw_partition_del(struct ibgw_partition *part)
 	ibgw_hosts_remove(part);
 	ibgw_table_flush(&gw->stations, part->slot);
 	ibgw_table_flush(&gw->candidates, part->slot);
+	ibgw_table_flush(&gw->incidents, part->slot);
 }

@@ -4,6 +4,7 @@
 #include <linux/rtnetlink.h>
 #include <net/ip6_fib.h>
 
+#include "gateway/io/incident.h"
 #include "gateway/ipoib/neighbour.h"
 #include "gateway/lib/ip.h"
 #include "gateway/state/address.h"
@@ -168,6 +169,7 @@ struct ibgw_peer *ibgw_peer_create(struct ibgw_partition *part, const struct in6
 		ibgw_share_add_peer(peer);
 	ibgw_peer_set_prefix(peer, prefix);
 	ibgw_peer_link(peer);
+	ibgw_incidents_end_for_peer(part, address);
 	peer->reported = ibgw_peer_state(peer);
 	ibgw_event_report_peer(peer, IBGW_EVENT_TYPE_PEER_ADDED);
 	return peer;

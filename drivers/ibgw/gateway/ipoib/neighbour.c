@@ -10,6 +10,7 @@
 
 #include "arp.h"
 #include "gateway/io/deliver.h"
+#include "gateway/io/incident.h"
 #include "gateway/lib/ip.h"
 #include "gateway/state/address.h"
 #include "gateway/state/bridge.h"
@@ -149,6 +150,29 @@ static bool ibgw_neighbour_is_second_reply(const struct ibgw_discovery *message,
 }
 
 /*
+ * Two hosts have the address, or it has moved, or one machine has answered on two ports. Only
+ * asking them can tell. Another gateway's claims are for Ethernet hosts, which move at a failover.
+ */
+static void ibgw_neighbour_note_contest(struct ibgw_partition *part,
+					const struct ibgw_address *known,
+					const struct ibgw_host *claimant, u32 qpn)
+{
+	struct ibgw_incident_report report = { IBGW_INCIDENT_TYPE_CONTESTED };
+	const struct ibgw_host *owner;
+
+	if (!known || ibgw_address_is_at(known, claimant) || ibgw_ip_is_link_local(&known->ip) ||
+	    qpn == IBGW_IPOIB_QPN || ibgw_gateway_is_port_guid(ibgw_host_guid(claimant)))
+		return;
+	owner = ibgw_host_by_mac(part->gw, known->owner);
+	if (!owner || !ibgw_address_is_hosts(part, &known->ip))
+		return;
+	report.address = known->ip;
+	report.guids[0] = ibgw_host_guid(owner);
+	report.guids[1] = ibgw_host_guid(claimant);
+	ibgw_incident_report(part, &report);
+}
+
+/*
  * Ethernet's neighbour caches hear of each new owner, as they may remember one that the gateway has
  * forgotten. A bridge passes a request on, so it need not add to one from a new address; nor could
  * it tell whether that is a router's, which IPv6 hosts would then stop using.
@@ -254,6 +278,7 @@ enum ibgw_drop ibgw_neighbour_from_ib(struct ibgw_partition *part,
 	drop = ibgw_neighbour_learn_host(part, arrival, &host);
 	if (!drop && arrival->sender && ibgw_ip_is_remote(&message->sender)) {
 		known = ibgw_address_find(part, &message->sender);
+		ibgw_neighbour_note_contest(part, known, host, ibgw_neighbour_sender_qpn(arrival));
 		if (ibgw_neighbour_is_second_reply(message, host, known))
 			return IBGW_PASS;
 		drop = ibgw_neighbour_learn_address(part, message, host,
@@ -265,6 +290,9 @@ enum ibgw_drop ibgw_neighbour_from_ib(struct ibgw_partition *part,
 	if (peer && message->request && !announcement && !ibgw_partition_is_bridged(part) &&
 	    ibgw_neighbour_may_proxy(peer))
 		return ibgw_neighbour_proxy_peer(part, message, host, peer);
+	if (message->request && !announcement)
+		ibgw_incident_no_peer(part, IBGW_INCIDENT_TYPE_UNRESOLVED, &message->target,
+				      &message->sender);
 	/* An answer shows that the target has asked for this host, and may soon want RDMA. */
 	if (!peer && !announcement && !ibgw_ip_is_any(&message->sender))
 		ibgw_candidate_add(part, &message->target);

@@ -3,6 +3,7 @@
 
 #include "cm_probe.h"
 #include "gateway/io/deliver.h"
+#include "gateway/io/incident.h"
 #include "gateway/ipoib/arp_scan.h"
 #include "gateway/ipoib/neighbour.h"
 #include "gateway/lib/ip.h"
@@ -336,6 +337,8 @@ enum ibgw_drop ibgw_cm_reject_misdirected(struct ibgw_partition *part, struct sk
 	if (ibgw_cm_probe_take_from_ib(message.part, &message.mad, message.priority))
 		return ibgw_verdict_consume(IBGW_PASS, skb);
 	if (ibgw_cm_addresses(&message.mad, &message.host_address, &destination)) {
+		ibgw_incident_no_peer(part, IBGW_INCIDENT_TYPE_UNKNOWN_DESTINATION, &destination,
+				      &message.host_address);
 		peer = ibgw_peer_find(part, &destination);
 		if (!peer)
 			ibgw_candidate_add(part, &destination);

@@ -9,6 +9,7 @@
 #include "flow.h"
 #include "gateway/io/deliver.h"
 #include "gateway/io/group.h"
+#include "gateway/io/incident.h"
 #include "gateway/io/mgid.h"
 #include "gateway/io/rewrite.h"
 #include "gateway/io/standby.h"
@@ -322,10 +323,13 @@ enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff 
 	    ibgw_cm_probe_is_answer(part, skb, pkt))
 		return ibgw_cm_probe_take_from_roce(part, skb);
 	peer = ibgw_peer_find(part, &source);
-	if (unlikely(!peer))
+	if (unlikely(!peer)) {
+		ibgw_incident_no_peer(part, IBGW_INCIDENT_TYPE_UNKNOWN_SOURCE, &source,
+				      &destination);
 		return ibgw_candidate_add(part, &source) ?
 			       ibgw_slow_path_wait_if_datagram(pkt, IBGW_DROP_UNKNOWN_PEER) :
 			       IBGW_DROP_UNKNOWN_PEER;
+	}
 	ibgw_peer_used(peer, eth->h_source);
 	entry = ibgw_peer_path(peer, host ? host->lid : 0, host ? host->sl : 0, &path);
 	if (unlikely(!entry))
@@ -340,6 +344,8 @@ enum ibgw_drop ibgw_slow_path_to_ib(struct ibgw_partition *part, struct sk_buff 
 		return drop;
 	if (unlikely(host && ibgw_bth_qpn(pkt->bth) == IBGW_QPN_GSI))
 		return ibgw_cm_forward_to_ib(gw, peer, host, skb);
+	/* A CM message does not show this, since a host answers in the request's version. */
+	ibgw_incident_end(part, IBGW_INCIDENT_TYPE_ROCEV1, &source);
 	if (unlikely(!host)) {
 		drop = ibgw_slow_path_group_path(peer, pkt, &destination, &path);
 		if (drop)

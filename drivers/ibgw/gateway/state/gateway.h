@@ -80,6 +80,7 @@ struct ibgw_gateway {
 	struct ibgw_takeover *takeover;
 	struct ibgw_shortcuts *shortcuts;
 	struct ibgw_unanswered *unanswered;
+	struct list_head rocev1_watcher;
 
 	/* The fabric's lock guards changes to this group. Packets read it under RCU. */
 	struct ibgw_fabric fabric;
@@ -102,6 +103,10 @@ struct ibgw_gateway {
 	struct ibgw_table stations;
 	struct ibgw_table connections;
 	struct ibgw_table qp_pairs;
+	struct ibgw_table incidents;
+	/* The lock of `incidents` guards changes to these. */
+	unsigned long next_incident;	/* a serial number */
+	unsigned long incident_types;	/* a bit for each type that it may have */
 };
 
 extern struct rtnl_link_ops ibgw_gateway_link_ops;

@@ -8,6 +8,7 @@
 #include <net/ndisc.h>
 
 #include "ethernet.h"
+#include "gateway/io/incident.h"
 #include "host.h"
 #include "ipoib.h"
 #include "link/stats.h"
@@ -134,6 +135,9 @@ int ibgw_relay_ipoib_arp_rcv(struct sk_buff *skb, struct net_device *dev,
 
 	memcpy(&gid, arp.sender + GID_OFFSET, sizeof(gid));
 	ibgw_relay_host_note_claim(port, &addrs.host, &gid);
+	if (arp.header.ar_op == htons(ARPOP_REQUEST) && !ibgw_prefix_of(port->part, &addrs.peer))
+		ibgw_incident_no_peer(port->part, IBGW_INCIDENT_TYPE_UNRESOLVED, &addrs.peer,
+				      &addrs.host);
 	if (arp.header.ar_op == htons(ARPOP_REQUEST) &&
 	    ibgw_relay_ipoib_answers_for(port, &addrs)) {
 		ibgw_relay_ipoib_learn(&arp_tbl, dev, &addrs.host.s6_addr32[3], arp.sender);

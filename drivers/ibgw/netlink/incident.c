@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Listing a gateway's incidents. */
+#include <linux/rtnetlink.h>
+
+#include "family_gen.h"
+#include "gateway/io/incident.h"
+#include "message.h"
+
+static const void *ibgw_nl_incident_find(struct ibgw_gateway *gw, unsigned long *index)
+{
+	static struct ibgw_incident copy;	/* RTNL guards it */
+
+	ASSERT_RTNL();
+	if (!ibgw_incident_copy_from(gw, *index, &copy))
+		return NULL;
+	*index = copy.serial;
+	return &copy;
+}
+
+static int ibgw_nl_incident_put_parties(struct sk_buff *message,
+					const struct ibgw_incident_report *report)
+{
+	if (report->type != IBGW_INCIDENT_TYPE_CONTESTED)
+		return ibgw_nl_put_ip(message, IBGW_A_HOST_ADDRESS, &report->host);
+	return nla_put_u64_64bit(message, IBGW_A_GUID, report->guids[0], IBGW_A_PAD) ||
+	       nla_put_u64_64bit(message, IBGW_A_CLAIMANT, report->guids[1], IBGW_A_PAD);
+}
+
+static int ibgw_nl_incident_fill(struct sk_buff *message, struct ibgw_gateway *gw,
+				 const void *object)
+{
+	const struct ibgw_incident *incident = object;
+
+	return nla_put_u32(message, IBGW_A_INCIDENT_TYPE, incident->report.type) ||
+	       ibgw_nl_put_address(message, &incident->report.address) ||
+	       nla_put_u32(message, IBGW_A_VLAN, incident->vlan) ||
+	       ibgw_nl_incident_put_parties(message, &incident->report) ||
+	       nla_put_u64_64bit(message, IBGW_A_PACKETS, incident->packets, IBGW_A_PAD) ||
+	       nla_put_u32(message, IBGW_A_AGE, (jiffies - incident->first) / HZ) ||
+	       nla_put_u32(message, IBGW_A_IDLE_MS, jiffies_to_msecs(jiffies - incident->last));
+}
+
+int ibgw_nl_incident_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)
+{
+	return ibgw_nl_dump(message, cb, ibgw_nl_incident_find, ibgw_nl_incident_fill);
+}
