@@ -52,6 +52,8 @@ static void sample_all(int sample)
 	reverse_path_sample(sample);
 	for_each_gateway(gateway)
 		gateway_sample(gateway, sample);
+	if (!options.passive)
+		duplicates_ask(sample);
 }
 
 /* SIGINT ends it early, so that one can reproduce a fault and then have the result. */
@@ -103,16 +105,22 @@ static void check_all(void)
 		check_roce_port(gateway);
 	}
 	if (!options.passive) {
+		check_memlock();
 		check_reach();
 		check_answers();
 	}
 	for_each_gateway(gateway) {
 		check_silent_peers(gateway);
-		if (gateway->examined && !gateway->relay)
+		if (!gateway->examined)
+			continue;
+		check_incidents(gateway);
+		check_loss(gateway);
+		if (!gateway->relay)
 			check_lossless(gateway);
 	}
 	check_physical();
 	check_baseline();
+	check_duplicates();
 	for_each_gateway(gateway) {
 		if (!gateway->examined)
 			continue;

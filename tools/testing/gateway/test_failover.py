@@ -132,7 +132,9 @@ def test_two_masters_leave_listed_guids_alone_and_the_higher_switch_yields_a_new
         assert note["object"] == f"ibgw0 peer {net.roce.address}"
         net.race_for_peer()
     net.wait_for_split_to_end()
-    assert Doctor(net.b.node)().noted("peer_waiting") == []
+    report = Doctor(net.b.node)("interval 1")
+    assert report.noted("peer_waiting") == [] and '"duplicate_' not in report.text
+    assert net.b.node.json("ibgwctl -j incident show ibgw0") == []
     now = net.a.stats(), net.b.stats()
     assert now[0]["peers_taken"] - before[0]["peers_taken"] == 1
     assert [new["peer_conflicts"] - old["peer_conflicts"] > 0 for old, new in zip(before, now)] == [

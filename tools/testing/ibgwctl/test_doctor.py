@@ -9,8 +9,8 @@ from scapy.contrib.mac_control import MACControlClassBasedFlowControl
 from scapy.layers.l2 import Ether
 
 from ibgwlab.topology import IB_NET, ROCE_NET, Routed
-from support import traffic
-from support.doctor import Doctor, Ethtool, nft
+from support import packets, traffic
+from support.doctor import Doctor, Ethtool, mac_of, nft, send_frames
 
 soak = pytest.mark.soak
 HOST, PEER, PEER6 = "192.0.2.1", "198.51.100.2", "2001:db8:2::2"
@@ -134,13 +134,14 @@ def test_a_hosts_other_routes(net, host):
     look = f"{PEER} interval 0"
     host.cures(f"ip route del {ROCE_NET}", "no_route", PEER, look)
     report = host(before=f"ip route del {PEER}; ip route add default via 192.0.2.254")
-    assert report.problems == [] and report.noted("via_route")
+    assert report.only("no_route", PEER) and report.noted("via_route")
     host.cures("", "via_route", PEER, look)
     host.cures(f"""ip route del default; ip route del {PEER}; ip route add {ROCE_NET} dev ib0
                    ip route add 2001:db8:9::/64 via fe80::9 dev ib0 table 7 metric 5""",
                "via_route", "route 2001:db8:9::/64")
-    host.cures("ip link set ib0 down", "link_down", "ib0", slowly=True)
+    host.apply(host(before="ip link set ib0 down").only("link_down", "ib0"))
     net.ib.run(f"ip route add {ROCE_NET} dev ib0")
+    host.recovers()
 
 
 @pytest.fixture
@@ -226,7 +227,8 @@ def test_a_user_is_told_what_needs_root(net, firewall):
     user = Doctor(net.gateway, "setpriv --reuid 65534 --regid 65534 --clear-groups")
     report = user(before=nft("drop"))
     assert report.problems == []
-    assert {note["object"] for note in report.noted("not_checked")} == {"ibgw0", "firewall", "ping"}
+    assert {note["object"] for note in report.noted("not_checked")} == {
+        "ibgw0", "firewall", "ping", "addresses"}
     user(before="sysctl -q net.ipv4.ip_forward=0").only("forwarding_off")
     net.gateway.run("sysctl -q net.ipv4.ip_forward=1")
 
@@ -352,8 +354,9 @@ def test_rdma_comes_from_an_address_that_is_no_peer(net, gateway):
         client.stop("KILL")
 
     unknown.run(f"ip addr add {unknown.address}/24 dev eth0")
-    problem = gateway.during(connect).only("drops_rising", "ibgw0 unknown_peer")
-    gateway.apply(problem, ADDRESS=unknown.address)
+    report = gateway.during(connect)
+    assert "ibgw0 unknown_peer" in [note["object"] for note in report.noted("drops_rising")]
+    gateway.apply(report.only("not_a_peer", unknown.address))
     net.wait_for_peer(unknown.address)
     assert gateway.during(lambda: traffic.small_rping(unknown, net.ib)).problems == []
     net.gateway.run(f"ibgwctl peer del ibgw0 {unknown.address}")
@@ -502,6 +505,10 @@ def test_a_tenant_in_a_vrf_and_its_p_key(net, gateway, host, uplink):
     host.cures("""ip link add child link ib0 type ipoib pkey 0x8001; ip link set child up
                   ip addr add 10.11.0.1/24 dev child; ip route add 10.10.0.0/24 dev child""",
                "pkey_mismatch", "child", node=net.ib, slowly=True)
+    assert "child" in host.cures("ip route del 10.10.0.0/24", "no_route", "10.10.0.2")["fix"]
+    send_frames(net.roce, [packets.rocev1_frame(mac_of(net.gateway, "eth0"), "10.10.0.2", to)
+                           for to in (HOST, "10.11.0.1")], "eth0.10")
+    assert "dropped: 1" in gateway().only("rocev1", "ibgw0 sender 10.10.0.2 vlan 10")["cause"]
     traffic.small_rping(net.ib.at("10.11.0.1"), net.roce.at("10.10.0.2"))
     traffic.small_rping(net.ib, net.roce)
 

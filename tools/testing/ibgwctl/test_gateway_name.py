@@ -37,7 +37,7 @@ CHANGES = """port add @ carrier cable1
     telemetry set @ sample 7""".split("\n    ")
 RELAY = ["relay add @ device ib_a port 1 service 9", "relay steer @", "relay del @ force"]
 SHOWN = [*(f"{part} show @" for part in """port peer prefix partition share host uplink shortcut qos
-           priority congestion telemetry latency relay unanswered""".split()),
+           priority congestion telemetry latency relay unanswered incident""".split()),
          "flow show @ qpn 5", "partition conf @ limited", "port stats @", "priority stats @",
          "stats @"]
 OTHERS = ["capture @ port 2 -w /tmp/never", "top @ count 1 interval 0.1"]

@@ -14,6 +14,7 @@ from ibgwlab.node import Node
 from ibgwlab.tcpdump import Tcpdump
 from ibgwlab.topology.bottleneck import Bottleneck, Flow
 from support import packets
+from support.doctor import Doctor
 
 SLOW, FAST = "50mbit", "500mbit"
 SETTINGS = {"routed": "6.12", "bridged": "6.1"}
@@ -99,6 +100,36 @@ def cases(kind, quick):
 def test_a_tenfold_mismatch_loses_nothing(nets, kind, case):
     net = nets(kind, 4)
     expect_lossless(net, mismatch(net, case, messages=12, depth=8))
+
+
+@pytest.mark.parametrize("side", ["ib", pytest.param("roce", marks=pytest.mark.soak)])
+def test_the_doctors_fix_ends_the_loss_on_priority_0(net, side):
+    """The gateway has no uplink at first. Toward RoCE, an ordinary qdisc is the bottleneck."""
+    def resent():
+        rows = net.gateway.json("ibgwctl -j flow show ibgw0")
+        return sum(row["retransmissions"] for row in rows if row["priority"] == 0)
+
+    doctor, before = Doctor(net.gateway), resent()
+    flows = mismatch(net, f"write-to_{side}", priority=0, messages=12, depth=8)
+    net.gateway.run("ibgwctl save > /tmp/lossless.yaml\n" +
+                    "\n".join(f"ibgwctl uplink del ibgw0 {name}" for name in net.uplinks))
+    try:
+        net.gateway.run("dcb buffer set dev ibgw0 buffer-size 0:1m" if side == "ib" else
+                        f"tc qdisc add dev eth0 root tbf rate {SLOW} burst 20k limit 200k")
+        jobs = net.start(flows)
+        wait_for("a retransmission", lambda: resent() > before)
+        net.stop(jobs)
+        net.gateway.run("dcb buffer set dev ibgw0 buffer-size 0:0")
+        doctor.apply(doctor().only("lossy_priority", "ibgw0 priority 0"))
+
+        losses, counted = net.losses(), net.priority(0)
+        net.run(flows)
+        assert net.lost_since(losses) == {}
+        pushing = "pauses_sent" if side == "ib" else "credit_holds"
+        assert net.priority(0)[pushing] > counted[pushing]
+        assert doctor(before="ibgwctl congestion set ibgw0 on").problems == []
+    finally:
+        net.gateway.run("ibgwctl apply /tmp/lossless.yaml")
 
 
 @pytest.mark.soak

@@ -5,9 +5,9 @@ import pytest
 
 from ibgwlab.node import Node
 from ibgwlab.topology import ROCE_NET, Relayed
-from support import relay_fabric, traffic
+from support import packets, relay_fabric, traffic
 from support.bond import bonded
-from support.doctor import Doctor, nft
+from support.doctor import Doctor, fail_to_connect, mac_of, nft, send_frames
 from support.relay_fabric import PORT, relay, take_steps
 from support.setting import setting
 from support.status import screen, summary
@@ -231,3 +231,33 @@ def test_atomics_on_a_device_that_refuses_them(open_lab):
         assert "hca0" in doctor.during(refuse).only("relay_atomics_refused", "ibgw0")["cause"]
         later = doctor.during(lambda: take_step(net.roce, net.ib, "write:8"))
         assert later.problems == [] and later.noted("relay_atomics_refused")
+
+
+def test_it_names_a_sender_of_rocev1(net, doctor):
+    send_frames(net.roce, [packets.rocev1_frame(mac_of(net.gateway, "eth0"), net.roce.address,
+                                                net.ib.address)])
+    doctor.apply(doctor().only("rocev1", f"ibgw0 sender {net.roce.address}"), net.roce)
+    assert net.stats()["drops"]["rocev1"] == 1
+    assert take_step(net.roce, net.ib, "send:64") == "success"
+    assert doctor().problems == []
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", ["unknown_source", "unresolved"])
+def test_it_names_an_address_that_is_no_peer(net, doctor, kind):
+    other = net.roce.at("198.51.100.7")
+    other.run(f"ip addr replace {other.address}/24 dev eth0")
+    ends = (other, net.ib) if kind == "unknown_source" else (net.ib, other)
+    fail_to_connect(net, *ends, kind)
+    doctor.cures("", "not_a_peer", other.address, slowly=True)
+    net.ib.run("ip neigh flush dev ib0")
+    assert take_step(*ends, "send:64") == "success"
+
+
+@pytest.mark.soak
+def test_the_relays_machine_has_a_hosts_address(net, doctor):
+    doctor.cures(f"ip addr add {net.ib.address}/24 dev ib0",
+                 "duplicate_address", f"ib0 address {net.ib.address}", "interval 1",
+                 ADDRESS="192.0.2.253/24")
+    assert take_step(net.roce, net.ib, "send:64") == "success"
+    net.gateway.run("ip addr del 192.0.2.253/24 dev ib0")

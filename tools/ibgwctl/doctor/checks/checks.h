@@ -39,6 +39,31 @@ bool check_steering(const struct path *path, struct route *route);
 bool host_choose_ports(void);
 void check_host(void);
 
+/* peer_routes.c */
+void check_peer_routes(const struct hca_port *port);
+
+/* memlock.c */
+void check_memlock(void);
+
+/* guids.c */
+bool check_guids(const struct hca_port *port);
+
+/* duplicates.c */
+void duplicates_ask(int sample);
+void check_duplicates(void);
+
+/* incidents.c */
+struct json_object *incidents_of(const struct gateway *gateway);
+bool incident_is_recent(struct json_object *incident);
+void check_incidents(struct gateway *gateway);
+
+/* loss.c */
+#define LOSSLESS_BY_HAND \
+	"An Ethernet switch on the way, and a RoCE host's hardware NIC, need PFC on the same " \
+	"priority. A SoftRoCE host obeys pauses after `ibgwctl qdisc add IFACE`."
+const char *lossless_fix(const struct gateway *gateway, unsigned int priorities);
+void check_loss(const struct gateway *gateway);
+
 /* routing.c */
 void check_routing(struct gateway *gateway);
 void reverse_path_sample(int sample);
@@ -61,6 +86,7 @@ void check_silent_peers(struct gateway *gateway);
 bool check_own_request(const struct route *route);
 
 /* lossless.c */
+bool has_uplink_below(const struct gateway *gateway, struct rtnl_link *upper);
 void check_lossless(struct gateway *gateway);
 void check_pauses(struct gateway *gateway);
 

@@ -56,6 +56,10 @@ static const struct remedy overload = {
 	"rdma statistic show", NULL, "Find what sends more than the link takes, and slow it."
 };
 
+static const struct remedy old_roce = {
+	"ibgwctl incident show @", NULL, "Make the sender use RoCEv2. The command names it.",
+	"rocev1"
+};
 static const struct remedy unlisted = { "ibgwctl relay show @", NULL,
 					"PORT is the one that the program connects to." };
 
@@ -114,6 +118,7 @@ static const struct reason {
 	{ "sl_unmapped", "the subnet manager maps their SL to VL15", &lanes },
 	{ "no_service", "they ask for a port that is not among the relay's services", &unlisted },
 	{ "relay_full", "the relay had no proxy QP left for their sender", &overload },
+	{ "rocev1", "they are RoCEv1, and only RoCEv2 crosses", &old_roce },
 	/* A hardware HCA's. */
 	{ "port_xmit_discards", "the link was down or stayed congested", &overload },
 	{ "port_rcv_constraint_errors", "the port does not allow their P_Key", &members },
@@ -153,16 +158,16 @@ static struct finding describe(const char *owner, const char *name, uint64_t cou
 				 !remedy->fix || problem_found(remedy->cause_id) };
 }
 
-static const char *lossless_fix(const struct gateway *gateway)
+/* A bit for each that has no PFC, and has dropped packets in the interval. */
+static unsigned int dropping_priorities(const struct gateway *gateway)
 {
-	const char *settings = NULL;
+	unsigned int priorities = 0;
 
 	for_each_item(row, gateway->priorities)
 		if (!number_at(row, "pfc") &&
 		    priority_rise(gateway, number_at(row, "priority"), "drops"))
-			settings = joined(settings, " ", strfmt("%s:on", text_at(row, "priority")));
-	return settings ? strfmt("dcb pfc set dev %s prio-pfc %s", gateway->quoted, settings) :
-			  NULL;
+			priorities |= 1 << number_at(row, "priority");
+	return priorities;
 }
 
 void check_gateway_drops(struct gateway *gateway)
@@ -176,11 +181,13 @@ void check_gateway_drops(struct gateway *gateway)
 		if (!count)
 			continue;
 		finding = describe(gateway->name, counter.key, count, gateway->quoted);
-		if (same_text(counter.key, "buffer_full") && lossless_fix(gateway)) {
-			finding.fix = lossless_fix(gateway);
-			finding.by_hand = NULL;
-			finding.note = problem_found("pfc_off");
+		if (same_text(counter.key, "buffer_full") && dropping_priorities(gateway)) {
+			finding.fix = lossless_fix(gateway, dropping_priorities(gateway));
+			finding.by_hand = LOSSLESS_BY_HAND;
+			finding.note = problem_found("pfc_off") || problem_found("lossy_priority");
 		}
+		if (same_text(counter.key, "unknown_peer"))
+			finding.note |= problem_found("not_a_peer");
 		if (same_text(counter.key, "no_service") && gateway->relay)
 			finding.fix = relay_service_fix(gateway);
 		finding_add(&finding);

@@ -212,6 +212,9 @@ void check_host(void)
 		if (ok && !addressed && !relay_uses(port))
 			NOTE("no_ipoib", port->name,
 			     "No IPoIB interface here has an address, and rdma_cm needs one.");
+		if (ok && addressed && !relay_uses(port) && !options.address.family &&
+		    !options.passive)
+			check_peer_routes(port);
 		all_ok &= ok;
 	}
 	if (!options.address.family && usual)

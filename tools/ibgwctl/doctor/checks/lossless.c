@@ -10,7 +10,7 @@
 #define ECN_PERCENT	20
 #define LEAST_RATE	1000000
 
-static bool has_uplink_below(const struct gateway *gateway, struct rtnl_link *upper)
+bool has_uplink_below(const struct gateway *gateway, struct rtnl_link *upper)
 {
 	for_each_item(uplink, gateway->uplinks[1]) {
 		struct rtnl_link *link = link_at(number_at(uplink, "uplink_index"));
@@ -24,13 +24,17 @@ static bool has_uplink_below(const struct gateway *gateway, struct rtnl_link *up
 /* A gateway without any uplink is a choice. One that has some has missed this one. */
 static void check_has_uplink(const struct path *path, bool any)
 {
-	if (!path->outside || has_uplink_below(path->gateway, path->outside))
+	if (!path->outside || has_uplink_below(path->gateway, path->outside) ||
+	    problem_found("lossy_priority"))
 		return;
 	for_each_link(phy) {
 		struct finding finding = {
 			any ? "pfc_off" : "not_lossless", link_name(phy),
 			"Peers are reached through it, but it is no uplink, so it neither "
 			"sends nor honours pauses, and congestion loses packets.",
+			.by_hand = "That serves only the priorities that have PFC. A program that "
+				   "sets no type of service uses priority 0, which by default has "
+				   "none.",
 			.note = !any
 		};
 
@@ -72,7 +76,7 @@ static void check_priorities(const struct gateway *gateway)
 		if (number_at(row, "dscp") == ROCE_DSCP)
 			usual = number_at(row, "priority");
 	}
-	if (!lossless)
+	if (!lossless && !problem_found("lossy_priority"))
 		PROBLEM("pfc_off", gateway->name,
 			"No priority has PFC, so congestion loses packets.",
 			strfmt("dcb pfc set dev %s prio-pfc %" PRIu64 ":on", gateway->quoted,

@@ -40,7 +40,8 @@ bool check_manager(const char *object, const struct hca_port *port)
 	const char *fix = strfmt("modprobe ib_umad && opensm -B -g 0x%016" PRIx64, port->guid);
 
 	if (!strstr(hca_text(port, "state"), "ACTIVE"))
-		return PROBLEM("no_subnet_manager", object,
+		return check_guids(port) &&
+		       PROBLEM("no_subnet_manager", object,
 			       "No subnet manager has set the port up, so it carries no data.",
 			       fix);
 	return options.passive || manager_answers(object, port) != ANSWER_NO ||
@@ -164,6 +165,8 @@ static void check_peer(const struct path *path)
 
 	if (!row || !text_is(row, "state", text_at(path->row, "state")))
 		return;
+	if (awaits_manager(row) && !check_guids(own_hca(path->gateway)))
+		return;
 	if (awaits_manager(row))
 		PROBLEM("peer_no_lid", path->name,
 			"The subnet manager has not given the peer a LID and activated it.",
@@ -230,7 +233,8 @@ void check_subnet(struct gateway *gateway)
 	if (!check_ports_and_manager(gateway))
 		return;
 	for_each_item(port, gateway->ports[1])
-		if (awaits_manager(port) && stayed(gateway->ports[0], port, "port"))
+		if (awaits_manager(port) && stayed(gateway->ports[0], port, "port") &&
+		    check_guids(own_hca(gateway)))
 			PROBLEM("port_inactive", port_name(gateway, port),
 				"The link is up, but the subnet manager has not activated it.",
 				SWEEP_FIX, AT_MANAGER);

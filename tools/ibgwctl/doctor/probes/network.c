@@ -31,6 +31,11 @@ const struct ibgw_routes *network_routes(void)
 	return routes;
 }
 
+struct nl_cache *network_addresses(void)
+{
+	return addresses;
+}
+
 /* The first, after NULL. */
 struct rtnl_link *link_after(struct rtnl_link *link)
 {

@@ -38,6 +38,7 @@ struct route {
 
 void network_load(void);
 const struct ibgw_routes *network_routes(void);
+struct nl_cache *network_addresses(void);
 struct rtnl_link *link_after(struct rtnl_link *link);
 struct rtnl_link *link_at(uint64_t index);
 const char *link_name(struct rtnl_link *link);
@@ -156,6 +157,72 @@ bool gateway_knows_host(const struct path *path, const struct ip_prefix *address
 const char *path_delete_fix(const struct path *path);
 const char *path_add_fix(const struct path *path);
 const char *path_renew_fix(const struct path *path, unsigned int mtu);
+
+/* owners.c */
+#define MAX_HARDWARE_LEN	20	/* IPoIB's */
+#define MAX_OWNERS		4
+
+struct hardware_address {
+	size_t len;
+	uint8_t bytes[MAX_HARDWARE_LEN];
+};
+
+/* Who on the link has the address. With @to it is a ping, and the owner is whoever replies. */
+struct question {
+	struct question *next;
+	struct rtnl_link *link;
+	struct ip_prefix address, from;
+	struct hardware_address to, owners[MAX_OWNERS];
+	size_t count;
+	uint32_t token;
+};
+
+struct hardware_address hardware_from(const void *bytes, size_t len);
+struct hardware_address hardware_of(struct nl_addr *address);
+bool same_hardware(const struct hardware_address *a, const struct hardware_address *b);
+struct question *question_ask(const struct question *asked);
+void questions_collect(void);
+
+/* discovery.c. A node is beyond a port of its neighbour, unless it is the searcher's own HCA. */
+struct place {
+	uint64_t neighbour;
+	unsigned int port, hops;
+	const char *route;	/* to the neighbour, as the diagnostics take it */
+	bool active;		/* that link */
+};
+
+struct twins {
+	uint64_t guid;
+	bool is_switch;
+	struct place places[2];
+};
+
+bool twins_find(const struct hca_port *port, struct twins *twins);
+
+/* virtual_cas.c */
+enum guid_kind {
+	GUID_OTHER,
+	GUID_FROM_MAC,
+	GUID_PEER,
+	GUID_SWITCH,
+	GUID_OWN_HCA,
+	GUID_GATEWAY_PORT,
+};
+
+struct virtual_ca {
+	struct ip_prefix address;
+	unsigned int vlan, lid;
+};
+
+struct virtual_cas {
+	struct virtual_ca *peers;
+	size_t count;
+	bool has_gateway;
+};
+
+enum guid_kind guid_kind(uint64_t guid);
+struct virtual_cas virtual_cas_load(const struct hca_port *port);
+bool sa_has_path(const struct hca_port *port, unsigned int lid, unsigned int pkey);
 
 /* ping.c */
 struct echo {

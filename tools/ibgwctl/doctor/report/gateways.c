@@ -11,7 +11,9 @@ static const char *const short_listings[] = {
 	"priority", "congestion", "telemetry", "stats", "port-stats", "priority-stats", "latency",
 	NULL
 };
-static const char *const long_listings[] = { "unanswered", "peer", "host", "flow", NULL };
+static const char *const long_listings[] = {
+	"unanswered", "incident", "peer", "host", "flow", NULL
+};
 
 static void require_module(void)
 {
