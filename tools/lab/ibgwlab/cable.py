@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Cables between guests' network cards, over Unix sockets. No frame leaves this machine."""
+"""Cables between guests' network cards, over sockets or taps. No frame leaves this machine."""
 
+import os
 import select
 import socket
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable, Optional
+
+from . import taps
+from .host import LabError
+from .vm.nic import PLAIN, Nic
 
 # Given the end that a frame came from, and the frame, returns what to deliver, if anything.
 FrameFilter = Callable[[int, bytes], Optional[bytes]]
@@ -21,18 +26,22 @@ class Plug:
     local: Path
     remote: Path
     mac: str
+    nic: Nic = PLAIN
+    # In place of the sockets, a tap's descriptor for each of the card's queues.
+    tap: tuple[int, ...] = ()
 
 
 class Cable:
-    def __init__(self, directory: Path, number: int) -> None:
+    def __init__(self, directory: Path, number: int, nic: Nic = PLAIN) -> None:
         self._paths = [directory / f"cable{number}-{end}" for end in (0, 1)]
-        self._number = number
+        self._number, self._nic = number, nic
 
     def _remote(self, end: int) -> Path:
         return self._paths[1 - end]
 
     def plug(self, end: int) -> Plug:
-        return Plug(self._paths[end], self._remote(end), f"52:54:00:00:{self._number:02x}:0{end}")
+        return Plug(self._paths[end], self._remote(end), f"52:54:00:00:{self._number:02x}:0{end}",
+                    self._nic)
 
     def replug(self, end: int) -> Plug:
         """For another guest, in place of one that has ended."""
@@ -41,6 +50,24 @@ class Cable:
 
     def close(self) -> None:
         pass
+
+
+class MultiqueueCable(Cable):
+    """A cable for cards that need a tap. It takes a user namespace, and access to /dev/net/tun."""
+
+    def __init__(self, directory: Path, number: int, nic: Nic) -> None:
+        super().__init__(directory, number, nic)
+        try:
+            self._taps = taps.open_pair(nic.queues)
+        except OSError as error:
+            raise LabError(f"the lab cannot make taps in a namespace of its own: {error}") from None
+
+    def plug(self, end: int) -> Plug:
+        return replace(super().plug(end), tap=tuple(self._taps[end]))
+
+    def close(self) -> None:
+        for descriptor in self._taps[0] + self._taps[1]:
+            os.close(descriptor)
 
 
 class TappedCable(Cable):

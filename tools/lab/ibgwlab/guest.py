@@ -10,7 +10,7 @@ import struct
 import subprocess
 import threading
 import time
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 from signal import Signals
 from typing import Any, Callable, Optional, Sequence, TextIO, TypeVar
@@ -21,6 +21,7 @@ from .debian.roots import Userland
 from .host import BUILD, LabError, digest
 from .kernels import Kernel
 from .vm import image, qemu, snapshot
+from .vm.nic import PLAIN
 
 T = TypeVar("T")
 
@@ -34,7 +35,8 @@ _LONGEST_POLL_SECONDS = 0.3
 _REQUEST = struct.Struct("<III")
 _TROUBLE = re.compile(r"WARNING:|BUG:|Oops|UBSAN:|KASAN:|Kernel panic|Call Trace:|INFO: task"
                       r"|rcu: INFO|unregister_netdevice: waiting|new suspected memory leaks"
-                      r"|DMA-API: .*disabl|swiotlb buffer is full")
+                      r"|DMA-API: .*disabl|swiotlb buffer is full|DMAR: DRHD: handling fault"
+                      r"|NETDEV WATCHDOG|Unit Hang")
 
 
 def wait_for(what: str, probe: Callable[[], Optional[T]], timeout: float = PATIENCE) -> T:
@@ -109,8 +111,8 @@ class Job:
 
 class Guest:
     """`plugs` become eth0, eth1 and so on, and `extra` goes to QEMU. qemu.Machine describes the
-    `clock` and `bounce_megabytes`. With `kunit`, the debug kernel runs ibgw's suites when it loads
-    it."""
+    `clock`, `bounce_megabytes` and `iommu`. With `kunit`, the debug kernel runs ibgw's suites when
+    it loads it."""
 
     # What the guest may mount as `host`.
     host_files = "path=/,readonly=on"
@@ -119,29 +121,33 @@ class Guest:
                  plugs: Sequence[Plug] = (), extra: Sequence[str] = (), clock: str = "real",
                  kunit: bool = False, cpus: int = 0, megabytes: int = 0,
                  current_cpu: bool = False, bounce_megabytes: int = 0,
-                 arguments: str = "") -> None:
+                 arguments: str = "", iommu: bool = False) -> None:
         self.name, self.kernel, self.userland = name, kernel, userland
         self.share = directory / name
         self.share.mkdir()
         self._plugs, self._kunit = plugs, kunit
+        self._plain = not iommu and all(plug.nic == PLAIN for plug in plugs)
+        if plugs and not self._plain:
+            arguments += " lab_nics=" + ",".join(f"{plug.nic.driver}/{plug.mac}" for plug in plugs)
         self._machine = qemu.Machine(
             kernel.architecture, cpus or (1 if ONE_CPU in os.environ or clock != "real" else 2),
             megabytes or (1536 if kernel.name == "debug" else 768), clock,
-            current_cpu or clock == "repeatable", bounce_megabytes, arguments)
+            current_cpu or clock == "repeatable", bounce_megabytes, arguments,
+            express=not self._plain, iommu=iommu)
         self._jobs = [Job(self, 0, "boot")]
         self._agent, theirs = socket.socketpair()
         self._sending = threading.Lock()
         self._console_at_boot = ""
         with theirs, open(self.share / "0.out", "w") as log:
-            command = self._command(self.share, theirs.fileno(), [
-                (plug.local, plug.remote) for plug in plugs])
+            command = self._command(self.share, theirs.fileno(), plugs)
+            descriptors = [theirs.fileno(), *(queue for plug in plugs for queue in plug.tap)]
             self._qemu = subprocess.Popen([*command, *self.resume(extra)], stdout=log, stderr=log,
-                                          stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()])
+                                          stdin=subprocess.DEVNULL, pass_fds=descriptors)
         self.introduce()
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
-    def _command(self, share: Path, port: int, sockets: Sequence[tuple[Path, Path]]) -> list[str]:
+    def _command(self, share: Path, port: int, plugs: Sequence[Plug]) -> list[str]:
         command = [
             *self._machine.command(),
             *self.boot(f"{self._machine.kernel_arguments()} kunit.enable={self._kunit:d}"),
@@ -151,10 +157,17 @@ class Guest:
             "-virtfs", f"local,path={qemu.option(share)},mount_tag=share,security_model=none",
             "-chardev", f"socket,id=agent,fd={port}",
             "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent,nr=1"]
-        for index, (local, remote) in enumerate(sockets):
-            command += ["-netdev", f"dgram,id=n{index},local.type=unix,remote.type=unix,"
-                        f"local.path={qemu.option(local)},remote.path={qemu.option(remote)}",
-                        "-device", f"virtio-net-pci,netdev=n{index},romfile="]
+        for index, plug in enumerate(plugs):
+            backend = (f"tap,fds={':'.join(map(str, plug.tap))}" if plug.tap else
+                       f"dgram,local.type=unix,remote.type=unix,local.path="
+                       f"{qemu.option(plug.local)},remote.path={qemu.option(plug.remote)}")
+            card = plug.nic.device_options(self._machine.iommu)
+            # A plain guest comes from a snapshot, and gets its addresses from introduce().
+            if not self._plain:
+                command += ["-device", f"pcie-root-port,id=slot{index},slot={index}"]
+                card += f",bus=slot{index},mac={plug.mac}"
+            command += ["-netdev", f"{backend},id=n{index}",
+                        "-device", f"{card},netdev=n{index},romfile="]
         return command
 
     def boot(self, arguments: str) -> list[str]:
@@ -165,10 +178,11 @@ class Guest:
     def resume(self, extra: Sequence[str]) -> list[str]:
         """QEMU's last options. A guest with devices of its own has no snapshot to start from."""
         def command(share: Path, port: int) -> list[str]:
-            return self._command(share, port, [(share / f"eth{index}", share / "nowhere")
-                                               for index in range(len(self._plugs))])
+            return self._command(share, port, [
+                replace(plug, local=share / f"eth{index}", remote=share / "nowhere")
+                for index, plug in enumerate(self._plugs)])
 
-        if extra or not self._machine.emulated:
+        if extra or not self._plain or not self._machine.emulated:
             return list(extra)
         kind = "-".join(map(str, [self.userland.name, *astuple(self._machine), len(self._plugs)]))
         path = BUILD / self.kernel.name / "snapshots" / (kind + "-kunit" * self._kunit)
@@ -180,7 +194,7 @@ class Guest:
     def introduce(self) -> None:
         """Tells tools/lab/guest/init what sets this guest apart from others of its snapshot."""
         self._send(" ".join([self.name, f"{time.time():.0f}", secrets.token_hex(),
-                             *(plug.mac for plug in self._plugs)]).encode() + b"\n")
+                             *(plug.mac for plug in self._plugs if self._plain)]).encode() + b"\n")
 
     def _listen(self) -> None:
         try:

@@ -31,13 +31,15 @@ DEFAULT = "6.12"
 X86 = [name for name, stock in _STOCK.items() if stock.architecture == "amd64"]
 NAMES = [*_STOCK, "debug"]
 
-# Guests have no hardware, and the drivers for it would only slow depmod down.
+# Guests have no hardware but a few of Intel's NICs, and other drivers would only slow depmod down.
 _KEPT_MODULES = """arch/**/* block/* crypto/**/* fs/**/* lib/**/* net/**/* drivers/block/*
     drivers/char/virtio* drivers/infiniband/core/* drivers/infiniband/sw/**/*
     drivers/infiniband/ulp/**/* drivers/net/* drivers/net/bonding/* drivers/net/vxlan/*
     drivers/nvme/**/* drivers/scsi/iscsi_tcp drivers/scsi/libiscsi* drivers/scsi/scsi_*
     drivers/scsi/sd_mod drivers/scsi/sg drivers/target/* drivers/target/iscsi/*
-    drivers/target/loopback/* drivers/virtio/*""".split()
+    drivers/target/loopback/* drivers/virtio/* drivers/net/ethernet/intel/e1000*/*
+    drivers/net/ethernet/intel/igb/* drivers/dca/* drivers/i2c/algos/* drivers/i2c/i2c-core
+    drivers/pps/pps_core drivers/ptp/ptp""".split()
 _CHECKERS = CHECKOUT / "tools/lab/kernel/checkers"
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from . import coverage, kernels
-from .cable import Cable, Plug, TappedCable
+from .cable import Cable, MultiqueueCable, Plug, TappedCable
 from .debian import roots
 from .guest import Guest
+from .vm.nic import MODELS
 
 
 class Lab:
@@ -20,8 +21,10 @@ class Lab:
         # Not under the checkout: the path of a Unix socket has to be short.
         self.directory = Path(tempfile.mkdtemp(prefix="ibgw-"))
 
-    def cable(self) -> Cable:
-        self._cables.append(Cable(self.directory, len(self._cables)))
+    def cable(self, model: str = "virtio") -> Cable:
+        """With that card at both ends."""
+        kind = MultiqueueCable if MODELS[model].needs_tap else Cable
+        self._cables.append(kind(self.directory, len(self._cables), MODELS[model]))
         return self._cables[-1]
 
     def tapped_cable(self) -> TappedCable:

@@ -52,11 +52,11 @@ class Node:
         """Give this node the IPoIB interface of its HCA. They all start outside."""
         move = f"netns {self.namespace}" if self.namespace else ""
         self.guest.run(f"""
-            for path in /sys/class/net/*; do
-                read -r address < $path/address
-                [[ ${{address//:}} != *{self.guid()[2:]} ]] || name=${{path##*/}}
+            for path in /sys/class/net/*/address; do
+                read -r address < $path
+                [[ ${{address//:}} != *{self.guid()[2:]} ]] || found=${{path%/*}}
             done
-            ip link set $name {move} name {name}""")
+            ip link set ${{found##*/}} {move} name {name}""")
 
     def counters(self) -> dict[str, int]:
         """Those of this node's RDMA device."""

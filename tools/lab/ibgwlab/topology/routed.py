@@ -26,6 +26,7 @@ class Routed:
         gateway.address, gateway.device = "192.0.2.254", "ibgw0_ib"
         roce.address, roce.device = "198.51.100.2", "rxe0"
         self.peers = roce.address
+        self.rxe_netdev = "eth0"
         self.opensm_options = ""
         self.opensm: Optional[Job] = None
 
@@ -91,7 +92,8 @@ class Routed:
 
     def set_up(self, mtu: int = 1500) -> Self:
         self.set_up_ethernet(mtu)
-        rxe = self.roce.start("modprobe rdma_ucm && rdma link add rxe0 type rxe netdev eth0")
+        rxe = self.roce.start(f"""modprobe rdma_ucm
+                                  rdma link add rxe0 type rxe netdev {self.rxe_netdev}""")
         self.add_gateway()
         self.add_host()
         rxe.check()

@@ -25,6 +25,12 @@ _ARGUMENTS = ("loglevel=5 panic=-1 oops=panic mitigations=off norandmaps nokaslr
 _CURRENT_MODELS = {**_MODELS, "amd64": ["-cpu", "max,la57=off"]}
 _SHORTCUTS = "init_on_alloc=0 randomize_kstack_offset=off audit=0"
 _SWIOTLB_SLOTS_PER_MEGABYTE = 512
+# KVM can remap interrupts only with a split chip.
+_EXPRESS = ["-machine", "q35,kernel-irqchip=split"]
+# It must come before the devices that it serves.
+_IOMMU = ["-device", "intel-iommu,intremap=on"]
+# A buffer is out of the device's reach as soon as it is unmapped.
+_IOMMU_ARGUMENTS = "intel_iommu=on iommu.passthrough=0 iommu.strict=1"
 
 
 def option(path: Path) -> str:
@@ -40,7 +46,9 @@ def _this_cpu() -> str:
 class Machine:
     """With a `clock` of "repeatable", 1 ns is one instruction. So it is with "steady", but that
     idles in real time, and so can wait for this machine. With `bounce_megabytes`, the kernel sets
-    that much more memory aside, and all DMA goes through it. `arguments` are the kernel's."""
+    that much more memory aside, and all DMA goes through it. `arguments` are the kernel's. An
+    `express` machine is an x86 one with PCI Express. It can have Intel's `iommu`, if its kernel has
+    ACPI."""
     architecture: str
     cpus: int
     megabytes: int
@@ -48,6 +56,8 @@ class Machine:
     current_cpu: bool
     bounce_megabytes: int
     arguments: str
+    express: bool
+    iommu: bool
 
     @property
     def emulated(self) -> bool:
@@ -67,6 +77,7 @@ class Machine:
                 "setpriv", "--pdeathsig", "KILL", f"{root}/usr/bin/{_PROGRAMS[self.architecture]}",
                 "-L", f"{root}/usr/share/qemu", "-L", f"{root}/usr/share/seabios",
                 *self._accelerators(), *model, "-m", str(self.megabytes + self.bounce_megabytes),
+                *_EXPRESS * self.express, *_IOMMU * self.iommu,
                 # Without ACPI, a guest counts sockets and not cores.
                 "-smp", f"{self.cpus},sockets={self.cpus}",
                 "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"]
@@ -77,6 +88,8 @@ class Machine:
         arguments = f"{_OWN_ARGUMENTS[self.architecture]} {_ARGUMENTS} {self.arguments}"
         if self.clock != "repeatable":
             arguments += f" {_SHORTCUTS}"
+        if self.iommu:
+            arguments += f" {_IOMMU_ARGUMENTS}"
         if self.bounce_megabytes:
             # Each mapping takes at least one slot, so the DMA debugger never runs out of entries.
             slots = self.bounce_megabytes * _SWIOTLB_SLOTS_PER_MEGABYTE
