@@ -146,7 +146,10 @@ bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, stru
 		return false;
 	}
 	neigh = ibgw_shortcut_next_hop(route, skb, ipv4);
-	if (unlikely(!neigh || skb_headroom(skb) < LL_RESERVED_SPACE(neigh->dev)))
+	if (unlikely(!neigh))
+		return false;
+	/* A carrier's driver may leave less room than an uplink's wants, as virtio does. */
+	if (unlikely(skb_cow_head(skb, LL_RESERVED_SPACE(neigh->dev))))
 		return false;
 
 	ibgw_deliver_flush(gw);
