@@ -2,6 +2,7 @@
 /* A run's phases, whose turn it is to send, congestion control, and the samples for the plots. */
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -306,6 +307,19 @@ static void number_flows(void)
 	}
 }
 
+/* XPS chooses a NIC's queue by the CPU, so a move would reorder packets, which looks like loss. */
+static void stay_on_this_cpu(void)
+{
+	int cpu = sched_getcpu();
+	cpu_set_t only;
+
+	if (cpu < 0 || cpu >= CPU_SETSIZE)
+		return;
+	CPU_ZERO(&only);
+	CPU_SET(cpu, &only);
+	sched_setaffinity(0, sizeof(only), &only);
+}
+
 void engine_run(void)
 {
 	for (unsigned int i = 0; i < options.iface_count; i++) {
@@ -314,6 +328,7 @@ void engine_run(void)
 	}
 	choose_defaults();
 	number_flows();
+	stay_on_this_cpu();
 	prctl(PR_SET_TIMERSLACK, 1);
 	signal(SIGINT, interrupt);
 	signal(SIGTERM, interrupt);
