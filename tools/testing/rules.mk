@@ -6,6 +6,16 @@ build/tools/rds-check: $(call objects,tools/testing/programs/rds_check.c)
 
 test-programs: build/tools/rds-check
 
+build/tools/tx-queues: $(call objects,tools/testing/programs/tx_queues.c)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+build/tools/mock-nic.so: tools/testing/programs/mock_nic.c
+	@mkdir -p $(@D)
+	$(CC) $(TOOL_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $<
+
+test-programs: build/tools/tx-queues build/tools/mock-nic.so
+
 # MPI_ROOT is where the lab has unpacked Open MPI.
 MPI_LIBDIR = $(MPI_ROOT)/usr/lib/x86_64-linux-gnu
 MPI_FLAGS = $(if $(MPI_ROOT),-isystem $(MPI_LIBDIR)/openmpi/include)

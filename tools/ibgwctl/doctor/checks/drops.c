@@ -21,7 +21,7 @@ static const struct remedy sender = {
 };
 static const struct remedy cable = { "ip -s -s link show", NULL,
 				     "Repair the carrier, which must join just two ends and lose "
-				     "nothing. The command shows errors." };
+				     "nothing. The command shows errors.", "nic_drops" };
 static const struct remedy flap = {
 	"ip -s -s link show", NULL,
 	"Repair the link that goes down and up. The command counts that.", "link_down"
@@ -54,6 +54,10 @@ static const struct remedy stuck = {
 };
 static const struct remedy overload = {
 	"rdma statistic show", NULL, "Find what sends more than the link takes, and slow it."
+};
+static const struct remedy gap = {
+	"rdma statistic show", NULL, "Find what sends more than the link takes, and slow it.",
+	"nic_drops"
 };
 
 static const struct remedy old_roce = {
@@ -96,7 +100,7 @@ static const struct reason {
 	{ "unknown_qp", "their QP is gone, as after a connection ends", &harmless },
 	{ "qp_state", "their QP was not ready, or had failed", &harmless },
 	{ "no_receive", "the program had no receive posted", &harmless },
-	{ "out_of_sequence", "packets before them were lost on the way", &overload },
+	{ "out_of_sequence", "packets before them were lost on the way", &gap },
 	{ "duplicate", "they had been received before", &harmless },
 	{ "unknown_peer", "they are RoCEv2 from or for an address that is no peer", &unknown_peer },
 	{ "unknown_host", "no such InfiniBand host was known yet, or exists", &harmless },

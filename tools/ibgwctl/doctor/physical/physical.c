@@ -34,8 +34,10 @@ void phys_add(struct rtnl_link *upper)
 
 void phys_sample(int sample)
 {
-	for_each_phy(phy)
+	for_each_phy(phy) {
 		phy_read_counters(phy, sample);
+		nic_drops_sample(phy, sample);
+	}
 }
 
 /* An interface has one problem. What else is wrong with it follows from that, and is a note. */
@@ -222,6 +224,7 @@ void check_physical(void)
 		check_uncorrectable(&verdict);
 		check_corrected(&verdict);
 		check_crc(&verdict);
+		check_nic_drops(phy);
 		note_gaps(phy);
 	}
 }

@@ -31,6 +31,7 @@ struct phy {
 	const char *no_optics;	/* why not */
 	const char *fec;
 	struct json_object *counters[2];
+	struct json_object *drops[2];	/* by the driver's names */
 };
 
 #define for_each_phy(each) for (struct phy *(each) = phys; (each); (each) = (each)->next)
@@ -39,6 +40,10 @@ struct phy {
 void phy_read_optics(struct phy *phy);
 void phy_read_counters(struct phy *phy, int sample);
 uint64_t phy_read_speed(const struct phy *phy);
+
+/* nic_drops.c */
+void nic_drops_sample(struct phy *phy, int sample);
+void check_nic_drops(const struct phy *phy);
 
 /* physical.c */
 extern struct phy *phys;
