@@ -16,7 +16,7 @@ struct doctor_options options = { .vlan = -1, .interval_asked = 1, .drift_db = 1
 void choose_gateway_phys(const struct gateway *gateway)
 {
 	for_each_item(port, gateway->ports[0])
-		phys_add(link_at(number_at(port, "carrier_index")));
+		phys_add_carrier(link_at(number_at(port, "carrier_index")));
 	for_each_item(uplink, options.address.family ? NULL : gateway->uplinks[0])
 		phys_add(link_at(number_at(uplink, "uplink_index")));
 	for_each_path(path, gateway)

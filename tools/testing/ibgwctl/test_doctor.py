@@ -217,6 +217,8 @@ def test_a_firewall_is_judged_as_linux_judges_it(net, gateway, firewall, name):
 def test_nat_and_a_rule_that_cannot_be_judged(gateway, firewall):
     gateway.cures(nft('oifname "eth0" masquerade', "postrouting", kind="nat"), "firewall_nat")
     report = gateway(before="nft flush ruleset\n" + nft("meta mark 7 accept", policy="drop"))
+    assert report.only("rdma_blocked")["fix"] == report.noted("firewall_unsure")[0]["fix"]
+    report = gateway(before="nft flush ruleset\n" + nft("meta mark 7 drop"))
     assert report.problems == []
     gateway.apply(report.noted("firewall_unsure")[0])
     assert gateway().noted("firewall_unsure") == []
@@ -247,7 +249,8 @@ def test_the_reverse_path_filter(net, gateway, uplink):
 
     net.gateway.run(f"""ip route replace {PEER} dev other
                         sysctl -q net.ipv4.conf.all.rp_filter=1 net.ipv4.conf.eth0.rp_filter=0""")
-    gateway.cures("", "reverse_path", "eth0")
+    gateway.apply(gateway().only("reverse_path", "eth0"))
+    assert "left by other" in gateway().only("peer_no_answer")["cause"]
     net.gateway.run("ip link del other; sysctl -q net.ipv4.conf.all.rp_filter=0")
     gateway.recovers()
 

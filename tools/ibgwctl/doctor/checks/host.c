@@ -43,7 +43,7 @@ bool host_choose_ports(void)
 				phys_add(link);
 		}
 		if (port->in_use)
-			phys_add(port->carrier);
+			phys_add_carrier(port->carrier);
 		any |= port->in_use;
 	}
 	for (struct hca_port *port = hca_ports; port && !any && !gateways; port = port->next) {

@@ -130,17 +130,17 @@ static void check_any_route(const struct hca_port *port)
 
 void check_peer_routes(const struct hca_port *port)
 {
-	const struct virtual_cas cas = virtual_cas_load(port);
+	const struct virtual_cas *cas = virtual_cas_load(port);
 	bool seen[MAX_VLANS][2] = {};
 
-	if (cas.has_gateway && !cas.count)
+	if (cas->has_gateway && !cas->count)
 		check_any_route(port);
-	for (const struct virtual_ca *peer = cas.peers; peer < cas.peers + cas.count; peer++) {
+	for (const struct virtual_ca *peer = cas->peers; peer < cas->peers + cas->count; peer++) {
 		bool *done = &seen[peer->vlan % MAX_VLANS][peer->address.family == AF_INET6];
 		struct rtnl_link *link = *done ? NULL : interface_for(port, peer);
 
 		*done = true;
 		if (link)
-			check_group(&cas, peer, link);
+			check_group(cas, peer, link);
 	}
 }

@@ -8,31 +8,19 @@
 #include "checks.h"
 
 #define PARTITIONS	"/etc/opensm/partitions.conf"
-#define SA_TIMEOUT_MS	"1500"
-#define SA_TRIES	2
 
-/* Ports stay active when their manager dies, so only a question shows it. The SA needs no key. */
-static enum answer manager_answers(const char *object, const struct hca_port *port)
+static bool is_manager_alive(const char *object, const struct hca_port *port)
 {
-	struct program_result result = { .error = "ib_umad is not loaded" };
 	bool loaded = !access(sysfs_path("class/infiniband_mad"), F_OK);
 
-	for (int tries = 1; loaded; tries++) {
-		result = program_run("saquery", "-C", port->device, "-P",
-				     strfmt("%u", port->number), "-t", SA_TIMEOUT_MS, "-c");
-		if (result.ok)
-			return ANSWER_YES;
-		if (!strstr(result.error, "timed out") &&
-		    !strstr(result.error, "returned 0x"))
-			break;
-		if (tries == SA_TRIES)
-			return ANSWER_NO;
-	}
-	NOTE("not_checked", object,
-	     strfmt("Whether the subnet manager is still alive is unknown: %s.",
-		    loaded && geteuid() ? "asking it needs root" : result.error),
-	     loaded ? NULL : "modprobe ib_umad");
-	return ANSWER_UNKNOWN;
+	if (manager_answers(port) == ANSWER_UNKNOWN)
+		NOTE("not_checked", object,
+		     strfmt("Whether the subnet manager is still alive is unknown: %s.",
+			    !loaded   ? "ib_umad is not loaded" :
+			    geteuid() ? "asking it needs root" :
+					"the port's umad device cannot be used"),
+		     loaded ? NULL : "modprobe ib_umad");
+	return manager_answers(port) != ANSWER_NO;
 }
 
 bool check_manager(const char *object, const struct hca_port *port)
@@ -44,7 +32,7 @@ bool check_manager(const char *object, const struct hca_port *port)
 		       PROBLEM("no_subnet_manager", object,
 			       "No subnet manager has set the port up, so it carries no data.",
 			       fix);
-	return options.passive || manager_answers(object, port) != ANSWER_NO ||
+	return options.passive || is_manager_alive(object, port) ||
 	       PROBLEM("no_subnet_manager", object,
 		       strfmt("The subnet manager at LID %lu does not answer, so new connections "
 			      "hang and new peers get no LID.",

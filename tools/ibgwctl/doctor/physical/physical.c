@@ -32,6 +32,13 @@ void phys_add(struct rtnl_link *upper)
 	}
 }
 
+/* A veth has no physical layer, and a simulated fabric has too many to run ethtool on each. */
+void phys_add_carrier(struct rtnl_link *link)
+{
+	if (!link_is(link, "veth"))
+		phys_add(link);
+}
+
 void phys_sample(int sample)
 {
 	for_each_phy(phy) {

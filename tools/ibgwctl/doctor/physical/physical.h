@@ -48,6 +48,7 @@ void check_nic_drops(const struct phy *phy);
 /* physical.c */
 extern struct phy *phys;
 void phys_add(struct rtnl_link *link);
+void phys_add_carrier(struct rtnl_link *link);
 void phys_sample(int sample);
 void check_physical(void);
 

@@ -25,20 +25,31 @@ struct message {
 	union mad mad;
 };
 
-static int open_device(const struct hca_port *port)
+static void find_devices(void)
 {
 	glob_t found;
-	int fd = -1;
 
 	if (glob(sysfs_path("class/infiniband_mad/umad*"), 0, NULL, &found))
-		return -1;
-	for (char **path = found.gl_pathv; *path && fd < 0; path++)
-		if (same_text(first_line_of(strfmt("%s/ibdev", *path)), port->device) &&
-		    same_text(first_line_of(strfmt("%s/port", *path)), strfmt("%u", port->number)))
-			fd = open(strfmt("/dev/infiniband/%s", basename(*path)),
-				  O_RDWR | O_CLOEXEC);
+		return;
+	for (char **path = found.gl_pathv; *path; path++) {
+		const char *name = strfmt("%s/%s", first_line_of(strfmt("%s/ibdev", *path)),
+					  first_line_of(strfmt("%s/port", *path)));
+
+		for (struct hca_port *port = hca_ports; port; port = port->next)
+			if (same_text(port->name, name))
+				port->umad = strfmt("/dev/infiniband/%s", basename(*path));
+	}
 	globfree(&found);
-	return fd;
+}
+
+static int open_device(const struct hca_port *port)
+{
+	static bool searched;
+
+	if (!searched)
+		find_devices();
+	searched = true;
+	return port->umad ? open(port->umad, O_RDWR | O_CLOEXEC) : -1;
 }
 
 /* Returns false without root, or without ib_umad. The manager's check has a note for both. */
@@ -51,6 +62,7 @@ bool mad_agent_open(struct mad_agent *agent, const struct hca_port *port, uint8_
 	};
 
 	*agent = (struct mad_agent){ port, open_device(port), .mgmt_class = mgmt_class,
+				     .timeout_ms = sa ? SA_TIMEOUT_MS : SMP_TIMEOUT_MS,
 				     .version = request.mgmt_class_version };
 	if (agent->fd < 0)
 		return false;
@@ -69,16 +81,14 @@ void mad_agent_close(struct mad_agent *agent)
 
 static bool send_request(const struct mad_agent *agent, const union mad *request, uint32_t serial)
 {
-	struct message message = { { agent->id, .retries = RETRIES }, *request };
+	struct message message = { { agent->id, 0, agent->timeout_ms, RETRIES }, *request };
 
 	if (agent->mgmt_class == MAD_CLASS_SA) {
-		message.header.timeout_ms = SA_TIMEOUT_MS;
 		message.header.qpn = htonl(1);
 		message.header.qkey = htonl(QKEY_GSI);
 		message.header.lid = htons(hca_number(agent->port, "sm_lid"));
 		message.header.sl = hca_number(agent->port, "sm_sl");
 	} else {
-		message.header.timeout_ms = SMP_TIMEOUT_MS;
 		message.header.lid = htons(PERMISSIVE_LID);
 		message.mad.smp.dr_slid = htons(PERMISSIVE_LID);
 		message.mad.smp.dr_dlid = htons(PERMISSIVE_LID);
@@ -111,6 +121,27 @@ static struct message *receive(const struct mad_agent *agent, size_t *len)
 	return message;
 }
 
+static bool is_success(const struct message *message)
+{
+	return !message->header.status && !(ntohs(message->mad.header.status) & ~MAD_RETURNING);
+}
+
+/* For an agent with one request at a time. mad_is_answered() then waits for its end. */
+bool mad_post(struct mad_agent *agent, const union mad *request)
+{
+	return send_request(agent, request, agent->serial++);
+}
+
+bool mad_is_answered(const struct mad_agent *agent)
+{
+	size_t len;
+	struct message *message = receive(agent, &len);
+	bool answered = message && is_success(message);
+
+	free(message);
+	return answered;
+}
+
 /* Each reply stays NULL if it did not come by @deadline, or if it is a refusal. */
 void mads_exchange(struct mad_agent *agent, struct mad_query *queries, size_t count,
 		   double deadline)
@@ -130,8 +161,7 @@ void mads_exchange(struct mad_agent *agent, struct mad_query *queries, size_t co
 			return;
 		awaited--;
 		index = message->mad.header.serial - first;
-		if (index >= sent || message->header.status ||
-		    ntohs(message->mad.header.status) & ~MAD_RETURNING) {
+		if (index >= sent || !is_success(message)) {
 			free(message);
 			continue;
 		}

@@ -51,7 +51,7 @@ union mad {
 struct mad_agent {
 	const struct hca_port *port;
 	int fd;
-	uint32_t id, serial;
+	uint32_t id, serial, timeout_ms;
 	uint8_t mgmt_class, version;
 };
 
@@ -63,6 +63,8 @@ struct mad_query {
 
 bool mad_agent_open(struct mad_agent *agent, const struct hca_port *port, uint8_t mgmt_class);
 void mad_agent_close(struct mad_agent *agent);
+bool mad_post(struct mad_agent *agent, const union mad *request);
+bool mad_is_answered(const struct mad_agent *agent);
 void mads_exchange(struct mad_agent *agent, struct mad_query *queries, size_t count,
 		   double deadline);
 

@@ -77,6 +77,9 @@ struct hca_port {
 	unsigned int number, index;
 	bool infiniband, software, in_use;
 	uint64_t guid;
+	const char *umad;			/* its device file */
+	enum answer manager;
+	const struct virtual_cas *subnet;	/* once some port has listed it */
 	struct rtnl_link *carrier;
 	struct json_object *counters[2];
 };
@@ -199,6 +202,9 @@ struct twins {
 
 bool twins_find(const struct hca_port *port, struct twins *twins);
 
+/* manager.c */
+enum answer manager_answers(const struct hca_port *port);
+
 /* virtual_cas.c */
 enum guid_kind {
 	GUID_OTHER,
@@ -221,7 +227,7 @@ struct virtual_cas {
 };
 
 enum guid_kind guid_kind(uint64_t guid);
-struct virtual_cas virtual_cas_load(const struct hca_port *port);
+const struct virtual_cas *virtual_cas_load(const struct hca_port *port);
 bool sa_has_path(const struct hca_port *port, unsigned int lid, unsigned int pkey);
 
 /* ping.c */

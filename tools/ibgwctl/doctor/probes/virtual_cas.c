@@ -68,28 +68,39 @@ static void ask_sa(const struct hca_port *port, struct mad_query *query)
 	mad_agent_close(&agent);
 }
 
-/* By one question for the whole subnet. It finds nothing if the SA cannot be asked. */
-struct virtual_cas virtual_cas_load(const struct hca_port *port)
+static void share_with_port(uint64_t guid, const struct virtual_cas *subnet)
+{
+	for (struct hca_port *port = hca_ports; port; port = port->next)
+		if (port->guid == guid)
+			port->subnet = subnet;
+}
+
+/* By one question, for all ports of the subnet. It finds nothing if the SA cannot be asked. */
+const struct virtual_cas *virtual_cas_load(const struct hca_port *port)
 {
 	struct mad_query query = { { .sa.header = { .method = MAD_GET_TABLE,
 						    .attribute = htons(NODE_RECORD) } } };
-	struct virtual_cas found = {};
+	struct virtual_cas *found;
 	size_t stride;
 
+	if (port->subnet)
+		return port->subnet;
+	found = zeroed(1, sizeof(*found));
 	ask_sa(port, &query);
 	stride = query.reply ? ntohs(query.reply->sa.record_words) * sizeof(uint64_t) : 0;
 	if (stride < sizeof(struct node_record))
 		return found;
-	found.peers = zeroed(query.reply_len / stride + 1, sizeof(*found.peers));
+	found->peers = zeroed(query.reply_len / stride + 1, sizeof(*found->peers));
 	for (size_t at = offsetof(union mad, sa.data);
 	     at + sizeof(struct node_record) <= query.reply_len; at += stride) {
 		const struct node_record *record = (const void *)((const char *)query.reply + at);
 		enum guid_kind kind = guid_kind(be64toh(record->info.guid));
 		struct virtual_ca ca = {};
 
-		found.has_gateway |= kind == GUID_GATEWAY_PORT;
+		share_with_port(be64toh(record->info.port_guid), found);
+		found->has_gateway |= kind == GUID_GATEWAY_PORT;
 		if (kind == GUID_PEER && read_peer(record, &ca))
-			found.peers[found.count++] = ca;
+			found->peers[found->count++] = ca;
 	}
 	return found;
 }
