@@ -107,7 +107,10 @@ static void check_all(void)
 	if (!options.passive) {
 		check_memlock();
 		check_reach();
-		check_answers();
+		check_duplicates();
+		/* An answer would go to either of the two machines. */
+		if (!problem_found("duplicate_address"))
+			check_answers();
 	}
 	for_each_gateway(gateway) {
 		check_silent_peers(gateway);
@@ -120,7 +123,6 @@ static void check_all(void)
 	}
 	check_physical();
 	check_baseline();
-	check_duplicates();
 	for_each_gateway(gateway) {
 		if (!gateway->examined)
 			continue;
