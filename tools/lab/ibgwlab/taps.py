@@ -53,7 +53,8 @@ def open_pair(queues: int) -> tuple[list[int], list[int]]:
     ours, theirs = socket.socketpair()
     with ours, theirs:
         done = subprocess.run(["unshare", "--map-root-user", "--net", sys.executable, "-I",
-                               __file__, str(queues)], stdin=theirs, capture_output=True, text=True)
+                               __file__, str(queues)],
+                              stdin=theirs.fileno(), capture_output=True, text=True)
         if done.returncode:
             raise OSError(done.stderr.strip())
         descriptors = socket.recv_fds(ours, len(b"taps"), 2 * queues)[1]

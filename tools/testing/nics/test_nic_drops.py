@@ -98,8 +98,7 @@ def test_a_full_port_buffer_is_not_blamed_on_a_ring_that_has_room(written, drive
 
 
 class TestEmulatedNic:
-    @pytest.fixture(scope="class", params=[
-        "bond+vlan", pytest.param("plain", marks=soak)])
+    @pytest.fixture(scope="class", params=["plain", pytest.param("bond+vlan", marks=soak)])
     def net(self, request, open_lab):
         with open_lab("6.12") as lab:
             yield OnNics.start(lab, "e1000", "bond" in request.param, "vlan" in request.param,

@@ -29,7 +29,7 @@ SETTINGS = ["igb-vlan-6.12-9000", *(pytest.param(name, marks=soak) for name in [
 LOSSLESS = f"-T {perftest.type_of_service(3)}"
 # 4 s, so that a busy machine causes no retransmission.
 ACK_TIMEOUT = 20
-BURST = f"-R -q 4 -u {ACK_TIMEOUT} {LOSSLESS}"
+BURST = f"-R -u {ACK_TIMEOUT} {LOSSLESS}"
 BURSTS = "--windowless --bytes 2m --rate 100mbit --timeout-ms 20000"
 SLOW = "20mbit"
 QPS = 16
@@ -83,8 +83,8 @@ def expect_one_queue_each(net, watch, least_queues=3):
     watch.move_until(lambda sent: len(of_data(sent)) >= QPS)
     queues = watch.queues
     assert {qp: taken for qp, taken in queues.items() if len(taken) > 1 and qp != PAUSE} == {}
-    nics, used = map(set, zip(*(queues[qp].pop() for qp in of_data(watch.sent_by(0)))))
-    assert nics == set(net.nics("eth0")) and len(used) >= min(least_queues, net.queues)
+    used = {queue for qp in of_data(watch.sent_by(0)) for _, queue in queues[qp]}
+    assert len(used) >= min(least_queues, net.queues)
     return used
 
 
@@ -137,7 +137,7 @@ def wait_until_drained(net):
 def expect_pfc_to_hold(net):
     before = pauses_obeyed(net)
     with losing_nothing(net) as rose:
-        traffic.perftest("ib_write_bw", net.roce, net.ib, BURST)
+        traffic.perftest("ib_write_bw", net.roce, net.ib, f"{BURST} -q 4")
     assert rose["pauses_sent"] and pauses_obeyed(net) > before, rose
 
 
@@ -181,8 +181,10 @@ def test_a_qp_keeps_its_queue_through_the_stack_and_the_shortcut(net):
         expect_one_queue_each(net, whole)
         with shortcut(net), watching(net) as watch:
             expect_one_queue_each(net, watch)
-        assert (net.roce.address, GSI) in whole.queues
         expect_one_queue_each(net, whole)
+    queues = whole.queues
+    assert (net.roce.address, GSI) in queues
+    assert {nic for qp in of_data(queues) for nic, _ in queues[qp]} == set(net.nics("eth0"))
 
 
 @soak
@@ -223,11 +225,15 @@ def test_pfc_holds_a_roce_host_back(net):
 
 @soak
 def test_a_slow_uplink_holds_an_infiniband_host_back(net):
-    def rates(rate):
-        return "\n".join(f"ibgwctl uplink set ibgw0 {nic} rate {rate}" for nic in net.nics("eth0"))
+    """Without congestion control, which could slow the host before credits have to. However a bond
+    divides eight QPs, the windows of one member's are larger than `xoff`."""
+    def change(rate, congestion):
+        return f"ibgwctl congestion set ibgw0 {congestion}\n" + "\n".join(
+            f"ibgwctl uplink set ibgw0 {nic} rate {rate}" for nic in net.nics("eth0"))
 
-    with setting(net.gateway, rates(SLOW), rates("none")), losing_nothing(net) as rose:
-        traffic.perftest("ib_read_bw", net.roce, net.ib, BURST)
+    with setting(net.gateway, change("10mbit" if net.bond else SLOW, "off"), change("none", "on")), \
+            losing_nothing(net) as rose:
+        traffic.perftest("ib_read_bw", net.roce, net.ib, f"{BURST} -q 8")
     assert rose["credit_holds"], rose
 
 
