@@ -34,11 +34,10 @@ def run() -> None:
         net, rack = fabric.net, fabric.racks[0]
         _measure(f"on the gateway of {fabric.count} hosts", net.gateway)
         _measure(f"on a machine with {RACK_HOSTS} HCAs", rack)
-        _measure("on that machine's switches", Node(rack.guest, "switches"))
         net.roce.run("ip link set eth0 mtu 1500; rdma link del rxe0")
         net.gateway.run("ibgwctl peer add ibgw0 198.51.100.3")
         net.wait_for_peer("198.51.100.3")
         assert net.opensm
-        net.opensm.stop("KILL")
-        _measure("on the gateway, with no subnet manager and two faulty peers", net.gateway)
-        _measure("on the machine with many HCAs, with no subnet manager", rack)
+        net.opensm.signal("STOP")
+        _measure("on the gateway, with a hung subnet manager and two faulty peers", net.gateway)
+        _measure("on the machine with many HCAs, with a hung subnet manager", rack)

@@ -443,7 +443,9 @@ def test_a_nics_own_pfc_is_off(net, uplink):
 def test_a_name_of_any_bytes_is_quoted(net, gateway, uplink, octal):
     name = f"\"$(printf '{octal}')\""
     net.roce.run("""ip link add odd mtu 9000 up type veth peer odd netns gateway mtu 9000
-                    ip addr add 10.9.0.2/24 dev odd""")
+                    ip addr add 10.9.0.2/24 dev odd; rdma link add rxe1 type rxe netdev odd
+                    ip rule add from 10.9.0.2 table 9
+                    ip route add default via 10.9.0.1 table 9""")
     net.gateway.run(f"""ip link set odd name {name}; ip addr add 10.9.0.1/24 dev {name}
                         ibgwctl peer add ibgw0 10.9.0.2 mtu 1024""")
     net.wait_for_peer("10.9.0.2")
@@ -452,6 +454,7 @@ def test_a_name_of_any_bytes_is_quoted(net, gateway, uplink, octal):
     gateway.cures("", "pfc_off")
     gateway.cures(f"echo 0 > /proc/sys/net/ipv4/conf/{name}/forwarding", "forwarding_off")
     net.gateway.run(f"ibgwctl peer del ibgw0 10.9.0.2; ip link del dev {name}")
+    net.roce.run("ip rule del table 9")
 
 
 @soak

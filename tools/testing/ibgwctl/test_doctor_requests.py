@@ -6,7 +6,9 @@ import re
 
 import pytest
 
-from ibgwlab.topology import IB_NET, ROCE_NET, Routed
+from ibgwlab.topology import IB_NET, ROCE_NET, Routed, many_peers
+from ibgwlab.topology.many_hosts import ManyHosts
+from ibgwlab.topology.many_peers import ManyPeers
 from support import traffic
 from support.doctor import Doctor, nft
 from support.setting import setting
@@ -254,6 +256,32 @@ def test_a_learned_peer_need_not_have_rdma_until_a_host_tries_it(net, doctor):
     net.gateway.until("[ $(ibgwctl -j unanswered show) = '[]' ]")
     net.gateway.run(f"ibgwctl peer add {PEER}")
     net.wait_until_usable()
+
+
+@soak
+def test_every_host_of_a_large_fabric_answers(open_lab):
+    with open_lab("6.12") as lab:
+        fabric = ManyHosts(lab)
+        report = Doctor(fabric.net.gateway)("")
+        hosts = fabric.net.gateway.json("ibgwctl -j host show")
+        assert report.problems == [] and len(hosts) >= 128
+        assert outcomes(report) == all_answered(PEER, *(host["addresses"][0] for host in hosts))
+        assert Doctor(fabric.racks[0])("").problems == []
+
+
+@soak
+def test_many_peers_on_one_machine_answer(open_lab):
+    """Linux answers only from a device's first 256 GIDs."""
+    with open_lab("6.12") as lab:
+        peers = ManyPeers.in_guest(lab.guest("all"))
+        addresses = [many_peers.address(number) for number in range(250)]
+        (peers.net.roce.guest.share / "addresses").write_text(
+            "".join(f"addr add {address}/32 dev eth0\n" for address in addresses))
+        peers.net.roce.run("ip -b /share/addresses")
+        peers.learn(len(addresses))
+        report = Doctor(peers.net.gateway)("")
+        assert report.problems == [] and report.noted("peer_no_answer") == []
+        assert outcomes(report) == all_answered(HOST, *addresses)
 
 
 def restart_opensm(net, settings):

@@ -36,30 +36,25 @@ static struct echo sized_echo(const struct path *path, unsigned int priority, in
 }
 
 /* A shared peer's answer may go to the other gateway. */
-static void plan_first(const struct path *path, struct pings *pings)
+static void plan_pings(const struct path *path, struct pings *pings)
 {
 	pings->present = (struct echo){ path->peer, .link = path->vrf, .size = SMALL_ECHO };
 	if (path->is_prefix && !path->gateway->relay)
 		return;
 	if (!path->bridge && !number_at(path->row, "share"))
 		pings->way_back = (struct echo){ path->peer, path->own, path->vrf, SMALL_ECHO };
-	for (unsigned int priority = 0; priority < PRIORITIES; priority++)
-		if (priorities_in_use(path->gateway) & 1U << priority)
-			pings->sized[priority][0] = sized_echo(path, priority, 0);
-}
-
-/* Those that were lost have had their tries. Smaller ones follow, where the peer is there. */
-static void plan_smaller(const struct path *path, struct pings *pings)
-{
 	for (unsigned int priority = 0; priority < PRIORITIES; priority++) {
 		struct echo *sized = pings->sized[priority];
-		bool lost = sized->size && !sized->answered && pings->present.answered;
 
-		for (int halved = 1; lost && halved < SIZES; halved++)
+		if (!(priorities_in_use(path->gateway) & 1U << priority))
+			continue;
+		sized[0] = sized_echo(path, priority, 0);
+		for (int halved = 1; halved < SIZES; halved++) {
 			sized[halved] = sized_echo(path, priority, halved);
-		sized->size = 0;
+			sized[halved].after = &pings->present;
+			sized[halved].instead_of = sized;
+		}
 	}
-	pings->present.size = pings->way_back.size = 0;
 }
 
 static void report_silence(struct path *path)
@@ -157,7 +152,7 @@ static struct survey survey_plan(void)
 			path->reachable = path->ok;
 			if (!can_be_pinged(path))
 				continue;
-			plan_first(path, &survey.pings[survey.count]);
+			plan_pings(path, &survey.pings[survey.count]);
 			survey.paths[survey.count++] = path;
 		}
 	}
@@ -168,16 +163,12 @@ static struct survey survey_plan(void)
 void check_reach(void)
 {
 	struct survey survey = survey_plan();
-	struct echo *echoes = (struct echo *)survey.pings;
 
-	if (echoes_exchange(echoes, survey.count * ECHOES_EACH)) {
+	if (echoes_exchange((struct echo *)survey.pings, survey.count * ECHOES_EACH)) {
 		for (size_t i = 0; i < survey.count; i++) {
 			check_presence(survey.paths[i], &survey.pings[i]);
-			plan_smaller(survey.paths[i], &survey.pings[i]);
-		}
-		echoes_exchange(echoes, survey.count * ECHOES_EACH);
-		for (size_t i = 0; i < survey.count; i++)
 			check_sizes(survey.paths[i], &survey.pings[i]);
+		}
 	}
 	free(survey.paths);
 	free(survey.pings);

@@ -29,7 +29,7 @@ struct message {
 struct exchange {
 	struct pollfd sockets[2];	/* IPv4's, then IPv6's */
 	struct echo *echoes;
-	size_t count, awaited;
+	size_t count;
 	uint32_t token;
 };
 
@@ -117,14 +117,24 @@ static void take_answers(struct exchange *exchange, bool ipv6)
 		if (len < start + offsetof(struct message, filling))
 			continue;
 		memcpy(&message, packet + start, offsetof(struct message, filling));
-		if (message.type != (ipv6 ? ICMP6_ECHO_REPLY : ICMP_ECHOREPLY) ||
-		    message.token != exchange->token || message.index >= exchange->count ||
-		    !exchange->echoes[message.index].size ||
-		    exchange->echoes[message.index].answered)
-			continue;
-		exchange->echoes[message.index].answered = true;
-		exchange->awaited--;
+		if (message.type == (ipv6 ? ICMP6_ECHO_REPLY : ICMP_ECHOREPLY) &&
+		    message.token == exchange->token && message.index < exchange->count)
+			exchange->echoes[message.index].answered = true;
 	}
+}
+
+static bool is_wanted(const struct echo *echo)
+{
+	return echo->size && !echo->answered &&
+	       (!echo->after || (echo->after->answered && !echo->instead_of->answered));
+}
+
+static bool any_wanted(const struct exchange *exchange)
+{
+	for (size_t i = 0; i < exchange->count; i++)
+		if (is_wanted(&exchange->echoes[i]))
+			return true;
+	return false;
 }
 
 static void try_once(struct exchange *exchange)
@@ -132,7 +142,7 @@ static void try_once(struct exchange *exchange)
 	double end, left;
 
 	for (size_t i = 0; i < exchange->count; i++)
-		if (exchange->echoes[i].size && !exchange->echoes[i].answered)
+		if (is_wanted(&exchange->echoes[i]))
 			send_echo(exchange, i);
 	end = seconds_now() + TRY_SECONDS;
 	do {
@@ -140,7 +150,7 @@ static void try_once(struct exchange *exchange)
 		poll(exchange->sockets, 2, left > 0 ? (int)(left * 1000) + 1 : 0);
 		take_answers(exchange, false);
 		take_answers(exchange, true);
-	} while (exchange->awaited && left > 0);
+	} while (any_wanted(exchange) && left > 0);
 }
 
 /* Returns false, with a note, if it may not. */
@@ -148,9 +158,7 @@ bool echoes_exchange(struct echo *echoes, size_t count)
 {
 	struct exchange exchange = { .echoes = echoes, .count = count };
 
-	for (size_t i = 0; i < count; i++)
-		exchange.awaited += echoes[i].size && !echoes[i].answered;
-	if (!exchange.awaited)
+	if (!any_wanted(&exchange))
 		return true;
 	exchange.sockets[0] = (struct pollfd){ open_socket(AF_INET), POLLIN };
 	if (exchange.sockets[0].fd < 0 || getrandom(&exchange.token, sizeof(exchange.token), 0) < 0)
@@ -158,7 +166,7 @@ bool echoes_exchange(struct echo *echoes, size_t count)
 			"not_checked", "ping",
 			"Whether peers answer, and at their MTU, is unknown: asking needs root.");
 	exchange.sockets[1] = (struct pollfd){ open_socket(AF_INET6), POLLIN };
-	for (int tries = 0; tries < TRIES && exchange.awaited; tries++)
+	for (int tries = 0; tries < TRIES && any_wanted(&exchange); tries++)
 		try_once(&exchange);
 	neighbours_forget();
 	close(exchange.sockets[0].fd);

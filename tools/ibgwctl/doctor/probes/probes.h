@@ -236,6 +236,8 @@ struct echo {
 	struct rtnl_link *link;
 	unsigned int size;	/* of the IP packet; zero to leave this one out */
 	uint8_t dscp;
+	/* If set, it is sent only once the first of these is answered, while the second is not. */
+	const struct echo *after, *instead_of;
 	bool answered;
 };
 

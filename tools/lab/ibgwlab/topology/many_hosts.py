@@ -6,7 +6,7 @@ has a switch that is cabled to the gateway, and six more below that. All of its 
 interfaces are in its initial namespace, and its switches in the namespace `switches`.
 """
 
-from ..guest import Guest, wait_for
+from ..guest import Guest
 from ..lab import Lab
 from ..node import Node
 from .routed import ROCE_NET, Routed
@@ -40,8 +40,8 @@ class ManyHosts:
         for job in [rack.start(self._address_script(number))
                     for number, rack in enumerate(racks)]:
             job.check(600)
-        wait_for("all hosts", lambda: len(self.net.gateway.json("ibgwctl -j host show ibgw0")) ==
-                 self.count)
+        self.net.ib.until(f"ping -c 1 {self.net.gateway.address}")
+        assert len(self.net.gateway.json("ibgwctl -j host show ibgw0")) == self.count
 
     @property
     def count(self) -> int:
