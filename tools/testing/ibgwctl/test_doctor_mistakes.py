@@ -217,7 +217,7 @@ def test_an_address_that_has_moved_is_no_duplicate(net, gateway):
         host.run(f"ip link set lo up; ip addr add {moved}/24 dev {interface}")
         resolve_anew(net.gateway, moved)
         report = gateway(WATCH)
-        assert report.problems == [] and report.noted("duplicate_address") == []
+        assert report.problems == [] and report.noted("duplicate_address") == [], report.text
         host.run(f"ip addr del {moved}/24 dev {interface}")
     assert moved in [row["address"] for row in incidents(net, "contested")]
 

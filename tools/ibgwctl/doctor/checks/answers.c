@@ -107,6 +107,13 @@ static void check_peer(const struct target *target)
 	const struct path *path = request->path;
 	const char *from = ip_text(&request->from), *outcome;
 
+	/* The gateway lists an address for some minutes after its host has given it up. */
+	if (request->answer_at && neighbour_is_missing(path->inside, &request->from)) {
+		NOTE("not_checked", path->name,
+		     strfmt("It answers connection requests. Whether the answers reach InfiniBand "
+			    "is unknown, since no host has %s any more.", from));
+		return;
+	}
 	if (request->answer_at) {
 		report_blocked(target, strfmt("from %s was answered, but the answer got no further "
 					      "than %s",

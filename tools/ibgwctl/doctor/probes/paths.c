@@ -2,6 +2,7 @@
 /* The interfaces and addresses that a peer's packets meet in this machine. */
 #include <inttypes.h>
 #include <linux/if_ether.h>
+#include <netlink/route/addr.h>
 #include <netlink/route/link/vlan.h>
 
 #include "probes.h"
@@ -55,6 +56,22 @@ static struct ip_prefix remote_address_in(const struct ip_prefix *prefix, struct
 	return first;
 }
 
+/* The gateway lists an address for some minutes after it has moved from a host to this machine. */
+bool path_owns(const struct path *path, const struct ip_prefix *address)
+{
+	int index = rtnl_link_get_ifindex(path->bridge ?: path->inside);
+
+	for (struct nl_object *each = nl_cache_get_first(network_addresses()); each;
+	     each = nl_cache_get_next(each)) {
+		struct rtnl_addr *entry = (struct rtnl_addr *)each;
+		struct ip_prefix own = ip_of(rtnl_addr_get_local(entry));
+
+		if (rtnl_addr_get_ifindex(entry) == index && ip_within(&own, address))
+			return true;
+	}
+	return false;
+}
+
 static struct ip_prefix known_host(const struct path *path)
 {
 	struct ip_prefix address;
@@ -66,7 +83,8 @@ static struct ip_prefix known_host(const struct path *path)
 		for_each_item(text, value_at(host, "addresses"))
 			if (number_at(host, "vlan") == path->vlan &&
 			    ip_parse(json_object_get_string(text), &address) &&
-			    ip_within(&address, path->bridge ? &path->target : &path->own))
+			    ip_within(&address, path->bridge ? &path->target : &path->own) &&
+			    !path_owns(path, &address))
 				return address;
 	return path->own.family ? remote_address_in(&path->own, path->vrf) : (struct ip_prefix){};
 }

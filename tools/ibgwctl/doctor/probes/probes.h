@@ -155,6 +155,7 @@ struct rtnl_link *inside_of(const struct gateway *gateway, unsigned int vlan);
 struct ip_prefix target_of(struct json_object *row);
 struct path *path_add(struct gateway *gateway, struct json_object *row);
 void paths_add_all(struct gateway *gateway);
+bool path_owns(const struct path *path, const struct ip_prefix *address);
 struct json_object *path_unanswered(const struct path *path);
 bool gateway_knows_host(const struct path *path, const struct ip_prefix *address);
 const char *path_delete_fix(const struct path *path);

@@ -54,7 +54,8 @@ static struct ip_prefix address_of_host(const struct path *path, struct json_obj
 
 	for_each_item(text, number_at(host, "vlan") == path->vlan ? value_at(host, "addresses") :
 								    NULL)
-		if (ip_parse(json_object_get_string(text), &address) && is_in_subnet(path, &address))
+		if (ip_parse(json_object_get_string(text), &address) &&
+		    is_in_subnet(path, &address) && !path_owns(path, &address))
 			return address;
 	return (struct ip_prefix){};
 }
