@@ -114,6 +114,9 @@ def test_the_doctors_fix_ends_the_loss_on_priority_0(net, side):
     net.gateway.run("ibgwctl save > /tmp/lossless.yaml\n" +
                     "\n".join(f"ibgwctl uplink del ibgw0 {name}" for name in net.uplinks))
     try:
+        # The other RoCE hosts each reach only one address, which the doctor would rightly report.
+        net.gateway.run("\n".join(f"ibgwctl peer del ibgw0 {host.address}"
+                                  for host in net.roce[1:]))
         net.gateway.run("dcb buffer set dev ibgw0 buffer-size 0:1m" if side == "ib" else
                         f"tc qdisc add dev eth0 root tbf rate {SLOW} burst 20k limit 200k")
         jobs = net.start(flows)
@@ -130,6 +133,8 @@ def test_the_doctors_fix_ends_the_loss_on_priority_0(net, side):
         assert doctor(before="ibgwctl congestion set ibgw0 on").problems == []
     finally:
         net.gateway.run("ibgwctl apply /tmp/lossless.yaml")
+        for host in net.roce:
+            net.net.wait_for_peer(host.address)
 
 
 @pytest.mark.soak
