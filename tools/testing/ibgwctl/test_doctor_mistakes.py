@@ -3,6 +3,8 @@
 failed. Each test makes one, runs the printed fix, and sees it clear. They share a routed gateway
 with two hosts, which the last ones turn into a bridge."""
 
+import itertools
+
 import pytest
 
 from ibgwlab.guest import wait_for
@@ -16,10 +18,12 @@ HOST, SECOND, PEER = "192.0.2.1", "192.0.2.3", "198.51.100.2"
 HOST6, GATEWAY6, PEER6 = "2001:db8:1::1", "2001:db8:1::fe", "2001:db8:2::2"
 # The doctor does not wait for the answers to its questions about addresses.
 WATCH = "interval 1"
+FREE = itertools.count(30)
 AS_NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 
-@pytest.fixture(scope="module", params=["6.12", pytest.param("6.1", marks=soak)])
+@pytest.fixture(scope="module", params=["6.12", *(pytest.param(kernel, marks=soak)
+                                                  for kernel in ("6.1", "debug"))])
 def net(request, open_lab):
     with open_lab(request.param) as lab:
         net = Routed.on_veth(lab.guest("all")).set_up(mtu=9000)
@@ -43,10 +47,15 @@ def resolve_anew(node, address):
     node.until(f"ip neigh flush to {address}; ping -c 1 -W 1 {address}")
 
 
-def restore(net, host):
-    """Its own IPv4 address and no other, and no cache that says otherwise."""
-    host.run(f"""ip -4 addr flush dev ib0; ip addr add {host.address}/24 dev ib0
-                 ip route add {ROCE_NET} dev ib0; ip neigh flush dev ib0""")
+def free_address():
+    """Its host keeps it, since the gateway would go on listing one that was given up."""
+    return f"192.0.2.{next(FREE)}/24"
+
+
+def restore(net):
+    """The first host has its own address again, and no cache says otherwise."""
+    net.second.run(f"ip addr flush dev ib0 to {HOST}")
+    net.ib.run(f"ip addr replace {HOST}/24 dev ib0")
     net.gateway.run("ip neigh flush dev ibgw0")
 
 
@@ -195,18 +204,18 @@ def test_two_hosts_have_one_address(net, gateway):
     share_an_address(net, net.gateway, HOST)
     problem = gateway(WATCH).only("duplicate_address", f"ibgw0 host {HOST}")
     assert net.ib.guid() in problem["cause"] and net.second.guid() in problem["cause"]
-    changed = host_at(net, problem)
-    gateway.apply(problem, changed, IFACE="ib0", ADDRESS="192.0.2.9/24")
+    changed, address = host_at(net, problem), free_address()
+    gateway.apply(problem, changed, IFACE="ib0", ADDRESS=address)
     assert gateway(WATCH).problems == []
-    traffic.small_rping(changed.at("192.0.2.9"), net.roce)
-    restore(net, net.second), restore(net, net.ib)
+    traffic.small_rping(changed.at(address.split("/")[0]), net.roce)
+    restore(net)
 
 
 def test_a_host_sees_that_another_has_its_address(net):
     problem = Doctor(net.second).cures(f"ip addr add {HOST}/24 dev ib0", "duplicate_address",
-                                       f"ib0 address {HOST}", WATCH, ADDRESS="192.0.2.9/24")
+                                       f"ib0 address {HOST}", WATCH, ADDRESS=free_address())
     assert net.ib.guid() in problem["cause"]
-    restore(net, net.second)
+    restore(net)
 
 
 @soak
@@ -220,6 +229,15 @@ def test_an_address_that_has_moved_is_no_duplicate(net, gateway):
         assert report.problems == [] and report.noted("duplicate_address") == [], report.text
         host.run(f"ip addr del {moved}/24 dev {interface}")
     assert moved in [row["address"] for row in incidents(net, "contested")]
+
+
+@soak
+def test_an_address_that_was_given_up_is_no_fault_of_a_peer(net, gateway):
+    net.ib.run("ip -4 addr save dev ib0 > /tmp/addresses; ip -4 addr flush dev ib0")
+    report = gateway(before="ip neigh flush dev ibgw0")
+    net.ib.run(f"ip addr restore < /tmp/addresses; ip route add {ROCE_NET} dev ib0")
+    assert report.problems == [] and "any more" in report.noted("not_checked")[0]["cause"]
+    restore(net)
 
 
 @soak
@@ -239,18 +257,18 @@ def test_a_host_with_two_ports_is_no_duplicate(net, gateway):
     report = gateway(WATCH, before="ip netns exec second sysctl -q net.ipv4.icmp_echo_ignore_all=1")
     assert report.problems == [] and report.noted("duplicate_address")
     port.run("sysctl -q net.ipv4.icmp_echo_ignore_all=0; rdma link del ib_c; ip link del eth2")
-    restore(net, net.second)
+    restore(net)
 
 
 @soak
 def test_a_peer_has_a_hosts_address(net, gateway):
     net.second.run(f"ip addr add {PEER}/32 dev ib0; ping -c 1 -W 1 -I {PEER} 192.0.2.99 || true")
     problem = gateway(WATCH).only("duplicate_address", f"ibgw0 peer {PEER}")
-    gateway.apply(problem, host_at(net, problem), IFACE="ib0", ADDRESS="192.0.2.9/24")
+    gateway.apply(problem, host_at(net, problem), IFACE="ib0", ADDRESS=free_address())
     assert gateway(WATCH).problems == []
     resolve_anew(net.ib, PEER)
     traffic.small_rping(net.ib, net.roce)
-    restore(net, net.second)
+    restore(net)
 
 
 @soak
@@ -364,14 +382,14 @@ def test_rocev1_crosses_no_bridge(net, bridged):
 def test_duplicates_beyond_a_bridge(net, bridged):
     share_an_address(net, net.roce, HOST)
     problem = bridged(WATCH).only("duplicate_address", f"ibgw0 host {HOST}")
-    bridged.apply(problem, host_at(net, problem), IFACE="ib0", ADDRESS="192.0.2.9/24")
+    bridged.apply(problem, host_at(net, problem), IFACE="ib0", ADDRESS=free_address())
     assert bridged(WATCH).problems == []
-    restore(net, net.second), restore(net, net.ib)
+    restore(net)
 
     net.second.run(f"ip addr add {net.roce.address}/24 dev ib0")
     net.second.run(f"ping -c 1 -W 1 -I {net.roce.address} 192.0.2.99 || true")
     problem = bridged(WATCH).only("duplicate_address", f"ibgw0 peer {net.roce.address}")
-    bridged.apply(problem, host_at(net, problem), IFACE="ib0", ADDRESS="192.0.2.9/24")
+    bridged.apply(problem, host_at(net, problem), IFACE="ib0", ADDRESS=free_address())
     assert bridged(WATCH).problems == []
 
 
