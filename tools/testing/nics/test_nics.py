@@ -225,14 +225,14 @@ def test_pfc_holds_a_roce_host_back(net):
 
 @soak
 def test_a_slow_uplink_holds_an_infiniband_host_back(net):
-    """Without congestion control, which could slow the host before credits have to. However a bond
-    divides eight QPs, the windows of one member's are larger than `xoff`."""
+    """Without congestion control, which could slow the host before credits have to. A bond
+    gives one member at least four of the QPs, whose windows exceed `xoff`."""
     def change(rate, congestion):
         return f"ibgwctl congestion set ibgw0 {congestion}\n" + "\n".join(
             f"ibgwctl uplink set ibgw0 {nic} rate {rate}" for nic in net.nics("eth0"))
 
-    with setting(net.gateway, change("10mbit" if net.bond else SLOW, "off"), change("none", "on")), \
-            losing_nothing(net) as rose:
+    slow = change("10mbit" if net.bond else SLOW, "off")
+    with setting(net.gateway, slow, change("none", "on")), losing_nothing(net) as rose:
         traffic.perftest("ib_read_bw", net.roce, net.ib, f"{BURST} -q 8")
     assert rose["credit_holds"], rose
 
