@@ -2,7 +2,7 @@
 /* Which connection requests count as unanswered. The tests hold the worker off, and give times. */
 #include "gateway.h"
 #include "gateway/control/prefix_ops.h"
-#include "gateway/rdma/unanswered.h"
+#include "gateway/io/unanswered.h"
 #include "wire/cm.h"
 
 #define HOSTS_ID	cpu_to_be32(0x1111)

@@ -15,7 +15,7 @@ _running = []
 # The longest files go first, so that no worker is left alone with one at the end.
 LONGEST = ["test_relay_helpers", "test_chaos", "test_kunit", "test_debug_kernel", "test_main_job",
            "test_lossless", "test_relay_delivery", "test_addresses", "test_faults", "test_relay",
-           "test_relay_subnet", "test_relay_lossless", "test_congestion"]
+           "test_relay_subnet", "test_relay_lossless", "test_congestion", "test_nics"]
 
 
 @pytest.hookimpl(trylast=True)

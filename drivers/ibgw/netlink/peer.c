@@ -3,7 +3,7 @@
 #include "family_gen.h"
 #include "gateway/control/peer_ops.h"
 #include "gateway/control/prefix_ops.h"
-#include "gateway/rdma/unanswered.h"
+#include "gateway/io/unanswered.h"
 #include "message.h"
 #include "partition.h"
 

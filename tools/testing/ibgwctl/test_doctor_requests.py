@@ -9,6 +9,7 @@ import pytest
 from ibgwlab.topology import IB_NET, ROCE_NET, Routed, many_peers
 from ibgwlab.topology.many_hosts import ManyHosts
 from ibgwlab.topology.many_peers import ManyPeers
+from ibgwlab.workloads import perftest
 from support import traffic
 from support.doctor import Doctor, nft
 from support.setting import setting
@@ -85,6 +86,21 @@ def test_both_sides_answer_and_no_program_notices(net, doctor):
     client.stop("KILL"), server.stop("KILL")
     assert re.search(rf"^RDMA to ibgw0 peer {PEER}, priority 3, 256 bytes: answered in [\d.]+ ms; "
                      "pings show MTU 4096$", net.gateway.run("ibgwctl doctor interval 0"), re.M)
+
+
+def test_a_fabric_under_load_is_healthy(net, doctor):
+    streams = [perftest.connect("ib_write_bw -N -s 65536 -n 10000000", client, server)
+               for client, server in [(net.ib, net.roce), (net.roce, net.ib)]]
+    jobs = [job for stream in streams for job in stream]
+    perftest.release(jobs, servers=False)
+    before = net.stats()
+    report = doctor("")
+    after = net.stats()
+    for job in jobs:
+        job.stop("KILL")
+    assert report.problems == [] and outcomes(report) == all_answered(HOST, PEER)
+    assert all(after[key] - before[key] > 65536 for key in ("to_ib_bytes", "to_roce_bytes"))
+    assert after["cm_unanswered"] == 0
 
 
 def test_a_host_proves_the_whole_path(net, doctor):
@@ -284,6 +300,17 @@ def test_many_peers_on_one_machine_answer(open_lab):
         assert outcomes(report) == all_answered(HOST, *addresses)
 
 
+@soak
+def test_a_host_still_takes_the_gateway_port_for_a_peer_that_is_gone(net, doctor):
+    host, look = Doctor(net.ib), f"{PEER} interval 0"
+    traffic.ping(net.ib, net.roce)
+    net.gateway.run(f"ibgwctl peer del {PEER}")
+    net.ib.until(f"ping -c 1 -W 1 {PEER}")
+    problem = host(look).only("request_refused", PEER)
+    host.apply(problem, net.gateway, GATEWAY="ibgw0")
+    host.recovers(look)
+
+
 def restart_opensm(net, settings):
     (net.ib.guest.share / "opensm.conf").write_text(settings)
     net.opensm.stop()
@@ -304,6 +331,20 @@ def test_the_subnet_drops_the_lossless_sl(net, doctor):
     (net.ib.guest.share / "opensm.conf").write_text(lanes.format(3))
     doctor.apply(problem, net.ib)
     doctor.recovers()
+
+
+@soak
+def test_the_sa_gives_a_host_no_path(net, doctor):
+    host, look = Doctor(net.ib), f"{PEER} interval 0"
+    traffic.ping(net.ib, net.roce)
+    policy = net.ib.guest.share / "policy"
+    policy.write_text("""qos-levels\nqos-level\nname: DEFAULT\nsl: 0\nend-qos-level\nend-qos-levels
+                         qos-ulps\nany, service-id 0x1060000-0x106ffff : 15\nend-qos-ulps\n""")
+    restart_opensm(net, "qos TRUE\nqos_policy_file /share/policy\n")
+    problem = host(look).only("no_path", PEER)
+    policy.unlink()
+    host.apply(problem, net.ib)
+    host.recovers(look)
 
 
 @soak

@@ -5,9 +5,9 @@
 #include <linux/rtnetlink.h>
 
 #include "gateway/io/broadcast.h"
+#include "gateway/io/unanswered.h"
 #include "gateway/lib/quota.h"
 #include "gateway/lib/table.h"
-#include "gateway/rdma/unanswered.h"
 #include "gateway/state/flow_stats.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/host.h"

@@ -3,6 +3,7 @@
 
 #include "cm.h"
 #include "gateway/io/deliver.h"
+#include "gateway/io/unanswered.h"
 #include "gateway/ipoib/neighbour.h"
 #include "gateway/lib/ip.h"
 #include "gateway/state/address.h"
@@ -15,7 +16,6 @@
 #include "qos/profile.h"
 #include "slow_path.h"
 #include "switch/forward.h"
-#include "unanswered.h"
 #include "wire/cm.h"
 
 ATOMIC_NOTIFIER_HEAD(ibgw_cm_probe_answers);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A session's RoCE side, where the relay sends CM messages in the InfiniBand host's name. */
+#include "gateway/io/unanswered.h"
 #include "gateway/rdma/cm.h"
 #include "gateway/rdma/slow_path.h"
-#include "gateway/rdma/unanswered.h"
 #include "link/stats.h"
 #include "open.h"
 #include "relay/core/ethernet.h"

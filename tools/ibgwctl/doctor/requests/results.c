@@ -37,7 +37,9 @@ static const char *answer_reach(const struct request *request)
 
 static unsigned int mtu_shown(const struct request *request)
 {
-	return request->way == WAY_TO_PEER ? request->path->pinged_mtu[request->priority] : 0;
+	if (!request->path || request->way != WAY_TO_PEER)
+		return 0;
+	return request->path->pinged_mtu[request->priority];
 }
 
 static void set_if(struct json_object *row, const char *key, bool known, uint64_t number)

@@ -3,8 +3,8 @@
  * The connection requests that peers do not answer. A REP counts as one too, since it awaits an
  * RTU. The counts go by address, because a relay keeps no peers for a prefix.
  */
-#ifndef IBGW_GATEWAY_RDMA_UNANSWERED_H
-#define IBGW_GATEWAY_RDMA_UNANSWERED_H
+#ifndef IBGW_GATEWAY_IO_UNANSWERED_H
+#define IBGW_GATEWAY_IO_UNANSWERED_H
 
 #include "gateway/lib/table.h"
 #include "gateway/state/partition.h"
@@ -47,4 +47,4 @@ int ibgw_unanswered_init(struct ibgw_gateway *gw);
 void ibgw_unanswered_remove(struct ibgw_partition *part);
 void ibgw_unanswered_destroy(struct ibgw_gateway *gw);
 
-#endif /* IBGW_GATEWAY_RDMA_UNANSWERED_H */
+#endif /* IBGW_GATEWAY_IO_UNANSWERED_H */
