@@ -7,7 +7,7 @@
 
 #define HOSTS_ID	cpu_to_be32(0x1111)
 #define PEERS_ID	cpu_to_be32(0x2222)
-#define LATE		6
+#define LATE		9
 
 static const struct in6_addr host = { .s6_addr = { [10] = 0xff, 0xff, 192, 0, 2, 1 } };
 
@@ -22,6 +22,9 @@ static struct in6_addr peer_at(u32 number)
 
 #define SHARED 0x10000
 
+/* The present, in jiffies. It passes only when a test says so. */
+static unsigned long now;
+
 static void pass(struct ibgw_gateway *gw, u32 peer, bool from_peer, u16 kind, __be32 sender,
 		 __be32 receiver, u16 reason)
 {
@@ -30,8 +33,10 @@ static void pass(struct ibgw_gateway *gw, u32 peer, bool from_peer, u16 kind, __
 
 	mad.rej.reason = cpu_to_be16(reason);
 	ibgw_packets_begin();
-	(from_peer ? ibgw_unanswered_from_peer : ibgw_unanswered_to_peer)(gw->partitions, &address,
-									  &host, &mad);
+	if (from_peer)
+		ibgw_unanswered_from_peer(gw->partitions, &address, &mad, now);
+	else
+		ibgw_unanswered_to_peer(gw->partitions, &address, &host, &mad, now);
 	ibgw_packets_end();
 }
 
@@ -52,7 +57,8 @@ static void expect_after(struct kunit *test, unsigned int seconds, u32 peer, uns
 	struct ibgw_unanswered_peer record = {}, *found;
 	struct ibgw_gateway *gw = test->priv;
 
-	ibgw_unanswered_age(gw, jiffies + seconds * HZ);
+	now += seconds * HZ;
+	ibgw_unanswered_age(gw, now);
 	rcu_read_lock();
 	found = ibgw_unanswered_find(gw->partitions, &address);
 	if (found)
@@ -75,7 +81,10 @@ static void with_prefixes(struct kunit *test, void (*steps)(struct kunit *test,
 	KUNIT_EXPECT_EQ(test, ibgw_prefix_add(&prefix, NULL), 0);
 	rtnl_unlock();
 	mutex_lock(&gw->fabric.lock);
+	now = jiffies;
+	gw->shares_owned = BIT(1);
 	steps(test, gw);
+	gw->shares_owned = 0;
 	mutex_unlock(&gw->fabric.lock);
 }
 
@@ -85,12 +94,12 @@ static void repeat_and_answer_late(struct kunit *test, struct ibgw_gateway *gw)
 	expect_after(test, 0, 0, 0, false);
 	expect_after(test, LATE, 0, 1, true);
 	host_sends(gw, 0, IBGW_CM_REQ);
-	expect_after(test, 2 * LATE, 0, 1, true);
+	expect_after(test, LATE, 0, 1, true);
 	peer_sends(gw, 0, IBGW_CM_REQ, 0);
 	peer_sends(gw, 0, IBGW_CM_REJ, IBGW_CM_REJ_TIMEOUT);
-	expect_after(test, 3 * LATE, 0, 1, true);
+	expect_after(test, LATE, 0, 1, true);
 	peer_sends(gw, 0, IBGW_CM_REP, 0);
-	expect_after(test, 4 * LATE, 0, 1, false);
+	expect_after(test, LATE, 0, 1, false);
 }
 
 static void a_request_counts_once_and_only_an_answer_ends_the_silence(struct kunit *test)
@@ -122,9 +131,16 @@ static void answer_in_each_way(struct kunit *test, struct ibgw_gateway *gw)
 	host_sends(gw, others + 3, IBGW_CM_REQ);
 	pass(gw, others + 3, true, IBGW_CM_REP, PEERS_ID, PEERS_ID, 0);
 
+	/* The host gives up after a while. */
+	host_sends(gw, others + 4, IBGW_CM_REQ);
+	now += 2 * HZ;
+	host_sends(gw, others + 4, IBGW_CM_REJ);
+
+	now += LATE * HZ;
 	for (peer = 0; peer < others + 3; peer++)
-		expect_after(test, LATE, peer, 0, false);
-	expect_after(test, LATE, peer, 1, true);
+		expect_after(test, 0, peer, 0, false);
+	expect_after(test, 0, others + 3, 1, true);
+	expect_after(test, 0, others + 4, 1, true);
 }
 
 static void an_answered_or_abandoned_request_does_not_count(struct kunit *test)
@@ -132,17 +148,39 @@ static void an_answered_or_abandoned_request_does_not_count(struct kunit *test)
 	with_prefixes(test, answer_in_each_way);
 }
 
+static void lose_one_request(struct kunit *test, struct ibgw_gateway *gw)
+{
+	host_sends(gw, 0, IBGW_CM_REQ);
+	host_sends(gw, 1, IBGW_CM_REQ);
+	now += 2 * HZ;
+	pass(gw, 0, false, IBGW_CM_REQ, PEERS_ID, 0, 0);
+	pass(gw, 0, true, IBGW_CM_REP, PEERS_ID, PEERS_ID, 0);
+	expect_after(test, LATE, 0, 1, false);
+	expect_after(test, 0, 1, 1, true);
+}
+
+static void a_peer_that_answers_a_later_request_is_not_silent(struct kunit *test)
+{
+	with_prefixes(test, lose_one_request);
+}
+
 static void answer_elsewhere(struct kunit *test, struct ibgw_gateway *gw)
 {
 	host_sends(gw, SHARED, IBGW_CM_REQ);
 	expect_after(test, LATE, SHARED, 0, false);
 	host_sends(gw, SHARED, IBGW_CM_REQ);
-	expect_after(test, 2 * LATE, SHARED, 1, true);
+	expect_after(test, LATE, SHARED, 1, true);
 	host_sends(gw, SHARED, IBGW_CM_RTU);
-	expect_after(test, 3 * LATE, SHARED, 1, false);
+	expect_after(test, LATE, SHARED, 1, false);
+
+	host_sends(gw, SHARED, IBGW_CM_REQ);
+	host_sends(gw, SHARED, IBGW_CM_REQ);
+	expect_after(test, LATE, SHARED, 2, true);
+	gw->shares_owned = 0;
+	expect_after(test, 0, SHARED, 2, false);
 }
 
-static void a_shared_peer_is_silent_only_if_the_request_is_repeated(struct kunit *test)
+static void a_shared_peer_is_silent_only_at_its_owner_and_after_a_repeat(struct kunit *test)
 {
 	with_prefixes(test, answer_elsewhere);
 }
@@ -157,8 +195,8 @@ static void overfill(struct kunit *test, struct ibgw_gateway *gw)
 		host_sends(gw, peer, IBGW_CM_REQ);
 	KUNIT_EXPECT_EQ(test, gw->unanswered->requests.count, IBGW_MAX_OPEN_REQUESTS);
 	expect_after(test, LATE, last, 1, true);
-	expect_after(test, LATE, last + 1, 0, false);
-	expect_after(test, LATE, 0, 0, false);
+	expect_after(test, 0, last + 1, 0, false);
+	expect_after(test, 0, 0, 0, false);
 
 	rcu_read_lock();
 	for (; ibgw_unanswered_next(gw, &index); index++)
@@ -167,7 +205,7 @@ static void overfill(struct kunit *test, struct ibgw_gateway *gw)
 	KUNIT_EXPECT_EQ(test, listed, IBGW_MAX_UNANSWERED_PEERS);
 
 	for (peer = 2; peer <= 5; peer++)
-		expect_after(test, peer * LATE, last, 1, true);
+		expect_after(test, LATE, last, 1, true);
 	KUNIT_EXPECT_EQ(test, gw->unanswered->requests.count, 0);
 	expect_after(test, 3600, last, 0, false);
 }
@@ -180,7 +218,8 @@ static void both_tables_are_bounded_and_empty_in_time(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_request_counts_once_and_only_an_answer_ends_the_silence),
 	KUNIT_CASE(an_answered_or_abandoned_request_does_not_count),
-	KUNIT_CASE(a_shared_peer_is_silent_only_if_the_request_is_repeated),
+	KUNIT_CASE(a_peer_that_answers_a_later_request_is_not_silent),
+	KUNIT_CASE(a_shared_peer_is_silent_only_at_its_owner_and_after_a_repeat),
 	KUNIT_CASE(both_tables_are_bounded_and_empty_in_time),
 	{}
 };

@@ -44,7 +44,7 @@ definitions:
     type: enum
     entries: [pause-storm, pause-restored, vl-stalled, vl-restored, port-changed, peer-added,
               peer-changed, peer-removed, subnet-up, subnet-down, relay-ib-rdma, relay-too-large,
-              relay-discards, relay-malformed, relay-atomic, peer-no-answer, peer-answered]
+              relay-discards, relay-malformed, relay-atomic, peer-no-answer, peer-silence-ended]
   - name: membership
     type: enum
     entries: [none, limited, full]
@@ -232,7 +232,7 @@ attribute-sets:
         doc: Each of the gateway's partitions, while the relay has its device.
       - {name: atomics, type: u8, doc: 1 if the relay's device carries out its peers' atomics.}
       - {name: staging, type: u32, doc: The part of `used` that is staging.}
-      - {name: unanswered, type: u64, doc: Connection requests that a peer left unanswered for 5 s.}
+      - {name: unanswered, type: u64, doc: Connection requests that a peer left unanswered for 8 s.}
       - {name: silent, type: u8, doc: 1 if the peer has answered none since the last of those.}
       - {name: token, type: u32, doc: "The caller's number for a probe, which its answer repeats."}
       - {name: local, type: flag, doc: A probe's source is one of this machine's addresses.}

@@ -22,7 +22,7 @@ static int ibgw_nl_event_put(struct sk_buff *message, const struct ibgw_event *e
 		return ibgw_nl_put_address(message, event->peer) ||
 		       nla_put_u32(message, IBGW_A_VLAN, event->vlan) ||
 		       (event->type != IBGW_EVENT_TYPE_PEER_NO_ANSWER &&
-			event->type != IBGW_EVENT_TYPE_PEER_ANSWERED &&
+			event->type != IBGW_EVENT_TYPE_PEER_SILENCE_ENDED &&
 			nla_put_u8(message, IBGW_A_PEER_STATE, event->state));
 	if (event->port)
 		return nla_put_u32(message, IBGW_A_PORT, event->port) ||

@@ -48,6 +48,10 @@ static int ibgw_nl_probe_send(struct ibgw_gateway *gw, struct genl_info *info)
 
 	if (err)
 		return err;
+	if (ibgw_ip_family(&sent.probe.source) != ibgw_ip_family(&sent.probe.destination)) {
+		GENL_SET_ERR_MSG(info, "the source and the destination are of different families");
+		return -EINVAL;
+	}
 	if (!netif_running(gw->dev)) {
 		GENL_SET_ERR_MSG(info, "the gateway's interface is down");
 		return -ENETDOWN;
@@ -72,9 +76,13 @@ static int ibgw_nl_probe_notify(struct notifier_block *block, unsigned long unus
 {
 	const struct ibgw_cm_probe_answer *answer = data;
 	struct net *net = dev_net(answer->gateway);
+	u32 port_id = upper_32_bits(answer->transaction);
 	struct sk_buff *message;
 	void *header;
 
+	/* It comes from the wire, and zero is the kernel's own socket, which may sleep. */
+	if (!port_id)
+		return NOTIFY_DONE;
 	/* A namespace that is being torn down may have lost its socket. */
 	if (!check_net(net))
 		return NOTIFY_DONE;
@@ -88,7 +96,7 @@ static int ibgw_nl_probe_notify(struct notifier_block *block, unsigned long unus
 		return NOTIFY_DONE;
 	}
 	genlmsg_end(message, header);
-	genlmsg_unicast(net, message, upper_32_bits(answer->transaction));
+	genlmsg_unicast(net, message, port_id);
 	return NOTIFY_OK;
 }
 

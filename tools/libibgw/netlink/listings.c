@@ -15,7 +15,7 @@ static const char *const event_types[] = {
 	"pause_storm", "pause_restored", "vl_stalled", "vl_restored", "port_changed", "peer_added",
 	"peer_changed", "peer_removed", "subnet_up", "subnet_down", "relay_ib_rdma",
 	"relay_too_large", "relay_discards", "relay_malformed", "relay_atomic", "peer_no_answer",
-	"peer_answered", NULL
+	"peer_silence_ended", NULL
 };
 const char *const ibgw_speeds[] = { "any", "edr", "hdr", "ndr", "xdr", NULL };
 static const char *const directions[] = { "to_roce", "to_ib", NULL };

@@ -136,9 +136,9 @@ def test_a_peer_that_drops_the_port_is_counted_announced_and_named(net, doctor):
                                 (PEER, 3): ("sent", "none")}
     doctor.apply(problem, net.roce)
     assert doctor().problems == []
-    monitor.expect("peer_answered")
+    monitor.expect("peer_silence_ended")
     assert [(event["event"], event["address"]) for event in monitor.json_lines()] == [
-        ("peer_no_answer", PEER), ("peer_answered", PEER)]
+        ("peer_no_answer", PEER), ("peer_silence_ended", PEER)]
     assert unanswered(net)[0].items() >= {"requests": 1, "silent": False}.items()
     traffic.small_rping(net.ib, net.roce)
     monitor.stop(), daemon.stop()
@@ -209,8 +209,8 @@ def test_a_tc_filter_drops_the_port(net, doctor):
     with setting(net.gateway, """tc qdisc add dev eth0 clsact
             tc filter add dev eth0 egress prio 7 protocol ip u32 match ip protocol 17 0xff \\
                 match ip dport 4791 0xffff action drop""", "tc qdisc del dev eth0 clsact"):
-        assert "action drop" in doctor.apply(doctor().only("rdma_blocked"))
-    assert doctor().problems == []
+        doctor.cures("", "rdma_blocked")
+        traffic.small_rping(net.ib, net.roce)
 
 
 @soak
@@ -233,6 +233,34 @@ def test_only_the_gateways_own_peers_and_hosts_can_be_probed(net, doctor):
         requests = cm_counts(net.roce)[0]
         assert doctor(f"{other} interval 0").probes == []
         assert cm_counts(net.roce)[0] == requests
+
+
+@soak
+def test_no_host_has_the_address_that_was_given(net, doctor):
+    look = "192.0.2.77 interval 0"
+    assert "knows no host" in doctor(look).only("host_no_answer", "ibgw0 host 192.0.2.77")["cause"]
+    with setting(net.ib, "ip addr add 192.0.2.77/24 dev ib0", "ip addr del 192.0.2.77/24 dev ib0"):
+        doctor.recovers(look)
+
+
+@soak
+def test_a_shared_peer_is_asked_from_the_uplink_if_its_answers_go_elsewhere(net, doctor):
+    net.gateway.run(f"""ibgwctl peer del {PEER}; ibgwctl peer add {PEER} share 1
+                        ibgwctl share set 1 owner""")
+    net.wait_until_usable()
+    traffic.ping(net.ib, net.roce)
+    assert {row["source"] for row in doctor().probes if row["side"] == "roce"} == {HOST}
+    with setting(net.roce, f"ip neigh add 198.51.100.9 lladdr 02:00:00:00:00:09 dev eth0; "
+                           f"ip route replace {IB_NET} via 198.51.100.9",
+                 f"ip route replace {IB_NET} via 198.51.100.1"):
+        report = doctor()
+        assert report.problems == [] and outcomes(report) == all_answered(HOST, PEER)
+        assert {row["source"] for row in report.probes if row["side"] == "roce"} == {"198.51.100.1"}
+        net.roce.run(DROP)
+        doctor.cures("", "peer_no_answer", f"ibgw0 peer {PEER}", node=net.roce)
+    traffic.small_rping(net.ib, net.roce)
+    net.gateway.run(f"ibgwctl peer del {PEER}; ibgwctl peer add {PEER}")
+    net.wait_until_usable()
 
 
 @soak
@@ -306,7 +334,8 @@ def test_a_host_still_takes_the_gateway_port_for_a_peer_that_is_gone(net, doctor
     traffic.ping(net.ib, net.roce)
     net.gateway.run(f"ibgwctl peer del {PEER}")
     net.ib.until(f"ping -c 1 -W 1 {PEER}")
-    problem = host(look).only("request_refused", PEER)
+    problem = host(look).only("not_a_peer", PEER)
+    assert "rejects" in problem["cause"]
     host.apply(problem, net.gateway, GATEWAY="ibgw0")
     host.recovers(look)
 
@@ -338,11 +367,12 @@ def test_the_sa_gives_a_host_no_path(net, doctor):
     host, look = Doctor(net.ib), f"{PEER} interval 0"
     traffic.ping(net.ib, net.roce)
     policy = net.ib.guest.share / "policy"
-    policy.write_text("""qos-levels\nqos-level\nname: DEFAULT\nsl: 0\nend-qos-level\nend-qos-levels
-                         qos-ulps\nany, service-id 0x1060000-0x106ffff : 15\nend-qos-ulps\n""")
-    restart_opensm(net, "qos TRUE\nqos_policy_file /share/policy\n")
+    rule = "qos-ulps\ndefault : 0\nany, service-id 0x1060000-0x106ffff : {}\nend-qos-ulps\n"
+    policy.write_text(rule.format(5))
+    restart_opensm(net, "qos TRUE\nqos_policy_file /share/policy\n"
+                        "qos_sl2vl 0,1,2,3,4,15,6,7,0,1,2,3,4,5,6,7\n")
     problem = host(look).only("no_path", PEER)
-    policy.unlink()
+    policy.write_text(rule.format(0))
     host.apply(problem, net.ib)
     host.recovers(look)
 

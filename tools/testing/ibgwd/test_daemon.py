@@ -90,8 +90,15 @@ def test_curl_reads_every_listing_as_openapi_describes_it(net):
                        ibgwctl relay add third device ib_a port 1 service 9 service 10-19/nfs""")
     send_frames(net.roce, [packets.rocev1_frame(mac_of(net.gateway, "eth0"), net.roce.address,
                                                 net.ib.address)])
+    absent = "198.51.100.9"
+    net.gateway.run(f"ibgwctl peer add ibgw0 {absent}")
+    net.wait_for_peer(absent)
+    client = net.ib.start(f"exec rping -c -a {absent}")
+    net.gateway.until(f"ibgwctl unanswered show ibgw0 | grep -q {absent}")
+    client.stop("KILL")
     replies = dict(zip(paths, curl(net.gateway, *paths)))
-    net.gateway.run("ibgwctl gateway del third")
+    peers = net.gateway.json("ibgwctl -j peer show ibgw0")
+    net.gateway.run(f"ibgwctl gateway del third; ibgwctl peer del ibgw0 {absent}")
     assert {reply.status for reply in replies.values()} == {200}
     assert {path.rsplit("/")[-1] for path, reply in replies.items() if reply.value} == {
         path.rsplit("/")[-1] for path in paths}, "an empty list fits any schema"
@@ -101,7 +108,7 @@ def test_curl_reads_every_listing_as_openapi_describes_it(net):
     relay, = replies["/v1/gateway/third/relay"].value
     assert relay["services"] == [9, "10-19/nfs"]
     assert [partition["vlan"] for partition in relay["partitions"]] == [0]
-    assert replies[f"{GATEWAY}/peer"].value == net.gateway.json("ibgwctl -j peer show ibgw0")
+    assert replies[f"{GATEWAY}/peer"].value == peers
     assert replies[f"/v1/gateway/{HOSTILE_URL}"].value["name"] == HOSTILE_JSON
     assert replies[f"/v1/gateway/{HOSTILE_URL}/port"].value[0]["carrier"] == "c" + HOSTILE_JSON
 

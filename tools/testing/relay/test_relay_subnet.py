@@ -13,6 +13,7 @@ from ibgwlab.node import Node
 from ibgwlab.topology import IB_NET, ROCE_NET, Relayed
 from ibgwlab.workloads import many
 from support import packets, traffic
+from support.doctor import Doctor
 from support.relay_fabric import PORT, counting, inject, relay, settings, take_steps
 from support.setting import setting
 
@@ -138,6 +139,10 @@ def test_a_partition_crosses_to_its_vlan_alone(net):
     wait_for("the partition", lambda: relay(net)["partitions"][1:] == [
         {"vlan": 10, "state": "active", "ipoib": "child", "connections": 0}])
     host.until(f"ping -c 1 -W 1 {peer.address}")
+    assert {row["state"] for row in net.gateway.json("ibgwctl -j peer show ibgw0")} == {"active"}
+    probes = Doctor(net.gateway)().probes
+    assert {(row["address"], row["answer"]) for row in probes if row["vlan"] == 10} == {
+        (host.address, "received"), (peer.address, "received")}
 
     with counting(net, hang_ups=1, connections=2, failures=0):
         for client, server in (peer, host), (host, peer):

@@ -10,105 +10,116 @@
 #include "link/stats.h"
 #include "wire/cm.h"
 
-#define ANSWER_TIME	(5 * HZ)
+/* Longer than rdma_cm takes to repeat a request, for which a slow server's MRA waits. */
+#define ANSWER_TIME	(8 * HZ)
 /* A sender that gives up sooner has not left the peer the time to answer. */
 #define LEAST_WAIT	HZ
 /* A request is kept for so many looks after its last copy, so that it counts only once. */
-#define IDLE_LOOKS	4
-/* For an address of a prefix that has no peer. */
+#define IDLE_LOOKS	3
+/* Nobody has asked for so long, and an established connection would not show an answer. */
 #define FORGET_TIME	(600 * HZ)
 #define SERIAL_BITS	20
 
-/* What identifies a request. */
-struct ibgw_request_name {
+enum ibgw_awaited_kind {
+	HOSTS_REQUEST,
+	HOSTS_REPLY,
+	LAST_ANSWER,	/* no request, but the time at which the peer last answered one */
+};
+
+/* The host's address is no part of it, since a reply may leave from another than was asked. */
+struct ibgw_awaited_name {
 	struct in6_addr peer;
-	struct in6_addr host;
 	__be32 id;		/* the requester's, which all later messages repeat */
-	bool reply;		/* the peer is the requester, and this is the REP */
+	enum ibgw_awaited_kind kind;
 };
 
 /* The table's lock guards it. */
-struct ibgw_request {
+struct ibgw_awaited {
 	struct ibgw_entry entry;
-	struct ibgw_request_name name;
-	unsigned long sent;
+	struct ibgw_awaited_name name;
+	struct in6_addr host;
+	unsigned long time;
 	unsigned long looked_at;
 	u8 idle_looks;
 	bool repeated;
 	bool counted;
 };
 
-static u32 ibgw_request_key(const struct ibgw_partition *part, const struct ibgw_request_name *name)
+static u32 ibgw_awaited_key(const struct ibgw_partition *part, const struct ibgw_awaited_name *name)
 {
 	return ibgw_table_address_key(&part->gw->unanswered->requests, &name->peer,
-				      (u64)(__force u32)name->host.s6_addr32[3] << 32 |
-					      (__force u32)name->id);
+				      (u64)part->slot << 40 | (u64)name->kind << 32 |
+					      be32_to_cpu(name->id));
 }
 
-static struct ibgw_request *ibgw_request_find(struct ibgw_partition *part,
-					      const struct ibgw_request_name *name)
+static struct ibgw_awaited *ibgw_awaited_find(struct ibgw_partition *part,
+					      const struct ibgw_awaited_name *name)
 {
 	struct ibgw_table *table = &part->gw->unanswered->requests;
-	struct ibgw_request *request;
+	struct ibgw_awaited *awaited;
 
 	lockdep_assert_held(&table->lock);
-	ibgw_table_for_each_possible(table, request, ibgw_request_key(part, name))
-		if (request->entry.slot == part->slot && request->name.id == name->id &&
-		    request->name.reply == name->reply &&
-		    ipv6_addr_equal(&request->name.peer, &name->peer) &&
-		    ipv6_addr_equal(&request->name.host, &name->host))
-			return request;
+	ibgw_table_for_each_possible(table, awaited, ibgw_awaited_key(part, name))
+		if (awaited->entry.slot == part->slot && awaited->name.id == name->id &&
+		    awaited->name.kind == name->kind &&
+		    ipv6_addr_equal(&awaited->name.peer, &name->peer))
+			return awaited;
 	return NULL;
 }
 
-/* Without room the request still crosses, and only its count is lost. */
-static void ibgw_request_add(struct ibgw_partition *part, const struct ibgw_request_name *name)
+/* NULL without room. */
+static struct ibgw_awaited *ibgw_awaited_add(struct ibgw_partition *part,
+					     const struct ibgw_awaited_name *name,
+					     unsigned long now)
 {
 	struct ibgw_table *table = &part->gw->unanswered->requests;
-	struct ibgw_request *request = NULL;
+	struct ibgw_awaited *awaited = NULL;
 
 	if (ibgw_table_has_room(table, part->slot))
-		request = kzalloc(sizeof(*request), GFP_ATOMIC | __GFP_NOWARN);
-	if (!request) {
-		ibgw_count(part->gw->stats, IBGW_REQUEST_TABLE_FULL);
-		return;
-	}
-	request->name = *name;
-	request->sent = jiffies;
-	request->looked_at = request->sent;
-	ibgw_table_insert(table, &request->entry, part->slot, ibgw_request_key(part, name));
+		awaited = kzalloc(sizeof(*awaited), GFP_ATOMIC | __GFP_NOWARN);
+	if (!awaited)
+		return NULL;
+	awaited->name = *name;
+	awaited->time = now;
+	awaited->looked_at = now;
+	ibgw_table_insert(table, &awaited->entry, part->slot, ibgw_awaited_key(part, name));
+	return awaited;
 }
 
-static void ibgw_request_sent(struct ibgw_partition *part, const struct ibgw_request_name *name)
+/* Without room the request still crosses, and only its count is lost. */
+static void ibgw_awaited_sent(struct ibgw_partition *part, const struct ibgw_awaited_name *name,
+			      const struct in6_addr *host, unsigned long now)
 {
 	struct ibgw_table *table = &part->gw->unanswered->requests;
-	struct ibgw_request *request;
+	struct ibgw_awaited *awaited;
 
 	spin_lock(&table->lock);
-	request = ibgw_request_find(part, name);
-	if (request) {
-		request->repeated = true;
-		request->idle_looks = 0;
+	awaited = ibgw_awaited_find(part, name);
+	if (awaited) {
+		awaited->repeated = true;
+		awaited->idle_looks = 0;
 	} else {
-		ibgw_request_add(part, name);
+		awaited = ibgw_awaited_add(part, name, now);
+		if (awaited)
+			awaited->host = *host;
+		else
+			ibgw_count(part->gw->stats, IBGW_REQUEST_TABLE_FULL);
 	}
 	spin_unlock(&table->lock);
 }
 
 /* It was answered, or else one end has given up. */
-static void ibgw_request_end(struct ibgw_partition *part, const struct ibgw_request_name *name,
-			     bool answered)
+static void ibgw_awaited_end(struct ibgw_partition *part, const struct ibgw_awaited_name *name,
+			     bool answered, unsigned long now)
 {
 	struct ibgw_table *table = &part->gw->unanswered->requests;
-	struct ibgw_request *request;
+	struct ibgw_awaited *awaited;
 
 	spin_lock(&table->lock);
-	request = ibgw_request_find(part, name);
-	if (request && (answered || time_is_after_jiffies(request->sent + LEAST_WAIT)))
-		ibgw_table_del(table, &request->entry);
+	awaited = ibgw_awaited_find(part, name);
+	if (awaited && (answered || time_before(now, awaited->time + LEAST_WAIT)))
+		ibgw_table_del(table, &awaited->entry);
 	spin_unlock(&table->lock);
-	if (answered)
-		ibgw_unanswered_clear(part, &name->peer);
 }
 
 /**
@@ -117,31 +128,34 @@ static void ibgw_request_end(struct ibgw_partition *part, const struct ibgw_requ
  * @peer: the receiver's address
  * @host: the sender's
  * @mad: the message
+ * @now: in jiffies
  *
  * Context: RCU, with bottom halves off.
  */
 void ibgw_unanswered_to_peer(struct ibgw_partition *part, const struct in6_addr *peer,
-			     const struct in6_addr *host, const struct ibgw_cm_mad *mad)
+			     const struct in6_addr *host, const struct ibgw_cm_mad *mad,
+			     unsigned long now)
 {
-	const struct ibgw_request_name request = { *peer, *host, mad->ids.sender };
-	const struct ibgw_request_name reply = { *peer, *host, mad->ids.receiver, true };
+	const struct ibgw_awaited_name request = { *peer, mad->ids.sender, HOSTS_REQUEST };
+	const struct ibgw_awaited_name reply = { *peer, mad->ids.receiver, HOSTS_REPLY };
 
 	lockdep_assert_in_softirq();
 	switch (ibgw_cm_attribute(mad)) {
 	case IBGW_CM_REQ:
 	case IBGW_CM_SIDR_REQ:
-		ibgw_request_sent(part, &request);
+		ibgw_awaited_sent(part, &request, host, now);
 		break;
 	case IBGW_CM_REP:
-		ibgw_request_sent(part, &reply);
+		ibgw_awaited_sent(part, &reply, host, now);
 		break;
 	case IBGW_CM_RTU:
 		/* A shared peer's REP may have come through the other gateway. */
-		ibgw_request_end(part, &request, true);
+		ibgw_awaited_end(part, &request, true, now);
+		ibgw_unanswered_heard(part, peer, now);
 		break;
 	case IBGW_CM_REJ:
-		ibgw_request_end(part, &request, false);
-		ibgw_request_end(part, &reply, false);
+		ibgw_awaited_end(part, &request, false, now);
+		ibgw_awaited_end(part, &reply, false, now);
 		break;
 	}
 }
@@ -150,8 +164,8 @@ void ibgw_unanswered_to_peer(struct ibgw_partition *part, const struct in6_addr 
  * ibgw_unanswered_from_peer() - Note a CM message that has come from a peer
  * @part: the partition
  * @peer: the sender's address
- * @host: the receiver's
  * @mad: the message
+ * @now: in jiffies
  *
  * A peer that receives nothing still sends requests, and rejections when they time out. So those
  * are no answers.
@@ -159,10 +173,10 @@ void ibgw_unanswered_to_peer(struct ibgw_partition *part, const struct in6_addr 
  * Context: RCU, with bottom halves off.
  */
 void ibgw_unanswered_from_peer(struct ibgw_partition *part, const struct in6_addr *peer,
-			       const struct in6_addr *host, const struct ibgw_cm_mad *mad)
+			       const struct ibgw_cm_mad *mad, unsigned long now)
 {
-	const struct ibgw_request_name reply = { *peer, *host, mad->ids.sender, true };
-	struct ibgw_request_name request = { *peer, *host, mad->ids.receiver };
+	const struct ibgw_awaited_name reply = { *peer, mad->ids.sender, HOSTS_REPLY };
+	struct ibgw_awaited_name request = { *peer, mad->ids.receiver, HOSTS_REQUEST };
 	bool answer = true;
 
 	lockdep_assert_in_softirq();
@@ -171,18 +185,22 @@ void ibgw_unanswered_from_peer(struct ibgw_partition *part, const struct in6_add
 		request.id = mad->ids.sender;
 		fallthrough;
 	case IBGW_CM_REP:
-		ibgw_request_end(part, &request, true);
+		ibgw_awaited_end(part, &request, true, now);
 		break;
 	case IBGW_CM_REJ:
 		answer = mad->rej.reason != cpu_to_be16(IBGW_CM_REJ_TIMEOUT);
 		fallthrough;
 	case IBGW_CM_MRA:
-		ibgw_request_end(part, &request, answer);
+		ibgw_awaited_end(part, &request, answer, now);
 		fallthrough;
 	case IBGW_CM_RTU:
-		ibgw_request_end(part, &reply, answer);
+		ibgw_awaited_end(part, &reply, answer, now);
 		break;
+	default:
+		return;
 	}
+	if (answer)
+		ibgw_unanswered_heard(part, peer, now);
 }
 
 static u32 ibgw_unanswered_key(const struct ibgw_partition *part, const struct in6_addr *peer)
@@ -205,13 +223,57 @@ struct ibgw_unanswered_peer *ibgw_unanswered_find(struct ibgw_partition *part,
 	return NULL;
 }
 
-/* The peer has answered something. Under RCU. */
-void ibgw_unanswered_clear(struct ibgw_partition *part, const struct in6_addr *peer)
+static void ibgw_unanswered_clear(struct ibgw_partition *part, const struct in6_addr *peer)
 {
 	struct ibgw_unanswered_peer *record = ibgw_unanswered_find(part, peer);
 
 	if (record)
 		WRITE_ONCE(record->silent, false);
+}
+
+/**
+ * ibgw_unanswered_heard() - Note that a peer has answered something
+ * @part: the partition
+ * @peer: its address
+ * @now: in jiffies
+ *
+ * Earlier requests that are still open will count, but will not make it silent.
+ *
+ * Context: RCU, with bottom halves off.
+ */
+void ibgw_unanswered_heard(struct ibgw_partition *part, const struct in6_addr *peer,
+			   unsigned long now)
+{
+	const struct ibgw_awaited_name name = { *peer, .kind = LAST_ANSWER };
+	struct ibgw_table *table = &part->gw->unanswered->requests;
+	struct ibgw_awaited *last;
+
+	lockdep_assert_in_softirq();
+	spin_lock(&table->lock);
+	last = ibgw_awaited_find(part, &name);
+	if (last) {
+		last->time = now;
+		last->idle_looks = 0;
+	} else if (table->count) {
+		ibgw_awaited_add(part, &name, now);
+	}
+	spin_unlock(&table->lock);
+	ibgw_unanswered_clear(part, peer);
+}
+
+static bool ibgw_unanswered_heard_after(struct ibgw_partition *part,
+					const struct ibgw_awaited *awaited)
+{
+	const struct ibgw_awaited_name name = { awaited->name.peer, .kind = LAST_ANSWER };
+	struct ibgw_table *table = &part->gw->unanswered->requests;
+	const struct ibgw_awaited *last;
+	bool heard;
+
+	spin_lock(&table->lock);
+	last = ibgw_awaited_find(part, &name);
+	heard = last && time_after(last->time, awaited->time);
+	spin_unlock(&table->lock);
+	return heard;
 }
 
 /* The first at or after *@index, and its index, which stays the same. Under RCU. */
@@ -234,6 +296,20 @@ struct ibgw_unanswered_peer *ibgw_unanswered_next(struct ibgw_gateway *gw, unsig
 	return NULL;
 }
 
+static void ibgw_unanswered_report(struct ibgw_partition *part, struct ibgw_unanswered_peer *record,
+				   bool silent)
+{
+	if (silent != record->reported)
+		ibgw_event_report_silence(part, &record->address, silent);
+	record->reported = silent;
+}
+
+static void ibgw_unanswered_del(struct ibgw_partition *part, struct ibgw_entry *entry)
+{
+	ibgw_unanswered_report(part, (struct ibgw_unanswered_peer *)entry, false);
+	ibgw_table_del(&part->gw->unanswered->peers, entry);
+}
+
 static struct ibgw_unanswered_peer *ibgw_unanswered_add(struct ibgw_partition *part,
 							const struct in6_addr *peer)
 {
@@ -244,72 +320,84 @@ static struct ibgw_unanswered_peer *ibgw_unanswered_add(struct ibgw_partition *p
 	if (!record)
 		return NULL;
 	if (!ibgw_table_has_room(table, part->slot))
-		ibgw_table_del(table, ibgw_table_first(table, part->slot));
+		ibgw_unanswered_del(part, ibgw_table_first(table, part->slot));
 	record->address = *peer;
 	record->serial = unanswered->next_serial++ & GENMASK(SERIAL_BITS - 1, 0);
 	ibgw_table_insert(table, &record->entry, part->slot, ibgw_unanswered_key(part, peer));
 	return record;
 }
 
-static void ibgw_unanswered_count(struct ibgw_partition *part, const struct ibgw_request_name *name,
+/* It looks for an answer last, so that one that comes meanwhile is not missed. */
+static void ibgw_unanswered_count(struct ibgw_partition *part, const struct ibgw_awaited *awaited,
 				  unsigned long now)
 {
 	struct ibgw_table *table = &part->gw->unanswered->peers;
+	const struct in6_addr *peer = &awaited->name.peer;
 	struct ibgw_unanswered_peer *record;
 
 	ibgw_count(part->gw->stats, IBGW_CM_UNANSWERED);
 	spin_lock(&table->lock);
-	record = ibgw_unanswered_find(part, &name->peer) ?: ibgw_unanswered_add(part, &name->peer);
+	record = ibgw_unanswered_find(part, peer) ?: ibgw_unanswered_add(part, peer);
 	if (record) {
-		record->host = name->host;
+		record->host = awaited->host;
 		WRITE_ONCE(record->requests, record->requests + 1);
 		WRITE_ONCE(record->last, now);
 		WRITE_ONCE(record->silent, true);
 		ibgw_table_put_last(table, &record->entry);
 	}
 	spin_unlock(&table->lock);
+	if (ibgw_unanswered_heard_after(part, awaited))
+		ibgw_unanswered_clear(part, peer);
+}
+
+/* Its share, zero if it has none, or negative if the address is no peer and in no prefix. */
+static int ibgw_unanswered_share(struct ibgw_partition *part, const struct in6_addr *address)
+{
+	const struct ibgw_peer *peer = ibgw_peer_find(part, address);
+	const struct ibgw_prefix *prefix = peer ? NULL : ibgw_prefix_of(part, address);
+
+	if (peer)
+		return peer->share;
+	return prefix ? prefix->settings.share : -ENOENT;
 }
 
 /*
  * A shared peer may answer through the other gateway. Only a sender that repeats its request then
  * shows that it is still waiting.
  */
-static bool ibgw_request_is_unanswered(struct ibgw_partition *part,
-				       const struct ibgw_request *request)
+static bool ibgw_awaited_counts(struct ibgw_partition *part, const struct ibgw_awaited *awaited)
 {
-	const struct ibgw_peer *peer = ibgw_peer_find(part, &request->name.peer);
-	const struct ibgw_prefix *prefix = ibgw_prefix_of(part, &request->name.peer);
+	int share = ibgw_unanswered_share(part, &awaited->name.peer);
 
-	if (!peer && !prefix)
-		return false;
-	return request->repeated || !(peer ? peer->share : prefix->settings.share);
+	return awaited->name.kind != LAST_ANSWER && !awaited->counted &&
+	       (!share || (share > 0 && awaited->repeated));
 }
 
 /* Returns false if none is due. */
-static bool ibgw_request_look_at_next(struct ibgw_gateway *gw, unsigned long now)
+static bool ibgw_awaited_look_at_next(struct ibgw_gateway *gw, unsigned long now)
 {
 	struct ibgw_table *table = &gw->unanswered->requests;
-	struct ibgw_request *request;
 	struct ibgw_partition *part;
+	struct ibgw_awaited *awaited;
 	bool count;
 
 	spin_lock(&table->lock);
-	request = list_first_entry_or_null(&table->order, struct ibgw_request, entry.order);
-	if (!request || time_before(now, request->looked_at + ANSWER_TIME)) {
+	awaited = list_first_entry_or_null(&table->order, struct ibgw_awaited, entry.order);
+	if (!awaited || time_before(now, awaited->looked_at + ANSWER_TIME)) {
 		spin_unlock(&table->lock);
 		return false;
 	}
-	part = &gw->partitions[request->entry.slot];
-	count = !request->counted && ibgw_request_is_unanswered(part, request);
-	request->counted |= count;
-	request->looked_at = now;
-	ibgw_table_put_last(table, &request->entry);
-	if (++request->idle_looks > IDLE_LOOKS)
-		ibgw_table_del(table, &request->entry);
+	part = &gw->partitions[awaited->entry.slot];
+	count = ibgw_awaited_counts(part, awaited);
+	awaited->counted |= count;
+	awaited->looked_at = now;
+	ibgw_table_put_last(table, &awaited->entry);
+	if (++awaited->idle_looks > IDLE_LOOKS)
+		ibgw_table_del(table, &awaited->entry);
 	spin_unlock(&table->lock);
-	/* RCU keeps the request, whose name never changes. */
+	/* RCU keeps the request, whose name, host and time never change. */
 	if (count)
-		ibgw_unanswered_count(part, &request->name, now);
+		ibgw_unanswered_count(part, awaited, now);
 	return true;
 }
 
@@ -319,16 +407,17 @@ static void ibgw_unanswered_visit(struct ibgw_table *table, struct ibgw_entry *e
 	struct ibgw_gateway *gw = container_of(table, struct ibgw_unanswered, peers)->gw;
 	struct ibgw_unanswered_peer *record = (struct ibgw_unanswered_peer *)entry;
 	struct ibgw_partition *part = &gw->partitions[entry->slot];
-	bool silent = READ_ONCE(record->silent);
+	int share = ibgw_unanswered_share(part, &record->address);
+	bool old = time_after(now, record->last + FORGET_TIME);
 
-	if (!ibgw_peer_find(part, &record->address) &&
-	    (!ibgw_prefix_of(part, &record->address) ||
-	     time_after(now, record->last + FORGET_TIME))) {
-		ibgw_table_del(table, entry);
-	} else if (silent != record->reported) {
-		record->reported = silent;
-		ibgw_event_report_silence(part, &record->address, silent);
+	if (share < 0 || (old && !ibgw_peer_find(part, &record->address))) {
+		ibgw_unanswered_del(part, entry);
+		return;
 	}
+	/* A standby gateway sees no answers. */
+	if (old || (share && !ibgw_gateway_owns_share(gw, share)))
+		WRITE_ONCE(record->silent, false);
+	ibgw_unanswered_report(part, record, READ_ONCE(record->silent));
 }
 
 /**
@@ -345,7 +434,7 @@ void ibgw_unanswered_age(struct ibgw_gateway *gw, unsigned long now)
 	lockdep_assert_held(&gw->fabric.lock);
 	do {
 		ibgw_packets_begin();
-		more = ibgw_request_look_at_next(gw, now);
+		more = ibgw_awaited_look_at_next(gw, now);
 		ibgw_packets_end();
 	} while (more);
 	ibgw_table_walk(&gw->unanswered->peers, ibgw_unanswered_visit, now);

@@ -23,7 +23,7 @@ struct ibgw_unanswered_peer {
 	unsigned long requests;
 	unsigned long last;		/* when one was last counted */
 	u32 serial;			/* its place in a dump of its bucket */
-	bool silent;			/* it has answered nothing since */
+	bool silent;			/* it has answered nothing since that was sent */
 	bool reported;			/* `silent`, as of the last event */
 };
 
@@ -35,10 +35,12 @@ struct ibgw_unanswered {
 };
 
 void ibgw_unanswered_to_peer(struct ibgw_partition *part, const struct in6_addr *peer,
-			     const struct in6_addr *host, const struct ibgw_cm_mad *mad);
+			     const struct in6_addr *host, const struct ibgw_cm_mad *mad,
+			     unsigned long now);
 void ibgw_unanswered_from_peer(struct ibgw_partition *part, const struct in6_addr *peer,
-			       const struct in6_addr *host, const struct ibgw_cm_mad *mad);
-void ibgw_unanswered_clear(struct ibgw_partition *part, const struct in6_addr *peer);
+			       const struct ibgw_cm_mad *mad, unsigned long now);
+void ibgw_unanswered_heard(struct ibgw_partition *part, const struct in6_addr *peer,
+			   unsigned long now);
 struct ibgw_unanswered_peer *ibgw_unanswered_find(struct ibgw_partition *part,
 						  const struct in6_addr *peer);
 struct ibgw_unanswered_peer *ibgw_unanswered_next(struct ibgw_gateway *gw, unsigned long *index);

@@ -117,7 +117,7 @@ static enum ibgw_drop ibgw_cm_send_to_roce(struct ibgw_cm_transit *message)
 	if (!skb)
 		return IBGW_DROP_NO_MEMORY;
 	ibgw_unanswered_to_peer(message->part, &peer->address, &message->host_address,
-				&message->mad);
+				&message->mad, jiffies);
 	/* A request must not be overtaken, and a rejection is made while transmitting. */
 	if (message->from_roce)
 		ibgw_deliver_deferred(message->part, skb, &eth);
@@ -380,7 +380,7 @@ enum ibgw_drop ibgw_cm_forward_to_ib(struct ibgw_gateway *gw, struct ibgw_peer *
 	if (drop)
 		return drop;
 	ibgw_ip_addresses(pkt.head, &source, &message.host_address);
-	ibgw_unanswered_from_peer(peer->part, &peer->address, &message.host_address, &message.mad);
+	ibgw_unanswered_from_peer(peer->part, &peer->address, &message.mad, jiffies);
 
 	/* Each end connects to the addresses inside the request, so NAT cannot work. */
 	if (ibgw_cm_addresses(&message.mad, &source, &destination) &&

@@ -20,16 +20,21 @@
 
 ATOMIC_NOTIFIER_HEAD(ibgw_cm_probe_answers);
 
-static __be32 ibgw_cm_probe_id(const struct ibgw_partition *part, u64 transaction)
+/* @peer is in6addr_any toward InfiniBand. Otherwise one peer could answer in another's name. */
+static __be32 ibgw_cm_probe_id(const struct ibgw_partition *part, const struct in6_addr *peer,
+			       u64 transaction)
 {
-	return cpu_to_be32(siphash_2u64(transaction, part->vlan, &part->gw->cm_probe_key));
+	return cpu_to_be32(siphash_4u64(get_unaligned_be64(&peer->s6_addr32[0]),
+					get_unaligned_be64(&peer->s6_addr32[2]), transaction,
+					part->vlan, &part->gw->cm_probe_key));
 }
 
-static void ibgw_cm_probe_make(const struct ibgw_cm_probe *probe, struct ibgw_cm_mad *mad)
+static void ibgw_cm_probe_make(const struct ibgw_cm_probe *probe, const struct in6_addr *peer,
+			       struct ibgw_cm_mad *mad)
 {
 	ibgw_cm_make_probe(mad, probe->transaction, probe->part->gw->port.node.guid, &probe->source,
 			   &probe->destination);
-	mad->ids.sender = ibgw_cm_probe_id(probe->part, probe->transaction);
+	mad->ids.sender = ibgw_cm_probe_id(probe->part, peer, probe->transaction);
 }
 
 static const struct ibgw_host *ibgw_cm_probe_find_host(struct ibgw_partition *part,
@@ -67,7 +72,7 @@ static int ibgw_cm_probe_send_to_roce(const struct ibgw_cm_probe *probe,
 	struct ibgw_cm_mad mad;
 	struct sk_buff *skb;
 
-	ibgw_cm_probe_make(probe, &mad);
+	ibgw_cm_probe_make(probe, &probe->destination, &mad);
 	ibgw_slow_path_address_roce(probe->part->gw, &path, &probe->source, &probe->destination,
 				    probe->priority, IBGW_QPN_GSI);
 	skb = ibgw_cm_wrap_for_roce(&mad, &path, probe->priority);
@@ -100,9 +105,8 @@ int ibgw_cm_probe_peer(const struct ibgw_cm_probe *probe, struct netlink_ext_ack
 		NL_SET_ERR_MSG(extack, "that address is no peer, and in no prefix");
 		return -ENOENT;
 	}
-	if (!ibgw_ip_is_remote(&probe->source) ||
-	    ibgw_ip_family(&probe->source) != ibgw_ip_family(&probe->destination)) {
-		NL_SET_ERR_MSG(extack, "the source must be a unicast address of the peer's family");
+	if (!ibgw_ip_is_remote(&probe->source)) {
+		NL_SET_ERR_MSG(extack, "the source is not a unicast address");
 		return -EINVAL;
 	}
 	return ibgw_cm_probe_send_to_roce(probe, peer);
@@ -146,7 +150,7 @@ int ibgw_cm_probe_host(struct ibgw_cm_probe *probe, struct netlink_ext_ack *exta
 	ibgw_path_prioritise(ibgw_qos_profile(&gw->qos), probe->priority, &path);
 	ibgw_node_gid(&vca->node, &path.sgid);
 	path.dgid = host->gid;
-	ibgw_cm_probe_make(probe, &mad);
+	ibgw_cm_probe_make(probe, &in6addr_any, &mad);
 	ibgw_cm_to_ib(&mad, &path);
 	skb = ibgw_cm_wrap(&mad, &pkt);
 	if (!skb)
@@ -159,10 +163,10 @@ int ibgw_cm_probe_host(struct ibgw_cm_probe *probe, struct netlink_ext_ack *exta
 }
 
 static bool ibgw_cm_probe_is_rejected_by(const struct ibgw_partition *part,
-					 const struct ibgw_cm_mad *mad)
+					 const struct in6_addr *peer, const struct ibgw_cm_mad *mad)
 {
 	return ibgw_cm_attribute(mad) == IBGW_CM_REJ &&
-	       mad->ids.receiver == ibgw_cm_probe_id(part, be64_to_cpu(mad->transaction));
+	       mad->ids.receiver == ibgw_cm_probe_id(part, peer, be64_to_cpu(mad->transaction));
 }
 
 static void ibgw_cm_probe_report(struct ibgw_partition *part, const struct ibgw_cm_mad *mad,
@@ -181,7 +185,7 @@ static void ibgw_cm_probe_report(struct ibgw_partition *part, const struct ibgw_
 bool ibgw_cm_probe_take_from_ib(struct ibgw_partition *part, const struct ibgw_cm_mad *mad,
 				u8 priority)
 {
-	if (!ibgw_cm_probe_is_rejected_by(part, mad))
+	if (!ibgw_cm_probe_is_rejected_by(part, &in6addr_any, mad))
 		return false;
 	ibgw_cm_probe_report(part, mad, priority);
 	return true;
@@ -191,11 +195,13 @@ bool ibgw_cm_probe_take_from_ib(struct ibgw_partition *part, const struct ibgw_c
 bool ibgw_cm_probe_is_answer(struct ibgw_partition *part, const struct sk_buff *skb,
 			     const struct ibgw_packet *pkt)
 {
+	struct in6_addr peer, host;
 	struct ibgw_cm_mad mad;
 
+	ibgw_ip_addresses(pkt->head, &peer, &host);
 	return pkt->payload_len == sizeof(mad) &&
 	       !skb_copy_bits(skb, ibgw_packet_payload(pkt) - skb->data, &mad, sizeof(mad)) &&
-	       ibgw_cm_probe_is_rejected_by(part, &mad);
+	       ibgw_cm_probe_is_rejected_by(part, &peer, &mad);
 }
 
 /**
@@ -218,7 +224,7 @@ enum ibgw_drop ibgw_cm_probe_take_from_roce(struct ibgw_partition *part, struct 
 	if (drop)
 		return drop;
 	ibgw_ip_addresses(pkt.head, &peer, &host);
-	ibgw_unanswered_clear(part, &peer);
+	ibgw_unanswered_heard(part, &peer, jiffies);
 	ibgw_cm_probe_report(part, (void *)ibgw_packet_payload(&pkt), skb->priority);
 	consume_skb(skb);
 	return IBGW_PASS;

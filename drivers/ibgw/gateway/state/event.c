@@ -35,7 +35,8 @@ void ibgw_event_report_silence(const struct ibgw_partition *part, const struct i
 			       bool silent)
 {
 	struct ibgw_event event = {
-		.type = silent ? IBGW_EVENT_TYPE_PEER_NO_ANSWER : IBGW_EVENT_TYPE_PEER_ANSWERED,
+		.type = silent ? IBGW_EVENT_TYPE_PEER_NO_ANSWER :
+				 IBGW_EVENT_TYPE_PEER_SILENCE_ENDED,
 		.peer = peer,
 		.vlan = part->vlan,
 	};

@@ -24,7 +24,7 @@ static void ibgw_roce_side_transmit(struct ibgw_relay_port *port,
 		ibgw_count_drop(port->gw->stats, IBGW_DROP_NO_MEMORY);
 		return;
 	}
-	ibgw_unanswered_to_peer(port->part, &addrs->peer, &addrs->host, &message->mad);
+	ibgw_unanswered_to_peer(port->part, &addrs->peer, &addrs->host, &message->mad, jiffies);
 	ibgw_relay_send_roce(port, addrs, skb, &pkt, 0);
 }
 
@@ -198,7 +198,7 @@ enum ibgw_drop ibgw_roce_side_input(struct ibgw_relay_port *port, struct ibgw_se
 	lockdep_assert(rcu_read_lock_any_held());
 	if (ibgw_ip_is_multicast(&addrs->host))
 		return IBGW_DROP_FORBIDDEN;
-	ibgw_unanswered_from_peer(port->part, &addrs->peer, &addrs->host, mad);
+	ibgw_unanswered_from_peer(port->part, &addrs->peer, mad, jiffies);
 	if (ibgw_cm_is_request(mad) && !session)
 		return ibgw_roce_side_handle_req(port, addrs, &message);
 	if (ibgw_cm_is_request(mad))

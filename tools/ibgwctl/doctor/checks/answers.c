@@ -6,13 +6,13 @@
 #include "checks.h"
 #include "doctor/requests/requests.h"
 
-#define REJECTED_SERVICE_ID	8
-#define REJECTED_STALE		10
+/* What a gateway says to a request for an address that is no peer. */
+#define REJECTED_UNSUPPORTED 5
 
 /* With any of these, silence on that side would only be a consequence. */
 static const char *const infiniband_causes[] = {
 	"link_down", "no_carrier", "port_down", "port_disabled", "port_inactive",
-	"no_subnet_manager", "pkey_mismatch", "no_broadcast_group", NULL
+	"no_subnet_manager", "pkey_mismatch", "no_broadcast_group", "duplicate_guid", NULL
 };
 static const char *const ethernet_causes[] = {
 	"firewall_drop", "firewall_nat", "reverse_path", NULL
@@ -80,25 +80,27 @@ static void report_blocked(const struct target *target, const char *outcome)
 	struct finding finding = { "rdma_blocked", path->name, cause_of(target, outcome), fix };
 
 	if (!fix) {
-		finding.fix = strfmt("for dev in %s %s; do ip link show \"$dev\"; "
-				     "tc filter show dev \"$dev\" ingress; "
-				     "tc filter show dev \"$dev\" egress; done",
-				     link_quoted(path->inside), link_quoted(path->outside));
-		finding.by_hand = "Remove the tc filter or XDP program that drops UDP port 4791. "
-				  "The command lists them.";
+		finding.fix = strfmt("for dev in %s %s; do for way in ingress egress; do "
+				     "[ -z \"$(tc filter show dev \"$dev\" $way)\" ] || "
+				     "tc filter add dev \"$dev\" $way prio 1 protocol %s flower "
+				     "ip_proto udp dst_port %d action pass; done; done",
+				     link_quoted(path->inside), link_quoted(path->outside),
+				     path->peer.family == AF_INET ? "ip" : "ipv6", ROCE_PORT);
+		finding.by_hand = "The command lets RoCEv2 past the tc filters. If `ip link` shows "
+				  "an XDP program, make that pass UDP port 4791 too.";
 	}
 	/* The gateway's own packets meet other rules than those that it forwards. */
 	finding.note = target->failed->local;
 	finding_add(&finding);
 }
 
-/* Learning takes any host that answers a ping, and a shared peer is asked from the uplink. */
-static bool must_answer(const struct path *path)
+/* Learning takes any host that answers a ping, whether or not it is meant to use RDMA. */
+static bool must_answer(const struct target *target)
 {
-	if (number_at(path_unanswered(path), "silent"))
-		return true;
-	return !number_at(path->row, "share") &&
-	       (options.address.family || !text_is(path->row, "origin", "learned"));
+	const struct path *path = target->first->path;
+
+	return !text_is(path->row, "origin", "learned") || options.address.family ||
+	       target->working || number_at(path_unanswered(path), "silent");
 }
 
 static void check_peer(const struct target *target)
@@ -134,11 +136,11 @@ static void check_peer(const struct target *target)
 	outcome = strfmt("from %s left by %s, and %s", from,
 			 link_name(request->left_by ?: path->outside), outcome);
 	report_silent_peer(path, &request->from, cause_of(target, outcome),
-			   !must_answer(path) || problem_found("roce_port_kept"));
+			   !must_answer(target) || problem_found("roce_port_kept"));
 }
 
 /* A host that is gone stays known for a while, and is at fault only if it was asked for. */
-static void check_silent_host(const struct target *target, bool pinged)
+static void check_silent_host(const struct target *target, const struct echo *ping)
 {
 	const struct request *request = target->failed;
 	const char *outcome = strfmt("was sent, and nothing came back in %d s", REQUEST_SECONDS);
@@ -153,7 +155,7 @@ static void check_silent_host(const struct target *target, bool pinged)
 						 request->port, REQUEST_SECONDS) :
 					  "had no route in the gateway's switch";
 	finding.cause = cause_of(target, outcome);
-	finding.note = !pinged && !target->working && !options.address.family;
+	finding.note = !ping->answered && !target->working && !options.address.family;
 	if (target->working || (request->way == WAY_TO_HOST && request->sent && !request->port)) {
 		finding.fix = SWEEP_FIX;
 		finding.where = AT_MANAGER;
@@ -163,7 +165,9 @@ static void check_silent_host(const struct target *target, bool pinged)
 	} else {
 		finding.fix = "modprobe rdma_cm";
 		finding.where = "that host";
-		finding.by_hand = pinged ? NULL : "It does not answer a ping either. Start it.";
+		if (!ping->answered)
+			finding.by_hand = ping->size ? "It answers no ping either. Start it." :
+						       "If it is down, start it.";
 	}
 	finding_add(&finding);
 }
@@ -178,7 +182,7 @@ static void note_unsent(const struct request *request)
 /* Whether it is the doctor that could not ask, and not the host that could not be found. */
 static bool was_not_tried(const struct request *request)
 {
-	return !request->sent && request->unsent &&
+	return !request->sent && request->unsent && !request->unknown &&
 	       (request->way != WAY_RDMA_CM || same_text(request->unsent, RDMA_UCM_MISSING));
 }
 
@@ -189,12 +193,26 @@ static struct echo *ping_silent_hosts(const struct request_set *set)
 
 	for_each_request(request, set)
 		if (request->way != WAY_TO_PEER && !request->priority && !request->answered &&
-		    !was_not_tried(request) && request->path->own.family)
+		    !was_not_tried(request) && !request->unknown && request->path->own.family)
 			echoes[request - set->requests] = (struct echo){
 				request->to, .link = request->path->vrf, .size = SMALL_ECHO
 			};
 	echoes_exchange(echoes, set->count);
 	return echoes;
+}
+
+static void record_outcome(const struct target *target)
+{
+	struct path *path = target->first->path;
+
+	path->failed = target->failed;
+	path->proved = true;
+	for (const struct request *request = target->first;
+	     request < target->first + target->count; request++) {
+		path->asked |= request->left_by && !request->icmp;
+		path->answered |= request->answered || request->answer_at;
+		path->proved &= request->answered && !request->local;
+	}
 }
 
 static void check_targets(const struct request_set *set)
@@ -206,10 +224,8 @@ static void check_targets(const struct request_set *set)
 		const struct request *first = &set->requests[at];
 
 		target = target_at(set, first);
-		if (first->way == WAY_TO_PEER && first->sent) {
-			first->path->asked = true;
-			first->path->answered = !target.failed;
-		}
+		if (first->way == WAY_TO_PEER && first->sent)
+			record_outcome(&target);
 		if (!target.failed)
 			continue;
 		if (was_not_tried(target.failed))
@@ -217,7 +233,7 @@ static void check_targets(const struct request_set *set)
 		else if (first->way == WAY_TO_PEER)
 			check_peer(&target);
 		else
-			check_silent_host(&target, echoes[at].answered);
+			check_silent_host(&target, &echoes[at]);
 	}
 	free(echoes);
 }
@@ -228,17 +244,16 @@ void check_silent_peers(struct gateway *gateway)
 	for_each_path(path, gateway) {
 		struct json_object *row = path->is_prefix ? NULL : path_unanswered(path);
 		uint64_t count = number_at(row, "requests");
-		const char *cause = strfmt("It has left %" PRIu64 " connection request%s unanswered, "
-					   "the last from %s, %" PRIu64 " s ago",
+		const char *cause = strfmt("It has left %" PRIu64 " connection request%s "
+					   "unanswered, the last from %s, %" PRIu64 " s ago",
 					   count, count == 1 ? "" : "s", text_at(row, "host"),
 					   number_at(row, "age"));
 		struct ip_prefix host;
 
 		if (!number_at(row, "silent") || !ip_parse(text_at(row, "host"), &host) ||
-		    !path->ok || path->faulty || (path->asked && !path->answered) ||
-		    any_found(ethernet_causes))
+		    !path->ok || path->faulty || path->failed || any_found(ethernet_causes))
 			continue;
-		if (path->answered)
+		if (path->proved)
 			NOTE("peer_no_answer", path->name, strfmt("%s, but answers now.", cause));
 		else
 			report_silent_peer(path, &host, strfmt("%s.", cause),
@@ -280,14 +295,10 @@ void check_answers(void)
 	free(set.requests);
 }
 
-/*
- * On an InfiniBand host, for the address given. Returns whether there was an answer. A gateway
- * rejects for reasons of its own, and the far end only for its lack of the service.
- */
+/* On an InfiniBand host, for the address given. Returns whether there was an answer. */
 bool check_own_request(const struct route *route)
 {
 	const char *address = ip_text(&options.address);
-	const char *fix = strfmt("ibgwctl doctor %s", address);
 	struct request_set set = {};
 	const struct request *request;
 
@@ -301,19 +312,17 @@ bool check_own_request(const struct route *route)
 		PROBLEM("no_path", address,
 			strfmt("No connection request can be sent, since %s.",
 			       request->unsent ?: "rdma_cm found no path in time"),
-			fix, "the gateway");
+			SWEEP_FIX, AT_MANAGER,
+			"In partitions.conf, make one of the two ends a full member. In the QoS "
+			"policy, give rdma_cm's services an SL that has a data VL.");
 	else if (!request->answered)
 		PROBLEM("peer_no_answer", address,
-			strfmt("A connection request of %d bytes at priority 0 was sent, and nothing "
-			       "came back in %d s.",
+			strfmt("A connection request of %d bytes at priority 0 was sent, and "
+			       "nothing came back in %d s.",
 			       REQUEST_BYTES, REQUEST_SECONDS),
-			fix, "the gateway", "The command says where requests stop, and has the fix.");
-	else if (request->reject_reason != REJECTED_SERVICE_ID &&
-		 request->reject_reason != REJECTED_STALE)
-		PROBLEM("request_refused", address,
-			strfmt("A gateway rejected a connection request in its place, with reason "
-			       "%u.",
-			       request->reject_reason),
-			fix, "the gateway", "The command says why, and has the fix.");
+			strfmt("ibgwctl doctor %s", address), "the gateway",
+			"The command says where requests stop, and has the fix.");
+	else if (request->reject_reason == REJECTED_UNSUPPORTED)
+		report_no_peer_here("A gateway passes its pings, but rejects requests to it.");
 	return request->answered;
 }

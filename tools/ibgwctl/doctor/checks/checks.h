@@ -37,6 +37,7 @@ bool check_steering(const struct path *path, struct route *route);
 
 /* host.c */
 bool host_choose_ports(void);
+void report_no_peer_here(const char *cause);
 void check_host(void);
 
 /* peer_routes.c */

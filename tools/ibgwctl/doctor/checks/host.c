@@ -147,6 +147,15 @@ static void check_routes(void)
 		check_route(route);
 }
 
+void report_no_peer_here(const char *cause)
+{
+	const char *address = ip_text(&options.address);
+
+	PROBLEM("not_a_peer", address, cause,
+		strfmt("ibgwctl peer add \"${GATEWAY:?}\" %s", address), "the gateway",
+		"GATEWAY is its name. If it has the peer already, run doctor there.");
+}
+
 static void check_answer(struct json_object *facts, const struct route *route)
 {
 	struct echo echo = { options.address, .size = SMALL_ECHO };
@@ -155,10 +164,7 @@ static void check_answer(struct json_object *facts, const struct route *route)
 	if (echoes_exchange(&echo, 1))
 		set_text(facts, "ping", echo.answered ? "answered" : "silent");
 	if (!echo.answered && neighbour_is_missing(route->link, &options.address))
-		PROBLEM("not_a_peer", address,
-			"Neither a host nor a gateway answers for it on the subnet.",
-			strfmt("ibgwctl peer add \"${GATEWAY:?}\" %s", address), "the gateway",
-			"GATEWAY is its name. If it has the peer already, run doctor there.");
+		report_no_peer_here("Neither a host nor a gateway answers for it on the subnet.");
 	else if (!check_own_request(route) && text_is(facts, "ping", "silent"))
 		NOTE("peer_silent", address, "It is on the subnet, but does not answer a ping.",
 		     strfmt("ibgwctl doctor %s", address), "the gateway");

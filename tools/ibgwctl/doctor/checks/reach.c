@@ -66,8 +66,8 @@ static void report_silence(struct path *path)
 	path->reachable = !missing;
 	if (path->is_prefix && !path->gateway->relay) {
 		path->reachable = PROBLEM("not_a_peer", ip_text(&path->peer),
-					  "It is in a prefix, but is not learned, since it does not "
-					  "answer a ping.",
+					  "It is in a prefix, but is not learned, since it does "
+					  "not answer a ping.",
 					  path_add_fix(path));
 	} else if (path->is_prefix || text_is(path->row, "origin", "learned") || !missing) {
 		NOTE("peer_silent", path->name,

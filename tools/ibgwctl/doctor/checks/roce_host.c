@@ -36,14 +36,24 @@ static const char *firewall_fix(const struct ip_prefix *subnet)
 }
 
 /* A bridge without an address does not know the subnet, so its fix admits any sender. */
-const char *roce_host_fix(const struct path *path, const struct ip_prefix *host)
+static struct ip_prefix subnet_of(const struct path *path, const struct ip_prefix *host)
 {
 	struct ip_prefix subnet = *host;
 
-	if (ip_within(host, &path->own))
+	if (ip_within(host, &path->own) || ip_within(host, &path->route.source))
 		subnet = path->own;
 	else if (path->bridge)
 		subnet.length = 0;
-	subnet = ip_network(subnet);
-	return strfmt("%s && %s", firewall_fix(&subnet), device_fix(host));
+	return ip_network(subnet);
+}
+
+/* A shared peer may answer the doctor only at the uplink's address. */
+const char *roce_host_fix(const struct path *path, const struct ip_prefix *host)
+{
+	const struct ip_prefix subnet = subnet_of(path, host);
+	const char *fix = firewall_fix(&subnet);
+
+	if (number_at(path->row, "share") && path->route.source.family)
+		fix = joined(fix, " && ", firewall_fix(&path->route.source));
+	return joined(fix, " && ", device_fix(host));
 }

@@ -139,7 +139,8 @@ struct path {
 	bool ok;			/* nothing in this machine is known to break it */
 	bool faulty;			/* pings have shown a problem beyond that */
 	bool reachable;			/* so a connection request is worth sending */
-	bool asked, answered;		/* by those requests */
+	bool asked, answered;		/* one left, and an answer came as far as this machine */
+	bool failed, proved;		/* one had no answer; or all had, as far as the gateway */
 	unsigned int pinged_mtu[PRIORITIES];
 	struct ip_prefix target, peer;	/* as configured, and an address in that */
 	struct ip_prefix own, host;	/* the gateway's address in the subnet, and another's */

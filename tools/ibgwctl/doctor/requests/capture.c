@@ -62,7 +62,7 @@ static void take_mad(struct request_set *set, const struct ibgw_cm_mad *mad,
 	if (ibgw_cm_attribute(mad) != IBGW_CM_REJ)
 		return;
 	request->answer_at = link;
-	if (request->local)
+	if (try_of(set, token)->local)
 		request_answered(set, token, wall_clock_ns());
 }
 
@@ -103,8 +103,8 @@ static void take_icmp(struct request_set *set, const uint8_t *packet, size_t len
 	to = address_in(quoted, ipv4, false);
 	dscp = ipv4 ? quoted[1] >> 2 : (quoted[0] & 0xf) << 2 | quoted[1] >> 6;
 	for_each_request(request, set) {
-		if (request->way != WAY_TO_PEER || !request->sent || !ip_within(&to, &request->to) ||
-		    !ip_within(&from, &request->from) ||
+		if (request->way != WAY_TO_PEER || !request->sent ||
+		    !ip_within(&to, &request->to) || !ip_within(&from, &request->from) ||
 		    dscp != priority_dscp(request->path->gateway, request->priority))
 			continue;
 		request->icmp = icmp_meaning(ipv4, packet[header_len + 1]);

@@ -4,8 +4,8 @@
 
 #include "requests.h"
 
-/* So many tries wait for a host's answer, before a request falls back on the gateway's address. */
-#define HOPEFUL_TRIES 2
+/* So many tries are made in one host's name, and one more in another's. */
+#define FIRST_TRIES 2
 
 static void add(struct request_set *set, enum request_way way, struct path *path,
 		const struct ip_prefix *from, const struct ip_prefix *to)
@@ -131,49 +131,65 @@ void requests_add_own(struct request_set *set, const struct ip_prefix *source)
 	add(set, WAY_RDMA_CM, NULL, source, &options.address);
 }
 
-/* One that has answered is best, since the peer's answer must be routed to it. */
-static struct ip_prefix host_for(const struct request_set *set, const struct request *wanted)
+/* Goes through the candidates for a source, and stops at the one that is wanted, or the last. */
+struct pick {
+	unsigned int skip;
+	struct ip_prefix address;
+};
+
+static bool offer(struct pick *pick, struct ip_prefix address)
 {
-	const struct path *path = wanted->path;
-	const struct request *hope = NULL;
+	if (!address.family || (pick->address.family && ip_within(&address, &pick->address)))
+		return false;
+	pick->address = address;
+	return !pick->skip--;
+}
+
+/* The host that was left without an answer is best, and then one that has itself answered. */
+static struct ip_prefix host_for(const struct request_set *set, const struct path *path,
+				 unsigned int skip)
+{
+	struct json_object *silence = path_unanswered(path);
+	struct pick pick = { skip };
 	struct ip_prefix address;
 
-	if (ip_parse(text_at(path_unanswered(path), "host"), &address) &&
-	    number_at(path_unanswered(path), "silent") && gateway_knows_host(path, &address))
+	if (number_at(silence, "silent") && ip_parse(text_at(silence, "host"), &address) &&
+	    gateway_knows_host(path, &address) && offer(&pick, address))
 		return address;
-	for_each_request(request, set) {
-		if (request->way == WAY_TO_PEER || !request->path ||
-		    !share_hosts(request->path, path))
-			continue;
-		if (request->answered)
-			return request->to;
-		hope = hope ?: request;
-	}
-	if (hope)
-		return wanted->tries <= HOPEFUL_TRIES ? hope->to : (struct ip_prefix){};
+	for (int answered = true; answered >= false; answered--)
+		for_each_request(request, set)
+			if (request->way != WAY_TO_PEER && request->answered == answered &&
+			    share_hosts(request->path, path) && offer(&pick, request->to))
+				return pick.address;
 	for_each_item(host, path->gateway->hosts)
-		if (address_of_host(path, host).family)
-			return address_of_host(path, host);
-	return (struct ip_prefix){};
+		if (offer(&pick, address_of_host(path, host)))
+			break;
+	return pick.address;
 }
 
 /*
- * In a host's name, a request and its answer take the path of real ones. But a shared peer may
- * answer a host through the other gateway, and an answer would make a learnable address a peer.
+ * In a host's name, a request and its answer take the path of real ones. But the host may have
+ * given its address up, and a shared peer may answer it through the other gateway. So if requests
+ * leave and nothing comes back, the last are in the gateway's own name. So are those to an address
+ * that an answer would make a learned peer.
  */
 bool requests_choose_source(const struct request_set *set, struct request *request)
 {
 	const struct path *path = request->path;
-	bool shared = number_at(path->row, "share");
+	struct ip_prefix own = number_at(path->row, "share") ? path->route.source : path->own;
+	unsigned int skip = request->tries > FIRST_TRIES ? request->tries - FIRST_TRIES : 0;
+	bool lost = skip > 1 && request->left_by && !request->answer_at && own.family;
 	bool learnable = path->is_prefix && !path->gateway->relay;
-	struct ip_prefix source = shared || learnable ? (struct ip_prefix){} : host_for(set, request);
+	struct ip_prefix source = {};
 
+	if (!lost && !learnable)
+		source = host_for(set, path, skip);
 	request->local = !source.family;
 	if (request->local)
-		source = shared ? path->route.source : path->own;
+		source = own;
 	if (source.family)
 		request->from = ip_from(source.family, source.bytes);
 	else
-		request->unsent = "the gateway knows no host in whose name to ask, and has no address";
+		request->unsent = "the gateway has no address, and knows no host to speak for";
 	return source.family;
 }

@@ -13,7 +13,7 @@
 #define POLL_MS		10
 /* While answers still come, the machine is slow and not the others silent. */
 #define QUIET_SECONDS	1
-#define MOST_SECONDS	6
+#define MOST_SECONDS	5
 
 enum { FD_MODULE, FD_CAPTURE, FD_RDMA_CM, FD_COUNT };
 
@@ -39,23 +39,30 @@ struct request *request_of(const struct request_set *set, uint32_t token)
 		       NULL;
 }
 
+struct request_try *try_of(const struct request_set *set, uint32_t token)
+{
+	return &request_of(set, token)->made[token % REQUEST_TRIES];
+}
+
 void request_sent(const struct request_set *set, uint32_t token, uint64_t time_ns)
 {
 	struct request *request = request_of(set, token);
 
 	request->sent = true;
-	request->sent_ns[token % REQUEST_TRIES] = time_ns;
+	*try_of(set, token) = (struct request_try){ request->from, request->local, time_ns };
 }
 
 void request_answered(struct request_set *set, uint32_t token, uint64_t time_ns)
 {
 	struct request *request = request_of(set, token);
-	uint64_t sent_ns = request->sent_ns[token % REQUEST_TRIES];
+	const struct request_try *try = try_of(set, token);
 
 	if (request->answered)
 		return;
 	request->answered = true;
-	request->round_trip_ns = time_ns > sent_ns ? time_ns - sent_ns : 0;
+	request->from = try->from;
+	request->local = try->local;
+	request->round_trip_ns = time_ns > try->sent_ns ? time_ns - try->sent_ns : 0;
 	set->last_answer = seconds_now();
 }
 
@@ -159,4 +166,11 @@ void requests_exchange(struct request_set *set)
 	}
 	if (fds[FD_RDMA_CM].fd >= 0)
 		close(fds[FD_RDMA_CM].fd);
+	for_each_request(request, set) {
+		if (request->answered || !request->made->from.family)
+			continue;
+		request->from = request->made->from;
+		request->local = request->made->local;
+	}
+	neighbours_forget();
 }

@@ -85,7 +85,8 @@ void module_send(struct request_set *set, uint32_t token)
 	struct nl_msg *message = request_new();
 	int err;
 
-	request_put_u32(message, IBGW_A_IFINDEX, rtnl_link_get_ifindex(request->path->gateway->link));
+	request_put_u32(message, IBGW_A_IFINDEX,
+			rtnl_link_get_ifindex(request->path->gateway->link));
 	request_put_u32(message, IBGW_A_VLAN, request->path->vlan);
 	request_put(message, IBGW_A_DIRECTION, &direction, sizeof(direction));
 	put_address(message, IBGW_A_SOURCE, &request->from);
@@ -95,6 +96,7 @@ void module_send(struct request_set *set, uint32_t token)
 	if (request->local)
 		request_put(message, IBGW_A_LOCAL, "", 0);
 	err = ibgw_send(&prober, message, IBGW_CMD_PROBE_SEND, 0, take_message, &reading);
+	request->unknown = err == -ENOENT && request->way == WAY_TO_HOST;
 	if (err == -EPERM)
 		request->unsent = "sending it needs root";
 	else if (err == -EOPNOTSUPP)

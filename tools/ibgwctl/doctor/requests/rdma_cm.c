@@ -116,7 +116,8 @@ static void take_event(int fd, struct request_set *set, const struct rdma_ucm_ev
 
 	switch (event->event) {
 	case EVENT_ADDR_RESOLVED:
-		if (!run(fd, RDMA_USER_CM_CMD_RESOLVE_ROUTE, (union command){ .route = resolve }, 0))
+		if (!run(fd, RDMA_USER_CM_CMD_RESOLVE_ROUTE, (union command){ .route = resolve },
+			 0))
 			give_up(request, "ask for a path", errno);
 		break;
 	case EVENT_ADDR_ERROR:

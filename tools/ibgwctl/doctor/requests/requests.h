@@ -20,16 +20,22 @@ enum request_way {
 	WAY_RDMA_CM,	/* from an HCA of this machine */
 };
 
+struct request_try {
+	struct ip_prefix from;
+	bool local;
+	uint64_t sent_ns;
+};
+
 struct request {
 	enum request_way way;
 	struct path *path;		/* the peer's, or one of the host's partition; or NULL */
-	struct ip_prefix from, to;
+	struct ip_prefix from, to;	/* in the end, of the try that was answered, or the first */
 	unsigned int priority;
 	bool local;			/* toward a peer: `from` is this machine's own */
 
 	/* How far it got. */
 	const char *unsent;		/* why not, if no try was sent */
-	bool sent;
+	bool sent, unknown;		/* the gateway knows no such host */
 	unsigned int port;		/* of the gateway's switch, toward the host */
 	struct rtnl_link *left_by;	/* the last interface that sent it */
 
@@ -44,7 +50,7 @@ struct request {
 
 	unsigned int tries;
 	double first_try, last_try;
-	uint64_t sent_ns[REQUEST_TRIES];
+	struct request_try made[REQUEST_TRIES];
 	bool resolving;
 };
 
@@ -70,6 +76,7 @@ bool requests_choose_source(const struct request_set *set, struct request *reque
 /* exchange.c */
 uint64_t wall_clock_ns(void);
 struct request *request_of(const struct request_set *set, uint32_t token);
+struct request_try *try_of(const struct request_set *set, uint32_t token);
 void request_sent(const struct request_set *set, uint32_t token, uint64_t time_ns);
 void request_answered(struct request_set *set, uint32_t token, uint64_t time_ns);
 void requests_exchange(struct request_set *set);

@@ -111,7 +111,8 @@ static const char *line_of(const struct request_set *set, const struct request *
 	const char *whom = tally.sent == 1 ? request_object(first) :
 					     strfmt("%s %s", first->path->gateway->name,
 						    first->way == WAY_TO_PEER ? "peers" : "hosts");
-	const char *who = tally.sent > 1 ? strfmt("%zu of %zu answered", tally.answered, tally.sent) :
+	const char *who = tally.sent > 1 ? strfmt("%zu of %zu answered", tally.answered,
+						  tally.sent) :
 			  tally.answered ? "answered" : "no answer";
 	const char *time = strfmt("%.2f", (double)tally.least_ns / NS_PER_MS);
 	const char *line = strfmt("RDMA to %s, priority %u, %d bytes: %s", whom, first->priority,
