@@ -59,7 +59,9 @@ static void take_mad(struct request_set *set, const struct ibgw_cm_mad *mad,
 		return;
 	if (ibgw_cm_attribute(mad) == IBGW_CM_REQ && where->sll_pkttype == PACKET_OUTGOING)
 		request->left_by = link;
-	if (ibgw_cm_attribute(mad) != IBGW_CM_REJ)
+	/* A switch may flood an answer that is for another router. */
+	if (ibgw_cm_attribute(mad) != IBGW_CM_REJ ||
+	    (where->sll_pkttype == PACKET_OTHERHOST && !request->path->bridge))
 		return;
 	request->answer_at = link;
 	if (try_of(set, token)->local)
