@@ -10,6 +10,7 @@ import pytest
 from ibgwlab.guest import wait_for
 from ibgwlab.topology import Routed
 from support import traffic
+from support.setting import setting
 
 soak = pytest.mark.soak
 HOST, PEER = "192.0.2.1", "198.51.100.2"
@@ -144,6 +145,27 @@ def test_frames_leave_as_linux_would_send_them_and_follow_the_neighbour(net):
         wait_for_path(net, True, STACK)
         assert frame() == by_shortcut and "ttl 63" in by_shortcut
     net.gateway.run("ibgwctl shortcut add ibgw0 eth0")
+
+
+def test_a_copy_for_an_uplinks_headroom_is_counted(net):
+    """Tunnels within tunnels want more of it than a link's frames have."""
+    def rises():
+        after = net.stats()
+        return [after[name] - before[name] for name in ("shortcut_to_roce", "payload_copies")]
+
+    if net.gateway.guest.kernel.name == "debug":
+        pytest.skip("the debug kernel has no VXLAN")
+    with setting(net.gateway, f"""ip link add vx0 up mtu 9000 type dummy
+            for n in 1 2 3 4; do
+                ip link add vx$n up type vxlan id $n dstport 4789 dev vx$((n - 1)) remote 10.0.0.$n
+            done
+            ip neigh add {PEER} dev vx4 lladdr 2:0:0:0:0:7; ip route add {PEER} dev vx4
+            ibgwctl shortcut add ibgw0 vx4""", "ip link del vx0"):
+        before = net.stats()
+        with flowing(net, True):
+            wait_for("the shortcut", lambda: rises()[0] > 100)
+        short, copies = rises()
+    assert copies == pytest.approx(short, rel=0.2)
 
 
 def test_a_peers_port_counts_them_and_can_be_reset(net):

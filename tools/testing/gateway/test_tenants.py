@@ -20,6 +20,7 @@ from ibgwlab.tcpdump import Tcpdump
 from ibgwlab.topology import ROCE_NET, Routed
 from support import packets, traffic
 from support.filters import filtering, ib_in_frame, with_ib
+from support.setting import setting
 
 HOST, PEER, LIMITED_PEER = "192.0.2.1", "198.51.100.2", "198.51.100.3"
 SECOND = "192.0.2.11"
@@ -472,6 +473,24 @@ def test_the_root_of_a_user_namespace_cannot_send_in_another_vlan(site):
     assert arrivals() == [red + 1, blue]
     site.gateway.run(f"{inside} ip link del own; ip link del near")
     container.stop("KILL")
+
+
+def test_the_shortcut_gives_a_packet_the_priority_that_the_stack_does(site):
+    """The uplink's VLAN shows it in the tag. A QP's first packets go through the stack."""
+    def change(update, priority, pcp, verb):
+        return f"""sysctl -q net.ipv4.ip_forward_update_priority={update}
+                   ip link set ibgw0.10 type vlan ingress-qos-map 0:{priority}
+                   ip link set eth0.10 type vlan egress-qos-map 5:{pcp}
+                   ibgwctl shortcut {verb} ibgw0 eth0.10"""
+
+    before = site.net.stats()["shortcut_to_roce"]
+    with setting(site.gateway, change(0, 5, 6, "add"), change(1, 0, 0, "del")):
+        capture = Tcpdump(site.red_roce, "eth0", "priorities.pcap", "-s 128 -Q in")
+        traffic.rping(site.red, site.red_roce, size=4000, count=3)
+        capture.finish()
+    assert site.net.stats()["shortcut_to_roce"] > before + 10
+    text = site.red_roce.run("tcpdump -e -n -r /share/priorities.pcap 2> /dev/null")
+    assert set(re.findall(r"vlan 10, p (\d),.*\.4791: ", text)) == {"6"}
 
 
 def test_a_tenants_namespace_cannot_teach_the_shortcut_of_an_uplink(site, tenant):

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "shortcut.h"
 
+#include <linux/if_vlan.h>
 #include <net/arp.h>
 #include <net/dst_metadata.h>
 #include <net/inet_dscp.h>
@@ -104,6 +105,15 @@ static noinline void ibgw_shortcut_lookup_route(struct ibgw_gateway *gw, struct 
 	ibgw_flow_set_ip_route(flow, route);
 }
 
+/* As vlan_do_receive() would. The priority selects a traffic class, and so a transmit queue. */
+static __always_inline void ibgw_shortcut_map_priority(struct sk_buff *skb,
+						       const struct net_device *vlan)
+{
+#if IS_ENABLED(CONFIG_VLAN_8021Q)
+	skb->priority = READ_ONCE(vlan_dev_priv(vlan)->ingress_priority_map[skb->priority]);
+#endif
+}
+
 static __always_inline void ibgw_shortcut_forward(struct sk_buff *skb, struct neighbour *neigh,
 						  bool ipv4)
 {
@@ -122,7 +132,7 @@ static __always_inline void ibgw_shortcut_forward(struct sk_buff *skb, struct ne
  * ibgw_shortcut_to_roce() - Send a translated packet straight to its next hop
  * @gw: the gateway
  * @flow: the packet's cached flow
- * @skb: the packet, from its IP header on, and pinned to its transmit queue
+ * @skb: the packet, from its IP header on, not cloned, and pinned to its transmit queue
  *
  * Context: Under RCU, with bottom halves off.
  * Return: False if it does not take the packet, whose data is then unchanged.
@@ -130,13 +140,15 @@ static __always_inline void ibgw_shortcut_forward(struct sk_buff *skb, struct ne
 bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, struct sk_buff *skb)
 {
 	const struct ibgw_ip_route *route = rcu_dereference(flow->ip_route);
+	const struct net_device *inside = ibgw_partition_dev(flow->peer->part);
 	bool ipv4 = !flow->template.ipv6;
 	struct neighbour *neigh;
+	unsigned int headroom;
 	ktime_t entered;
 
 	lockdep_assert_in_softirq();
 	/* A bridge or its like has the interface. */
-	if (unlikely(rcu_access_pointer(ibgw_partition_dev(flow->peer->part)->rx_handler)))
+	if (unlikely(rcu_access_pointer(inside->rx_handler)))
 		return false;
 	skb->protocol = flow->eth.h_proto;
 	skb_reset_network_header(skb);
@@ -149,13 +161,19 @@ bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, stru
 	if (unlikely(!neigh))
 		return false;
 	/* A carrier's driver may leave less room than an uplink's wants, as virtio does. */
-	if (unlikely(skb_cow_head(skb, LL_RESERVED_SPACE(neigh->dev))))
-		return false;
+	headroom = LL_RESERVED_SPACE(neigh->dev);
+	if (unlikely(skb_headroom(skb) < headroom)) {
+		ibgw_count(gw->stats, IBGW_PAYLOAD_COPIES);
+		if (skb_cow_head(skb, headroom))
+			return false;
+	}
 
 	ibgw_deliver_flush(gw);
 	ibgw_count(gw->stats, IBGW_SHORTCUT_TO_ROCE);
 	ibgw_deliver_count(gw, skb);
 	dev_sw_netstats_rx_add(gw->dev, skb->len + ETH_HLEN);
+	if (inside != gw->dev)
+		ibgw_shortcut_map_priority(skb, inside);
 	entered = ibgw_timing_hand_over(gw->stats, skb);
 	ibgw_shortcut_forward(skb, neigh, ipv4);
 	ibgw_timing_handed_over(gw->stats, skb, entered);
