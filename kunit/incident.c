@@ -19,13 +19,15 @@ static void report(struct ibgw_partition *part, enum ibgw_incident_type type, u3
 /* How many are listed in @vlan. @address gets that of the oldest. */
 static unsigned int listed(struct ibgw_gateway *gw, u16 vlan, u32 *address)
 {
-	struct ibgw_incident copy = {};
+	const struct ibgw_incident *incident;
 	unsigned long serial = 0;
 	unsigned int count = 0;
 
-	for (; ibgw_incident_copy_from(gw, serial, &copy); serial = copy.serial + 1)
-		if (copy.vlan == vlan && !count++ && address)
-			*address = ntohl(copy.report.address.s6_addr32[3]);
+	rcu_read_lock();
+	for (; (incident = ibgw_incident_next(gw, &serial)); serial++)
+		if (incident->vlan == vlan && !count++ && address)
+			*address = ntohl(incident->report.address.s6_addr32[3]);
+	rcu_read_unlock();
 	return count;
 }
 
@@ -107,10 +109,46 @@ static void a_flood_evicts_only_its_own_partitions_old_incidents(struct kunit *t
 	KUNIT_EXPECT_EQ(test, listed(gw, 10, NULL), 0);
 }
 
+static void ask_in_vain(struct ibgw_partition *part, u32 address)
+{
+	int i;
+
+	for (i = 0; i < 3; i++)
+		report(part, IBGW_INCIDENT_TYPE_UNRESOLVED, address, 1);
+}
+
+static void a_sweep_evicts_only_unresolved_addresses(struct kunit *test)
+{
+	struct ibgw_gateway *gw = test->priv;
+	u32 address, oldest = 0;
+
+	/* The worker would forget an address between two of its solicitations. */
+	mutex_lock(&gw->fabric.lock);
+	report(gw->partitions, IBGW_INCIDENT_TYPE_ROCEV1, 1, 1);
+	report(gw->partitions, IBGW_INCIDENT_TYPE_CONTESTED, 2, 0);
+	for (address = 1000; address < 1000 + 2 * IBGW_MAX_INCIDENTS; address++) {
+		backdate(gw, 2 * HZ);
+		ask_in_vain(gw->partitions, address);
+	}
+	KUNIT_EXPECT_EQ(test, listed(gw, 0, &oldest), IBGW_MAX_INCIDENTS);
+	KUNIT_EXPECT_EQ(test, oldest, 1);
+
+	/* However young they are, they give way to the others, and then find no room. */
+	backdate(gw, -IBGW_INCIDENT_AGE);
+	for (address = 3; address <= IBGW_MAX_INCIDENTS; address++)
+		report(gw->partitions, IBGW_INCIDENT_TYPE_ROCEV1, address, 1);
+	backdate(gw, 2 * HZ);
+	report(gw->partitions, IBGW_INCIDENT_TYPE_UNRESOLVED, 1000, 1);
+	KUNIT_EXPECT_EQ(test, listed(gw, 0, &oldest), IBGW_MAX_INCIDENTS);
+	KUNIT_EXPECT_EQ(test, oldest, 1);
+	mutex_unlock(&gw->fabric.lock);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(only_one_hosts_repeated_solicitations_count),
 	KUNIT_CASE(an_incident_lasts_an_hour_from_its_last_packet),
 	KUNIT_CASE(a_flood_evicts_only_its_own_partitions_old_incidents),
+	KUNIT_CASE(a_sweep_evicts_only_unresolved_addresses),
 	{}
 };
 

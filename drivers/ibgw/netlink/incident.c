@@ -1,20 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Listing a gateway's incidents. */
-#include <linux/rtnetlink.h>
-
 #include "family_gen.h"
 #include "gateway/io/incident.h"
 #include "message.h"
 
 static const void *ibgw_nl_incident_find(struct ibgw_gateway *gw, unsigned long *index)
 {
-	static struct ibgw_incident copy;	/* RTNL guards it */
-
-	ASSERT_RTNL();
-	if (!ibgw_incident_copy_from(gw, *index, &copy))
-		return NULL;
-	*index = copy.serial;
-	return &copy;
+	return ibgw_incident_next(gw, index);
 }
 
 static int ibgw_nl_incident_put_parties(struct sk_buff *message,
@@ -30,14 +22,18 @@ static int ibgw_nl_incident_fill(struct sk_buff *message, struct ibgw_gateway *g
 				 const void *object)
 {
 	const struct ibgw_incident *incident = object;
+	int err;
 
-	return nla_put_u32(message, IBGW_A_INCIDENT_TYPE, incident->report.type) ||
-	       ibgw_nl_put_address(message, &incident->report.address) ||
-	       nla_put_u32(message, IBGW_A_VLAN, incident->vlan) ||
-	       ibgw_nl_incident_put_parties(message, &incident->report) ||
-	       nla_put_u64_64bit(message, IBGW_A_PACKETS, incident->packets, IBGW_A_PAD) ||
-	       nla_put_u32(message, IBGW_A_AGE, (jiffies - incident->first) / HZ) ||
-	       nla_put_u32(message, IBGW_A_IDLE_MS, jiffies_to_msecs(jiffies - incident->last));
+	spin_lock_bh(&gw->incidents.lock);
+	err = nla_put_u32(message, IBGW_A_INCIDENT_TYPE, incident->report.type) ||
+	      ibgw_nl_put_address(message, &incident->report.address) ||
+	      nla_put_u32(message, IBGW_A_VLAN, incident->vlan) ||
+	      ibgw_nl_incident_put_parties(message, &incident->report) ||
+	      nla_put_u64_64bit(message, IBGW_A_PACKETS, incident->packets, IBGW_A_PAD) ||
+	      nla_put_u32(message, IBGW_A_AGE, (jiffies - incident->first) / HZ) ||
+	      nla_put_u32(message, IBGW_A_IDLE_MS, jiffies_to_msecs(jiffies - incident->last));
+	spin_unlock_bh(&gw->incidents.lock);
+	return err;
 }
 
 int ibgw_nl_incident_get_dumpit(struct sk_buff *message, struct netlink_callback *cb)

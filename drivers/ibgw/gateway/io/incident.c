@@ -11,7 +11,7 @@
 /* A host asks for a link address three times, a second apart, unless it gets an answer. */
 #define SOLICITATIONS		3
 #define SOLICITATION_GAP	(5 * HZ)
-/* None is evicted sooner, which limits the allocations that a flood can cause. */
+/* None makes room for its like sooner, which limits the allocations that a flood can cause. */
 #define LEAST_LIFE		HZ
 
 static u32 ibgw_incident_key(const struct ibgw_partition *part, const struct in6_addr *address)
@@ -34,16 +34,38 @@ static struct ibgw_incident *ibgw_incident_find(struct ibgw_partition *part,
 	return NULL;
 }
 
-static bool ibgw_incident_make_room(struct ibgw_partition *part)
+static struct ibgw_incident *ibgw_incident_oldest_unresolved(struct ibgw_partition *part)
 {
 	struct ibgw_table *table = &part->gw->incidents;
+	struct ibgw_incident *incident;
+
+	lockdep_assert_held(&table->lock);
+	if (!(part->gw->incident_types & BIT(IBGW_INCIDENT_TYPE_UNRESOLVED)))
+		return NULL;
+	list_for_each_entry(incident, &table->partition_order[part->slot], entry.partition_order)
+		if (incident->report.type == IBGW_INCIDENT_TYPE_UNRESOLVED)
+			return incident;
+	return NULL;
+}
+
+/* Any sweep of addresses fills the table with `unresolved` ones, so those give way to the rest. */
+static bool ibgw_incident_make_room(struct ibgw_partition *part, enum ibgw_incident_type type)
+{
+	bool unresolved = type == IBGW_INCIDENT_TYPE_UNRESOLVED;
+	struct ibgw_table *table = &part->gw->incidents;
 	struct ibgw_incident *oldest;
+	bool outranked;
 
 	if (ibgw_table_has_room(table, part->slot))
 		return true;
+	oldest = ibgw_incident_oldest_unresolved(part);
+	if (!oldest && unresolved)
+		return false;
+	outranked = oldest && !unresolved;
 	/* Without room, the partition has at least its reserve. */
-	oldest = container_of(ibgw_table_first(table, part->slot), struct ibgw_incident, entry);
-	if (time_before(jiffies, oldest->first + LEAST_LIFE))
+	if (!oldest)
+		oldest = container_of(ibgw_table_first(table, part->slot), typeof(*oldest), entry);
+	if (!outranked && time_before(jiffies, oldest->first + LEAST_LIFE))
 		return false;
 	ibgw_table_del(table, &oldest->entry);
 	return true;
@@ -55,7 +77,7 @@ static struct ibgw_incident *ibgw_incident_create(struct ibgw_partition *part,
 	struct ibgw_gateway *gw = part->gw;
 	struct ibgw_incident *incident;
 
-	if (!ibgw_incident_make_room(part))
+	if (!ibgw_incident_make_room(part, report->type))
 		return NULL;
 	incident = kzalloc(sizeof(*incident), GFP_ATOMIC | __GFP_NOWARN);
 	if (!incident)
@@ -99,7 +121,8 @@ static void ibgw_incident_update(struct ibgw_incident *incident,
  * @part: the partition
  * @report: what it shows
  *
- * In a full table, a new incident takes the place of the partition's oldest.
+ * In a full table, a new incident takes the place of the partition's oldest `unresolved` one.
+ * If there is none, it takes that of the oldest, unless it is `unresolved` itself.
  *
  * Context: Under RCU, with bottom halves off. Takes the table's lock.
  */
@@ -180,25 +203,23 @@ void ibgw_incidents_end_for_peer(struct ibgw_partition *part, const struct in6_a
 }
 
 /**
- * ibgw_incident_copy_from() - Copy the next incident of a listing
+ * ibgw_incident_next() - Find the next incident of a listing
  * @gw: the gateway
- * @serial: the least serial number that it may have
- * @copy: receives it
+ * @serial: the least serial number that it may have; receives the one that it has
  *
- * Context: Not in a hard interrupt. Takes the table's lock.
- * Return: false if there is none.
+ * Context: Under RCU, which keeps the incident. Takes the table's lock, as its reader must.
+ * Return: NULL if there is none.
  */
-bool ibgw_incident_copy_from(struct ibgw_gateway *gw, unsigned long serial,
-			     struct ibgw_incident *copy)
+const struct ibgw_incident *ibgw_incident_next(struct ibgw_gateway *gw, unsigned long *serial)
 {
-	const struct ibgw_incident *incident;
-	bool found = false;
+	const struct ibgw_incident *incident, *found = NULL;
 
+	RCU_LOCKDEP_WARN(!rcu_read_lock_held(), "unguarded incident");
 	spin_lock_bh(&gw->incidents.lock);
 	list_for_each_entry(incident, &gw->incidents.order, entry.order) {
-		found = incident->serial >= serial && !ibgw_incident_is_doubtful(incident);
-		if (found) {
-			*copy = *incident;
+		if (incident->serial >= *serial && !ibgw_incident_is_doubtful(incident)) {
+			*serial = incident->serial;
+			found = incident;
 			break;
 		}
 	}

@@ -41,8 +41,7 @@ void ibgw_incident_no_peer(struct ibgw_partition *part, enum ibgw_incident_type 
 void ibgw_incident_end(struct ibgw_partition *part, enum ibgw_incident_type type,
 		       const struct in6_addr *address);
 void ibgw_incidents_end_for_peer(struct ibgw_partition *part, const struct in6_addr *address);
-bool ibgw_incident_copy_from(struct ibgw_gateway *gw, unsigned long serial,
-			     struct ibgw_incident *copy);
+const struct ibgw_incident *ibgw_incident_next(struct ibgw_gateway *gw, unsigned long *serial);
 void ibgw_incidents_age(struct ibgw_gateway *gw, unsigned long now);
 
 #endif /* IBGW_GATEWAY_IO_INCIDENT_H */
