@@ -53,15 +53,11 @@ enum ibgw_drop ibgw_rocev1_transmit(struct ibgw_partition *part, const struct sk
 	return IBGW_DROP_ROCEV1;
 }
 
-static bool ibgw_rocev1_would_route(struct ibgw_partition *part, const struct net_device *dev,
-				    const struct in6_addr *destination)
+static bool ibgw_rocev1_shares_routes(const struct ibgw_partition *part,
+				      const struct net_device *dev)
 {
-	struct in6_addr next_hop;
-
 	return net_eq(dev_net(dev), dev_net(part->gw->dev)) &&
-	       ibgw_ip_route_vrf(part) == l3mdev_master_ifindex_rcu(dev) &&
-	       !ibgw_ip_is_link_local(destination) &&
-	       ibgw_ip_route_by_subnet(part, destination, &next_hop);
+	       ibgw_ip_route_vrf(part) == l3mdev_master_ifindex_rcu(dev);
 }
 
 /* Where RoCEv2 would have gone. The routes do not tell relays apart, but their peers may. */
@@ -69,11 +65,20 @@ static struct ibgw_partition *ibgw_rocev1_find_partition(const struct net_device
 							 const struct ibgw_incident_report *report)
 {
 	struct ibgw_partition *part, *first = NULL;
+	const struct net_device *out = NULL;
 	struct ibgw_gateway *gw;
 
+	if (!ibgw_ip_is_remote(&report->host) || ibgw_ip_is_link_local(&report->host))
+		return NULL;
 	list_for_each_entry_rcu(gw, &watchers, rocev1_watcher) {
 		ibgw_for_each_partition(gw, part) {
-			if (!ibgw_rocev1_would_route(part, dev, &report->host))
+			if (!ibgw_rocev1_shares_routes(part, dev))
+				continue;
+			/* They all have the routes of @dev, so one lookup serves them. */
+			out = out ?: ibgw_ip_route_dev(part, &report->host);
+			if (!out)
+				return NULL;
+			if (!ibgw_ip_route_dev_is_inward(part, out))
 				continue;
 			if (ibgw_peer_find(part, &report->address) ||
 			    ibgw_prefix_of(part, &report->address))

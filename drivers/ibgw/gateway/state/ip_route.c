@@ -113,6 +113,23 @@ int ibgw_ip_route_output(struct ibgw_partition *part, struct sk_buff *skb,
 	return 0;
 }
 
+/* Where the route to @address leaves, or NULL. Under RCU, which keeps that interface. */
+const struct net_device *ibgw_ip_route_dev(struct ibgw_partition *part,
+					   const struct in6_addr *address)
+{
+	struct dst_entry *dst = ibgw_ip_route_lookup(part, address);
+	const struct net_device *dev = dst ? READ_ONCE(dst->dev) : NULL;
+
+	dst_release(dst);
+	return dev;
+}
+
+/* A relay reaches the subnet by an IPoIB interface. Under RCU. */
+bool ibgw_ip_route_dev_is_inward(const struct ibgw_partition *part, const struct net_device *dev)
+{
+	return dev == ibgw_partition_dev(part) || dev->type == ARPHRD_INFINIBAND;
+}
+
 /* Whether the route to @address leads into the subnet. @next_hop is then it, or its router. */
 bool ibgw_ip_route_by_subnet(struct ibgw_partition *part, const struct in6_addr *address,
 			     struct in6_addr *next_hop)
@@ -120,7 +137,6 @@ bool ibgw_ip_route_by_subnet(struct ibgw_partition *part, const struct in6_addr 
 	struct dst_entry *dst = ibgw_ip_is_remote(address) ? ibgw_ip_route_lookup(part, address) :
 							     NULL;
 	const struct rtable *ipv4 = (struct rtable *)dst;
-	struct net_device *dev;
 	bool inward;
 
 	if (!dst)
@@ -132,9 +148,7 @@ bool ibgw_ip_route_by_subnet(struct ibgw_partition *part, const struct in6_addr 
 	else
 		ipv6_addr_set_v4mapped(rt_nexthop(ipv4, address->s6_addr32[3]), next_hop);
 	rcu_read_lock();
-	dev = READ_ONCE(dst->dev);
-	/* A relay reaches the subnet by an IPoIB interface. */
-	inward = dev == ibgw_partition_dev(part) || dev->type == ARPHRD_INFINIBAND;
+	inward = ibgw_ip_route_dev_is_inward(part, READ_ONCE(dst->dev));
 	rcu_read_unlock();
 	dst_release(dst);
 	return inward;
