@@ -102,6 +102,23 @@ def test_a_tenfold_mismatch_loses_nothing(nets, kind, case):
     expect_lossless(net, mismatch(net, case, messages=12, depth=8))
 
 
+def expect_care_for_root_qdiscs(net, doctor):
+    """A tbf's rate in bytes outgrows first 31 bits, and then 32."""
+    def problem_with(qdisc):
+        net.gateway.run(f"tc qdisc add dev eth0 root {qdisc}")
+        return doctor().only("lossy_priority")
+
+    assert "deletes the htb qdisc of eth0" in problem_with("htb")["by_hand"]
+    net.gateway.run("tc qdisc del dev eth0 root")
+    for gbit in 25, 100:
+        problem = problem_with(f"tbf rate {gbit}gbit burst 1m limit 1m")
+        assert "deletes" not in problem["by_hand"]
+        doctor.apply(problem)
+        assert [row["rate"] for row in net.gateway.json("ibgwctl -j uplink show ibgw0")
+                if row["name"] == "eth0"] == [gbit * 10 ** 9]
+        net.gateway.run("ibgwctl uplink del ibgw0 eth0; dcb pfc set dev ibgw0 prio-pfc 0:off")
+
+
 @pytest.mark.parametrize("side", ["ib", pytest.param("roce", marks=pytest.mark.soak)])
 def test_the_doctors_fix_ends_the_loss_on_priority_0(net, side):
     """The gateway has no uplink at first. Toward RoCE, an ordinary qdisc is the bottleneck."""
@@ -123,6 +140,8 @@ def test_the_doctors_fix_ends_the_loss_on_priority_0(net, side):
         wait_for("a retransmission", lambda: resent() > before)
         net.stop(jobs)
         net.gateway.run("dcb buffer set dev ibgw0 buffer-size 0:0")
+        if side == "ib":
+            expect_care_for_root_qdiscs(net, doctor)
         doctor.apply(doctor().only("lossy_priority", "ibgw0 priority 0"))
 
         losses, counted = net.losses(), net.priority(0)

@@ -59,9 +59,7 @@ bool incident_is_recent(struct json_object *incident);
 void check_incidents(struct gateway *gateway);
 
 /* loss.c */
-#define LOSSLESS_BY_HAND \
-	"An Ethernet switch on the way, and a RoCE host's hardware NIC, need PFC on the same " \
-	"priority. A SoftRoCE host obeys pauses after `ibgwctl qdisc add IFACE`."
+const char *lossless_by_hand(const struct gateway *gateway);
 const char *lossless_fix(const struct gateway *gateway, unsigned int priorities);
 void check_loss(const struct gateway *gateway);
 

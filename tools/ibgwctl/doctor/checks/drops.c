@@ -187,7 +187,7 @@ void check_gateway_drops(struct gateway *gateway)
 		finding = describe(gateway->name, counter.key, count, gateway->quoted);
 		if (same_text(counter.key, "buffer_full") && dropping_priorities(gateway)) {
 			finding.fix = lossless_fix(gateway, dropping_priorities(gateway));
-			finding.by_hand = LOSSLESS_BY_HAND;
+			finding.by_hand = lossless_by_hand(gateway);
 			finding.note = problem_found("pfc_off") || problem_found("lossy_priority");
 		}
 		if (same_text(counter.key, "unknown_peer"))

@@ -5,8 +5,8 @@
  */
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/pkt_sched.h>
 #include <netlink/route/qdisc.h>
-#include <netlink/route/qdisc/tbf.h>
 #include <string.h>
 
 #include "checks.h"
@@ -38,19 +38,83 @@ static bool is_missing_uplink(const struct gateway *gateway, struct rtnl_link *p
 	return false;
 }
 
-/* A qdisc that somebody configured has a handle, and is in the way. A shaper's rate is kept. */
+/* A qdisc that somebody configured has a handle, and is in the way of an uplink's. Or NULL. */
+static const char *configured_qdisc(struct rtnl_link *link)
+{
+	struct rtnl_qdisc *root = root_qdisc(link);
+
+	return root && rtnl_tc_get_handle(TC_CAST(root)) ? rtnl_tc_get_kind(TC_CAST(root)) : NULL;
+}
+
+struct shaper {
+	int ifindex;
+	uint64_t rate;	/* in bytes a second */
+};
+
+static void read_shaper(struct nlmsghdr *message, void *context)
+{
+	static const struct nla_policy policy[TCA_TBF_MAX + 1] = {
+		[TCA_TBF_PARMS] = { .minlen = sizeof(struct tc_tbf_qopt) },
+		[TCA_TBF_RATE64] = { .type = NLA_U64 },
+	};
+	struct nlattr *nest = nlmsg_find_attr(message, sizeof(struct tcmsg), TCA_OPTIONS);
+	const struct tcmsg *qdisc = nlmsg_data(message);
+	struct nlattr *attrs[TCA_TBF_MAX + 1];
+	struct shaper *shaper = context;
+
+	if (!nest || qdisc->tcm_ifindex != shaper->ifindex || qdisc->tcm_parent != TC_H_ROOT ||
+	    nla_parse_nested(attrs, TCA_TBF_MAX, nest, policy))
+		return;
+	if (attrs[TCA_TBF_RATE64])
+		shaper->rate = nla_get_u64(attrs[TCA_TBF_RATE64]);
+	else if (attrs[TCA_TBF_PARMS])
+		shaper->rate = ((struct tc_tbf_qopt *)nla_data(attrs[TCA_TBF_PARMS]))->rate.rate;
+}
+
+/* In bit/s. libnl keeps a tbf's rate in an int, which ends at 17 Gbit/s. */
+static uint64_t tbf_rate(struct rtnl_link *link)
+{
+	struct nl_msg *request = nlmsg_alloc_simple(RTM_GETQDISC, NLM_F_DUMP);
+	struct shaper shaper = { rtnl_link_get_ifindex(link) };
+	struct tcmsg header = {};
+
+	if (!request || nlmsg_append(request, &header, sizeof(header), NLMSG_ALIGNTO))
+		fail("out of memory");
+	kernel_request(NETLINK_ROUTE, request, read_shaper, &shaper);
+	return shaper.rate * CHAR_BIT;
+}
+
 static const char *uplink_fix(const struct gateway *gateway, struct rtnl_link *link)
 {
 	const char *fix = strfmt("ibgwctl uplink add %s %s", gateway->quoted, link_quoted(link));
-	struct rtnl_qdisc *root = root_qdisc(link);
-	int rate = 0;
+	const char *kind = configured_qdisc(link);
+	uint64_t rate;
 
-	if (!root || !rtnl_tc_get_handle(TC_CAST(root)))
+	if (!kind)
 		return fix;
-	if (same_text(rtnl_tc_get_kind(TC_CAST(root)), "tbf"))
-		rate = rtnl_qdisc_tbf_get_rate(root);
+	rate = same_text(kind, "tbf") ? tbf_rate(link) : 0;
 	return strfmt("tc qdisc del dev %s root && %s%s", link_quoted(link), fix,
-		      rate > 0 ? strfmt(" rate %" PRIu64 "bit", (uint64_t)rate * CHAR_BIT) : "");
+		      rate ? strfmt(" rate %" PRIu64 "bit", rate) : "");
+}
+
+/* What goes with lossless_fix(). Of the qdiscs that it deletes, only a tbf leaves its rate. */
+const char *lossless_by_hand(const struct gateway *gateway)
+{
+	const char *text = NULL;
+
+	for_each_link(link) {
+		const char *kind = configured_qdisc(link);
+
+		if (kind && !same_text(kind, "tbf") && is_missing_uplink(gateway, link))
+			text = joined(text, " ",
+				      strfmt("The command deletes the %s qdisc of %s, with any "
+					     "classes, rates and filters that it has.",
+					     kind, link_name(link)));
+	}
+	return joined(text, " ",
+		      "An Ethernet switch on the way, and a RoCE host's hardware NIC, need PFC on "
+		      "the same priority. A SoftRoCE host obeys pauses after "
+		      "`ibgwctl qdisc add IFACE`.");
 }
 
 /* @priorities has a bit for each. NULL if they are lossless already. */
@@ -126,5 +190,5 @@ void check_loss(const struct gateway *gateway)
 			strfmt("It is not lossless, and a full queue has dropped packets. RDMA "
 			       "packets that were sent again: %" PRIu64 ".%s", total,
 			       lossy & 1 ? " Programs that set no type of service use it." : ""),
-			lossless_fix(gateway, lossy), .by_hand = LOSSLESS_BY_HAND);
+			lossless_fix(gateway, lossy), .by_hand = lossless_by_hand(gateway));
 }
