@@ -10,11 +10,11 @@ build/tools/tx-queues: $(call objects,tools/testing/programs/tx_queues.c)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
-build/tools/mock-nic.so: tools/testing/programs/mock_nic.c
+build/tools/mock-%.so: tools/testing/programs/mock_%.c
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_FLAGS) $(CFLAGS) -shared -fPIC -o $@ $<
 
-test-programs: build/tools/tx-queues build/tools/mock-nic.so
+test-programs: build/tools/tx-queues build/tools/mock-nic.so build/tools/mock-subnet.so
 
 # MPI_ROOT is where the lab has unpacked Open MPI.
 MPI_LIBDIR = $(MPI_ROOT)/usr/lib/x86_64-linux-gnu

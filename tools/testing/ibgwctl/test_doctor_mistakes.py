@@ -4,6 +4,7 @@ failed. Each test makes one, runs the printed fix, and sees it clear. They share
 with two hosts, which the last ones turn into a bridge."""
 
 import itertools
+import re
 
 import pytest
 
@@ -12,6 +13,7 @@ from ibgwlab.node import Node
 from ibgwlab.topology import ROCE_NET, Routed
 from support import packets, traffic
 from support.doctor import Doctor, Report, fail_to_connect, incidents, mac_of, send_frames
+from support.setting import setting
 
 soak = pytest.mark.soak
 HOST, SECOND, PEER = "192.0.2.1", "192.0.2.3", "198.51.100.2"
@@ -20,6 +22,7 @@ HOST6, GATEWAY6, PEER6 = "2001:db8:1::1", "2001:db8:1::fe", "2001:db8:2::2"
 WATCH = "interval 1"
 FREE = itertools.count(30)
 AS_NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+MOCK_SUBNET = "LD_PRELOAD=/ibgw/build/tools/mock-subnet.so"
 
 
 @pytest.fixture(scope="module", params=["6.12", *(pytest.param(kernel, marks=soak)
@@ -59,6 +62,24 @@ def restore(net):
     net.gateway.run("ip neigh flush dev ibgw0")
 
 
+def modes_after(net, problem):
+    """SoftRoCE has only RoCEv2, so the fix runs on files that stand for NICs in RoCEv1 mode."""
+    gids = {"ib/ports/1": ["IB/RoCE v1"], "old/ports/1": ["IB/RoCE v1"],
+            "vpi/ports/1": ["IB/RoCE v1"], "vpi/ports/2": ["IB/RoCE v1", "RoCE v2"],
+            "eth/ports/1": ["IB/RoCE v1", "RoCE v2"]}
+    root = net.roce.guest.share / "nics"
+    for port, types in gids.items():
+        for name, text in [(f"config/rdma_cm/{port}/default_roce_mode", "IB/RoCE v1"),
+                           *((f"class/{port}/gid_attrs/types/{index}", text)
+                             for index, text in enumerate(types))]:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(f"{text}\n")
+    mocked = """unshare -m sh -c 'mount --bind /share/nics/class /sys/class/infiniband &&
+                    mount --bind /share/nics/config /sys/kernel/config && exec "$@"' -"""
+    Doctor(net.roce, mocked).apply(problem, net.roce)
+    return {port: (root / f"config/rdma_cm/{port}/default_roce_mode").read_text() for port in gids}
+
+
 def test_a_sender_of_rocev1_is_named(net, gateway):
     uplink = mac_of(net.gateway, "eth0")
     send_frames(net.roce, [packets.rocev1_frame("02:00:00:00:00:09", "198.51.100.8", HOST),
@@ -72,10 +93,33 @@ def test_a_sender_of_rocev1_is_named(net, gateway):
     assert f"to {HOST}" in problem["cause"] and "dropped: 3" in problem["cause"]
     assert net.stats()["drops"]["rocev1"] == 3
 
+    assert modes_after(net, problem) == {
+        **dict.fromkeys(["ib/ports/1", "old/ports/1", "vpi/ports/1"], "IB/RoCE v1\n"),
+        **dict.fromkeys(["vpi/ports/2", "eth/ports/1"], "RoCE v2\n")}
     assert gateway.apply(problem, net.roce) == ""
     assert net.roce.run("cat /sys/kernel/config/rdma_cm/*/ports/1/default_roce_mode") == "RoCE v2\n"
     traffic.small_rping(net.roce, net.ib)
     assert gateway().problems == []
+
+
+def test_a_rocev1_frame_costs_one_route_lookup_however_many_partitions(net):
+    def lookups():
+        return int(re.search(r"gets = (\d+)", net.gateway.run("cat /proc/net/fib_triestat"))[1])
+
+    def cost():
+        before = lookups()
+        send_frames(net.roce, [frame] * 200)
+        return lookups() - before
+
+    def partitions(verb):
+        return f"for n in {{1..4}}; do ibgwctl partition {verb} vlan $n; done"
+
+    if net.gateway.guest.kernel.name == "debug":
+        pytest.skip("the debug kernel counts no route lookups")
+    frame = packets.rocev1_frame(mac_of(net.gateway, "eth0"), PEER, "198.51.100.9")
+    alone = cost()
+    with setting(net.gateway, partitions("add ibgw0 pkey $n"), partitions("del ibgw0")):
+        assert 200 <= cost() < 2 * alone
 
 
 def test_addresses_that_are_no_peers_are_named(net, gateway):
@@ -123,6 +167,15 @@ def test_a_host_has_no_route(net):
     host.cures(f"ip route del {ROCE_NET}", "no_route", PEER)
     traffic.small_rping(net.ib, net.roce)
     net.ib.run(f"ip route del {PEER}; ip route add {ROCE_NET} dev ib0")
+
+
+def test_a_gateways_own_ipoib_interface_needs_no_route_to_its_peers(net, gateway):
+    net.gateway.adopt_ipoib()
+    with setting(net.gateway, "ip addr add 203.0.113.9/24 dev ib0; ip link set ib0 up",
+                 "ip link set ib0 netns 1 name own"):
+        net.wait_for_ipoib(net.gateway)
+        report = gateway()
+    assert report.problems == [] and report.noted("no_route") == [], report.text
 
 
 @soak
@@ -329,6 +382,21 @@ def test_two_hcas_have_one_guid(net, gateway):
     traffic.small_rping(net.second, net.roce)
 
 
+@pytest.mark.parametrize("last", [2, pytest.param(1, marks=soak)], ids=["two_ports", "twins"])
+def test_all_searches_for_a_duplicate_guid_share_one_deadline(net, last):
+    """Two HCAs on one cable have no subnet manager. A search asks three questions, which here take
+    all of its 3 s. So none is left for the other port, nor to confirm a duplicate."""
+    node = Node(net.ib.guest, "pair")
+    with setting(node.guest, "ip netns add pair", "ip netns del pair"), setting(node, f"""
+            ip link add x address 2:0:0:0:7:1 type veth peer y address 2:0:0:0:7:{last}
+            for end in x y; do
+                ip link set $end up; rdma link add ib_pair_$end type ibgw netdev $end
+            done""", "rdma link del ib_pair_x; rdma link del ib_pair_y"):
+        node.until("[ $(cat /sys/class/infiniband/ib_pair_?/ports/1/state | grep -c INIT) = 2 ]")
+        said = node.run(f"! {MOCK_SUBNET} MOCK_DELAY_MS=1050 ibgwctl doctor interval 0 2>&1")
+    assert 0 < said.count("asking\n") <= 3, said
+
+
 @soak
 def test_two_gateways_have_one_peer(net):
     other = Node(net.ib.guest, "other")
@@ -434,3 +502,25 @@ def test_two_gateways_have_one_id(open_lab):
         Doctor(second).apply(problem, ID="8")
         second.until("ip addr show ibgw0 | tr -d '\\n' | grep -q 'state UP.*192.0.2.253/24'")
         assert [problem["id"] for problem in Doctor(second)().problems] == ["no_peers"]
+
+
+@soak
+def test_of_two_hardware_hcas_with_one_guid_the_idle_one_is_cut_off(open_lab):
+    """The search meets the idle one first, since it is at the lower port."""
+    with open_lab("6.12") as lab:
+        net = Routed.on_veth(lab.guest("all")).set_up(mtu=9000)
+        idle = Node(net.ib.guest, "idle", SECOND, "ib_b")
+        working = Node(net.ib.guest, "working", "192.0.2.4", "ib_c")
+        for host in idle, working:
+            net.add_cabled_host(host)
+        idle.run(f"""rdma link del ib_b; ip link set eth1 address {mac_of(working, "eth1")}
+                     rdma link add ib_b type ibgw netdev eth1""")
+        for node, name in (net.gateway, "port 2 (to_idle)"), (idle, "this machine's ib_b/1"):
+            idle.until("grep -q INIT /sys/class/infiniband/ib_b/ports/1/state")
+            doctor = Doctor(node, f"{MOCK_SUBNET} MOCK_HARDWARE=1")
+            problem = doctor().only("duplicate_guid")
+            doctor.apply(problem)
+            idle.until("grep -q DOWN /sys/class/infiniband/ib_b/ports/1/state")
+            assert f"{name} another GUID" in problem["by_hand"]
+            traffic.small_rping(working, net.roce)
+            doctor.apply(doctor().only("port_disabled"))

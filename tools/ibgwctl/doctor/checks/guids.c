@@ -122,14 +122,16 @@ static void advise_on_peer(struct finding *finding, uint64_t guid)
 	}
 }
 
+/* This machine's own HCA is beyond no neighbour, so its own port is the one to disable. */
 static void advise_on_hardware(struct finding *finding, const struct hca_port *port,
 			       const struct place *place)
 {
 	finding->where = NULL;
 	finding->fix = strfmt("ibportstate -C %s -P %u -D %s %u disable", shell_quote(port->device),
-			      port->number, place->route, place->port);
-	finding->by_hand = "Give one of them another GUID, with its maker's tools. The command "
-			   "cuts the second off meanwhile.";
+			      port->number, place->hops ? place->route : "0",
+			      place->hops ? place->port : port->number);
+	finding->by_hand = strfmt("Give %s another GUID, with its maker's tools. The command cuts "
+				  "it off meanwhile.", place_name(port, place, "one"));
 }
 
 static void report_twins(const struct hca_port *port, const struct twins *twins)
@@ -154,7 +156,7 @@ static void report_twins(const struct hca_port *port, const struct twins *twins)
 	else if (kind == GUID_PEER)
 		advise_on_peer(&finding, twins->guid);
 	else
-		advise_on_hardware(&finding, port, &twins->places[1]);
+		advise_on_hardware(&finding, port, later);
 	finding_add(&finding);
 }
 

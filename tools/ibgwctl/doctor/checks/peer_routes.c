@@ -73,6 +73,28 @@ static bool is_routed(const struct ip_prefix *address, struct rtnl_link *link)
 	return has_other_route(address);
 }
 
+/* A gateway here needs its route to such a peer by Ethernet, which the fix would replace. */
+static bool is_own_peer(const struct ip_prefix *address)
+{
+	static struct json_object *own;
+
+	if (!own) {
+		own = json_object_new_object();
+		for_each_gateway(gateway)
+			for_each_item(row, gateway->peers[0])
+				json_object_object_add(own, text_at(row, "address"), NULL);
+	}
+	for_each_gateway(gateway) {
+		for_each_item(row, gateway->prefixes) {
+			struct ip_prefix prefix = target_of(row);
+
+			if (ip_within(address, &prefix))
+				return true;
+		}
+	}
+	return json_object_object_get_ex(own, ip_text(address), NULL);
+}
+
 /* For the peers of one VLAN and family. A host that has routes to some may not need the others. */
 static void check_group(const struct virtual_cas *cas, const struct virtual_ca *first,
 			struct rtnl_link *link)
@@ -87,7 +109,8 @@ static void check_group(const struct virtual_cas *cas, const struct virtual_ca *
 	size_t count = 0;
 
 	for (const struct virtual_ca *peer = first; peer < cas->peers + cas->count; peer++) {
-		if (peer->vlan != first->vlan || peer->address.family != first->address.family)
+		if (peer->vlan != first->vlan || peer->address.family != first->address.family ||
+		    is_own_peer(&peer->address))
 			continue;
 		if (is_routed(&peer->address, link)) {
 			finding.note = true;
@@ -133,7 +156,7 @@ void check_peer_routes(const struct hca_port *port)
 	const struct virtual_cas *cas = virtual_cas_load(port);
 	bool seen[MAX_VLANS][2] = {};
 
-	if (cas->has_gateway && !cas->count)
+	if (cas->has_gateway && !cas->count && !gateways)
 		check_any_route(port);
 	for (const struct virtual_ca *peer = cas->peers; peer < cas->peers + cas->count; peer++) {
 		bool *done = &seen[peer->vlan % MAX_VLANS][peer->address.family == AF_INET6];

@@ -16,7 +16,8 @@
 #define PORT_DOWN	1
 #define PORT_ACTIVE	4
 #define MAX_NODES	8192
-#define SEARCH_SECONDS	4
+/* For all searches of a run together. */
+#define SEARCH_SECONDS	3
 
 /* Where a port leads. */
 struct far_end {
@@ -182,18 +183,19 @@ static bool search_once(struct search *search)
 /* It must find them twice, since a node that moves meanwhile is seen in two places too. */
 bool twins_find(const struct hca_port *port, struct twins *twins)
 {
-	struct search search = { .deadline = seconds_now() + SEARCH_SECONDS, .twins = twins };
+	static double seconds_left = SEARCH_SECONDS;
+	struct search search = { .deadline = seconds_now() + seconds_left, .twins = twins };
 	bool found;
 
-	if (!mad_agent_open(&search.agent, port, MAD_CLASS_DIRECTED))
+	if (seconds_left <= 0 || !mad_agent_open(&search.agent, port, MAD_CLASS_DIRECTED))
 		return false;
 	found = search_once(&search);
 	if (found) {
 		uint64_t guid = twins->guid;
 
-		search.deadline = seconds_now() + SEARCH_SECONDS;
 		found = search_once(&search) && twins->guid == guid;
 	}
 	mad_agent_close(&search.agent);
+	seconds_left = search.deadline - seconds_now();
 	return found;
 }
