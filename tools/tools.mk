@@ -41,7 +41,8 @@ IBGWCTL := $(call objects,tools/ibgwctl/*.c tools/ibgwctl/*/*.c tools/ibgwctl/do
 tools/ibgwctl/ibgwctl: $(IBGWCTL)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(IBGWCTL_LIBRARIES)) -lm
 
-tools/validate/ibgw-validate: $(call objects,tools/validate/*.c tools/libibgw/module/*.c) $(WIRE)
+tools/validate/ibgw-validate: $(call objects,tools/validate/*.c tools/libibgw/module/*.c) \
+			      $(call objects,tools/libibgw/file/*.c) $(WIRE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs $(VALIDATE_LIBRARIES)) -lm
 
 # What only the tests and the benchmarks need.

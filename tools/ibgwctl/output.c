@@ -8,6 +8,7 @@
 
 #define CELL_SIZE	2048
 #define MAX_COLUMNS	16
+#define ESCAPE_SIZE	sizeof("\\x00")
 
 uint64_t row_number(struct json_object *row, const char *key)
 {
@@ -42,33 +43,42 @@ void print_json(struct json_object *value)
 	json_object_put(value);
 }
 
-/* Control characters, C1's in UTF-8 too, must not reach a terminal. */
+/*
+ * Writes the next character of @text to @out as a string, and returns the rest. Control characters,
+ * C1's in UTF-8 too, must not reach a terminal.
+ */
+static const char *escape_next(const char *text, char out[ESCAPE_SIZE])
+{
+	const unsigned char *in = (const unsigned char *)text;
+	bool c1 = in[0] == 0xc2 && in[1] >= 0x80 && in[1] < 0xa0;
+
+	if (c1 || iscntrl(*in)) {
+		snprintf(out, ESCAPE_SIZE, "\\x%02x", in[c1]);
+	} else {
+		out[0] = *text;
+		out[1] = '\0';
+	}
+	return text + 1 + c1;
+}
+
 void print_safely(FILE *stream, const char *text)
 {
-	for (const unsigned char *in = (const unsigned char *)text; *in; in++) {
-		bool c1 = in[0] == 0xc2 && in[1] >= 0x80 && in[1] < 0xa0;
+	char escaped[ESCAPE_SIZE];
 
-		in += c1;
-		if (c1 || iscntrl(*in))
-			fprintf(stream, "\\x%02x", *in);
-		else
-			putc(*in, stream);
+	while (*text) {
+		text = escape_next(text, escaped);
+		fputs(escaped, stream);
 	}
 }
 
 /* The same, into a cell. */
 static size_t append(char *cell, size_t len, const char *text)
 {
-	for (const unsigned char *in = (const unsigned char *)text; *in && len + 5 < CELL_SIZE;
-	     in++) {
-		if (in[0] == 0xc2 && in[1] < 0xa0)
-			len += sprintf(cell + len, "\\x%02x", *++in);
-		else if (iscntrl(*in))
-			len += sprintf(cell + len, "\\x%02x", *in);
-		else
-			cell[len++] = (char)*in;
-	}
 	cell[len] = '\0';
+	while (*text && len + ESCAPE_SIZE < CELL_SIZE) {
+		text = escape_next(text, cell + len);
+		len += strlen(cell + len);
+	}
 	return len;
 }
 

@@ -7,30 +7,18 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "file/line.h"
 #include "version.h"
 
 /* The only release whose module does not state its version. */
 #define UNSTATED_VERSION "0.1"
 
-/* Returns zero or an errno. */
-static int read_line(int directory, const char *name, char *line, size_t size)
-{
-	int file = openat(directory, name, O_RDONLY | O_CLOEXEC);
-	ssize_t len = file < 0 ? -1 : read(file, line, size - 1);
-	int err = len < 0 ? errno : 0;
-
-	line[len < 0 ? 0 : len] = '\0';
-	line[strcspn(line, "\n")] = '\0';
-	if (file >= 0)
-		close(file);
-	return err;
-}
-
 static bool is_live(int directory)
 {
 	char state[16];
 
-	return !read_line(directory, "initstate", state, sizeof(state)) && !strcmp(state, "live");
+	return !ibgw_line_read(directory, "initstate", state, sizeof(state)) &&
+	       !strcmp(state, "live");
 }
 
 struct ibgw_module_version ibgw_module_version(void)
@@ -42,7 +30,7 @@ struct ibgw_module_version ibgw_module_version(void)
 		return version;
 	/* Any module lacks the file for a moment, as it comes and as it goes. */
 	if (is_live(directory) &&
-	    read_line(directory, "version", version.text, sizeof(version.text)) == ENOENT &&
+	    ibgw_line_read(directory, "version", version.text, sizeof(version.text)) == ENOENT &&
 	    is_live(directory))
 		snprintf(version.text, sizeof(version.text), UNSTATED_VERSION);
 	close(directory);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "file/line.h"
 #include "sysfs.h"
 
 /* SYSFS_PATH is rdma-core's variable, for a /sys that is mounted elsewhere. */
@@ -22,16 +23,9 @@ static struct ibgw_word read_word(const char *directory, const char *name)
 {
 	struct ibgw_word word = {};
 	struct ibgw_path path;
-	FILE *file;
 
 	snprintf(path.chars, sizeof(path.chars), "%s%s", directory, name);
-	file = fopen(path.chars, "re");
-	if (!file)
-		return word;
-	if (!fgets(word.chars, sizeof(word.chars), file))
-		*word.chars = '\0';
-	fclose(file);
-	*strchrnul(word.chars, '\n') = '\0';
+	ibgw_line_read(AT_FDCWD, path.chars, word.chars, sizeof(word.chars));
 	return word;
 }
 

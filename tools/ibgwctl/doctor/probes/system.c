@@ -13,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "file/line.h"
 #include "probes.h"
 
 #define PROGRAM_SECONDS	30
@@ -93,15 +94,9 @@ double seconds_now(void)
 /* Empty if there is none. */
 const char *first_line_of(const char *path)
 {
-	FILE *file = fopen(path, "re");
-	char line[256] = "";
+	char line[256];
 
-	if (!file)
-		return "";
-	if (!fgets(line, sizeof(line), file))
-		*line = '\0';
-	fclose(file);
-	return strfmt("%.*s", (int)strcspn(line, "\n"), line);
+	return ibgw_line_read(AT_FDCWD, path, line, sizeof(line)) ? "" : strfmt("%s", line);
 }
 
 /* The old file stays whole until the new one is. Returns NULL, or why it failed. */
