@@ -71,9 +71,10 @@ void relay_steer(void)
 	print_done();
 }
 
+/* The name is never implied, as in `gateway del`. */
 void relay_del(void)
 {
-	const char *gateway = take_gateway();
+	const char *gateway = take_word("the gateway's name");
 	bool force = take_keyword("force");
 
 	arguments_end();

@@ -32,7 +32,7 @@ const struct command commands[] = {
 	{ "relay", "steer", "[GATEWAY]",
 	  "Steer RoCEv2 to the relay anew, after the interfaces or their addresses have changed.",
 	  relay_steer },
-	{ "relay", "del", "[GATEWAY] [force]",
+	{ "relay", "del", "NAME [force]",
 	  "Close its connections, deliver what it holds, and remove it with its steering.",
 	  relay_del },
 	{ "relay", "show", "[GATEWAY]", "Show its settings, its state and what it holds.",

@@ -35,7 +35,7 @@ CHANGES = """port add @ carrier cable1
     congestion set @ increase-bytes 1m
     congestion set @ off
     telemetry set @ sample 7""".split("\n    ")
-RELAY = ["relay add @ device ib_a port 1 service 9", "relay steer @", "relay del @ force"]
+RELAY = ["relay add @ device ib_a port 1 service 9", "relay steer @"]
 SHOWN = [*(f"{part} show @" for part in """port peer prefix partition share host uplink shortcut qos
            priority congestion telemetry latency relay unanswered incident""".split()),
          "flow show @ qpn 5", "partition conf @ limited", "port stats @", "priority stats @",
@@ -88,9 +88,12 @@ def test_each_command_does_the_same_without_the_name(host):
 
 def test_so_do_those_of_a_relay_and_those_that_watch(host):
     host.run(f"""ibgwctl gateway add ibgw0; rdma link add ib_a type ibgw netdev cable3
-                 {script(RELAY[:2])}""")
+                 {script(RELAY)}""")
+    assert failures(host, ["relay del $UNSET", "relay del $UNSET force"]) == [
+        "2 ibgwctl: the gateway's name is missing",
+        "1 ibgwctl: there is no interface `force` in this network namespace"]
     assert host.json("ibgwctl -j relay show ibgw0")[0]["services"] == [9]
-    host.run(f"{script(RELAY[2:])}; rdma link del ib_a")
+    host.run("ibgwctl relay del ibgw0 force; rdma link del ib_a")
     assert host.json("ibgwctl -j relay show ibgw0") == []
     assert "no such port" in failures(host, OTHERS[:1])[0]
     assert host.run(script(OTHERS[1:])).startswith("gateway ibgw0")
@@ -98,7 +101,8 @@ def test_so_do_those_of_a_relay_and_those_that_watch(host):
 
 def test_a_mistyped_name_is_refused_and_never_means_the_only_gateway(host):
     host.run("ibgwctl gateway add ibgw0")
-    assert set(failures(host, CHANGES + RELAY + ["stats @", "gateway del @"], "ibwg0")) == {
+    lines = CHANGES + RELAY + ["stats @", "gateway del @", "relay del @ force"]
+    assert set(failures(host, lines, "ibwg0")) == {
         "1 ibgwctl: there is no interface `ibwg0` in this network namespace"}
     assert failures(host, ["relay del ''", "uplink add up0 up1", "uplink add ibgw0", "gateway del",
                            "peer add 198.51.100", "port del 0 1"]) == [
@@ -110,7 +114,7 @@ def test_a_mistyped_name_is_refused_and_never_means_the_only_gateway(host):
 
 
 def test_with_none_or_several_the_error_says_so(host):
-    lines = ["stats", "peer add 198.51.100.2", "uplink add up0", "relay del force", "top"]
+    lines = ["stats", "peer add 198.51.100.2", "uplink add up0", "relay steer", "top"]
     assert set(failures(host, lines)) == {
         "1 ibgwctl: there is no gateway in this network namespace"}
     host.run(r"ibgwctl gateway add ibgw0; ibgwctl gateway add $'g\e' domain 1")
