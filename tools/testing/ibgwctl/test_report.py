@@ -16,7 +16,7 @@ SECTIONS = ["Versions", "Configuration", "Gateways", "Findings", "Kernel log", "
             "Routing", "RDMA ports", "NICs"]
 SECRETS = {"m_key": "5ec2e70000000001", "sm_key": "5ec2e70000000002", "q_key": "5ec2e703",
            "macsec": "5ec2e704" * 4, "ipsec": "5ec2e705" * 4, "tunnel": str(0x5ec2e706),
-           "wireguard": "5ec2e7" * 7 + "A=",
+           "wireguard": "5ec2e7" * 7 + "A=", "rule": str(0x5ec2e709),
            "token": "5ec2e7-token-of-the-daemon", "wake": "5e:c2:e7:00:00:08",
            "comment": "5ec2e7-comment", "r_key": "5ec2e70a", "payload": "5ec2e7-payload"}
 
@@ -137,6 +137,7 @@ def test_no_secret_and_no_payload_gets_in(net):
         mkdir /etc/wireguard; echo 'PrivateKey = {SECRETS["wireguard"]}' > /etc/wireguard/wg0.conf
         ip link add tunnel type gre remote 10.9.0.2 key {SECRETS["tunnel"]}
         ip route add 10.8.0.0/16 encap ip id {SECRETS["tunnel"]} dst 10.9.0.1 dev eth0
+        for family in -4 -6; do ip $family rule add tun_id {SECRETS["rule"]} lookup 77; done
         ip link set eth0 alias {SECRETS["comment"]}
         mkdir -p /etc/ibgw; echo '# {SECRETS["comment"]}' > /etc/ibgw/ibgw.yaml
         (umask 077; echo {SECRETS["token"]} > /etc/ibgw/token)
@@ -159,10 +160,10 @@ def test_no_secret_and_no_payload_gets_in(net):
         *) printf '\\tSpeed: 25000Mb/s\\n        SecureOn password: {SECRETS["wake"]}\\n' ;;
         esac""")
 
-    known = net.gateway.run("dmesg; ip xfrm state; ip route; ip -d link")
+    known = net.gateway.run("dmesg; ip xfrm state; ip route; ip rule; ip -d link")
     known += net.ib.run(f"""smpquery -C ib_a -y 0x{SECRETS["m_key"]} -K -D portinfo 0
                             saquery -C ib_a MCMR""")
-    assert [name for name in ("r_key", "ipsec", "tunnel", "comment", "m_key", "q_key")
+    assert [name for name in ("r_key", "ipsec", "tunnel", "rule", "comment", "m_key", "q_key")
             if SECRETS[name] not in known] == []
     parts, _ = report(net.gateway, f"TOKEN={SECRETS['token']} {ethtool}")
     daemon.stop()
@@ -170,6 +171,7 @@ def test_no_secret_and_no_payload_gets_in(net):
 
     text = "".join(parts.values())
     assert "firewall_drop" in text and "Speed: 25000Mb/s" in text and "kind macsec" in text
+    assert text.count("tun_id (hidden)") == 2
     assert re.findall(".*5e[ :]?c2[ :]?e7.*", text, re.I) == []
     in_decimal = [str(int(SECRETS[name], 16)) for name in ("m_key", "sm_key", "q_key", "r_key")]
     assert [each for each in [*SECRETS.values(), *in_decimal] if each in text] == []

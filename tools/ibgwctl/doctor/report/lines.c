@@ -56,6 +56,19 @@ bool report_matches(const regex_t *pattern, const char *line)
 	return !regexec(pattern, line, 0, NULL, 0);
 }
 
+/* A routing rule may match a tunnel's key. */
+static void print_masked(const char *line)
+{
+	static const char label[] = "tun_id ";
+
+	for (const char *found; (found = strstr(line, label));) {
+		printf("%.*s%s(hidden)", (int)(found - line), line, label);
+		line = found + strlen(label);
+		line += strspn(line, "0123456789");
+	}
+	puts(line);
+}
+
 /* Prints the lines that match @allowed, or all if that is NULL. */
 void report_program_argv(const char *allowed, const char *const *argv)
 {
@@ -72,7 +85,7 @@ void report_program_argv(const char *allowed, const char *const *argv)
 		const char *line = strsep(&rest, "\n");
 
 		if (report_matches(&pattern, line) && count++ < MAX_REPORT_ROWS)
-			puts(line);
+			print_masked(line);
 	}
 	report_surplus(count);
 	regfree(&pattern);
