@@ -1,13 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The commands on peers, prefixes and hosts. */
+#include <netlink/genl/genl.h>
+
 #include "cmd.h"
+#include "nic/warn.h"
 
 #define MAX_PEERS 1024
+
+static void warn_of_nic(const char *gateway, struct nlmsghdr *request)
+{
+	struct nlattr *address = nlmsg_find_attr(request, GENL_HDRLEN, IBGW_A_ADDRESS);
+	struct nlattr *vlan = nlmsg_find_attr(request, GENL_HDRLEN, IBGW_A_VLAN);
+
+	ibgw_warn_of_peer(&client, gateway, attribute_number(vlan), nla_data(address),
+			  nla_len(address));
+}
 
 void peer_add(void)
 {
 	bool vlan = false, share = false, mtu = false, max = false, age = false;
-	struct nl_msg *request = request_on(take_gateway_before(starts_with_address));
+	const char *gateway = take_gateway_before(starts_with_address);
+	struct nl_msg *request = request_on(gateway);
 	bool prefix = take_address(request);
 
 	while (put_vlan(request, &vlan) ||
@@ -18,7 +31,9 @@ void peer_add(void)
 		continue;
 	if (!prefix && (max || age))
 		fail_usage("`%s` is only for a prefix", max ? "max" : "age");
-	change(request, prefix ? IBGW_CMD_PREFIX_NEW : IBGW_CMD_PEER_NEW);
+	change(request_copy(request), prefix ? IBGW_CMD_PREFIX_NEW : IBGW_CMD_PEER_NEW);
+	warn_of_nic(gateway, nlmsg_hdr(request));
+	nlmsg_free(request);
 }
 
 void peer_del(void)

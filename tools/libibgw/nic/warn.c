@@ -14,15 +14,21 @@ struct survey {
 	struct ibgw_client own;		/* whose failures are nobody's */
 	struct ibgw_link *links;
 	const char *gateway;
-	bool any_roce;			/* without which no route need be looked up */
 };
 
 static void begin(struct survey *survey)
 {
 	if (survey->client->on_warning)
 		ibgw_links_load(&survey->own, &survey->links);
+}
+
+/* If not, no route need be looked up. */
+static bool any_roce(const struct survey *survey)
+{
 	for_each_ibgw_link(link, survey->links)
-		survey->any_roce = survey->any_roce || ibgw_nic_has_roce(link);
+		if (ibgw_nic_has_roce(link))
+			return true;
+	return false;
 }
 
 static void tell(const struct survey *survey, const struct ibgw_link *nic,
@@ -67,6 +73,17 @@ void ibgw_warn_of_uplink(const struct ibgw_client *client, unsigned int index)
 	end(&survey);
 }
 
+/* Scripts add a thousand peers, so this reads sysfs only for the NICs that lead to this one. */
+void ibgw_warn_of_peer(const struct ibgw_client *client, const char *gateway, unsigned int vlan,
+		       const void *peer, size_t size)
+{
+	struct survey survey = { client };
+
+	begin(&survey);
+	ibgw_links_use_toward(survey.links, gateway, vlan, peer, size);
+	end(&survey);
+}
+
 static void use_uplinks(struct survey *survey)
 {
 	struct nl_msg *request = ibgw_request_on(&survey->own, survey->gateway);
@@ -103,7 +120,7 @@ void ibgw_warn_of_gateway(const struct ibgw_client *client, const char *gateway)
 	begin(&survey);
 	use_uplinks(&survey);
 	tell_of_pauses(&survey);
-	if (survey.any_roce) {
+	if (any_roce(&survey)) {
 		ibgw_list_each(&survey.own, "peer", gateway, use_peer, &survey);
 		ibgw_list_each(&survey.own, "prefix", gateway, use_peer, &survey);
 	}
@@ -113,14 +130,16 @@ void ibgw_warn_of_gateway(const struct ibgw_client *client, const char *gateway)
 void ibgw_warn_of_config(const struct config *config)
 {
 	struct survey survey = { config->client };
+	bool roce;
 
 	begin(&survey);
+	roce = any_roce(&survey);
 	for_each_of_kind(item, config, KIND_UPLINK)
 		ibgw_links_use(survey.links,
 			       ibgw_link_named(survey.links, name_at(item, QDISC_INTERFACE)));
 	tell_of_pauses(&survey);
 	for_each_item(item, config)
-		if (survey.any_roce && (item->kind == KIND_PEER || item->kind == KIND_PREFIX))
+		if (roce && (item->kind == KIND_PEER || item->kind == KIND_PREFIX))
 			ibgw_links_use_toward(survey.links, item->gateway,
 					      number_at(item, PEER_VLAN),
 					      address_at(item, PEER_ADDRESS)->bytes,
