@@ -13,22 +13,31 @@ struct roce_parameter {
 	bool runtime;
 };
 
-struct roce_parameter devlink_read_roce(struct ibgw_client *devlink, const struct ibgw_link *nic);
-int devlink_disable_roce(struct ibgw_client *devlink, const struct ibgw_link *nic, bool runtime);
+int devlink_read_roce(struct ibgw_client *devlink, const struct ibgw_link *nic,
+		      struct roce_parameter *parameter);
+int devlink_set_roce(struct ibgw_client *devlink, const struct ibgw_link *nic,
+		     struct roce_parameter parameter);
+int devlink_read_switchdev(struct ibgw_client *devlink, const struct ibgw_link *nic,
+			   bool *switchdev);
 int devlink_reload(struct ibgw_client *devlink, const struct ibgw_link *nic);
 
 /* restore.c */
 struct snapshot {
 	struct ibgw_link *links, *nic;
-	struct saved_message *bridge_ports, *addresses, *routes;
-	char *gateways;		/* as `save` prints them, or NULL without the module */
-	int new_index;		/* the NIC's */
+	struct saved_message *bridge_ports, *addresses, *next_hops, *routes;
+	struct config *gateways;	/* NULL without the module */
+	int new_index;			/* the NIC's */
 	bool incomplete;
 };
 
 void snapshot_take(struct snapshot *snapshot);
 void snapshot_restore(struct snapshot *snapshot);
 int link_set_master(int index, int master);
+
+/* gateways.c. It would load the module. */
+void gateways_save(struct snapshot *snapshot);
+
+/* snapshot.c */
 void nap(void);
 
 #endif /* IBGW_IBGWCTL_NIC_RELEASE_H */

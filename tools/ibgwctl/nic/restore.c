@@ -1,48 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * What a NIC loses when its driver makes the interface anew. The kernel's own descriptions are sent
- * back to it with the new index. A network manager may do the same meanwhile, so EEXIST is success.
- */
-#include <arpa/inet.h>
+/* What a NIC loses when its driver makes the interface anew: first of all, the interfaces. */
 #include <errno.h>
 #include <linux/if_bridge.h>
 #include <linux/if_vlan.h>
-#include <linux/rtnetlink.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "config/kernel/kernel.h"
-#include "release.h"
+#include "snapshot.h"
 
-#define NAP_US		100000
 #define RETURN_NAPS	300
 #define MAX_NESTING	8	/* as in the kernel */
-
-struct saved_message {
-	struct saved_message *next;
-	struct nl_msg *message;
-};
-
-#define for_each_saved(each, list) \
-	for (struct saved_message *(each) = (list); (each); (each) = (each)->next)
-
-struct collector {
-	struct snapshot *snapshot;
-	struct saved_message **end;
-};
-
-void nap(void)
-{
-	usleep(NAP_US);
-}
-
-static void *allocated(void *memory)
-{
-	if (!memory)
-		fail("out of memory");
-	return memory;
-}
 
 static struct nl_msg *link_request(int type, int flags, struct ifinfomsg header)
 {
@@ -58,76 +25,9 @@ int link_set_master(int index, int master)
 	return ibgw_route(&client, request);
 }
 
-/* Of the interfaces that go with the NIC's: those that are marked as used. */
-static bool is_lost(const struct snapshot *snapshot, int index)
+static bool is_lost_port(const struct snapshot *snapshot, struct nlmsghdr *port)
 {
-	const struct ibgw_link *link = ibgw_link_at(snapshot->links, index);
-
-	return link && link->used;
-}
-
-/* Those above the NIC are made with their old indexes. */
-static int index_now(const struct snapshot *snapshot, int index)
-{
-	return index == snapshot->nic->index ? snapshot->new_index : index;
-}
-
-/* Gives each next hop its new index, if there is one yet. Returns true if any is lost. */
-static bool visit_next_hops(const struct snapshot *snapshot, struct nlmsghdr *route)
-{
-	struct nlattr *only = nlmsg_find_attr(route, sizeof(struct rtmsg), RTA_OIF);
-	struct nlattr *many = nlmsg_find_attr(route, sizeof(struct rtmsg), RTA_MULTIPATH);
-	bool lost = only && is_lost(snapshot, nla_get_s32(only));
-	struct rtnexthop *hop;
-	int left;
-
-	if (only && snapshot->new_index)
-		*(int *)nla_data(only) = index_now(snapshot, nla_get_s32(only));
-	for_each_next_hop(hop, many, left) {
-		lost |= is_lost(snapshot, hop->rtnh_ifindex);
-		hop->rtnh_flags &= RTNH_F_ONLINK;
-		if (snapshot->new_index)
-			hop->rtnh_ifindex = index_now(snapshot, hop->rtnh_ifindex);
-	}
-	return lost;
-}
-
-/* The kernel and the routing daemons add their own routes again. */
-static bool is_wanted(const struct snapshot *snapshot, struct nlmsghdr *message)
-{
-	const struct rtmsg *route = nlmsg_data(message);
-
-	switch (message->nlmsg_type) {
-	case RTM_NEWLINK:
-		return is_lost(snapshot, ((struct ifinfomsg *)nlmsg_data(message))->ifi_index);
-	case RTM_NEWADDR:
-		return is_lost(snapshot, (int)((struct ifaddrmsg *)nlmsg_data(message))->ifa_index);
-	default:
-		return (route->rtm_protocol == RTPROT_BOOT ||
-			route->rtm_protocol == RTPROT_STATIC ||
-			route->rtm_protocol == RTPROT_DHCP) &&
-		       !(route->rtm_flags & RTM_F_CLONED) && visit_next_hops(snapshot, message);
-	}
-}
-
-static void keep_message(struct nlmsghdr *message, void *context)
-{
-	struct collector *collector = context;
-	struct saved_message *saved;
-
-	if (!is_wanted(collector->snapshot, message))
-		return;
-	saved = allocated(calloc(1, sizeof(*saved)));
-	saved->message = allocated(nlmsg_convert(message));
-	*collector->end = saved;
-	collector->end = &saved->next;
-}
-
-static void collect(struct snapshot *snapshot, struct nl_msg *request, struct saved_message **list)
-{
-	struct collector collector = { snapshot, list };
-
-	check(config_rtnl_send(&client, request, keep_message, &collector));
+	return is_lost(snapshot, ((struct ifinfomsg *)nlmsg_data(port))->ifi_index);
 }
 
 static void mark_lost(struct snapshot *snapshot)
@@ -143,39 +43,31 @@ static bool can_be_made(const struct ibgw_link *link)
 	return !strcmp(link->kind, "vlan") || !strcmp(link->kind, "macvlan");
 }
 
+static bool same_device(const struct ibgw_link *a, const struct ibgw_link *b)
+{
+	return !strcmp(a->bus, b->bus) && !strcmp(a->device, b->device);
+}
+
 /* Fails, before anything has changed, if it could not put an interface back. */
 void snapshot_take(struct snapshot *snapshot)
 {
 	struct nl_msg *ports =
 		link_request(RTM_GETLINK, NLM_F_DUMP, (struct ifinfomsg){ AF_BRIDGE });
-	const struct ifaddrmsg addresses = {};
-	const struct rtmsg routes = {};
 
 	mark_lost(snapshot);
-	for_each_ibgw_link(link, snapshot->links)
-		if (link->used && link != snapshot->nic && !can_be_made(link))
+	for_each_ibgw_link(link, snapshot->links) {
+		if (link == snapshot->nic)
+			continue;
+		if (same_device(link, snapshot->nic))
+			fail("reloading the driver would remove `%s` too, which belongs to the "
+			     "same device", link->name);
+		if (link->used && !can_be_made(link))
 			fail("reloading the driver would remove `%s`, which is no VLAN or macvlan; "
 			     "remove it first, or enable ibgw-nic@.service and reboot", link->name);
+	}
 	request_put_u32(ports, IFLA_EXT_MASK, RTEXT_FILTER_BRVLAN_COMPRESSED);
-	collect(snapshot, ports, &snapshot->bridge_ports);
-	collect(snapshot,
-		config_rtnl_request(RTM_GETADDR, NLM_F_DUMP, &addresses, sizeof(addresses)),
-		&snapshot->addresses);
-	collect(snapshot, config_rtnl_request(RTM_GETROUTE, NLM_F_DUMP, &routes, sizeof(routes)),
-		&snapshot->routes);
-	/* Asking would load the module. */
-	if (access("/sys/module/" IBGW_FAMILY_NAME, F_OK))
-		return;
-	snapshot->gateways = ibgw_config_save(&client);
-	check(snapshot->gateways ? 0 : -1);
-}
-
-static void note_result(struct snapshot *snapshot, int result, const char *what, const char *whose)
-{
-	if (!result || result == -EEXIST)
-		return;
-	ibgw_warn(&client, "cannot restore %s `%s`: %s", what, whose, client.reason);
-	snapshot->incomplete = true;
+	collect(snapshot, ports, is_lost_port, &snapshot->bridge_ports);
+	routing_save(snapshot);
 }
 
 static bool same_attribute(const struct ibgw_link *a, const struct ibgw_link *b, int type)
@@ -186,20 +78,13 @@ static bool same_attribute(const struct ibgw_link *a, const struct ibgw_link *b,
 	return in_a && in_b ? !nla_memcmp(in_a, nla_data(in_b), nla_len(in_b)) : in_a == in_b;
 }
 
-static void copy_attribute(struct nl_msg *request, const struct nlattr *attr)
-{
-	if (attr)
-		request_put(request, nla_type(attr), nla_data(attr), nla_len(attr));
-}
-
-/* Its name may be another, and in switchdev mode a device has several interfaces. */
+/* Its name may be another. */
 static struct ibgw_link *await_nic(const struct ibgw_link *old, struct ibgw_link **links)
 {
 	for (int naps = 0; naps < RETURN_NAPS; naps++, nap()) {
 		check(ibgw_links_load(&client, links));
 		for_each_ibgw_link(link, *links)
-			if (!strcmp(link->bus, old->bus) && !strcmp(link->device, old->device) &&
-			    same_attribute(link, old, IFLA_PHYS_PORT_NAME))
+			if (same_device(link, old))
 				return link;
 	}
 	return NULL;
@@ -241,6 +126,7 @@ static void restore_nic(struct snapshot *snapshot, const struct ibgw_link *now)
 	copy_attribute(request, ibgw_link_attribute(old, IFLA_MTU));
 	note_result(snapshot, ibgw_route(&client, request), "the name, address or MTU of",
 		    old->name);
+	routing_restore_settings(snapshot, old);
 	restore_master(snapshot, old, now->master);
 }
 
@@ -291,10 +177,11 @@ static void restore_above(struct snapshot *snapshot, const struct ibgw_link *low
 		if (!same_attribute(link, lower, IFLA_ADDRESS))
 			copy_attribute(request, ibgw_link_attribute(link, IFLA_ADDRESS));
 		put_kind(request, link);
-		note_result(snapshot, ibgw_route(&client, request), "the interface", link->name);
+		note_addition(snapshot, ibgw_route(&client, request), "the interface", link->name);
 		/* If a network manager has made it first, the rest is its business too. */
 		if (!if_indextoname(link->index, (char[IF_NAMESIZE]){}))
 			continue;
+		routing_restore_settings(snapshot, link);
 		restore_master(snapshot, link, 0);
 		restore_above(snapshot, link);
 	}
@@ -324,74 +211,7 @@ static void restore_bridge_vlans(struct snapshot *snapshot, struct nlmsghdr *por
 		    ibgw_link_at(snapshot->links, index)->name);
 }
 
-static int send_back(struct nl_msg *message, int flags)
-{
-	struct nlmsghdr *header = nlmsg_hdr(message);
-
-	*header = (struct nlmsghdr){ header->nlmsg_len, header->nlmsg_type, NLM_F_CREATE | flags };
-	return ibgw_route(&client, message);
-}
-
-/* The address was this interface's a moment ago, and a route cannot use a tentative one. */
-static void restore_address(struct snapshot *snapshot, struct nl_msg *message)
-{
-	struct ifaddrmsg *header = nlmsg_data(nlmsg_hdr(message));
-	struct nlattr *flags = nlmsg_find_attr(nlmsg_hdr(message), sizeof(*header), IFA_FLAGS);
-	const char *name = ibgw_link_at(snapshot->links, (int)header->ifa_index)->name;
-
-	header->ifa_index = index_now(snapshot, (int)header->ifa_index);
-	if (flags && header->ifa_family == AF_INET6)
-		*(uint32_t *)nla_data(flags) |= IFA_F_NODAD;
-	note_result(snapshot, send_back(message, NLM_F_EXCL), "an address of", name);
-}
-
-static struct nlattr *route_attribute(struct nl_msg *route, int type)
-{
-	return nlmsg_find_attr(nlmsg_hdr(route), sizeof(struct rtmsg), type);
-}
-
-/* Of an IPv6 route with several next hops, the others are still there. */
-static void restore_route(struct snapshot *snapshot, struct nl_msg *route)
-{
-	int flags = route_attribute(route, RTA_MULTIPATH) ? NLM_F_REPLACE : NLM_F_APPEND;
-	struct nlattr *destination = route_attribute(route, RTA_DST);
-	struct rtmsg *header = nlmsg_data(nlmsg_hdr(route));
-	char text[INET6_ADDRSTRLEN] = "default";
-
-	if (destination)
-		inet_ntop(header->rtm_family, nla_data(destination), text, sizeof(text));
-	header->rtm_flags &= RTNH_F_ONLINK;
-	visit_next_hops(snapshot, nlmsg_hdr(route));
-	note_result(snapshot, send_back(route, flags), "the route to", text);
-}
-
-/* A router must be reachable before a route can name it. */
-static void restore_routes(struct snapshot *snapshot)
-{
-	for_each_saved(saved, snapshot->routes) {
-		if (route_attribute(saved->message, RTA_GATEWAY) ||
-		    route_attribute(saved->message, RTA_VIA) ||
-		    route_attribute(saved->message, RTA_MULTIPATH))
-			continue;
-		restore_route(snapshot, saved->message);
-		saved->message = NULL;
-	}
-	for_each_saved(saved, snapshot->routes)
-		if (saved->message)
-			restore_route(snapshot, saved->message);
-}
-
-static void restore_gateways(struct snapshot *snapshot)
-{
-	struct json_object *changes = ibgw_config_apply(&client, "the former configuration",
-							snapshot->gateways,
-							strlen(snapshot->gateways), false);
-
-	note_result(snapshot, changes ? 0 : -EIO, "the gateways' use of", snapshot->nic->name);
-	json_object_put(changes);
-}
-
-/* After a refusal, the interface is still the old one, and has at most left its bond. */
+/* After a refusal, the interface is still the old one, but may have left its bond for a while. */
 void snapshot_restore(struct snapshot *snapshot)
 {
 	struct ibgw_link *links = NULL, *now = await_nic(snapshot->nic, &links);
@@ -408,11 +228,9 @@ void snapshot_restore(struct snapshot *snapshot)
 		restore_above(snapshot, snapshot->nic);
 		for_each_saved(saved, snapshot->bridge_ports)
 			restore_bridge_vlans(snapshot, nlmsg_hdr(saved->message));
-		for_each_saved(saved, snapshot->addresses)
-			restore_address(snapshot, saved->message);
-		restore_routes(snapshot);
-		if (snapshot->gateways)
-			restore_gateways(snapshot);
 	}
+	routing_restore(snapshot);
+	if (snapshot->gateways && now->index != snapshot->nic->index)
+		gateways_restore(snapshot);
 	ibgw_links_free(&links);
 }

@@ -7,6 +7,7 @@
  *
  *	ip netns exec cable modprobe ibgw_card driver=mlx5_core wires=eth0,eth2 pid=$$
  */
+#include <linux/delay.h>
 #include <linux/etherdevice.h>
 #include <linux/ip.h>
 #include <linux/mod_devicetable.h>
@@ -38,6 +39,26 @@ MODULE_PARM_DESC(pid, "A process in whose network namespace the card appears");
 static bool lag;
 module_param(lag, bool, 0444);
 MODULE_PARM_DESC(lag, "Only the first function has an RDMA device, as in mlx5's RoCE LAG");
+
+static bool shared;
+module_param(shared, bool, 0444);
+MODULE_PARM_DESC(shared, "All interfaces name the first function's device, as representors do");
+
+static bool switchdev;
+module_param(switchdev, bool, 0644);
+MODULE_PARM_DESC(switchdev, "The eswitch says that it is in switchdev mode");
+
+static bool resetting;
+module_param(resetting, bool, 0644);
+MODULE_PARM_DESC(resetting, "A reload is refused, as during a reset of mlx5's firmware");
+
+static bool stalled;
+module_param(stalled, bool, 0644);
+MODULE_PARM_DESC(stalled, "A reload waits halfway, without an interface, until this is cleared");
+
+static bool dark;
+module_param(dark, bool, 0644);
+MODULE_PARM_DESC(dark, "A new interface has no carrier until `ip link set carrier on`");
 
 struct function {
 	struct platform_device *platform;
@@ -98,7 +119,17 @@ static netdev_tx_t ibgw_card_transmit(struct sk_buff *skb, struct net_device *de
 	return NETDEV_TX_OK;
 }
 
+static int ibgw_card_change_carrier(struct net_device *dev, bool carrier)
+{
+	if (carrier)
+		netif_carrier_on(dev);
+	else
+		netif_carrier_off(dev);
+	return 0;
+}
+
 static const struct net_device_ops netdev_ops = {
+	.ndo_change_carrier = ibgw_card_change_carrier,
 	.ndo_start_xmit = ibgw_card_transmit,
 	.ndo_set_mac_address = eth_mac_addr,
 };
@@ -203,7 +234,9 @@ static int ibgw_card_load(struct function *function)
 	dev->max_mtu = MAX_MTU;
 	eth_hw_addr_set(dev, function->wire->dev_addr);
 	dev_net_set(dev, devlink_net(priv_to_devlink(function)));
-	SET_NETDEV_DEV(dev, &function->platform->dev);
+	SET_NETDEV_DEV(dev, shared && platforms[0] ? &platforms[0]->dev : &function->platform->dev);
+	if (READ_ONCE(dark))
+		netif_carrier_off(dev);
 	err = register_netdev(dev);
 	if (err) {
 		free_netdev(dev);
@@ -241,6 +274,10 @@ static int ibgw_card_reload_down(struct devlink *devlink, bool netns_change,
 {
 	int err = netns_change ? -EOPNOTSUPP : ibgw_card_refuse_lag(devlink, extack);
 
+	if (!err && READ_ONCE(resetting)) {
+		NL_SET_ERR_MSG(extack, "the firmware is being reset");
+		err = -EBUSY;
+	}
 	if (!err)
 		ibgw_card_unload(devlink_priv(devlink));
 	return err;
@@ -253,6 +290,8 @@ static int ibgw_card_reload_up(struct devlink *devlink, enum devlink_reload_acti
 	struct function *function = devlink_priv(devlink);
 	union devlink_param_value value;
 
+	while (READ_ONCE(stalled))
+		msleep(20);
 	*performed = BIT(action);
 	if (ibgw_card_is("mlx5_core") &&
 	    !devl_param_driverinit_value_get(devlink, DEVLINK_PARAM_GENERIC_ID_ENABLE_ROCE, &value))
@@ -260,7 +299,14 @@ static int ibgw_card_reload_up(struct devlink *devlink, enum devlink_reload_acti
 	return ibgw_card_load(function);
 }
 
+static int ibgw_card_eswitch_mode(struct devlink *devlink, u16 *mode)
+{
+	*mode = READ_ONCE(switchdev) ? DEVLINK_ESWITCH_MODE_SWITCHDEV : DEVLINK_ESWITCH_MODE_LEGACY;
+	return 0;
+}
+
 static const struct devlink_ops devlink_ops = {
+	.eswitch_mode_get = ibgw_card_eswitch_mode,
 	.reload_actions = BIT(DEVLINK_RELOAD_ACTION_DRIVER_REINIT),
 	.reload_down = ibgw_card_reload_down,
 	.reload_up = ibgw_card_reload_up,
@@ -369,7 +415,7 @@ static void ibgw_card_exit(void)
 {
 	int i;
 
-	for (i = 0; i < functions; i++)
+	for (i = functions - 1; i >= 0; i--)
 		platform_device_unregister(platforms[i]);
 	platform_driver_unregister(&card_driver);
 }

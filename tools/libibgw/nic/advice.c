@@ -104,8 +104,8 @@ static void advise_release(struct ibgw_link *links, const struct ibgw_link *nic,
 		return;
 	say(advice->by_hand,
 	    " The driver makes the interface anew, which stops its traffic%s. The command restores "
-	    "its addresses, routes, VLANs, master and place in the gateway. Repeat any ethtool, "
-	    "dcb, tc and sysctl settings of your own.",
+	    "its addresses, routes, forwarding, VLANs, master and place in the gateway. Repeat any "
+	    "ethtool, dcb and tc settings of your own.",
 	    ibgw_nic_has_vfs(nic) ? " and that of its virtual functions" : "");
 }
 
@@ -170,6 +170,7 @@ bool ibgw_nic_discards_pauses(const struct ibgw_link *nic, struct ibgw_advice *a
 				     "rely on DCQCN in the RoCE hosts.");
 	else
 		say(advice->by_hand, "Where the physical function is, run `ip link set PF vf N "
-				     "spoofchk off`.");
+				     "spoofchk off`. That setting cannot be seen from here, so this "
+				     "message stays.");
 	return true;
 }

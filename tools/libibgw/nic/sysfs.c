@@ -47,7 +47,7 @@ struct ibgw_word ibgw_nic_driver(const struct ibgw_link *nic)
 
 bool ibgw_nic_has_vfs(const struct ibgw_link *nic)
 {
-	return strtoul(read_word(ibgw_nic_path(nic, "").chars, "sriov_numvfs").chars, NULL, 10);
+	return strtoul(read_word(ibgw_nic_path(nic, "sriov_numvfs").chars, "").chars, NULL, 10);
 }
 
 static bool any_port(const struct ibgw_link *nic, const char *pattern, bool (*test)(const char *))

@@ -35,6 +35,7 @@ def net(fabric):
     yield fabric
     card.pull_out(fabric.gateway)
     fabric.gateway.run("""ip link del group 7 2> /dev/null || :
+                          ip nexthop flush; ip route flush dev spare proto boot
                           ibgwctl apply /tmp/healthy.yaml""")
     fabric.roce.run("ip neigh flush dev eth0")
 
@@ -95,9 +96,13 @@ def test_commands_warn_with_the_doctors_words_and_print_what_they_did_before(net
     for command, printed in [(net.RELAY.replace("ibgwctl", "ibgwctl -j"), {}),
                              ("ibgwctl -j apply /tmp/healthy.yaml --dry-run", []),
                              ("ibgwctl -j apply /tmp/healthy.yaml", []),
+                             ("ibgwctl -j peer add ibgw0 198.51.100.9", {}),
+                             ("ibgwctl -j peer add ibgw0 198.51.100.128/25", {}),
                              ("ibgwctl -j uplink add ibgw0 nic0", {})]:
         output, warnings = output_of(net, command)
         assert (json.loads(output), warnings) == (printed, [warning]), command
+
+    assert output_of(net, "ip route add 10.7.0.2 dev spare; ibgwctl peer add 10.7.0.2")[1] == []
 
     # An uplink counts even if no route leads to it, and any other such NIC does not.
     net.gateway.run("ibgwctl save > /tmp/uplink.yaml; ip addr flush nic0")
@@ -110,7 +115,9 @@ def test_commands_warn_with_the_doctors_words_and_print_what_they_did_before(net
 def settings(net):
     """All that a reload takes away, without the indexes and what the kernel derives."""
     return net.gateway.run(r"""{ ip -d -o link; ip -o addr show scope global; ibgwctl save
-            ip route show table all; bridge -c=never vlan | tr -d '\n'; } |
+            ip route show table all; ip nexthop | sed 's/unbalanced_time .*//'
+            grep -r '' /proc/sys/net/ipv4/conf /proc/sys/net/ipv6/conf/*/forwarding
+            bridge -c=never vlan | tr -d '\n'; } |
         grep -v 'fe80\|^multicast\|^anycast\|^local\|^[0-9]*: br[0-9]*:' |
         sed -E 's/^[0-9]+: //; s/ nodad| tentative| state \w+|designated_\w+ \S+//g' | sort""")
 
@@ -129,6 +136,16 @@ def test_the_fix_restores_what_the_reload_takes_away(net, doctor):
         ip route add 10.3.0.0/16 via 203.0.113.130 vrf red
         ip route add 2001:db8:8::/64 via 2001:db8:7::2 src 2001:db8:7::1 metric 9
         ip route add 2001:db8:9::/64 nexthop via 2001:db8:7::2 nexthop via 2001:db8:7::3
+        ip route add 10.4.0.0/16 dev spare src 198.51.100.1
+        ip route add 2001:db8:a::/64 dev spare src 2001:db8:7::1
+        ip nexthop add id 5 via 10.1.0.1 dev nic0; ip nexthop add id 6 dev spare
+        ip nexthop add id 7 via 2001:db8:7::2 dev nic0
+        ip nexthop add id 8 encap ip id 7 dst 10.9.0.1 via 10.9.0.2 dev tagged onlink
+        ip nexthop add id 1 group 5/6,3; ip nexthop add id 2 group 5/8 type resilient buckets 8
+        for id in 1 2 5 7 8; do ip route add 10.5.$id.0/24 nhid $id; done
+        ip route add 2001:db8:b::/64 nhid 7
+        sysctl -q net.ipv4.conf.{{nic0,tagged}}.rp_filter=2 net.ipv4.conf.virtual.forwarding=0 \\
+            net.ipv6.conf.nic0.forwarding=1 net.ipv6.conf.tagged.forwarding=0
         ip link set nic0 name {odd}; ibgwctl uplink add ibgw0 {odd} rate 1gbit
         ip link add cable link {odd} up type vlan id 8; ibgwctl gateway add ibgw1
         ibgwctl port add ibgw1 carrier cable; ibgwctl shortcut add ibgw1 {odd}""")
@@ -289,6 +306,9 @@ def test_an_old_ofed_has_its_switch_in_a_written_sysfs(net):
     assert "virtual functions" in problem["by_hand"]
     doctor.apply(problem)
     assert net.gateway.run(f"cat {device}/roce_enable") == "0\n"
+    # As at boot, before mlx5_ib is loaded.
+    assert net.gateway.run(f"""rm -r {device}/infiniband; echo 1 > {device}/roce_enable
+        {doctor.prefix} {RELEASE}; cat {device}/roce_enable""") == "0\n"
 
 
 def test_release_refuses_what_is_no_nic(net):
@@ -298,11 +318,75 @@ def test_release_refuses_what_is_no_nic(net):
         assert cause in net.gateway.run(f"! ibgwctl nic release {words}")
 
 
-def test_a_refusal_leaves_the_nic_as_it_was(net):
-    plug_in(net)
+def refusal_of(net, command=RELEASE):
+    """It must leave RoCE on, now and at the next reload, and all else as it was."""
     before = settings(net)
-    refusal = net.gateway.run(f"! setpriv --bounding-set -net_admin {RELEASE}")
-    assert "CAP_NET_ADMIN" in refusal and settings(net) == before
+    refusal = net.gateway.run(f"! {command}")
+    assert "value false" not in net.gateway.run("devlink dev param show")
+    assert settings(net) == before
+    return refusal
+
+
+def test_release_refuses_switchdev_mode_and_a_device_with_several_interfaces(net):
+    card.plug_in(net.gateway, "mlx5_core", "eth0", "unused", options="shared=1 switchdev=1")
+    assert "is in switchdev mode" in refusal_of(net)
+    assert "CAP_NET_ADMIN" in net.gateway.run(f"! setpriv --bounding-set -net_admin {RELEASE}")
+    card.turn(net.gateway, "switchdev", False)
+    assert "would remove `nic0` too" in refusal_of(net, "ibgwctl nic release nic1")
+
+
+def test_a_refused_reload_leaves_the_port_in_its_bond_and_nothing_pending(net):
+    card.plug_in(net.gateway, "mlx5_core", "eth0", options="lag=1 resetting=1")
+    net.gateway.run(f"""{STACKS["bond"]}; ip addr add {OWN} dev top
+        until ip nexthop add id 5 via 198.51.100.2 dev top; do sleep 0.1; done
+        ip route add 10.5.0.0/16 nhid 5""")
+    assert refusal_of(net) == (
+        "ibgwctl: cannot turn RoCE off on `nic0`: the firmware is being reset\n")
+
+
+def stalled_release(net):
+    """Returns the job, once the interface is gone."""
+    card.turn(net.gateway, "stalled")
+    job = net.gateway.start(f"echo $BASHPID > /tmp/release.pid; exec {RELEASE}")
+    net.gateway.until("! ip link show nic0")
+    return job
+
+
+def test_it_outlasts_a_hangup_awaits_the_carrier_and_keeps_a_peer_added_meanwhile(net):
+    plug_in(net)
+    net.gateway.run("""ibgwctl uplink add ibgw0 nic0; ibgwctl peer add ibgw0 198.51.100.9
+        ip nexthop add id 5 via 198.51.100.2 dev nic0; ip route add 10.5.0.0/16 nhid 5""")
+    before = settings(net)
+    net.gateway.run("ibgwctl peer del ibgw0 198.51.100.9")
+    card.turn(net.gateway, "dark")
+    job = stalled_release(net)
+    net.gateway.run("kill -HUP $(< /tmp/release.pid); ibgwctl peer add ibgw0 198.51.100.9")
+    card.turn(net.gateway, "stalled", False)
+    net.gateway.until(f"ip addr show nic0 | grep -q {OWN}")
+    net.gateway.run("sleep 0.5; ip link set nic0 carrier on")
+    assert job.wait() == 0, job.output
+    assert settings(net) == before
+
+
+@soak
+def test_a_name_that_is_taken_meanwhile_is_a_failure_and_the_rest_is_restored(net):
+    plug_in(net)
+    net.gateway.run("ibgwctl uplink add ibgw0 nic0")
+    job = stalled_release(net)
+    net.gateway.run("ip link add nic0 group 7 type dummy")
+    card.turn(net.gateway, "stalled", False)
+    assert job.wait() == 1 and "cannot restore the name" in job.output
+    assert all(each in net.gateway.run("ip addr show nic1 up") for each in (OWN, "mtu 9000"))
+    assert "interface: nic1" in net.gateway.run("ibgwctl save")
+
+
+@soak
+def test_a_connectx_that_devlink_does_not_know_is_not_taken_for_released(net):
+    """The devlink instance stays behind in the gateway's namespace."""
+    plug_in(net)
+    written = written_sysfs(net, "mlx5_core", [])
+    assert "cannot ask devlink" in net.gateway.run(
+        f"ip link set nic0 netns cable; ! {written.prefix} ip netns exec cable {RELEASE}")
 
 
 @soak
@@ -347,6 +431,11 @@ def test_discarded_pauses_are_a_note_until_the_gateway_needs_one(open_lab):
         traffic.ping(net.roce, net.ib)
         problem, = found()
         assert problem["object"] == "nic0" and pauses_heard() == 0
+        # The doctor cannot see whether a virtual function's filter is on.
+        report = written_sysfs(net, "ixgbevf", []).during(burst)
+        note, = report.noted("pauses_discarded")
+        assert "spoofchk off" in note["by_hand"] and not note["fix"]
+        assert "pauses_discarded" not in [each["id"] for each in report.problems]
         # By hand: another NIC gets the cable and the addresses.
         net.roce.run(f"""ip link add eth2 mtu 9000 up type veth peer eth2 netns gateway mtu 9000
             ip addr flush eth0; ip addr add {net.roce.address}/24 dev eth2

@@ -15,5 +15,10 @@ def plug_in(node, driver, *wires, options=""):
         modprobe ibgw_card driver={driver} wires={','.join(wires)} pid=$here {options}""")
 
 
+def turn(node, parameter, on=True):
+    node.run(f"echo {int(on)} > /sys/module/ibgw_card/parameters/{parameter}")
+
+
 def pull_out(node):
-    node.run("[ ! -e /sys/module/ibgw_card ] || rmmod ibgw_card")
+    node.run("""[ -e /sys/module/ibgw_card ] || exit 0
+                echo 0 > /sys/module/ibgw_card/parameters/stalled; rmmod ibgw_card""")
