@@ -106,7 +106,7 @@ static int format_cell(char *cell, struct json_object *row, const char *key)
 
 	if (!row) {
 		len = append(cell, 0, key);
-		for (size_t i = 0; i < len; i++)
+		for (size_t i = 0; cell[i]; i++)
 			cell[i] = (char)toupper((unsigned char)cell[i]);
 	} else if (json_object_is_type(value, json_type_array)) {
 		for (size_t i = 0; i < json_object_array_length(value); i++)
