@@ -56,7 +56,8 @@ int devlink_set_roce(struct ibgw_client *devlink, const struct ibgw_link *nic,
 
 	nla_put_u8(request, DEVLINK_ATTR_PARAM_TYPE, NLA_FLAG);
 	nla_put_u8(request, DEVLINK_ATTR_PARAM_VALUE_CMODE,
-		   parameter.runtime ? DEVLINK_PARAM_CMODE_RUNTIME : DEVLINK_PARAM_CMODE_DRIVERINIT);
+		   parameter.runtime ? DEVLINK_PARAM_CMODE_RUNTIME :
+				       DEVLINK_PARAM_CMODE_DRIVERINIT);
 	if (parameter.enabled)
 		nla_put_flag(request, DEVLINK_ATTR_PARAM_VALUE_DATA);
 	return ibgw_send(devlink, request, DEVLINK_CMD_PARAM_SET, 0, NULL, NULL);

@@ -87,7 +87,8 @@ static void put_resilience(struct nl_msg *request, const struct nlattr *old)
 /* The kernel refuses the state that its own description has. A group may have kept some members. */
 static int add_next_hop(const struct snapshot *snapshot, struct nlmsghdr *old)
 {
-	struct nlattr *interface = attribute_of(old, NHA_OIF), *encap = attribute_of(old, NHA_ENCAP);
+	struct nlattr *interface = attribute_of(old, NHA_OIF);
+	struct nlattr *encap = attribute_of(old, NHA_ENCAP);
 	struct nhmsg header = *(struct nhmsg *)nlmsg_data(old);
 	int flags = NLM_F_CREATE | (interface ? NLM_F_EXCL : NLM_F_REPLACE);
 	struct nl_msg *request;

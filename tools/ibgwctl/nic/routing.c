@@ -46,8 +46,9 @@ static bool loses_source(const struct snapshot *snapshot, struct nlmsghdr *route
 
 	for_each_saved(saved, source ? snapshot->addresses : NULL) {
 		struct nlmsghdr *address = nlmsg_hdr(saved->message);
-		struct nlattr *own = nlmsg_find_attr(address, sizeof(struct ifaddrmsg), IFA_LOCAL) ?:
-				     nlmsg_find_attr(address, sizeof(struct ifaddrmsg), IFA_ADDRESS);
+		struct nlattr *own =
+			nlmsg_find_attr(address, sizeof(struct ifaddrmsg), IFA_LOCAL) ?:
+			nlmsg_find_attr(address, sizeof(struct ifaddrmsg), IFA_ADDRESS);
 
 		if (own && !nla_memcmp(own, nla_data(source), nla_len(source)))
 			return true;

@@ -170,7 +170,7 @@ bool ibgw_nic_discards_pauses(const struct ibgw_link *nic, struct ibgw_advice *a
 				     "rely on DCQCN in the RoCE hosts.");
 	else
 		say(advice->by_hand, "Where the physical function is, run `ip link set PF vf N "
-				     "spoofchk off`. That setting cannot be seen from here, so this "
-				     "message stays.");
+				     "spoofchk off`. That setting cannot be seen from here, so "
+				     "this message stays.");
 	return true;
 }
