@@ -115,7 +115,7 @@ def test_it_has_each_part_and_the_doctors_findings(net):
             "Interfaces": [r"ip 192\.0\.2\.254/24 forwarding 0", r"odd\\x1b\\xff <"],
             "Routing": [r"^unicast 192\.0\.2\.0/24 table 254 .* dev ibgw0", "lookup main"],
             "RDMA ports": ["^-- ibgw0_ib/1", "^state +4: ACTIVE", "^cm_rx_msgs/req +1"],
-            "NICs": ["^-- ethtool --driver eth1\ndriver: veth", "^tx-checksumming: ",
+            "NICs": ["^-- ethtool --driver eth0\ndriver: veth", "^tx-checksumming: ",
                      "^\tSpeed: ", "^qdisc ibgw "]}.items():
         assert [each for each in patterns if not re.search(each, parts[name], re.M)] == []
 
@@ -192,5 +192,5 @@ def test_a_program_that_hangs_is_ended(net):
     hang = mock(net.gateway, "hang", "[ $1 != --show-ring ] || { trap '' ALRM; exec sleep 999; }")
     parts, missing = report(net.gateway, hang)
     assert missing == ["NICs: the rest, which took too long"]
-    assert parts["NICs"].endswith("-- ethtool --show-ring eth1\n")
+    assert parts["NICs"].endswith("-- ethtool --show-ring eth0\n")
     net.gateway.until("! pgrep -fx 'sleep 999'")
