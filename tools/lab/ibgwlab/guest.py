@@ -35,8 +35,10 @@ _LONGEST_POLL_SECONDS = 0.3
 _REQUEST = struct.Struct("<III")
 _TROUBLE = re.compile(r"WARNING:|BUG:|Oops|UBSAN:|KASAN:|Kernel panic|Call Trace:|INFO: task"
                       r"|rcu: INFO|unregister_netdevice: waiting|new suspected memory leaks"
-                      r"|DMA-API: .*disabl|swiotlb buffer is full|DMAR: DRHD: handling fault"
-                      r"|NETDEV WATCHDOG|Unit Hang")
+                      r"|DMA-API: .*disabl|swiotlb buffer is full|DMAR: DRHD: handling fault")
+# A cable's transmit queue also stalls while the guest at its far end is stopped or not yet up, so
+# this counts only in a guest that tests NICs.
+_NIC_TROUBLE = re.compile(f"{_TROUBLE.pattern}|NETDEV WATCHDOG|Unit Hang")
 
 
 def wait_for(what: str, probe: Callable[[], Optional[T]], timeout: float = PATIENCE) -> T:
@@ -253,7 +255,7 @@ class Guest:
     def trouble(self) -> str:
         """The console from the kernel's first warning, sanitizer report or leak, if any."""
         console = self.console
-        found = _TROUBLE.search(console)
+        found = (_TROUBLE if self._plain else _NIC_TROUBLE).search(console)
         return console[max(found.start() - 200, 0):][:8000] if found else ""
 
     @property

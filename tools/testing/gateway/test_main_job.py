@@ -41,7 +41,8 @@ def test_subnet_sees_a_switch_and_the_peer_as_a_ca(net):
     peer, = net.gateway.json("ibgwctl -j peer show ibgw0")
     assert peer == {"address": "198.51.100.2", "guid": "0x02000000c6336402", "lid": peer["lid"],
                     "mtu": 1024 if net.mtu == 1500 else 4096, "state": "active",
-                    "origin": "added", "vlan": 0, "membership": "full", "share": None}
+                    "origin": "added", "vlan": 0, "membership": "full", "share": None,
+                    "unanswered": 0}
     topology = net.ib.run("ibnetdiscover -C ib_a")
     assert re.search(rf'^Switch\s+\d+ "S-{gateway["guid"][2:]}"', topology, re.M)
     lid = re.search(r'^Ca\s+1 "H-02000000c6336402".*\n.*# lid (\d+)', topology, re.M)

@@ -56,7 +56,8 @@ def test_ibgwctl_loads_the_module_and_shows_what_was_added(host):
          "rate": None}]
     assert host.run("ibgwctl peer show ibgw0").split() == [
         "ADDRESS", "GUID", "LID", "MTU", "STATE", "ORIGIN", "VLAN", "MEMBERSHIP", "SHARE",
-        "198.51.100.2", "0x02000000c6336402", "0", "1024", "init", "added", "0", "-", "-"]
+        "UNANSWERED",
+        "198.51.100.2", "0x02000000c6336402", "0", "1024", "init", "added", "0", "-", "-", "0"]
     assert host.json("ibgwctl -j prefix show ibgw0") == [
         {"address": "10.0.0.0", "length": 8, "peers": 0, "max": 5, "age": 300, "mtu": None,
          "vlan": 0, "share": None}]

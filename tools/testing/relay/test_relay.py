@@ -53,6 +53,10 @@ def test_it_shows_its_state_and_ip_crosses_by_ipoib(net):
     assert stats["arp_proxied"] > 0 and stats["to_ib_packets"] == 0
     assert "FAILED" in net.ib.run("""ping -c 1 -W 5 198.51.100.77 > /dev/null || true
                                      ip neigh show 198.51.100.77""")
+    doctor = Doctor(net.gateway)
+    doctor.apply(doctor().only("not_a_peer", "198.51.100.77"))
+    net.gateway.run("ibgwctl peer del ibgw0 198.51.100.77")
+    assert doctor().problems == []
 
 
 @pytest.mark.parametrize("program, client, server", [
