@@ -183,8 +183,9 @@ def test_a_client_that_hears_nothing_is_silent_too(net, doctor):
     (nft("ip dscp 26 udp dport 4791 drop", "prerouting", family="ip"), "Priority 0 works."),
     (nft("udp dport 4791 reject with icmpx admin-prohibited", "input"), 'ICMP "prohibited"'),
     (nft("udp dport 4791 drop", "output"), "nothing came back"),
+    (nft(f"ip saddr {HOST} udp dport 4791 drop", "input"), f"but not those from {HOST}"),
     ("iptables-nft -A INPUT -p udp -j DROP", "nothing came back")],
-    ids=["priority", "reject", "output", "iptables"])
+    ids=["priority", "reject", "output", "source", "iptables"])
 def test_other_firewalls_at_the_peer(net, doctor, rule, text):
     traffic.ping(net.ib, net.roce)
     net.roce.run(f"{Doctor.ENVIRONMENT}\n{rule}")

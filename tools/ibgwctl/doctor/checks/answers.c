@@ -139,6 +139,25 @@ static void check_peer(const struct target *target)
 			   !must_answer(target) || problem_found("roce_port_kept"));
 }
 
+/* It answered only the last tries. On a bridge, the host may have given its address up. */
+static void check_source(const struct target *target)
+{
+	const struct ip_prefix *host = &target->first->made->from;
+	struct path *path = target->first->path;
+
+	for (const struct request *request = target->first;
+	     request < target->first + target->count; request++)
+		if (!request->local || request->made->local)
+			return;
+	if (number_at(path->row, "share"))
+		return;
+	path->failed = true;
+	report_silent_peer(path, host,
+			   strfmt("It answers the gateway's own connection requests, but not those "
+				  "from %s.", ip_text(host)),
+			   path->bridge || !must_answer(target));
+}
+
 /* A host that is gone stays known for a while, and is at fault only if it was asked for. */
 static void check_silent_host(const struct target *target, const struct echo *ping)
 {
@@ -226,8 +245,10 @@ static void check_targets(const struct request_set *set)
 		target = target_at(set, first);
 		if (first->way == WAY_TO_PEER && first->sent)
 			record_outcome(&target);
-		if (!target.failed)
+		if (!target.failed) {
+			check_source(&target);
 			continue;
+		}
 		if (was_not_tried(target.failed))
 			note_unsent(target.failed);
 		else if (first->way == WAY_TO_PEER)
