@@ -256,8 +256,10 @@ def test_the_pause_of_a_whole_link_is_an_option(net):
 
 
 def test_a_priority_paused_for_good_stops_no_other_and_the_watchdog_ends_it(net):
-    def queue():
-        return net.gateway.json("ibgwctl -j priority show ibgw0")[3]
+    def queue_is_full():
+        """A late pause lets some packets out, and nothing refills the queue until it is at xon."""
+        row = net.gateway.json("ibgwctl -j priority show ibgw0")[3]
+        return row["to_eth"] > row["xon"] and net.priority()["peak_to_eth"] >= row["xoff"]
 
     def events():
         return [(event["event"], event["uplink"], event["priority"])
@@ -275,7 +277,7 @@ def test_a_priority_paused_for_good_stops_no_other_and_the_watchdog_ends_it(net)
     with pausing(net, Ether(dst=PAUSE_ADDRESS) / MACControlClassBasedFlowControl(
             c3_enabled=1, c3_pause_time=65535, c0_enabled=1, c0_pause_time=65535)):
         wait_for("the pause", lambda: paused(net) == [3])
-        wait_for("xoff", lambda: (row := queue())["to_eth"] >= row["xoff"])
+        wait_for("a full queue", queue_is_full)
         held = net.priority()
 
         net.run([Flow(net.ib[0], net.roce[0], priority=1, messages=10, depth=2)])
@@ -284,7 +286,7 @@ def test_a_priority_paused_for_good_stops_no_other_and_the_watchdog_ends_it(net)
         # A pause lasts 3 ms, and the one CPU is now and then too busy to bring the next in time.
         since = {name: count - held[name] for name, count in net.priority().items()}
         assert since["to_eth_bytes"] < 0.1 * since["paused_us"] * 100 / 8
-        wait_for("xoff", lambda: (row := queue())["to_eth"] >= row["xoff"])
+        wait_for("a full queue", queue_is_full)
         assert net.ib[0].counters()["link_credit_stalls"] > stalls
         assert events() == [] and net.priority()["drops"] == counted["drops"]
 
