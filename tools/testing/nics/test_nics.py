@@ -238,7 +238,10 @@ def test_a_slow_uplink_holds_an_infiniband_host_back(net):
 
 
 def test_a_healthy_fabric_gives_no_finding(net):
-    assert Doctor(net.gateway)("interval 0.1").problems == []
+    """The tests before it flood priority 0, and the doctor would rightly name what that lost."""
+    pfc = "dcb pfc set dev ibgw0 prio-pfc 0:"
+    with setting(net.gateway, f"{pfc}on", f"{pfc}off"):
+        assert Doctor(net.gateway)("interval 0.1").problems == []
 
 
 class TestRelay:
