@@ -11,7 +11,6 @@
 
 #include "checks.h"
 
-#define PRIORITIES	8
 /* Telemetry forgets a flow after this long too, unless it is told otherwise. */
 #define RECENT_MS	300000
 

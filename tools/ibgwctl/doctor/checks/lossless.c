@@ -4,7 +4,6 @@
 
 #include "checks.h"
 
-#define PRIORITIES	8
 #define ROCE_DSCP	26
 #define ROCE_PRIORITY	3
 #define ECN_PERCENT	20

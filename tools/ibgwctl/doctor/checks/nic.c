@@ -3,8 +3,6 @@
 #include "checks.h"
 #include "nic/advice.h"
 
-#define PRIORITIES 8
-
 /* With none marked as used. */
 static struct ibgw_link *all_links(void)
 {
