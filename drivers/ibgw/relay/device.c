@@ -42,7 +42,7 @@ int ibgw_relay_device_check(struct ib_device *device, const struct ibgw_relay_se
 	return 0;
 }
 
-static void ibgw_relay_device_ignore_completion(struct ibgw_channel *channel)
+static void ibgw_relay_device_ignore_completion(struct ibgw_queues *queues)
 {
 }
 
@@ -52,9 +52,9 @@ static void ibgw_relay_device_ignore_completion(struct ibgw_channel *channel)
  */
 int ibgw_relay_device_probe_atomics(struct ib_device *device, u32 port_num, bool *atomics)
 {
-	static const struct ibgw_channel_shape shape = { IB_QPT_RC, 1, 1, 1 };
+	static const struct ibgw_queues_shape shape = { IB_QPT_RC, 1, 1, 1 };
 	static const struct ib_atomic_wr wr = { .wr.opcode = IB_WR_ATOMIC_FETCH_AND_ADD };
-	struct ibgw_channel channel = { .wake = ibgw_relay_device_ignore_completion };
+	struct ibgw_queues queues = { .wake = ibgw_relay_device_ignore_completion };
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_INIT, .port_num = port_num };
 	struct ib_pd *pd;
 	int err;
@@ -65,13 +65,13 @@ int ibgw_relay_device_probe_atomics(struct ib_device *device, u32 port_num, bool
 	pd = ib_alloc_pd(device, 0);
 	if (IS_ERR(pd))
 		return PTR_ERR(pd);
-	err = ibgw_channel_open(pd, port_num, &channel, &shape) ?:
-	      ib_modify_qp(channel.qp, &attr,
+	err = ibgw_queues_open(pd, port_num, &queues, &shape) ?:
+	      ib_modify_qp(queues.qp, &attr,
 			   IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_ACCESS_FLAGS);
 	attr.qp_state = IB_QPS_ERR;
-	err = err ?: ib_modify_qp(channel.qp, &attr, IB_QP_STATE);
-	*atomics = !err && ib_post_send(channel.qp, &wr.wr, NULL) != -EOPNOTSUPP;
-	ibgw_channel_close(&channel);
+	err = err ?: ib_modify_qp(queues.qp, &attr, IB_QP_STATE);
+	*atomics = !err && ib_post_send(queues.qp, &wr.wr, NULL) != -EOPNOTSUPP;
+	ibgw_queues_close(&queues);
 	ib_dealloc_pd(pd);
 	return err;
 }

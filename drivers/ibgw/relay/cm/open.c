@@ -69,7 +69,7 @@ static bool ibgw_session_proxy_server(struct ibgw_session *session, struct cm_si
 	if (qpn > IBGW_QPN_GSI && qpn != IBGW_QPN_MULTICAST && !(qkey & IBGW_QKEY_CONTROLLED))
 		proxy = ibgw_proxy_qp_get(port, &session->addrs.peer, qpn, qkey);
 	if (proxy)
-		IBA_SET(CM_SIDR_REP_QPN, reply, proxy->channel.qp->qp_num);
+		IBA_SET(CM_SIDR_REP_QPN, reply, proxy->queues.qp->qp_num);
 	mutex_unlock(&port->datagrams.lock);
 	return proxy;
 }

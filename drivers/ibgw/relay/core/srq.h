@@ -10,7 +10,7 @@
 #define IBGW_RELAY_CORE_SRQ_H
 
 #include "buffer.h"
-#include "channel.h"
+#include "queues.h"
 #include "objects.h"
 
 /* With a stream's sends, their completions fill a CQ of 256 entries. */

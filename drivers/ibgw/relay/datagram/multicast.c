@@ -114,9 +114,9 @@ static void ibgw_relay_group_attach(struct group *group, bool wanted)
 	if (!datagrams->listener)
 		datagrams->listener = ibgw_proxy_qp_create(group->port, CM_QKEY);
 	if (!wanted)
-		ib_detach_mcast(datagrams->listener->channel.qp, &group->record.mgid, mlid);
+		ib_detach_mcast(datagrams->listener->queues.qp, &group->record.mgid, mlid);
 	group->attached = wanted && datagrams->listener &&
-			  !ib_attach_mcast(datagrams->listener->channel.qp, &group->record.mgid,
+			  !ib_attach_mcast(datagrams->listener->queues.qp, &group->record.mgid,
 					   mlid);
 }
 

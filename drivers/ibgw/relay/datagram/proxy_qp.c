@@ -11,9 +11,9 @@
 
 #define RECEIVE_SIZE (IBGW_GRH_LEN + IBGW_MAX_PAYLOAD)
 
-static void ibgw_proxy_qp_wake(struct ibgw_channel *channel)
+static void ibgw_proxy_qp_wake(struct ibgw_queues *queues)
 {
-	struct ibgw_proxy_qp *proxy = container_of(channel, struct ibgw_proxy_qp, channel);
+	struct ibgw_proxy_qp *proxy = container_of(queues, struct ibgw_proxy_qp, queues);
 
 	set_bit(proxy->slot, proxy->port->datagrams.woken);
 	ibgw_datagrams_wake(proxy->port);
@@ -25,12 +25,12 @@ static int ibgw_proxy_qp_post_recv(struct ibgw_proxy_qp *proxy, const struct ibg
 	const struct ib_recv_wr wr = { .wr_id = IBGW_WR_RECEIVE, .sg_list = &sge, .num_sge = 1 };
 
 	ibgw_buffer_to_device(proxy->port->device, buffer, RECEIVE_SIZE);
-	return ib_post_recv(proxy->channel.qp, &wr, NULL);
+	return ib_post_recv(proxy->queues.qp, &wr, NULL);
 }
 
 static int ibgw_proxy_qp_start(struct ibgw_proxy_qp *proxy)
 {
-	static const struct ibgw_channel_shape shape = {
+	static const struct ibgw_queues_shape shape = {
 		.type = IB_QPT_UD,
 		.sends = IBGW_DATAGRAM_DEPTH,
 		.send_sges = 1,
@@ -39,8 +39,8 @@ static int ibgw_proxy_qp_start(struct ibgw_proxy_qp *proxy)
 	struct ibgw_relay_port *port = proxy->port;
 	int i, err;
 
-	err = ibgw_channel_open(port->pd, port->port_num, &proxy->channel, &shape) ?:
-	      ibgw_channel_start_ud(&proxy->channel, port->port_num, port->datagrams.pkey_index,
+	err = ibgw_queues_open(port->pd, port->port_num, &proxy->queues, &shape) ?:
+	      ibgw_queues_start_ud(&proxy->queues, port->port_num, port->datagrams.pkey_index,
 				    proxy->qkey);
 	for (i = 0; i < IBGW_DATAGRAM_DEPTH && !err; i++) {
 		proxy->receives[i] = ibgw_pool_alloc(&port->pool, 1, IBGW_POOL_FURTHER_MESSAGE);
@@ -64,7 +64,7 @@ struct ibgw_proxy_qp *ibgw_proxy_qp_create(struct ibgw_relay_port *port, u32 qke
 	port->datagrams.slots[proxy->slot] = proxy;
 	proxy->port = port;
 	proxy->qkey = qkey;
-	proxy->channel.wake = ibgw_proxy_qp_wake;
+	proxy->queues.wake = ibgw_proxy_qp_wake;
 	if (!ibgw_proxy_qp_start(proxy))
 		return proxy;
 	ibgw_proxy_qp_destroy(proxy);
@@ -87,7 +87,7 @@ void ibgw_proxy_qp_destroy(struct ibgw_proxy_qp *proxy)
 	int i;
 
 	lockdep_assert_held(&proxy->port->datagrams.lock);
-	ibgw_channel_close(&proxy->channel);
+	ibgw_queues_close(&proxy->queues);
 	while (proxy->completed != proxy->sent)
 		ibgw_proxy_qp_complete_send(proxy);
 	for (i = 0; i < IBGW_DATAGRAM_DEPTH; i++)
@@ -187,7 +187,7 @@ enum ibgw_drop ibgw_proxy_qp_send(struct ibgw_proxy_qp *proxy, struct rdma_ah_at
 	wr.ah = rdma_create_ah(port->pd, to, RDMA_CREATE_AH_SLEEPABLE);
 	if (IS_ERR(wr.ah))
 		goto put_buffer;
-	if (ib_post_send(proxy->channel.qp, &wr.wr, NULL))
+	if (ib_post_send(proxy->queues.qp, &wr.wr, NULL))
 		goto destroy_ah;
 	proxy->ahs[slot] = wr.ah;
 	proxy->sends[slot] = buffer;
@@ -217,7 +217,7 @@ static bool ibgw_proxy_qp_poll(struct ibgw_proxy_qp *proxy)
 	int budget = 2 * IBGW_DATAGRAM_DEPTH;
 	struct ib_wc wc;
 
-	while (ibgw_channel_poll(&proxy->channel, &wc)) {
+	while (ibgw_queues_poll(&proxy->queues, &wc)) {
 		if (wc.status ||
 		    (wc.wr_id == IBGW_WR_RECEIVE && !ibgw_proxy_qp_handle_recv(proxy, &wc))) {
 			ibgw_count_drop(proxy->port->gw->stats, IBGW_DROP_QP_STATE);
@@ -226,7 +226,7 @@ static bool ibgw_proxy_qp_poll(struct ibgw_proxy_qp *proxy)
 		if (wc.wr_id == IBGW_WR_SEND)
 			ibgw_proxy_qp_complete_send(proxy);
 		if (!--budget) {
-			ibgw_proxy_qp_wake(&proxy->channel);
+			ibgw_proxy_qp_wake(&proxy->queues);
 			break;
 		}
 	}

@@ -8,7 +8,7 @@
 
 #include <rdma/ib_verbs.h>
 
-#include "relay/core/channel.h"
+#include "relay/core/queues.h"
 #include "relay/core/objects.h"
 #include "wire/drop.h"
 #include "wire/packet.h"
@@ -25,7 +25,7 @@ struct ibgw_proxy_qp {
 	u32 qkey;
 	u64 used;			/* jiffies */
 	bool blocked;			/* a datagram waits for room in its send queue */
-	struct ibgw_channel channel;
+	struct ibgw_queues queues;
 
 	/* Rings, by running indexes. */
 	u32 received, sent, completed;

@@ -8,7 +8,7 @@
 
 #include "message.h"
 #include "reject.h"
-#include "relay/core/channel.h"
+#include "relay/core/queues.h"
 #include "wire/cm.h"
 #include "wire/headers.h"
 
@@ -23,13 +23,13 @@ static void ibgw_late_rej_build(union ibgw_cm_message *message, const struct ib_
 	IBA_SET(CM_REJ_REASON, &message->rej, IB_CM_REJ_STALE_CONN);
 }
 
-static void ibgw_late_rej_wake(struct ibgw_channel *channel)
+static void ibgw_late_rej_wake(struct ibgw_queues *queues)
 {
 }
 
 static int ibgw_late_rej_post(struct ib_pd *pd, u32 port_num, u16 pkey, struct ib_ah *ah, u64 dma)
 {
-	static const struct ibgw_channel_shape shape = { IB_QPT_UD, 1, 1, 1 };
+	static const struct ibgw_queues_shape shape = { IB_QPT_UD, 1, 1, 1 };
 	struct ib_sge sge = { dma, sizeof(union ibgw_cm_message), pd->local_dma_lkey };
 	const struct ib_ud_wr wr = {
 		.wr = { .sg_list = &sge, .num_sge = 1, .opcode = IB_WR_SEND },
@@ -37,19 +37,19 @@ static int ibgw_late_rej_post(struct ib_pd *pd, u32 port_num, u16 pkey, struct i
 		.remote_qpn = IBGW_QPN_GSI,
 		.remote_qkey = IBGW_QKEY_GSI,
 	};
-	struct ibgw_channel channel = { .wake = ibgw_late_rej_wake };
+	struct ibgw_queues queues = { .wake = ibgw_late_rej_wake };
 	struct ib_wc wc;
 	int err, found;
 	u16 index;
 
 	err = ib_find_cached_pkey(pd->device, port_num, pkey, &index) ?:
-	      ibgw_channel_open(pd, port_num, &channel, &shape) ?:
-	      ibgw_channel_start_ud(&channel, port_num, index, IBGW_QKEY_GSI) ?:
-	      ib_post_send(channel.qp, &wr.wr, NULL);
+	      ibgw_queues_open(pd, port_num, &queues, &shape) ?:
+	      ibgw_queues_start_ud(&queues, port_num, index, IBGW_QKEY_GSI) ?:
+	      ib_post_send(queues.qp, &wr.wr, NULL);
 	if (!err)
 		err = read_poll_timeout(ib_poll_cq, found, found > 0, POLL_US, SEND_US, false,
-					channel.cq, 1, &wc);
-	ibgw_channel_close(&channel);
+					queues.cq, 1, &wc);
+	ibgw_queues_close(&queues);
 	return err ?: wc.status ? -EIO : 0;
 }
 

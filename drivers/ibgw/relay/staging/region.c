@@ -58,7 +58,7 @@ static int ibgw_region_map(struct ibgw_region *region, struct scatterlist *sgl)
 }
 
 /* Lets the server reach exactly its bytes, in one direction. @scratch has IBGW_REGION_CHUNKS. */
-int ibgw_region_register(struct ibgw_region *region, struct ibgw_channel *channel,
+int ibgw_region_register(struct ibgw_region *region, struct ibgw_queues *queues,
 			 struct scatterlist *scratch)
 {
 	const struct ib_reg_wr wr = {
@@ -70,10 +70,10 @@ int ibgw_region_register(struct ibgw_region *region, struct ibgw_channel *channe
 	};
 
 	ibgw_buffer_to_device(region->mr->device, region->transfer.buffer, ibgw_region_end(region));
-	return ibgw_region_map(region, scratch) ?: ibgw_channel_post(channel, &wr.wr);
+	return ibgw_region_map(region, scratch) ?: ibgw_queues_post(queues, &wr.wr);
 }
 
-int ibgw_region_invalidate(struct ibgw_region *region, struct ibgw_channel *channel)
+int ibgw_region_invalidate(struct ibgw_region *region, struct ibgw_queues *queues)
 {
 	const struct ib_send_wr wr = {
 		.wr_id = IBGW_WR_INVALIDATE,
@@ -81,7 +81,7 @@ int ibgw_region_invalidate(struct ibgw_region *region, struct ibgw_channel *chan
 		.ex.invalidate_rkey = region->mr->rkey,
 	};
 
-	return ibgw_channel_post(channel, &wr);
+	return ibgw_queues_post(queues, &wr);
 }
 
 /* Once its key is invalid. Its transfer then writes what the response says is valid. */

@@ -7,7 +7,7 @@
 
 #include "mr_cache.h"
 #include "relay/core/buffer.h"
-#include "relay/core/channel.h"
+#include "relay/core/queues.h"
 #include "relay/helper/helper.h"
 
 #define IBGW_REGION_CHUNKS	(IBGW_MR_PAGES * IBGW_MR_PAGE_SIZE / IBGW_CHUNK_SIZE)
@@ -23,9 +23,9 @@ struct ibgw_region {
 };
 
 void ibgw_region_init(struct ibgw_region *region, struct ib_mr *mr, struct ibgw_chunk *buffer);
-int ibgw_region_register(struct ibgw_region *region, struct ibgw_channel *channel,
+int ibgw_region_register(struct ibgw_region *region, struct ibgw_queues *queues,
 			 struct scatterlist *scratch);
-int ibgw_region_invalidate(struct ibgw_region *region, struct ibgw_channel *channel);
+int ibgw_region_invalidate(struct ibgw_region *region, struct ibgw_queues *queues);
 void ibgw_region_take_back(struct ibgw_region *region);
 
 /* The server sees the client's own address, so the staging starts as far into a page as that. */

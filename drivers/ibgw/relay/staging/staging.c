@@ -19,7 +19,7 @@ static struct ibgw_region *ibgw_request_end(struct ibgw_request *request)
 /* Sleeps. NULL on failure. */
 struct ibgw_staging *ibgw_staging_create(struct ibgw_relay_port *port,
 					 const struct ibgw_helper *helper,
-					 struct ibgw_channel *channel, struct list_head *transfers,
+					 struct ibgw_queues *queues, struct list_head *transfers,
 					 struct napi_struct *napi)
 {
 	struct ibgw_staging *staging = kzalloc(sizeof(*staging), GFP_KERNEL);
@@ -33,7 +33,7 @@ struct ibgw_staging *ibgw_staging_create(struct ibgw_relay_port *port,
 	}
 	staging->helper = helper;
 	staging->port = port;
-	staging->channel = channel;
+	staging->queues = queues;
 	staging->transfers = transfers;
 	staging->claim.napi = napi;
 	ibgw_mr_cache_init(&staging->mrs, staging->pd, napi);
@@ -163,11 +163,11 @@ int ibgw_staging_open(struct ibgw_staging *staging, struct ibgw_request *request
 
 	if (request->fetching)
 		return -EAGAIN;
-	for (; staging->channel->room; request->registered++) {
+	for (; staging->queues->room; request->registered++) {
 		request->open = request->registered == request->exchange.count;
 		if (request->open)
 			return 0;
-		err = ibgw_region_register(&request->regions[request->registered], staging->channel,
+		err = ibgw_region_register(&request->regions[request->registered], staging->queues,
 					   staging->scratch);
 		if (err)
 			return -EIO;
@@ -247,9 +247,9 @@ int ibgw_staging_invalidate(struct ibgw_staging *staging)
 	int err = 0;
 
 	list_for_each_entry_safe(region, next, &staging->to_invalidate, invalidation) {
-		if (!staging->channel->room)
+		if (!staging->queues->room)
 			break;
-		err = err ?: ibgw_region_invalidate(region, staging->channel);
+		err = err ?: ibgw_region_invalidate(region, staging->queues);
 		if (err)
 			ibgw_staging_end_invalidation(staging, region, false);
 		else

@@ -34,7 +34,7 @@ struct ibgw_staging {
 	const struct ibgw_helper *helper;
 	struct ibgw_relay_port *port;
 	struct ib_pd *pd;
-	struct ibgw_channel *channel;
+	struct ibgw_queues *queues;
 	struct list_head *transfers;	/* the stream's, which go to the peer in order */
 	struct ibgw_mr_cache mrs;
 
@@ -58,7 +58,7 @@ struct ibgw_staging {
 
 struct ibgw_staging *ibgw_staging_create(struct ibgw_relay_port *port,
 					 const struct ibgw_helper *helper,
-					 struct ibgw_channel *channel, struct list_head *transfers,
+					 struct ibgw_queues *queues, struct list_head *transfers,
 					 struct napi_struct *napi);
 struct ibgw_request *ibgw_staging_admit(struct ibgw_staging *staging, struct ibgw_chunk *message,
 					u32 len);

@@ -11,7 +11,7 @@
 #include <linux/delay.h>
 
 #include "abort.h"
-#include "relay/core/channel.h"
+#include "relay/core/queues.h"
 #include "relay/core/objects.h"
 
 /* For the PSNs beyond the first queueful, which are hardly ever the right ones. */
@@ -22,7 +22,7 @@
 int ibgw_abort_post(struct ibgw_stream *stream)
 {
 	struct ib_sge sge = { stream->port->pool.zeros_dma, IBGW_ZEROS_LEN,
-			      stream->channel.qp->pd->local_dma_lkey };
+			      stream->queues.qp->pd->local_dma_lkey };
 	const struct ib_rdma_wr wr = {
 		.wr = { .wr_id = IBGW_WR_ABORT, .sg_list = &sge, .num_sge = 1,
 			.opcode = IB_WR_RDMA_WRITE },
@@ -30,16 +30,16 @@ int ibgw_abort_post(struct ibgw_stream *stream)
 		.rkey = IBGW_BAD_KEY,
 	};
 
-	return ib_post_send(stream->channel.qp, &wr.wr, NULL);
+	return ib_post_send(stream->queues.qp, &wr.wr, NULL);
 }
 
 static int ibgw_abort_reconnect(struct ibgw_stream *stream, u32 psn)
 {
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_RESET };
-	int err = ib_modify_qp(stream->channel.qp, &attr, IB_QP_STATE);
+	int err = ib_modify_qp(stream->queues.qp, &attr, IB_QP_STATE);
 	struct ib_wc wc;
 
-	while (!err && ib_poll_cq(stream->channel.cq, 1, &wc) > 0)
+	while (!err && ib_poll_cq(stream->queues.cq, 1, &wc) > 0)
 		ibgw_relay_srq_discard(stream->srq, &wc);
 	return err ?: ibgw_stream_modify_qp(stream, IB_QPS_INIT, psn) ?:
 	       ibgw_stream_modify_qp(stream, IB_QPS_RTR, psn) ?:
@@ -52,7 +52,7 @@ static void ibgw_abort_wait_for_nak(struct ibgw_stream *stream, unsigned long de
 	struct ib_wc wc;
 
 	while (left && !stream->host_failed) {
-		if (ib_poll_cq(stream->channel.cq, 1, &wc) > 0) {
+		if (ib_poll_cq(stream->queues.cq, 1, &wc) > 0) {
 			ibgw_relay_srq_discard(stream->srq, &wc);
 			stream->host_failed = ibgw_wc_is_refusal(&wc);
 			left -= wc.wr_id == IBGW_WR_ABORT;
@@ -78,7 +78,7 @@ void ibgw_abort_after_reset(struct ibgw_stream *stream)
 	struct ib_qp_attr attr;
 	int i;
 
-	if (ib_query_qp(stream->channel.qp, &attr, IB_QP_RQ_PSN, &init))
+	if (ib_query_qp(stream->queues.qp, &attr, IB_QP_RQ_PSN, &init))
 		return;
 	while (!stream->host_failed && !ibgw_stream_host_disconnected(stream) &&
 	       (s32)(stream->ib_sent - stream->ib_acked) >= 0 && time_before(jiffies, deadline)) {

@@ -163,13 +163,13 @@ bool ibgw_drain_step(struct ibgw_session *session)
 	struct ibgw_stream *stream = ibgw_stream_of(session);
 	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 
-	if (!stream || !stream->channel.qp)
+	if (!stream || !stream->queues.qp)
 		return true;
 	if (stream->started)
 		ibgw_stream_kick(stream);
 	if (!stream->flushed &&
 	    (!stream->started || READ_ONCE(stream->phase) == IBGW_STREAM_FLUSHING)) {
-		ib_modify_qp(stream->channel.qp, &attr, IB_QP_STATE);
+		ib_modify_qp(stream->queues.qp, &attr, IB_QP_STATE);
 		WRITE_ONCE(stream->flushed, true);
 	}
 	return !stream->started || READ_ONCE(stream->phase) == IBGW_STREAM_DRAINED;

@@ -23,7 +23,7 @@ static void ibgw_stream_handle_wc(struct ibgw_stream *stream, const struct ib_wc
 		stream->aborting_host = false;
 		return;
 	}
-	stream->channel.room++;
+	stream->queues.room++;
 	if (wc->wr_id == IBGW_WR_SEND)
 		ibgw_to_host_complete(stream, wc);
 	else if (wc->wr_id == IBGW_WR_INVALIDATE)
@@ -36,7 +36,7 @@ static void ibgw_stream_handle_wc(struct ibgw_stream *stream, const struct ib_wc
 static noinline_for_stack bool ibgw_stream_poll_cq(struct ibgw_stream *stream, int budget)
 {
 	struct ib_wc wcs[WC_BATCH] __uninitialized;
-	struct ib_cq *cq = stream->channel.cq;
+	struct ib_cq *cq = stream->queues.cq;
 	bool ended = completion_done(&stream->last_wqe);
 	int i, count;
 

@@ -50,9 +50,9 @@ static void ibgw_stream_establish_work(struct work_struct *work)
 	ib_cm_notify(stream->session->cm_id, IB_EVENT_COMM_EST);
 }
 
-static void ibgw_stream_channel_wake(struct ibgw_channel *channel)
+static void ibgw_stream_queues_wake(struct ibgw_queues *queues)
 {
-	struct ibgw_stream *stream = container_of(channel, struct ibgw_stream, channel);
+	struct ibgw_stream *stream = container_of(queues, struct ibgw_stream, queues);
 
 	/* Pairs with the poll's xchg(), as scheduling a poll that runs orders nothing. */
 	smp_store_release(&stream->cq_due, true);
@@ -63,9 +63,9 @@ static void ibgw_stream_channel_wake(struct ibgw_channel *channel)
 }
 
 /* Devices differ in which of the two errors they give for a request that the QP does not allow. */
-static void ibgw_stream_channel_event(struct ibgw_channel *channel, enum ib_event_type event)
+static void ibgw_stream_queues_event(struct ibgw_queues *queues, enum ib_event_type event)
 {
-	struct ibgw_stream *stream = container_of(channel, struct ibgw_stream, channel);
+	struct ibgw_stream *stream = container_of(queues, struct ibgw_stream, queues);
 
 	if (event == IB_EVENT_COMM_EST) {
 		queue_work(system_dfl_wq, &stream->establish);
@@ -73,7 +73,7 @@ static void ibgw_stream_channel_event(struct ibgw_channel *channel, enum ib_even
 	}
 	if (event == IB_EVENT_QP_LAST_WQE_REACHED) {
 		complete_all(&stream->last_wqe);
-		ibgw_stream_channel_wake(channel);
+		ibgw_stream_queues_wake(queues);
 	} else if (event == IB_EVENT_QP_ACCESS_ERR) {
 		set_bit(IBGW_FAULT_REMOTE_ACCESS, &stream->faults);
 	} else if (event == IB_EVENT_QP_REQ_ERR) {
@@ -99,9 +99,9 @@ static struct ibgw_stream *ibgw_stream_alloc(struct ibgw_session *session)
 	}
 	stream->session = session;
 	stream->port = port;
-	stream->channel.room = IBGW_STREAM_SENDS - 1;
-	stream->channel.wake = ibgw_stream_channel_wake;
-	stream->channel.event = ibgw_stream_channel_event;
+	stream->queues.room = IBGW_STREAM_SENDS - 1;
+	stream->queues.wake = ibgw_stream_queues_wake;
+	stream->queues.event = ibgw_stream_queues_event;
 	INIT_WORK(&stream->establish, ibgw_stream_establish_work);
 	init_completion(&stream->last_wqe);
 	jobs->ops = &ibgw_to_host_job_ops;
@@ -125,7 +125,7 @@ int ibgw_stream_create(struct ibgw_session *session)
 	const struct ibgw_helper *helper = ibgw_helper_get(session->service->helper);
 	struct ibgw_stream *stream = ibgw_stream_alloc(session);
 	struct ibgw_relay_port *port = session->port;
-	struct ibgw_channel_shape shape = {
+	struct ibgw_queues_shape shape = {
 		.type = IB_QPT_RC,
 		.sends = IBGW_STREAM_SENDS,
 		.send_sges = ibgw_buffer_chunks(port->relay->settings.message),
@@ -136,7 +136,7 @@ int ibgw_stream_create(struct ibgw_session *session)
 	rcu_assign_pointer(session->stream, stream);
 	stream->protocol_unknown = session->client == &session->roce && !helper;
 	if (session->client == &session->roce && helper) {
-		stream->staging = ibgw_staging_create(port, helper, &stream->channel,
+		stream->staging = ibgw_staging_create(port, helper, &stream->queues,
 						      &stream->transfers, &stream->napi);
 		if (!stream->staging)
 			return -ENOMEM;
@@ -146,13 +146,13 @@ int ibgw_stream_create(struct ibgw_session *session)
 		return -ENOBUFS;
 	shape.srq = stream->srq->ib;
 	shape.receives = stream->srq->depth;
-	return ibgw_channel_open(stream->staging ? stream->staging->pd : port->pd, port->port_num,
-				 &stream->channel, &shape);
+	return ibgw_queues_open(stream->staging ? stream->staging->pd : port->pd, port->port_num,
+				 &stream->queues, &shape);
 }
 
 u32 ibgw_stream_qpn(struct ibgw_session *session)
 {
-	return ibgw_stream_of(session)->channel.qp->qp_num;
+	return ibgw_stream_of(session)->queues.qp->qp_num;
 }
 
 /* ib_cm would allow any remote access. Only a QP with staging needs some, and has keys for it. */
@@ -173,7 +173,7 @@ int ibgw_stream_modify_qp(struct ibgw_stream *stream, enum ib_qp_state state, u3
 	attr.max_rd_atomic = params->ib_reads;
 	attr.min_rnr_timer = IBGW_RNR_TIMER;
 	attr.retry_cnt = params->retries;
-	return ib_modify_qp(stream->channel.qp, &attr, mask);
+	return ib_modify_qp(stream->queues.qp, &attr, mask);
 }
 
 static void ibgw_stream_setup_transport(struct ibgw_stream *stream,
@@ -240,7 +240,7 @@ static u32 ibgw_stream_return_receives(struct ibgw_stream *stream)
 		wait_for_completion_timeout(&stream->last_wqe, IBGW_RESPONSE_TIME);
 	if (!completion_done(&stream->last_wqe))
 		WRITE_ONCE(stream->srq->failed, true);
-	while (ib_poll_cq(stream->channel.cq, 1, &wc) > 0)
+	while (ib_poll_cq(stream->queues.cq, 1, &wc) > 0)
 		count += ibgw_relay_srq_discard(stream->srq, &wc);
 	return count;
 }
@@ -302,7 +302,7 @@ enum ibgw_outcome ibgw_stream_finish(struct ibgw_session *session)
 	}
 	session->ib.unaware = failed && !ibgw_stream_host_knows(stream);
 	session->roce.unaware = failed && !ibgw_stream_peer_knows(stream);
-	ibgw_channel_close(&stream->channel);
+	ibgw_queues_close(&stream->queues);
 	ibgw_stream_report(stream, discards);
 	if (discards)
 		outcome = IBGW_OUTCOME_DISCARDED;

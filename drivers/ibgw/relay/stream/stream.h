@@ -11,7 +11,7 @@
 #include <linux/skbuff.h>
 #include <rdma/ib_verbs.h>
 
-#include "relay/core/channel.h"
+#include "relay/core/queues.h"
 #include "relay/core/objects.h"
 #include "relay/core/srq.h"
 #include "relay/session/session.h"
@@ -104,7 +104,7 @@ struct ibgw_stream {
 	struct ibgw_relay_port *port;
 	struct ibgw_relay_srq *srq;
 	struct ibgw_staging *staging;	/* if the connection has a helper */
-	struct ibgw_channel channel;
+	struct ibgw_queues queues;
 	struct net_device *napi_dev;
 	struct napi_struct napi;
 	struct wait_queue_entry backpressure;

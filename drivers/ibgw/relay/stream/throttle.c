@@ -32,7 +32,7 @@ static void ibgw_throttle_set_timer_work(struct work_struct *work)
 	};
 
 	/* It fails only for a QP in the error state, which sends no NAKs. */
-	ib_modify_qp(stream->channel.qp, &attr, IB_QP_STATE | IB_QP_MIN_RNR_TIMER);
+	ib_modify_qp(stream->queues.qp, &attr, IB_QP_STATE | IB_QP_MIN_RNR_TIMER);
 }
 
 void ibgw_throttle_init(struct ibgw_stream *stream)

@@ -114,7 +114,7 @@ static bool ibgw_to_host_may_start(struct ibgw_transport *xp, struct ibgw_job *j
 	if (stream->staging && stream->staged == xp->deferred->first_waiting)
 		return false;
 	if (!job->context)
-		return stream->channel.room;
+		return stream->queues.room;
 	err = ibgw_staging_open(stream->staging, job->context);
 	if (err == -EIO)
 		job->wqe.status = IB_WC_GENERAL_ERR;
@@ -134,7 +134,7 @@ static void ibgw_to_host_recognise(struct ibgw_stream *stream, const struct ibgw
 static enum ib_wc_status ibgw_to_host_start_job(struct ibgw_transport *xp, struct ibgw_job *job)
 {
 	struct ibgw_stream *stream = ibgw_stream_of_transport(xp);
-	const struct ib_pd *pd = stream->channel.qp->pd;
+	const struct ib_pd *pd = stream->queues.qp->pd;
 	struct ib_sge sges[IBGW_MAX_RELAY_SGES] __uninitialized;
 	const struct ibgw_wqe *wqe = &job->wqe;
 	union {
@@ -168,7 +168,7 @@ static enum ib_wc_status ibgw_to_host_start_job(struct ibgw_transport *xp, struc
 		wr.send.ex.imm_data = wqe->immediate;
 	}
 	ibgw_buffer_to_device(pd->device, job->buffer, wqe->length);
-	if (ibgw_channel_post(&stream->channel, &wr.send))
+	if (ibgw_queues_post(&stream->queues, &wr.send))
 		return IB_WC_GENERAL_ERR;
 	stream->ib_sent += ibgw_stream_ib_psns(stream, wqe->length);
 	return IB_WC_SUCCESS;
