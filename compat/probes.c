@@ -44,6 +44,16 @@
 #endif
 #endif
 
+#ifdef IBGW_HAVE_PAGE_POOL_REF
+#include <net/page_pool/helpers.h>
+
+PROBE(page_pool_ref, struct page *page)
+{
+	if (page_pool_page_is_pp(page))
+		page_pool_ref_page(page);
+}
+#endif
+
 #ifdef IBGW_HAVE_TIMER_DELETE_SYNC
 PROBE(timer_delete_sync, struct timer_list *timer)
 {

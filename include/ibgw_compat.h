@@ -85,9 +85,41 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 
 #ifdef IBGW_HAVE_LLTX
 #define ibgw_netdev_transmit_unlocked(dev)	((dev)->lltx = true)
+#define ibgw_netdev_is_lltx(dev)		((dev)->lltx)
 #else
 #define ibgw_netdev_transmit_unlocked(dev)	((dev)->features |= NETIF_F_LLTX)
+#define ibgw_netdev_is_lltx(dev)		((dev)->features & NETIF_F_LLTX)
 #endif
+
+/* tc's, BPF's or netfilter's. */
+static inline bool ibgw_netdev_has_egress_filter(const struct net_device *dev)
+{
+#ifdef CONFIG_NETFILTER_EGRESS
+	if (rcu_access_pointer(dev->nf_hooks_egress))
+		return true;
+#endif
+#if defined(CONFIG_NET_XGRESS)
+	return rcu_access_pointer(dev->tcx_egress);
+#elif defined(CONFIG_NET_CLS_ACT)
+	return rcu_access_pointer(dev->miniq_egress);
+#else
+	return false;
+#endif
+}
+
+/* For a fragment of @to. An ordinary reference would take a pool's page out of its pool. */
+static inline void ibgw_skb_share_page(struct sk_buff *to, const struct sk_buff *from,
+				       struct page *page)
+{
+#ifdef IBGW_HAVE_PAGE_POOL_REF
+	if (from->pp_recycle && page_pool_page_is_pp(compound_head(page))) {
+		page_pool_ref_page(compound_head(page));
+		skb_mark_for_recycle(to);
+		return;
+	}
+#endif
+	get_page(page);
+}
 
 #ifndef IBGW_HAVE_NETIF_GET_FLAGS
 #define netif_get_flags dev_get_flags

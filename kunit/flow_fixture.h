@@ -221,9 +221,9 @@ static inline void send_to_roce(struct ibgw_gateway *gw, u32 pair, bool datagram
 	struct sk_buff *skb = alloc_packet(&pkt, datagram);
 
 	ibgw_skb_seal(skb, &pkt, &path);
-	if (!extport->link.ops->receive(&extport->link, skb))
+	if (!extport->link.ops->receive(extport->link.channels[0], skb))
 		kfree_skb(skb);
-	extport->link.ops->poll(&extport->link, 0);
+	extport->link.ops->poll(extport->link.channels[0], 0);
 }
 
 static inline struct sk_buff *roce_packet(struct ibgw_packet *pkt, u32 pair, u8 dscp)

@@ -3,8 +3,10 @@
 #include <linux/rtnetlink.h>
 
 #include "link/carrier.h"
+#include "link/channel.h"
 #include "link/internal.h"
 #include "link/receive.h"
+#include "link/send.h"
 #include "support.h"
 
 #define PAYLOAD		2048
@@ -25,9 +27,9 @@ struct pair {
 	struct ibgw_stats __percpu *stats;
 };
 
-static bool receive(struct ibgw_link *link, struct sk_buff *skb)
+static bool receive(struct ibgw_channel *channel, struct sk_buff *skb)
 {
-	struct end *end = container_of(link, struct end, link);
+	struct end *end = container_of(channel->link, struct end, link);
 	struct ibgw_bth *bth = (struct ibgw_bth *)(ibgw_skb_lrh(skb) + 1);
 	bool management = ibgw_lrh_vl(ibgw_skb_lrh(skb)) == IBGW_VL15;
 
@@ -68,8 +70,8 @@ static int join(struct kunit *test)
 
 	KUNIT_ASSERT_NOT_NULL(test, pair);
 	pair->stats = ibgw_stats_alloc("kunit");
-	KUNIT_ASSERT_EQ(test, ibgw_link_init(&pair->a.link, &ops, pair->stats), 0);
-	KUNIT_ASSERT_EQ(test, ibgw_link_init(&pair->b.link, &ops, pair->stats), 0);
+	KUNIT_ASSERT_EQ(test, ibgw_link_init_channels(&pair->a.link, &ops, pair->stats, 1), 0);
+	KUNIT_ASSERT_EQ(test, ibgw_link_init_channels(&pair->b.link, &ops, pair->stats, 1), 0);
 	/* How long a case takes must not decide whether the watchdog drops its packets. */
 	pair->a.link.stall_ms = 0;
 	test->priv = pair;
@@ -119,7 +121,7 @@ static void a_full_receiver_stops_data_but_not_management(struct kunit *test)
 		send(test, &pair->a, 0, psn);
 	send(test, &pair->a, IBGW_VL15, 0);
 	WAIT_UNTIL(test, READ_ONCE(pair->b.management) &&
-		   READ_ONCE(pair->a.link.lanes[0].awaits_credits));
+		   READ_ONCE(pair->a.link.channels[0]->lanes[0].awaits_credits));
 	KUNIT_EXPECT_GT(test, ibgw_link_depth(&pair->a.link, 0), 100 * PAYLOAD);
 
 	WRITE_ONCE(pair->b.refusing, false);
@@ -133,7 +135,7 @@ static void a_full_receiver_stops_data_but_not_management(struct kunit *test)
 static void a_stalled_lane_holds_up_no_other_and_is_dropped_until_it_moves(struct kunit *test)
 {
 	struct pair *pair = test->priv;
-	struct ibgw_lane *lane = &pair->a.link.lanes[0];
+	struct ibgw_lane *lane = &pair->a.link.channels[0]->lanes[0];
 	u32 psn;
 
 	WRITE_ONCE(pair->b.refusing, true);
@@ -169,9 +171,9 @@ static void both_ends_see_a_retraining(struct kunit *test)
 static u64 drops_after(struct kunit *test, u32 count, u8 vl, u16 gap, enum ibgw_drop reason)
 {
 	struct pair *pair = test->priv;
-	struct ibgw_link *link = &pair->b.link;
+	struct ibgw_channel *channel = pair->b.link.channels[0];
 	u64 before = ibgw_stats_drops(pair->stats, reason);
-	u16 sequence = link->rx_sequence + gap;
+	u16 sequence = channel->rx_sequence + gap;
 	struct ibgw_frame *frame;
 	struct sk_buff *skb;
 
@@ -183,16 +185,16 @@ static u64 drops_after(struct kunit *test, u32 count, u8 vl, u16 gap, enum ibgw_
 		*frame = (struct ibgw_frame) {
 			.version = IBGW_FRAME_VERSION, .type = IBGW_FRAME_PACKET,
 			.body_len = htons(IBGW_MIN_PACKET), .packet_len = htons(IBGW_MIN_PACKET),
-			.sender = link->far_epoch, .receiver = link->epoch,
+			.sender = channel->training.far_epoch, .receiver = channel->training.epoch,
 			.sequence = htons(sequence++),
 		};
 		((struct ibgw_lrh *)(frame + 1))->vl_version = FIELD_PREP(IBGW_LRH_VL, vl);
-		ibgw_link_input(link, skb);
+		ibgw_channel_input(channel, skb);
 	}
 	/* However long this takes, the gap does not time out. */
-	while (ibgw_receive_poll(link, 1))
-		link->gap_deadline = jiffies + 60 * HZ;
-	link->gap_deadline = jiffies + 60 * HZ;
+	while (ibgw_receive_poll(channel, 1))
+		channel->gap_deadline = jiffies + 60 * HZ;
+	channel->gap_deadline = jiffies + 60 * HZ;
 	rcu_read_unlock();
 	local_bh_enable();
 	return ibgw_stats_drops(pair->stats, reason) - before;
@@ -203,13 +205,13 @@ static void each_queue_takes_its_limit_and_drops_the_next(struct kunit *test)
 {
 	struct pair *pair = test->priv;
 
-	napi_disable(&pair->a.link.napi);
-	napi_disable(&pair->b.link.napi);
+	napi_disable(&pair->a.link.channels[0]->napi);
+	napi_disable(&pair->b.link.channels[0]->napi);
 	pair->b.refusing_all = true;
 	drops_after(test, 0, 0, 0, IBGW_DROP_QUEUE_FULL);
 	KUNIT_EXPECT_EQ(test, drops_after(test, IBGW_VL15_LIMIT + 1, IBGW_VL15, 0,
 					  IBGW_DROP_VL15_FULL), 1);
-	KUNIT_EXPECT_EQ(test, drops_after(test, IBGW_CREDIT_WINDOW + 1, 0, 0,
+	KUNIT_EXPECT_EQ(test, drops_after(test, IBGW_BASE_WINDOW + 1, 0, 0,
 					  IBGW_DROP_LINK_NO_CREDIT), 1);
 	KUNIT_EXPECT_EQ(test, drops_after(test, IBGW_GAP_LIMIT, 1, 1,
 					  IBGW_DROP_LINK_LOST_FRAME), 0);
@@ -217,8 +219,8 @@ static void each_queue_takes_its_limit_and_drops_the_next(struct kunit *test)
 					  IBGW_DROP_LINK_LOST_FRAME), 1);
 	KUNIT_EXPECT_EQ(test, drops_after(test, IBGW_INBOX_LIMIT + 1, 0, 0,
 					  IBGW_DROP_QUEUE_FULL), 1);
-	napi_enable(&pair->a.link.napi);
-	napi_enable(&pair->b.link.napi);
+	napi_enable(&pair->a.link.channels[0]->napi);
+	napi_enable(&pair->b.link.channels[0]->napi);
 }
 
 static struct kunit_case cases[] = {

@@ -8,7 +8,7 @@
 #define PACKET_SEEDS	2000
 #define CREDIT_SEEDS	200
 #define CREDIT_STEPS	4000
-#define IN_FLIGHT	IBGW_CREDIT_WINDOW
+#define IN_FLIGHT	IBGW_BASE_WINDOW
 
 struct ctx {
 	struct ibgw_ib_path ib;
@@ -111,18 +111,19 @@ struct pipe {
 	u32 first, end;
 	struct item {
 		u16 len;	/* zero in a flow frame */
-		u16 total;
+		u32 total;
 	} items[IN_FLIGHT];
 };
 
 struct lane {
 	struct rnd_state dice;
 	u32 loss_percent;
-	struct ibgw_credits sender, receiver;
+	struct ibgw_tx_credits sender;
+	struct ibgw_rx_credits receiver;
 	struct pipe forward, back, held;
 };
 
-static void put(struct pipe *pipe, u16 len, u16 total)
+static void put(struct pipe *pipe, u16 len, u32 total)
 {
 	if (pipe->end - pipe->first < IN_FLIGHT)
 		pipe->items[pipe->end++ % IN_FLIGHT] = (struct item) { len, total };
@@ -140,7 +141,7 @@ static const struct item *take_or_lose(struct lane *lane, struct pipe *pipe)
 	return roll(&lane->dice, 100) < lane->loss_percent ? NULL : item;
 }
 
-enum move { TELL_SENT, ARRIVE, PASS_ON, TELL_LIMIT, GET_LIMIT, SEND, MOVES };
+enum move { TELL_SENT, ARRIVE, PASS_ON, TELL_LIMIT, GET_LIMIT, RESIZE, FORFEIT, SEND, MOVES };
 
 /* Returns false if a packet found no room. */
 static bool make_move(struct lane *lane, enum move move)
@@ -154,11 +155,15 @@ static bool make_move(struct lane *lane, enum move move)
 	} else if (move == TELL_SENT) {
 		put(&lane->forward, 0, lane->sender.sent);
 	} else if (move == TELL_LIMIT) {
-		put(&lane->back, 0, ibgw_credits_limit(&lane->receiver));
+		put(&lane->back, 0, ibgw_credits_advertise(&lane->receiver));
+	} else if (move == RESIZE) {
+		lane->receiver.window = IBGW_BASE_WINDOW >> roll(&lane->dice, 5);
+	} else if (move == FORFEIT) {
+		ibgw_credits_forfeit(&lane->sender, IBGW_BASE_WINDOW / 2);
 	} else if (move == GET_LIMIT) {
 		item = take_or_lose(lane, &lane->back);
 		if (item)
-			ibgw_credits_update(&lane->sender, 0, item->total);
+			lane->sender.limit = item->total;
 	} else if (move == PASS_ON) {
 		item = take(&lane->held);
 		if (item)
@@ -170,7 +175,7 @@ static bool make_move(struct lane *lane, enum move move)
 			return ibgw_credits_reserve(&lane->receiver, item->len);
 		}
 		if (item)
-			ibgw_credits_update(&lane->receiver, item->total, 0);
+			lane->receiver.received = item->total;
 	}
 	return true;
 }
@@ -187,6 +192,11 @@ static void credits_are_neither_made_nor_lost(struct kunit *test)
 		memset(lane, 0, sizeof(*lane));
 		prandom_seed_state(&lane->dice, seed);
 		lane->loss_percent = seed % 101;
+		/* The totals wrap on the way. */
+		lane->sender.sent = -seed;
+		lane->sender.limit = -seed;
+		lane->receiver = (struct ibgw_rx_credits) { .received = -seed, .advertised = -seed,
+							    .window = IBGW_BASE_WINDOW };
 		for (step = 0; step < CREDIT_STEPS; step++) {
 			move = roll(&lane->dice, 3) ? roll(&lane->dice, MOVES + 1) : seed % MOVES;
 			fitted &= make_move(lane, move);
@@ -194,15 +204,16 @@ static void credits_are_neither_made_nor_lost(struct kunit *test)
 		}
 		/* Once the loss ends, one exchange gives the whole window back. */
 		lane->loss_percent = 0;
-		for (move = TELL_SENT; move < SEND; move++)
+		lane->receiver.window = IBGW_BASE_WINDOW;
+		for (move = TELL_SENT; move < RESIZE; move++)
 			for (step = 0; step < IN_FLIGHT; step++)
 				fitted &= make_move(lane, move);
 		KUNIT_ASSERT_TRUE_MSG(test, fitted, "with seed %u", seed);
-		left = (lane->sender.send_limit - lane->sender.sent) & IBGW_CREDIT_MASK;
-		KUNIT_ASSERT_EQ_MSG(test, left, IBGW_CREDIT_WINDOW, "with seed %u", seed);
+		left = ibgw_credits_left(&lane->sender);
+		KUNIT_ASSERT_EQ_MSG(test, left, IBGW_BASE_WINDOW, "with seed %u", seed);
 	}
 	/* Or no lane came near its limit. */
-	KUNIT_EXPECT_GT(test, fullest, IBGW_CREDIT_WINDOW - ibgw_blocks(IBGW_MAX_PACKET));
+	KUNIT_EXPECT_GT(test, fullest, IBGW_BASE_WINDOW - ibgw_blocks(IBGW_MAX_PACKET));
 }
 
 static struct kunit_case cases[] = {

@@ -10,6 +10,8 @@
 #include "hca/queue/cq.h"
 #include "hca/queue/receive_queue.h"
 #include "hca/queue/send_queue.h"
+#include "link/channel.h"
+#include "link/send.h"
 #include "link/skb.h"
 #include "link/stats.h"
 #include "mgmt/agent.h"
@@ -60,7 +62,7 @@ static bool ibgw_engine_step(struct ibgw_qp *qp)
 
 static bool ibgw_engine_has_room(struct ibgw_hca *hca, u8 vl)
 {
-	return ibgw_link_has_room(&hca->link, vl, LANE_STOP, LANE_STOP / 2);
+	return ibgw_channel_has_room(hca->link.channels[0], vl, LANE_STOP, LANE_STOP / 2);
 }
 
 /* An acknowledgment does not wait for its QP's turn: the far end's timer runs meanwhile. */
@@ -70,7 +72,7 @@ void ibgw_qp_flush_ack(struct ibgw_qp *qp)
 	u8 vl = qp->xp.responder.ack_due ? ibgw_engine_next_vl(hca, qp) : IBGW_VL15;
 
 	lockdep_assert_held(&hca->lock);
-	if (vl != IBGW_VL15 && ibgw_link_depth(&hca->link, vl) < ACK_STOP)
+	if (vl != IBGW_VL15 && ibgw_channel_depth(hca->link.channels[0], vl) < ACK_STOP)
 		ibgw_responder_flush_ack(&qp->xp);
 }
 
@@ -133,9 +135,9 @@ static void ibgw_engine_finish_input(struct ibgw_hca *hca, struct sk_buff *skb, 
 	ibgw_skb_drop(hca->stats, skb, drop);
 }
 
-static bool ibgw_engine_receive(struct ibgw_link *link, struct sk_buff *skb)
+static bool ibgw_engine_receive(struct ibgw_channel *channel, struct sk_buff *skb)
 {
-	struct ibgw_hca *hca = ibgw_hca_of_link(link);
+	struct ibgw_hca *hca = ibgw_hca_of_link(channel->link);
 	struct ibgw_packet pkt;
 	enum ibgw_drop drop = ibgw_skb_verify(skb, &pkt);
 
@@ -162,9 +164,9 @@ static void ibgw_engine_drain_loopback(struct ibgw_hca *hca)
 					 ibgw_skb_parse(skb, &pkt) ?: ibgw_hca_input(hca, &pkt));
 }
 
-static bool ibgw_engine_poll(struct ibgw_link *link, int budget)
+static bool ibgw_engine_poll(struct ibgw_channel *channel, int budget)
 {
-	struct ibgw_hca *hca = ibgw_hca_of_link(link);
+	struct ibgw_hca *hca = ibgw_hca_of_link(channel->link);
 	int steps;
 
 	spin_lock(&hca->lock);
@@ -177,9 +179,9 @@ static bool ibgw_engine_poll(struct ibgw_link *link, int budget)
 	return budget <= 0;
 }
 
-static void ibgw_engine_writable(struct ibgw_link *link, u8 vl)
+static void ibgw_engine_writable(struct ibgw_channel *channel, u8 vl)
 {
-	ibgw_link_kick(link);
+	ibgw_channel_kick(channel);
 }
 
 static void ibgw_engine_link_changed(struct ibgw_link *link, bool up)

@@ -3,7 +3,8 @@
 #include "congestion.h"
 #include "engine.h"
 #include "hca/core/sched.h"
-#include "link/link.h"
+#include "link/channel.h"
+#include "link/send.h"
 #include "link/skb.h"
 #include "link/stats.h"
 #include "mgmt/keys.h"
@@ -20,7 +21,7 @@ static void ibgw_hca_loop_back(struct ibgw_hca *hca, struct sk_buff *skb)
 		return;
 	}
 	__skb_queue_tail(&hca->loopback, skb);
-	ibgw_link_kick(&hca->link);
+	ibgw_channel_kick(hca->link.channels[0]);
 }
 
 static enum ibgw_drop ibgw_hca_choose_vl(struct ibgw_hca *hca, struct ibgw_lrh *lrh)
@@ -53,7 +54,7 @@ void ibgw_hca_send(struct ibgw_hca *hca, struct sk_buff *skb)
 
 	if (likely(!drop)) {
 		ibgw_port_count_xmit(&hca->port, skb);
-		ibgw_link_send(&hca->link, skb, IBGW_LANE_LIMIT);
+		ibgw_channel_send(hca->link.channels[0], skb, IBGW_LANE_LIMIT);
 	} else {
 		ibgw_skb_drop(hca->stats, skb, drop);
 	}
@@ -102,8 +103,8 @@ bool ibgw_qp_request_queued(struct ibgw_transport *xp)
 {
 	struct ibgw_qp *qp = ibgw_qp_of(xp);
 
-	return ibgw_link_is_queued(&to_hca(qp->ib.device)->link, ibgw_qp_connected_vl(qp),
-				   qp->request_position);
+	return ibgw_channel_is_queued(to_hca(qp->ib.device)->link.channels[0],
+				      ibgw_qp_connected_vl(qp), qp->request_position);
 }
 
 void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
@@ -118,8 +119,8 @@ void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibg
 		     xp->qpn == IBGW_QPN_GSI ? ibgw_send_wqe_of(wqe)->datagram.pkey_index :
 					       qp->pkey_index);
 	if (wqe && xp->service == IBGW_RC)
-		qp->request_position = ibgw_link_position(&to_hca(qp->ib.device)->link,
-							  ibgw_qp_connected_vl(qp));
+		qp->request_position = ibgw_channel_position(to_hca(qp->ib.device)->link.channels[0],
+   							  ibgw_qp_connected_vl(qp));
 }
 
 static int ibgw_qp_match_pkey(struct ibgw_qp *qp, const struct ibgw_node *node, u16 pkey)

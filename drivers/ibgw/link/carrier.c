@@ -7,6 +7,7 @@
 #include <linux/if_vlan.h>
 #include <linux/rtnetlink.h>
 
+#include "channel.h"
 #include "internal.h"
 #include "training.h"
 
@@ -22,27 +23,70 @@ bool ibgw_medium_ready(struct ibgw_link *link)
 	return rcu_access_pointer(link->twin);
 }
 
-static int ibgw_carrier_receive(struct sk_buff *skb, struct net_device *dev,
-				struct packet_type *handler, struct net_device *orig_dev)
+/* Returns the frame as the link's own, or NULL if it has been freed. */
+static __always_inline struct sk_buff *ibgw_carrier_take(struct ibgw_link *link,
+							 struct sk_buff *skb)
 {
-	struct ibgw_link *link = container_of(handler, struct ibgw_link, handler);
-
 	/* Frames of another VLAN, or overheard ones, belong to some other link. */
-	if (skb->pkt_type == PACKET_OTHERHOST || dev != handler->dev) {
+	if (unlikely(skb->pkt_type == PACKET_OTHERHOST || skb->dev != link->handler.dev)) {
 		consume_skb(skb);
-		return NET_RX_DROP;
+		return NULL;
 	}
 	skb = skb_share_check(skb, GFP_ATOMIC);
-	if (!skb) {
+	if (unlikely(!skb)) {
 		ibgw_link_drop(link, NULL, IBGW_DROP_NO_MEMORY);
-		return NET_RX_DROP;
+		return NULL;
 	}
 	ibgw_scrub(skb);
 	__vlan_hwaccel_clear_tag(skb);
 	skb->ip_summed = CHECKSUM_NONE;
 	skb->dev = NULL;	/* it may wait for longer than the carrier lasts */
-	ibgw_link_input(link, skb);
+	return skb;
+}
+
+/* Single frames come from a backlog, as veth's do. The poll makes a batch of them. */
+static int ibgw_carrier_receive(struct sk_buff *skb, struct net_device *dev,
+				struct packet_type *handler, struct net_device *orig_dev)
+{
+	struct ibgw_link *link = container_of(handler, struct ibgw_link, handler);
+
+	skb = ibgw_carrier_take(link, skb);
+	if (!skb)
+		return NET_RX_DROP;
+	ibgw_channel_input(ibgw_channel_of_frame(link, skb), skb);
 	return NET_RX_SUCCESS;
+}
+
+/* A list is a NIC's batch already, so an idle channel that belongs on this CPU runs at once. */
+static void ibgw_carrier_receive_list(struct list_head *list, struct packet_type *handler,
+				      struct net_device *orig_dev)
+{
+	struct ibgw_link *link = container_of(handler, struct ibgw_link, handler);
+	struct sk_buff_head frames[IBGW_MAX_CHANNELS] __uninitialized;
+	unsigned long used = 0, claimed = 0;
+	struct sk_buff *skb, *next;
+	unsigned int i;
+
+	list_for_each_entry_safe(skb, next, list, list) {
+		skb_mark_not_on_list(skb);
+		skb = ibgw_carrier_take(link, skb);
+		if (unlikely(!skb))
+			continue;
+		ibgw_timing_enter(link->stats, skb);
+		i = ibgw_channel_of_frame(link, skb)->index;
+		if (!(used & BIT(i)))
+			__skb_queue_head_init(&frames[i]);
+		used |= BIT(i);
+		__skb_queue_tail(&frames[i], skb);
+	}
+	INIT_LIST_HEAD(list);
+
+	/* The other CPUs can start meanwhile. */
+	for_each_set_bit(i, &used, IBGW_MAX_CHANNELS)
+		if (ibgw_channel_input_list(link->channels[i], &frames[i]))
+			claimed |= BIT(i);
+	for_each_set_bit(i, &claimed, IBGW_MAX_CHANNELS)
+		ibgw_channel_run(link->channels[i]);
 }
 
 static struct ibgw_link *ibgw_carrier_find_link(const struct net_device *carrier)
@@ -112,6 +156,7 @@ int ibgw_link_attach(struct ibgw_link *link, struct net_device *carrier,
 	link->handler.type = htons(IBGW_ETHERTYPE);
 	link->handler.dev = carrier;
 	link->handler.func = ibgw_carrier_receive;
+	link->handler.list_func = ibgw_carrier_receive_list;
 	dev_add_pack(&link->handler);
 	return 0;
 }
@@ -136,10 +181,10 @@ void ibgw_link_pair(struct ibgw_link *a, struct ibgw_link *b)
 	ibgw_link_kick(b);
 }
 
-/* Spares the far end its timeout. With the poll paused, its state is ours to use. */
+/* Spares the far end its timeout. With the first poll paused, its state is ours to use. */
 static void ibgw_carrier_send_goodbye(struct ibgw_link *link)
 {
-	napi_disable(&link->napi);
+	napi_disable(&link->channels[0]->napi);
 	local_bh_disable();
 	rcu_read_lock();
 	if (link->running && ibgw_medium_ready(link))
@@ -149,7 +194,7 @@ static void ibgw_carrier_send_goodbye(struct ibgw_link *link)
 	clear_bit(IBGW_LINK_ENABLED, &link->flags);
 	link->running = false;
 	set_bit(IBGW_LINK_RESET, &link->flags);
-	napi_enable(&link->napi);
+	napi_enable(&link->channels[0]->napi);
 }
 
 /**

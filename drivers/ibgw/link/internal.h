@@ -1,15 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the parts of a link share. All of it runs in the poll, unless it says so. */
+/* What the parts of a link share. All of it runs in a channel's poll, unless it says so. */
 #ifndef IBGW_LINK_INTERNAL_H
 #define IBGW_LINK_INTERNAL_H
 
 #include "link.h"
+#include "placement.h"
 
 #define IBGW_TICK_MS		200
 #define IBGW_VL15_LIMIT		64
 #define IBGW_GAP_LIMIT		512
-/* More than every VL's window of credits, even in pieces on the smallest carrier. */
-#define IBGW_INBOX_LIMIT	((IBGW_DATA_VLS + 1) * IBGW_CREDIT_WINDOW)
+/* More than every VL's base window, even in pieces on the smallest carrier. */
+#define IBGW_INBOX_LIMIT	((IBGW_DATA_VLS + 1) * IBGW_BASE_WINDOW)
+
+/* In skb->cb, while a packet is in a lane. */
+struct ibgw_queued_cb {
+	u32 order;
+};
+
+static inline struct ibgw_queued_cb *ibgw_queued_cb(struct sk_buff *skb)
+{
+	return (struct ibgw_queued_cb *)skb->cb;
+}
 
 static __always_inline void ibgw_link_drop(struct ibgw_link *link, struct sk_buff *skb,
 					   enum ibgw_drop reason)
@@ -26,30 +37,23 @@ static inline unsigned int ibgw_medium_mtu(struct ibgw_link *link)
 			 ETH_MAX_MTU;
 }
 
-/* Takes a frame, on any CPU. Whoever found the inbox empty has told the poll. */
-static __always_inline void ibgw_link_input(struct ibgw_link *link, struct sk_buff *skb)
+static inline bool ibgw_channel_is_current(const struct ibgw_channel *channel)
 {
-	bool first;
-
-	if (unlikely(skb_queue_len_lockless(&link->inbox) >= IBGW_INBOX_LIMIT)) {
-		ibgw_link_drop(link, skb, IBGW_DROP_QUEUE_FULL);
-		return;
-	}
-	ibgw_timing_enter(link->stats, skb);
-	spin_lock(&link->inbox.lock);
-	first = !skb_queue_len(&link->inbox);
-	__skb_queue_tail(&link->inbox, skb);
-	spin_unlock(&link->inbox.lock);
-	if (first)
-		napi_schedule(&link->napi);
+	return channel->training.serial == READ_ONCE(channel->link->training.serial);
 }
 
-/* NULL for a VL that does not exist. */
-static inline struct ibgw_lane *ibgw_link_lane(struct ibgw_link *link, u8 vl)
+/* Whether it may send. In its poll, or under its tx_lock. */
+static inline bool ibgw_channel_is_up(const struct ibgw_channel *channel)
 {
-	if (vl == IBGW_VL15)
-		return &link->lanes[IBGW_LANE_VL15];
-	return vl < IBGW_DATA_VLS ? &link->lanes[vl] : NULL;
+	return READ_ONCE(channel->link->state) == IBGW_LINK_UP && ibgw_channel_is_current(channel);
+}
+
+/* Negative for a VL that does not exist. */
+static inline int ibgw_lane_index(u8 vl)
+{
+	if (likely(vl < IBGW_DATA_VLS))
+		return vl;
+	return vl == IBGW_VL15 ? IBGW_LANE_VL15 : -1;
 }
 
 static inline void ibgw_link_tap(struct ibgw_link *link, const struct sk_buff *skb, bool outgoing)

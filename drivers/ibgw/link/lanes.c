@@ -3,45 +3,82 @@
 #include "lanes.h"
 
 #include "internal.h"
+#include "send.h"
 #include "trace.h"
-#include "training.h"
 #include "transmit.h"
 
 #define HIGH_LIMIT_UNIT	4096
 #define NO_HIGH_LIMIT	255
 
-static void ibgw_lanes_announce_room(struct ibgw_link *link, unsigned long drained)
-{
-	unsigned int vl;
+/*
+ * The channels that one poll sends for, under their tx_locks: its own, or all if they share a rate.
+ * The first of them has the arbiters.
+ */
+struct ibgw_sender {
+	struct ibgw_channel *const *channels;
+	unsigned int count;
+	u32 rate;
+	/* For each VL that is ready, the channel whose packet is next. */
+	struct ibgw_channel *next[IBGW_DATA_VLS];
+	unsigned long drained[IBGW_MAX_CHANNELS];
+};
 
-	/* Pairs with the barrier in ibgw_link_await_room(). */
+static bool ibgw_lanes_take_waiter(spinlock_t *lock, u32 *wake_below, u32 depth)
+{
+	if (depth >= READ_ONCE(*wake_below))
+		return false;
+	spin_lock(lock);
+	WRITE_ONCE(*wake_below, 0);
+	spin_unlock(lock);
+	return true;
+}
+
+static void ibgw_lanes_announce_room(struct ibgw_channel *channel, unsigned long drained)
+{
+	struct ibgw_link *link = channel->link;
+	unsigned int vl;
+	bool awaited;
+
+	if (!drained)
+		return;
+	/* Pairs with the barriers in ibgw_channel_await_room() and ibgw_link_await_room(). */
 	smp_mb();
 	for_each_set_bit(vl, &drained, IBGW_DATA_VLS) {
-		struct ibgw_lane *lane = &link->lanes[vl];
+		struct ibgw_lane *lane = &channel->lanes[vl];
 
-		if (likely(ibgw_link_depth(link, vl) >= READ_ONCE(lane->wake_below)))
-			continue;
-		spin_lock(&lane->tx.lock);
-		WRITE_ONCE(lane->wake_below, 0);
-		spin_unlock(&lane->tx.lock);
-		if (link->ops->writable)
-			link->ops->writable(link, vl);
+		awaited = ibgw_lanes_take_waiter(&lane->tx.lock, &lane->wake_below,
+						 ibgw_lane_depth(lane));
+		if (unlikely(READ_ONCE(link->wake_below[vl])))
+			awaited |= ibgw_lanes_take_waiter(&link->settings_lock, &link->wake_below[vl],
+							  ibgw_link_depth(link, vl));
+		if (awaited && link->ops->writable)
+			link->ops->writable(channel, vl);
 	}
 }
 
-static void ibgw_lanes_adopt_schedule(struct ibgw_link *link)
+static void ibgw_lanes_adopt_schedule(struct ibgw_channel *channel)
 {
+	struct ibgw_link *link = channel->link;
+
 	spin_lock(&link->settings_lock);
-	clear_bit(IBGW_LINK_RESCHEDULE, &link->flags);
-	link->schedule = link->next_schedule;
+	channel->schedule_serial = link->schedule_serial;
+	channel->schedule = link->schedule;
 	spin_unlock(&link->settings_lock);
 }
 
-static __always_inline struct sk_buff *ibgw_lane_peek(struct ibgw_lane *lane)
+/* A lane that it finds empty is no longer backlogged, unless it is stalled. */
+static __always_inline struct sk_buff *ibgw_lane_peek(struct ibgw_channel *channel,
+						      unsigned int index)
 {
-	if (skb_queue_empty(&lane->sending) && !skb_queue_empty_lockless(&lane->tx)) {
+	struct ibgw_lane *lane = &channel->lanes[index];
+
+	lockdep_assert_held(&channel->tx_lock);
+	if (skb_queue_empty(&lane->sending) && test_bit(index, &channel->backlogged)) {
 		spin_lock(&lane->tx.lock);
-		skb_queue_splice_tail_init(&lane->tx, &lane->sending);
+		if (!skb_queue_empty(&lane->tx))
+			skb_queue_splice_tail_init(&lane->tx, &lane->sending);
+		else if (!lane->stalled)
+			clear_bit(index, &channel->backlogged);
 		spin_unlock(&lane->tx.lock);
 	}
 	return skb_peek(&lane->sending);
@@ -55,33 +92,36 @@ static __always_inline struct sk_buff *ibgw_lane_dequeue(struct ibgw_lane *lane)
 	return skb;
 }
 
-/* Only what it had: senders on other CPUs must not keep the poll here. */
-static void ibgw_lane_discard(struct ibgw_link *link, unsigned int index, enum ibgw_drop reason)
+/* Only what it had: senders on other CPUs must not keep the poll here. Returns true if any. */
+static bool ibgw_lane_discard(struct ibgw_channel *channel, unsigned int index,
+			      enum ibgw_drop reason)
 {
-	struct ibgw_lane *lane = &link->lanes[index];
-	unsigned int count = skb_queue_len(&lane->sending) + skb_queue_len_lockless(&lane->tx);
+	struct ibgw_lane *lane = &channel->lanes[index];
+	unsigned int count = skb_queue_len(&lane->sending) + skb_queue_len_lockless(&lane->tx), i;
 	struct sk_buff *skb;
 
-	if (!count)
-		return;
-	while (count-- && ibgw_lane_peek(lane)) {
+	for (i = 0; ibgw_lane_peek(channel, index) && i < count; i++) {
 		skb = ibgw_lane_dequeue(lane);
-		ibgw_count_priority(link->stats, skb->priority % IBGW_PRIORITIES, IBGW_PRIO_DROPS,
-				    1);
-		ibgw_link_drop(link, skb, reason);
+		ibgw_count_priority(channel->link->stats, skb->priority % IBGW_PRIORITIES,
+				    IBGW_PRIO_DROPS, 1);
+		ibgw_link_drop(channel->link, skb, reason);
 	}
-	ibgw_lanes_announce_room(link, BIT(index));
+	return i;
 }
 
-static void ibgw_lane_set_stalled(struct ibgw_link *link, u8 vl, bool stalled)
+/* A VL counts as stalled while any of its lanes is. */
+static void ibgw_lane_set_stalled(struct ibgw_channel *channel, u8 vl, bool stalled)
 {
-	struct ibgw_lane *lane = &link->lanes[vl];
+	struct ibgw_lane *lane = &channel->lanes[vl];
+	struct ibgw_link *link = channel->link;
 
 	lane->awaits_credits = false;
 	lane->waited_ticks = 0;
 	if (lane->stalled == stalled)
 		return;
 	lane->stalled = stalled;
+	if (atomic_add_return(stalled ? 1 : -1, &link->stalled_lanes[vl]) != stalled)
+		return;
 	trace_ibgw_vl_state(ibgw_stats_owner(link->stats), vl, stalled ? "flowing" : "stalled",
 			    stalled ? "stalled" : "flowing");
 	ibgw_count_many(link->stats, IBGW_STALLED_VLS, stalled);
@@ -90,15 +130,16 @@ static void ibgw_lane_set_stalled(struct ibgw_link *link, u8 vl, bool stalled)
 }
 
 /* Counting ticks, not time, keeps a pause of this machine from looking like a stall. */
-void ibgw_lanes_tick(struct ibgw_link *link)
+void ibgw_lanes_tick(struct ibgw_channel *channel)
 {
-	unsigned int limit = DIV_ROUND_UP(READ_ONCE(link->stall_ms), IBGW_TICK_MS);
+	unsigned int limit = DIV_ROUND_UP(READ_ONCE(channel->link->stall_ms), IBGW_TICK_MS);
 	u8 vl;
 
+	lockdep_assert_held(&channel->tx_lock);
 	for (vl = 0; vl < IBGW_DATA_VLS; vl++)
-		if (link->lanes[vl].awaits_credits && limit &&
-		    ++link->lanes[vl].waited_ticks > limit)
-			ibgw_lane_set_stalled(link, vl, true);
+		if (channel->lanes[vl].awaits_credits && limit &&
+		    ++channel->lanes[vl].waited_ticks > limit)
+			ibgw_lane_set_stalled(channel, vl, true);
 }
 
 static noinline void ibgw_lane_count_stall(struct ibgw_link *link, struct ibgw_lane *lane,
@@ -110,36 +151,53 @@ static noinline void ibgw_lane_count_stall(struct ibgw_link *link, struct ibgw_l
 			    1);
 }
 
-static __always_inline bool ibgw_lane_is_ready(struct ibgw_link *link, struct ibgw_lane *lane)
+/* The lane's first packet, if it has the credits. */
+static __always_inline struct sk_buff *ibgw_lane_ready(struct ibgw_channel *channel, u8 vl)
 {
-	const struct sk_buff *skb = ibgw_lane_peek(lane);
+	struct sk_buff *skb = ibgw_lane_peek(channel, vl);
+	struct ibgw_lane *lane = &channel->lanes[vl];
 
 	if (!skb)
-		return false;
+		return NULL;
 	if (likely(ibgw_credits_cover(&lane->credits, skb->len))) {
 		lane->awaits_credits = false;
 		lane->waited_ticks = 0;
-		return true;
+		return skb;
 	}
 	if (!lane->awaits_credits)
-		ibgw_lane_count_stall(link, lane, skb);
-	return false;
+		ibgw_lane_count_stall(channel->link, lane, skb);
+	return NULL;
 }
 
-static u8 ibgw_lanes_find_ready(struct ibgw_link *link)
+/* Of a VL's lanes that are ready, the one whose packet was queued first goes next. */
+static __always_inline bool ibgw_sender_find_next(struct ibgw_sender *sender, u8 vl)
 {
-	u8 vl, ready = 0;
+	struct sk_buff *skb, *oldest = NULL;
+	unsigned int i;
 
-	for (vl = 0; vl < IBGW_DATA_VLS; vl++) {
-		struct ibgw_lane *lane = &link->lanes[vl];
-
-		if (unlikely(lane->stalled) && ibgw_credits_cover(&lane->credits, IBGW_MAX_PACKET))
-			ibgw_lane_set_stalled(link, vl, false);
-		if (unlikely(lane->stalled))
-			ibgw_lane_discard(link, vl, IBGW_DROP_VL_STALLED);
-		else if (ibgw_lane_is_ready(link, lane))
-			ready |= BIT(vl);
+	for (i = 0; i < sender->count; i++) {
+		skb = likely(ibgw_channel_is_current(sender->channels[i])) ?
+			      ibgw_lane_ready(sender->channels[i], vl) : NULL;
+		if (skb && (!oldest ||
+			    (s32)(ibgw_queued_cb(skb)->order - ibgw_queued_cb(oldest)->order) < 0)) {
+			oldest = skb;
+			sender->next[vl] = sender->channels[i];
+		}
 	}
+	return oldest;
+}
+
+static u8 ibgw_sender_find_ready(struct ibgw_sender *sender)
+{
+	unsigned long backlogged = 0;
+	unsigned int i, vl;
+	u8 ready = 0;
+
+	for (i = 0; i < sender->count; i++)
+		backlogged |= READ_ONCE(sender->channels[i]->backlogged);
+	for_each_set_bit(vl, &backlogged, IBGW_DATA_VLS)
+		if (ibgw_sender_find_next(sender, vl))
+			ready |= BIT(vl);
 	return ready;
 }
 
@@ -154,99 +212,162 @@ static u8 ibgw_lanes_weighted_members(const struct ibgw_classes *classes)
 }
 
 /* A limit of zero still lets one packet through. */
-static bool ibgw_lanes_low_is_due(const struct ibgw_link *link, u8 ready)
+static bool ibgw_lanes_low_is_due(const struct ibgw_channel *channel, u8 ready)
 {
-	const struct ibgw_schedule *schedule = &link->schedule;
+	const struct ibgw_schedule *schedule = &channel->schedule;
 
 	return schedule->high_limit != NO_HIGH_LIMIT &&
-	       link->high_bytes > schedule->high_limit * HIGH_LIMIT_UNIT &&
+	       channel->high_bytes > schedule->high_limit * HIGH_LIMIT_UNIT &&
 	       ready & ibgw_lanes_weighted_members(&schedule->low);
 }
 
-static noinline u8 ibgw_lanes_arbitrate(struct ibgw_link *link, u8 ready)
+static unsigned int ibgw_sender_next_len(const struct ibgw_sender *sender, u8 vl)
 {
-	const struct ibgw_schedule *schedule = &link->schedule;
-	int vl = ibgw_lanes_low_is_due(link, ready) ? -1 :
-					   ibgw_arbiter_pick(&link->high, &schedule->high, ready);
-	unsigned int len;
+	return skb_peek(&sender->next[vl]->lanes[vl].sending)->len;
+}
 
+static noinline u8 ibgw_sender_arbitrate(const struct ibgw_sender *sender, u8 ready)
+{
+	struct ibgw_channel *first = sender->channels[0];
+	const struct ibgw_schedule *schedule = &first->schedule;
+	unsigned int len;
+	int vl;
+
+	if (unlikely(first->schedule_serial != READ_ONCE(first->link->schedule_serial)))
+		ibgw_lanes_adopt_schedule(first);
+	vl = ibgw_lanes_low_is_due(first, ready) ? -1 :
+	     ibgw_arbiter_pick(&first->high, &schedule->high, ready);
 	if (vl >= 0) {
-		len = skb_peek(&link->lanes[vl].sending)->len;
-		ibgw_arbiter_charge(&link->high, &schedule->high, len);
-		link->high_bytes = min_t(u32, link->high_bytes + len, S32_MAX);
+		len = ibgw_sender_next_len(sender, vl);
+		ibgw_arbiter_charge(&first->high, &schedule->high, len);
+		first->high_bytes = min_t(u32, first->high_bytes + len, S32_MAX);
 		return vl;
 	}
-	vl = ibgw_arbiter_pick(&link->low, &schedule->low, ready);
-	ibgw_arbiter_charge(&link->low, &schedule->low, skb_peek(&link->lanes[vl].sending)->len);
-	link->high_bytes = 0;
+	vl = ibgw_arbiter_pick(&first->low, &schedule->low, ready);
+	ibgw_arbiter_charge(&first->low, &schedule->low, ibgw_sender_next_len(sender, vl));
+	first->high_bytes = 0;
 	return vl;
 }
 
 /* Returns what is left of the budget. */
-static int ibgw_lanes_send_data(struct ibgw_link *link, int budget)
+static int ibgw_sender_send_data(struct ibgw_sender *sender, int budget)
 {
-	u8 vl, ready = ibgw_lanes_find_ready(link), drained = 0;
-	u64 now = ready && link->rate ? ktime_get_ns() : 0;
-	struct ibgw_lane *lane;
+	struct ibgw_link *link = sender->channels[0]->link;
+	u8 vl, ready = ibgw_sender_find_ready(sender);
+	u64 now = ready && sender->rate ? ktime_get_ns() : 0;
+	struct ibgw_channel *channel;
 	struct sk_buff *skb;
 
 	while (ready && budget > 0) {
-		if (link->rate && link->next_departure > now) {
+		if (sender->rate && link->next_departure > now) {
 			if (!hrtimer_is_queued(&link->pace_timer))
 				hrtimer_start(&link->pace_timer, link->next_departure,
 					      HRTIMER_MODE_ABS);
 			break;
 		}
 		vl = likely(is_power_of_2(ready)) ? __ffs(ready) :
-						    ibgw_lanes_arbitrate(link, ready);
-		lane = &link->lanes[vl];
-		skb = ibgw_lane_dequeue(lane);
-		ibgw_credits_spend(&lane->credits, skb->len);
-		if (link->rate)
+						    ibgw_sender_arbitrate(sender, ready);
+		channel = sender->next[vl];
+		skb = ibgw_lane_dequeue(&channel->lanes[vl]);
+		ibgw_credits_spend(&channel->lanes[vl].credits, skb->len);
+		if (sender->rate)
 			link->next_departure = ibgw_pace(link->next_departure, now,
-							 ibgw_shaper_slack(link->rate), skb->len,
-							 link->rate);
-		budget -= ibgw_transmit_packet(link, skb);
-		drained |= BIT(vl);
-		if (!ibgw_lane_is_ready(link, lane))
+							 ibgw_shaper_slack(sender->rate), skb->len,
+							 sender->rate);
+		budget -= ibgw_transmit_packet(channel, skb);
+		sender->drained[channel->index] |= BIT(vl);
+		if (!ibgw_sender_find_next(sender, vl))
 			ready &= ~BIT(vl);
 	}
-	if (drained)
-		ibgw_lanes_announce_room(link, drained);
+	return budget;
+}
+
+static noinline int ibgw_sender_send_paced(struct ibgw_sender *sender, struct ibgw_link *link,
+					   int budget)
+{
+	unsigned int i;
+
+	sender->channels = link->channels;
+	sender->count = READ_ONCE(link->channel_count);
+	spin_lock(&link->pace_lock);
+	for (i = 0; i < sender->count; i++)
+		spin_lock_nest_lock(&link->channels[i]->tx_lock, &link->pace_lock);
+	budget = ibgw_sender_send_data(sender, budget);
+	for (i = 0; i < sender->count; i++)
+		ibgw_transmit_unlock(link->channels[i]);
+	spin_unlock(&link->pace_lock);
+	/* What remains may be another channel's, and this poll goes on only for its own. */
+	for (i = 0; budget <= 0 && i < sender->count; i++)
+		if (READ_ONCE(link->channels[i]->backlogged))
+			ibgw_placement_schedule(link->channels[i]);
+	return budget;
+}
+
+/* Sends what needs no credits, and empties the lanes that have waited too long for theirs. */
+static int ibgw_lanes_send_exempt(struct ibgw_channel *channel, unsigned long *drained, int budget)
+{
+	unsigned long backlogged = READ_ONCE(channel->backlogged);
+	struct ibgw_lane *management = &channel->lanes[IBGW_LANE_VL15];
+	unsigned int vl;
+
+	while (unlikely(ibgw_lane_peek(channel, IBGW_LANE_VL15)) && budget > 0)
+		budget -= ibgw_transmit_packet(channel, ibgw_lane_dequeue(management));
+	for_each_set_bit(vl, &backlogged, IBGW_DATA_VLS) {
+		if (likely(!channel->lanes[vl].stalled))
+			continue;
+		if (ibgw_credits_cover(&channel->lanes[vl].credits, IBGW_MAX_PACKET))
+			ibgw_lane_set_stalled(channel, vl, false);
+		else if (ibgw_lane_discard(channel, vl, IBGW_DROP_VL_STALLED))
+			*drained |= BIT(vl);
+	}
 	return budget;
 }
 
 /* The budget counts frames, so that a carrier like veth can take them as fast as they come. */
-bool ibgw_lanes_poll(struct ibgw_link *link, int budget)
+bool ibgw_lanes_poll(struct ibgw_channel *channel, int budget)
 {
-	struct ibgw_lane *management = &link->lanes[IBGW_LANE_VL15];
-	bool up = link->state == IBGW_LINK_UP;
+	struct ibgw_link *link = channel->link;
+	struct ibgw_sender sender = {
+		.channels = &link->channels[channel->index],
+		.count = 1,
+		.rate = READ_ONCE(link->rate),
+	};
+	int i, left;
 
 	lockdep_assert_in_softirq();
-	if (unlikely(link->hello_due) && link->running) {
-		link->hello_due = false;
-		ibgw_training_send_hello(link, up ? IBGW_HELLO_UP : 0);
-	}
-	if (unlikely(!up)) {
-		ibgw_lanes_reset(link);
+	if (unlikely(!ibgw_channel_is_current(channel)))
+		return true;
+	if (unlikely(READ_ONCE(link->state) != IBGW_LINK_UP ||
+		     channel->index >= READ_ONCE(link->channel_count))) {
+		ibgw_lanes_reset(channel);
 		return false;
 	}
-	if (unlikely(test_bit(IBGW_LINK_RESCHEDULE, &link->flags)))
-		ibgw_lanes_adopt_schedule(link);
-	if (link->flow_due)
-		ibgw_transmit_credits(link);
-	while (unlikely(ibgw_lane_peek(management)) && budget > 0)
-		budget -= ibgw_transmit_packet(link, ibgw_lane_dequeue(management));
-	return ibgw_lanes_send_data(link, budget) <= 0;
+	ibgw_transmit_lock(channel);
+	left = ibgw_lanes_send_exempt(channel, &sender.drained[channel->index], budget);
+	if (likely(!sender.rate))
+		left = ibgw_sender_send_data(&sender, left);
+	ibgw_transmit_unlock(channel);
+	if (unlikely(sender.rate))
+		left = ibgw_sender_send_paced(&sender, link, left);
+	else
+		channel->work += budget - left;
+
+	for (i = 0; i < link->channel_limit; i++)
+		ibgw_lanes_announce_room(link->channels[i], sender.drained[i]);
+	return left <= 0;
 }
 
-void ibgw_lanes_reset(struct ibgw_link *link)
+void ibgw_lanes_reset(struct ibgw_channel *channel)
 {
+	unsigned long drained = 0;
 	int i;
 
-	link->tx_sequence = 0;
+	ibgw_transmit_lock(channel);
 	for (i = 0; i < IBGW_LANES; i++) {
-		ibgw_lane_discard(link, i, IBGW_DROP_LINK_DOWN);
-		ibgw_lane_set_stalled(link, i, false);
+		ibgw_lane_set_stalled(channel, i, false);
+		if (ibgw_lane_discard(channel, i, IBGW_DROP_LINK_DOWN))
+			drained |= BIT(i);
 	}
+	ibgw_transmit_unlock(channel);
+	ibgw_lanes_announce_room(channel, drained);
 }

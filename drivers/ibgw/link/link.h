@@ -2,14 +2,15 @@
 /*
  * One end of a point-to-point InfiniBand link.
  *
- * A link does all its work in its own NAPI poll, so its protocol state needs no lock. Other
- * contexts only queue buffers or set request bits, and schedule the poll.
+ * A link has several channels. Each keeps its own order and credits, and does its work in its own
+ * NAPI poll, so they can run on different CPUs. The first channel's poll also trains the link.
  */
 #ifndef IBGW_LINK_LINK_H
 #define IBGW_LINK_LINK_H
 
 #include <linux/hrtimer.h>
 #include <linux/netdevice.h>
+#include <linux/smp.h>
 #include <linux/timer.h>
 #include <linux/workqueue.h>
 
@@ -28,26 +29,31 @@
 #define IBGW_DEFAULT_STALL_MS	1000
 #define IBGW_LEAST_STALL_MS	600
 
+struct ibgw_channel;
 struct ibgw_link;
 
-/* Called from the link's poll, except for carrier_gone. Those after dropped are optional. */
+/*
+ * Called from the channels' polls, several at once, except for carrier_gone. Only the first
+ * channel calls changed and tick. Those after dropped are optional.
+ */
 struct ibgw_link_ops {
-	/* Takes a packet, or returns false to be offered it again after ibgw_link_kick(). */
-	bool (*receive)(struct ibgw_link *link, struct sk_buff *skb);
+	/* Takes a packet, or returns false to be offered it again after a kick. */
+	bool (*receive)(struct ibgw_channel *channel, struct sk_buff *skb);
 	void (*changed)(struct ibgw_link *link, bool up);
 	/* The carrier is being unregistered; under RTNL, after the link has let go of it. */
 	void (*carrier_gone)(struct ibgw_link *link);
+	/* Also from whoever sends. */
 	void (*dropped)(struct ibgw_link *link, enum ibgw_drop reason);
 	/* The owner's own work. Returns true if more of it could be done at once. */
-	bool (*poll)(struct ibgw_link *link, int budget);
-	/* A lane that had no room has some again. */
-	void (*writable)(struct ibgw_link *link, u8 vl);
-	/* The watchdog has begun or ceased to discard what a lane is given. */
+	bool (*poll)(struct ibgw_channel *channel, int budget);
+	/* A lane or a VL that had no room has some again. From any channel's poll. */
+	void (*writable)(struct ibgw_channel *channel, u8 vl);
+	/* The watchdog has begun to discard on a VL's first channel, or ceased on its last. */
 	void (*stalled)(struct ibgw_link *link, u8 vl, bool stalled);
 	void (*tick)(struct ibgw_link *link);
 };
 
-/* Sees every whole packet that crosses a link. */
+/* Sees every whole packet that crosses a link, on several CPUs at once. */
 struct ibgw_tap {
 	void (*packet)(struct ibgw_tap *tap, const struct sk_buff *skb, bool outgoing);
 	/* The link is going away; under RTNL. */
@@ -65,7 +71,6 @@ enum ibgw_link_flag {
 	IBGW_LINK_RETRAIN,	/* at the next tick */
 	IBGW_LINK_TICK,
 	IBGW_LINK_RESET,	/* the medium has failed, however briefly */
-	IBGW_LINK_RESCHEDULE,
 	IBGW_LINK_NEW_PARAMS,	/* a hello must tell the far end at once */
 };
 
@@ -82,32 +87,101 @@ struct ibgw_congestion {
 	u8 cnp_sl;
 };
 
+/* What holds for one training. Each channel works from a copy. */
+struct ibgw_training {
+	u32 serial;
+	__be32 epoch;
+	__be32 far_epoch;
+	bool has_channels;	/* so the far end also takes channel flow frames */
+};
+
+/* One VL of one channel, outbound. */
 struct ibgw_lane {
 	/* The queue's lock guards this group: anyone may send. */
 	struct sk_buff_head tx;
 	u32 entered;			/* bytes, ever */
 	u32 wake_below;			/* the depth that somebody waits for, or zero */
 
-	/* The rest belongs to the poll. */
+	/* The channel's tx_lock guards the rest, but its poll raises the limit without. */
 	struct sk_buff_head sending;	/* taken from tx */
 	u32 departed;
-	struct sk_buff_head rx;
-	struct ibgw_credits credits;
+	struct ibgw_tx_credits credits;
+	u32 sent_at_tick;
 	bool awaits_credits;		/* it has packets but no credits */
 	bool stalled;			/* and has had for too long */
 	unsigned int waited_ticks;
 };
 
+/* One VL of one channel, inbound. It belongs to the channel's poll. */
+struct ibgw_rx_lane {
+	struct sk_buff_head refused;	/* by the owner, or behind one that was */
+	struct ibgw_rx_credits credits;
+	u32 arrived;			/* blocks, since measured_us */
+	u32 measured_us;
+};
+
+/* See placement.c. The channel's poll writes it, and the others read it. */
+struct ibgw_placement {
+	unsigned long reviewed;
+	int cpu;		/* where it runs while it is busy, or -1 */
+	bool pinned;		/* its poll is sent there */
+};
+
+struct ibgw_channel {
+	struct ibgw_link *link;
+	u8 index;
+	u32 tx_hash;
+	struct ibgw_training training;	/* the poll writes it, under tx_lock */
+	struct ibgw_placement placement;
+
+	struct napi_struct napi ____cacheline_aligned_in_smp;
+	call_single_data_t schedule_there;
+	struct work_struct kick;
+	struct timer_list gap_timer;
+	struct sk_buff_head inbox;	/* its lock guards it: frames arrive on any CPU */
+	u32 inbox_limit;
+	int origin;			/* the CPU that last scheduled the poll */
+	unsigned long backlogged;	/* the lanes that may have packets, or are stalled */
+
+	/* This group belongs to the poll. The first channel's tick clears heard. */
+	u16 rx_sequence ____cacheline_aligned_in_smp;
+	bool heard;
+	bool in_step;			/* the last frame was of this training, and due */
+	bool rx_late;			/* or it was behind rx_sequence */
+	bool flow_due;
+	u32 ticks;			/* the link's, as far as it has acted on them */
+	u32 work;			/* frames, since the placement was reviewed */
+	u32 carried;			/* blocks in both directions, as of its last tick */
+	__be32 echo;			/* the far end's probe, to answer */
+	unsigned long to_review;	/* the inbound lanes that got packets, or still have some */
+	struct sk_buff_head arrived;	/* taken from the inbox */
+	struct sk_buff_head early;	/* ahead of a missing frame, in order */
+	unsigned long gap_deadline;
+	struct sk_buff *partial;	/* the packet being rejoined */
+	u16 partial_len;		/* as it will be */
+	struct ibgw_rx_lane rx_lanes[IBGW_LANES];
+
+	/* Guards the rest, and keeps frames in order as far as the medium. */
+	spinlock_t tx_lock ____cacheline_aligned_in_smp;
+	u16 tx_sequence;
+	struct sk_buff_head frames;	/* for the medium, before the lock is released */
+	u32 schedule_serial;
+	struct ibgw_schedule schedule;
+	struct ibgw_arbiter high;
+	struct ibgw_arbiter low;
+	u32 high_bytes;			/* since the last low packet */
+	struct ibgw_lane lanes[IBGW_LANES];
+};
+
 struct ibgw_link {
 	const struct ibgw_link_ops *ops;
 	struct ibgw_stats __percpu *stats;
+	struct ibgw_channel *channels[IBGW_MAX_CHANNELS];
+	u8 channel_limit;		/* how many exist: a power of two */
 	unsigned long flags;
 	u8 wanted_speed;		/* set before the link is enabled */
 	u32 wanted_rate;		/* kbit/s, or zero for no limit */
 	u32 stall_ms;			/* zero turns the watchdog off */
-	spinlock_t settings_lock;	/* guards the next two */
-	struct ibgw_schedule next_schedule;
-	struct ibgw_congestion wanted_congestion;
 
 	/* Written under RTNL. The medium is a carrier, or another link in this kernel. */
 	struct net_device __rcu *carrier;
@@ -118,90 +192,66 @@ struct ibgw_link {
 	struct list_head attached;
 	bool unplugged;
 
-	struct net_device *napi_dev;
-	struct napi_struct napi;
-	struct work_struct kick;
-	struct timer_list tick_timer;
-	struct timer_list gap_timer;
-	struct hrtimer pace_timer;
-	struct sk_buff_head inbox;	/* its lock guards it: frames arrive on any CPU */
-
-	/* The rest belongs to the poll. */
+	/* The first channel's poll writes this group. */
 	enum ibgw_link_state state;
-	bool running;
-	__be32 epoch;
-	__be32 far_epoch;
-	u8 far_address[ETH_ALEN];
+	struct ibgw_training training;	/* under settings_lock */
+	u8 channel_count;		/* how many both ends have */
+	u8 far_address[ETH_ALEN] __aligned(2);
 	u16 far_mtu;
 	u8 speed;
 	struct ibgw_congestion congestion;	/* the far end's, checked */
 	u32 far_rate;
 	u32 rate;			/* the lower of the two ends' */
+	u32 ticks;
+	u32 round_trip_us;
+	__be32 probe;			/* the time in the last one that was sent */
+	u32 carried;			/* the channels' sum, at the last tick */
 	unsigned int silent_ticks;
-	bool hello_due;
-	bool flow_due;
-
-	struct ibgw_schedule schedule;
-	struct ibgw_arbiter high;
-	struct ibgw_arbiter low;
-	u32 high_bytes;			/* since the last low packet */
-	u64 next_departure;
-
-	u16 tx_sequence;
-	u16 rx_sequence;
-	bool rx_late;			/* the last frame was behind rx_sequence */
 	unsigned int late_ticks;
-	struct sk_buff_head arrived;	/* taken from the inbox */
-	struct sk_buff_head early;	/* ahead of a missing frame, in order */
-	unsigned long gap_deadline;
-	struct sk_buff *partial;	/* the packet being rejoined */
-	u16 partial_len;
-	struct ibgw_lane lanes[IBGW_LANES];
+	bool running;
+	bool quiet;			/* the last tick carried less than a window */
+	bool probe_due;
+	bool hello_due;
+
+	spinlock_t settings_lock;	/* guards changes to this group */
+	u32 schedule_serial;
+	struct ibgw_schedule schedule;
+	struct ibgw_congestion wanted_congestion;
+	u32 wake_below[IBGW_DATA_VLS];	/* as a lane's, for the sum of a VL's lanes */
+
+	u8 busy_channels;		/* as the last review of a placement found */
+	atomic_t stalled_lanes[IBGW_DATA_VLS];
+	struct net_device *napi_dev;
+	struct timer_list tick_timer;
+
+	/* The blocks by which windows may still exceed the base window. */
+	atomic_t spare_blocks ____cacheline_aligned_in_smp;
+
+	/* With a rate, the channels send as one. This guards the rest, and the first's arbiters. */
+	spinlock_t pace_lock ____cacheline_aligned_in_smp;
+	u64 next_departure;
+	struct hrtimer pace_timer;
+	atomic_t queued;		/* packets, ever: their order over all channels */
 };
 
 int ibgw_link_init(struct ibgw_link *link, const struct ibgw_link_ops *ops,
 		   struct ibgw_stats __percpu *stats);
+int ibgw_link_init_channels(struct ibgw_link *link, const struct ibgw_link_ops *ops,
+			    struct ibgw_stats __percpu *stats, unsigned int channels);
 void ibgw_link_destroy(struct ibgw_link *link);
 
 void ibgw_link_kick(struct ibgw_link *link);
 void ibgw_link_enable(struct ibgw_link *link, bool enable);
 void ibgw_link_retrain(struct ibgw_link *link);
 
-void ibgw_link_send(struct ibgw_link *link, struct sk_buff *skb, u32 limit);
-bool ibgw_link_await_room(struct ibgw_link *link, u8 vl, u32 stop, u32 resume);
-
 void ibgw_link_set_schedule(struct ibgw_link *link, const struct ibgw_schedule *schedule);
 void ibgw_link_set_congestion(struct ibgw_link *link, const struct ibgw_congestion *congestion);
 void ibgw_link_set_rate(struct ibgw_link *link, u32 rate);
 
-static inline u32 ibgw_lane_depth(const struct ibgw_lane *lane)
+/* The channel that carries a QP's packets. */
+static inline struct ibgw_channel *ibgw_link_channel(const struct ibgw_link *link, u32 qpn)
 {
-	return max((s32)(READ_ONCE(lane->entered) - READ_ONCE(lane->departed)), 0);
-}
-
-/* The bytes that wait on a data VL. */
-static inline u32 ibgw_link_depth(const struct ibgw_link *link, u8 vl)
-{
-	return ibgw_lane_depth(&link->lanes[vl]);
-}
-
-/* Stands for the packet that a data VL was last given. */
-static inline u32 ibgw_link_position(const struct ibgw_link *link, u8 vl)
-{
-	return READ_ONCE(link->lanes[vl].entered);
-}
-
-/* Whether the packet that ends at @position is still in the lane. */
-static inline bool ibgw_link_is_queued(const struct ibgw_link *link, u8 vl, u32 position)
-{
-	return position - 1 - READ_ONCE(link->lanes[vl].departed) < ibgw_link_depth(link, vl);
-}
-
-/* After a false answer, ops->writable is certain to be called by when the depth is @resume. */
-static inline bool ibgw_link_has_room(struct ibgw_link *link, u8 vl, u32 stop, u32 resume)
-{
-	return likely(ibgw_link_depth(link, vl) < stop) ||
-	       ibgw_link_await_room(link, vl, stop, resume);
+	return link->channels[qpn & (READ_ONCE(link->channel_count) - 1)];
 }
 
 #endif /* IBGW_LINK_LINK_H */

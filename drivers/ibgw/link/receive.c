@@ -2,7 +2,10 @@
 /* From frames to packets: order, rejoining, and the credits that received packets hold. */
 #include "receive.h"
 
+#include "channel.h"
+#include "flow_control.h"
 #include "internal.h"
+#include "pieces.h"
 #include "training.h"
 
 /*
@@ -10,184 +13,217 @@
  * sender's poll migrates. A gap is a loss only after this long, or IBGW_GAP_LIMIT later frames.
  */
 #define GAP_WAIT_MS	20
+/* As much of a hello or a flow frame as is ever read. */
+#define CONTROL_LEN	128
+
+static_assert(sizeof(struct ibgw_channel_flow) <= CONTROL_LEN);
 
 static const struct ibgw_frame *ibgw_skb_frame(const struct sk_buff *skb)
 {
 	return (struct ibgw_frame *)skb->data;
 }
 
-static s16 ibgw_receive_distance(const struct ibgw_link *link, const struct sk_buff *skb)
+static s16 ibgw_receive_distance(const struct ibgw_channel *channel, const struct sk_buff *skb)
 {
-	return be16_to_cpu(ibgw_skb_frame(skb)->sequence) - link->rx_sequence;
+	return be16_to_cpu(ibgw_skb_frame(skb)->sequence) - channel->rx_sequence;
 }
 
-static __always_inline void ibgw_receive_packet(struct ibgw_link *link, struct sk_buff *skb)
+/* Returns false if the owner has no room. The packet then keeps its credits. */
+static __always_inline bool ibgw_receive_offer(struct ibgw_channel *channel, unsigned int index,
+					       struct sk_buff *skb)
 {
-	struct ibgw_lane *lane = ibgw_link_lane(link, ibgw_lrh_vl(ibgw_skb_lrh(skb)));
+	struct ibgw_rx_credits *credits = &channel->rx_lanes[index].credits;
+	unsigned int len = skb->len;
+
+	if (unlikely(!channel->link->ops->receive(channel, skb)))
+		return false;
+	if (likely(index != IBGW_LANE_VL15))
+		ibgw_credits_release(credits, len);
+	return true;
+}
+
+static __always_inline enum ibgw_drop ibgw_receive_admit(struct ibgw_channel *channel, int index,
+							 const struct sk_buff *skb)
+{
+	struct ibgw_rx_lane *lane;
+
+	if (unlikely(index < 0))
+		return IBGW_DROP_BAD_HEADER;
+	lane = &channel->rx_lanes[index];
+	if (unlikely(index == IBGW_LANE_VL15))
+		return skb_queue_len(&lane->refused) < IBGW_VL15_LIMIT ? IBGW_PASS :
+									 IBGW_DROP_VL15_FULL;
+	if (unlikely(!ibgw_credits_reserve(&lane->credits, skb->len)))
+		return IBGW_DROP_LINK_NO_CREDIT;
+	lane->arrived += ibgw_blocks(skb->len);
+	return IBGW_PASS;
+}
+
+static __always_inline void ibgw_receive_packet(struct ibgw_channel *channel, struct sk_buff *skb)
+{
+	int index = ibgw_lane_index(ibgw_lrh_vl(ibgw_skb_lrh(skb)));
+	enum ibgw_drop drop = ibgw_receive_admit(channel, index, skb);
+
+	ibgw_link_tap(channel->link, skb, false);
+	if (unlikely(drop)) {
+		ibgw_link_drop(channel->link, skb, drop);
+		return;
+	}
+	channel->to_review |= BIT(index);
+	if (unlikely(!skb_queue_empty(&channel->rx_lanes[index].refused) ||
+		     !ibgw_receive_offer(channel, index, skb)))
+		__skb_queue_tail(&channel->rx_lanes[index].refused, skb);
+}
+
+static void ibgw_receive_drop_partial(struct ibgw_channel *channel)
+{
+	if (likely(!channel->partial))
+		return;
+	ibgw_link_drop(channel->link, channel->partial, IBGW_DROP_LINK_INCOMPLETE);
+	channel->partial = NULL;
+}
+
+static void ibgw_receive_rejoin(struct ibgw_channel *channel, struct sk_buff *piece,
+				unsigned int offset, unsigned int packet_len)
+{
+	struct sk_buff *packet = channel->partial;
 	enum ibgw_drop drop = IBGW_PASS;
 
-	ibgw_link_tap(link, skb, false);
-	if (unlikely(!lane))
-		drop = IBGW_DROP_BAD_HEADER;
-	else if (lane == &link->lanes[IBGW_LANE_VL15])
-		drop = skb_queue_len(&lane->rx) < IBGW_VL15_LIMIT ? IBGW_PASS : IBGW_DROP_VL15_FULL;
-	else if (unlikely(!ibgw_credits_reserve(&lane->credits, skb->len)))
-		drop = IBGW_DROP_LINK_NO_CREDIT;
-
-	if (drop)
-		ibgw_link_drop(link, skb, drop);
-	else
-		__skb_queue_tail(&lane->rx, skb);
-}
-
-static void ibgw_receive_drop_partial(struct ibgw_link *link)
-{
-	if (likely(!link->partial))
-		return;
-	ibgw_link_drop(link, link->partial, IBGW_DROP_LINK_INCOMPLETE);
-	link->partial = NULL;
-}
-
-static void ibgw_receive_rejoin(struct ibgw_link *link, struct sk_buff *piece, unsigned int offset,
-				unsigned int packet_len)
-{
-	struct sk_buff *packet;
-
 	if (!offset) {
-		ibgw_receive_drop_partial(link);
-		link->partial = ibgw_skb_alloc(packet_len);
-		link->partial_len = 0;
-		if (!link->partial) {
-			ibgw_link_drop(link, piece, IBGW_DROP_NO_MEMORY);
-			return;
-		}
-		link->partial->tstamp = piece->tstamp;
+		ibgw_receive_drop_partial(channel);
+		channel->partial = piece;
+		channel->partial_len = packet_len;
+		return;
 	}
-	packet = link->partial;
-	if (!packet || offset != link->partial_len || packet_len != packet->len) {
-		ibgw_receive_drop_partial(link);
-		ibgw_link_drop(link, piece, IBGW_DROP_LINK_INCOMPLETE);
+	if (!packet || offset != packet->len || packet_len != channel->partial_len)
+		drop = IBGW_DROP_LINK_INCOMPLETE;
+	else if (!ibgw_piece_join(&channel->partial, piece, packet_len))
+		drop = IBGW_DROP_NO_MEMORY;
+	if (unlikely(drop)) {
+		ibgw_receive_drop_partial(channel);
+		ibgw_link_drop(channel->link, piece, drop);
 		return;
 	}
 
-	skb_copy_bits(piece, 0, packet->data + offset, piece->len);
-	link->partial_len += piece->len;
-	consume_skb(piece);
-	if (link->partial_len == packet_len) {
-		link->partial = NULL;
-		ibgw_count(link->stats, IBGW_LINK_REJOINED);
-		ibgw_receive_packet(link, packet);
-	}
+	packet = channel->partial;
+	if (packet->len < packet_len)
+		return;
+	channel->partial = NULL;
+	ibgw_count(channel->link->stats, IBGW_LINK_REJOINED);
+	if (pskb_may_pull(packet, min_t(unsigned int, packet_len, IBGW_PARSE_LEN)))
+		ibgw_receive_packet(channel, packet);
+	else
+		ibgw_link_drop(channel->link, packet, IBGW_DROP_NO_MEMORY);
 }
 
-static void ibgw_receive_credits(struct ibgw_link *link, const struct sk_buff *skb)
-{
-	unsigned int offset;
-
-	for (offset = 0; offset < skb->len; offset += sizeof(__be32)) {
-		u32 entry = get_unaligned_be32(skb->data + offset);
-		u8 vl = FIELD_GET(IBGW_FLOW_VL, entry);
-
-		if (vl >= IBGW_DATA_VLS)
-			continue;
-		ibgw_credits_update(&link->lanes[vl].credits, FIELD_GET(IBGW_FLOW_FCTBS, entry),
-				    FIELD_GET(IBGW_FLOW_FCCL, entry));
-		link->flow_due |= ibgw_credits_update_due(&link->lanes[vl].credits);
-	}
-}
-
-static void ibgw_receive_in_order(struct ibgw_link *link, struct sk_buff *skb)
+static void ibgw_receive_in_order(struct ibgw_channel *channel, struct sk_buff *skb)
 {
 	const struct ibgw_frame *frame = ibgw_skb_frame(skb);
 	unsigned int packet_len = be16_to_cpu(frame->packet_len);
 
-	link->rx_sequence++;
+	channel->rx_sequence++;
 	__skb_pull(skb, sizeof(*frame));
-	if (frame->type == IBGW_FRAME_FLOW) {
-		ibgw_receive_credits(link, skb);
+	if (frame->type != IBGW_FRAME_PACKET) {
+		ibgw_flow_control_receive(channel, frame->type, skb);
 		consume_skb(skb);
 	} else if (unlikely(packet_len < IBGW_MIN_PACKET)) {
-		ibgw_link_drop(link, skb, IBGW_DROP_TRUNCATED);
+		ibgw_link_drop(channel->link, skb, IBGW_DROP_TRUNCATED);
 	} else if (unlikely(packet_len > IBGW_MAX_PACKET)) {
-		ibgw_link_drop(link, skb, IBGW_DROP_OVERSIZE);
-	} else if (likely(skb->len == packet_len)) {
-		ibgw_receive_drop_partial(link);
-		ibgw_receive_packet(link, skb);
+		ibgw_link_drop(channel->link, skb, IBGW_DROP_OVERSIZE);
+	} else if (skb->len == packet_len) {
+		ibgw_receive_drop_partial(channel);
+		ibgw_receive_packet(channel, skb);
 	} else {
-		ibgw_receive_rejoin(link, skb, be16_to_cpu(frame->offset), packet_len);
+		ibgw_receive_rejoin(channel, skb, be16_to_cpu(frame->offset), packet_len);
 	}
 }
 
-static void ibgw_receive_start_gap_timer(struct ibgw_link *link)
+static void ibgw_receive_start_gap_timer(struct ibgw_channel *channel)
 {
-	link->gap_deadline = jiffies + msecs_to_jiffies(GAP_WAIT_MS);
-	mod_timer(&link->gap_timer, link->gap_deadline);
+	channel->gap_deadline = jiffies + msecs_to_jiffies(GAP_WAIT_MS);
+	mod_timer(&channel->gap_timer, channel->gap_deadline);
 }
 
-static void ibgw_receive_release_early(struct ibgw_link *link)
+static void ibgw_receive_release_early(struct ibgw_channel *channel)
 {
 	struct sk_buff *skb;
 	bool moved = false;
 
-	while ((skb = skb_peek(&link->early)) && !ibgw_receive_distance(link, skb)) {
-		__skb_unlink(skb, &link->early);
-		ibgw_receive_in_order(link, skb);
+	while ((skb = skb_peek(&channel->early)) && !ibgw_receive_distance(channel, skb)) {
+		__skb_unlink(skb, &channel->early);
+		ibgw_receive_in_order(channel, skb);
 		moved = true;
 	}
 	if (skb && moved)
-		ibgw_receive_start_gap_timer(link);
+		ibgw_receive_start_gap_timer(channel);
 }
 
-static void ibgw_receive_skip_gap(struct ibgw_link *link)
+static void ibgw_receive_skip_gap(struct ibgw_channel *channel)
 {
-	s16 lost = ibgw_receive_distance(link, skb_peek(&link->early));
+	s16 lost = ibgw_receive_distance(channel, skb_peek(&channel->early));
 
-	ibgw_count_drops(link->stats, IBGW_DROP_LINK_LOST_FRAME, lost);
-	link->ops->dropped(link, IBGW_DROP_LINK_LOST_FRAME);
-	link->rx_sequence += lost;
-	ibgw_receive_drop_partial(link);
-	ibgw_receive_release_early(link);
+	ibgw_count_drops(channel->link->stats, IBGW_DROP_LINK_LOST_FRAME, lost);
+	channel->link->ops->dropped(channel->link, IBGW_DROP_LINK_LOST_FRAME);
+	channel->rx_sequence += lost;
+	ibgw_receive_drop_partial(channel);
+	ibgw_receive_release_early(channel);
 }
 
-static void ibgw_receive_queue_early(struct ibgw_link *link, struct sk_buff *skb, s16 ahead)
+static void ibgw_receive_queue_early(struct ibgw_channel *channel, struct sk_buff *skb, s16 ahead)
 {
 	struct sk_buff *before;
 
-	if (skb_queue_empty(&link->early))
-		ibgw_receive_start_gap_timer(link);
-	skb_queue_reverse_walk(&link->early, before) {
-		if (ibgw_receive_distance(link, before) == ahead) {
-			ibgw_link_drop(link, skb, IBGW_DROP_LINK_LATE_FRAME);
+	if (skb_queue_empty(&channel->early))
+		ibgw_receive_start_gap_timer(channel);
+	skb_queue_reverse_walk(&channel->early, before) {
+		if (ibgw_receive_distance(channel, before) == ahead) {
+			ibgw_link_drop(channel->link, skb, IBGW_DROP_LINK_LATE_FRAME);
 			return;
 		}
-		if (ibgw_receive_distance(link, before) < ahead)
+		if (ibgw_receive_distance(channel, before) < ahead)
 			break;
 	}
-	__skb_queue_after(&link->early, before, skb);
-	if (skb_queue_len(&link->early) > IBGW_GAP_LIMIT)
-		ibgw_receive_skip_gap(link);
+	__skb_queue_after(&channel->early, before, skb);
+	if (skb_queue_len(&channel->early) > IBGW_GAP_LIMIT)
+		ibgw_receive_skip_gap(channel);
 }
 
 /* Leaves the frame trimmed, with its header and any control body or LRH contiguous. */
 static enum ibgw_drop ibgw_receive_check_frame(struct sk_buff *skb)
 {
-	const unsigned int contiguous = sizeof(struct ibgw_frame) + IBGW_PARSE_LEN;
+	const struct ibgw_frame *frame;
+	unsigned int body_len, contiguous;
 	enum ibgw_drop drop;
 
-	if (skb->len < sizeof(struct ibgw_frame))
+	if (skb->len < sizeof(*frame))
 		return IBGW_DROP_TRUNCATED;
-	if (!pskb_may_pull(skb, min(skb->len, contiguous)))
+	if (!pskb_may_pull(skb, sizeof(*frame)))
 		return IBGW_DROP_NO_MEMORY;
-	drop = ibgw_frame_check(ibgw_skb_frame(skb), skb->len);
+	frame = ibgw_skb_frame(skb);
+	drop = ibgw_frame_check(frame, skb->len);
 	if (drop)
 		return drop;
-	if (pskb_trim(skb, sizeof(struct ibgw_frame) + be16_to_cpu(ibgw_skb_frame(skb)->body_len)))
+
+	body_len = be16_to_cpu(frame->body_len);
+	if (frame->type != IBGW_FRAME_PACKET)
+		contiguous = CONTROL_LEN;
+	else
+		contiguous = frame->offset ? 0 : IBGW_PARSE_LEN;
+	if (pskb_trim(skb, sizeof(*frame) + body_len) ||
+	    !pskb_may_pull(skb, sizeof(*frame) + min(body_len, contiguous)))
 		return IBGW_DROP_NO_MEMORY;
 	return IBGW_PASS;
 }
 
+static __always_inline bool ibgw_receive_is_of_training(const struct ibgw_channel *channel,
+							const struct ibgw_frame *frame)
+{
+	return frame->sender == channel->training.far_epoch &&
+	       frame->receiver == channel->training.epoch;
+}
+
 /* Most frames are the next, and a whole packet. This has every check of ibgw_receive_frame(). */
-static __always_inline bool ibgw_receive_is_expected(const struct ibgw_link *link,
+static __always_inline bool ibgw_receive_is_expected(const struct ibgw_channel *channel,
 						     const struct sk_buff *skb)
 {
 	const struct ibgw_frame *frame = ibgw_skb_frame(skb);
@@ -197,116 +233,137 @@ static __always_inline bool ibgw_receive_is_expected(const struct ibgw_link *lin
 	       (!skb_is_nonlinear(skb) || skb_headlen(skb) >= sizeof(*frame) + IBGW_PARSE_LEN) &&
 	       frame->version == IBGW_FRAME_VERSION && frame->type == IBGW_FRAME_PACKET &&
 	       frame->body_len == cpu_to_be16(len) && frame->packet_len == cpu_to_be16(len) &&
-	       !frame->offset && frame->sender == link->far_epoch &&
-	       frame->receiver == link->epoch && !ibgw_receive_distance(link, skb) &&
-	       link->state == IBGW_LINK_UP && !link->partial && !skb_queue_len(&link->early);
+	       !frame->offset && frame->channel == channel->index &&
+	       ibgw_receive_is_of_training(channel, frame) && !ibgw_receive_distance(channel, skb) &&
+	       channel->in_step && !channel->partial && !skb_queue_len(&channel->early);
 }
 
-static __always_inline void ibgw_receive_expected(struct ibgw_link *link, struct sk_buff *skb)
+static __always_inline void ibgw_receive_expected(struct ibgw_channel *channel, struct sk_buff *skb)
 {
-	link->silent_ticks = 0;
-	link->rx_late = false;
-	link->rx_sequence++;
+	WRITE_ONCE(channel->heard, true);
+	channel->rx_sequence++;
 	__skb_pull(skb, sizeof(struct ibgw_frame));
-	ibgw_receive_packet(link, skb);
+	ibgw_receive_packet(channel, skb);
 }
 
-static noinline void ibgw_receive_frame(struct ibgw_link *link, struct sk_buff *skb)
+/* Whether a flow or packet frame belongs to this training. It may overtake the last hello. */
+static enum ibgw_drop ibgw_receive_check_training(struct ibgw_channel *channel,
+						  const struct ibgw_frame *frame)
+{
+	struct ibgw_link *link = channel->link;
+	bool up = READ_ONCE(link->state) == IBGW_LINK_UP;
+
+	if (unlikely(!ibgw_channel_is_current(channel)))
+		ibgw_channel_follow_training(channel);
+	if (unlikely(!ibgw_receive_is_of_training(channel, frame)))
+		return up ? IBGW_DROP_LINK_STRANGER : IBGW_DROP_LINK_DOWN;
+	if (unlikely(frame->channel != channel->index ||
+		     frame->channel >= READ_ONCE(link->channel_count) ||
+		     frame->type == (channel->training.has_channels ? IBGW_FRAME_FLOW :
+								      IBGW_FRAME_CHANNEL_FLOW)))
+		return IBGW_DROP_LINK_BAD_FRAME;
+	WRITE_ONCE(channel->heard, true);
+	if (unlikely(!up) && !channel->index)
+		ibgw_training_link_up(link);
+	return IBGW_PASS;
+}
+
+static noinline void ibgw_receive_frame(struct ibgw_channel *channel, struct sk_buff *skb)
 {
 	enum ibgw_drop drop = ibgw_receive_check_frame(skb);
 	s16 ahead;
 
-	if (unlikely(drop)) {
-		ibgw_link_drop(link, skb, drop);
-		return;
-	}
-	if (ibgw_skb_frame(skb)->type == IBGW_FRAME_HELLO) {
-		if (link->running)
-			ibgw_training_hello(link, skb);
+	if (!drop && ibgw_skb_frame(skb)->type == IBGW_FRAME_HELLO) {
+		if (channel->link->running)
+			ibgw_training_hello(channel->link, skb);
 		consume_skb(skb);
 		return;
 	}
-	if (!ibgw_training_admits(link, ibgw_skb_frame(skb))) {
-		ibgw_link_drop(link, skb, link->state == IBGW_LINK_UP ? IBGW_DROP_LINK_STRANGER :
-									IBGW_DROP_LINK_DOWN);
+	drop = drop ?: ibgw_receive_check_training(channel, ibgw_skb_frame(skb));
+	if (unlikely(drop)) {
+		ibgw_link_drop(channel->link, skb, drop);
 		return;
 	}
 
-	ahead = ibgw_receive_distance(link, skb);
+	ahead = ibgw_receive_distance(channel, skb);
+	channel->in_step = !ahead;
 	if (likely(!ahead)) {
-		link->rx_late = false;
-		ibgw_receive_in_order(link, skb);
-		ibgw_receive_release_early(link);
+		WRITE_ONCE(channel->rx_late, false);
+		ibgw_receive_in_order(channel, skb);
+		ibgw_receive_release_early(channel);
 	} else if (ahead > 0) {
-		ibgw_receive_queue_early(link, skb, ahead);
+		ibgw_receive_queue_early(channel, skb, ahead);
 	} else {
-		link->rx_late = true;
-		ibgw_link_drop(link, skb, IBGW_DROP_LINK_LATE_FRAME);
+		WRITE_ONCE(channel->rx_late, true);
+		ibgw_link_drop(channel->link, skb, IBGW_DROP_LINK_LATE_FRAME);
 	}
 }
 
-/* Returns true if the budget ran out before the lane did. */
-static bool ibgw_receive_deliver(struct ibgw_link *link, struct ibgw_lane *lane, int budget)
+/* Offers the refused packets again. Returns true if the budget ran out before the lane did. */
+static bool ibgw_receive_review_lane(struct ibgw_channel *channel, unsigned int index, int budget)
 {
-	unsigned int blocks = 0, len;
+	struct ibgw_rx_lane *lane = &channel->rx_lanes[index];
 	struct sk_buff *skb;
 
-	for (; budget && (skb = __skb_dequeue(&lane->rx)); budget--) {
-		len = skb->len;
-		if (unlikely(!link->ops->receive(link, skb))) {
-			__skb_queue_head(&lane->rx, skb);
+	for (; budget && (skb = __skb_dequeue(&lane->refused)); budget--) {
+		if (!ibgw_receive_offer(channel, index, skb)) {
+			__skb_queue_head(&lane->refused, skb);
 			break;
 		}
-		blocks += ibgw_blocks(len);
 	}
-	if (lane != &link->lanes[IBGW_LANE_VL15]) {
-		ibgw_credits_release(&lane->credits, blocks * IBGW_BLOCK_LEN);
-		link->flow_due |= ibgw_credits_update_due(&lane->credits);
-	}
-	return !budget && !skb_queue_empty(&lane->rx);
+	if (index != IBGW_LANE_VL15)
+		channel->flow_due |= ibgw_credits_update_due(&lane->credits);
+	if (!skb_queue_empty(&lane->refused))
+		return !budget;
+	channel->to_review &= ~BIT(index);
+	return false;
 }
 
-bool ibgw_receive_poll(struct ibgw_link *link, int budget)
+bool ibgw_receive_poll(struct ibgw_channel *channel, int budget)
 {
+	unsigned long lanes;
 	struct sk_buff *skb;
 	bool more;
 	int i;
 
 	lockdep_assert_in_softirq();
-	if (skb_queue_empty(&link->arrived) && !skb_queue_empty_lockless(&link->inbox)) {
-		spin_lock(&link->inbox.lock);
-		skb_queue_splice_tail_init(&link->inbox, &link->arrived);
-		spin_unlock(&link->inbox.lock);
+	if (skb_queue_empty(&channel->arrived) && !skb_queue_empty_lockless(&channel->inbox)) {
+		spin_lock(&channel->inbox.lock);
+		skb_queue_splice_tail_init(&channel->inbox, &channel->arrived);
+		spin_unlock(&channel->inbox.lock);
 	}
-	for (i = 0; i < budget && (skb = __skb_dequeue(&link->arrived)); i++) {
-		if (likely(ibgw_receive_is_expected(link, skb)))
-			ibgw_receive_expected(link, skb);
+	for (i = 0; i < budget && (skb = __skb_dequeue(&channel->arrived)); i++) {
+		if (likely(ibgw_receive_is_expected(channel, skb)))
+			ibgw_receive_expected(channel, skb);
 		else
-			ibgw_receive_frame(link, skb);
+			ibgw_receive_frame(channel, skb);
 	}
+	channel->work += i;
 
-	more = !skb_queue_empty(&link->arrived) || !skb_queue_empty_lockless(&link->inbox);
-	if (unlikely(!skb_queue_empty(&link->early)) && !more &&
-	    time_after_eq(jiffies, link->gap_deadline))
-		ibgw_receive_skip_gap(link);
+	more = !skb_queue_empty(&channel->arrived) || !skb_queue_empty_lockless(&channel->inbox);
+	if (unlikely(!skb_queue_empty(&channel->early)) && !more &&
+	    time_after_eq(jiffies, channel->gap_deadline))
+		ibgw_receive_skip_gap(channel);
 
-	for (i = IBGW_LANES - 1; i >= 0; i--)
-		if (!skb_queue_empty(&link->lanes[i].rx))
-			more |= ibgw_receive_deliver(link, &link->lanes[i], budget);
+	for (lanes = channel->to_review; lanes; lanes &= ~BIT(i)) {
+		i = __fls(lanes);
+		more |= ibgw_receive_review_lane(channel, i, budget);
+	}
 	return more;
 }
 
-void ibgw_receive_reset(struct ibgw_link *link)
+void ibgw_receive_reset(struct ibgw_channel *channel)
 {
 	struct sk_buff *skb;
 	int i;
 
-	link->rx_sequence = 0;
-	link->rx_late = false;
-	ibgw_receive_drop_partial(link);
-	while ((skb = __skb_dequeue(&link->early)))
-		ibgw_link_drop(link, skb, IBGW_DROP_LINK_DOWN);
+	channel->rx_sequence = 0;
+	channel->in_step = false;
+	WRITE_ONCE(channel->rx_late, false);
+	ibgw_receive_drop_partial(channel);
+	while ((skb = __skb_dequeue(&channel->early)))
+		ibgw_link_drop(channel->link, skb, IBGW_DROP_LINK_DOWN);
 	for (i = 0; i < IBGW_LANES; i++)
-		while ((skb = __skb_dequeue(&link->lanes[i].rx)))
-			ibgw_link_drop(link, skb, IBGW_DROP_LINK_DOWN);
+		while ((skb = __skb_dequeue(&channel->rx_lanes[i].refused)))
+			ibgw_link_drop(channel->link, skb, IBGW_DROP_LINK_DOWN);
 }

@@ -10,9 +10,9 @@
 #include <linux/random.h>
 
 #include "carrier.h"
+#include "channel.h"
+#include "flow_control.h"
 #include "internal.h"
-#include "lanes.h"
-#include "receive.h"
 #include "trace.h"
 #include "transmit.h"
 
@@ -68,10 +68,21 @@ void ibgw_training_send_hello(struct ibgw_link *link, u8 flags)
 		.data_vls = IBGW_DATA_VLS,
 		.mtu = cpu_to_be16(ibgw_medium_mtu(link)),
 		.speed = link->wanted_speed,
+		.channels = link->channel_limit,
 		.rate = cpu_to_be32(READ_ONCE(link->wanted_rate)),
 	};
 	ibgw_training_put_congestion(link, &hello->congestion);
-	ibgw_transmit_body(link, skb, IBGW_FRAME_HELLO, 0, 0);
+	ibgw_transmit_lock(link->channels[0]);
+	ibgw_transmit_control(link->channels[0], skb, IBGW_FRAME_HELLO);
+	ibgw_transmit_unlock(link->channels[0]);
+}
+
+void ibgw_training_send_due_hello(struct ibgw_link *link)
+{
+	if (!link->running)
+		return;
+	link->hello_due = false;
+	ibgw_training_send_hello(link, link->state == IBGW_LINK_UP ? IBGW_HELLO_UP : 0);
 }
 
 static void ibgw_training_set_state(struct ibgw_link *link, enum ibgw_link_state state)
@@ -88,32 +99,68 @@ static void ibgw_training_set_state(struct ibgw_link *link, enum ibgw_link_state
 	WRITE_ONCE(link->state, state);
 }
 
-void ibgw_training_restart(struct ibgw_link *link)
+static __be32 ibgw_training_draw_epoch(void)
+{
+	return cpu_to_be32(get_random_u32() | 1);
+}
+
+/* The channels' copies start out as an earlier training's, so their polls take this one up. */
+void ibgw_training_init(struct ibgw_link *link)
+{
+	link->training = (struct ibgw_training) { .serial = 1, .epoch = ibgw_training_draw_epoch() };
+	link->channel_count = 1;
+	eth_broadcast_addr(link->far_address);
+	link->hello_due = true;
+}
+
+static void ibgw_training_wake_channels(struct ibgw_link *link, unsigned int count)
+{
+	unsigned int i;
+
+	for (i = 1; i < count; i++)
+		ibgw_placement_schedule(link->channels[i]);
+}
+
+/* @far_channels is from the hello that brought @far_epoch. */
+static void ibgw_training_begin(struct ibgw_link *link, __be32 epoch, __be32 far_epoch,
+				u8 far_channels)
+{
+	spin_lock(&link->settings_lock);
+	WRITE_ONCE(link->channel_count,
+		   rounddown_pow_of_two(clamp_t(u8, far_channels, 1, link->channel_limit)));
+	link->training.epoch = epoch;
+	link->training.far_epoch = far_epoch;
+	link->training.has_channels = far_channels;
+	WRITE_ONCE(link->training.serial, link->training.serial + 1);
+	spin_unlock(&link->settings_lock);
+
+	WRITE_ONCE(link->round_trip_us, 0);
+	link->probe = 0;
+	link->probe_due = true;
+	link->hello_due = true;
+	ibgw_channel_follow_training(link->channels[0]);
+	ibgw_training_wake_channels(link, link->channel_limit);
+}
+
+static void ibgw_training_restart(struct ibgw_link *link)
 {
 	bool was_up = link->state == IBGW_LINK_UP;
-	int i;
 
 	ibgw_training_set_state(link, IBGW_LINK_POLLING);
-	link->epoch = cpu_to_be32(get_random_u32() | 1);
-	link->far_epoch = 0;
 	eth_broadcast_addr(link->far_address);
 	link->silent_ticks = 0;
-	link->hello_due = true;
-
-	ibgw_receive_reset(link);
-	ibgw_lanes_reset(link);
-	for (i = 0; i < IBGW_DATA_VLS; i++)
-		memset(&link->lanes[i].credits, 0, sizeof(link->lanes[i].credits));
+	ibgw_training_begin(link, ibgw_training_draw_epoch(), 0, 0);
 	if (was_up)
 		link->ops->changed(link, false);
 }
 
-static void ibgw_training_link_up(struct ibgw_link *link)
+void ibgw_training_link_up(struct ibgw_link *link)
 {
 	ibgw_training_set_state(link, IBGW_LINK_UP);
 	link->hello_due = true;
-	link->flow_due = true;
 	link->ops->changed(link, true);
+	/* Each has credits to send. */
+	ibgw_training_wake_channels(link, link->channel_count);
 }
 
 /* The lower of the two. Zero is an end that takes any. */
@@ -149,7 +196,7 @@ void ibgw_training_hello(struct ibgw_link *link, const struct sk_buff *skb)
 	const struct ibgw_frame *frame = (struct ibgw_frame *)skb->data;
 	const struct ibgw_hello *hello = (struct ibgw_hello *)(frame + 1);
 	const u8 *source = eth_hdr(skb)->h_source;
-	bool known = frame->sender == link->far_epoch;
+	bool known = frame->sender == link->training.far_epoch;
 
 	if (hello->flags & IBGW_HELLO_GOODBYE) {
 		if (known)
@@ -161,8 +208,8 @@ void ibgw_training_hello(struct ibgw_link *link, const struct sk_buff *skb)
 		return;
 	}
 	/* Our own echo, or a third station on the segment. */
-	if (frame->sender == link->epoch || (link->state == IBGW_LINK_UP && !known &&
-					     !ether_addr_equal(source, link->far_address))) {
+	if (frame->sender == link->training.epoch ||
+	    (link->state == IBGW_LINK_UP && !known && !ether_addr_equal(source, link->far_address))) {
 		ibgw_link_drop(link, NULL, IBGW_DROP_LINK_STRANGER);
 		return;
 	}
@@ -171,16 +218,15 @@ void ibgw_training_hello(struct ibgw_link *link, const struct sk_buff *skb)
 		if (link->state == IBGW_LINK_UP)
 			ibgw_training_restart(link);
 		ibgw_training_set_state(link, IBGW_LINK_TRAINING);
-		link->far_epoch = frame->sender;
-		link->hello_due = true;
+		ibgw_training_begin(link, link->training.epoch, frame->sender, hello->channels);
 	}
 	ether_addr_copy(link->far_address, source);
-	link->far_mtu = be16_to_cpu(hello->mtu);
+	WRITE_ONCE(link->far_mtu, be16_to_cpu(hello->mtu));
 	WRITE_ONCE(link->speed, ibgw_training_negotiate_speed(link->wanted_speed, hello->speed));
 	ibgw_training_read_params(link, hello, skb->len - sizeof(*frame));
 
 	/* An end that no longer hears us keeps nothing alive. */
-	if (frame->receiver != link->epoch)
+	if (frame->receiver != link->training.epoch)
 		return;
 	link->silent_ticks = 0;
 	if (link->state != IBGW_LINK_UP)
@@ -189,15 +235,23 @@ void ibgw_training_hello(struct ibgw_link *link, const struct sk_buff *skb)
 		link->hello_due = true;
 }
 
-/* Whether a flow or packet frame belongs to this training. It may overtake the last hello. */
-bool ibgw_training_admits(struct ibgw_link *link, const struct ibgw_frame *frame)
+/* Notes what the channels have received since the last tick. */
+static void ibgw_training_count_ticks(struct ibgw_link *link)
 {
-	if (unlikely(frame->sender != link->far_epoch || frame->receiver != link->epoch))
-		return false;
-	link->silent_ticks = 0;
-	if (unlikely(link->state != IBGW_LINK_UP))
-		ibgw_training_link_up(link);
-	return true;
+	bool late = false;
+	int i;
+
+	for (i = 0; i < link->channel_count; i++) {
+		struct ibgw_channel *channel = link->channels[i];
+
+		if (READ_ONCE(channel->heard)) {
+			WRITE_ONCE(channel->heard, false);
+			link->silent_ticks = 0;
+		}
+		late |= READ_ONCE(channel->rx_late);
+	}
+	/* One damaged sequence number can make all later frames look late. */
+	link->late_ticks = late ? link->late_ticks + 1 : 0;
 }
 
 /* Counting ticks, not time, keeps a pause of this machine from looking like the other's death. */
@@ -211,15 +265,15 @@ static void ibgw_training_tick(struct ibgw_link *link)
 		link->running = false;
 		retrain = true;
 	}
-	/* One damaged sequence number can make all later frames look late. */
-	link->late_ticks = link->rx_late ? link->late_ticks + 1 : 0;
+	ibgw_training_count_ticks(link);
 	if (retrain || link->late_ticks > limit ||
 	    (link->state != IBGW_LINK_POLLING && ++link->silent_ticks > limit))
 		ibgw_training_restart(link);
 
 	link->hello_due = true;
-	link->flow_due = true;
-	ibgw_lanes_tick(link);
+	ibgw_flow_control_tick_link(link);
+	WRITE_ONCE(link->ticks, link->ticks + 1);
+	ibgw_training_wake_channels(link, link->channel_count);
 	if (link->ops->tick)
 		link->ops->tick(link);
 }

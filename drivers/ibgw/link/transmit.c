@@ -1,134 +1,136 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From packets to frames, split for small carriers, and the frames that return credits. */
+/* From packets to frames, and from frames to the medium. */
 #include "transmit.h"
 
 #include <linux/etherdevice.h>
 
+#include "channel.h"
 #include "internal.h"
+#include "pieces.h"
 #include "tx_queue.h"
+#include "xmit.h"
 
-static __always_inline void ibgw_transmit_on_carrier(struct net_device *carrier,
-						     struct sk_buff *skb)
+DEFINE_PER_CPU(bool, ibgw_in_medium);
+
+static void ibgw_transmit_on_carrier(struct ibgw_channel *channel, struct net_device *carrier)
 {
-	ether_addr_copy(eth_hdr(skb)->h_source, carrier->dev_addr);
-	skb->dev = carrier;
-	skb->protocol = htons(IBGW_ETHERTYPE);
-	skb->ip_summed = CHECKSUM_NONE;
-	skb->priority = 0;
+	struct sk_buff *skb;
 
-	/* A link must keep its order, so every frame has to pick the same queue of the carrier. */
-	ibgw_tx_queue_pin(skb, IBGW_ETHERTYPE);
+	skb_queue_walk(&channel->frames, skb) {
+		ether_addr_copy(eth_hdr(skb)->h_source, carrier->dev_addr);
+		skb->dev = carrier;
+		skb->protocol = htons(IBGW_ETHERTYPE);
+		skb->ip_summed = CHECKSUM_NONE;
+		skb->priority = 0;
+		ibgw_tx_queue_pin(skb, channel->tx_hash);
+	}
 	/* The far end counts a frame that is lost here. */
-	dev_queue_xmit(skb);
+	__this_cpu_write(ibgw_in_medium, true);
+	ibgw_xmit_list(carrier, &channel->frames);
+	__this_cpu_write(ibgw_in_medium, false);
 }
 
-/* Takes a frame whose header is private to it, and has room for an Ethernet header. */
-static __always_inline void ibgw_transmit_on_medium(struct ibgw_link *link, struct sk_buff *skb)
+static void ibgw_transmit_to_twin(struct ibgw_channel *channel, struct ibgw_link *twin)
 {
+	struct ibgw_channel *far = twin->channels[channel->index & (twin->channel_limit - 1)];
+	struct sk_buff *skb;
+
+	skb_queue_walk(&channel->frames, skb) {
+		eth_zero_addr(eth_hdr(skb)->h_source);
+		__skb_pull(skb, ETH_HLEN);
+		ibgw_timing_enter(twin->stats, skb);
+	}
+	if (ibgw_channel_input_list(far, &channel->frames))
+		__napi_schedule(&far->napi);
+}
+
+void ibgw_transmit_flush(struct ibgw_channel *channel)
+{
+	struct ibgw_link *link = channel->link;
 	struct net_device *carrier = rcu_dereference(link->carrier);
 	struct ibgw_link *twin = rcu_dereference(link->twin);
-	struct ethhdr *eth;
+	struct sk_buff *skb;
 
-	skb_reset_network_header(skb);
-	eth = __skb_push(skb, ETH_HLEN);
-	skb_reset_mac_header(skb);
-	ether_addr_copy(eth->h_dest, link->far_address);
-	eth->h_proto = htons(IBGW_ETHERTYPE);
-
-	if (carrier) {
-		ibgw_transmit_on_carrier(carrier, skb);
-	} else if (twin) {
-		eth_zero_addr(eth->h_source);
-		__skb_pull(skb, ETH_HLEN);
-		ibgw_link_input(twin, skb);
-	} else {
-		ibgw_link_drop(link, skb, IBGW_DROP_LINK_DOWN);
-	}
+	lockdep_assert_held(&channel->tx_lock);
+	if (likely(carrier))
+		ibgw_transmit_on_carrier(channel, carrier);
+	else if (twin)
+		ibgw_transmit_to_twin(channel, twin);
+	else
+		while ((skb = __skb_dequeue(&channel->frames)))
+			ibgw_link_drop(link, skb, IBGW_DROP_LINK_DOWN);
 }
 
-static __always_inline void ibgw_transmit_frame(struct ibgw_link *link, struct sk_buff *skb,
+/* @skb holds the frame's body, behind IBGW_FRAME_HEADROOM bytes that are private to it. */
+static __always_inline void ibgw_transmit_frame(struct ibgw_channel *channel, struct sk_buff *skb,
 						enum ibgw_frame_type type, unsigned int offset,
 						unsigned int packet_len)
 {
 	unsigned int body_len = skb->len;
 	struct ibgw_frame *frame = __skb_push(skb, sizeof(*frame));
+	struct ethhdr *eth;
 
+	lockdep_assert_held(&channel->tx_lock);
 	frame->version = IBGW_FRAME_VERSION;
 	frame->type = type;
 	frame->body_len = cpu_to_be16(body_len);
-	frame->sender = link->epoch;
-	frame->receiver = link->far_epoch;
-	frame->sequence = type == IBGW_FRAME_HELLO ? 0 : cpu_to_be16(link->tx_sequence++);
+	frame->sender = channel->training.epoch;
+	frame->receiver = channel->training.far_epoch;
+	frame->sequence = type == IBGW_FRAME_HELLO ? 0 : cpu_to_be16(channel->tx_sequence++);
 	frame->offset = cpu_to_be16(offset);
 	frame->packet_len = cpu_to_be16(packet_len);
+	frame->channel = channel->index;
 	frame->reserved = 0;
-	ibgw_transmit_on_medium(link, skb);
+
+	skb_reset_network_header(skb);
+	eth = __skb_push(skb, ETH_HLEN);
+	skb_reset_mac_header(skb);
+	ether_addr_copy(eth->h_dest, channel->link->far_address);
+	eth->h_proto = htons(IBGW_ETHERTYPE);
+	__skb_queue_tail(&channel->frames, skb);
 }
 
-/* @skb holds the frame's body, behind IBGW_FRAME_HEADROOM bytes that are private to it. */
-void ibgw_transmit_body(struct ibgw_link *link, struct sk_buff *skb, enum ibgw_frame_type type,
-			unsigned int offset, unsigned int packet_len)
+/* @skb is from ibgw_skb_alloc(), and holds the frame's body. */
+void ibgw_transmit_control(struct ibgw_channel *channel, struct sk_buff *skb,
+			   enum ibgw_frame_type type)
 {
-	ibgw_transmit_frame(link, skb, type, offset, packet_len);
+	ibgw_transmit_frame(channel, skb, type, 0, 0);
 }
 
-static noinline void ibgw_transmit_split(struct ibgw_link *link, struct sk_buff *skb,
-					 unsigned int largest)
+static noinline int ibgw_transmit_split(struct ibgw_channel *channel, struct sk_buff *skb,
+					unsigned int largest)
 {
-	unsigned int offset, len;
+	unsigned int offset, len, frames = 0;
 	struct sk_buff *piece;
 
-	for (offset = 0; offset < skb->len; offset += len) {
+	for (offset = 0; offset < skb->len; offset += len, frames++) {
 		len = min(largest, skb->len - offset);
-		piece = ibgw_skb_alloc(len);
+		piece = ibgw_piece_cut(&channel->napi, skb, offset, len);
 		if (!piece) {
-			ibgw_link_drop(link, skb, IBGW_DROP_NO_MEMORY);
-			return;
+			ibgw_link_drop(channel->link, skb, IBGW_DROP_NO_MEMORY);
+			return frames + 1;
 		}
-		skb_copy_bits(skb, offset, piece->data, len);
-		ibgw_transmit_body(link, piece, IBGW_FRAME_PACKET, offset, skb->len);
+		ibgw_transmit_frame(channel, piece, IBGW_FRAME_PACKET, offset, skb->len);
 	}
-	ibgw_count(link->stats, IBGW_LINK_SPLIT);
-	consume_skb(skb);
+	ibgw_count(channel->link->stats, IBGW_LINK_SPLIT);
+	napi_consume_skb(skb, 1);
+	return frames;
 }
 
 /* Returns the frames that it took. */
-int ibgw_transmit_packet(struct ibgw_link *link, struct sk_buff *skb)
+int ibgw_transmit_packet(struct ibgw_channel *channel, struct sk_buff *skb)
 {
-	unsigned int largest = min_t(unsigned int, ibgw_medium_mtu(link), link->far_mtu) -
+	struct ibgw_link *link = channel->link;
+	unsigned int largest = min_t(unsigned int, ibgw_medium_mtu(link), READ_ONCE(link->far_mtu)) -
 			       sizeof(struct ibgw_frame);
-	unsigned int len = skb->len;
 
 	ibgw_timing_leave(link->stats, skb);
 	ibgw_link_tap(link, skb, true);
-	if (unlikely(len > largest)) {
-		ibgw_transmit_split(link, skb, largest);
-		return DIV_ROUND_UP(len, largest);
-	}
+	if (unlikely(skb->len > largest))
+		return ibgw_transmit_split(channel, skb, largest);
 	if (unlikely(skb_cow_head(skb, IBGW_FRAME_HEADROOM)))
 		ibgw_link_drop(link, skb, IBGW_DROP_NO_MEMORY);
 	else
-		ibgw_transmit_frame(link, skb, IBGW_FRAME_PACKET, 0, len);
+		ibgw_transmit_frame(channel, skb, IBGW_FRAME_PACKET, 0, skb->len);
 	return 1;
-}
-
-void ibgw_transmit_credits(struct ibgw_link *link)
-{
-	struct sk_buff *skb = ibgw_skb_alloc(IBGW_DATA_VLS * sizeof(__be32));
-	int vl;
-
-	if (!skb)
-		return;
-
-	for (vl = 0; vl < IBGW_DATA_VLS; vl++) {
-		struct ibgw_credits *credits = &link->lanes[vl].credits;
-
-		credits->advertised = ibgw_credits_limit(credits);
-		put_unaligned_be32(FIELD_PREP(IBGW_FLOW_FCTBS, credits->sent) |
-				   FIELD_PREP(IBGW_FLOW_VL, vl) |
-				   FIELD_PREP(IBGW_FLOW_FCCL, credits->advertised),
-				   skb->data + vl * sizeof(__be32));
-	}
-	link->flow_due = false;
-	ibgw_transmit_body(link, skb, IBGW_FRAME_FLOW, 0, 0);
 }

@@ -15,7 +15,7 @@ struct capture {
 	struct ibgw_link *link;
 	struct net *net;	/* the gateway's, which outlives it */
 	u32 portid;
-	u64 lost;		/* the link's poll writes it */
+	atomic64_t lost;		/* the link's poll writes it */
 };
 
 /* RTNL guards it. */
@@ -44,7 +44,7 @@ static int ibgw_nl_capture_notify(struct capture *capture, const struct sk_buff 
 	header = genlmsg_put(message, 0, 0, &ibgw_family, 0,
 			     skb ? IBGW_CMD_CAPTURE_PACKET : IBGW_CMD_CAPTURE_END);
 	if (!header || (skb && ibgw_nl_capture_put_packet(message, skb, outgoing)) ||
-	    nla_put_u64_64bit(message, IBGW_A_LOST, capture->lost, IBGW_A_PAD)) {
+	    nla_put_u64_64bit(message, IBGW_A_LOST, atomic64_read(&capture->lost), IBGW_A_PAD)) {
 		nlmsg_free(message);
 		return -EMSGSIZE;
 	}
@@ -57,7 +57,7 @@ static void ibgw_nl_capture_packet(struct ibgw_tap *tap, const struct sk_buff *s
 	struct capture *capture = container_of(tap, struct capture, tap);
 
 	if (ibgw_nl_capture_notify(capture, skb, outgoing))
-		capture->lost++;
+		atomic64_inc(&capture->lost);
 }
 
 static void ibgw_nl_capture_end(struct capture *capture, bool announce)

@@ -10,6 +10,7 @@
 
 #include <linux/etherdevice.h>
 
+#include "link/send.h"
 #include "link/tx_queue.h"
 #include "netdev.h"
 #include "switch/extport.h"

@@ -5,6 +5,7 @@
 #include <linux/rtnetlink.h>
 
 #include "dcb.h"
+#include "link/send.h"
 #include "netdev.h"
 #include "pfc_tx.h"
 #include "switch/extport.h"

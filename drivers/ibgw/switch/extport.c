@@ -48,9 +48,9 @@ static noinline bool ibgw_extport_forward(struct ibgw_extport *extport, struct s
 }
 
 /* The link has made the headers contiguous. */
-static bool ibgw_extport_receive(struct ibgw_link *link, struct sk_buff *skb)
+static bool ibgw_extport_receive(struct ibgw_channel *channel, struct sk_buff *skb)
 {
-	struct ibgw_extport *extport = ibgw_extport_of(link);
+	struct ibgw_extport *extport = ibgw_extport_of(channel->link);
 	struct ibgw_packet pkt;
 	enum ibgw_drop drop = ibgw_parse_ib(&pkt, skb->data, skb->len);
 
@@ -64,17 +64,17 @@ static bool ibgw_extport_receive(struct ibgw_link *link, struct sk_buff *skb)
 	       ibgw_extport_forward(extport, skb, &pkt);
 }
 
-static bool ibgw_extport_poll(struct ibgw_link *link, int budget)
+static bool ibgw_extport_poll(struct ibgw_channel *channel, int budget)
 {
-	struct ibgw_fabric *fabric = ibgw_extport_of(link)->fabric;
+	struct ibgw_fabric *fabric = ibgw_extport_of(channel->link)->fabric;
 
 	fabric->ops->flush(fabric);
 	return false;
 }
 
-static void ibgw_extport_writable(struct ibgw_link *link, u8 vl)
+static void ibgw_extport_writable(struct ibgw_channel *channel, u8 vl)
 {
-	struct ibgw_extport *extport = ibgw_extport_of(link);
+	struct ibgw_extport *extport = ibgw_extport_of(channel->link);
 
 	ibgw_waiters_wake(extport->fabric, &extport->waiters[vl]);
 	extport->fabric->ops->writable(extport->fabric);
@@ -318,7 +318,7 @@ void ibgw_extport_remove(struct ibgw_extport *extport)
 	synchronize_net();
 	ibgw_packets_begin();
 	for (vl = 0; vl < IBGW_DATA_VLS; vl++)
-		ibgw_extport_writable(&extport->link, vl);
+		ibgw_extport_writable(extport->link.channels[0], vl);
 	ibgw_packets_end();
 	if (extport->link.wanted_rate)
 		fabric->ops->rates_changed(fabric);

@@ -3,6 +3,7 @@
 #include "forward.h"
 
 #include "internal.h"
+#include "link/send.h"
 #include "mad.h"
 #include "mgmt/keys.h"
 #include "queue.h"

@@ -10,6 +10,7 @@
 
 #include "extport.h"
 #include "internal.h"
+#include "link/send.h"
 #include "route.h"
 
 void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters)
@@ -148,9 +149,9 @@ static enum ibgw_drop ibgw_queue_rewrite_headers(struct sk_buff *skb, u8 vl, boo
 }
 
 /* Marks need only be unrelated to flows, and get_random_u16() costs as much as a rewrite. */
-static inline u16 ibgw_queue_random(const struct ibgw_lane *lane)
+static inline u16 ibgw_queue_random(const struct ibgw_channel *channel, u8 vl)
 {
-	u64 mixed = READ_ONCE(lane->entered) * GOLDEN_RATIO_64;
+	u64 mixed = (ibgw_channel_position(channel, vl) + channel->index) * GOLDEN_RATIO_64;
 
 	return hash_64(mixed ^ mixed >> 32, 16);
 }
@@ -172,7 +173,8 @@ ibgw_queue_admit_and_mark(struct ibgw_extport *extport, const struct ibgw_queuei
 		return drop;
 
 	mark = unlikely(depth > limits->ecn_min) &&
-	       ibgw_should_mark(limits, depth, ibgw_queue_random(&extport->link.lanes[vl]));
+	       ibgw_should_mark(limits, depth,
+				ibgw_queue_random(ibgw_link_channel_of(&extport->link, skb), vl));
 	if (mark || unlikely(vl != ibgw_lrh_vl(ibgw_skb_lrh(skb)))) {
 		drop = ibgw_queue_rewrite_headers(skb, vl, mark);
 		if (drop)
@@ -202,34 +204,84 @@ enum ibgw_drop ibgw_extport_send(const struct ibgw_fwd_ctx *ctx, u8 in,
 	return IBGW_PASS;
 }
 
+static void ibgw_egress_queue(const struct ibgw_egress *egress, struct ibgw_link *link,
+			      const struct ibgw_queueing *queueing, struct sk_buff *skb)
+{
+	enum ibgw_drop drop = IBGW_DROP_PORT_INACTIVE;
+
+	if (likely(link))
+		drop = ibgw_queue_admit_and_mark(ibgw_extport_of(link), queueing, egress->vl, true,
+						 skb);
+	if (unlikely(drop)) {
+		ibgw_port_count_drop(egress->port, drop);
+		ibgw_fabric_drop(egress->fabric, skb, drop);
+		return;
+	}
+	ibgw_traffic_count(egress->traffic, true, skb->len);
+	ibgw_link_send(link, skb, queueing->largest_size + IBGW_LANE_LIMIT);
+}
+
+/* A packet that does not wait is alone in its queue, which only extreme thresholds object to. */
+static void ibgw_egress_send_now(struct ibgw_egress *egress, struct ibgw_link *link,
+				 const struct ibgw_thresholds *limits)
+{
+	u32 depth = ibgw_queue_cost(skb_peek(&egress->packets)->len);
+	u32 bytes, count = skb_queue_len(&egress->packets);
+	struct ibgw_stats __percpu *stats = link->stats;
+
+	if (unlikely(min(limits->ecn_min, limits->xoff) <= IBGW_MAX_PACKET))
+		return;
+	bytes = ibgw_link_send_now(link, egress->vl, &egress->packets);
+	count -= skb_queue_len(&egress->packets);
+	ibgw_count_peak(stats, egress->priority, IBGW_PRIO_PEAK_TO_IB, depth);
+	ibgw_count_port(stats, egress->port->number, true, IBGW_PORT_PACKETS, count);
+	ibgw_count_port(stats, egress->port->number, true, IBGW_PORT_BYTES, bytes);
+	this_cpu_add(egress->traffic->counts[IBGW_PORT_XMIT_BYTES], bytes);
+	this_cpu_add(egress->traffic->counts[IBGW_PORT_XMIT_UNICAST], count);
+}
+
+/* For ibgw_egress_flush(). */
+void ibgw_egress_send(struct ibgw_egress *egress)
+{
+	const struct ibgw_queueing *queueing = rcu_dereference(egress->fabric->queueing);
+	struct ibgw_link *link = rcu_dereference(egress->port->link);
+	struct ibgw_stats __percpu *stats = egress->fabric->stats;
+	struct sk_buff *skb;
+
+	lockdep_assert_in_softirq();
+	ibgw_count_priority(stats, egress->priority, IBGW_PRIO_TO_IB_BYTES, egress->bytes);
+	ibgw_count_priority(stats, egress->priority, IBGW_PRIO_TO_IB_PACKETS,
+			    skb_queue_len(&egress->packets));
+	if (likely(link))
+		ibgw_egress_send_now(egress, link, &queueing->limits[egress->priority]);
+	while ((skb = __skb_dequeue(&egress->packets)))
+		ibgw_egress_queue(egress, link, queueing, skb);
+}
+
 /**
  * ibgw_switch_route_send() - Send a packet from Ethernet by a route that was looked up earlier
  * @route: from ibgw_switch_route_from_vca()
  * @fabric: the fabric that it belongs to
- * @skb: a unicast data packet with the route's VL. It is taken whatever happens.
- *
- * This is here and not in route.c so that the queue's code is inlined into it.
+ * @skb: a unicast data packet with the route's VL and no congestion bit. It is always taken.
+ * @egress: keeps it until ibgw_egress_flush(), or until a packet for somewhere else comes
  *
  * Context: Under RCU, with bottom halves off.
  */
 void ibgw_switch_route_send(const struct ibgw_switch_route *route, struct ibgw_fabric *fabric,
-			    struct sk_buff *skb)
+			    struct sk_buff *skb, struct ibgw_egress *egress)
 {
-	const struct ibgw_queueing *queueing = rcu_dereference(fabric->queueing);
-	struct ibgw_link *link = rcu_dereference(route->port->link);
-	enum ibgw_drop drop = IBGW_DROP_PORT_INACTIVE;
-
-	lockdep_assert_in_softirq();
-	ibgw_fabric_count_to_ib(fabric->stats, skb);
-	ibgw_switch_route_count_inside(route, false, skb->len);
-	if (likely(link))
-		drop = ibgw_queue_admit_and_mark(ibgw_extport_of(link), queueing, route->vl, true,
-						 skb);
-	if (unlikely(drop)) {
-		ibgw_port_count_drop(route->port, drop);
-		ibgw_fabric_drop(fabric, skb, drop);
-		return;
+	if (skb_queue_empty(&egress->packets) ||
+	    unlikely(egress->port != route->port || egress->vl != route->vl ||
+		     egress->priority != skb->priority)) {
+		ibgw_egress_flush(egress);
+		egress->fabric = fabric;
+		egress->port = route->port;
+		egress->traffic = route->outer;
+		egress->bytes = 0;
+		egress->vl = route->vl;
+		egress->priority = skb->priority;
 	}
-	ibgw_traffic_count(route->outer, true, skb->len);
-	ibgw_link_send(link, skb, queueing->largest_size + IBGW_LANE_LIMIT);
+	ibgw_switch_route_count_inside(route, false, skb->len);
+	egress->bytes += skb->len;
+	__skb_queue_tail(&egress->packets, skb);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * InfiniBand's link flow control for one VL. Both ends keep running totals of blocks, so any
- * update repairs the loss of earlier updates and of packets.
+ * InfiniBand's link flow control for one VL of one channel. Both ends keep running totals of
+ * blocks, so any update repairs the loss of earlier updates and of packets.
  */
 #ifndef IBGW_WIRE_CREDIT_H
 #define IBGW_WIRE_CREDIT_H
@@ -10,15 +10,26 @@
 
 /* Four times InfiniBand's block, because a software link's round trip is long. */
 #define IBGW_BLOCK_LEN		256
-#define IBGW_CREDIT_WINDOW	2048
-#define IBGW_CREDIT_MASK	0xfff
+/* Windows, in blocks. The first is also the only one that totals of 12 bits allow. */
+#define IBGW_BASE_WINDOW	2048U
+#define IBGW_WIDEST_WINDOW	65536U
+#define IBGW_SHORT_TOTAL_MASK	0xfff
 
-struct ibgw_credits {
-	u16 sent;		/* FCTBS */
-	u16 send_limit;		/* the FCCL last received */
-	u16 received;		/* ABR */
-	u16 held;		/* blocks received and not yet passed on */
-	u16 advertised;		/* the FCCL last sent */
+/* What a NIC's interrupt moderation and a poll add to the round trip of an idle link. */
+#define IBGW_ROUND_TRIP_MARGIN_US	50
+#define IBGW_MAX_ROUND_TRIP_US		1000000U
+
+struct ibgw_tx_credits {
+	u32 sent;		/* FCTBS */
+	u32 limit;		/* the FCCL last received */
+};
+
+struct ibgw_rx_credits {
+	u32 received;		/* ABR */
+	u32 held;		/* blocks received and not yet passed on */
+	u32 advertised;		/* the FCCL last sent */
+	u32 window;		/* as it should be */
+	u32 granted;		/* as it is: larger, while credits of a wider one are out */
 };
 
 static inline unsigned int ibgw_blocks(unsigned int len)
@@ -26,49 +37,91 @@ static inline unsigned int ibgw_blocks(unsigned int len)
 	return DIV_ROUND_UP(len, IBGW_BLOCK_LEN);
 }
 
-static inline bool ibgw_credits_cover(const struct ibgw_credits *credits, unsigned int len)
+/* Another CPU may be raising the limit. */
+static inline s32 ibgw_credits_left(const struct ibgw_tx_credits *credits)
 {
-	return ((credits->send_limit - credits->sent - ibgw_blocks(len)) & IBGW_CREDIT_MASK) <=
-	       IBGW_CREDIT_WINDOW;
+	return READ_ONCE(credits->limit) - credits->sent;
 }
 
-static inline void ibgw_credits_spend(struct ibgw_credits *credits, unsigned int len)
+static inline bool ibgw_credits_cover(const struct ibgw_tx_credits *credits, unsigned int len)
 {
-	credits->sent = (credits->sent + ibgw_blocks(len)) & IBGW_CREDIT_MASK;
+	return ibgw_credits_left(credits) >= (s32)ibgw_blocks(len);
+}
+
+static inline void ibgw_credits_spend(struct ibgw_tx_credits *credits, unsigned int len)
+{
+	credits->sent += ibgw_blocks(len);
+}
+
+/* The receiver cannot take credits back. It sees these as blocks that were lost. */
+static inline void ibgw_credits_forfeit(struct ibgw_tx_credits *credits, u32 keep)
+{
+	s32 left = ibgw_credits_left(credits);
+
+	if (left > (s32)keep)
+		credits->sent += left - keep;
 }
 
 /* Fails if the sender ignored its limit. */
-static inline bool ibgw_credits_reserve(struct ibgw_credits *credits, unsigned int len)
+static inline bool ibgw_credits_reserve(struct ibgw_rx_credits *credits, unsigned int len)
 {
-	if (credits->held + ibgw_blocks(len) > IBGW_CREDIT_WINDOW)
+	if (credits->held + ibgw_blocks(len) > credits->granted)
 		return false;
 	credits->held += ibgw_blocks(len);
-	credits->received = (credits->received + ibgw_blocks(len)) & IBGW_CREDIT_MASK;
+	credits->received += ibgw_blocks(len);
 	return true;
 }
 
-static inline void ibgw_credits_release(struct ibgw_credits *credits, unsigned int len)
+static inline void ibgw_credits_release(struct ibgw_rx_credits *credits, unsigned int len)
 {
 	credits->held -= ibgw_blocks(len);
 }
 
-static inline u16 ibgw_credits_limit(const struct ibgw_credits *credits)
+/* The blocks that are held, on their way, or still the sender's to send. */
+static inline u32 ibgw_credits_outstanding(const struct ibgw_rx_credits *credits)
 {
-	return (credits->received + IBGW_CREDIT_WINDOW - credits->held) & IBGW_CREDIT_MASK;
+	s32 promised = credits->advertised - credits->received;
+
+	/* The sender's total is untrusted, and the result must not follow it. */
+	return credits->held + clamp_t(s32, promised, 0, credits->granted - credits->held);
 }
 
-/* Adopting the sender's total gives back the credits of packets that never arrived. */
-static inline void ibgw_credits_update(struct ibgw_credits *credits, u16 fctbs, u16 fccl)
+/* Returns the FCCL to send. */
+static inline u32 ibgw_credits_advertise(struct ibgw_rx_credits *credits)
 {
-	credits->received = fctbs;
-	credits->send_limit = fccl;
+	credits->granted = max(ibgw_credits_outstanding(credits), credits->window);
+	credits->advertised = credits->received - credits->held + credits->granted;
+	return credits->advertised;
 }
 
 /* Credits go back a quarter of the window at a time. */
-static inline bool ibgw_credits_update_due(const struct ibgw_credits *credits)
+static inline bool ibgw_credits_update_due(const struct ibgw_rx_credits *credits)
 {
-	return ((ibgw_credits_limit(credits) - credits->advertised) & IBGW_CREDIT_MASK) >=
-	       IBGW_CREDIT_WINDOW / 4;
+	return ibgw_credits_outstanding(credits) <= credits->window - credits->window / 4;
+}
+
+/* The total that is at or after @from, and ends in these 12 bits. */
+static inline u32 ibgw_credits_widen(u32 from, u16 total)
+{
+	return from + ((total - from) & IBGW_SHORT_TOTAL_MASK);
+}
+
+/*
+ * The window for @blocks in @elapsed_us: twice what a round trip holds. While the window is what
+ * limits the rate, that makes it grow. Once something else does, the rest of it would only queue.
+ */
+static inline u32 ibgw_credits_window(u32 blocks, u32 elapsed_us, u32 round_trip_us, u32 least)
+{
+	u64 wanted = div_u64(2ULL * blocks * (round_trip_us + IBGW_ROUND_TRIP_MARGIN_US),
+			     elapsed_us);
+
+	return clamp_t(u64, wanted, least, IBGW_WIDEST_WINDOW);
+}
+
+/* The shortest time to measure a rate over, since frames arrive in bursts. */
+static inline u32 ibgw_credits_interval_us(u32 round_trip_us)
+{
+	return max(2 * round_trip_us, 1000U);
 }
 
 #endif /* IBGW_WIRE_CREDIT_H */

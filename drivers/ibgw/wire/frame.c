@@ -21,11 +21,14 @@ enum ibgw_drop ibgw_frame_check(const struct ibgw_frame *frame, unsigned int len
 
 	switch (frame->type) {
 	case IBGW_FRAME_HELLO:
-		consistent = body_len >= offsetof(struct ibgw_hello, rate);
+		consistent = body_len >= offsetof(struct ibgw_hello, rate) && !frame->channel;
 		break;
 	case IBGW_FRAME_FLOW:
 		consistent = body_len % sizeof(__be32) == 0 &&
 			     body_len / sizeof(__be32) <= IBGW_VL15;
+		break;
+	case IBGW_FRAME_CHANNEL_FLOW:
+		consistent = body_len >= sizeof(struct ibgw_channel_flow);
 		break;
 	case IBGW_FRAME_PACKET:
 		consistent = body_len && be16_to_cpu(frame->offset) + body_len <= packet_len;

@@ -9,11 +9,13 @@
 
 #define IBGW_ETHERTYPE		0x88b5	/* IEEE 802 local experimental 1 */
 #define IBGW_FRAME_VERSION	1
+#define IBGW_MAX_CHANNELS	16U
 
 enum ibgw_frame_type {
 	IBGW_FRAME_HELLO = 1,
 	IBGW_FRAME_FLOW,
 	IBGW_FRAME_PACKET,
+	IBGW_FRAME_CHANNEL_FLOW,
 };
 
 /* With an LRH this is as long as IPv4 and UDP headers, so translation needs no more headroom. */
@@ -23,10 +25,11 @@ struct ibgw_frame {
 	__be16 body_len;	/* Ethernet pads short frames */
 	__be32 sender;		/* a random number that each end draws whenever it trains */
 	__be32 receiver;	/* the other end's, or zero if unknown */
-	__be16 sequence;	/* counts flow and packet frames */
+	__be16 sequence;	/* counts a channel's flow and packet frames */
 	__be16 offset;		/* of this piece in its packet */
 	__be16 packet_len;
-	__be16 reserved;
+	u8 channel;
+	u8 reserved;
 } __packed;
 
 #define IBGW_HELLO_UP		0x01
@@ -55,7 +58,8 @@ struct ibgw_hello {
 	u8 data_vls;
 	__be16 mtu;		/* the sender's carrier's */
 	u8 speed;
-	u8 reserved[3];
+	u8 channels;		/* zero from an end that knows of none */
+	u8 reserved[2];
 	/* A hello may end before either of these. */
 	__be32 rate;		/* kbit/s, or zero for no limit */
 	struct ibgw_hello_congestion congestion;
@@ -65,6 +69,16 @@ struct ibgw_hello {
 #define IBGW_FLOW_FCTBS		0x0fff0000
 #define IBGW_FLOW_VL		0x0000f000
 #define IBGW_FLOW_FCCL		0x00000fff
+
+/* In place of a flow frame, if both hellos have channels. */
+struct ibgw_channel_flow {
+	__be32 probe;		/* not zero: answer at once, with this as the echo */
+	__be32 echo;
+	struct {
+		__be32 fctbs;
+		__be32 fccl;
+	} __packed vls[8];
+} __packed;
 
 enum ibgw_drop ibgw_frame_check(const struct ibgw_frame *frame, unsigned int len);
 

@@ -39,6 +39,7 @@ static __always_inline void ibgw_fast_path_count(struct ibgw_gateway *gw, struct
 static __always_inline void ibgw_fast_path_to_ib(struct ibgw_gateway *gw, struct ibgw_flow *flow,
 						 struct sk_buff *skb, struct ibgw_packet *pkt)
 {
+	struct ibgw_egress egress __uninitialized;
 	enum ibgw_drop drop;
 
 	if (unlikely(jiffies - READ_ONCE(flow->peer->heard) > IBGW_USE_PRECISION ||
@@ -53,7 +54,9 @@ static __always_inline void ibgw_fast_path_to_ib(struct ibgw_gateway *gw, struct
 	}
 	ibgw_count(gw->stats, IBGW_FLOW_CACHE_HITS);
 	ibgw_fast_path_count(gw, flow, pkt, true);
-	ibgw_switch_route_send(&flow->route, &gw->fabric, skb);
+	ibgw_egress_init(&egress);
+	ibgw_switch_route_send(&flow->route, &gw->fabric, skb, &egress);
+	ibgw_egress_flush(&egress);
 }
 
 #endif /* IBGW_GATEWAY_RDMA_FAST_PATH_H */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The lists of QPs that wait for the engine, and a QP's asynchronous events. */
-#include "link/link.h"
+#include "link/channel.h"
 #include "sched.h"
 
 void ibgw_qp_enqueue(struct ibgw_qp *qp, struct ibgw_hca *hca, struct list_head *list)
@@ -42,7 +42,7 @@ void ibgw_qp_schedule(struct ibgw_qp *qp)
 void ibgw_qp_wake(struct ibgw_qp *qp)
 {
 	ibgw_qp_schedule(qp);
-	ibgw_link_kick(&to_hca(qp->ib.device)->link);
+	ibgw_channel_kick(to_hca(qp->ib.device)->link.channels[0]);
 }
 
 void ibgw_qp_event(struct ibgw_qp *qp, enum ib_event_type type)
