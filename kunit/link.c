@@ -1,135 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Two links joined to each other. */
-#include <linux/rtnetlink.h>
-
-#include "link/carrier.h"
-#include "link/channel.h"
-#include "link/internal.h"
+/* A link of one channel: its credits, its watchdog and its limits. */
 #include "link/receive.h"
-#include "link/send.h"
-#include "support.h"
+#include "link_fixture.h"
 
-#define PAYLOAD		2048
-#define PACKETS		400	/* more than a window of credits */
-
-struct end {
-	struct ibgw_link link;
-	bool refusing;
-	bool refusing_all;
-	bool disordered;
-	u32 received;
-	u32 management;
-	u32 downs;
-};
-
-struct pair {
-	struct end a, b;
-	struct ibgw_stats __percpu *stats;
-};
-
-static bool receive(struct ibgw_channel *channel, struct sk_buff *skb)
+static int join_by_one_channel(struct kunit *test)
 {
-	struct end *end = container_of(channel->link, struct end, link);
-	struct ibgw_bth *bth = (struct ibgw_bth *)(ibgw_skb_lrh(skb) + 1);
-	bool management = ibgw_lrh_vl(ibgw_skb_lrh(skb)) == IBGW_VL15;
-
-	if (end->refusing_all || (!ibgw_lrh_vl(ibgw_skb_lrh(skb)) && READ_ONCE(end->refusing)))
-		return false;
-	if (management) {
-		WRITE_ONCE(end->management, end->management + 1);
-	} else {
-		end->disordered |= ibgw_bth_psn(bth) != end->received;
-		WRITE_ONCE(end->received, end->received + 1);
-	}
-	consume_skb(skb);
-	return true;
-}
-
-static void changed(struct ibgw_link *link, bool up)
-{
-	container_of(link, struct end, link)->downs += !up;
-}
-
-static void dropped(struct ibgw_link *link, enum ibgw_drop reason)
-{
-}
-
-static const struct ibgw_link_ops ops = { .receive = receive,
-					  .changed = changed,
-					  .dropped = dropped };
-
-static bool both_up(struct pair *pair)
-{
-	return READ_ONCE(pair->a.link.state) == IBGW_LINK_UP &&
-	       READ_ONCE(pair->b.link.state) == IBGW_LINK_UP;
-}
-
-static int join(struct kunit *test)
-{
-	struct pair *pair = kunit_kzalloc(test, sizeof(*pair), GFP_KERNEL);
-
-	KUNIT_ASSERT_NOT_NULL(test, pair);
-	pair->stats = ibgw_stats_alloc("kunit");
-	KUNIT_ASSERT_EQ(test, ibgw_link_init_channels(&pair->a.link, &ops, pair->stats, 1), 0);
-	KUNIT_ASSERT_EQ(test, ibgw_link_init_channels(&pair->b.link, &ops, pair->stats, 1), 0);
-	/* How long a case takes must not decide whether the watchdog drops its packets. */
-	pair->a.link.stall_ms = 0;
-	test->priv = pair;
-	rtnl_lock();
-	ibgw_link_pair(&pair->a.link, &pair->b.link);
-	rtnl_unlock();
-	ibgw_link_enable(&pair->a.link, true);
-	ibgw_link_enable(&pair->b.link, true);
-	WAIT_UNTIL(test, both_up(pair));
+	join(test, 1, 1);
 	return 0;
-}
-
-static void part(struct kunit *test)
-{
-	struct pair *pair = test->priv;
-
-	rtnl_lock();
-	ibgw_link_unplug(&pair->a.link);
-	ibgw_link_unplug(&pair->b.link);
-	rtnl_unlock();
-	ibgw_link_destroy(&pair->a.link);
-	ibgw_link_destroy(&pair->b.link);
-	free_percpu(pair->stats);
-}
-
-static void send(struct kunit *test, struct end *end, u8 vl, u32 psn)
-{
-	const struct ibgw_ib_path path = { .vl = vl };
-	struct ibgw_packet pkt;
-	struct sk_buff *skb = ibgw_skb_alloc_packet(&pkt, IBGW_SEND_ONLY, 0, psn, PAYLOAD);
-
-	KUNIT_ASSERT_NOT_NULL(test, skb);
-	ibgw_skb_seal(skb, &pkt, &path);
-	local_bh_disable();
-	ibgw_link_send(&end->link, skb, IBGW_LANE_LIMIT);
-	local_bh_enable();
 }
 
 static void a_full_receiver_stops_data_but_not_management(struct kunit *test)
 {
 	struct pair *pair = test->priv;
-	enum ibgw_drop reason;
 	u32 psn;
 
-	WRITE_ONCE(pair->b.refusing, true);
+	set_bit(0, &pair->b.refusing);
 	for (psn = 0; psn < PACKETS; psn++)
-		send(test, &pair->a, 0, psn);
-	send(test, &pair->a, IBGW_VL15, 0);
+		send(test, &pair->a, 0, 0, psn);
+	send(test, &pair->a, IBGW_VL15, 0, 0);
 	WAIT_UNTIL(test, READ_ONCE(pair->b.management) &&
 		   READ_ONCE(pair->a.link.channels[0]->lanes[0].awaits_credits));
 	KUNIT_EXPECT_GT(test, ibgw_link_depth(&pair->a.link, 0), 100 * PAYLOAD);
 
-	WRITE_ONCE(pair->b.refusing, false);
+	clear_bit(0, &pair->b.refusing);
 	ibgw_link_kick(&pair->b.link);
-	WAIT_UNTIL(test, READ_ONCE(pair->b.received) == PACKETS);
-	KUNIT_EXPECT_FALSE(test, pair->b.disordered);
-	for (reason = 0; reason < IBGW_DROP_COUNT; reason++)
-		KUNIT_EXPECT_EQ(test, ibgw_stats_drops(pair->stats, reason), 0);
+	WAIT_UNTIL(test, atomic_read(&pair->b.total) == PACKETS);
+	expect_order_and_no_drop(test, pair);
 }
 
 static void a_stalled_lane_holds_up_no_other_and_is_dropped_until_it_moves(struct kunit *test)
@@ -138,20 +34,20 @@ static void a_stalled_lane_holds_up_no_other_and_is_dropped_until_it_moves(struc
 	struct ibgw_lane *lane = &pair->a.link.channels[0]->lanes[0];
 	u32 psn;
 
-	WRITE_ONCE(pair->b.refusing, true);
+	set_bit(0, &pair->b.refusing);
 	for (psn = 0; psn < PACKETS; psn++)
-		send(test, &pair->a, 0, psn);
+		send(test, &pair->a, 0, 0, psn);
 	WAIT_UNTIL(test, READ_ONCE(lane->awaits_credits));
-	send(test, &pair->a, 5, 0);
-	WAIT_UNTIL(test, READ_ONCE(pair->b.received) == 1);
+	send(test, &pair->a, 5, 0, 0);
+	WAIT_UNTIL(test, atomic_read(&pair->b.total) == 1);
 
 	WRITE_ONCE(pair->a.link.stall_ms, IBGW_LEAST_STALL_MS);
 	WAIT_UNTIL(test, READ_ONCE(lane->stalled) && !ibgw_link_depth(&pair->a.link, 0));
-	WRITE_ONCE(pair->b.refusing, false);
+	clear_bit(0, &pair->b.refusing);
 	ibgw_link_kick(&pair->b.link);
 	WAIT_UNTIL(test, !READ_ONCE(lane->stalled));
-	send(test, &pair->a, 0, 0);
-	WAIT_UNTIL(test, READ_ONCE(pair->b.received) +
+	send(test, &pair->a, 0, 0, 0);
+	WAIT_UNTIL(test, atomic_read(&pair->b.total) +
 		   ibgw_stats_drops(pair->stats, IBGW_DROP_VL_STALLED) == PACKETS + 2);
 	KUNIT_EXPECT_GT(test, ibgw_stats_drops(pair->stats, IBGW_DROP_VL_STALLED), 100);
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(pair->stats, IBGW_STALLED_VLS), 1);
@@ -163,8 +59,8 @@ static void both_ends_see_a_retraining(struct kunit *test)
 
 	ibgw_link_retrain(&pair->a.link);
 	WAIT_UNTIL(test, READ_ONCE(pair->a.downs) && READ_ONCE(pair->b.downs) && both_up(pair));
-	send(test, &pair->b, 0, 0);
-	WAIT_UNTIL(test, READ_ONCE(pair->a.received));
+	send(test, &pair->b, 0, 0, 0);
+	WAIT_UNTIL(test, atomic_read(&pair->a.total));
 }
 
 /* Gives end b the smallest packets, @gap ahead of the frame that it expects, and none from a. */
@@ -232,7 +128,7 @@ static struct kunit_case cases[] = {
 };
 
 static struct kunit_suite suite = {
-	.name = "ibgw_link", .init = join, .exit = part, .test_cases = cases
+	.name = "ibgw_link", .init = join_by_one_channel, .exit = part, .test_cases = cases
 };
 
 kunit_test_suite(suite);

@@ -118,6 +118,7 @@ struct pipe {
 struct lane {
 	struct rnd_state dice;
 	u32 loss_percent;
+	bool resizes;
 	struct ibgw_tx_credits sender;
 	struct ibgw_rx_credits receiver;
 	struct pipe forward, back, held;
@@ -156,9 +157,9 @@ static bool make_move(struct lane *lane, enum move move)
 		put(&lane->forward, 0, lane->sender.sent);
 	} else if (move == TELL_LIMIT) {
 		put(&lane->back, 0, ibgw_credits_advertise(&lane->receiver));
-	} else if (move == RESIZE) {
+	} else if (move == RESIZE && lane->resizes) {
 		lane->receiver.window = IBGW_BASE_WINDOW >> roll(&lane->dice, 5);
-	} else if (move == FORFEIT) {
+	} else if (move == FORFEIT && lane->resizes) {
 		ibgw_credits_forfeit(&lane->sender, IBGW_BASE_WINDOW / 2);
 	} else if (move == GET_LIMIT) {
 		item = take_or_lose(lane, &lane->back);
@@ -192,6 +193,7 @@ static void credits_are_neither_made_nor_lost(struct kunit *test)
 		memset(lane, 0, sizeof(*lane));
 		prandom_seed_state(&lane->dice, seed);
 		lane->loss_percent = seed % 101;
+		lane->resizes = seed / MOVES % 2;
 		/* The totals wrap on the way. */
 		lane->sender.sent = -seed;
 		lane->sender.limit = -seed;

@@ -239,6 +239,7 @@ attribute-sets:
       - {name: incident-type, type: u32, enum: incident-type}
       - {name: host-address, type: binary, doc: Of an incident's InfiniBand end. Like address.}
       - {name: claimant, type: u64, display-hint: hex, doc: The GUID that contests an address.}
+      - {name: channels, type: u8, doc: How many channels the two ends of a port's link agree on.}
   # For the operations whose policies are narrower.
   - name: port-new
     subset-of: ibgw
@@ -252,6 +253,7 @@ attribute-sets:
       - {name: counter}
       - {name: speed}
       - {name: rate}
+      - {name: channels}
       - {name: pad}
   - name: prefix-new
     subset-of: ibgw
@@ -316,7 +318,8 @@ operations:
       do:
         request: {attributes: [ifindex, carrier-ifindex, speed, rate, port]}
         reply: &port-reply
-          attributes: [port, port-state, carrier-ifindex, carrier, hca, speed, rate, counter]
+          attributes: [port, port-state, carrier-ifindex, carrier, hca, speed, rate, counter,
+                       channels]
     - name: port-del
       doc: Release a port's carrier.
       attribute-set: ibgw

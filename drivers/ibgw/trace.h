@@ -26,6 +26,18 @@ TRACE_EVENT(ibgw_drop,
 	    TP_printk("device=%s reason=%s count=%u location=%pS", __entry->device,
 		      __entry->reason, __entry->count, __entry->location));
 
+TRACE_EVENT(ibgw_channel_poll,
+	    TP_PROTO(const char *device, u8 channel, u32 frames),
+	    TP_ARGS(device, channel, frames),
+	    TP_STRUCT__entry(__array(char, device, IBGW_TRACE_NAME_LEN)
+			     __field(u8, channel)
+			     __field(u32, frames)),
+	    TP_fast_assign(strscpy(__entry->device, device, sizeof(__entry->device));
+			   __entry->channel = channel;
+			   __entry->frames = frames;),
+	    TP_printk("device=%s channel=%u frames=%u", __entry->device, __entry->channel,
+		      __entry->frames));
+
 DECLARE_EVENT_CLASS(ibgw_state,
 		    TP_PROTO(const char *device, u32 number, const char *from, const char *to),
 		    TP_ARGS(device, number, from, to),

@@ -15,6 +15,7 @@
 
 typeof(jiffies) jiffies;
 struct pcpu_hot pcpu_hot;
+typeof(kmalloc_caches) kmalloc_caches;
 struct workqueue_struct *system_highpri_wq;
 
 static long live_buffers;
@@ -61,6 +62,11 @@ u8 *fuzz_copy(const void *data, size_t len, size_t headroom)
 void kfree(const void *object)
 {
 	free((void *)object);
+}
+
+void *__kmalloc_cache_noprof(struct kmem_cache *cache, gfp_t flags, size_t size)
+{
+	return calloc(1, size);
 }
 
 u32 get_random_u32(void)
@@ -142,6 +148,22 @@ int skb_copy_bits(const struct sk_buff *skb, int offset, void *to, int len)
 int skb_ensure_writable(struct sk_buff *skb, unsigned int len)
 {
 	return len > skb->len ? -ENOMEM : 0;
+}
+
+/* Linear buffers have no pages to share. */
+bool skb_try_coalesce(struct sk_buff *to, struct sk_buff *from, bool *stolen, int *growth)
+{
+	return false;
+}
+
+void kfree_skb_partial(struct sk_buff *skb, bool stolen)
+{
+	kfree_skb(skb);
+}
+
+void napi_consume_skb(struct sk_buff *skb, int budget)
+{
+	kfree_skb(skb);
 }
 
 /* In place of carrier.c. */

@@ -2,7 +2,10 @@
 /* Each step is a frame for one end of a live link, which sends back the packets that it gets. */
 #include "fuzz.h"
 
+#include "link/channel.h"
+#include "link/flow_control.h"
 #include "link/internal.h"
+#include "link/send.h"
 
 enum option {
 	KEEP_EPOCHS	= BIT(0),	/* otherwise they are made those of this training */
@@ -15,12 +18,14 @@ enum option {
 
 #define BUDGET		64
 #define TRAINING_POLLS	4
+#define CHANNELS	2
 
 static struct ibgw_link near, far;
 static bool refusing;
 
-static bool receive(struct ibgw_link *link, struct sk_buff *skb)
+static bool receive(struct ibgw_channel *channel, struct sk_buff *skb)
 {
+	struct ibgw_link *link = channel->link;
 	struct ibgw_packet pkt;
 
 	MUST(skb->len >= IBGW_MIN_PACKET && skb->len <= IBGW_MAX_PACKET);
@@ -46,35 +51,50 @@ static void dropped(struct ibgw_link *link, enum ibgw_drop reason)
 static const struct ibgw_link_ops ops = { .receive = receive, .changed = changed,
 					  .dropped = dropped };
 
-/* The credits that a lane holds are exactly those of the packets that wait in it. */
-static void poll(struct ibgw_link *link)
+/* Returns the blocks that the channel has borrowed. */
+static u32 poll_channel(struct ibgw_channel *channel)
 {
+	const struct ibgw_rx_lane *lane;
 	const struct sk_buff *skb;
-	unsigned int vl, blocks;
+	u32 blocks, borrowed = 0;
 
-	while (link->napi.poll(&link->napi, BUDGET))
+	while (channel->napi.poll(&channel->napi, BUDGET))
 		continue;
-	for (vl = 0; vl < IBGW_DATA_VLS; vl++) {
+	/* The credits that a lane holds are exactly those of the packets that wait in it. */
+	for (lane = channel->rx_lanes; lane < channel->rx_lanes + IBGW_DATA_VLS; lane++) {
 		blocks = 0;
-		skb_queue_walk(&link->lanes[vl].rx, skb)
+		skb_queue_walk(&lane->refused, skb)
 			blocks += ibgw_blocks(skb->len);
-		MUST(link->lanes[vl].credits.held == blocks && blocks <= IBGW_CREDIT_WINDOW);
+		MUST(lane->credits.held == blocks && blocks <= lane->credits.granted);
+		MUST(lane->credits.granted <= IBGW_WIDEST_WINDOW);
+		borrowed += max(lane->credits.granted, IBGW_BASE_WINDOW) - IBGW_BASE_WINDOW;
 	}
+	return borrowed;
 }
 
-static void inject(const struct fuzz_step *step, u16 sequence)
+static void poll(struct ibgw_link *link)
+{
+	u32 i, borrowed = 0;
+
+	for (i = 0; i < link->channel_limit; i++)
+		borrowed += poll_channel(link->channels[i]);
+	MUST(borrowed + atomic_read(&link->spare_blocks) == IBGW_SPARE_BLOCKS);
+}
+
+static void inject(const struct fuzz_step *step, u16 ahead)
 {
 	struct sk_buff *skb = fuzz_skb(step->data, step->len);
 	struct ibgw_frame *frame = (struct ibgw_frame *)skb->data;
+	struct ibgw_channel *channel = ibgw_channel_of_frame(&near, skb);
 
 	skb_set_mac_header(skb, -ETH_HLEN);
 	if (skb->len >= sizeof(*frame) && !(step->options & KEEP_EPOCHS)) {
-		frame->sender = near.far_epoch;
-		frame->receiver = near.epoch;
+		frame->sender = near.training.far_epoch;
+		frame->receiver = near.training.epoch;
 	}
 	if (skb->len >= sizeof(*frame) && !(step->options & KEEP_SEQUENCE))
-		be16_add_cpu(&frame->sequence, sequence);
-	ibgw_link_input(&near, skb);
+		be16_add_cpu(&frame->sequence, channel->rx_sequence + ahead);
+	ibgw_channel_input(channel, skb);
 }
 
 static void take(const struct fuzz_step *step)
@@ -85,7 +105,7 @@ static void take(const struct fuzz_step *step)
 	repeats = min(repeats ? 8U << repeats : 1U, SZ_1M / (step->len + 1U));
 	refusing = step->options & REFUSE;
 	for (i = 0; i < repeats; i++)
-		inject(step, near.rx_sequence + i);
+		inject(step, i);
 	if (step->options & THEN_TICK) {
 		jiffies += msecs_to_jiffies(IBGW_TICK_MS);
 		near.tick_timer.function(&near.tick_timer);
@@ -98,7 +118,7 @@ static void take(const struct fuzz_step *step)
 static void start(struct ibgw_link *link, struct ibgw_link *twin, struct ibgw_stats *stats)
 {
 	memset(link, 0, sizeof(*link));
-	MUST(!ibgw_link_init(link, &ops, stats));
+	MUST(!ibgw_link_init_channels(link, &ops, stats, CHANNELS));
 	RCU_INIT_POINTER(link->twin, twin);
 	set_bit(IBGW_LINK_ENABLED, &link->flags);
 }

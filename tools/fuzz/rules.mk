@@ -22,8 +22,8 @@ build/fuzz/ibgw_features.h: compat/probe compat/probes.c
 
 FUZZED := $(patsubst %.c,build/fuzz/%.o,tools/fuzz/kernel.c $(wildcard drivers/ibgw/wire/*.c) \
 	$(wildcard drivers/ibgw/mgmt/*.c) $(patsubst %,drivers/ibgw/gateway/ipoib/%.c,arp ndisc) \
-	$(patsubst %,drivers/ibgw/link/%.c,lanes link pool receive skb stats timing training \
-		transmit))
+	$(patsubst %,drivers/ibgw/link/%.c,channel flow_control lanes link pieces placement pool \
+		receive send skb stats timing training transmit))
 
 build/fuzz/%.o: %.c tools/fuzz/rules.mk build/fuzz/ibgw_features.h
 	@mkdir -p $(@D)
@@ -34,17 +34,19 @@ build/fuzz/linux/%.o: $(KERNEL_SOURCE)/%.c tools/fuzz/rules.mk
 	clang -O1 -w -fno-pie -ffunction-sections $(FUZZ_KERNEL_FLAGS) -c -o $@ $<
 
 build/fuzz/fuzzed.a: $(FUZZED) $(patsubst %,build/fuzz/linux/%.o,arch/x86/lib/csum-partial_64 \
-		arch/x86/lib/csum-wrappers_64 lib/find_bit lib/string_helpers \
+		arch/x86/lib/csum-wrappers_64 lib/bitrev lib/find_bit lib/string_helpers \
 		net/ipv6/addrconf_core)
 	rm -f $@ && ar crs $@ $^
 
 # The kernel's functions that do nothing here, and those that no input should reach.
 FUZZ_IDLE := __local_bh_enable_ip __netif_napi_del cancel_work_sync do_trace_netlink_extack \
 	free_netdev hrtimer_cancel hrtimer_init hrtimer_start_range_ns mod_timer \
-	napi_complete_done napi_disable napi_enable napi_schedule_prep synchronize_net \
-	timer_delete_sync
-FUZZ_UNREACHED := ___pskb_trim __dev_queue_xmit __napi_schedule __pskb_pull_tail \
-	pcpu_alloc_noprof pskb_expand_head queue_work_on
+	napi_complete_done napi_disable napi_enable napi_schedule_prep sched_clock \
+	synchronize_net timer_delete_sync
+FUZZ_UNREACHED := ___pskb_trim __cpu_possible_mask __napi_schedule __napi_schedule_irqoff \
+	__pskb_pull_tail ibgw_xmit_list jiffies_to_msecs mem_section napi_alloc_skb \
+	pcpu_alloc_noprof phys_base pskb_expand_head queue_work_on skb_add_rx_frag_netmem \
+	smp_call_function_single_async
 
 .PRECIOUS: build/fuzz/%.o
 build/fuzz/%-fuzzer: tools/fuzz/user/entry.c build/fuzz/tools/fuzz/%.o build/fuzz/fuzzed.a

@@ -8,6 +8,7 @@
 #include "internal.h"
 #include "lanes.h"
 #include "receive.h"
+#include "trace.h"
 #include "training.h"
 #include "transmit.h"
 
@@ -42,7 +43,9 @@ static noinline void ibgw_channel_tick(struct ibgw_channel *channel)
 /* Returns true if more could be done at once. */
 static bool ibgw_channel_work(struct ibgw_channel *channel, int budget)
 {
+	u64 began = ibgw_placement_begin_poll(channel);
 	struct ibgw_link *link = channel->link;
+	u32 earlier_work = channel->work;
 	bool more;
 
 	rcu_read_lock();
@@ -54,10 +57,8 @@ static bool ibgw_channel_work(struct ibgw_channel *channel, int budget)
 		ibgw_channel_tick(channel);
 
 	more = ibgw_receive_poll(channel, budget);
-	if (link->ops->poll && link->ops->poll(channel, budget)) {
-		channel->work += budget;
-		more = true;
-	}
+	if (link->ops->poll)
+		more |= link->ops->poll(channel, budget);
 	if (!channel->index && unlikely(link->hello_due))
 		ibgw_training_send_due_hello(link);
 	if (unlikely(channel->flow_due))
@@ -66,7 +67,10 @@ static bool ibgw_channel_work(struct ibgw_channel *channel, int budget)
 		more |= ibgw_lanes_poll(channel, budget);
 	rcu_read_unlock();
 
-	ibgw_placement_update(channel);
+	if (trace_ibgw_channel_poll_enabled())
+		trace_ibgw_channel_poll(ibgw_stats_owner(link->stats), channel->index,
+					channel->work - earlier_work);
+	ibgw_placement_end_poll(channel, began);
 	return more;
 }
 
@@ -76,12 +80,16 @@ static int ibgw_channel_poll(struct napi_struct *napi, int budget)
 
 	if (!budget)
 		return 0;
-	if (!ibgw_channel_work(channel, budget)) {
-		napi_complete(napi);
+	/*
+	 * Under load a poll never completes, so it has to move while it stays scheduled. By now this
+	 * CPU's backlog has had its turn, and has passed on what the last poll gave to a veth.
+	 */
+	if (!napi_disable_pending(napi) && ibgw_placement_send_away(channel))
 		return 0;
-	}
-	/* Under load a poll never completes, so it has to move while it stays scheduled. */
-	return !napi_disable_pending(napi) && ibgw_placement_send_away(channel) ? 0 : budget;
+	if (ibgw_channel_work(channel, budget))
+		return budget;
+	napi_complete(napi);
+	return 0;
 }
 
 /* In place of scheduling the poll, after ibgw_channel_input_list() has returned true. */

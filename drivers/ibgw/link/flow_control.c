@@ -45,24 +45,24 @@ static void ibgw_flow_control_repay(struct ibgw_channel *channel, u32 blocks)
 }
 
 /*
- * The busy channels share one base window, so that a slow carrier has to queue no more for many
+ * The active channels share one base window, so that a slow carrier has to queue no more for many
  * channels than for one.
  */
 static void ibgw_flow_control_resize(struct ibgw_channel *channel, struct ibgw_rx_lane *lane,
 				     u32 now)
 {
 	const struct ibgw_link *link = channel->link;
-	u32 least = IBGW_BASE_WINDOW / (READ_ONCE(link->busy_channels) ?: 1);
+	u32 least = IBGW_BASE_WINDOW / (READ_ONCE(link->active_channels) ?: 1);
 	u32 round_trip = READ_ONCE(link->round_trip_us), elapsed = now - lane->measured_us;
 	u32 window, had, wanted;
 
 	if (elapsed < ibgw_credits_interval_us(round_trip))
 		return;
-	window = lane->arrived ? ibgw_credits_window(lane->arrived, elapsed, round_trip, least) :
-				 ibgw_flow_control_idle_window(link);
 	/* A lane that is silent between two of its neighbour's updates is not yet idle. */
 	if (!lane->arrived && elapsed < max(IBGW_TICK_MS * USEC_PER_MSEC / 2, 4L * round_trip))
 		return;
+	window = lane->arrived ? ibgw_credits_window(lane->arrived, elapsed, round_trip, least) :
+				 ibgw_flow_control_idle_window(link);
 	lane->arrived = 0;
 	lane->measured_us = now;
 

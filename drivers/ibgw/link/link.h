@@ -123,7 +123,8 @@ struct ibgw_rx_lane {
 /* See placement.c. The channel's poll writes it, and the others read it. */
 struct ibgw_placement {
 	unsigned long reviewed;
-	int cpu;		/* where it runs while it is busy, or -1 */
+	bool active;		/* it carries a steady stream */
+	int cpu;		/* where it runs while it takes much of a CPU, or -1 */
 	bool pinned;		/* its poll is sent there */
 };
 
@@ -151,6 +152,7 @@ struct ibgw_channel {
 	bool flow_due;
 	u32 ticks;			/* the link's, as far as it has acted on them */
 	u32 work;			/* frames, since the placement was reviewed */
+	u64 work_ns;			/* and the time in its polls */
 	u32 carried;			/* blocks in both directions, as of its last tick */
 	__be32 echo;			/* the far end's probe, to answer */
 	unsigned long to_review;	/* the inbound lanes that got packets, or still have some */
@@ -219,7 +221,7 @@ struct ibgw_link {
 	struct ibgw_congestion wanted_congestion;
 	u32 wake_below[IBGW_DATA_VLS];	/* as a lane's, for the sum of a VL's lanes */
 
-	u8 busy_channels;		/* as the last review of a placement found */
+	u8 active_channels;		/* as the last review of a placement found */
 	atomic_t stalled_lanes[IBGW_DATA_VLS];
 	struct net_device *napi_dev;
 	struct timer_list tick_timer;

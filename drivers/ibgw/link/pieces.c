@@ -5,7 +5,7 @@
 #include "skb.h"
 
 /* Tiny pieces would let a packet's credits hold many times as much memory. */
-#define LEAST_SHARED_PIECE	512
+#define LEAST_SHARED_PIECE	256
 
 /* A clone's other owner may write to the buffer as soon as this one has been freed. */
 static bool ibgw_piece_can_refer_to(const struct sk_buff *packet)

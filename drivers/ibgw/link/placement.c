@@ -8,17 +8,22 @@
 
 #include <linux/sched/isolation.h>
 
-/* A channel is busy from this many frames in a millisecond, and for this long afterwards. */
-#define BUSY_FRAMES_PER_MS	1
-#define BUSY_MS			40
+/* A channel is active from this many frames in a millisecond. */
+#define ACTIVE_FRAMES_PER_MS	1
+/* The channels are busy if together they would take this part of a CPU. Below, it delays none. */
+#define BUSY_PART		4
+/* A review holds for this long, so that a lull moves nothing. */
+#define VALID_MS		40
 
-/* Of the other channels: -1 unless it is busy. */
+static bool ibgw_placement_is_valid(const struct ibgw_placement *placement)
+{
+	return time_before_eq(jiffies, READ_ONCE(placement->reviewed) + msecs_to_jiffies(VALID_MS));
+}
+
+/* -1 unless the channel is busy. */
 static int ibgw_placement_cpu(const struct ibgw_channel *channel)
 {
-	const struct ibgw_placement *placement = &channel->placement;
-
-	return time_after(jiffies, READ_ONCE(placement->reviewed) + msecs_to_jiffies(BUSY_MS)) ?
-		       -1 : READ_ONCE(placement->cpu);
+	return ibgw_placement_is_valid(&channel->placement) ? READ_ONCE(channel->placement.cpu) : -1;
 }
 
 static bool ibgw_placement_is_free(const struct ibgw_channel *channel, int cpu)
@@ -58,21 +63,29 @@ static int ibgw_placement_choose(const struct ibgw_channel *channel)
 void ibgw_placement_review(struct ibgw_channel *channel)
 {
 	struct ibgw_placement *placement = &channel->placement;
-	unsigned int ms = jiffies_to_msecs(jiffies - placement->reviewed);
+	u64 ms = jiffies_to_msecs(jiffies - placement->reviewed);
 	struct ibgw_link *link = channel->link;
-	bool busy = channel->work > ms * BUSY_FRAMES_PER_MS;
-	u8 i, count = busy;
+	bool active = channel->work > ms * ACTIVE_FRAMES_PER_MS;
+	bool busy = channel->work_ns * BUSY_PART * link->channel_limit > ms * NSEC_PER_MSEC;
+	u8 i, active_channels = active, busy_channels = busy;
 
-	/* A lull is no reason to move. */
-	if (!busy && placement->cpu >= 0 && ms < BUSY_MS)
+	if ((active < placement->active || (!busy && placement->cpu >= 0)) && ms < VALID_MS / 2)
 		return;
 	channel->work = 0;
-	for (i = 0; i < link->channel_limit; i++)
-		count += i != channel->index && ibgw_placement_cpu(link->channels[i]) >= 0;
-	if (READ_ONCE(link->busy_channels) != count)
-		WRITE_ONCE(link->busy_channels, count);
+	channel->work_ns = 0;
+	for (i = 0; i < link->channel_limit; i++) {
+		const struct ibgw_placement *other = &link->channels[i]->placement;
 
-	placement->pinned = busy && count > 1;
+		if (other == placement || !ibgw_placement_is_valid(other))
+			continue;
+		active_channels += READ_ONCE(other->active);
+		busy_channels += READ_ONCE(other->cpu) >= 0;
+	}
+	if (READ_ONCE(link->active_channels) != active_channels)
+		WRITE_ONCE(link->active_channels, active_channels);
+
+	placement->pinned = busy && busy_channels > 1;
+	WRITE_ONCE(placement->active, active);
 	WRITE_ONCE(placement->cpu, busy ? ibgw_placement_choose(channel) : -1);
 	WRITE_ONCE(placement->reviewed, jiffies);
 }

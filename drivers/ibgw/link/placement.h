@@ -3,6 +3,8 @@
 #ifndef IBGW_LINK_PLACEMENT_H
 #define IBGW_LINK_PLACEMENT_H
 
+#include <linux/sched/clock.h>
+
 #include "link.h"
 
 void ibgw_placement_init(struct ibgw_channel *channel);
@@ -24,9 +26,17 @@ static inline void ibgw_placement_schedule(struct ibgw_channel *channel)
 		__napi_schedule(&channel->napi);
 }
 
-/* At the end of each poll. */
-static inline void ibgw_placement_update(struct ibgw_channel *channel)
+/* Around each poll. A link with one channel has nothing to place. */
+static inline u64 ibgw_placement_begin_poll(const struct ibgw_channel *channel)
 {
+	return channel->link->channel_limit > 1 ? local_clock() : 0;
+}
+
+static inline void ibgw_placement_end_poll(struct ibgw_channel *channel, u64 began)
+{
+	if (!began)
+		return;
+	channel->work_ns += local_clock() - began;
 	if (unlikely(channel->placement.reviewed != jiffies))
 		ibgw_placement_review(channel);
 }

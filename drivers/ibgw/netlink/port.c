@@ -44,6 +44,7 @@ static int ibgw_nl_port_fill(struct sk_buff *message, struct ibgw_gateway *gw, c
 	u32 rate = min_not_zero(extport->link.wanted_rate, READ_ONCE(extport->link.far_rate));
 
 	return ibgw_nl_port_put(message, gw, extport, READ_ONCE(extport->port->speed), rate) ||
+	       nla_put_u8(message, IBGW_A_CHANNELS, READ_ONCE(extport->link.channel_count)) ||
 	       ibgw_nl_port_put_counters(message, gw, extport->port->number);
 }
 

@@ -10,13 +10,14 @@ from .figures import DIRECTIONS, at_most
 def run() -> None:
     build.tools("test-programs")
     print("\nCache lines of ibgw's that one CPU writes and the other touches\n")
-    print(f"{'direction':<15}{'two ports':>10}{'one port':>10}", flush=True)
+    print(f"{'direction':<15}{'two ports':>10}{'two channels':>14}{'one channel':>13}", flush=True)
     worst = 0
     with Lab(kernels.DEFAULT) as lab:
         tracer = cache_lines.Tracer(lab)
         for direction, to_roce in DIRECTIONS.items():
-            two, one = cache_lines.compare(tracer, to_roce)
-            print(f"{direction:<15}{len(two):>10}{len(one):>10}  {' '.join(two)}", flush=True)
-            worst = max(worst, len(two))
+            ports, channels, one = cache_lines.compare(tracer, to_roce)
+            print(f"{direction:<15}{len(ports):>10}{len(channels):>14}{len(one):>13}  "
+                  f"{' '.join(ports + channels)}", flush=True)
+            worst = max(worst, len(ports), len(channels))
     print()
-    at_most("Lines that two ports share", worst, 0)
+    at_most("Lines that two ports or two channels share", worst, 0)

@@ -3,8 +3,10 @@
  * Datagrams of many flows, until it is killed. It goes round the peers on standard input, and round
  * QPS numbers that no QP has, so no two packets in a row are of one flow.
  *
- *   flows roce HOST QPS	from each peer's IPv4 address to an InfiniBand host's
- *   flows ib DEVICE QPS	from an HCA to each peer's LID
+ *   flows roce HOST QPS [ODD]	from each peer's IPv4 address to an InfiniBand host's
+ *   flows ib DEVICE QPS [ODD]	from an HCA to each peer's LID
+ *
+ * With ODD as 1, the first QPN and the sender's are odd, which takes a link's second channel.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -26,6 +28,7 @@
 static char peers[MAX_PEERS][INET_ADDRSTRLEN];
 static u8 buffer[IBGW_MAX_PACKET];
 static const char *target;
+static bool odd;
 
 static void send_roce(unsigned int peer, u32 qpn)
 {
@@ -62,7 +65,9 @@ static struct ibv_qp *open_qp(void)
 	MUST(!context);
 	init.send_cq = ibv_create_cq(context, DEPTH, NULL, NULL, 0);
 	init.recv_cq = init.send_cq;
-	qp = ibv_create_qp(ibv_alloc_pd(context), &init);
+	do
+		qp = ibv_create_qp(ibv_alloc_pd(context), &init);
+	while (qp && qp->qp_num % 2 != odd);
 	MUST(!qp);
 	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT |
 			   IBV_QP_QKEY));
@@ -105,12 +110,13 @@ int main(int argc, char **argv)
 
 	while (count < MAX_PEERS && scanf("%15s", peers[count]) == 1)
 		count++;
-	qps = argc == 4 ? strtoul(argv[3], NULL, 10) : 0;
+	qps = argc >= 4 ? strtoul(argv[3], NULL, 10) : 0;
 	if (!count || !qps)
 		errx(2, "the source has the usage");
 	target = argv[2];
+	odd = argc > 4 && !strcmp(argv[4], "1");
 	ibgw_crc_init();
 	for (unsigned long flow = 0;; flow++)
 		(strcmp(argv[1], "ib") ? send_roce : send_ib)(flow % count,
-							      FIRST_QPN + flow / count % qps);
+							      FIRST_QPN + odd + flow / count % qps);
 }

@@ -556,6 +556,7 @@ components:
         state: {type: string, enum: [disabled, down, init, armed, active]}
         speed: {type: string, enum: [any, edr, hdr, ndr, xdr, null], nullable: true}
         rate: {type: integer, nullable: true}
+        channels: {type: integer, nullable: true}
     PortStats:
       type: object
       required: [port]

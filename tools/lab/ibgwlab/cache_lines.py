@@ -66,9 +66,10 @@ class Tracer:
                 if caller and line not in own:
                     accesses.append((line, words[1] == "write", caller))
 
-    def use(self, host: Node, cpu: int, to_roce: bool) -> _Use:
+    def use(self, host: Node, cpu: int, to_roce: bool, odd: bool = False) -> _Use:
         self.bench.set("cpu", cpu)
-        with self.bench.datagrams(host, [self.bench.net.roce.address], to_roce) as ingress:
+        with self.bench.datagrams(host, [self.bench.net.roce.address], to_roce,
+                                  odd=odd) as ingress:
             start = self._trace.stat().st_size
             self.bench.measure(ingress, _BATCHES)
         use = _Use()
@@ -89,8 +90,10 @@ def shared(one: _Use, other: _Use) -> list[str]:
     return sorted(names.values())
 
 
-def compare(tracer: Tracer, to_roce: bool) -> tuple[list[str], list[str]]:
-    """What two ports share, to one peer and in one priority; and what one port on two CPUs does."""
+def compare(tracer: Tracer, to_roce: bool) -> tuple[list[str], list[str], list[str]]:
+    """What two CPUs share with a port each, with a channel each of one port, and with one channel
+    between them. All traffic is for one peer, and in one priority."""
     first = tracer.use(tracer.hosts[0], 0, to_roce)
     return (shared(first, tracer.use(tracer.hosts[1], 1, to_roce)),
+            shared(first, tracer.use(tracer.hosts[0], 1, to_roce, odd=True)),
             shared(first, tracer.use(tracer.hosts[0], 1, to_roce)))

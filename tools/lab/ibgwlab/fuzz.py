@@ -16,7 +16,7 @@ HOME = BUILD / "fuzz"
 
 # Each target, and the sources that it is there for.
 TARGETS = {
-    "link": r"link/(receive|training|transmit|lanes)\.c|wire/(frame\.c|credit\.h)",
+    "link": r"link/(flow_control|receive|training|transmit|lanes)\.c|wire/(frame\.c|credit\.h)",
     "packet": r"wire/(packet|translate|template)\.[ch]",
     "mad": r"mgmt/(agent|directed|keys|pma|port_info|sa_client|sma|vl)\.c",
     "cm": r"wire/cm\.[ch]",

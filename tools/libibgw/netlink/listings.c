@@ -49,6 +49,7 @@ static const struct field port_fields[] = {
 	{ "state", IBGW_A_PORT_STATE, FIELD_STATE, port_states },
 	{ "speed", IBGW_A_SPEED, FIELD_STATE, ibgw_speeds },
 	{ "rate", IBGW_A_RATE, FIELD_NUMBER },
+	{ "channels", IBGW_A_CHANNELS, FIELD_NUMBER },
 	{}
 };
 

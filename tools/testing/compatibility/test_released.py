@@ -106,7 +106,8 @@ class TestLinkFrames:
             cable, received = lab.tapped_cable(), queue.Queue()
             with filtering(cable, lambda _, frame: received.put(frame)
                            if frame[12:14] == b"\x88\xb5" else None):
-                lab.guest("gateway", [cable.plug(0)]).run("""modprobe ibgw link_timeout_ms=600000
+                lab.guest("gateway", [cable.plug(0)], cpus=2).run("""
+                    modprobe ibgw link_timeout_ms=600000
                     ip link set eth0 up; ibgwctl gateway add ibgw0
                     ibgwctl congestion set ibgw0 rate 40gbit
                     ibgwctl port add ibgw0 carrier eth0 speed hdr rate 50gbit""")
@@ -126,7 +127,8 @@ class TestLinkFrames:
         epoch = self.receive(far, "01 01")[4:8].hex()
         self.send(far, f"01 01 0008 0a0b0c0d {epoch} 0000 0000 0000 0000  00 08 00c8 00 000000")
         hello = self.receive(far, f"01 01 0038 {epoch} 0a0b0c0d 0000 0000 0000 0000  01")
-        assert hello[20:].hex() == ("01 08 05dc 02 000000  02faf080"
+        # The offer of channels is in a byte that a released end ignores.
+        assert hello[20:].hex() == ("01 08 05dc 02 020000  02faf080"
                                     "02625a00 00000032 00000037 00000037 00989680"
                                     "00027100 00061a80 000186a0 00000100 00000005"
                                     "06 000000").replace(" ", "")

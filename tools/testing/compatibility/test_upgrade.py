@@ -45,6 +45,12 @@ def test_main_job(net, program, client, server):
     traffic.cross(net, program, getattr(net, client), getattr(net, server))
 
 
+def test_the_link_has_one_channel(net):
+    carrier = net.gateway.json("ibgwctl -j port show ibgw0")[0]
+    assert carrier["state"] == "active" and carrier.get("channels", 1) == 1
+    traffic.perftest("ib_write_bw", net.ib, net.roce, "-R -q 4")
+
+
 def test_the_doctor_replaces_the_released_module_under_a_working_gateway(open_lab):
     with open_lab("6.12") as lab:
         tree = released(lab.kernel)

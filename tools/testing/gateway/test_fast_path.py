@@ -24,9 +24,9 @@ def test_packets_leave_in_their_own_buffers_with_nothing_allocated(bench, to_roc
 
 
 @pytest.mark.soak
-def test_two_ports_on_two_cpus_share_no_lock_and_no_written_line(open_lab):
+def test_two_ports_or_channels_on_two_cpus_share_no_lock_and_no_written_line(open_lab):
     with open_lab("6.12") as lab:
         tracer = cache_lines.Tracer(lab)
         for to_roce in True, False:
-            two_ports, one_port = cache_lines.compare(tracer, to_roce)
-            assert two_ports == [] and len(one_port) > 2
+            two_ports, two_channels, one_channel = cache_lines.compare(tracer, to_roce)
+            assert two_ports == two_channels == [] and len(one_channel) > 2

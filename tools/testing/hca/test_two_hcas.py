@@ -148,7 +148,7 @@ def test_a_sender_waits_for_credits_and_loses_nothing(pair):
     guest, before = pair.a.guest, pair.a.counters()
     guest.run("""tc qdisc add dev cable_a root tbf rate 40mbit burst 16k limit 8m
         tc qdisc add dev cable_b clsact
-        tc filter add dev cable_b egress protocol 0x88b5 u32 match u8 2 0xff at 1 action drop""")
+        tc filter add dev cable_b egress protocol 0x88b5 u32 match u8 4 0xff at 1 action drop""")
     release = guest.start(f"""cd /sys/class/infiniband/ib_a/ports/1/hw_counters
         until (($(<link_credit_stalls) > {before["link_credit_stalls"]})); do sleep 0.05; done
         tc filter del dev cable_b egress""")

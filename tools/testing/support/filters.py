@@ -8,7 +8,7 @@ import struct
 from support import packets
 
 _FRAME = struct.Struct(">BBHIIHHHH")
-_FLOW_CONTROL_TYPE, _PACKET_TYPE = 2, 3
+_FLOW_CONTROL_TYPES, _PACKET_TYPE = (2, 4), 3
 _BODY = 14 + _FRAME.size
 
 
@@ -21,7 +21,7 @@ def ib_in_frame(frame):
 
 
 def is_flow_control(frame):
-    return frame[12:14] == b"\x88\xb5" and frame[15] == _FLOW_CONTROL_TYPE
+    return frame[12:14] == b"\x88\xb5" and frame[15] in _FLOW_CONTROL_TYPES
 
 
 def without_body(frame):

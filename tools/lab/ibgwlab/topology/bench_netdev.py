@@ -138,7 +138,7 @@ class BenchNet:
 
     @contextlib.contextmanager
     def datagrams(self, host: Node, peers: Sequence[str], to_roce: bool,
-                  qps: int = 1) -> Iterator[int]:
+                  qps: int = 1, odd: bool = False) -> Iterator[int]:
         """Datagrams for each peer and QP. It yields once the gateway has seen every flow."""
         gateway = self.net.gateway
         lids = {peer["address"]: peer["lid"] for peer in gateway.json("ibgwctl -j peer show ibgw0")}
@@ -146,7 +146,7 @@ class BenchNet:
             "".join(f"{lids[peer] if to_roce else peer}\n" for peer in peers))
         gateway.run("ibgwctl telemetry set ibgw0 off; ibgwctl telemetry set ibgw0 on")
         self._flows = len(peers) * qps
-        words = f"{qps} < /share/peers"
+        words = f"{qps} {odd:d} < /share/peers"
         with self.running([host.start(f"exec nice flows ib {host.device} {words}") if to_roce else
                            self.net.roce.start(f"exec nice flows roce {host.address} {words}")]):
             gateway.until("ibgwctl -j telemetry show ibgw0 | "
