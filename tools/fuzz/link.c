@@ -35,7 +35,7 @@ static bool receive(struct ibgw_channel *channel, struct sk_buff *skb)
 		return true;
 	}
 	if (!refusing)
-		ibgw_link_send(link, skb, IBGW_LANE_LIMIT);
+		ibgw_channel_send(channel, skb, IBGW_LANE_LIMIT);
 	return !refusing;
 }
 

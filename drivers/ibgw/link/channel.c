@@ -184,7 +184,9 @@ static void ibgw_channel_gap_expired(struct timer_list *timer)
  */
 static u32 ibgw_channel_tx_hash(u8 index)
 {
-	return (bitrev32(index) | index << 24 | bitrev16(index)) ^ IBGW_ETHERTYPE;
+	u32 spread = bitrev8(index);
+
+	return ((spread | index) << 24 | spread << 8) ^ IBGW_ETHERTYPE;
 }
 
 /* Its poll is disabled. */
