@@ -44,7 +44,9 @@ static void a_channel_without_credits_holds_up_no_other(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, pair->b.received[1], 0);
 
 	clear_bit(1, &pair->b.refusing);
-	ibgw_link_kick(&pair->b.link);
+	local_bh_disable();
+	ibgw_link_offer_again(&pair->b.link);
+	local_bh_enable();
 	WAIT_UNTIL(test, READ_ONCE(pair->b.received[1]) == PACKETS);
 	expect_order_and_no_drop(test, pair);
 }
@@ -119,10 +121,10 @@ static void the_channels_share_a_rate_and_keep_their_order_when_it_ends(struct k
 	expect_order_and_no_drop(test, pair);
 }
 
-/* Has end b measure @blocks in one interval, on a lane of its first channel. */
-static u32 window_after(struct pair *pair, u8 vl, u32 blocks)
+/* Has end b measure @blocks in one interval, on a lane of a channel whose poll is paused. */
+static u32 window_after(struct pair *pair, u8 index, u8 vl, u32 blocks)
 {
-	struct ibgw_channel *channel = pair->b.link.channels[0];
+	struct ibgw_channel *channel = pair->b.link.channels[index];
 	struct ibgw_rx_lane *lane = &channel->rx_lanes[vl];
 
 	local_bh_disable();
@@ -138,16 +140,23 @@ static u32 window_after(struct pair *pair, u8 vl, u32 blocks)
 
 static void wide_windows_are_bounded_and_idle_lanes_give_them_back(struct kunit *test)
 {
-	struct pair *pair = join(test, 1, 1);
+	struct pair *pair = join(test, 8, 8);
 	struct ibgw_link *link = &pair->b.link;
+	u32 i, total = 0;
 
-	napi_disable(&link->channels[0]->napi);
-	KUNIT_EXPECT_EQ(test, window_after(pair, 0, S32_MAX), IBGW_WIDEST_WINDOW);
-	KUNIT_EXPECT_EQ(test, window_after(pair, 1, S32_MAX), IBGW_WIDEST_WINDOW);
-	KUNIT_EXPECT_EQ(test, window_after(pair, 2, S32_MAX), 3 * IBGW_BASE_WINDOW);
-	KUNIT_EXPECT_EQ(test, window_after(pair, 3, S32_MAX), IBGW_BASE_WINDOW);
-	KUNIT_EXPECT_EQ(test, atomic_read(&link->spare_blocks), 0);
-	napi_enable(&link->channels[0]->napi);
+	for (i = 0; i < 8; i++)
+		WAIT_UNTIL(test, ibgw_channel_is_current(link->channels[i]));
+	for (i = 0; i < 8; i++)
+		napi_disable(&link->channels[i]->napi);
+	KUNIT_EXPECT_EQ(test, window_after(pair, 0, 0, S32_MAX), IBGW_WIDEST_WINDOW);
+	KUNIT_EXPECT_EQ(test, window_after(pair, 0, 1, S32_MAX), IBGW_BASE_WINDOW);
+	/* Two channels with streams have half the surplus each. */
+	KUNIT_EXPECT_LE(test, window_after(pair, 1, 1, 64), IBGW_BASE_WINDOW / 2 + 32);
+	for (i = 0; i < 8; i++)
+		total += window_after(pair, i, 0, S32_MAX) - IBGW_BASE_WINDOW;
+	KUNIT_EXPECT_EQ(test, total, IBGW_SPARE_BLOCKS);
+	for (i = 0; i < 8; i++)
+		napi_enable(&link->channels[i]->napi);
 	ibgw_link_kick(link);
 
 	WAIT_UNTIL(test, atomic_read(&link->spare_blocks) == IBGW_SPARE_BLOCKS);
@@ -168,7 +177,8 @@ static u32 simulate(struct ibgw_rx_credits *receiver, u32 blocks_per_us)
 	u32 now, blocks, arrived = 0, measured = 0, delivered = 0;
 	struct ibgw_tx_credits sender = {};
 
-	*receiver = (struct ibgw_rx_credits) { .window = IBGW_BASE_WINDOW };
+	*receiver = (struct ibgw_rx_credits) {};
+	ibgw_credits_resize(receiver, 0, IBGW_BASE_WINDOW);
 	for (now = 0; now < RUN_US; now++) {
 		blocks = forward[now % DELAY_US];
 		receiver->received += blocks;
@@ -183,8 +193,9 @@ static u32 simulate(struct ibgw_rx_credits *receiver, u32 blocks_per_us)
 		if (!ibgw_credits_update_due(receiver))
 			continue;
 		if (now - measured >= ibgw_credits_interval_us(2 * DELAY_US)) {
-			receiver->window = ibgw_credits_window(arrived, now - measured, 2 * DELAY_US,
-							       IBGW_BASE_WINDOW);
+			ibgw_credits_resize(receiver,
+					    ibgw_credits_in_path(arrived, now - measured, 2 * DELAY_US),
+					    IBGW_BASE_WINDOW);
 			measured = now;
 			arrived = 0;
 		}
@@ -193,14 +204,15 @@ static u32 simulate(struct ibgw_rx_credits *receiver, u32 blocks_per_us)
 	return delivered;
 }
 
-static void the_window_never_limits_400_gbit_at_100_us_and_a_slow_link_keeps_it(struct kunit *test)
+static void the_window_never_limits_400_gbit_at_100_us_and_queues_little(struct kunit *test)
 {
 	const u32 fast = DIV_ROUND_UP(400000, BITS_PER_BYTE * IBGW_BLOCK_LEN), slow = fast / 40;
 	struct ibgw_rx_credits receiver;
 
 	KUNIT_EXPECT_EQ(test, simulate(&receiver, fast), fast * RUN_US / 2);
 	KUNIT_EXPECT_EQ(test, simulate(&receiver, slow), slow * RUN_US / 2);
-	KUNIT_EXPECT_EQ(test, receiver.window, IBGW_BASE_WINDOW);
+	KUNIT_EXPECT_LE(test, receiver.window - slow * (2 * DELAY_US + IBGW_ROUND_TRIP_MARGIN_US),
+			IBGW_BASE_WINDOW);
 }
 
 static struct kunit_case cases[] = {
@@ -209,7 +221,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(an_idle_link_sends_without_its_polls_and_overtakes_nothing),
 	KUNIT_CASE(the_channels_share_a_rate_and_keep_their_order_when_it_ends),
 	KUNIT_CASE(wide_windows_are_bounded_and_idle_lanes_give_them_back),
-	KUNIT_CASE(the_window_never_limits_400_gbit_at_100_us_and_a_slow_link_keeps_it),
+	KUNIT_CASE(the_window_never_limits_400_gbit_at_100_us_and_queues_little),
 	{}
 };
 

@@ -113,6 +113,12 @@ static void each_queue_takes_its_limit_and_drops_the_next(struct kunit *test)
 					  IBGW_DROP_LINK_LOST_FRAME), 0);
 	KUNIT_EXPECT_EQ(test, drops_after(test, 1, 1, IBGW_GAP_LIMIT + 1,
 					  IBGW_DROP_LINK_LOST_FRAME), 1);
+	/* The loss of all that a channel's windows allow is still a gap. */
+	KUNIT_EXPECT_EQ(test, drops_after(test, 1, 1, IBGW_INBOX_LIMIT + IBGW_WIDEST_WINDOW,
+					  IBGW_DROP_LINK_LATE_FRAME), 0);
+	atomic_add(IBGW_REFUSED_LIMIT, &pair->b.link.refused_bytes);
+	KUNIT_EXPECT_EQ(test, drops_after(test, 1, 2, 0, IBGW_DROP_QUEUE_FULL), 1);
+	atomic_sub(IBGW_REFUSED_LIMIT, &pair->b.link.refused_bytes);
 	KUNIT_EXPECT_EQ(test, drops_after(test, IBGW_INBOX_LIMIT + 1, 0, 0,
 					  IBGW_DROP_QUEUE_FULL), 1);
 	napi_enable(&pair->a.link.channels[0]->napi);

@@ -158,7 +158,7 @@ static bool make_move(struct lane *lane, enum move move)
 	} else if (move == TELL_LIMIT) {
 		put(&lane->back, 0, ibgw_credits_advertise(&lane->receiver));
 	} else if (move == RESIZE && lane->resizes) {
-		lane->receiver.window = IBGW_BASE_WINDOW >> roll(&lane->dice, 5);
+		ibgw_credits_resize(&lane->receiver, 0, IBGW_BASE_WINDOW >> roll(&lane->dice, 5));
 	} else if (move == FORFEIT && lane->resizes) {
 		ibgw_credits_forfeit(&lane->sender, IBGW_BASE_WINDOW / 2);
 	} else if (move == GET_LIMIT) {

@@ -45,7 +45,7 @@ static bool ibgw_channel_work(struct ibgw_channel *channel, int budget)
 {
 	u64 began = ibgw_placement_begin_poll(channel);
 	struct ibgw_link *link = channel->link;
-	u32 earlier_work = channel->work;
+	u32 polled = channel->polled;
 	bool more;
 
 	rcu_read_lock();
@@ -69,7 +69,7 @@ static bool ibgw_channel_work(struct ibgw_channel *channel, int budget)
 
 	if (trace_ibgw_channel_poll_enabled())
 		trace_ibgw_channel_poll(ibgw_stats_owner(link->stats), channel->index,
-					channel->work - earlier_work);
+					channel->polled - polled);
 	ibgw_placement_end_poll(channel, began);
 	return more;
 }
@@ -226,6 +226,7 @@ void ibgw_channel_free(struct ibgw_channel *channel)
 
 	timer_delete_sync(&channel->gap_timer);
 	cancel_work_sync(&channel->kick);
+	cancel_work_sync(&channel->schedule_there_rt);
 	ibgw_receive_reset(channel);
 	skb_queue_purge(&channel->inbox);
 	__skb_queue_purge(&channel->arrived);

@@ -7,6 +7,8 @@
 
 /* A message of 64 KiB after a pause should not have to wait for credits. */
 #define LEAST_IDLE_WINDOW	(SZ_128K / IBGW_BLOCK_LEN)
+/* Less than this between two measurements or two probes is chatter, and makes no queue. */
+#define STREAM_BLOCKS		(SZ_8K / IBGW_BLOCK_LEN)
 
 static u32 ibgw_flow_control_now(void)
 {
@@ -23,11 +25,16 @@ static u32 ibgw_flow_control_excess(u32 window)
 	return max(window, IBGW_BASE_WINDOW) - IBGW_BASE_WINDOW;
 }
 
-/* Takes up to @blocks of the link's spare ones, and returns how many. */
+/*
+ * Takes up to @blocks of the link's spare ones, and returns how many. A channel gets only enough for
+ * one widest window, so that its sequence numbers can tell apart all the frames under way.
+ */
 static u32 ibgw_flow_control_borrow(struct ibgw_channel *channel, u32 blocks)
 {
 	int spare = atomic_read(&channel->link->spare_blocks);
 
+	blocks = min(blocks, ibgw_flow_control_excess(IBGW_WIDEST_WINDOW) -
+			     (channel->inbox_limit - IBGW_INBOX_LIMIT));
 	while (!atomic_try_cmpxchg(&channel->link->spare_blocks, &spare,
 				   spare - min_t(u32, blocks, spare)))
 		cpu_relax();
@@ -44,35 +51,42 @@ static void ibgw_flow_control_repay(struct ibgw_channel *channel, u32 blocks)
 	atomic_add(blocks, &channel->link->spare_blocks);
 }
 
-/*
- * The active channels share one base window, so that a slow carrier has to queue no more for many
- * channels than for one.
- */
+/* The channels that carry streams share one, so that a carrier queues no more for many. */
+static u32 ibgw_flow_control_surplus(struct ibgw_channel *channel, u32 arrived)
+{
+	unsigned long *streaming = &channel->link->streaming;
+
+	if (arrived < STREAM_BLOCKS)
+		return ibgw_flow_control_idle_window(channel->link);
+	channel->streamed = true;
+	if (!test_bit(channel->index, streaming))
+		set_bit(channel->index, streaming);
+	return IBGW_BASE_WINDOW / hweight_long(READ_ONCE(*streaming));
+}
+
 static void ibgw_flow_control_resize(struct ibgw_channel *channel, struct ibgw_rx_lane *lane,
 				     u32 now)
 {
-	const struct ibgw_link *link = channel->link;
-	u32 least = IBGW_BASE_WINDOW / (READ_ONCE(link->active_channels) ?: 1);
-	u32 round_trip = READ_ONCE(link->round_trip_us), elapsed = now - lane->measured_us;
-	u32 window, had, wanted;
+	u32 round_trip = READ_ONCE(channel->link->round_trip_us), elapsed = now - lane->measured_us;
+	struct ibgw_rx_credits *credits = &lane->credits;
+	u32 had, wanted;
 
 	if (elapsed < ibgw_credits_interval_us(round_trip))
 		return;
 	/* A lane that is silent between two of its neighbour's updates is not yet idle. */
-	if (!lane->arrived && elapsed < max(IBGW_TICK_MS * USEC_PER_MSEC / 2, 4L * round_trip))
+	if (lane->arrived < STREAM_BLOCKS && elapsed < IBGW_TICK_MS * USEC_PER_MSEC / 2)
 		return;
-	window = lane->arrived ? ibgw_credits_window(lane->arrived, elapsed, round_trip, least) :
-				 ibgw_flow_control_idle_window(link);
+	ibgw_credits_resize(credits, ibgw_credits_in_path(lane->arrived, elapsed, round_trip),
+			    ibgw_flow_control_surplus(channel, lane->arrived));
 	lane->arrived = 0;
 	lane->measured_us = now;
 
-	had = ibgw_flow_control_excess(lane->credits.granted);
-	wanted = ibgw_flow_control_excess(window);
-	if (wanted > had) {
-		window = IBGW_BASE_WINDOW + had + ibgw_flow_control_borrow(channel, wanted - had);
-		lane->credits.granted = window;
-	}
-	lane->credits.window = window;
+	had = ibgw_flow_control_excess(credits->granted);
+	wanted = ibgw_flow_control_excess(credits->window);
+	if (wanted <= had)
+		return;
+	credits->window = IBGW_BASE_WINDOW + had + ibgw_flow_control_borrow(channel, wanted - had);
+	credits->granted = credits->window;
 }
 
 static u32 ibgw_flow_control_advertise(struct ibgw_channel *channel, struct ibgw_rx_lane *lane)
@@ -94,6 +108,18 @@ static void ibgw_flow_control_put_short(struct ibgw_channel *channel, __be32 *en
 				   FIELD_PREP(IBGW_FLOW_FCCL,
 					      ibgw_credits_advertise(&channel->rx_lanes[vl].credits)),
 				   &entries[vl]);
+}
+
+/* The blocks that all channels have sent and received. */
+static u32 ibgw_flow_control_carried(const struct ibgw_link *link)
+{
+	u32 i, vl, blocks = 0;
+
+	for (i = 0; i < link->channel_count; i++)
+		for (vl = 0; vl < IBGW_DATA_VLS; vl++)
+			blocks += READ_ONCE(link->channels[i]->lanes[vl].credits.sent) +
+				  READ_ONCE(link->channels[i]->rx_lanes[vl].credits.received);
+	return blocks;
 }
 
 static void ibgw_flow_control_put(struct ibgw_channel *channel, struct ibgw_channel_flow *flow)
@@ -149,7 +175,7 @@ static void ibgw_flow_control_update(struct ibgw_channel *channel, u8 vl, u32 fc
 {
 	struct ibgw_rx_credits *credits = &channel->rx_lanes[vl].credits;
 
-	credits->received = fctbs;
+	WRITE_ONCE(credits->received, fctbs);
 	WRITE_ONCE(channel->lanes[vl].credits.limit, fccl);
 	channel->flow_due |= ibgw_credits_update_due(credits);
 }
@@ -178,16 +204,20 @@ static void ibgw_flow_control_get_short(struct ibgw_channel *channel, const stru
 
 /*
  * A loaded link's round trip includes the queue that its window makes, and to follow that would
- * widen the window without end. So only a quiet link's round trip may be longer than the last.
+ * widen the window without end. So it may be longer than the last only if the link has been quiet
+ * since the last echo.
  */
 static void ibgw_flow_control_take_echo(struct ibgw_link *link)
 {
 	u32 us = clamp_t(s32, ibgw_flow_control_now() - be32_to_cpu(link->probe), 1,
 			 IBGW_MAX_ROUND_TRIP_US);
+	u32 carried = ibgw_flow_control_carried(link);
 
-	link->probe = 0;
-	if (link->quiet || !link->round_trip_us || us < link->round_trip_us)
+	if (carried - link->carried < STREAM_BLOCKS || !link->round_trip_us ||
+	    us < link->round_trip_us)
 		WRITE_ONCE(link->round_trip_us, us);
+	link->carried = carried;
+	link->probe = 0;
 }
 
 /* @body is checked and contiguous. */
@@ -214,7 +244,8 @@ void ibgw_flow_control_receive(struct ibgw_channel *channel, u8 type, const stru
 /* An idle lane gives its credits up, so that the far end can lend the room to another. */
 void ibgw_flow_control_tick(struct ibgw_channel *channel)
 {
-	u32 keep = ibgw_flow_control_idle_window(channel->link), carried = 0;
+	u32 keep = ibgw_flow_control_idle_window(channel->link);
+	struct ibgw_link *link = channel->link;
 	int vl;
 
 	lockdep_assert_held(&channel->tx_lock);
@@ -224,25 +255,15 @@ void ibgw_flow_control_tick(struct ibgw_channel *channel)
 		if (channel->training.has_channels && lane->credits.sent == lane->sent_at_tick)
 			ibgw_credits_forfeit(&lane->credits, keep);
 		lane->sent_at_tick = lane->credits.sent;
-		carried += lane->credits.sent + channel->rx_lanes[vl].credits.received;
 	}
-	WRITE_ONCE(channel->carried, carried);
+	if (!channel->streamed && test_bit(channel->index, &link->streaming))
+		clear_bit(channel->index, &link->streaming);
+	channel->streamed = false;
 	channel->flow_due = true;
-}
-
-/* In the first channel's poll. */
-void ibgw_flow_control_tick_link(struct ibgw_link *link)
-{
-	u32 carried = 0;
-	int i;
-
-	for (i = 0; i < link->channel_count; i++)
-		carried += READ_ONCE(link->channels[i]->carried);
-	link->quiet = carried - link->carried < IBGW_BASE_WINDOW;
-	link->carried = carried;
 	/* A probe may take longer than a tick. */
-	link->probe_due = !link->probe ||
-			  ibgw_flow_control_now() - be32_to_cpu(link->probe) > IBGW_MAX_ROUND_TRIP_US;
+	if (!channel->index)
+		link->probe_due = !link->probe || ibgw_flow_control_now() - be32_to_cpu(link->probe) >
+						  IBGW_MAX_ROUND_TRIP_US;
 }
 
 void ibgw_flow_control_reset(struct ibgw_channel *channel)
@@ -255,11 +276,13 @@ void ibgw_flow_control_reset(struct ibgw_channel *channel)
 		struct ibgw_rx_lane *lane = &channel->rx_lanes[vl];
 
 		ibgw_flow_control_repay(channel, ibgw_flow_control_excess(lane->credits.granted));
-		lane->credits = (struct ibgw_rx_credits) { .window = window, .granted = window };
+		lane->credits = (struct ibgw_rx_credits) { .granted = window };
+		ibgw_credits_resize(&lane->credits, 0, window);
 		lane->arrived = 0;
 		lane->measured_us = now;
 		channel->lanes[vl].credits = (struct ibgw_tx_credits) {};
 	}
+	clear_bit(channel->index, &channel->link->streaming);
 	channel->echo = 0;
 	channel->flow_due = true;
 }

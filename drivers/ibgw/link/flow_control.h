@@ -6,11 +6,10 @@
 #include "link.h"
 
 /* What all the windows of a link together may have beyond the base window. */
-#define IBGW_SPARE_BLOCKS (2 * IBGW_WIDEST_WINDOW)
+#define IBGW_SPARE_BLOCKS (SZ_32M / IBGW_BLOCK_LEN)
 
 void ibgw_flow_control_receive(struct ibgw_channel *channel, u8 type, const struct sk_buff *body);
 void ibgw_flow_control_send(struct ibgw_channel *channel);
-void ibgw_flow_control_tick_link(struct ibgw_link *link);
 
 /* These need the channel's tx_lock too. */
 void ibgw_flow_control_reset(struct ibgw_channel *channel);

@@ -11,6 +11,8 @@
 #define IBGW_GAP_LIMIT		512
 /* More than every VL's base window, even in pieces on the smallest carrier. */
 #define IBGW_INBOX_LIMIT	((IBGW_DATA_VLS + 1) * IBGW_BASE_WINDOW)
+/* Credits count blocks, but a small packet may hold a whole buffer of the NIC's. */
+#define IBGW_REFUSED_LIMIT	SZ_256M
 
 /* In skb->cb, while a packet is in a lane. */
 struct ibgw_queued_cb {

@@ -109,6 +109,15 @@ static bool ibgw_lane_discard(struct ibgw_channel *channel, unsigned int index,
 	return i;
 }
 
+static void ibgw_lanes_report_stall(struct ibgw_link *link, u8 vl, bool stalled)
+{
+	trace_ibgw_vl_state(ibgw_stats_owner(link->stats), vl, stalled ? "flowing" : "stalled",
+			    stalled ? "stalled" : "flowing");
+	ibgw_count_many(link->stats, IBGW_STALLED_VLS, stalled);
+	if (link->ops->stalled)
+		link->ops->stalled(link, vl, stalled);
+}
+
 /* A VL counts as stalled while any of its lanes is. */
 static void ibgw_lane_set_stalled(struct ibgw_channel *channel, u8 vl, bool stalled)
 {
@@ -120,13 +129,11 @@ static void ibgw_lane_set_stalled(struct ibgw_channel *channel, u8 vl, bool stal
 	if (lane->stalled == stalled)
 		return;
 	lane->stalled = stalled;
-	if (atomic_add_return(stalled ? 1 : -1, &link->stalled_lanes[vl]) != stalled)
-		return;
-	trace_ibgw_vl_state(ibgw_stats_owner(link->stats), vl, stalled ? "flowing" : "stalled",
-			    stalled ? "stalled" : "flowing");
-	ibgw_count_many(link->stats, IBGW_STALLED_VLS, stalled);
-	if (link->ops->stalled)
-		link->ops->stalled(link, vl, stalled);
+	spin_lock(&link->settings_lock);
+	link->stalled_lanes[vl] += stalled ? 1 : -1;
+	if (link->stalled_lanes[vl] == stalled)
+		ibgw_lanes_report_stall(link, vl, stalled);
+	spin_unlock(&link->settings_lock);
 }
 
 /* Counting ticks, not time, keeps a pause of this machine from looking like a stall. */
@@ -349,8 +356,7 @@ bool ibgw_lanes_poll(struct ibgw_channel *channel, int budget)
 	ibgw_transmit_unlock(channel);
 	if (unlikely(sender.rate))
 		left = ibgw_sender_send_paced(&sender, link, left);
-	else
-		channel->work += budget - left;
+	channel->polled += budget - left;
 
 	for (i = 0; i < link->channel_limit; i++)
 		ibgw_lanes_announce_room(link->channels[i], sender.drained[i]);

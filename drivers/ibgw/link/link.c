@@ -3,6 +3,7 @@
 #include "link.h"
 
 #include <linux/moduleparam.h>
+#include <linux/random.h>
 
 #include "channel.h"
 #include "flow_control.h"
@@ -25,6 +26,27 @@ void ibgw_link_kick(struct ibgw_link *link)
 
 	for (i = 0; i < link->channel_limit; i++)
 		ibgw_channel_kick(link->channels[i]);
+}
+
+/**
+ * ibgw_link_offer_again() - Have the channels offer the packets that the owner refused
+ * @link: the link
+ *
+ * The first to run may take all the room, so they start at random. Taking turns could fall into
+ * step with the turns that the owner gives its links.
+ *
+ * Context: With bottom halves off, after a barrier that pairs with one before the refusal.
+ */
+void ibgw_link_offer_again(struct ibgw_link *link)
+{
+	unsigned int i, first = link->channel_limit > 1 ? get_random_u32() : 0;
+	struct ibgw_channel *channel;
+
+	for (i = 0; i < link->channel_limit; i++) {
+		channel = link->channels[(first + i) % link->channel_limit];
+		if (READ_ONCE(channel->to_review))
+			ibgw_placement_schedule(channel);
+	}
 }
 
 static void ibgw_link_tick_expired(struct timer_list *timer)

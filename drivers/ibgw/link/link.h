@@ -37,7 +37,7 @@ struct ibgw_link;
  * channel calls changed and tick. Those after dropped are optional.
  */
 struct ibgw_link_ops {
-	/* Takes a packet, or returns false to be offered it again after a kick. */
+	/* Takes a packet, or returns false to be offered it after ibgw_link_offer_again(). */
 	bool (*receive)(struct ibgw_channel *channel, struct sk_buff *skb);
 	void (*changed)(struct ibgw_link *link, bool up);
 	/* The carrier is being unregistered; under RTNL, after the link has let go of it. */
@@ -123,7 +123,6 @@ struct ibgw_rx_lane {
 /* See placement.c. The channel's poll writes it, and the others read it. */
 struct ibgw_placement {
 	unsigned long reviewed;
-	bool active;		/* it carries a steady stream */
 	int cpu;		/* where it runs while it takes much of a CPU, or -1 */
 	bool pinned;		/* its poll is sent there */
 };
@@ -137,6 +136,7 @@ struct ibgw_channel {
 
 	struct napi_struct napi ____cacheline_aligned_in_smp;
 	call_single_data_t schedule_there;
+	struct work_struct schedule_there_rt;
 	struct work_struct kick;
 	struct timer_list gap_timer;
 	struct sk_buff_head inbox;	/* its lock guards it: frames arrive on any CPU */
@@ -151,9 +151,9 @@ struct ibgw_channel {
 	bool rx_late;			/* or it was behind rx_sequence */
 	bool flow_due;
 	u32 ticks;			/* the link's, as far as it has acted on them */
-	u32 work;			/* frames, since the placement was reviewed */
-	u64 work_ns;			/* and the time in its polls */
-	u32 carried;			/* blocks in both directions, as of its last tick */
+	u32 polled;			/* frames, ever, for tracing */
+	u64 work_ns;			/* in its polls, since the placement was reviewed */
+	bool streamed;			/* since its last tick */
 	__be32 echo;			/* the far end's probe, to answer */
 	unsigned long to_review;	/* the inbound lanes that got packets, or still have some */
 	struct sk_buff_head arrived;	/* taken from the inbox */
@@ -207,11 +207,10 @@ struct ibgw_link {
 	u32 ticks;
 	u32 round_trip_us;
 	__be32 probe;			/* the time in the last one that was sent */
-	u32 carried;			/* the channels' sum, at the last tick */
+	u32 carried;			/* blocks, as of the last echo */
 	unsigned int silent_ticks;
 	unsigned int late_ticks;
 	bool running;
-	bool quiet;			/* the last tick carried less than a window */
 	bool probe_due;
 	bool hello_due;
 
@@ -220,14 +219,15 @@ struct ibgw_link {
 	struct ibgw_schedule schedule;
 	struct ibgw_congestion wanted_congestion;
 	u32 wake_below[IBGW_DATA_VLS];	/* as a lane's, for the sum of a VL's lanes */
+	u8 stalled_lanes[IBGW_DATA_VLS];
 
-	u8 active_channels;		/* as the last review of a placement found */
-	atomic_t stalled_lanes[IBGW_DATA_VLS];
+	unsigned long streaming;	/* the channels that receive more than chatter */
 	struct net_device *napi_dev;
 	struct timer_list tick_timer;
 
 	/* The blocks by which windows may still exceed the base window. */
 	atomic_t spare_blocks ____cacheline_aligned_in_smp;
+	atomic_t refused_bytes;		/* the memory of the packets that the owner has refused */
 
 	/* With a rate, the channels send as one. This guards the rest, and the first's arbiters. */
 	spinlock_t pace_lock ____cacheline_aligned_in_smp;
@@ -243,6 +243,7 @@ int ibgw_link_init_channels(struct ibgw_link *link, const struct ibgw_link_ops *
 void ibgw_link_destroy(struct ibgw_link *link);
 
 void ibgw_link_kick(struct ibgw_link *link);
+void ibgw_link_offer_again(struct ibgw_link *link);
 void ibgw_link_enable(struct ibgw_link *link, bool enable);
 void ibgw_link_retrain(struct ibgw_link *link);
 

@@ -8,22 +8,19 @@
 
 #include <linux/sched/isolation.h>
 
-/* A channel is active from this many frames in a millisecond. */
-#define ACTIVE_FRAMES_PER_MS	1
 /* The channels are busy if together they would take this part of a CPU. Below, it delays none. */
 #define BUSY_PART		4
 /* A review holds for this long, so that a lull moves nothing. */
 #define VALID_MS		40
 
-static bool ibgw_placement_is_valid(const struct ibgw_placement *placement)
-{
-	return time_before_eq(jiffies, READ_ONCE(placement->reviewed) + msecs_to_jiffies(VALID_MS));
-}
-
 /* -1 unless the channel is busy. */
 static int ibgw_placement_cpu(const struct ibgw_channel *channel)
 {
-	return ibgw_placement_is_valid(&channel->placement) ? READ_ONCE(channel->placement.cpu) : -1;
+	const struct ibgw_placement *placement = &channel->placement;
+
+	if (time_after(jiffies, READ_ONCE(placement->reviewed) + msecs_to_jiffies(VALID_MS)))
+		return -1;
+	return READ_ONCE(placement->cpu);
 }
 
 static bool ibgw_placement_is_free(const struct ibgw_channel *channel, int cpu)
@@ -65,27 +62,15 @@ void ibgw_placement_review(struct ibgw_channel *channel)
 	struct ibgw_placement *placement = &channel->placement;
 	u64 ms = jiffies_to_msecs(jiffies - placement->reviewed);
 	struct ibgw_link *link = channel->link;
-	bool active = channel->work > ms * ACTIVE_FRAMES_PER_MS;
 	bool busy = channel->work_ns * BUSY_PART * link->channel_limit > ms * NSEC_PER_MSEC;
-	u8 i, active_channels = active, busy_channels = busy;
+	int i;
 
-	if ((active < placement->active || (!busy && placement->cpu >= 0)) && ms < VALID_MS / 2)
+	if (!busy && placement->cpu >= 0 && ms < VALID_MS / 2)
 		return;
-	channel->work = 0;
 	channel->work_ns = 0;
-	for (i = 0; i < link->channel_limit; i++) {
-		const struct ibgw_placement *other = &link->channels[i]->placement;
-
-		if (other == placement || !ibgw_placement_is_valid(other))
-			continue;
-		active_channels += READ_ONCE(other->active);
-		busy_channels += READ_ONCE(other->cpu) >= 0;
-	}
-	if (READ_ONCE(link->active_channels) != active_channels)
-		WRITE_ONCE(link->active_channels, active_channels);
-
-	placement->pinned = busy && busy_channels > 1;
-	WRITE_ONCE(placement->active, active);
+	placement->pinned = false;
+	for (i = 0; busy && i < link->channel_limit; i++)
+		placement->pinned |= i != channel->index && ibgw_placement_cpu(link->channels[i]) >= 0;
 	WRITE_ONCE(placement->cpu, busy ? ibgw_placement_choose(channel) : -1);
 	WRITE_ONCE(placement->reviewed, jiffies);
 }
@@ -95,8 +80,13 @@ bool ibgw_placement_send_away(struct ibgw_channel *channel)
 {
 	int cpu = channel->placement.cpu;
 
-	return channel->placement.pinned && cpu != smp_processor_id() &&
-	       !smp_call_function_single_async(cpu, &channel->schedule_there);
+	if (!channel->placement.pinned || cpu == smp_processor_id())
+		return false;
+	/* There, an idle CPU may not raise a softirq from a function call. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		return cpu_online(cpu) &&
+		       queue_work_on(cpu, system_highpri_wq, &channel->schedule_there_rt);
+	return !smp_call_function_single_async(cpu, &channel->schedule_there);
 }
 
 static void ibgw_placement_arrived(void *napi)
@@ -104,8 +94,16 @@ static void ibgw_placement_arrived(void *napi)
 	__napi_schedule_irqoff(napi);
 }
 
+static void ibgw_placement_arrived_rt(struct work_struct *work)
+{
+	local_bh_disable();
+	__napi_schedule(&container_of(work, struct ibgw_channel, schedule_there_rt)->napi);
+	local_bh_enable();
+}
+
 void ibgw_placement_init(struct ibgw_channel *channel)
 {
 	channel->placement = (struct ibgw_placement) { .reviewed = jiffies, .cpu = -1 };
 	INIT_CSD(&channel->schedule_there, ibgw_placement_arrived, &channel->napi);
+	INIT_WORK(&channel->schedule_there_rt, ibgw_placement_arrived_rt);
 }

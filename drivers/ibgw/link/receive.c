@@ -15,7 +15,10 @@
 #define GAP_WAIT_MS	20
 /* As much of a hello or a flow frame as is ever read. */
 #define CONTROL_LEN	128
+/* A frame further behind than this is ahead, after the loss of more than any windows allow. */
+#define MOST_LATE	8192
 
+static_assert(IBGW_INBOX_LIMIT + IBGW_WIDEST_WINDOW + MOST_LATE <= U16_MAX);
 static_assert(sizeof(struct ibgw_channel_flow) <= CONTROL_LEN);
 
 static const struct ibgw_frame *ibgw_skb_frame(const struct sk_buff *skb)
@@ -23,9 +26,11 @@ static const struct ibgw_frame *ibgw_skb_frame(const struct sk_buff *skb)
 	return (struct ibgw_frame *)skb->data;
 }
 
-static s16 ibgw_receive_distance(const struct ibgw_channel *channel, const struct sk_buff *skb)
+static int ibgw_receive_distance(const struct ibgw_channel *channel, const struct sk_buff *skb)
 {
-	return be16_to_cpu(ibgw_skb_frame(skb)->sequence) - channel->rx_sequence;
+	u16 distance = be16_to_cpu(ibgw_skb_frame(skb)->sequence) - channel->rx_sequence;
+
+	return (u16)(distance + MOST_LATE) - MOST_LATE;
 }
 
 /* Returns false if the owner has no room. The packet then keeps its credits. */
@@ -40,6 +45,21 @@ static __always_inline bool ibgw_receive_offer(struct ibgw_channel *channel, uns
 	if (likely(index != IBGW_LANE_VL15))
 		ibgw_credits_release(credits, len);
 	return true;
+}
+
+static noinline void ibgw_receive_keep(struct ibgw_channel *channel, unsigned int index,
+				       struct sk_buff *skb)
+{
+	struct ibgw_rx_lane *lane = &channel->rx_lanes[index];
+	struct ibgw_link *link = channel->link;
+
+	if (index != IBGW_LANE_VL15 && atomic_read(&link->refused_bytes) >= IBGW_REFUSED_LIMIT) {
+		ibgw_credits_release(&lane->credits, skb->len);
+		ibgw_link_drop(link, skb, IBGW_DROP_QUEUE_FULL);
+		return;
+	}
+	atomic_add(skb->truesize, &link->refused_bytes);
+	__skb_queue_tail(&lane->refused, skb);
 }
 
 static __always_inline enum ibgw_drop ibgw_receive_admit(struct ibgw_channel *channel, int index,
@@ -69,10 +89,10 @@ static __always_inline void ibgw_receive_packet(struct ibgw_channel *channel, st
 		ibgw_link_drop(channel->link, skb, drop);
 		return;
 	}
-	channel->to_review |= BIT(index);
+	WRITE_ONCE(channel->to_review, channel->to_review | BIT(index));
 	if (unlikely(!skb_queue_empty(&channel->rx_lanes[index].refused) ||
 		     !ibgw_receive_offer(channel, index, skb)))
-		__skb_queue_tail(&channel->rx_lanes[index].refused, skb);
+		ibgw_receive_keep(channel, index, skb);
 }
 
 static void ibgw_receive_drop_partial(struct ibgw_channel *channel)
@@ -160,7 +180,7 @@ static void ibgw_receive_release_early(struct ibgw_channel *channel)
 
 static void ibgw_receive_skip_gap(struct ibgw_channel *channel)
 {
-	s16 lost = ibgw_receive_distance(channel, skb_peek(&channel->early));
+	int lost = ibgw_receive_distance(channel, skb_peek(&channel->early));
 
 	ibgw_count_drops(channel->link->stats, IBGW_DROP_LINK_LOST_FRAME, lost);
 	channel->link->ops->dropped(channel->link, IBGW_DROP_LINK_LOST_FRAME);
@@ -169,7 +189,7 @@ static void ibgw_receive_skip_gap(struct ibgw_channel *channel)
 	ibgw_receive_release_early(channel);
 }
 
-static void ibgw_receive_queue_early(struct ibgw_channel *channel, struct sk_buff *skb, s16 ahead)
+static void ibgw_receive_queue_early(struct ibgw_channel *channel, struct sk_buff *skb, int ahead)
 {
 	struct sk_buff *before;
 
@@ -271,7 +291,7 @@ static enum ibgw_drop ibgw_receive_check_training(struct ibgw_channel *channel,
 static noinline void ibgw_receive_frame(struct ibgw_channel *channel, struct sk_buff *skb)
 {
 	enum ibgw_drop drop = ibgw_receive_check_frame(skb);
-	s16 ahead;
+	int ahead;
 
 	if (!drop && ibgw_skb_frame(skb)->type == IBGW_FRAME_HELLO) {
 		if (channel->link->running)
@@ -303,19 +323,24 @@ static noinline void ibgw_receive_frame(struct ibgw_channel *channel, struct sk_
 static bool ibgw_receive_review_lane(struct ibgw_channel *channel, unsigned int index, int budget)
 {
 	struct ibgw_rx_lane *lane = &channel->rx_lanes[index];
+	unsigned int size, freed = 0;
 	struct sk_buff *skb;
 
 	for (; budget && (skb = __skb_dequeue(&lane->refused)); budget--) {
+		size = skb->truesize;
 		if (!ibgw_receive_offer(channel, index, skb)) {
 			__skb_queue_head(&lane->refused, skb);
 			break;
 		}
+		freed += size;
 	}
+	if (freed)
+		atomic_sub(freed, &channel->link->refused_bytes);
 	if (index != IBGW_LANE_VL15)
 		channel->flow_due |= ibgw_credits_update_due(&lane->credits);
 	if (!skb_queue_empty(&lane->refused))
 		return !budget;
-	channel->to_review &= ~BIT(index);
+	WRITE_ONCE(channel->to_review, channel->to_review & ~BIT(index));
 	return false;
 }
 
@@ -338,7 +363,7 @@ bool ibgw_receive_poll(struct ibgw_channel *channel, int budget)
 		else
 			ibgw_receive_frame(channel, skb);
 	}
-	channel->work += i;
+	channel->polled += i;
 
 	more = !skb_queue_empty(&channel->arrived) || !skb_queue_empty_lockless(&channel->inbox);
 	if (unlikely(!skb_queue_empty(&channel->early)) && !more &&
@@ -363,7 +388,10 @@ void ibgw_receive_reset(struct ibgw_channel *channel)
 	ibgw_receive_drop_partial(channel);
 	while ((skb = __skb_dequeue(&channel->early)))
 		ibgw_link_drop(channel->link, skb, IBGW_DROP_LINK_DOWN);
-	for (i = 0; i < IBGW_LANES; i++)
-		while ((skb = __skb_dequeue(&channel->rx_lanes[i].refused)))
+	for (i = 0; i < IBGW_LANES; i++) {
+		while ((skb = __skb_dequeue(&channel->rx_lanes[i].refused))) {
+			atomic_sub(skb->truesize, &channel->link->refused_bytes);
 			ibgw_link_drop(channel->link, skb, IBGW_DROP_LINK_DOWN);
+		}
+	}
 }

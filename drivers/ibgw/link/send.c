@@ -4,6 +4,9 @@
 #include "internal.h"
 #include "transmit.h"
 
+/* Linux limits how deep transmissions nest, and the sender may be under a bridge and a VLAN. */
+#define MOST_CARRIER_LEVELS 2
+
 /**
  * ibgw_channel_send() - Queue a packet on the VL that its LRH names
  * @channel: from ibgw_link_channel()
@@ -114,8 +117,11 @@ static noinline u32 ibgw_link_send_now_by_channel(struct ibgw_link *link, u8 vl,
  */
 u32 ibgw_link_send_now(struct ibgw_link *link, u8 vl, struct sk_buff_head *packets)
 {
+	const struct net_device *carrier = rcu_dereference(link->carrier);
+
 	lockdep_assert_in_softirq();
-	if (unlikely(READ_ONCE(link->rate) || ibgw_transmit_is_nested()))
+	if (unlikely(READ_ONCE(link->rate) || ibgw_transmit_is_nested() ||
+		     (carrier && READ_ONCE(carrier->lower_level) > MOST_CARRIER_LEVELS)))
 		return 0;
 	if (READ_ONCE(link->channel_count) > 1 && skb_queue_len(packets) > 1)
 		return ibgw_link_send_now_by_channel(link, vl, packets);

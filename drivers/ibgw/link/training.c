@@ -11,7 +11,6 @@
 
 #include "carrier.h"
 #include "channel.h"
-#include "flow_control.h"
 #include "internal.h"
 #include "trace.h"
 #include "transmit.h"
@@ -271,7 +270,6 @@ static void ibgw_training_tick(struct ibgw_link *link)
 		ibgw_training_restart(link);
 
 	link->hello_due = true;
-	ibgw_flow_control_tick_link(link);
 	WRITE_ONCE(link->ticks, link->ticks + 1);
 	ibgw_training_wake_channels(link, link->channel_count);
 	if (link->ops->tick)

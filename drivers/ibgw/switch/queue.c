@@ -28,7 +28,7 @@ void ibgw_waiters_wake(struct ibgw_fabric *fabric, struct ibgw_waiters *waiters)
 		extport = __test_and_clear_bit(number, &ports) ? ibgw_extport_at(fabric, number) :
 								 NULL;
 		if (extport)
-			ibgw_link_kick(&extport->link);
+			ibgw_link_offer_again(&extport->link);
 	}
 }
 
@@ -55,6 +55,8 @@ static bool ibgw_vcas_have_room(struct ibgw_extport *from, u8 priority)
 
 	if (likely(!atomic_read(&fabric->backpressure[priority])))
 		return true;
+	/* For ibgw_link_offer_again(), after the xchg() in ibgw_waiters_wake(). */
+	smp_mb__before_atomic();
 	if (!test_and_set_bit(from->port->number, &fabric->backpressure_waiters[priority].ports))
 		ibgw_count_priority(fabric->stats, priority, IBGW_PRIO_CREDIT_HOLDS, 1);
 	/* Pairs with the atomic that ends the backpressure. */
@@ -88,6 +90,8 @@ static bool ibgw_port_has_room(struct ibgw_extport *from, struct ibgw_port *port
 			(limits->xon + limits->xoff) / 2))
 		return true;
 
+	/* As in ibgw_vcas_have_room(). */
+	smp_mb__before_atomic();
 	set_bit(from->port->number, &waiters->ports);
 	if (!ibgw_link_await_room(link, vl, limits->xon, limits->xon))
 		return false;
@@ -95,7 +99,7 @@ static bool ibgw_port_has_room(struct ibgw_extport *from, struct ibgw_port *port
 	return true;
 }
 
-/* Gives a data packet its priority. After a false answer, the link is certain to be kicked. */
+/* Gives a data packet its priority. After a false answer, the link is certain to offer it again. */
 bool ibgw_extport_may_forward(struct ibgw_extport *extport, struct sk_buff *skb)
 {
 	const struct ibgw_queueing *queueing = rcu_dereference(extport->fabric->queueing);

@@ -12,7 +12,7 @@
 #define IBGW_BLOCK_LEN		256
 /* Windows, in blocks. The first is also the only one that totals of 12 bits allow. */
 #define IBGW_BASE_WINDOW	2048U
-#define IBGW_WIDEST_WINDOW	65536U
+#define IBGW_WIDEST_WINDOW	(IBGW_BASE_WINDOW + 32768U)
 #define IBGW_SHORT_TOTAL_MASK	0xfff
 
 /* What a NIC's interrupt moderation and a poll add to the round trip of an idle link. */
@@ -29,6 +29,7 @@ struct ibgw_rx_credits {
 	u32 held;		/* blocks received and not yet passed on */
 	u32 advertised;		/* the FCCL last sent */
 	u32 window;		/* as it should be */
+	u32 batch;		/* how many credits go back at a time */
 	u32 granted;		/* as it is: larger, while credits of a wider one are out */
 };
 
@@ -50,7 +51,7 @@ static inline bool ibgw_credits_cover(const struct ibgw_tx_credits *credits, uns
 
 static inline void ibgw_credits_spend(struct ibgw_tx_credits *credits, unsigned int len)
 {
-	credits->sent += ibgw_blocks(len);
+	WRITE_ONCE(credits->sent, credits->sent + ibgw_blocks(len));
 }
 
 /* The receiver cannot take credits back. It sees these as blocks that were lost. */
@@ -59,7 +60,7 @@ static inline void ibgw_credits_forfeit(struct ibgw_tx_credits *credits, u32 kee
 	s32 left = ibgw_credits_left(credits);
 
 	if (left > (s32)keep)
-		credits->sent += left - keep;
+		WRITE_ONCE(credits->sent, credits->sent + left - keep);
 }
 
 /* Fails if the sender ignored its limit. */
@@ -68,7 +69,7 @@ static inline bool ibgw_credits_reserve(struct ibgw_rx_credits *credits, unsigne
 	if (credits->held + ibgw_blocks(len) > credits->granted)
 		return false;
 	credits->held += ibgw_blocks(len);
-	credits->received += ibgw_blocks(len);
+	WRITE_ONCE(credits->received, credits->received + ibgw_blocks(len));
 	return true;
 }
 
@@ -94,10 +95,9 @@ static inline u32 ibgw_credits_advertise(struct ibgw_rx_credits *credits)
 	return credits->advertised;
 }
 
-/* Credits go back a quarter of the window at a time. */
 static inline bool ibgw_credits_update_due(const struct ibgw_rx_credits *credits)
 {
-	return ibgw_credits_outstanding(credits) <= credits->window - credits->window / 4;
+	return ibgw_credits_outstanding(credits) <= credits->window - credits->batch;
 }
 
 /* The total that is at or after @from, and ends in these 12 bits. */
@@ -107,15 +107,21 @@ static inline u32 ibgw_credits_widen(u32 from, u16 total)
 }
 
 /*
- * The window for @blocks in @elapsed_us: twice what a round trip holds. While the window is what
- * limits the rate, that makes it grow. Once something else does, the rest of it would only queue.
+ * A window is what the path holds, plus a @surplus. While the window limits the rate, the surplus
+ * makes the path hold more. Once something else does, the surplus is all that queues there.
  */
-static inline u32 ibgw_credits_window(u32 blocks, u32 elapsed_us, u32 round_trip_us, u32 least)
+static inline void ibgw_credits_resize(struct ibgw_rx_credits *credits, u32 in_path, u32 surplus)
 {
-	u64 wanted = div_u64(2ULL * blocks * (round_trip_us + IBGW_ROUND_TRIP_MARGIN_US),
-			     elapsed_us);
+	credits->window = in_path + surplus;
+	credits->batch = surplus / 4;
+}
 
-	return clamp_t(u64, wanted, least, IBGW_WIDEST_WINDOW);
+/* What a round trip holds, at the rate of @blocks in @elapsed_us. */
+static inline u32 ibgw_credits_in_path(u32 blocks, u32 elapsed_us, u32 round_trip_us)
+{
+	return min_t(u64, div_u64((u64)blocks * (round_trip_us + IBGW_ROUND_TRIP_MARGIN_US),
+				  elapsed_us),
+		     IBGW_WIDEST_WINDOW - IBGW_BASE_WINDOW);
 }
 
 /* The shortest time to measure a rate over, since frames arrive in bursts. */
