@@ -12,6 +12,8 @@
  *   cpu	where the thread runs
  *   as_list	whether a batch enters Linux as one list, as it does from a NIC with NAPI
  *   profile	see profile.c
+ *
+ * replay.c has the rest, which makes its own traffic.
  */
 #include <linux/debugfs.h>
 #include <linux/delay.h>
@@ -22,10 +24,12 @@
 #include <net/dcbnl.h>
 #include <trace/events/kmem.h>
 
+#include "netdev.h"
 #include "profile.h"
+#include "replay.h"
 
-#define DEVICES		8
-#define BATCH		64
+#define DEVICES		IBGW_BENCH_DEVICES
+#define BATCH		IBGW_BENCH_BATCH
 #define QUEUE_LIMIT	4096
 #define SAMPLES		200
 #define ROUND_US	500
@@ -35,12 +39,6 @@
 /* An instruction that does nothing, and that programs/accesses.c recognises. */
 #define MARK(number)	({ asm volatile("nopl 0x1b6d0000 + " #number "(%%rax)" ::: "memory"); })
 
-struct bench_dev {
-	struct net_device *dev;
-	struct sk_buff_head rx_queue;
-	u8 pfc;
-};
-
 struct sample {
 	u32 entered;
 	u32 left;
@@ -49,12 +47,14 @@ struct sample {
 	u64 ns;
 };
 
-static struct bench_dev devices[DEVICES];
+struct ibgw_bench_dev ibgw_bench_devices[DEVICES];
+DEFINE_MUTEX(ibgw_bench_lock);
+
 static struct task_struct *thread;
 static struct dentry *directory;
 static bool as_list;
 
-static DEFINE_MUTEX(samples_lock);	/* guards the next three */
+/* ibgw_bench_lock guards these. */
 static struct sample samples[SAMPLES];
 static unsigned int sample_count;
 static unsigned int watched = DEVICES;
@@ -68,9 +68,15 @@ static bool ibgw_bench_measuring(void)
 	return current == thread && open_sample;
 }
 
-static void ibgw_bench_enqueue(struct sk_buff *skb)
+static struct ibgw_bench_dev *ibgw_bench_dev(const struct net_device *dev)
 {
-	struct bench_dev *peer = &devices[*(int *)netdev_priv(skb->dev) ^ 1];
+	return &ibgw_bench_devices[*(int *)netdev_priv(dev)];
+}
+
+/* Puts a frame that has been transmitted on the wire to the other interface of its pair. */
+void ibgw_bench_enqueue(struct sk_buff *skb)
+{
+	struct ibgw_bench_dev *peer = ibgw_bench_dev(skb->dev)->peer;
 	struct sk_buff *copy = NULL;
 
 	if (skb_queue_len_lockless(&peer->rx_queue) < QUEUE_LIMIT)
@@ -85,11 +91,38 @@ static void ibgw_bench_enqueue(struct sk_buff *skb)
 
 static netdev_tx_t ibgw_bench_start_xmit(struct sk_buff *skb, struct net_device *dev)
 {
-	if (ibgw_bench_measuring())
+	struct ibgw_bench_dev *bdev = ibgw_bench_dev(dev);
+
+	if (bdev->has_ring) {
+		__skb_queue_tail(&bdev->tx_posted, skb);
+		if (!netdev_xmit_more())
+			skb_queue_splice_tail_init(&bdev->tx_posted, &bdev->tx_ring);
+	} else if (ibgw_bench_measuring()) {
 		__skb_queue_tail(&transmitted, skb);
-	else
+	} else {
 		ibgw_bench_enqueue(skb);
+	}
 	return NETDEV_TX_OK;
+}
+
+void ibgw_bench_add_ring(struct ibgw_bench_dev *bdev)
+{
+	netif_tx_lock_bh(bdev->dev);
+	bdev->has_ring = true;
+	netif_tx_unlock_bh(bdev->dev);
+}
+
+/* Bottom halves must be off. */
+void ibgw_bench_empty_ring(struct ibgw_bench_dev *bdev, struct sk_buff_head *frames)
+{
+	struct netdev_queue *queue = netdev_get_tx_queue(bdev->dev, 0);
+
+	__skb_queue_head_init(frames);
+	if (skb_queue_empty_lockless(&bdev->tx_ring))
+		return;
+	__netif_tx_lock(queue, smp_processor_id());
+	skb_queue_splice_init(&bdev->tx_ring, frames);
+	__netif_tx_unlock(queue);
 }
 
 static void ibgw_bench_count_kmalloc(void *data, unsigned long site, const void *object,
@@ -139,7 +172,7 @@ static void ibgw_bench_receive_batch(struct sk_buff **batch)
 	netif_receive_skb_list(&list);
 }
 
-static void ibgw_bench_measure(struct bench_dev *bdev, struct sample *sample)
+static void ibgw_bench_measure(struct ibgw_bench_dev *bdev, struct sample *sample)
 {
 	struct sk_buff *batch[BATCH], *skb;
 	void *buffers[BATCH];
@@ -154,6 +187,7 @@ static void ibgw_bench_measure(struct bench_dev *bdev, struct sample *sample)
 	local_bh_disable();
 	ibgw_bench_touch_own_memory(batch);
 	open_sample = sample;
+	ibgw_bench_profile_tag(0);
 	ibgw_bench_profile_begin();
 	start = ktime_get_ns();
 	MARK(2);
@@ -174,7 +208,7 @@ static void ibgw_bench_measure(struct bench_dev *bdev, struct sample *sample)
 	local_bh_enable();
 }
 
-static void ibgw_bench_receive_all(struct bench_dev *bdev)
+void ibgw_bench_receive_all(struct ibgw_bench_dev *bdev)
 {
 	unsigned int count = skb_queue_len_lockless(&bdev->rx_queue);
 
@@ -189,19 +223,22 @@ static int ibgw_bench_thread(void *unused)
 	unsigned int i, waited = 0;
 
 	while (!kthread_should_stop()) {
-		mutex_lock(&samples_lock);
+		mutex_lock(&ibgw_bench_lock);
+		ibgw_bench_replay_idle();
 		for (i = 0; i < DEVICES; i++) {
+			struct ibgw_bench_dev *bdev = &ibgw_bench_devices[i];
+
 			if (i != watched || sample_count == SAMPLES) {
-				ibgw_bench_receive_all(&devices[i]);
-			} else if (skb_queue_len_lockless(&devices[i].rx_queue) >= BATCH) {
-				ibgw_bench_measure(&devices[i], &samples[sample_count++]);
+				ibgw_bench_receive_all(bdev);
+			} else if (skb_queue_len_lockless(&bdev->rx_queue) >= BATCH) {
+				ibgw_bench_measure(bdev, &samples[sample_count++]);
 				waited = 0;
 			} else if (++waited > MAX_WAIT_ROUNDS) {
-				ibgw_bench_receive_all(&devices[i]);
+				ibgw_bench_receive_all(bdev);
 				waited = 0;
 			}
 		}
-		mutex_unlock(&samples_lock);
+		mutex_unlock(&ibgw_bench_lock);
 		usleep_range(ROUND_US, 2 * ROUND_US);
 	}
 	return 0;
@@ -209,10 +246,10 @@ static int ibgw_bench_thread(void *unused)
 
 static int ibgw_bench_set_watched(void *unused, u64 number)
 {
-	mutex_lock(&samples_lock);
+	mutex_lock(&ibgw_bench_lock);
 	watched = min_t(u64, number, DEVICES);
 	sample_count = 0;
-	mutex_unlock(&samples_lock);
+	mutex_unlock(&ibgw_bench_lock);
 	return 0;
 }
 DEFINE_DEBUGFS_ATTRIBUTE(watch_fops, NULL, ibgw_bench_set_watched, "%llu\n");
@@ -227,11 +264,11 @@ static int ibgw_bench_samples_show(struct seq_file *file, void *unused)
 {
 	const struct sample *sample;
 
-	mutex_lock(&samples_lock);
+	mutex_lock(&ibgw_bench_lock);
 	for (sample = samples; sample < samples + sample_count; sample++)
 		seq_printf(file, "%u %u %u %u %llu\n", sample->entered, sample->left,
 			   sample->same_buffer, sample->allocations, sample->ns);
-	mutex_unlock(&samples_lock);
+	mutex_unlock(&ibgw_bench_lock);
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(ibgw_bench_samples);
@@ -244,7 +281,7 @@ static const struct net_device_ops ibgw_bench_netdev_ops = {
 static int ibgw_bench_get_pfc(struct net_device *dev, struct ieee_pfc *pfc)
 {
 	pfc->pfc_cap = LOSSLESS_LIMIT;
-	pfc->pfc_en = devices[*(int *)netdev_priv(dev)].pfc;
+	pfc->pfc_en = ibgw_bench_dev(dev)->pfc;
 	return 0;
 }
 
@@ -252,7 +289,7 @@ static int ibgw_bench_set_pfc(struct net_device *dev, struct ieee_pfc *pfc)
 {
 	if (hweight8(pfc->pfc_en) > LOSSLESS_LIMIT)
 		return -EINVAL;
-	devices[*(int *)netdev_priv(dev)].pfc = pfc->pfc_en;
+	ibgw_bench_dev(dev)->pfc = pfc->pfc_en;
 	return 0;
 }
 
@@ -265,6 +302,7 @@ static int ibgw_bench_add_dev(int number)
 {
 	struct net_device *dev = alloc_netdev(sizeof(number), "bench%d", NET_NAME_ENUM,
 					      ether_setup);
+	struct ibgw_bench_dev *bdev = &ibgw_bench_devices[number];
 	int err;
 
 	if (!dev)
@@ -276,8 +314,11 @@ static int ibgw_bench_add_dev(int number)
 	dev->priv_flags |= IFF_NO_QUEUE;
 	dev->features = NETIF_F_SG;
 	dev->max_mtu = ETH_MAX_MTU;
-	skb_queue_head_init(&devices[number].rx_queue);
-	devices[number].dev = dev;
+	bdev->dev = dev;
+	bdev->peer = &ibgw_bench_devices[number ^ 1];
+	skb_queue_head_init(&bdev->rx_queue);
+	__skb_queue_head_init(&bdev->tx_posted);
+	__skb_queue_head_init(&bdev->tx_ring);
 	err = register_netdev(dev);
 	if (err)
 		free_netdev(dev);
@@ -292,9 +333,11 @@ static int __init ibgw_bench_init(void)
 	__skb_queue_head_init(&transmitted);
 	for (i = 0; i < DEVICES && !err; i++)
 		err = ibgw_bench_add_dev(i);
-	err = err ?: register_trace_kmalloc(ibgw_bench_count_kmalloc, NULL);
-	err = err ?: register_trace_kmem_cache_alloc(ibgw_bench_count_cache_alloc, NULL);
-	thread = err ? ERR_PTR(err) : kthread_run(ibgw_bench_thread, NULL, KBUILD_MODNAME);
+	if (IS_ENABLED(CONFIG_TRACEPOINTS)) {
+		err = err ?: register_trace_kmalloc(ibgw_bench_count_kmalloc, NULL);
+		err = err ?: register_trace_kmem_cache_alloc(ibgw_bench_count_cache_alloc, NULL);
+	}
+	thread = err ? ERR_PTR(err) : kthread_create(ibgw_bench_thread, NULL, KBUILD_MODNAME);
 	if (WARN_ON(IS_ERR(thread)))
 		return 0;
 	sched_set_fifo(thread);
@@ -304,6 +347,8 @@ static int __init ibgw_bench_init(void)
 	debugfs_create_file_unsafe("cpu", 0200, directory, NULL, &cpu_fops);
 	debugfs_create_bool("as_list", 0600, directory, &as_list);
 	ibgw_bench_profile_init(directory);
+	ibgw_bench_replay_init(directory);
+	wake_up_process(thread);
 	return 0;
 }
 module_init(ibgw_bench_init);

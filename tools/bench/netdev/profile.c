@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Where a batch's instructions go. While `profiling` is set, a timer interrupts each batch at
- * random intervals, which spoils its time. Reading `profile` takes the addresses that it found.
+ * Where the time goes. While `profiling` is set, a timer interrupts the work at random intervals,
+ * which spoils its time. Reading `profile` takes the addresses that it found, each after its tag.
+ * While `profile_all` is set too, the work is whatever the guest does, and not just batches.
+ * User-mode Linux gives an address of zero for an interrupt that had to wait.
  */
 #include "profile.h"
 
@@ -10,15 +12,23 @@
 #include <linux/random.h>
 #include <asm/irq_regs.h>
 
+#include "netdev.h"
+
 #define HITS		100000
-#define LEAST_GAP_NS	3000	/* more than an interrupt takes to return */
-#define GAP_RANGE_NS	8192
+/* More than an interrupt takes to return. In User-mode Linux, it is a signal. */
+#define LEAST_GAP_NS	(IS_ENABLED(CONFIG_UML) ? 30000 : 3000)
+#define GAP_RANGE_NS	(IS_ENABLED(CONFIG_UML) ? 32768 : 8192)
+
+int ibgw_bench_current_tag;
 
 static struct hrtimer timer;
 static bool profiling;
 
 /* Only read while nothing is measured. */
-static unsigned long hits[HITS];
+static struct hit {
+	unsigned long address;
+	int tag;
+} hits[HITS];
 static unsigned int hit_count;
 
 static ktime_t ibgw_bench_profile_gap(void)
@@ -28,8 +38,10 @@ static ktime_t ibgw_bench_profile_gap(void)
 
 static enum hrtimer_restart ibgw_bench_profile_hit(struct hrtimer *unused)
 {
-	if (hit_count < HITS)
-		hits[hit_count++] = instruction_pointer(get_irq_regs());
+	int tag = READ_ONCE(ibgw_bench_current_tag);
+
+	if (hit_count < HITS && tag != IBGW_BENCH_UNTAGGED)
+		hits[hit_count++] = (struct hit) { instruction_pointer(get_irq_regs()), tag };
 	hrtimer_set_expires(&timer, ktime_get() + ibgw_bench_profile_gap());
 	return HRTIMER_RESTART;
 }
@@ -50,17 +62,31 @@ static int ibgw_bench_profile_show(struct seq_file *file, void *unused)
 	unsigned int i;
 
 	for (i = 0; i < hit_count; i++)
-		seq_printf(file, "%pS\n", (void *)hits[i]);
+		seq_printf(file, "%d %pS\n", hits[i].tag, (void *)hits[i].address);
 	if (!seq_has_overflowed(file))
 		hit_count = 0;
 	return 0;
 }
 DEFINE_SHOW_ATTRIBUTE(ibgw_bench_profile);
 
+static int ibgw_bench_profile_set_all(void *unused, u64 on)
+{
+	mutex_lock(&ibgw_bench_lock);
+	ibgw_bench_profile_tag(0);
+	if (on)
+		ibgw_bench_profile_begin();
+	else
+		ibgw_bench_profile_end();
+	mutex_unlock(&ibgw_bench_lock);
+	return 0;
+}
+DEFINE_DEBUGFS_ATTRIBUTE(all_fops, NULL, ibgw_bench_profile_set_all, "%llu\n");
+
 void ibgw_bench_profile_init(struct dentry *directory)
 {
 	hrtimer_setup(&timer, ibgw_bench_profile_hit, CLOCK_MONOTONIC,
 		      HRTIMER_MODE_REL_PINNED_HARD);
 	debugfs_create_bool("profiling", 0600, directory, &profiling);
+	debugfs_create_file_unsafe("profile_all", 0200, directory, NULL, &all_fops);
 	debugfs_create_file("profile", 0400, directory, NULL, &ibgw_bench_profile_fops);
 }

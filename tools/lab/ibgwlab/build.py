@@ -11,7 +11,7 @@ from .host import BUILD, CHECKOUT, JOBS, locked, run, say
 from .kernels import Kernel
 
 _MODULE_SOURCES = ["Kbuild", "compat/*", "drivers/**/*.[ch]", "include/**/*.h", "kunit/*.[ch]",
-                   "tools/bench/netdev/*.[ch]", "tools/lab/kernel/**/*.[ch]",
+                   "tools/bench/netdev/*.[ch]", "tools/lab/kernel/**/*.[chS]",
                    "tools/lab/kernel/*.mk"]
 _TOOL_SOURCES = ["Makefile", "drivers/ibgw/wire/*.[ch]", "include/**/*.h", "tools/**/*.[ch]",
                  "tools/**/*.mk", "tools/ibgwd/*/*.proto", "tools/ibgwd/*/*.yaml",
@@ -42,8 +42,8 @@ def _link_sources(directory: Path, patterns: Iterable[str]) -> None:
 def kbuild(kernel: Kernel, directory: Path, *options: str) -> str:
     # Debug information takes long to make and to load, and a stack trace does not need it.
     return run("make", "-s", JOBS, "-C", kernel.headers, f"M={directory}", "OFA_DIR=none",
-               "KCFLAGS=-g0", "CONFIG_DEBUG_INFO_BTF_MODULES=", *options, "modules",
-               progress=f"compiling for the {kernel.name} kernel")
+               "KCFLAGS=-g0", "CONFIG_DEBUG_INFO_BTF_MODULES=", *kernel.make_options, *options,
+               "modules", progress=f"compiling for the {kernel.name} kernel")
 
 
 def compile_module(kernel: Kernel, *options: str) -> str:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""One QEMU guest, and the shell scripts that run in it."""
+"""One guest, and the shell scripts that run in it."""
 
 import json
 import os
@@ -19,8 +19,8 @@ from .cable import Plug
 from .debian import roots
 from .debian.roots import Userland
 from .host import BUILD, LabError, digest
-from .kernels import Kernel
-from .vm import image, qemu, snapshot
+from .kernels import NATIVE, Kernel
+from .vm import image, qemu, snapshot, uml
 from .vm.nic import PLAIN
 
 T = TypeVar("T")
@@ -114,7 +114,7 @@ class Job:
 class Guest:
     """`plugs` become eth0, eth1 and so on, and `extra` goes to QEMU. qemu.Machine describes the
     `clock`, `bounce_megabytes` and `iommu`. With `kunit`, the debug kernel runs ibgw's suites when
-    it loads it."""
+    it loads it. The native kernel runs without QEMU, on one CPU."""
 
     # What the guest may mount as `host`.
     host_files = "path=/,readonly=on"
@@ -140,14 +140,25 @@ class Guest:
         self._agent, theirs = socket.socketpair()
         self._sending = threading.Lock()
         self._console_at_boot = ""
-        with theirs, open(self.share / "0.out", "w") as log:
-            command = self._command(self.share, theirs.fileno(), plugs)
-            descriptors = [theirs.fileno(), *(queue for plug in plugs for queue in plug.tap)]
-            self._qemu = subprocess.Popen([*command, *self.resume(extra)], stdout=log, stderr=log,
-                                          stdin=subprocess.DEVNULL, pass_fds=descriptors)
-        self.introduce()
+        with theirs:
+            if kernel.name != NATIVE:
+                self._start_qemu(theirs.fileno(), extra)
+            elif plugs or extra or clock != "real":
+                raise LabError("the native kernel has no cables, no devices and only real time")
+            else:
+                self._process = uml.start(name, kernel, image.initramfs(kernel, userland),
+                                          self.share, theirs.fileno(), megabytes, arguments)
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
+
+    def _start_qemu(self, port: int, extra: Sequence[str]) -> None:
+        with open(self.share / "0.out", "w") as log:
+            command = self._command(self.share, port, self._plugs)
+            descriptors = [port, *(queue for plug in self._plugs for queue in plug.tap)]
+            self._process = subprocess.Popen([*command, *self.resume(extra)], stdout=log,
+                                             stderr=log, stdin=subprocess.DEVNULL,
+                                             pass_fds=descriptors)
+        self.introduce()
 
     def _command(self, share: Path, port: int, plugs: Sequence[Plug]) -> list[str]:
         command = [
@@ -260,10 +271,12 @@ class Guest:
 
     @property
     def closed(self) -> bool:
-        return self._qemu.returncode is not None
+        return self._process.returncode is not None
 
     def close(self) -> None:
-        self._qemu.kill()
-        self._qemu.wait()
+        if self.kernel.name == NATIVE:
+            uml.kill(self._process)
+        self._process.kill()
+        self._process.wait()
         self._listener.join()
         self._agent.close()

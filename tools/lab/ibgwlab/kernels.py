@@ -20,6 +20,14 @@ class _Stock:
     flavour: str
 
 
+@dataclass(frozen=True)
+class _Own:
+    """A kernel that the lab builds. `options` are make's, and a change to `inputs` rebuilds it."""
+    image: str
+    options: tuple[str, ...]
+    inputs: tuple[Path, ...] = ()
+
+
 _STOCK = {
     "6.12": _Stock("bookworm", "amd64", "6.12-amd64"),
     "6.1": _Stock("bookworm", "amd64", "amd64"),
@@ -27,8 +35,16 @@ _STOCK = {
     "arm64": _Stock("trixie", "arm64", "arm64"),
     "arm64-16k": _Stock("trixie", "arm64", "arm64-16k"),
 }
+_CHECKERS = CHECKOUT / "tools/lab/kernel/checkers"
 DEFAULT = "6.12"
+NATIVE = "native"
+_OWN = {
+    "debug": _Own("arch/x86/boot/bzImage", (f"--eval=include {_CHECKERS}.mk",),
+                  (_CHECKERS.with_suffix(".h"), _CHECKERS.with_suffix(".mk"))),
+    NATIVE: _Own("linux", ("ARCH=um",)),
+}
 X86 = [name for name, stock in _STOCK.items() if stock.architecture == "amd64"]
+# Those that QEMU boots.
 NAMES = [*_STOCK, "debug"]
 
 # Guests have no hardware but a few of Intel's NICs, and other drivers would only slow depmod down.
@@ -40,7 +56,6 @@ _KEPT_MODULES = """arch/**/* block/* crypto/**/* fs/**/* lib/**/* net/**/* drive
     drivers/target/loopback/* drivers/virtio/* drivers/net/ethernet/intel/e1000*/*
     drivers/net/ethernet/intel/igb/* drivers/dca/* drivers/i2c/algos/* drivers/i2c/i2c-core
     drivers/pps/pps_core drivers/ptp/ptp""".split()
-_CHECKERS = CHECKOUT / "tools/lab/kernel/checkers"
 
 
 @dataclass(frozen=True)
@@ -57,6 +72,11 @@ class Kernel:
     def headers(self) -> Path:
         """The directory to give as KDIR."""
         return (self.root / "build").resolve()
+
+    @property
+    def make_options(self) -> tuple[str, ...]:
+        """What a build against those headers needs."""
+        return _OWN[NATIVE].options if self.name == NATIVE else ()
 
     @property
     def modules(self) -> Path:
@@ -140,20 +160,19 @@ def source() -> Path:
     return cached("source-6.12", fill) / "linux-source-6.12"
 
 
-def _build_debug(config: Path, root: Path) -> None:
-    objects = root / "build"
-    make = ("make", "-s", "-C", str(source()), f"O={objects}",
-            f"--eval=include {_CHECKERS}.mk")
-    say("building the debug kernel; this happens once, and takes about 10 minutes on two cores")
+def _build(name: str, config: Path, root: Path) -> None:
+    own, objects = _OWN[name], root / "build"
+    make = ("make", "-s", "-C", str(source()), f"O={objects}", *own.options)
+    say(f"building the {name} kernel; this happens once, and takes about 10 minutes on two cores")
     run(*make, f"KCONFIG_ALLCONFIG={config}", "allnoconfig")
     got = set((objects / ".config").read_text().splitlines())
     lost = [line for line in config.read_text().splitlines()
             if line.startswith("CONFIG_") and line not in got]
     if lost:
-        raise LabError(f"the debug kernel's configuration lost {' '.join(lost)}")
-    run(*make, JOBS, "bzImage", "modules", progress="building the debug kernel")
+        raise LabError(f"the {name} kernel's configuration lost {' '.join(lost)}")
+    run(*make, JOBS, Path(own.image).name, "modules", progress=f"building the {name} kernel")
     run(*make, f"INSTALL_MOD_PATH={root}", "modules_install")
-    shutil.copy(objects / "arch/x86/boot/bzImage", root / "vmlinuz")
+    shutil.copy(objects / own.image, root / "vmlinuz")
 
 
 @functools.cache
@@ -163,11 +182,11 @@ def get(name: str) -> Kernel:
         choices = _KEPT_MODULES + packages.listed("compilers") * (stock.release == roots.RELEASE)
         return Kernel(name, stock.architecture, cached(f"stock-{name}-{digest(choices)}",
                                                        lambda root: _fetch_stock(stock, root)))
-    if name != "debug":
+    if name not in _OWN:
         raise LabError(f"no kernel is named {name}; choose from {', '.join(NAMES)}")
-    config = CHECKOUT / "tools/lab/debug-kernel.config"
+    config = CHECKOUT / f"tools/lab/{name}-kernel.config"
     options = [line for line in config.read_text().splitlines() if line.startswith("CONFIG_")]
-    options += [_CHECKERS.with_suffix(suffix).read_text() for suffix in (".h", ".mk")]
+    options += [path.read_text() for path in _OWN[name].inputs]
     # Modules must come from the same compiler, which is this machine's.
-    entry = f"debug-{packages.release()}-{digest(options)}"
-    return Kernel(name, "amd64", cached(entry, lambda root: _build_debug(config, root)))
+    entry = f"{name}-{packages.release()}-{digest(options)}"
+    return Kernel(name, "amd64", cached(entry, lambda root: _build(name, config, root)))

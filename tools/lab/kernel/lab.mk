@@ -4,12 +4,19 @@
 ibgw_faulty-y := tools/lab/kernel/faulty.o
 ibgw_misuse-y := tools/lab/kernel/misuse/rig.o tools/lab/kernel/misuse/trials.o
 ibgw_stale_int3-y := tools/lab/kernel/stale_int3.o
-ibgw_bench-y := tools/bench/netdev/profile.o tools/bench/netdev/netdev.o
+ibgw_bench-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/tools/bench/netdev/*.c)))
 $(addprefix $(obj)/,$(ibgw_faulty-y) $(ibgw_misuse-y) $(ibgw_stale_int3-y) $(ibgw_bench-y)): \
 	$(obj)/ibgw_features.h
 
 ifdef CONFIG_X86
 obj-m += ibgw_stale_int3.o $(if $(CONFIG_KUNIT),ibgw_faulty.o ibgw_misuse.o,ibgw_bench.o)
+endif
+
+ifdef CONFIG_UML
+obj-m += ibgw_bench.o ibgw_crc32.o
+ibgw_crc32-y := tools/lab/kernel/crc32.o tools/lab/kernel/crc32_pclmul.o
+$(addprefix $(obj)/,$(ibgw_crc32-y)): $(obj)/ibgw_features.h
+AFLAGS_tools/lab/kernel/crc32_pclmul.o := -I$(srctree)
 endif
 
 # devlink's calls differ in every kernel, and one kernel is enough for the stand-in NIC.

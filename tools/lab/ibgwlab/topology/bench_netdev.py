@@ -13,7 +13,7 @@ from ..host import LabError
 from ..node import Node
 from .routed import ROCE_NET, Routed
 
-_CONTROL = "/sys/kernel/debug/ibgw_bench"
+CONTROL = "/sys/kernel/debug/ibgw_bench"
 _SAMPLES = 100
 _VERBS_CHECK_PORT = 7471
 _PLAIN_ADDRESS = "203.0.113.2"
@@ -33,10 +33,28 @@ class Cost:
         return statistics.median(self.batches)
 
 
+def profile_hits(guest: Guest) -> dict[int, collections.Counter[str]]:
+    """For each tag, how often the profile's timer has found each address."""
+    hits: dict[int, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    for line in guest.run(f"cat {CONTROL}/profile").splitlines():
+        tag, address = line.split(maxsplit=1)
+        hits[int(tag)][address] += 1
+    return hits
+
+
+def by_function(hits: collections.Counter[str]) -> dict[str, float]:
+    """Each function's part of the hits, largest first."""
+    counts: collections.Counter[str] = collections.Counter()
+    for address, count in hits.items():
+        counts[re.sub(r"[.+]\S*", "", address)] += count
+    return {name: count / hits.total() for name, count in counts.most_common()}
+
+
 class BenchNet:
-    def __init__(self, guest: Guest) -> None:
+    def __init__(self, guest: Guest, opensm_options: str = "") -> None:
         self.guest, self._flows = guest, 1
         self.net = Routed.in_namespaces(guest)
+        self.net.opensm_options = opensm_options
         guest.run(f"""
             modprobe ibgw_bench
             ip netns add plain
@@ -59,10 +77,10 @@ class BenchNet:
             ip neigh change $(ip neigh show {address} | cut -d' ' -f1-5) nud permanent"""
                                        for address in neighbours))
 
-    def add_second_host(self) -> Node:
+    def add_second_host(self, mtu: int = 9000) -> Node:
         host = Node(self.guest, "ib2", "192.0.2.3", "ib_2")
-        self.guest.run(f"""ip netns add ib2; ip link set bench6 netns ib2 name eth1 mtu 9000 up
-            ip link set bench{SECOND_CARRIER} netns gateway name eth3 mtu 9000 up""")
+        self.guest.run(f"""ip netns add ib2; ip link set bench6 netns ib2 name eth1 mtu {mtu} up
+            ip link set bench{SECOND_CARRIER} netns gateway name eth3 mtu {mtu} up""")
         self.net.gateway.run("ibgwctl port add ibgw0 carrier eth3")
         host.run(f"rdma link add {host.device} type ibgw netdev eth1")
         self.net.address_host(host)
@@ -71,14 +89,14 @@ class BenchNet:
         return host
 
     def set(self, name: str, value: int) -> None:
-        self.guest.run(f"echo {value:d} > {_CONTROL}/{name}")
+        self.guest.run(f"echo {value:d} > {CONTROL}/{name}")
 
     def measure(self, ingress: int, batches: int = _SAMPLES) -> Cost:
         lines = self.guest.run(f"""
-            echo {ingress} > {_CONTROL}/watch
-            until [ $(wc -l < {_CONTROL}/samples) -ge {batches} ]; do sleep 0.05; done
-            cat {_CONTROL}/samples
-            echo 99 > {_CONTROL}/watch""").splitlines()
+            echo {ingress} > {CONTROL}/watch
+            until [ $(wc -l < {CONTROL}/samples) -ge {batches} ]; do sleep 0.05; done
+            cat {CONTROL}/samples
+            echo 99 > {CONTROL}/watch""").splitlines()
         samples = [list(map(int, line.split())) for line in lines]
         # A few frames of a batch may be the link's own, which go no further.
         whole = [sample for sample in samples if 0.9 <= sample[1] / sample[0] <= 1]
@@ -106,9 +124,7 @@ class BenchNet:
         self.set("profiling", True)
         self.measure(ingress, 2 * _SAMPLES)
         self.set("profiling", False)
-        hits = self.guest.run(f"cat {_CONTROL}/profile").splitlines()
-        counts = collections.Counter(re.sub(r"[.+]\S*", "", hit) for hit in hits)
-        return {name: count / len(hits) for name, count in counts.most_common()}
+        return by_function(profile_hits(self.guest)[0])
 
     @contextlib.contextmanager
     def running(self, jobs: Sequence[Job]) -> Iterator[None]:

@@ -14,10 +14,12 @@ from typing import Sequence
 from .. import build
 from ..debian.roots import TRIPLETS, Userland
 from ..host import BUILD, CHECKOUT, locked, run
-from ..kernels import Kernel
+from ..kernels import NATIVE, Kernel
 from . import resident
 
 _BOOT_MODULES = ["virtio_pci", "virtio_console", "virtio_net", "9pnet_virtio", "9p"]
+# The native kernel has its own devices built in. ibgw and rxe look for a CRC only once.
+_NATIVE_BOOT_MODULES = ["ibgw_crc32"]
 # What nearly every guest would load. None of them makes a device or opens a socket.
 _PRELOADED = ["ib_uverbs", "rdma_cm", "veth"]
 # Every verbs program loads all providers that are listed, and guests have only software devices.
@@ -52,8 +54,9 @@ def copy_boot_files(root: Path, kernel: Kernel, modules: Path, userland: Userlan
     """A shell, and the modules that reach this machine's files, numbered in order of loading."""
     shutil.copy(next(shell for name in ("usr/bin/busybox", "bin/busybox")
                      if (shell := userland.programs / name).exists()), root / "boot")
+    needed = _NATIVE_BOOT_MODULES if kernel.name == NATIVE else _BOOT_MODULES
     plan = run("modprobe", "-d", modules.parents[1], "-S", kernel.release, "-C", "/dev/null",
-               "--show-depends", "-a", *_BOOT_MODULES, *more_modules)
+               "--show-depends", "-a", *needed, *more_modules)
     paths = [line.split()[1] for line in plan.splitlines() if line.startswith("insmod ")]
     for order, path in enumerate(dict.fromkeys(paths)):
         shutil.copy(path, root / "boot" / f"{order:02}.ko")
