@@ -58,7 +58,8 @@ build/tools/frame-storm: $(call objects,tools/testing/programs/frame_storm.c) $(
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
 
-build/tools/echo-bench: $(call objects,tools/bench/programs/echo.c)
+build/tools/echo-bench build/tools/bulk-bench: build/tools/%-bench: \
+		build/user/tools/bench/programs/%.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lrdmacm -libverbs
 

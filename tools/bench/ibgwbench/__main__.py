@@ -2,14 +2,15 @@
 """Runs the benchmarks: the parts that are named, or all of them."""
 
 import argparse
+import functools
 import sys
-from typing import Callable, Optional, Sequence
+from typing import Callable, Optional
 
 from ibgwlab import host
 from ibgwlab.debian import packages
 
-from . import (doctor, failover, figures, incast, mismatch, native, packet_cost, peers, relay,
-               shares, sharing, transfers)
+from . import (doctor, failover, figures, incast, mismatch, native, packet_cost, peers, realtime,
+               relay, shares, sharing, transfers)
 
 _PARTS: dict[str, Callable[[], Optional[list[figures.Figure]]]] = {
     "native": native.run, "guest": packet_cost.run, "transfers": transfers.run,
@@ -18,20 +19,22 @@ _PARTS: dict[str, Callable[[], Optional[list[figures.Figure]]]] = {
     "failover": failover.run, "doctor": doctor.run}
 
 
-def _run(only: Sequence[str]) -> None:
-    if set(only) - set(_PARTS):
-        raise host.LabError(f"the parts are {', '.join(_PARTS)}")
+def _run(options: argparse.Namespace) -> None:
+    parts = {"realtime": functools.partial(realtime.run, options), **_PARTS}
+    if set(options.only) - set(parts):
+        raise host.LabError(f"the parts are {', '.join(parts)}")
     packages.install("test")
-    found = [figure for name in only or _PARTS for figure in _PARTS[name]() or []]
+    found = [figure for name in options.only or parts for figure in parts[name]() or []]
     if found:
-        figures.report(found)
+        figures.report(found, complete=not sys.argv[1:])
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="lab bench", description=__doc__)
-    parser.add_argument("only", nargs="*", metavar="PART", help=", ".join(_PARTS))
-    only = parser.parse_args().only
-    return host.exit_status(lambda: _run(only))
+    parser.add_argument("only", nargs="*", metavar="PART", help=", ".join(["realtime", *_PARTS]))
+    realtime.add_options(parser)
+    options = parser.parse_args()
+    return host.exit_status(lambda: _run(options))
 
 
 sys.exit(main())

@@ -4,9 +4,9 @@
 import json
 import statistics
 from dataclasses import dataclass
-from typing import Optional, Sequence
+from typing import Any, Optional, Self, Sequence
 
-from ibgwlab.host import BUILD
+from ibgwlab.host import BUILD, say
 
 RESULTS = BUILD / "bench.json"
 # Each direction's name, and whether it is toward RoCE.
@@ -25,8 +25,14 @@ class Ratio:
     peer: Sequence[float]
 
     @property
+    def centres(self) -> tuple[float, float]:
+        """Our figure, and the peer's."""
+        return statistics.median(self.ours), statistics.median(self.peer)
+
+    @property
     def value(self) -> float:
-        return statistics.median(self.ours) / statistics.median(self.peer)
+        ours, peer = self.centres
+        return ours / peer
 
     @property
     def spread(self) -> tuple[float, float]:
@@ -34,12 +40,36 @@ class Ratio:
         return ours[0] / peer[1], ours[1] / peer[0]
 
     def fields(self) -> dict[str, object]:
-        return {"ours": statistics.median(self.ours), "peer": statistics.median(self.peer),
-                "ratio": self.value, "spread": self.spread}
+        ours, peer = self.centres
+        return {"ours": ours, "peer": peer, "ratio": self.value, "spread": self.spread}
 
     def __str__(self) -> str:
-        return (f"{statistics.median(self.ours):>10.1f}{statistics.median(self.peer):>10.1f}"
+        return (f"{self.centres[0]:>10.1f}{self.centres[1]:>10.1f}"
                 f"{self.value:>7.3f}  {self.spread[0]:.2f}-{self.spread[1]:.2f}")
+
+
+@dataclass(frozen=True)
+class Means(Ratio):
+    """Its figures are totals over totals, so the rare slow sample counts in full."""
+    means: tuple[float, float]
+
+    @classmethod
+    def of(cls, ours: Sequence[tuple[float, float]], peer: Sequence[tuple[float, float]]) -> Self:
+        """Each sample is a numerator and a denominator."""
+        def mean(samples: Sequence[tuple[float, float]]) -> float:
+            return sum(above for above, _ in samples) / sum(below for _, below in samples)
+
+        def quotients(samples: Sequence[tuple[float, float]]) -> list[float]:
+            return [above / below for above, below in samples if below]
+
+        return cls(quotients(ours), quotients(peer), (mean(ours), mean(peer)))
+
+    @property
+    def centres(self) -> tuple[float, float]:
+        return self.means
+
+    def of_medians(self) -> Ratio:
+        return Ratio(self.ours, self.peer)
 
 
 @dataclass(frozen=True)
@@ -50,6 +80,7 @@ class Figure:
     target: float
     at_least: bool = False
     cold: Optional[Ratio] = None
+    recorded: bool = True
 
     @property
     def met(self) -> bool:
@@ -73,7 +104,18 @@ def at_least(name: str, value: float, least: float) -> None:
     print(f"{name}: {value:.3f} (goal: at least {least}; {'met' if value >= least else 'MISSED'})")
 
 
-def report(figures: Sequence[Figure]) -> None:
+def _earlier_rows() -> dict[str, Any]:
+    try:
+        return {row["name"]: row for row in json.loads(RESULTS.read_text())}
+    except FileNotFoundError:
+        return {}
+    except (ValueError, KeyError, TypeError):
+        say(f"{RESULTS} has no rows that can be read, and is replaced")
+        return {}
+
+
+def report(figures: Sequence[Figure], complete: bool) -> None:
+    """Unless the figures are `complete`, the file keeps its other rows."""
     heading("Against the targets")
     for figure in figures:
         print(f"{f'{figure.name} ({figure.unit})':<60}{figure.ratio}  "
@@ -81,8 +123,11 @@ def report(figures: Sequence[Figure]) -> None:
               f"{'met' if figure.met else 'MISSED'}")
         if figure.cold:
             detail("  with cold caches", figure.cold)
-    RESULTS.write_text(json.dumps([
-        {"name": figure.name, **figure.ratio.fields(), "target": figure.target, "met": figure.met,
-         "bound": "at least" if figure.at_least else "at most", "unit": figure.unit,
-         "cold": figure.cold and figure.cold.fields()} for figure in figures], indent=1) + "\n")
-    print(f"\nThese are in {RESULTS} too.")
+    rows = {figure.name: {
+        "name": figure.name, **figure.ratio.fields(), "target": figure.target, "met": figure.met,
+        "bound": "at least" if figure.at_least else "at most", "unit": figure.unit,
+        "cold": figure.cold and figure.cold.fields()} for figure in figures if figure.recorded}
+    if rows:
+        rows = {**({} if complete else _earlier_rows()), **rows}
+        RESULTS.write_text(json.dumps(list(rows.values()), indent=1) + "\n")
+        print(f"\nThese are in {RESULTS} too.")
