@@ -51,9 +51,14 @@ static inline void *ibgw_odp_locate(struct ibgw_qp *qp, const struct ibgw_mr *mr
 	return NULL;
 }
 
+/* It is never queued, but flush_work() warns of a work item without a function. */
+static inline void ibgw_odp_fault_work(struct work_struct *work)
+{
+}
+
 static inline void ibgw_fault_init(struct ibgw_fault *fault)
 {
-	INIT_WORK(&fault->work, NULL);
+	INIT_WORK(&fault->work, ibgw_odp_fault_work);
 }
 #endif
 
