@@ -6,6 +6,7 @@
 #include <rdma/ib_pack.h>
 #include <rdma/ibta_vol1_c12.h>
 
+#include "link/crc32.h"
 #include "link/skb.h"
 #include "wire/cm.h"
 #include "wire/crc.h"
@@ -78,6 +79,30 @@ static void derived_icrc_equals_a_recomputed_one(struct kunit *test)
 		KUNIT_ASSERT_EQ(test, (__force u16)ip_fast_csum(pkt.head, 5), 0);
 		ibgw_icrc_correct(&pkt, ibgw_translate_to_ib(&pkt, &ib_path));
 		KUNIT_ASSERT_TRUE(test, ibgw_icrc_valid(&pkt));
+	}
+}
+
+static void summed_icrc_equals_a_recomputed_one(struct kunit *test)
+{
+	u8 *buffer = kunit_kmalloc(test, IBGW_MAX_PACKET, GFP_KERNEL);
+	u8 *memory = kunit_kmalloc(test, IBGW_MAX_PAYLOAD, GFP_KERNEL);
+	struct ibgw_packet pkt;
+	unsigned int len;
+	u32 crc;
+
+	KUNIT_ASSERT_TRUE(test, buffer && memory);
+	get_random_bytes(buffer, IBGW_MAX_PACKET);
+	get_random_bytes(memory, IBGW_MAX_PAYLOAD);
+	for (len = 1; len <= IBGW_MAX_PAYLOAD; len += 63) {
+		ibgw_packet_init(&pkt, buffer + IBGW_MAX_NETWORK_LEN,
+				 len % 3 ? IBGW_WRITE_ONLY_IMM : IBGW_SEND_ONLY, 17, len, len);
+		crc = ibgw_crc32_copy(0, ibgw_packet_payload(&pkt), memory, len / 3);
+		crc = ibgw_crc32_copy(crc, ibgw_packet_payload(&pkt) + len / 3, memory + len / 3,
+				      len - len / 3);
+		ibgw_address_ib(&pkt, &ib_path);
+		ibgw_icrc_seal_summed(&pkt, crc);
+		KUNIT_ASSERT_TRUE(test, ibgw_icrc_valid(&pkt));
+		KUNIT_ASSERT_EQ(test, memcmp(ibgw_packet_payload(&pkt), memory, len), 0);
 	}
 }
 
@@ -180,6 +205,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(acknowledgment_from_hardware_verifies),
 	KUNIT_CASE(ib_core_reads_our_datagram_headers),
 	KUNIT_CASE(derived_icrc_equals_a_recomputed_one),
+	KUNIT_CASE(summed_icrc_equals_a_recomputed_one),
 	KUNIT_CASE(templates_give_the_bytes_that_translation_does),
 	KUNIT_CASE(ib_cm_finds_the_rewritten_fields),
 	{}

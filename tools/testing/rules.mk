@@ -6,6 +6,12 @@ build/tools/rds-check: $(call objects,tools/testing/programs/rds_check.c)
 
 test-programs: build/tools/rds-check
 
+build/tools/fold-check: $(call objects,tools/testing/programs/fold_check.c) $(WIRE)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+test-programs: build/tools/fold-check
+
 build/tools/tx-queues: $(call objects,tools/testing/programs/tx_queues.c)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^

@@ -12,6 +12,7 @@
 #include "hca/queue/send_queue.h"
 #include "link/channel.h"
 #include "link/send.h"
+#include "link/crc32.h"
 #include "link/skb.h"
 #include "link/stats.h"
 #include "mgmt/agent.h"
@@ -139,14 +140,16 @@ static bool ibgw_engine_receive(struct ibgw_channel *channel, struct sk_buff *sk
 {
 	struct ibgw_hca *hca = ibgw_hca_of_link(channel->link);
 	struct ibgw_packet pkt;
-	enum ibgw_drop drop = ibgw_skb_verify(skb, &pkt);
+	enum ibgw_drop drop = ibgw_hca_parse(skb, &pkt);
 
+	if (!drop && !ibgw_skb_icrc_valid(skb, &pkt))
+		drop = IBGW_DROP_BAD_ICRC;
 	if (!drop && !ibgw_port_passes(&hca->port, ibgw_skb_lrh(skb)))
 		drop = IBGW_DROP_PORT_INACTIVE;
 	if (!drop) {
 		ibgw_port_count_rcv(&hca->port, skb);
 		spin_lock(&hca->lock);
-		drop = ibgw_hca_input(hca, &pkt);
+		drop = ibgw_hca_input(hca, skb, &pkt);
 		spin_unlock(&hca->lock);
 	}
 	ibgw_engine_finish_input(hca, skb, drop);
@@ -161,7 +164,8 @@ static void ibgw_engine_drain_loopback(struct ibgw_hca *hca)
 
 	while ((skb = __skb_dequeue(&hca->loopback)))
 		ibgw_engine_finish_input(hca, skb,
-					 ibgw_skb_parse(skb, &pkt) ?: ibgw_hca_input(hca, &pkt));
+					 ibgw_skb_parse(skb, &pkt) ?:
+					 ibgw_hca_input(hca, skb, &pkt));
 }
 
 static bool ibgw_engine_poll(struct ibgw_channel *channel, int budget)

@@ -105,7 +105,8 @@ void ibgw_mcast_detach_all(struct ibgw_qp *qp)
 			ibgw_mcast_remove(entry);
 }
 
-enum ibgw_drop ibgw_mcast_input(struct ibgw_hca *hca, const struct ibgw_packet *pkt)
+enum ibgw_drop ibgw_mcast_input(struct ibgw_hca *hca, const struct sk_buff *skb,
+				const struct ibgw_packet *pkt)
 {
 	const struct ipv6hdr *grh = ibgw_packet_grh(pkt);
 	enum ibgw_drop drop = IBGW_PASS;
@@ -117,7 +118,7 @@ enum ibgw_drop ibgw_mcast_input(struct ibgw_hca *hca, const struct ibgw_packet *
 	/* Groups may share an MLID, so one that nobody here joined is no error. */
 	hash_for_each_possible(hca->attachments, entry, node, ibgw_mcast_hash(hca, &grh->daddr))
 		if (ipv6_addr_equal(&entry->mgid, &grh->daddr))
-			drop = ibgw_qp_input(entry->qp, pkt) ?: drop;
+			drop = ibgw_qp_input(entry->qp, skb, pkt) ?: drop;
 	return drop;
 }
 

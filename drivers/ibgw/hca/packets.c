@@ -5,12 +5,14 @@
 #include "hca/core/sched.h"
 #include "link/channel.h"
 #include "link/send.h"
+#include "hca/memory/access.h"
 #include "link/skb.h"
 #include "link/stats.h"
 #include "mgmt/keys.h"
 #include "mgmt/node.h"
 #include "multicast.h"
 #include "packets.h"
+#include "wire/crc.h"
 #include "wire/headers.h"
 #include "wire/opcode.h"
 
@@ -88,7 +90,12 @@ void ibgw_qp_send(struct ibgw_qp *qp, struct sk_buff *skb, struct ibgw_packet *p
 	}
 	if (ibgw_lid_is_multicast(path.dlid))
 		pkt->bth->qpn = cpu_to_be32(IBGW_QPN_MULTICAST);
-	ibgw_skb_seal(skb, pkt, &path);
+	ibgw_address_ib(pkt, &path);
+	ibgw_skb_follow(skb, pkt);
+	if (ibgw_access_sums(pkt->payload_len))
+		ibgw_icrc_seal_summed(pkt, qp->payload_crc);
+	else
+		ibgw_icrc_seal(pkt);
 	ibgw_hca_send(hca, skb);
 }
 
@@ -123,6 +130,23 @@ void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibg
    							  ibgw_qp_connected_vl(qp));
 }
 
+/*
+ * Leaves all headers contiguous, and with them a payload no larger than a MAD's, which QP0 and QP1
+ * look into. A larger one stays where it is.
+ */
+enum ibgw_drop ibgw_hca_parse(struct sk_buff *skb, struct ibgw_packet *pkt)
+{
+	enum ibgw_drop drop = ibgw_skb_parse(skb, pkt);
+	unsigned int len;
+
+	if (drop || !skb_is_nonlinear(skb))
+		return drop;
+	len = pkt->payload_len > IBGW_MAD_LEN ? ibgw_packet_payload(pkt) - skb->data : skb->len;
+	if (len <= skb_headlen(skb))
+		return IBGW_PASS;
+	return pskb_may_pull(skb, len) ? ibgw_skb_parse(skb, pkt) : IBGW_DROP_NO_MEMORY;
+}
+
 static int ibgw_qp_match_pkey(struct ibgw_qp *qp, const struct ibgw_node *node, u16 pkey)
 {
 	if (qp->xp.qpn == IBGW_QPN_SMI)
@@ -145,7 +169,8 @@ static bool ibgw_av_matches_source(const struct ibgw_av *far, const struct ibgw_
 	return far->global && grh && ipv6_addr_equal(&grh->saddr, &far->dgid);
 }
 
-enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
+enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct sk_buff *skb,
+			     const struct ibgw_packet *pkt)
 {
 	struct ibgw_node *node = &to_hca(qp->ib.device)->node;
 	enum ibgw_drop drop;
@@ -173,7 +198,9 @@ enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 
 	qp->arrival_pkey_index = pkey_index;
 	qp->arrival_has_grh = ibgw_packet_grh(pkt);
+	qp->arrival = skb_is_nonlinear(skb) ? skb : NULL;
 	drop = ibgw_transport_input(&qp->xp, pkt);
+	qp->arrival = NULL;
 	if (drop == IBGW_DROP_BAD_QKEY)
 		ibgw_node_bad_qkey(node, pkt);
 	if (to_hca(qp->ib.device)->backlogged)
@@ -183,7 +210,8 @@ enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 	return drop;
 }
 
-enum ibgw_drop ibgw_hca_input(struct ibgw_hca *hca, const struct ibgw_packet *pkt)
+enum ibgw_drop ibgw_hca_input(struct ibgw_hca *hca, const struct sk_buff *skb,
+			      const struct ibgw_packet *pkt)
 {
 	u16 dlid = be16_to_cpu(ibgw_packet_lrh(pkt)->dlid);
 	u32 qpn = ibgw_bth_qpn(pkt->bth);
@@ -191,10 +219,10 @@ enum ibgw_drop ibgw_hca_input(struct ibgw_hca *hca, const struct ibgw_packet *pk
 
 	lockdep_assert_held(&hca->lock);
 	if (ibgw_lid_is_multicast(dlid))
-		return ibgw_mcast_input(hca, pkt);
+		return ibgw_mcast_input(hca, skb, pkt);
 	if (!ibgw_node_has_lid(&hca->node, dlid) &&
 	    (dlid != IBGW_LID_PERMISSIVE || qpn != IBGW_QPN_SMI))
 		return IBGW_DROP_WRONG_LID;
 	qp = xa_load(&hca->qps, qpn);
-	return qp ? ibgw_qp_input(qp, pkt) : IBGW_DROP_UNKNOWN_QP;
+	return qp ? ibgw_qp_input(qp, skb, pkt) : IBGW_DROP_UNKNOWN_QP;
 }

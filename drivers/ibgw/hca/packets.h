@@ -17,7 +17,10 @@ void ibgw_qp_send(struct ibgw_qp *qp, struct sk_buff *skb, struct ibgw_packet *p
 bool ibgw_qp_request_queued(struct ibgw_transport *xp);
 void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
 		      const struct ibgw_wqe *wqe);
-enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt);
-enum ibgw_drop ibgw_hca_input(struct ibgw_hca *hca, const struct ibgw_packet *pkt);
+enum ibgw_drop ibgw_hca_parse(struct sk_buff *skb, struct ibgw_packet *pkt);
+enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct sk_buff *skb,
+			     const struct ibgw_packet *pkt);
+enum ibgw_drop ibgw_hca_input(struct ibgw_hca *hca, const struct sk_buff *skb,
+			      const struct ibgw_packet *pkt);
 
 #endif /* IBGW_HCA_PACKETS_H */

@@ -162,7 +162,10 @@ static bool ibgw_transport_can_receive(const struct ibgw_transport *xp)
 /**
  * ibgw_transport_input() - process a request or a response
  * @xp: the engine
- * @pkt: a contiguous packet for this engine, whose ICRC is good; the caller keeps it
+ * @pkt: a packet for this engine, whose ICRC is good; the caller keeps it
+ *
+ * Unless it defers requests, the engine reads only headers, and passes the payload's address to its
+ * owner. The payload then need not be contiguous with them.
  *
  * The owner must run ibgw_transport_output() afterwards, which sends the responses.
  *

@@ -78,14 +78,19 @@ static u8 *ibgw_icrc_field(const struct ibgw_packet *pkt)
 	return pkt->head + pkt->len - IBGW_ICRC_LEN;
 }
 
-static u32 ibgw_icrc_compute(const struct ibgw_packet *pkt)
+u32 ibgw_icrc_before_psn(const struct ibgw_packet *pkt)
 {
-	const u8 *rest = (u8 *)pkt->bth + offsetof(struct ibgw_bth, psn);
 	u32 crc = ibgw_crc_shift(ibgw_icrc_prefix(pkt));
 
 	/* The byte before the QPN may change on the way. */
-	crc = ibgw_crc_shift(crc ^ (get_unaligned_le32(&pkt->bth->qpn) | 0xff));
-	return ~ibgw_crc32(crc, rest, ibgw_icrc_field(pkt) - rest);
+	return ibgw_crc_shift(crc ^ (get_unaligned_le32(&pkt->bth->qpn) | 0xff));
+}
+
+static __always_inline u32 ibgw_icrc_compute(const struct ibgw_packet *pkt)
+{
+	const u8 *rest = (u8 *)pkt->bth + offsetof(struct ibgw_bth, psn);
+
+	return ~ibgw_crc32(ibgw_icrc_before_psn(pkt), rest, ibgw_icrc_field(pkt) - rest);
 }
 
 /**
@@ -95,6 +100,26 @@ static u32 ibgw_icrc_compute(const struct ibgw_packet *pkt)
 void ibgw_icrc_seal(const struct ibgw_packet *pkt)
 {
 	put_unaligned_le32(ibgw_icrc_compute(pkt), ibgw_icrc_field(pkt));
+}
+
+/**
+ * ibgw_icrc_seal_summed() - Store a packet's ICRC without reading its payload again
+ * @pkt: contiguous
+ * @payload_crc: of the payload alone, from a register of zero
+ */
+void ibgw_icrc_seal_summed(const struct ibgw_packet *pkt, u32 payload_crc)
+{
+	const u8 *word = (u8 *)pkt->bth + offsetof(struct ibgw_bth, psn);
+	const u8 *payload = ibgw_packet_payload(pkt), *pad = payload + pkt->payload_len;
+	u32 crc = ibgw_icrc_before_psn(pkt);
+	u8 *field = ibgw_icrc_field(pkt);
+
+	for (; word < payload; word += sizeof(u32))
+		crc = ibgw_crc_shift(crc ^ get_unaligned_le32(word));
+	if (pad != field)
+		payload_crc = crc32_le(payload_crc, pad, field - pad);
+	crc = ibgw_icrc_carry(field + IBGW_ICRC_LEN - payload, crc);
+	put_unaligned_le32(~(crc ^ payload_crc), field);
 }
 
 /**

@@ -5,14 +5,20 @@
 
 #include "packet.h"
 
+/* The register after any bytes and their own CRC. */
+#define IBGW_CRC_RESIDUE 0xdebb20e3
+
 void ibgw_crc_init(void);
 
 void ibgw_icrc_seal(const struct ibgw_packet *pkt);
+void ibgw_icrc_seal_summed(const struct ibgw_packet *pkt, u32 payload_crc);
 bool ibgw_icrc_valid(const struct ibgw_packet *pkt);
 u16 ibgw_vcrc(const u8 *packet, unsigned int len);
 
 /* The CRC register after the network headers, XORed with the BTH's word that has the P_Key. */
 u32 ibgw_icrc_prefix(const struct ibgw_packet *pkt);
+/* The register before the BTH's last word. No bit from there on may change on the way. */
+u32 ibgw_icrc_before_psn(const struct ibgw_packet *pkt);
 
 /* x^(32n) modulo the polynomial: multiplying by it runs the register over n zero words. */
 extern u32 ibgw_word_shifts[IBGW_MAX_PACKET / 4];

@@ -2,11 +2,13 @@
 """wire/ in user space, under sanitizers, against other people's packets and arithmetic."""
 
 import random
+import subprocess
+from pathlib import Path
 
 import pytest
 from scapy.layers.inet import IP
 
-from ibgwlab.host import CHECKOUT
+from ibgwlab.host import BUILD, CHECKOUT
 from support import packets
 from support.packets import ACK, SEND_ONLY, WRITE_MIDDLE, bth, ib, mad, roce, through_wire
 
@@ -105,3 +107,12 @@ def test_every_cut_is_refused(kind):
 def test_verdict(kind, transport, stage, verdict):
     result, = through_wire([(kind, BUILDERS[kind](transport))])
     assert result[stage] == verdict
+
+
+@pytest.mark.parametrize("width, needs", [(16, "avx pclmulqdq"), (32, "avx2 vpclmulqdq"),
+                                          (64, "avx512f vpclmulqdq")])
+def test_folding_gives_the_crc_and_the_copy_at_every_length(width, needs):
+    """Natively, since QEMU multiplies only 16-byte vectors."""
+    if not set(needs.split()) <= set(Path("/proc/cpuinfo").read_text().split()):
+        pytest.skip(f"this CPU lacks one of: {needs}")
+    subprocess.run([BUILD / "tools/fold-check", str(width)], check=True)

@@ -133,9 +133,11 @@ struct ibgw_qp {
 	struct ibgw_av av;
 	struct ibgw_pace pace;
 	struct ibgw_fault fault;
+	const struct sk_buff *arrival;	/* the packet being taken in, if it is not linear */
 	u64 serial;		/* unlike the QPN, never reused */
 	unsigned int attachments;
 	u32 request_position;	/* of its latest request, on its VL */
+	u32 payload_crc;	/* of the payload that was last read from memory */
 	u16 pkey_index;
 	u16 arrival_pkey_index;
 	u8 max_dest_rd_atomic;

@@ -2,6 +2,7 @@
 /* Every byte that the engine moves to or from memory: each access looks its key up anew. */
 #include "access.h"
 #include "hca/core/device.h"
+#include "link/crc32.h"
 #include "mr.h"
 #include "odp.h"
 #include "transport/response.h"
@@ -42,6 +43,8 @@ struct target {
 	u64 address;
 	u32 extent;
 	bool write;
+	bool summed;		/* what is read goes into qp->payload_crc */
+	const struct sk_buff *skb;	/* has what is written, if that is not contiguous */
 };
 
 /*
@@ -63,20 +66,54 @@ static void *ibgw_access_locate(struct ibgw_qp *qp, const struct target *target)
 	return mr->pages.addresses[page] + ibgw_access_page_offset(mr, address);
 }
 
+/* With @skb, @data is where the bytes would be if it were linear. */
+static __always_inline void ibgw_access_fetch(void *to, const struct sk_buff *skb, const u8 *data,
+					      u32 len)
+{
+	if (skb)
+		skb_copy_bits(skb, data - skb->data, to, len);
+	else
+		memcpy(to, data, len);
+}
+
 /*
  * Programs poll the last byte or word of a message, and then read the rest. memcpy() stores in any
  * order, and Arm also lets other CPUs see its stores in any.
  */
-static void ibgw_access_store_in_order(void *memory, const void *data, u32 len)
+static void ibgw_access_store_in_order(void *memory, const struct sk_buff *skb, const void *data,
+				       u32 len)
 {
-	bool word = len >= sizeof(u64) && IS_ALIGNED((uintptr_t)memory + len, sizeof(u64));
-	u32 before = len - (word ? sizeof(u64) : 1);
+	u64 word;
+	u8 byte;
 
-	memcpy(memory, data, before);
-	if (word)
-		atomic64_set_release(memory + before, get_unaligned((u64 *)(data + before)));
-	else	/* Pairs with the program's own acquire. */
-		smp_store_release((u8 *)(memory + before), *(u8 *)(data + before));
+	if (len >= sizeof(word) && IS_ALIGNED((uintptr_t)memory + len, sizeof(word))) {
+		len -= sizeof(word);
+		ibgw_access_fetch(memory, skb, data, len);
+		ibgw_access_fetch(&word, skb, data + len, sizeof(word));
+		atomic64_set_release(memory + len, word);
+	} else {
+		len -= sizeof(byte);
+		ibgw_access_fetch(memory, skb, data, len);
+		ibgw_access_fetch(&byte, skb, data + len, sizeof(byte));
+		/* Pairs with the program's own acquire. */
+		smp_store_release((u8 *)(memory + len), byte);
+	}
+}
+
+static void ibgw_access_load(struct ibgw_qp *qp, void *data, const void *memory, u32 len,
+			     bool summed)
+{
+	if (summed)
+		qp->payload_crc = ibgw_crc32_copy(qp->payload_crc, data, memory, len);
+	else
+		memcpy(data, memory, len);
+}
+
+/* Before the first byte of a payload is loaded. Returns whether its CRC is to be taken. */
+static bool ibgw_access_start_payload(struct ibgw_qp *qp, u32 len)
+{
+	qp->payload_crc = 0;
+	return ibgw_access_sums(len);
 }
 
 bool ibgw_access_page_missed(struct ibgw_transport *xp)
@@ -101,9 +138,9 @@ static bool ibgw_access_copy(struct ibgw_qp *qp, struct target *target, void *da
 		if (!memory)
 			return false;
 		if (data && target->write)
-			ibgw_access_store_in_order(memory, data, piece);
+			ibgw_access_store_in_order(memory, target->skb, data, piece);
 		else if (data)
-			memcpy(data, memory, piece);
+			ibgw_access_load(qp, data, memory, piece, target->summed);
 		target->address += piece;
 		target->extent -= piece;
 		data += data ? piece : 0;
@@ -117,6 +154,8 @@ struct scatter {
 	const struct ib_sge *sge;
 	u32 count;
 	int access;
+	bool summed;
+	const struct sk_buff *skb;
 };
 
 static enum ib_wc_status ibgw_access_copy_scattered(struct ibgw_qp *qp, const struct scatter *list,
@@ -125,7 +164,8 @@ static enum ib_wc_status ibgw_access_copy_scattered(struct ibgw_qp *qp, const st
 	const struct ib_sge *sge;
 
 	for (sge = list->sge; len && sge < list->sge + list->count; sge++) {
-		struct target target = { NULL, sge->addr, .write = list->access != LOCAL_READ };
+		struct target target = { NULL, sge->addr, .write = list->access != LOCAL_READ,
+					 .summed = list->summed, .skb = list->skb };
 		u32 piece;
 
 		if (offset >= sge->length) {
@@ -146,36 +186,39 @@ static enum ib_wc_status ibgw_access_copy_scattered(struct ibgw_qp *qp, const st
 	return len ? IB_WC_LOC_LEN_ERR : IB_WC_SUCCESS;
 }
 
-static enum ib_wc_status ibgw_access_copy_send(struct ibgw_qp *qp, const struct ibgw_send_wqe *send,
-					       u32 offset, void *data, u32 len, int access)
-{
-	const struct scatter list = { qp->ib.pd, send->sge, send->num_sge, access };
-
-	return ibgw_access_copy_scattered(qp, &list, offset, data, len);
-}
-
 enum ib_wc_status ibgw_access_send_read(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
 					u32 offset, void *data, u32 len)
 {
+	const struct ibgw_send_wqe *send = ibgw_send_wqe_of(wqe);
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
+	const struct scatter list = {
+		qp->ib.pd, send->sge, send->num_sge, LOCAL_READ, ibgw_access_start_payload(qp, len)
+	};
+
 	if (!(wqe->flags & IB_SEND_INLINE))
-		return ibgw_access_copy_send(ibgw_qp_of(xp), ibgw_send_wqe_of(wqe), offset, data,
-					     len, LOCAL_READ);
-	memcpy(data, (u8 *)ibgw_send_wqe_of(wqe)->sge + offset, len);
+		return ibgw_access_copy_scattered(qp, &list, offset, data, len);
+	ibgw_access_load(qp, data, (u8 *)send->sge + offset, len, list.summed);
 	return IB_WC_SUCCESS;
 }
 
 enum ib_wc_status ibgw_access_send_write(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
 					 u32 offset, const void *data, u32 len)
 {
-	return ibgw_access_copy_send(ibgw_qp_of(xp), ibgw_send_wqe_of(wqe), offset, (void *)data,
-				     len, IB_ACCESS_LOCAL_WRITE);
+	const struct ibgw_send_wqe *send = ibgw_send_wqe_of(wqe);
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
+	const struct scatter list = {
+		qp->ib.pd, send->sge, send->num_sge, IB_ACCESS_LOCAL_WRITE, .skb = qp->arrival
+	};
+
+	return ibgw_access_copy_scattered(qp, &list, offset, (void *)data, len);
 }
 
 static enum ib_wc_status ibgw_access_copy_recv(struct ibgw_qp *qp, u32 offset, const void *data,
 					       u32 len)
 {
 	const struct scatter list = {
-		qp->rq->pd, qp->receive.sge, qp->receive.num_sge, IB_ACCESS_LOCAL_WRITE
+		qp->rq->pd, qp->receive.sge, qp->receive.num_sge, IB_ACCESS_LOCAL_WRITE,
+		.skb = qp->arrival
 	};
 
 	return ibgw_access_copy_scattered(qp, &list, offset, (void *)data, len);
@@ -228,7 +271,8 @@ bool ibgw_access_remote_check(struct ibgw_transport *xp, u32 rkey, u64 address, 
 
 bool ibgw_access_remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *data, u32 len)
 {
-	struct target target = { .address = address, .extent = ibgw_responder_read_remaining(xp) };
+	struct target target = { NULL, address, ibgw_responder_read_remaining(xp),
+				 .summed = ibgw_access_start_payload(ibgw_qp_of(xp), len) };
 
 	target.mr = ibgw_access_resolve_remote(xp, rkey, &target.address, len,
 					       IB_ACCESS_REMOTE_READ);
@@ -239,7 +283,8 @@ bool ibgw_access_remote_write(struct ibgw_transport *xp, u32 rkey, u64 address, 
 			      u32 len)
 {
 	const struct ibgw_responder *resp = &xp->responder;
-	struct target target = { NULL, address, max(len, resp->length - resp->offset), true };
+	struct target target = { NULL, address, max(len, resp->length - resp->offset), true,
+				 .skb = ibgw_qp_of(xp)->arrival };
 
 	target.mr = ibgw_access_resolve_remote(xp, rkey, &target.address, len,
 					       IB_ACCESS_REMOTE_WRITE);

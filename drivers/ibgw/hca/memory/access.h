@@ -7,7 +7,14 @@
 #include "hca/core/objects.h"
 #include "transport/transport.h"
 #include "transport/wqe.h"
+#include "wire/fold.h"
 #include "wire/headers.h"
+
+/* Whether reading a payload of @len bytes leaves its CRC in qp->payload_crc. */
+static inline bool ibgw_access_sums(u32 len)
+{
+	return len >= IBGW_FOLD_LEAST_LEN;
+}
 
 bool ibgw_access_page_missed(struct ibgw_transport *xp);
 enum ib_wc_status ibgw_access_send_read(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
