@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the kernel's own users expect of verbs, on an HCA whose one QP is connected to itself. */
+#include <linux/highmem.h>
+
 #include "hca/hca.h"
 #include "hca/queue/cq.h"
+#include "link/channel.h"
 #include "support.h"
 
 #define LID		1
@@ -230,9 +233,9 @@ static void complete_on(struct fixture *fixture, struct ib_qp *qp, u64 id)
 {
 	const struct ib_wc wc = { .wr_id = id, .qp = qp };
 
-	spin_lock_bh(&fixture->hca->lock);
+	spin_lock_bh(&to_qp(qp)->engine->lock);
 	ibgw_cq_push(fixture->cq, &wc, false);
-	spin_unlock_bh(&fixture->hca->lock);
+	spin_unlock_bh(&to_qp(qp)->engine->lock);
 }
 
 /* A completion points to its QP, and IPoIB follows that pointer. */
@@ -269,6 +272,67 @@ static void no_notification_outlasts_a_cqs_last_qp(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, READ_ONCE(fixture->notifications), 1);
 }
 
+#define PIECE 1001
+
+/* A SEND to the QP, in pieces behind its headers. Byte @at is damaged, unless that is zero. */
+static void receive_in_pieces(struct kunit *test, unsigned int at)
+{
+	const struct ibgw_ib_path path = { .dlid = LID, .slid = LID, .pkey = IBGW_PKEY_DEFAULT };
+	struct fixture *fixture = test->priv;
+	struct ibgw_channel *channel = to_qp(fixture->qp)->engine->channel;
+	struct sk_buff *whole, *skb = ibgw_skb_alloc(IBGW_PARSE_LEN);
+	struct ibgw_packet pkt;
+	struct page *page;
+	unsigned int len;
+
+	whole = ibgw_skb_alloc_packet(&pkt, IBGW_RC | IBGW_SEND_ONLY, fixture->qp->qp_num, 0,
+				      SZ_4K);
+	KUNIT_ASSERT_TRUE(test, whole && skb);
+	memcpy(ibgw_packet_payload(&pkt), fixture->memory, SZ_4K);
+	ibgw_skb_seal(whole, &pkt, &path);
+	whole->data[at] ^= at ? IBGW_BTH_SOLICITED : 0;
+	memcpy(skb->data, whole->data, skb->len);
+	while ((len = min_t(unsigned int, whole->len - skb->len, PIECE))) {
+		page = alloc_page(GFP_KERNEL);
+		KUNIT_ASSERT_NOT_NULL(test, page);
+		memcpy_to_page(page, 1, whole->data + skb->len, len);
+		skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, page, 1, len, PAGE_SIZE);
+	}
+	consume_skb(whole);
+
+	skb_get(skb);
+	local_bh_disable();
+	KUNIT_EXPECT_TRUE(test, channel->link->ops->receive(channel, skb));
+	ibgw_channel_kick(channel);
+	local_bh_enable();
+	KUNIT_EXPECT_EQ(test, skb_headlen(skb), IBGW_PARSE_LEN);
+	consume_skb(skb);
+}
+
+static void only_a_packet_whose_pieces_are_all_sound_reaches_memory(struct kunit *test)
+{
+	/* In the BTH, the linear part, the first and last pieces, and the ICRC. */
+	static const unsigned int damage[] = { 9, 30, 500, 4100, 4119 };
+	struct fixture *fixture = test->priv;
+	struct ib_sge sge = { (uintptr_t)fixture->inbox + 3, SZ_4K, fixture->pd->local_dma_lkey };
+	const struct ib_recv_wr wr = { .sg_list = &sge, .num_sge = 1 };
+	struct ib_wc wc;
+	int i;
+
+	WRITE_ONCE(fixture->hca->port.state, IB_PORT_ACTIVE);
+	KUNIT_ASSERT_EQ(test, ib_post_recv(fixture->qp, &wr, NULL), 0);
+	for (i = 0; i < ARRAY_SIZE(damage); i++)
+		receive_in_pieces(test, damage[i]);
+	KUNIT_EXPECT_EQ(test, ibgw_stats_drops(fixture->hca->stats, IBGW_DROP_BAD_ICRC), i);
+	KUNIT_EXPECT_NULL(test, memchr_inv(fixture->inbox, 0, MEMORY));
+	KUNIT_EXPECT_EQ(test, ib_poll_cq(fixture->cq, 1, &wc), 0);
+
+	receive_in_pieces(test, 0);
+	KUNIT_ASSERT_EQ(test, ib_poll_cq(fixture->cq, 1, &wc), 1);
+	KUNIT_EXPECT_EQ(test, wc.status, IB_WC_SUCCESS);
+	KUNIT_EXPECT_EQ(test, memcmp(fixture->inbox + 3, fixture->memory, SZ_4K), 0);
+}
+
 static void the_system_image_guid_can_be_set(struct kunit *test)
 {
 	struct ibgw_hca *hca = ((struct fixture *)test->priv)->hca;
@@ -297,6 +361,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(an_atomic_may_have_masks_that_change_nothing),
 	KUNIT_CASE(a_qp_takes_its_completions_with_it),
 	KUNIT_CASE(no_notification_outlasts_a_cqs_last_qp),
+	KUNIT_CASE(only_a_packet_whose_pieces_are_all_sound_reaches_memory),
 	KUNIT_CASE(the_system_image_guid_can_be_set),
 	KUNIT_CASE(a_port_that_reports_a_second_capability_mask_has_one),
 	{}

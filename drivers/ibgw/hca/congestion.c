@@ -19,7 +19,7 @@
 
 static const struct ibgw_congestion *ibgw_qp_congestion_params(struct ibgw_qp *qp)
 {
-	return &to_hca(qp->ib.device)->link.congestion;
+	return &qp->engine->congestion;
 }
 
 static void ibgw_qp_send_cnp(struct ibgw_qp *qp)
@@ -45,7 +45,7 @@ void ibgw_qp_congestion_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 	u32 bits = be32_to_cpu(pkt->bth->qpn);
 	u64 now = ktime_get_ns();
 
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	ibgw_count_many(qp->xp.stats, IBGW_FECN_RECEIVED, !!(bits & IBGW_BTH_FECN));
 	if (!params->rate)
 		return;
@@ -63,7 +63,7 @@ void ibgw_qp_congestion_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 /* For a QP that is limited. Returns false if it must wait, and will then be woken. */
 bool ibgw_qp_pace_allows(struct ibgw_qp *qp)
 {
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	if (ibgw_pace_allows(&qp->pace))
 		return true;
 	/* The far end's own data is not what is congested. */
@@ -73,6 +73,6 @@ bool ibgw_qp_pace_allows(struct ibgw_qp *qp)
 
 void ibgw_qp_pace_charge(struct ibgw_qp *qp, unsigned int len)
 {
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	ibgw_pace_charge(&qp->pace, &ibgw_qp_congestion_params(qp)->params, len);
 }

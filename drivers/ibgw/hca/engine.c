@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The HCA's engine: which QP runs next, in the link's poll. */
+/* The HCA's engines: which QP runs next, in the poll of each of the link's channels. */
 #include "congestion.h"
 #include "engine.h"
 #include "hca.h"
@@ -10,15 +10,18 @@
 #include "hca/queue/cq.h"
 #include "hca/queue/receive_queue.h"
 #include "hca/queue/send_queue.h"
+#include "inbox.h"
 #include "link/channel.h"
-#include "link/send.h"
 #include "link/crc32.h"
+#include "link/pool.h"
+#include "link/send.h"
 #include "link/skb.h"
 #include "link/stats.h"
 #include "mgmt/agent.h"
 #include "mgmt/keys.h"
 #include "mgmt/node.h"
 #include "packets.h"
+#include "port.h"
 #include "transport/response.h"
 #include "transport/wqe.h"
 #include "wire/drop.h"
@@ -28,7 +31,7 @@
 
 /* The steps that one QP takes before the next has its turn. */
 #define QUANTUM		16
-/* The bytes that QPs may have waiting on a VL. */
+/* The bytes that QPs may have waiting on one VL of a channel. */
 #define LANE_STOP	SZ_64K
 /* And the depth up to which their acknowledgments are still added. */
 #define ACK_STOP	(IBGW_LANE_LIMIT / 2)
@@ -61,19 +64,19 @@ static bool ibgw_engine_step(struct ibgw_qp *qp)
 	       (qp->xp.state == IB_QPS_ERR && ibgw_rq_flush(qp));
 }
 
-static bool ibgw_engine_has_room(struct ibgw_hca *hca, u8 vl)
+static bool ibgw_engine_has_room(struct ibgw_engine *engine, u8 vl)
 {
-	return ibgw_channel_has_room(hca->link.channels[0], vl, LANE_STOP, LANE_STOP / 2);
+	return ibgw_channel_has_room(ibgw_engine_tx_channel(engine), vl, LANE_STOP, LANE_STOP / 2);
 }
 
 /* An acknowledgment does not wait for its QP's turn: the far end's timer runs meanwhile. */
 void ibgw_qp_flush_ack(struct ibgw_qp *qp)
 {
-	struct ibgw_hca *hca = to_hca(qp->ib.device);
-	u8 vl = qp->xp.responder.ack_due ? ibgw_engine_next_vl(hca, qp) : IBGW_VL15;
+	struct ibgw_engine *engine = qp->engine;
+	u8 vl = qp->xp.responder.ack_due ? ibgw_engine_next_vl(engine->hca, qp) : IBGW_VL15;
 
-	lockdep_assert_held(&hca->lock);
-	if (vl != IBGW_VL15 && ibgw_channel_depth(hca->link.channels[0], vl) < ACK_STOP)
+	lockdep_assert_held(&engine->lock);
+	if (vl != IBGW_VL15 && ibgw_channel_depth(ibgw_engine_tx_channel(engine), vl) < ACK_STOP)
 		ibgw_responder_flush_ack(&qp->xp);
 }
 
@@ -81,21 +84,22 @@ void ibgw_qp_flush_ack(struct ibgw_qp *qp)
  * Runs a QP for up to QUANTUM steps. It queues behind the QPs that wait for room on its VL, unless
  * it has just waited there itself, as @waited says. Returns the steps, with the last try.
  */
-static int ibgw_engine_run_qp(struct ibgw_hca *hca, struct ibgw_qp *qp, unsigned long waited)
+static int ibgw_engine_run_qp(struct ibgw_engine *engine, struct ibgw_qp *qp, unsigned long waited)
 {
 	int steps;
 	u8 vl;
 
+	WRITE_ONCE(qp->cpu, smp_processor_id());
 	for (steps = 1; steps <= QUANTUM; steps++) {
-		vl = ibgw_engine_next_vl(hca, qp);
+		vl = ibgw_engine_next_vl(engine->hca, qp);
 		if (unlikely(ibgw_pace_is_limited(&qp->pace)) && vl != IBGW_VL15 &&
 		    !ibgw_qp_pace_allows(qp))
 			return steps;
-		if (vl != IBGW_VL15 &&
-		    (hca->awaited_vls & ~waited & BIT(vl) || !ibgw_engine_has_room(hca, vl))) {
+		if (vl != IBGW_VL15 && (engine->awaited_vls & ~waited & BIT(vl) ||
+					!ibgw_engine_has_room(engine, vl))) {
 			ibgw_qp_flush_ack(qp);
-			ibgw_qp_enqueue(qp, hca, &hca->waiting_for_room[vl]);
-			hca->awaited_vls |= BIT(vl);
+			ibgw_qp_enqueue(qp, &engine->waiting_for_room[vl]);
+			engine->awaited_vls |= BIT(vl);
 			return steps;
 		}
 		if (!ibgw_engine_step(qp))
@@ -106,24 +110,24 @@ static int ibgw_engine_run_qp(struct ibgw_hca *hca, struct ibgw_qp *qp, unsigned
 }
 
 /* A turn for the first QP of each list. Returns the steps. */
-static int ibgw_engine_run_round(struct ibgw_hca *hca)
+static int ibgw_engine_run_round(struct ibgw_engine *engine)
 {
-	unsigned long vl, awaited = hca->awaited_vls;
+	unsigned long vl, awaited = engine->awaited_vls;
 	struct ibgw_qp *qp;
 	int steps = 0;
 
-	lockdep_assert_held(&hca->lock);
+	lockdep_assert_held(&engine->lock);
 	for_each_set_bit(vl, &awaited, IBGW_DATA_VLS) {
-		if (!ibgw_engine_has_room(hca, vl))
+		if (!ibgw_engine_has_room(engine, vl))
 			continue;
-		qp = ibgw_qp_dequeue(hca, &hca->waiting_for_room[vl]);
+		qp = ibgw_qp_dequeue(engine, &engine->waiting_for_room[vl]);
 		if (qp)
-			steps += ibgw_engine_run_qp(hca, qp, BIT(vl));
+			steps += ibgw_engine_run_qp(engine, qp, BIT(vl));
 		else
-			hca->awaited_vls &= ~BIT(vl);
+			engine->awaited_vls &= ~BIT(vl);
 	}
-	qp = ibgw_qp_dequeue(hca, &hca->runnable);
-	return qp ? steps + ibgw_engine_run_qp(hca, qp, 0) : steps;
+	qp = ibgw_qp_dequeue(engine, &engine->runnable);
+	return qp ? steps + ibgw_engine_run_qp(engine, qp, 0) : steps;
 }
 
 static void ibgw_engine_finish_input(struct ibgw_hca *hca, struct sk_buff *skb, enum ibgw_drop drop)
@@ -136,78 +140,163 @@ static void ibgw_engine_finish_input(struct ibgw_hca *hca, struct sk_buff *skb, 
 	ibgw_skb_drop(hca->stats, skb, drop);
 }
 
+/* Nothing that a packet's headers say is acted on before this, except which engine checks it. */
+static enum ibgw_drop ibgw_engine_admit(struct ibgw_hca *hca, struct sk_buff *skb,
+					const struct ibgw_packet *pkt)
+{
+	if (!ibgw_skb_icrc_valid(skb, pkt))
+		return IBGW_DROP_BAD_ICRC;
+	if (!ibgw_port_passes(&hca->port, ibgw_skb_lrh(skb)))
+		return IBGW_DROP_PORT_INACTIVE;
+	ibgw_hca_count_packet(hca, skb, false);
+	return IBGW_PASS;
+}
+
+/*
+ * The QP's own engine checks a unicast packet, so that it copies the payload from its own cache.
+ * Returns false if the packet has to wait, and keep its credits.
+ */
+static bool ibgw_engine_pass_on(struct ibgw_engine *engine, struct sk_buff *skb,
+				const struct ibgw_packet *pkt, bool multicast)
+{
+	unsigned long engines = ibgw_inbox_steer(engine, skb);
+	enum ibgw_drop drop;
+
+	if (!ibgw_inbox_has_room(engine, engines))
+		return false;
+	drop = multicast ? ibgw_engine_admit(engine->hca, skb, pkt) : IBGW_PASS;
+	if (drop) {
+		ibgw_engine_finish_input(engine->hca, skb, drop);
+		return true;
+	}
+	spin_lock(&engine->lock);
+	ibgw_inbox_post(engine, engines, skb, multicast);
+	spin_unlock(&engine->lock);
+	return true;
+}
+
 static bool ibgw_engine_receive(struct ibgw_channel *channel, struct sk_buff *skb)
 {
 	struct ibgw_hca *hca = ibgw_hca_of_link(channel->link);
+	struct ibgw_engine *engine = &hca->engines[channel->index];
 	struct ibgw_packet pkt;
 	enum ibgw_drop drop = ibgw_hca_parse(skb, &pkt);
 
-	if (!drop && !ibgw_skb_icrc_valid(skb, &pkt))
-		drop = IBGW_DROP_BAD_ICRC;
-	if (!drop && !ibgw_port_passes(&hca->port, ibgw_skb_lrh(skb)))
-		drop = IBGW_DROP_PORT_INACTIVE;
 	if (!drop) {
-		ibgw_port_count_rcv(&hca->port, skb);
-		spin_lock(&hca->lock);
-		drop = ibgw_hca_input(hca, skb, &pkt);
-		spin_unlock(&hca->lock);
+		bool multicast = ibgw_lid_is_multicast(be16_to_cpu(ibgw_skb_lrh(skb)->dlid));
+
+		if (multicast || ibgw_hca_engine(hca, ibgw_bth_qpn(pkt.bth)) != engine)
+			return ibgw_engine_pass_on(engine, skb, &pkt, multicast);
+		drop = ibgw_engine_admit(hca, skb, &pkt);
+	}
+	if (!drop) {
+		spin_lock(&engine->lock);
+		drop = ibgw_engine_input(engine, skb, &pkt);
+		spin_unlock(&engine->lock);
 	}
 	ibgw_engine_finish_input(hca, skb, drop);
 	return true;
 }
 
-/* One poll adds only a bounded number of packets, and the next takes them all. */
-static void ibgw_engine_drain_loopback(struct ibgw_hca *hca)
+/* Senders keep the inbox short, so one poll takes it all. */
+static void ibgw_engine_empty_inbox(struct ibgw_engine *engine)
 {
+	struct sk_buff_head packets;
 	struct ibgw_packet pkt;
+	enum ibgw_drop drop;
 	struct sk_buff *skb;
 
-	while ((skb = __skb_dequeue(&hca->loopback)))
-		ibgw_engine_finish_input(hca, skb,
-					 ibgw_skb_parse(skb, &pkt) ?:
-					 ibgw_hca_input(hca, skb, &pkt));
+	__skb_queue_head_init(&packets);
+	ibgw_inbox_take(engine, &packets);
+	/* They make its channel busy, as frames do. */
+	engine->channel->work += skb_queue_len(&packets);
+	while ((skb = __skb_dequeue(&packets))) {
+		drop = ibgw_hca_parse(skb, &pkt);
+		if (!drop && !ibgw_inbox_cb(skb)->admitted)
+			drop = ibgw_engine_admit(engine->hca, skb, &pkt);
+		ibgw_engine_finish_input(engine->hca, skb,
+					 drop ?: ibgw_engine_input(engine, skb, &pkt));
+	}
+}
+
+/* No credits hold back what loops back, so its sender waits for the engines that it went to. */
+static bool ibgw_engine_may_run(struct ibgw_engine *engine)
+{
+	if (engine->looped_to && ibgw_inbox_has_room(engine, engine->looped_to))
+		engine->looped_to = 0;
+	return !engine->looped_to;
 }
 
 static bool ibgw_engine_poll(struct ibgw_channel *channel, int budget)
 {
-	struct ibgw_hca *hca = ibgw_hca_of_link(channel->link);
+	struct ibgw_engine *engine = &ibgw_hca_of_link(channel->link)->engines[channel->index];
+	bool may_run;
 	int steps;
 
-	spin_lock(&hca->lock);
-	ibgw_engine_drain_loopback(hca);
-	while (budget > 0 && (steps = ibgw_engine_run_round(hca)))
+	spin_lock(&engine->lock);
+	if (!skb_queue_empty_lockless(&engine->inbox))
+		ibgw_engine_empty_inbox(engine);
+	may_run = ibgw_engine_may_run(engine);
+	while (may_run && budget > 0 && (steps = ibgw_engine_run_round(engine)))
 		budget -= steps;
-	hca->backlogged = budget <= 0 || hca->awaited_vls;
-	ibgw_cq_notify_all(hca);
-	spin_unlock(&hca->lock);
+	engine->backlogged = !may_run || budget <= 0 || engine->awaited_vls;
+	if (engine->filled_outboxes)
+		ibgw_inbox_deliver(engine);
+	ibgw_cq_notify_all(engine);
+	spin_unlock(&engine->lock);
 	return budget <= 0;
 }
 
 static void ibgw_engine_writable(struct ibgw_channel *channel, u8 vl)
 {
-	ibgw_channel_kick(channel);
+	struct ibgw_link *link = channel->link;
+	unsigned int i, step = READ_ONCE(link->channel_count);
+
+	for (i = channel->index; i < link->channel_limit; i += step)
+		ibgw_channel_kick(link->channels[i]);
 }
 
 static void ibgw_engine_link_changed(struct ibgw_link *link, bool up)
 {
 	struct ibgw_hca *hca = ibgw_hca_of_link(link);
+	unsigned int i;
 
 	spin_lock(&hca->lock);
 	hca->port.speed = link->speed;
 	ibgw_port_set_link(&hca->port, up);
 	spin_unlock(&hca->lock);
+	/* An engine may be waiting for room on a channel that is no longer its own. */
+	for (i = 0; i < link->channel_limit; i++)
+		ibgw_channel_kick(link->channels[i]);
+}
+
+/* The parameters are valid only as a whole, and the link changes them under no engine's lock. */
+static void ibgw_engine_congestion_changed(struct ibgw_link *link)
+{
+	struct ibgw_engine *engines = ibgw_hca_of_link(link)->engines;
+	unsigned int i;
+
+	for (i = 0; i < link->channel_limit; i++) {
+		spin_lock(&engines[i].lock);
+		engines[i].congestion = link->congestion;
+		spin_unlock(&engines[i].lock);
+	}
 }
 
 static void ibgw_engine_tick(struct ibgw_link *link)
 {
 	struct ibgw_hca *hca = ibgw_hca_of_link(link);
+	struct ibgw_engine *engine = ibgw_hca_engine(hca, IBGW_QPN_SMI);
 	struct sk_buff *trap;
 
 	spin_lock(&hca->lock);
 	trap = ibgw_trap_build_change(&hca->node) ?: ibgw_violation_build_trap(&hca->node);
-	if (trap)
-		ibgw_hca_send(hca, trap);
 	spin_unlock(&hca->lock);
+	if (!trap)
+		return;
+	spin_lock(&engine->lock);
+	ibgw_engine_send(engine, trap);
+	spin_unlock(&engine->lock);
 }
 
 static void ibgw_engine_dropped(struct ibgw_link *link, enum ibgw_drop reason)
@@ -227,8 +316,64 @@ const struct ibgw_link_ops ibgw_hca_link_ops = {
 	.dropped = ibgw_engine_dropped,
 	.poll = ibgw_engine_poll,
 	.writable = ibgw_engine_writable,
+	.congestion_changed = ibgw_engine_congestion_changed,
 	.tick = ibgw_engine_tick,
 };
+
+static void ibgw_engine_init(struct ibgw_engine *engine, struct ibgw_hca *hca, u8 index)
+{
+	int i;
+
+	engine->hca = hca;
+	engine->channel = hca->link.channels[index];
+	engine->index = index;
+	spin_lock_init(&engine->lock);
+	spin_lock_init(&engine->run_lock);
+	spin_lock_init(&engine->user_ah_lock);
+	skb_queue_head_init(&engine->inbox);
+	for (i = 0; i < IBGW_MAX_CHANNELS; i++)
+		__skb_queue_head_init(&engine->outboxes[i]);
+	INIT_LIST_HEAD(&engine->cqs_to_notify);
+	INIT_LIST_HEAD(&engine->runnable);
+	for (i = 0; i < IBGW_DATA_VLS; i++)
+		INIT_LIST_HEAD(&engine->waiting_for_room[i]);
+}
+
+/* After ibgw_link_init(), and before anything can schedule the link's polls. */
+int ibgw_engines_create(struct ibgw_hca *hca)
+{
+	unsigned int i, count = hca->link.channel_limit;
+	struct ibgw_engine *engines = kvcalloc(count, sizeof(*engines), GFP_KERNEL);
+
+	if (!engines)
+		return -ENOMEM;
+	for (i = 0; i < count; i++) {
+		ibgw_engine_init(&engines[i], hca, i);
+		engines[i].pool = ibgw_buffers_create();
+		if (IS_ERR(engines[i].pool))
+			goto destroy_pools;
+	}
+	hca->engines = engines;
+	return 0;
+
+destroy_pools:
+	while (i--)
+		ibgw_buffers_destroy(engines[i].pool);
+	kvfree(engines);
+	return -ENOMEM;
+}
+
+/* After ibgw_link_destroy(). Destroying the last QP, or a later poll, emptied the outboxes. */
+void ibgw_engines_destroy(struct ibgw_hca *hca)
+{
+	unsigned int i;
+
+	for (i = 0; i < hca->link.channel_limit; i++) {
+		skb_queue_purge(&hca->engines[i].inbox);
+		ibgw_buffers_destroy(hca->engines[i].pool);
+	}
+	kvfree(hca->engines);
+}
 
 static void ibgw_qp_transport_event(struct ibgw_transport *xp, enum ib_event_type type)
 {

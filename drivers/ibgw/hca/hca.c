@@ -25,7 +25,6 @@
 #include "hca/queue/send_queue.h"
 #include "link/carrier.h"
 #include "link/link.h"
-#include "link/pool.h"
 #include "link/stats.h"
 #include "mgmt/node.h"
 #include "mgmt/vl.h"
@@ -68,11 +67,11 @@ static struct device *parent;
 static void ibgw_hca_free_resources(struct ibgw_hca *hca)
 {
 	ibgw_link_destroy(&hca->link);
-	__skb_queue_purge(&hca->loopback);
+	ibgw_engines_destroy(hca);
 	xa_destroy(&hca->qps);
 	xa_destroy(&hca->keys);
 	xa_destroy(&hca->user_ahs);
-	ibgw_buffers_destroy(hca->pool);
+	free_percpu(hca->port.traffic);
 	free_percpu(hca->stats);
 }
 
@@ -203,29 +202,18 @@ static void ibgw_hca_init_device(struct ibgw_hca *hca, const char *name, u64 gui
 static struct ibgw_hca *ibgw_hca_alloc(const char *name, u64 guid)
 {
 	struct ibgw_hca *hca = ib_alloc_device(ibgw_hca, ibdev);
-	int vl;
+	struct ibgw_traffic __percpu *traffic;
 
 	if (!hca)
 		return NULL;
 	hca->stats = ibgw_stats_alloc(hca->ibdev.name);
-	hca->pool = ibgw_buffers_create();
-	if (!hca->stats || IS_ERR(hca->pool) ||
-	    ibgw_link_init(&hca->link, &ibgw_hca_link_ops, hca->stats)) {
-		if (!IS_ERR(hca->pool))
-			ibgw_buffers_destroy(hca->pool);
-		free_percpu(hca->stats);
-		ib_dealloc_device(&hca->ibdev);
-		return NULL;
-	}
+	traffic = alloc_percpu(struct ibgw_traffic);
+	if (!hca->stats || !traffic || ibgw_link_init(&hca->link, &ibgw_hca_link_ops, hca->stats))
+		goto free;
+	if (ibgw_engines_create(hca))
+		goto destroy_link;
 
 	spin_lock_init(&hca->lock);
-	spin_lock_init(&hca->run_lock);
-	spin_lock_init(&hca->user_ah_lock);
-	__skb_queue_head_init(&hca->loopback);
-	INIT_LIST_HEAD(&hca->cqs_to_notify);
-	INIT_LIST_HEAD(&hca->runnable);
-	for (vl = 0; vl < IBGW_DATA_VLS; vl++)
-		INIT_LIST_HEAD(&hca->waiting_for_room[vl]);
 	xa_init_flags(&hca->qps, XA_FLAGS_ALLOC);
 	xa_init_flags(&hca->keys, XA_FLAGS_ALLOC1);
 	xa_init_flags(&hca->user_ahs, XA_FLAGS_ALLOC1);
@@ -233,12 +221,21 @@ static struct ibgw_hca *ibgw_hca_alloc(const char *name, u64 guid)
 	init_completion(&hca->created);
 	INIT_WORK(&hca->reap, ibgw_hca_reap);
 	ibgw_hca_init_device(hca, name, guid);
+	hca->port.traffic = traffic;
 
 	ibgw_hca_get(hca);	/* for ibgw_hca_reap() */
 	mutex_lock(&all_hcas_lock);
 	list_add(&hca->all, &all_hcas);
 	mutex_unlock(&all_hcas_lock);
 	return hca;
+
+destroy_link:
+	ibgw_link_destroy(&hca->link);
+free:
+	free_percpu(traffic);
+	free_percpu(hca->stats);
+	ib_dealloc_device(&hca->ibdev);
+	return NULL;
 }
 
 /* `rdma link add` has no way to pass on a message, so the reason goes to the log. */

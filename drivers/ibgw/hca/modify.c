@@ -79,8 +79,8 @@ static void ibgw_qp_apply_attributes(struct ibgw_qp *qp, struct change *change)
 		xp->qkey = attr->qkey;
 	if (mask & IB_QP_AV) {
 		qp->av = change->av;
-		xp->path = &to_hca(qp->ib.device)->paths[hash_32(qp->av.dlid * IBGW_SLS +
-								 qp->av.sl, IBGW_PATH_BITS)];
+		xp->path = &qp->engine->paths[hash_32(qp->av.dlid * IBGW_SLS + qp->av.sl,
+						      IBGW_PATH_BITS)];
 	}
 	if (mask & IB_QP_PATH_MTU)
 		xp->mtu = ibgw_mtu_bytes(attr->path_mtu);
@@ -133,7 +133,7 @@ static int ibgw_qp_apply_change(struct ibgw_qp *qp, struct change *change)
 	enum ib_qp_state next = change->mask & IB_QP_STATE ? change->attr->qp_state : now;
 	const struct ibgw_responder *resp = &qp->xp.responder;
 
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	/* IB_QP_CUR_STATE is only the caller's belief, so it decides nothing. */
 	if (next > IB_QPS_ERR || !ib_modify_qp_is_ok(now, next, qp->ib.qp_type, change->mask))
 		return -EINVAL;
@@ -155,17 +155,17 @@ static int ibgw_qp_modify(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			  struct ib_udata *udata)
 {
 	struct change change = { .attr = attr, .mask = mask };
-	struct ibgw_hca *hca = to_hca(ibqp->device);
+	struct ibgw_qp *qp = to_qp(ibqp);
 	int err = ibgw_qp_prepare_change(&change);
 
 	if (err)
 		return err;
-	spin_lock_bh(&hca->lock);
-	err = ibgw_qp_apply_change(to_qp(ibqp), &change);
-	spin_unlock_bh(&hca->lock);
+	spin_lock_bh(&qp->engine->lock);
+	err = ibgw_qp_apply_change(qp, &change);
+	spin_unlock_bh(&qp->engine->lock);
 
 	kfree(change.responses);
-	ibgw_qp_wake(to_qp(ibqp));
+	ibgw_qp_wake(qp);
 	return err;
 }
 

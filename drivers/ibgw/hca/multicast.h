@@ -12,7 +12,8 @@
 extern const struct ib_device_ops ibgw_mcast_ops;
 
 void ibgw_mcast_detach_all(struct ibgw_qp *qp);
-enum ibgw_drop ibgw_mcast_input(struct ibgw_hca *hca, const struct sk_buff *skb,
+unsigned long ibgw_mcast_engines(struct ibgw_hca *hca, const struct in6_addr *mgid);
+enum ibgw_drop ibgw_mcast_input(struct ibgw_engine *engine, const struct sk_buff *skb,
 				const struct ibgw_packet *pkt);
 
 #endif /* IBGW_HCA_MULTICAST_H */

@@ -3,27 +3,31 @@
 #include "congestion.h"
 #include "engine.h"
 #include "hca/core/sched.h"
-#include "link/channel.h"
-#include "link/send.h"
 #include "hca/memory/access.h"
+#include "inbox.h"
+#include "link/send.h"
 #include "link/skb.h"
 #include "link/stats.h"
 #include "mgmt/keys.h"
 #include "mgmt/node.h"
 #include "multicast.h"
 #include "packets.h"
+#include "port.h"
 #include "wire/crc.h"
 #include "wire/headers.h"
 #include "wire/opcode.h"
 
-static void ibgw_hca_loop_back(struct ibgw_hca *hca, struct sk_buff *skb)
+static void ibgw_engine_loop_back(struct ibgw_engine *engine, struct sk_buff *skb)
 {
+	unsigned long engines;
+
 	if (!skb) {
-		ibgw_count_drop(hca->stats, IBGW_DROP_NO_MEMORY);
+		ibgw_count_drop(engine->hca->stats, IBGW_DROP_NO_MEMORY);
 		return;
 	}
-	__skb_queue_tail(&hca->loopback, skb);
-	ibgw_channel_kick(hca->link.channels[0]);
+	engines = ibgw_inbox_steer(engine, skb);
+	engine->looped_to |= engines;
+	ibgw_inbox_post(engine, engines, skb, true);
 }
 
 static enum ibgw_drop ibgw_hca_choose_vl(struct ibgw_hca *hca, struct ibgw_lrh *lrh)
@@ -39,24 +43,25 @@ static enum ibgw_drop ibgw_hca_choose_vl(struct ibgw_hca *hca, struct ibgw_lrh *
 	return vl == IBGW_VL15 ? IBGW_DROP_SL_UNMAPPED : IBGW_PASS;
 }
 
-void ibgw_hca_send(struct ibgw_hca *hca, struct sk_buff *skb)
+void ibgw_engine_send(struct ibgw_engine *engine, struct sk_buff *skb)
 {
 	u16 dlid = be16_to_cpu(ibgw_skb_lrh(skb)->dlid);
+	struct ibgw_hca *hca = engine->hca;
 	enum ibgw_drop drop;
 
-	lockdep_assert_held(&hca->lock);
+	lockdep_assert_held(&engine->lock);
 	if (ibgw_node_has_lid(&hca->node, dlid)) {
-		ibgw_hca_loop_back(hca, skb);
+		ibgw_engine_loop_back(engine, skb);
 		return;
 	}
 	drop = ibgw_hca_choose_vl(hca, ibgw_skb_lrh(skb));
 	/* A switch never sends a multicast packet back where it came from. */
 	if (ibgw_lid_is_multicast(dlid) && drop != IBGW_DROP_SL_UNMAPPED)
-		ibgw_hca_loop_back(hca, skb_clone(skb, GFP_ATOMIC));
+		ibgw_engine_loop_back(engine, skb_clone(skb, GFP_ATOMIC));
 
 	if (likely(!drop)) {
-		ibgw_port_count_xmit(&hca->port, skb);
-		ibgw_channel_send(hca->link.channels[0], skb, IBGW_LANE_LIMIT);
+		ibgw_hca_count_packet(hca, skb, true);
+		ibgw_channel_send(ibgw_engine_tx_channel(engine), skb, IBGW_LANE_LIMIT);
 	} else {
 		ibgw_skb_drop(hca->stats, skb, drop);
 	}
@@ -65,12 +70,11 @@ void ibgw_hca_send(struct ibgw_hca *hca, struct sk_buff *skb)
 void ibgw_qp_send(struct ibgw_qp *qp, struct sk_buff *skb, struct ibgw_packet *pkt,
 		  const struct ibgw_av *to, u16 pkey_index)
 {
-	struct ibgw_hca *hca = to_hca(qp->ib.device);
-	const struct ibgw_node *node = &hca->node;
+	const struct ibgw_node *node = &qp->engine->hca->node;
 	struct ibgw_ib_path path = {
 		.dlid = to->dlid,
-		.slid = node->lid | (to->path_bits & (BIT(node->lmc) - 1)),
-		.pkey = node->pkeys[pkey_index % IBGW_PKEYS],
+		.slid = READ_ONCE(node->lid) | (to->path_bits & (BIT(READ_ONCE(node->lmc)) - 1)),
+		.pkey = READ_ONCE(node->pkeys[pkey_index % IBGW_PKEYS]),
 		.sl = to->sl,
 		.global = to->global,
 	};
@@ -96,7 +100,7 @@ void ibgw_qp_send(struct ibgw_qp *qp, struct sk_buff *skb, struct ibgw_packet *p
 		ibgw_icrc_seal_summed(pkt, qp->payload_crc);
 	else
 		ibgw_icrc_seal(pkt);
-	ibgw_hca_send(hca, skb);
+	ibgw_engine_send(qp->engine, skb);
 }
 
 static u8 ibgw_qp_connected_vl(struct ibgw_qp *qp)
@@ -110,8 +114,8 @@ bool ibgw_qp_request_queued(struct ibgw_transport *xp)
 {
 	struct ibgw_qp *qp = ibgw_qp_of(xp);
 
-	return ibgw_channel_is_queued(to_hca(qp->ib.device)->link.channels[0],
-				      ibgw_qp_connected_vl(qp), qp->request_position);
+	return ibgw_channel_is_queued(ibgw_engine_tx_channel(qp->engine), ibgw_qp_connected_vl(qp),
+				      qp->request_position);
 }
 
 void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibgw_packet *pkt,
@@ -126,8 +130,8 @@ void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibg
 		     xp->qpn == IBGW_QPN_GSI ? ibgw_send_wqe_of(wqe)->datagram.pkey_index :
 					       qp->pkey_index);
 	if (wqe && xp->service == IBGW_RC)
-		qp->request_position = ibgw_channel_position(to_hca(qp->ib.device)->link.channels[0],
-   							  ibgw_qp_connected_vl(qp));
+		qp->request_position = ibgw_channel_position(ibgw_engine_tx_channel(qp->engine),
+							     ibgw_qp_connected_vl(qp));
 }
 
 /*
@@ -153,7 +157,8 @@ static int ibgw_qp_match_pkey(struct ibgw_qp *qp, const struct ibgw_node *node, 
 		return 0;
 	if (qp->xp.qpn == IBGW_QPN_GSI)
 		return ibgw_node_find_pkey(node, pkey);
-	return ibgw_pkey_match(node->pkeys[qp->pkey_index], pkey) ? qp->pkey_index : -ENOENT;
+	return ibgw_pkey_match(READ_ONCE(node->pkeys[qp->pkey_index]), pkey) ? qp->pkey_index :
+									       -ENOENT;
 }
 
 /*
@@ -172,16 +177,18 @@ static bool ibgw_av_matches_source(const struct ibgw_av *far, const struct ibgw_
 enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct sk_buff *skb,
 			     const struct ibgw_packet *pkt)
 {
-	struct ibgw_node *node = &to_hca(qp->ib.device)->node;
+	struct ibgw_hca *hca = qp->engine->hca;
 	enum ibgw_drop drop;
 	int pkey_index;
 
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	if (qp->xp.state < IB_QPS_RTR)
 		return IBGW_DROP_QP_STATE;
-	pkey_index = ibgw_qp_match_pkey(qp, node, be16_to_cpu(pkt->bth->pkey));
+	pkey_index = ibgw_qp_match_pkey(qp, &hca->node, be16_to_cpu(pkt->bth->pkey));
 	if (pkey_index < 0) {
-		ibgw_node_bad_pkey(node, pkt);
+		spin_lock(&hca->lock);
+		ibgw_node_bad_pkey(&hca->node, pkt);
+		spin_unlock(&hca->lock);
 		return IBGW_DROP_BAD_PKEY;
 	}
 	if (qp->xp.service != IBGW_UD && !ibgw_av_matches_source(&qp->av, pkt))
@@ -201,25 +208,30 @@ enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct sk_buff *skb,
 	qp->arrival = skb_is_nonlinear(skb) ? skb : NULL;
 	drop = ibgw_transport_input(&qp->xp, pkt);
 	qp->arrival = NULL;
-	if (drop == IBGW_DROP_BAD_QKEY)
-		ibgw_node_bad_qkey(node, pkt);
-	if (to_hca(qp->ib.device)->backlogged)
+	if (unlikely(drop == IBGW_DROP_BAD_QKEY)) {
+		spin_lock(&hca->lock);
+		ibgw_node_bad_qkey(&hca->node, pkt);
+		spin_unlock(&hca->lock);
+	}
+	if (qp->engine->backlogged)
 		ibgw_qp_flush_ack(qp);
 	if (qp->xp.service == IBGW_RC || qp->xp.state == IB_QPS_ERR)
 		ibgw_qp_schedule(qp);
 	return drop;
 }
 
-enum ibgw_drop ibgw_hca_input(struct ibgw_hca *hca, const struct sk_buff *skb,
-			      const struct ibgw_packet *pkt)
+/* For a packet that ibgw_inbox_steer() gives to @engine. */
+enum ibgw_drop ibgw_engine_input(struct ibgw_engine *engine, const struct sk_buff *skb,
+				 const struct ibgw_packet *pkt)
 {
 	u16 dlid = be16_to_cpu(ibgw_packet_lrh(pkt)->dlid);
 	u32 qpn = ibgw_bth_qpn(pkt->bth);
+	struct ibgw_hca *hca = engine->hca;
 	struct ibgw_qp *qp;
 
-	lockdep_assert_held(&hca->lock);
+	lockdep_assert_held(&engine->lock);
 	if (ibgw_lid_is_multicast(dlid))
-		return ibgw_mcast_input(hca, skb, pkt);
+		return ibgw_mcast_input(engine, skb, pkt);
 	if (!ibgw_node_has_lid(&hca->node, dlid) &&
 	    (dlid != IBGW_LID_PERMISSIVE || qpn != IBGW_QPN_SMI))
 		return IBGW_DROP_WRONG_LID;

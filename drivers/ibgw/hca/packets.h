@@ -11,7 +11,7 @@
 #include "wire/drop.h"
 #include "wire/packet.h"
 
-void ibgw_hca_send(struct ibgw_hca *hca, struct sk_buff *skb);
+void ibgw_engine_send(struct ibgw_engine *engine, struct sk_buff *skb);
 void ibgw_qp_send(struct ibgw_qp *qp, struct sk_buff *skb, struct ibgw_packet *pkt,
 		  const struct ibgw_av *to, u16 pkey_index);
 bool ibgw_qp_request_queued(struct ibgw_transport *xp);
@@ -20,7 +20,7 @@ void ibgw_qp_transmit(struct ibgw_transport *xp, struct sk_buff *skb, struct ibg
 enum ibgw_drop ibgw_hca_parse(struct sk_buff *skb, struct ibgw_packet *pkt);
 enum ibgw_drop ibgw_qp_input(struct ibgw_qp *qp, const struct sk_buff *skb,
 			     const struct ibgw_packet *pkt);
-enum ibgw_drop ibgw_hca_input(struct ibgw_hca *hca, const struct sk_buff *skb,
-			      const struct ibgw_packet *pkt);
+enum ibgw_drop ibgw_engine_input(struct ibgw_engine *engine, const struct sk_buff *skb,
+				 const struct ibgw_packet *pkt);
 
 #endif /* IBGW_HCA_PACKETS_H */

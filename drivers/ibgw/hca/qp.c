@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Creating, querying and destroying QPs. */
+#include <net/netlink.h>
+#include <rdma/restrack.h>
+
 #include "engine.h"
 #include "hca/core/device.h"
 #include "hca/core/objects.h"
@@ -10,6 +13,7 @@
 #include "hca/queue/cq.h"
 #include "hca/queue/receive_queue.h"
 #include "hca/queue/send_queue.h"
+#include "inbox.h"
 #include "multicast.h"
 #include "qp.h"
 #include "transport/pace.h"
@@ -48,7 +52,7 @@ static int ibgw_qp_reserve_number(struct ibgw_hca *hca, struct ib_qp *ibqp, enum
 		ibqp->qp_num = type == IB_QPT_SMI ? IBGW_QPN_SMI : IBGW_QPN_GSI;
 		return xa_insert(&hca->qps, ibqp->qp_num, NULL, GFP_KERNEL);
 	}
-	/* Cyclic, so that packets of a closed connection do not reach a new one. */
+	/* Cyclic, so a closed connection's packets miss a new one, and QPs spread over engines. */
 	return min(xa_alloc_cyclic(&hca->qps, &ibqp->qp_num, NULL, ORDINARY_QPNS, &hca->next_qpn,
 				   GFP_KERNEL), 0);
 }
@@ -107,7 +111,9 @@ static int ibgw_qp_create(struct ib_qp *ibqp, struct ib_qp_init_attr *init, stru
 	ibgw_transport_init(&qp->xp, &ibgw_qp_transport_ops, service, hca->stats);
 	ibgw_pace_init(&qp->pace, &qp->xp);
 	ibgw_fault_init(&qp->fault);
-	qp->xp.pool = hca->pool;
+	qp->engine = ibgw_hca_engine(hca, ibqp->qp_num);
+	qp->cpu = raw_smp_processor_id();
+	qp->xp.pool = qp->engine->pool;
 	qp->xp.qpn = ibqp->qp_num;
 	qp->serial = atomic64_inc_return(&last_serial);
 	qp->signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
@@ -126,21 +132,24 @@ static int ibgw_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct ibgw_hca *hca = to_hca(ibqp->device);
 	struct ibgw_qp *qp = to_qp(ibqp);
+	struct ibgw_engine *engine = qp->engine;
 	unsigned long flags;
 
 	xa_erase(&hca->qps, ibqp->qp_num);
-	spin_lock_bh(&hca->lock);
+	spin_lock_bh(&engine->lock);
 	ibgw_transport_set_state(&qp->xp, IB_QPS_RESET);
+	/* That may have looped an acknowledgment back. */
+	ibgw_inbox_deliver(engine);
 	ibgw_fault_cancel(&qp->fault);
 	ibgw_mcast_detach_all(qp);
 	ibgw_cq_purge_qp(qp);
 	/* Once a CQ has no QP, ib_free_cq() relies on its handler not being called again. */
-	ibgw_cq_notify_all(hca);
-	spin_lock_irqsave(&hca->run_lock, flags);
+	ibgw_cq_notify_all(engine);
+	spin_lock_irqsave(&engine->run_lock, flags);
 	qp->dead = true;
 	list_del(&qp->run);
-	spin_unlock_irqrestore(&hca->run_lock, flags);
-	spin_unlock_bh(&hca->lock);
+	spin_unlock_irqrestore(&engine->run_lock, flags);
+	spin_unlock_bh(&engine->lock);
 
 	/* The engine cannot reach the QP now, and its timers find it dead. */
 	flush_work(&qp->fault.work);
@@ -154,12 +163,11 @@ static int ibgw_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata)
 static int ibgw_qp_query(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			 struct ib_qp_init_attr *init)
 {
-	struct ibgw_hca *hca = to_hca(ibqp->device);
 	struct ibgw_qp *qp = to_qp(ibqp);
 	const struct ibgw_transport *xp = &qp->xp;
 
 	memset(attr, 0, sizeof(*attr));
-	spin_lock_bh(&hca->lock);
+	spin_lock_bh(&qp->engine->lock);
 	attr->qp_state = xp->state;
 	attr->cur_qp_state = xp->state;
 	attr->path_mtu = ib_mtu_int_to_enum(xp->mtu);
@@ -178,7 +186,7 @@ static int ibgw_qp_query(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	attr->retry_cnt = xp->retry_limit;
 	attr->rnr_retry = xp->rnr_retry_limit;
 	ibgw_av_to_attr(&qp->av, &attr->ah_attr);
-	spin_unlock_bh(&hca->lock);
+	spin_unlock_bh(&qp->engine->lock);
 
 	attr->port_num = 1;
 	attr->cap.max_send_wr = qp->sq.mask;
@@ -201,9 +209,27 @@ static int ibgw_qp_query(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	return 0;
 }
 
+/* For `rdma -dd resource show qp`. */
+static int ibgw_qp_fill_resource(struct sk_buff *msg, struct ib_qp *ibqp)
+{
+	struct nlattr *table = nla_nest_start_noflag(msg, RDMA_NLDEV_ATTR_DRIVER);
+	const struct ibgw_qp *qp = to_qp(ibqp);
+
+	if (!table)
+		return -EMSGSIZE;
+	if (rdma_nl_put_driver_u32(msg, "engine", qp->engine->index) ||
+	    rdma_nl_put_driver_u32(msg, "cpu", READ_ONCE(qp->cpu))) {
+		nla_nest_cancel(msg, table);
+		return -EMSGSIZE;
+	}
+	nla_nest_end(msg, table);
+	return 0;
+}
+
 const struct ib_device_ops ibgw_qp_ops = {
 	.create_qp = ibgw_qp_create,
 	.destroy_qp = ibgw_qp_destroy,
+	.fill_res_qp_entry = ibgw_qp_fill_resource,
 	.query_qp = ibgw_qp_query,
 	INIT_RDMA_OBJ_SIZE(ib_qp, ibgw_qp, ib),
 };

@@ -34,7 +34,7 @@ struct ibgw_link;
 
 /*
  * Called from the channels' polls, several at once, except for carrier_gone. Only the first
- * channel calls changed and tick. Those after dropped are optional.
+ * channel calls changed, congestion_changed and tick. Those after dropped are optional.
  */
 struct ibgw_link_ops {
 	/* Takes a packet, or returns false to be offered it after ibgw_link_offer_again(). */
@@ -50,6 +50,8 @@ struct ibgw_link_ops {
 	void (*writable)(struct ibgw_channel *channel, u8 vl);
 	/* The watchdog has begun to discard on a VL's first channel, or ceased on its last. */
 	void (*stalled)(struct ibgw_link *link, u8 vl, bool stalled);
+	/* link->congestion has other values. */
+	void (*congestion_changed)(struct ibgw_link *link);
 	void (*tick)(struct ibgw_link *link);
 };
 

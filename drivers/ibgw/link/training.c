@@ -41,6 +41,7 @@ static void ibgw_training_get_congestion(struct ibgw_link *link,
 					 const struct ibgw_hello_congestion *in)
 {
 	struct ibgw_dcqcn_params *params = &link->congestion.params;
+	const struct ibgw_congestion before = link->congestion;
 	u32 words[IBGW_DCQCN_WORDS];
 	int i;
 
@@ -52,6 +53,9 @@ static void ibgw_training_get_congestion(struct ibgw_link *link,
 	if (params->rate && ibgw_dcqcn_check(params, NULL))
 		params->rate = 0;
 	link->congestion.cnp_sl = FIELD_GET(IBGW_LRH_SL >> 4, in->cnp_sl);
+	if (link->ops->congestion_changed && (link->congestion.cnp_sl != before.cnp_sl ||
+					      memcmp(params, &before.params, sizeof(*params))))
+		link->ops->congestion_changed(link);
 }
 
 void ibgw_training_send_hello(struct ibgw_link *link, u8 flags)

@@ -225,6 +225,13 @@ static inline bool ibgw_port_passes(const struct ibgw_port *port, const struct i
 									  IB_PORT_ARMED);
 }
 
+static __always_inline void ibgw_traffic_count(struct ibgw_traffic __percpu *traffic, bool out,
+					       unsigned int len)
+{
+	this_cpu_add(traffic->counts[out ? IBGW_PORT_XMIT_BYTES : IBGW_PORT_RCV_BYTES], len);
+	this_cpu_inc(traffic->counts[out ? IBGW_PORT_XMIT_UNICAST : IBGW_PORT_RCV_UNICAST]);
+}
+
 static inline void ibgw_port_count(struct ibgw_port *port, const struct sk_buff *skb,
 				   enum ibgw_port_counter bytes, enum ibgw_port_counter unicast,
 				   enum ibgw_port_counter multicast)

@@ -28,13 +28,6 @@ static inline bool ibgw_switch_route_equal(const struct ibgw_switch_route *a,
 	return a->port == b->port && a->inner == b->inner && a->leaf == b->leaf && a->vl == b->vl;
 }
 
-static __always_inline void ibgw_traffic_count(struct ibgw_traffic __percpu *traffic, bool out,
-					       unsigned int len)
-{
-	this_cpu_add(traffic->counts[out ? IBGW_PORT_XMIT_BYTES : IBGW_PORT_RCV_BYTES], len);
-	this_cpu_inc(traffic->counts[out ? IBGW_PORT_XMIT_UNICAST : IBGW_PORT_RCV_UNICAST]);
-}
-
 static __always_inline void ibgw_switch_route_count_inside(const struct ibgw_switch_route *route,
 							   bool to_ca, unsigned int len)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The HCA's verbs objects. hca->lock guards what the engine uses of them. */
+/* The HCA's verbs objects. Its engine's lock guards what that uses of a QP. */
 #ifndef IBGW_HCA_CORE_OBJECTS_H
 #define IBGW_HCA_CORE_OBJECTS_H
 
@@ -44,10 +44,13 @@ struct ibgw_ah {
 struct ibgw_cq {
 	struct ib_cq ib;
 	struct ibgw_ring ring;
+	/* Guards adding to the ring, overrun and the notification. Any engine may take it. */
+	spinlock_t producer_lock;
 	/* Guards armed and both ends of a kernel ring. Any context may poll. */
 	spinlock_t lock;
 	enum ib_cq_notify_flags armed;
 	bool overrun;		/* the last completion was lost, and that has been reported */
+	bool notification_due;	/* so it is on one engine's list, whose lock guards to_notify */
 	struct list_head to_notify;
 };
 
@@ -62,6 +65,8 @@ struct ibgw_receive_queue {
 struct ibgw_srq {
 	struct ib_srq ib;
 	struct ibgw_receive_queue queue;
+	/* Guards the ring's consuming end and limit. Any engine may take it. */
+	spinlock_t lock;
 	u32 limit;
 };
 
@@ -108,7 +113,7 @@ struct ibgw_send_queue {
 	u32 refused;		/* how far that ring's indexes are ahead of those above */
 };
 
-/* A QP's latest page fault. Guarded by hca->lock, but the worker reads it while odp is set. */
+/* A QP's latest page fault. Its worker reads it without the engine's lock while odp is set. */
 struct ibgw_fault {
 	struct work_struct work;
 	struct ibgw_odp *odp;
@@ -125,6 +130,7 @@ struct ibgw_fault {
 
 struct ibgw_qp {
 	struct ib_qp ib;
+	struct ibgw_engine *engine;
 	struct ibgw_transport xp;
 	struct ibgw_send_queue sq;
 	struct ibgw_receive_queue own_rq;
@@ -137,6 +143,7 @@ struct ibgw_qp {
 	u64 serial;		/* unlike the QPN, never reused */
 	unsigned int attachments;
 	u32 request_position;	/* of its latest request, on its VL */
+	int cpu;		/* where it last had a turn, or was created */
 	u32 payload_crc;	/* of the payload that was last read from memory */
 	u16 pkey_index;
 	u16 arrival_pkey_index;
@@ -146,7 +153,7 @@ struct ibgw_qp {
 	bool notify_drained;
 	bool last_wqe_reported;
 
-	/* Guarded by hca->run_lock. */
+	/* Guarded by engine->run_lock. */
 	struct list_head run;
 	bool waiting_for_room;
 	bool dead;
@@ -162,10 +169,15 @@ enum ibgw_key_kind {
 /* What an L_Key or R_Key grants. The top 24 bits of a key index hca->keys. */
 struct ibgw_key {
 	enum ibgw_key_kind kind;
+	struct ib_pd *pd;
+	/*
+	 * Only for the kinds that a work request can change. It guards the rest, a fast region's
+	 * pages and a window's binding, and is read-locked while memory is accessed.
+	 */
+	rwlock_t lock;
 	u32 value;
 	bool valid;
 	int access;
-	struct ib_pd *pd;
 	u64 start;
 	u64 length;
 };
@@ -181,7 +193,7 @@ struct ibgw_mr {
 	struct ibgw_key key;
 	struct ib_umem *umem;
 	struct ibgw_odp *odp;		/* in place of umem and pages */
-	unsigned int windows;
+	atomic_t windows;		/* that are bound to it, or -1 once it is going */
 	struct ibgw_pages pages;
 	struct ibgw_pages mapped;	/* what the next fast registration makes its pages */
 	size_t max_pages;

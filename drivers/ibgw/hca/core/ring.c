@@ -6,7 +6,7 @@
 #include "objects.h"
 #include "ring.h"
 
-/* The engine stands still while entries are moved. */
+/* An engine may stand still while entries are moved. */
 #define RESIZE_LIMIT SZ_4M
 
 /* Owns the buffer of a user's ring, since an mmap() may be under way when the ring is destroyed. */

@@ -1,48 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The lists of QPs that wait for the engine, and a QP's asynchronous events. */
+/* The lists of QPs that wait for an engine, waiting for the engines, and a QP's events. */
 #include "link/channel.h"
 #include "sched.h"
 
-void ibgw_qp_enqueue(struct ibgw_qp *qp, struct ibgw_hca *hca, struct list_head *list)
+void ibgw_qp_enqueue(struct ibgw_qp *qp, struct list_head *list)
 {
+	struct ibgw_engine *engine = qp->engine;
 	unsigned long flags;
 
-	spin_lock_irqsave(&hca->run_lock, flags);
+	spin_lock_irqsave(&engine->run_lock, flags);
 	/* A QP that is already runnable keeps its place; one that failed needs no room. */
 	if (!qp->dead && (list_empty(&qp->run) ||
 			  (qp->waiting_for_room && READ_ONCE(qp->xp.state) == IB_QPS_ERR))) {
 		list_move_tail(&qp->run, list);
-		qp->waiting_for_room = list != &hca->runnable;
+		qp->waiting_for_room = list != &engine->runnable;
 	}
-	spin_unlock_irqrestore(&hca->run_lock, flags);
+	spin_unlock_irqrestore(&engine->run_lock, flags);
 }
 
-struct ibgw_qp *ibgw_qp_dequeue(struct ibgw_hca *hca, struct list_head *list)
+struct ibgw_qp *ibgw_qp_dequeue(struct ibgw_engine *engine, struct list_head *list)
 {
 	struct ibgw_qp *qp;
 	unsigned long flags;
 
-	spin_lock_irqsave(&hca->run_lock, flags);
+	/* Whoever adds a QP from outside the poll kicks it afterwards. */
+	if (list_empty(list))
+		return NULL;
+	spin_lock_irqsave(&engine->run_lock, flags);
 	qp = list_first_entry_or_null(list, struct ibgw_qp, run);
 	if (qp)
 		list_del_init(&qp->run);
-	spin_unlock_irqrestore(&hca->run_lock, flags);
+	spin_unlock_irqrestore(&engine->run_lock, flags);
 	return qp;
 }
 
-/* From the poll, which will come to it. */
+/* From its engine's poll, which will come to it. */
 void ibgw_qp_schedule(struct ibgw_qp *qp)
 {
-	struct ibgw_hca *hca = to_hca(qp->ib.device);
-
-	ibgw_qp_enqueue(qp, hca, &hca->runnable);
+	ibgw_qp_enqueue(qp, &qp->engine->runnable);
 }
 
 /* From any context. */
 void ibgw_qp_wake(struct ibgw_qp *qp)
 {
 	ibgw_qp_schedule(qp);
-	ibgw_channel_kick(to_hca(qp->ib.device)->link.channels[0]);
+	ibgw_channel_kick(qp->engine->channel);
+}
+
+/* Afterwards no engine uses what has left a table. The caller holds no engine's lock. */
+void ibgw_hca_wait_for_engines(struct ibgw_hca *hca)
+{
+	unsigned int i;
+
+	for (i = 0; i < hca->link.channel_limit; i++) {
+		spin_lock_bh(&hca->engines[i].lock);
+		spin_unlock_bh(&hca->engines[i].lock);
+	}
 }
 
 void ibgw_qp_event(struct ibgw_qp *qp, enum ib_event_type type)

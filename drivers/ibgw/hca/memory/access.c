@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Every byte that the engine moves to or from memory: each access looks its key up anew. */
+/* Every byte that an engine moves to or from memory: each access looks its key up anew. */
 #include "access.h"
 #include "hca/core/device.h"
 #include "link/crc32.h"
@@ -11,13 +11,12 @@
 #define LOCAL_READ 0
 
 /* Returns the region behind a key that grants the access, and makes *@address one within it. */
-static struct ibgw_mr *ibgw_access_resolve(struct ibgw_qp *qp, struct ib_pd *pd, u32 value,
+static struct ibgw_mr *ibgw_access_resolve(struct ibgw_qp *qp, struct ibgw_key *key, u32 value,
 					   u64 *address, u32 len, int access)
 {
-	struct ibgw_key *key = ibgw_key_find(pd, value);
 	struct ibgw_mw *mw;
 
-	if (!key || !ibgw_key_grants(key, value, access))
+	if (!ibgw_key_grants(key, value, access))
 		return NULL;
 	/* A flush of a whole region names no range. */
 	if (!ibgw_key_covers(key, *address, len) && (len || access != IB_ACCESS_FLUSH_GLOBAL))
@@ -105,6 +104,9 @@ static void ibgw_access_load(struct ibgw_qp *qp, void *data, const void *memory,
 {
 	if (summed)
 		qp->payload_crc = ibgw_crc32_copy(qp->payload_crc, data, memory, len);
+	/* Another engine may be carrying out an atomic on this word. */
+	else if (len == sizeof(u64) && IS_ALIGNED((uintptr_t)memory, sizeof(u64)))
+		put_unaligned(atomic64_read(memory), (u64 *)data);
 	else
 		memcpy(data, memory, len);
 }
@@ -149,6 +151,26 @@ static bool ibgw_access_copy(struct ibgw_qp *qp, struct target *target, void *da
 	return true;
 }
 
+/* Copies @len bytes from @offset in a @range, all of which its key must allow @access to. */
+static __always_inline bool ibgw_access_range(struct ibgw_qp *qp, struct ib_pd *pd,
+					      const struct ib_sge *range, int access, u32 offset,
+					      struct target *target, void *data, u32 len)
+{
+	struct ibgw_key *key = ibgw_key_find(qp->engine, pd, range->lkey);
+	bool done;
+
+	if (!key)
+		return false;
+	ibgw_key_begin_access(key);
+	target->address = range->addr;
+	target->mr = ibgw_access_resolve(qp, key, range->lkey, &target->address, range->length,
+					 access);
+	target->address += offset;
+	done = target->mr && ibgw_access_copy(qp, target, data, len);
+	ibgw_key_end_access(key);
+	return done;
+}
+
 struct scatter {
 	struct ib_pd *pd;
 	const struct ib_sge *sge;
@@ -164,7 +186,7 @@ static enum ib_wc_status ibgw_access_copy_scattered(struct ibgw_qp *qp, const st
 	const struct ib_sge *sge;
 
 	for (sge = list->sge; len && sge < list->sge + list->count; sge++) {
-		struct target target = { NULL, sge->addr, .write = list->access != LOCAL_READ,
+		struct target target = { .write = list->access != LOCAL_READ,
 					 .summed = list->summed, .skb = list->skb };
 		u32 piece;
 
@@ -173,11 +195,9 @@ static enum ib_wc_status ibgw_access_copy_scattered(struct ibgw_qp *qp, const st
 			continue;
 		}
 		piece = min(len, sge->length - offset);
-		target.mr = ibgw_access_resolve(qp, list->pd, sge->lkey, &target.address,
-						sge->length, list->access);
-		target.address += offset;
 		target.extent = sge->length - offset;
-		if (!target.mr || !ibgw_access_copy(qp, &target, data, piece))
+		if (!ibgw_access_range(qp, list->pd, sge, list->access, offset, &target, data,
+				       piece))
 			return IB_WC_LOC_PROT_ERR;
 		offset = 0;
 		data += data ? piece : 0;
@@ -250,63 +270,69 @@ void ibgw_access_probe_recv(struct ibgw_qp *qp)
 {
 	struct ibgw_fault *fault = &qp->fault;
 
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	if (qp->receive.valid)
 		ibgw_access_copy_recv(qp, fault->receive_offset, NULL, fault->receive_len);
 	if (!ibgw_access_page_missed(&qp->xp))
 		fault->receive_len = 0;
 }
 
-static struct ibgw_mr *ibgw_access_resolve_remote(struct ibgw_transport *xp, u32 rkey, u64 *address,
-						  u32 len, int access)
-{
-	return ibgw_access_resolve(ibgw_qp_of(xp), ibgw_qp_of(xp)->ib.pd, rkey, address, len,
-				   access);
-}
-
 bool ibgw_access_remote_check(struct ibgw_transport *xp, u32 rkey, u64 address, u32 len, int access)
 {
-	return ibgw_access_resolve_remote(xp, rkey, &address, len, access);
+	const struct ib_sge range = { address, len, rkey };
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
+	struct target target = {};
+
+	return ibgw_access_range(qp, qp->ib.pd, &range, access, 0, &target, NULL, 0);
 }
 
 bool ibgw_access_remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *data, u32 len)
 {
-	struct target target = { NULL, address, ibgw_responder_read_remaining(xp),
-				 .summed = ibgw_access_start_payload(ibgw_qp_of(xp), len) };
+	const struct ib_sge range = { address, len, rkey };
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
+	struct target target = { .extent = ibgw_responder_read_remaining(xp),
+				 .summed = ibgw_access_start_payload(qp, len) };
 
-	target.mr = ibgw_access_resolve_remote(xp, rkey, &target.address, len,
-					       IB_ACCESS_REMOTE_READ);
-	return target.mr && ibgw_access_copy(ibgw_qp_of(xp), &target, data, len);
+	return ibgw_access_range(qp, qp->ib.pd, &range, IB_ACCESS_REMOTE_READ, 0, &target, data,
+				 len);
 }
 
 bool ibgw_access_remote_write(struct ibgw_transport *xp, u32 rkey, u64 address, const void *data,
 			      u32 len)
 {
+	const struct ib_sge range = { address, len, rkey };
 	const struct ibgw_responder *resp = &xp->responder;
-	struct target target = { NULL, address, max(len, resp->length - resp->offset), true,
-				 .skb = ibgw_qp_of(xp)->arrival };
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
+	struct target target = { .extent = max(len, resp->length - resp->offset), .write = true,
+				 .skb = qp->arrival };
 
-	target.mr = ibgw_access_resolve_remote(xp, rkey, &target.address, len,
-					       IB_ACCESS_REMOTE_WRITE);
-	return target.mr && ibgw_access_copy(ibgw_qp_of(xp), &target, (void *)data, len);
+	return ibgw_access_range(qp, qp->ib.pd, &range, IB_ACCESS_REMOTE_WRITE, 0, &target,
+				 (void *)data, len);
 }
 
+/* The CPU's own atomics order those of different engines, and the program's. */
 bool ibgw_access_remote_atomic(struct ibgw_transport *xp, const struct ibgw_atomic_eth *request,
 			       bool compare, u64 *original)
 {
 	struct target target = { NULL, be64_to_cpu(request->address), IBGW_ATOMIC_LEN, true };
 	u64 operand = be64_to_cpu(request->swap_add);
-	atomic64_t *word;
+	u32 rkey = be32_to_cpu(request->rkey);
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
+	struct ibgw_key *key = ibgw_key_find(qp->engine, qp->ib.pd, rkey);
+	atomic64_t *word = NULL;
 
-	target.mr = ibgw_access_resolve_remote(xp, be32_to_cpu(request->rkey), &target.address,
-					       IBGW_ATOMIC_LEN, IB_ACCESS_REMOTE_ATOMIC);
+	if (!key)
+		return false;
+	ibgw_key_begin_access(key);
+	target.mr = ibgw_access_resolve(qp, key, rkey, &target.address, IBGW_ATOMIC_LEN,
+					IB_ACCESS_REMOTE_ATOMIC);
 	/* A zero-based window can make an aligned address unaligned. */
-	if (!target.mr || !IS_ALIGNED(target.address, IBGW_ATOMIC_LEN))
-		return false;
-	word = ibgw_access_locate(ibgw_qp_of(xp), &target);
-	if (!word)
-		return false;
-	*original = compare ? atomic64_cmpxchg(word, be64_to_cpu(request->compare), operand) :
-			      atomic64_fetch_add(operand, word);
-	return true;
+	if (target.mr && IS_ALIGNED(target.address, IBGW_ATOMIC_LEN))
+		word = ibgw_access_locate(qp, &target);
+	if (word && compare)
+		*original = atomic64_cmpxchg(word, be64_to_cpu(request->compare), operand);
+	else if (word)
+		*original = atomic64_fetch_add(operand, word);
+	ibgw_key_end_access(key);
+	return word;
 }

@@ -4,6 +4,7 @@
 #include <rdma/ib_umem.h>
 
 #include "hca/core/quota.h"
+#include "hca/core/sched.h"
 #include "mr.h"
 #include "mw.h"
 #include "odp.h"
@@ -32,6 +33,7 @@ int ibgw_key_add(struct ib_pd *pd, struct ibgw_key *key, enum ibgw_key_kind kind
 	}
 	key->kind = kind;
 	key->pd = pd;
+	rwlock_init(&key->lock);
 	key->value = index << KEY_INDEX_SHIFT | get_random_u8();
 	xa_store(&hca->keys, index, key, GFP_KERNEL);
 	return 0;
@@ -40,25 +42,24 @@ int ibgw_key_add(struct ib_pd *pd, struct ibgw_key *key, enum ibgw_key_kind kind
 void ibgw_key_remove(struct ibgw_hca *hca, struct ibgw_key *key)
 {
 	xa_erase(&hca->keys, key->value >> KEY_INDEX_SHIFT);
-	/* Wait for an engine that has just looked it up. */
-	spin_lock_bh(&hca->lock);
-	spin_unlock_bh(&hca->lock);
+	ibgw_hca_wait_for_engines(hca);
 	ibgw_hca_quota_uncharge(&hca->ibdev, IBGW_OBJECT_KEY);
 }
 
 /* By index alone: the caller compares the rest of the value, and checks that it is valid. */
-struct ibgw_key *ibgw_key_find(struct ib_pd *pd, u32 value)
+struct ibgw_key *ibgw_key_find(struct ibgw_engine *engine, struct ib_pd *pd, u32 value)
 {
-	struct ibgw_key *key = xa_load(&to_hca(pd->device)->keys, value >> KEY_INDEX_SHIFT);
+	struct ibgw_key *key = xa_load(&engine->hca->keys, value >> KEY_INDEX_SHIFT);
 
-	lockdep_assert_held(&to_hca(pd->device)->lock);
+	lockdep_assert_held(&engine->lock);
 	return key && key->pd == pd ? key : NULL;
 }
 
 /* The process's region that has this key, allows all of @access and covers the range. */
-struct ibgw_mr *ibgw_mr_find_user(struct ib_pd *pd, u32 value, u64 address, u64 len, int access)
+struct ibgw_mr *ibgw_mr_find_user(struct ibgw_engine *engine, struct ib_pd *pd, u32 value,
+				  u64 address, u64 len, int access)
 {
-	struct ibgw_key *key = ibgw_key_find(pd, value);
+	struct ibgw_key *key = ibgw_key_find(engine, pd, value);
 
 	if (!key || key->kind != IBGW_KEY_USER || !ibgw_key_grants(key, value, access) ||
 	    !ibgw_key_covers(key, address, len))
@@ -66,11 +67,18 @@ struct ibgw_mr *ibgw_mr_find_user(struct ib_pd *pd, u32 value, u64 address, u64 
 	return container_of(key, struct ibgw_mr, key);
 }
 
-static bool ibgw_key_invalidate(struct ibgw_qp *qp, u32 value, bool remote)
+/* Only a key that a work request can change. */
+static struct ibgw_key *ibgw_key_find_mutable(struct ibgw_qp *qp, u32 value)
 {
-	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, value);
+	struct ibgw_key *key = ibgw_key_find(qp->engine, qp->ib.pd, value);
 
-	if (!key || (key->valid && key->value != value))
+	return key && ibgw_key_is_mutable(key) ? key : NULL;
+}
+
+static bool ibgw_key_invalidate(struct ibgw_qp *qp, struct ibgw_key *key, u32 value, bool remote)
+{
+	lockdep_assert_held_write(&key->lock);
+	if (key->valid && key->value != value)
 		return false;
 	if (key->kind == IBGW_KEY_WINDOW) {
 		struct ibgw_mw *mw = container_of(key, struct ibgw_mw, key);
@@ -80,10 +88,7 @@ static bool ibgw_key_invalidate(struct ibgw_qp *qp, u32 value, bool remote)
 		    (remote && key->valid && mw->qp_serial != qp->serial))
 			return false;
 		ibgw_mw_unbind(mw);
-		return true;
 	}
-	if (key->kind != IBGW_KEY_FAST)
-		return false;
 	key->valid = false;
 	return true;
 }
@@ -91,16 +96,23 @@ static bool ibgw_key_invalidate(struct ibgw_qp *qp, u32 value, bool remote)
 /* For the far end of @xp. */
 bool ibgw_key_invalidate_remote(struct ibgw_transport *xp, u32 value)
 {
-	return ibgw_key_invalidate(ibgw_qp_of(xp), value, true);
+	struct ibgw_key *key = ibgw_key_find_mutable(ibgw_qp_of(xp), value);
+	bool done;
+
+	if (!key)
+		return false;
+	write_lock(&key->lock);
+	done = ibgw_key_invalidate(ibgw_qp_of(xp), key, value, true);
+	write_unlock(&key->lock);
+	return done;
 }
 
-static bool ibgw_mr_register_fast(struct ibgw_qp *qp, const struct ibgw_send_wqe *send)
+static bool ibgw_mr_register_fast(struct ibgw_key *key, const struct ibgw_send_wqe *send)
 {
-	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, send->wqe.key);
 	struct ibgw_mr *mr;
 
-	if (!key || key->kind != IBGW_KEY_FAST ||
-	    (key->value ^ send->key.new_key) >> KEY_INDEX_SHIFT)
+	lockdep_assert_held_write(&key->lock);
+	if (key->kind != IBGW_KEY_FAST || (key->value ^ send->key.new_key) >> KEY_INDEX_SHIFT)
 		return false;
 	mr = container_of(key, struct ibgw_mr, key);
 	mr->pages.shift = mr->mapped.shift;
@@ -114,16 +126,27 @@ static bool ibgw_mr_register_fast(struct ibgw_qp *qp, const struct ibgw_send_wqe
 	return true;
 }
 
+/* The lock waits for the other engines' accesses, so none outlasts the completion. */
 enum ib_wc_status ibgw_key_execute_wqe(struct ibgw_transport *xp, const struct ibgw_wqe *wqe)
 {
 	const struct ibgw_send_wqe *send = ibgw_send_wqe_of(wqe);
 	struct ibgw_qp *qp = ibgw_qp_of(xp);
+	struct ibgw_key *key = ibgw_key_find_mutable(qp, wqe->key);
+	bool done = false;
 
-	if (wqe->opcode == IB_WR_BIND_MW)
-		return ibgw_mw_bind(qp, send) ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
-	if (wqe->opcode == IB_WR_REG_MR)
-		return ibgw_mr_register_fast(qp, send) ? IB_WC_SUCCESS : IB_WC_LOC_QP_OP_ERR;
-	return ibgw_key_invalidate(qp, wqe->key, false) ? IB_WC_SUCCESS : IB_WC_LOC_QP_OP_ERR;
+	if (key) {
+		write_lock(&key->lock);
+		if (wqe->opcode == IB_WR_BIND_MW)
+			done = ibgw_mw_bind(qp, key, send);
+		else if (wqe->opcode == IB_WR_REG_MR)
+			done = ibgw_mr_register_fast(key, send);
+		else
+			done = ibgw_key_invalidate(qp, key, wqe->key, false);
+		write_unlock(&key->lock);
+	}
+	if (done)
+		return IB_WC_SUCCESS;
+	return wqe->opcode == IB_WR_BIND_MW ? IB_WC_MW_BIND_ERR : IB_WC_LOC_QP_OP_ERR;
 }
 
 static struct ibgw_mr *ibgw_mr_new(size_t pages, size_t mapped)
@@ -270,19 +293,11 @@ static int ibgw_mr_map_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count,
 
 static int ibgw_mr_dereg(struct ib_mr *ibmr, struct ib_udata *udata)
 {
-	struct ibgw_hca *hca = to_hca(ibmr->device);
 	struct ibgw_mr *mr = to_mr(ibmr);
-	bool bound;
 
-	spin_lock_bh(&hca->lock);
-	bound = mr->windows;
-	if (!bound)
-		mr->key.valid = false;
-	spin_unlock_bh(&hca->lock);
-	if (bound)
+	if (atomic_cmpxchg(&mr->windows, 0, -1))
 		return -EBUSY;
-
-	ibgw_key_remove(hca, &mr->key);
+	ibgw_key_remove(to_hca(ibmr->device), &mr->key);
 	ibgw_mr_free(mr);
 	return 0;
 }

@@ -9,9 +9,10 @@
 
 void ibgw_mw_unbind(struct ibgw_mw *mw)
 {
-	lockdep_assert_held(&to_hca(mw->ib.device)->lock);
+	lockdep_assert_held_write(&mw->key.lock);
+	/* Pairs with ibgw_mr_dereg(), which may then free what the window has accessed. */
 	if (mw->mr)
-		mw->mr->windows--;
+		atomic_dec_return_release(&mw->mr->windows);
 	mw->mr = NULL;
 	mw->key.valid = false;
 }
@@ -20,19 +21,18 @@ static struct ibgw_mr *ibgw_mw_find_region(struct ibgw_qp *qp, const struct ibgw
 {
 	int access = IB_ACCESS_MW_BIND | (send->key.access & WRITING ? IB_ACCESS_LOCAL_WRITE : 0);
 
-	return ibgw_mr_find_user(qp->ib.pd, send->key.mr_key, send->wqe.address, send->key.length,
-				 access);
+	return ibgw_mr_find_user(qp->engine, qp->ib.pd, send->key.mr_key, send->wqe.address,
+				 send->key.length, access);
 }
 
-bool ibgw_mw_bind(struct ibgw_qp *qp, const struct ibgw_send_wqe *send)
+bool ibgw_mw_bind(struct ibgw_qp *qp, struct ibgw_key *key, const struct ibgw_send_wqe *send)
 {
-	struct ibgw_key *key = ibgw_key_find(qp->ib.pd, send->wqe.key);
 	bool zero_based = send->key.access & IB_ZERO_BASED;
 	struct ibgw_mr *mr = NULL;
 	struct ibgw_mw *mw;
 
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
-	if (!key || key->kind != IBGW_KEY_WINDOW)
+	lockdep_assert_held_write(&key->lock);
+	if (key->kind != IBGW_KEY_WINDOW)
 		return false;
 	mw = container_of(key, struct ibgw_mw, key);
 	/* Type 1 is rebound or unbound at will; type 2 must be invalidated first. */
@@ -40,7 +40,7 @@ bool ibgw_mw_bind(struct ibgw_qp *qp, const struct ibgw_send_wqe *send)
 		return false;
 	if (send->key.length) {
 		mr = ibgw_mw_find_region(qp, send);
-		if (!mr)
+		if (!mr || !atomic_inc_unless_negative(&mr->windows))
 			return false;
 	}
 
@@ -48,7 +48,6 @@ bool ibgw_mw_bind(struct ibgw_qp *qp, const struct ibgw_send_wqe *send)
 	key->value = (key->value & ~KEY_TAG) | (send->key.new_key & KEY_TAG);
 	if (!mr)
 		return true;
-	mr->windows++;
 	mw->mr = mr;
 	mw->mr_address = send->wqe.address;
 	mw->qp_serial = qp->serial;
@@ -71,12 +70,12 @@ static int ibgw_mw_alloc(struct ib_mw *ibmw, struct ib_udata *udata)
 /* Out of the table first, or a queued request could bind it again. */
 static int ibgw_mw_dealloc(struct ib_mw *ibmw)
 {
-	struct ibgw_hca *hca = to_hca(ibmw->device);
+	struct ibgw_mw *mw = to_mw(ibmw);
 
-	ibgw_key_remove(hca, &to_mw(ibmw)->key);
-	spin_lock_bh(&hca->lock);
-	ibgw_mw_unbind(to_mw(ibmw));
-	spin_unlock_bh(&hca->lock);
+	ibgw_key_remove(to_hca(ibmw->device), &mw->key);
+	write_lock_bh(&mw->key.lock);
+	ibgw_mw_unbind(mw);
+	write_unlock_bh(&mw->key.lock);
 	return 0;
 }
 

@@ -2,7 +2,7 @@
 /*
  * On-demand paging: regions that pin nothing, and follow their process's page tables.
  *
- * The engine cannot sleep. When it misses a page, a worker faults that in, and the transport
+ * An engine cannot sleep. When it misses a page, a worker faults that in, and the transport
  * engine tries again.
  */
 #include <linux/memcontrol.h>
@@ -27,9 +27,9 @@ struct ibgw_odp {
 	struct mmu_interval_notifier notifier;
 	struct ibgw_hca *hca;
 	u64 to_user;		/* added to an address in the region, gives the process's */
-	atomic_t faults;	/* that are under way; raised under hca->lock */
-	/* By the process's page number. Guarded by hca->lock, as is the notifier's sequence. */
-	struct xarray pages;
+	atomic_t faults;	/* that are under way; raised under an engine's lock */
+	spinlock_t lock;	/* guards changes to the pages, and the notifier's sequence */
+	struct xarray pages;	/* by the process's page number */
 };
 
 /* A process decides how long a fault takes, so no other work waits behind one. */
@@ -42,17 +42,19 @@ static bool ibgw_odp_invalidate(struct mmu_interval_notifier *notifier,
 	unsigned long number, erased = 0;
 	void *entry;
 
-	spin_lock_bh(&odp->hca->lock);
+	spin_lock_bh(&odp->lock);
 	mmu_interval_set_seq(notifier, sequence);
 	xa_for_each_range(&odp->pages, number, entry, PFN_DOWN(range->start),
 			  PFN_DOWN(range->end - 1)) {
 		xa_erase(&odp->pages, number);
 		if (++erased % BATCH)
 			continue;
-		spin_unlock_bh(&odp->hca->lock);
-		spin_lock_bh(&odp->hca->lock);
+		spin_unlock_bh(&odp->lock);
+		spin_lock_bh(&odp->lock);
 	}
-	spin_unlock_bh(&odp->hca->lock);
+	spin_unlock_bh(&odp->lock);
+	/* Even with nothing erased: another invalidation may have done that, and still wait. */
+	ibgw_hca_wait_for_engines(odp->hca);
 	return true;
 }
 
@@ -71,6 +73,7 @@ struct ibgw_odp *ibgw_odp_create(struct ibgw_hca *hca, u64 start, u64 length, u6
 		return ERR_PTR(-ENOMEM);
 	odp->hca = hca;
 	odp->to_user = start - iova;
+	spin_lock_init(&odp->lock);
 	xa_init_flags(&odp->pages, XA_FLAGS_ACCOUNT | XA_FLAGS_LOCK_BH);
 	err = mmu_interval_notifier_insert(&odp->notifier, current->mm, start & PAGE_MASK,
 					   PAGE_ALIGN(offset_in_page(start) + length),
@@ -102,7 +105,7 @@ static void ibgw_odp_store_page(struct ibgw_odp *odp, unsigned long number, stru
 {
 	void *entry = xa_tag_pointer(page_address(page), write ? WRITABLE : 0);
 
-	lockdep_assert_held(&odp->hca->lock);
+	lockdep_assert_held(&odp->lock);
 	/* An entry that is there is for this page, and may allow more. */
 	if (write || !xa_load(&odp->pages, number))
 		xa_store(&odp->pages, number, entry, GFP_NOWAIT | __GFP_NOWARN);
@@ -129,12 +132,12 @@ static long ibgw_odp_map_batch(struct ibgw_odp *odp, unsigned long number, unsig
 	for (i = 0; i < got && !err; i++)
 		err = xa_reserve_bh(&odp->pages, number + i, GFP_KERNEL | __GFP_NOWARN);
 
-	spin_lock_bh(&odp->hca->lock);
+	spin_lock_bh(&odp->lock);
 	if (!err && got > 0 && mmu_interval_read_retry(&odp->notifier, sequence))
 		err = -EAGAIN;
 	for (i = 0; i < got && !err; i++)
 		ibgw_odp_store_page(odp, number + i, pages[i], flags & FOLL_WRITE);
-	spin_unlock_bh(&odp->hca->lock);
+	spin_unlock_bh(&odp->lock);
 	for (i = 0; i < got; i++)
 		put_page(pages[i]);
 	cond_resched();
@@ -177,7 +180,7 @@ static void ibgw_odp_fault_work(struct work_struct *work)
 	bool mapped = ibgw_odp_map_range(odp, fault->address, fault->len,
 					 fault->write ? FOLL_WRITE : 0);
 
-	spin_lock_bh(&odp->hca->lock);
+	spin_lock_bh(&qp->engine->lock);
 	fault->odp = NULL;
 	fault->failed = !mapped && !fault->cancelled;
 	if (!mapped)
@@ -187,7 +190,7 @@ static void ibgw_odp_fault_work(struct work_struct *work)
 		ibgw_access_probe_recv(qp);
 	if (!fault->odp)
 		ibgw_transport_resume(&qp->xp);
-	spin_unlock_bh(&odp->hca->lock);
+	spin_unlock_bh(&qp->engine->lock);
 	ibgw_odp_end_fault(odp);
 	ibgw_qp_wake(qp);
 }
@@ -222,13 +225,13 @@ static void ibgw_odp_start_fault(struct ibgw_qp *qp, const struct ibgw_mr *mr, u
 	queue_work(fault_wq, &fault->work);
 }
 
-/* Good to the end of its page, while hca->lock is held. The transfer goes on for @extent bytes. */
+/* Good to the end of its page, under the engine's lock. The transfer goes on for @extent bytes. */
 void *ibgw_odp_locate(struct ibgw_qp *qp, const struct ibgw_mr *mr, u64 address, u64 extent,
 		      bool write)
 {
 	void *entry = xa_load(&mr->odp->pages, PFN_DOWN(address + mr->odp->to_user));
 
-	lockdep_assert_held(&mr->odp->hca->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	if (entry && (!write || xa_pointer_tag(entry) == WRITABLE))
 		return xa_untag_pointer(entry) + offset_in_page(address);
 	ibgw_odp_start_fault(qp, mr, address, min(extent, mr->key.start + mr->key.length - address),
@@ -239,16 +242,17 @@ void *ibgw_odp_locate(struct ibgw_qp *qp, const struct ibgw_mr *mr, u64 address,
 static struct ibgw_odp *ibgw_odp_get_for_advice(struct ib_pd *pd, const struct ib_sge *sge,
 						int access)
 {
-	struct ibgw_hca *hca = to_hca(pd->device);
+	/* Any engine's lock keeps a key from being freed. */
+	struct ibgw_engine *engine = ibgw_hca_engine(to_hca(pd->device), raw_smp_processor_id());
 	struct ibgw_odp *odp;
 	struct ibgw_mr *mr;
 
-	spin_lock_bh(&hca->lock);
-	mr = ibgw_mr_find_user(pd, sge->lkey, sge->addr, sge->length, access);
+	spin_lock_bh(&engine->lock);
+	mr = ibgw_mr_find_user(engine, pd, sge->lkey, sge->addr, sge->length, access);
 	odp = mr ? mr->odp : NULL;
 	if (odp)
 		atomic_inc(&odp->faults);
-	spin_unlock_bh(&hca->lock);
+	spin_unlock_bh(&engine->lock);
 	return odp;
 }
 

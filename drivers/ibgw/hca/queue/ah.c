@@ -53,17 +53,17 @@ void ibgw_av_to_attr(const struct ibgw_av *av, struct rdma_ah_attr *attr)
 /* From a doorbell, whose lock has turned interrupts off. */
 bool ibgw_av_from_user_ah(struct ibgw_qp *qp, u32 number, struct ibgw_av *av)
 {
-	struct ibgw_hca *hca = to_hca(qp->ib.device);
+	struct ibgw_engine *engine = qp->engine;
 	struct ibgw_ah *ah;
 	bool found;
 
 	lockdep_assert_held(&qp->sq.post_lock);
-	spin_lock(&hca->user_ah_lock);
-	ah = xa_load(&hca->user_ahs, number);
+	spin_lock(&engine->user_ah_lock);
+	ah = xa_load(&engine->hca->user_ahs, number);
 	found = ah && ah->ib.pd == qp->ib.pd;
 	if (found)
 		*av = ah->av;
-	spin_unlock(&hca->user_ah_lock);
+	spin_unlock(&engine->user_ah_lock);
 	return found;
 }
 
@@ -78,12 +78,15 @@ static int ibgw_ah_create(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 static int ibgw_ah_destroy(struct ib_ah *ibah, u32 flags)
 {
 	struct ibgw_hca *hca = to_hca(ibah->device);
+	unsigned int i;
 
 	if (to_ah(ibah)->number) {
 		xa_erase(&hca->user_ahs, to_ah(ibah)->number);
 		/* Wait for a doorbell that has just looked it up. */
-		spin_lock_irq(&hca->user_ah_lock);
-		spin_unlock_irq(&hca->user_ah_lock);
+		for (i = 0; i < hca->link.channel_limit; i++) {
+			spin_lock_irq(&hca->engines[i].user_ah_lock);
+			spin_unlock_irq(&hca->engines[i].user_ah_lock);
+		}
 	}
 	ibgw_hca_quota_uncharge(ibah->device, IBGW_OBJECT_AH);
 	return 0;

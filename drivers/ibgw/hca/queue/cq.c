@@ -31,8 +31,8 @@ static int ibgw_cq_create(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr
 	if (err)
 		goto destroy_ring;
 
+	spin_lock_init(&cq->producer_lock);
 	spin_lock_init(&cq->lock);
-	INIT_LIST_HEAD(&cq->to_notify);
 	ibcq->cqe = cq->ring.mask;
 	return 0;
 
@@ -43,15 +43,10 @@ uncharge:
 	return err;
 }
 
+/* No engine has it on its list, since each notifies when one of its QPs is destroyed. */
 static int ibgw_cq_destroy(struct ib_cq *ibcq, struct ib_udata *udata)
 {
-	struct ibgw_hca *hca = to_hca(ibcq->device);
-	struct ibgw_cq *cq = to_cq(ibcq);
-
-	spin_lock_bh(&hca->lock);
-	list_del(&cq->to_notify);
-	spin_unlock_bh(&hca->lock);
-	ibgw_ring_destroy(&cq->ring);
+	ibgw_ring_destroy(&to_cq(ibcq)->ring);
 	ibgw_hca_quota_uncharge(ibcq->device, IBGW_OBJECT_CQ);
 	return 0;
 }
@@ -75,8 +70,8 @@ static int ibgw_cq_swap_ring(struct ibgw_cq *cq, struct ibgw_ring *ring, u32 roo
 /* Only for a process: nothing in the kernel asks for it. */
 static int ibgw_cq_resize(struct ib_cq *ibcq, ibgw_cq_size cqe, struct ib_udata *udata)
 {
-	struct ibgw_hca *hca = to_hca(ibcq->device);
 	struct rxe_resize_cq_resp response = {};
+	struct ibgw_cq *cq = to_cq(ibcq);
 	struct ibgw_ring ring = {};
 	int err;
 
@@ -89,9 +84,9 @@ static int ibgw_cq_resize(struct ib_cq *ibcq, ibgw_cq_size cqe, struct ib_udata 
 		return err;
 	err = ibgw_udata_respond(udata, &response, sizeof(response));
 	if (!err) {
-		spin_lock_bh(&hca->lock);
-		err = ibgw_cq_swap_ring(to_cq(ibcq), &ring, cqe);
-		spin_unlock_bh(&hca->lock);
+		spin_lock_bh(&cq->producer_lock);
+		err = ibgw_cq_swap_ring(cq, &ring, cqe);
+		spin_unlock_bh(&cq->producer_lock);
 	}
 	ibgw_ring_destroy(&ring);
 	return err;
@@ -145,17 +140,17 @@ static void ibgw_cq_fail_qp(struct ibgw_qp *qp)
 	ibgw_qp_schedule(qp);
 }
 
-void ibgw_cq_push(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited)
+/* Returns false if there is no room. */
+static bool ibgw_cq_add(struct ibgw_cq *cq, const struct ib_wc *wc, bool solicited)
 {
-	struct ibgw_cq *cq = to_cq(ibcq);
 	struct ibgw_ring *ring = &cq->ring;
 	unsigned long flags;
+	bool notify;
 
-	lockdep_assert_held(&to_hca(ibcq->device)->lock);
+	lockdep_assert_held(&cq->producer_lock);
 	if (ibgw_ring_span(ring, ibgw_ring_consumer(ring), ring->index) == ring->mask) {
 		ibgw_cq_report_overrun(cq);
-		ibgw_cq_fail_qp(to_qp(wc->qp));
-		return;
+		return false;
 	}
 	cq->overrun = false;
 	if (ring->mapping)
@@ -165,23 +160,47 @@ void ibgw_cq_push(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited)
 
 	spin_lock_irqsave(&cq->lock, flags);
 	ibgw_ring_set_producer(ring, ++ring->index);
-	if (cq->armed & IB_CQ_NEXT_COMP || (cq->armed && (solicited || wc->status))) {
+	notify = cq->armed & IB_CQ_NEXT_COMP || (cq->armed && (solicited || wc->status));
+	if (notify)
 		cq->armed = 0;
-		list_move_tail(&cq->to_notify, &to_hca(ibcq->device)->cqs_to_notify);
-	}
 	spin_unlock_irqrestore(&cq->lock, flags);
+
+	if (notify && !cq->notification_due) {
+		cq->notification_due = true;
+		list_add_tail(&cq->to_notify, &to_qp(wc->qp)->engine->cqs_to_notify);
+	}
+	return true;
 }
 
-/* Once a poll, so that a handler finds a batch. It may poll, arm and post: none takes hca->lock. */
-void ibgw_cq_notify_all(struct ibgw_hca *hca)
+void ibgw_cq_push(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited)
+{
+	struct ibgw_cq *cq = to_cq(ibcq);
+	bool added;
+
+	lockdep_assert_held(&to_qp(wc->qp)->engine->lock);
+	spin_lock(&cq->producer_lock);
+	added = ibgw_cq_add(cq, wc, solicited);
+	spin_unlock(&cq->producer_lock);
+	if (unlikely(!added))
+		ibgw_cq_fail_qp(to_qp(wc->qp));
+}
+
+/*
+ * Once a poll, so that a handler finds a batch. Verbs promise that a CQ's handler never runs twice
+ * at once. It may poll, arm and post, none of which takes the locks that are held here.
+ */
+void ibgw_cq_notify_all(struct ibgw_engine *engine)
 {
 	struct ibgw_cq *cq, *next;
 
-	lockdep_assert_held(&hca->lock);
-	list_for_each_entry_safe(cq, next, &hca->cqs_to_notify, to_notify) {
-		list_del_init(&cq->to_notify);
+	lockdep_assert_held(&engine->lock);
+	list_for_each_entry_safe(cq, next, &engine->cqs_to_notify, to_notify) {
+		spin_lock(&cq->producer_lock);
+		list_del(&cq->to_notify);
+		cq->notification_due = false;
 		if (cq->ib.comp_handler)
 			cq->ib.comp_handler(&cq->ib, cq->ib.cq_context);
+		spin_unlock(&cq->producer_lock);
 	}
 }
 
@@ -192,8 +211,9 @@ static void ibgw_cq_remove_completions(struct ibgw_cq *cq, const struct ib_qp *i
 	u32 index, kept;
 
 	/* A process may be reading its ring, and gets only numbers from it. */
-	if (ring->mapping)
+	if (cq->ib.uobject)
 		return;
+	spin_lock(&cq->producer_lock);
 	spin_lock_irqsave(&cq->lock, flags);
 	kept = ibgw_ring_consumer(ring);
 	for (index = kept; ibgw_ring_span(ring, index, ring->index); index++) {
@@ -205,12 +225,13 @@ static void ibgw_cq_remove_completions(struct ibgw_cq *cq, const struct ib_qp *i
 	ring->index = kept;
 	ibgw_ring_set_producer(ring, kept);
 	spin_unlock_irqrestore(&cq->lock, flags);
+	spin_unlock(&cq->producer_lock);
 }
 
 /* For a QP that is reset or destroyed: the kernel's completions point to it. */
 void ibgw_cq_purge_qp(struct ibgw_qp *qp)
 {
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	ibgw_cq_remove_completions(to_cq(qp->ib.send_cq), &qp->ib);
 	if (qp->ib.recv_cq != qp->ib.send_cq)
 		ibgw_cq_remove_completions(to_cq(qp->ib.recv_cq), &qp->ib);

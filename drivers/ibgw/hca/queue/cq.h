@@ -10,7 +10,7 @@
 extern const struct ib_device_ops ibgw_cq_ops;
 
 void ibgw_cq_push(struct ib_cq *ibcq, const struct ib_wc *wc, bool solicited);
-void ibgw_cq_notify_all(struct ibgw_hca *hca);
+void ibgw_cq_notify_all(struct ibgw_engine *engine);
 void ibgw_cq_purge_qp(struct ibgw_qp *qp);
 
 #endif /* IBGW_HCA_QUEUE_CQ_H */

@@ -104,6 +104,7 @@ static void ibgw_srq_check_limit(struct ibgw_srq *srq, u32 remaining)
 		.event = IB_EVENT_SRQ_LIMIT_REACHED,
 	};
 
+	lockdep_assert_held(&srq->lock);
 	if (remaining >= srq->limit)
 		return;
 	srq->limit = 0;
@@ -111,20 +112,17 @@ static void ibgw_srq_check_limit(struct ibgw_srq *srq, u32 remaining)
 		srq->ib.event_handler(&event, srq->ib.srq_context);
 }
 
-bool ibgw_rq_get_wqe(struct ibgw_transport *xp)
+/* Returns how many requests there were. */
+static u32 ibgw_rq_take_wqe(struct ibgw_qp *qp)
 {
-	struct ibgw_qp *qp = ibgw_qp_of(xp);
 	struct ibgw_recv_wqe *receive = &qp->receive;
 	struct ibgw_ring *ring = &qp->rq->ring;
 	const struct rxe_recv_wqe *wqe;
 	u32 posted, num_sge;
 
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
-	if (receive->valid)
-		return true;
 	posted = ibgw_ring_span(ring, ring->index, ibgw_ring_producer(ring));
 	if (!posted)
-		return false;
+		return 0;
 
 	wqe = ibgw_ring_slot(ring, ring->index);
 	num_sge = READ_ONCE(wqe->dma.num_sge);
@@ -134,10 +132,28 @@ bool ibgw_rq_get_wqe(struct ibgw_transport *xp)
 	memcpy(receive->sge, wqe->dma.sge, receive->num_sge * sizeof(*receive->sge));
 	receive->valid = true;
 	ibgw_ring_set_consumer(ring, ++ring->index);
+	return posted;
+}
 
-	if (qp->ib.srq)
-		ibgw_srq_check_limit(to_srq(qp->ib.srq), posted - 1);
-	return true;
+bool ibgw_rq_get_wqe(struct ibgw_transport *xp)
+{
+	struct ibgw_qp *qp = ibgw_qp_of(xp);
+	struct ibgw_srq *srq;
+	u32 posted;
+
+	lockdep_assert_held(&qp->engine->lock);
+	if (qp->receive.valid)
+		return true;
+	if (!qp->ib.srq)
+		return ibgw_rq_take_wqe(qp);
+
+	srq = to_srq(qp->ib.srq);
+	spin_lock(&srq->lock);
+	posted = ibgw_rq_take_wqe(qp);
+	if (posted)
+		ibgw_srq_check_limit(srq, posted - 1);
+	spin_unlock(&srq->lock);
+	return posted;
 }
 
 static void ibgw_rq_fill_wc(struct ibgw_qp *qp, const struct ibgw_packet *pkt, struct ib_wc *wc)
@@ -147,7 +163,8 @@ static void ibgw_rq_fill_wc(struct ibgw_qp *qp, const struct ibgw_packet *pkt, s
 
 	wc->slid = be16_to_cpu(lrh->slid);
 	wc->sl = ibgw_lrh_sl(lrh);
-	wc->dlid_path_bits = be16_to_cpu(lrh->dlid) & (BIT(to_hca(qp->ib.device)->node.lmc) - 1);
+	wc->dlid_path_bits = be16_to_cpu(lrh->dlid) &
+			     (BIT(READ_ONCE(qp->engine->hca->node.lmc)) - 1);
 	wc->pkey_index = qp->arrival_pkey_index;
 	wc->src_qp = qp->xp.remote_qpn;
 
@@ -183,7 +200,7 @@ void ibgw_rq_complete(struct ibgw_transport *xp, const struct ibgw_packet *last,
 		.port_num = 1,
 	};
 
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	if (!status)
 		ibgw_rq_fill_wc(qp, last, &wc);
 	qp->receive.valid = false;
@@ -193,7 +210,7 @@ void ibgw_rq_complete(struct ibgw_transport *xp, const struct ibgw_packet *last,
 /* For a QP in error. Returns false once nothing is left. A shared queue keeps its requests. */
 bool ibgw_rq_flush(struct ibgw_qp *qp)
 {
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	/* Pairs with ibgw_qp_post_recv(). */
 	smp_mb();
 	if (qp->ib.srq ? qp->receive.valid : ibgw_rq_get_wqe(&qp->xp)) {
@@ -231,6 +248,7 @@ static int ibgw_srq_create(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
 	if (err)
 		return err;
 
+	spin_lock_init(&to_srq(ibsrq)->lock);
 	init->attr.max_sge = max(init->attr.max_sge, 1U);
 	err = ibgw_rq_create(&to_srq(ibsrq)->queue, ibsrq->pd, &init->attr.max_wr,
 			     init->attr.max_sge, udata, &response.mi);
@@ -268,7 +286,7 @@ static int ibgw_srq_apply_change(struct ibgw_srq *srq, struct ibgw_ring *ring,
 	u32 limit = mask & IB_SRQ_LIMIT ? attr->srq_limit : srq->limit;
 	int count;
 
-	lockdep_assert_held(&to_hca(srq->ib.device)->lock);
+	lockdep_assert_held(&srq->lock);
 	if (limit > (mask & IB_SRQ_MAX_WR ? ring : old)->mask)
 		return -EINVAL;
 	if (mask & IB_SRQ_MAX_WR) {
@@ -285,18 +303,18 @@ static int ibgw_srq_apply_change(struct ibgw_srq *srq, struct ibgw_ring *ring,
 static int ibgw_srq_modify(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 			   enum ib_srq_attr_mask mask, struct ib_udata *udata)
 {
-	struct ibgw_hca *hca = to_hca(ibsrq->device);
+	struct ibgw_srq *srq = to_srq(ibsrq);
 	struct ibgw_ring ring = {};
 	int err = 0;
 
 	if (mask & ~(IB_SRQ_LIMIT | IB_SRQ_MAX_WR))
 		return -EOPNOTSUPP;
 	if (mask & IB_SRQ_MAX_WR)
-		err = ibgw_srq_create_resized_ring(to_srq(ibsrq), &ring, attr->max_wr, udata);
+		err = ibgw_srq_create_resized_ring(srq, &ring, attr->max_wr, udata);
 	if (!err) {
-		spin_lock_bh(&hca->lock);
-		err = ibgw_srq_apply_change(to_srq(ibsrq), &ring, attr, mask);
-		spin_unlock_bh(&hca->lock);
+		spin_lock_bh(&srq->lock);
+		err = ibgw_srq_apply_change(srq, &ring, attr, mask);
+		spin_unlock_bh(&srq->lock);
 	}
 	ibgw_ring_destroy(&ring);
 	return err;

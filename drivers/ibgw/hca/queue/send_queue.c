@@ -120,7 +120,7 @@ void ibgw_sq_complete(struct ibgw_transport *xp, struct ibgw_wqe *wqe, enum ib_w
 		.port_num = 1,
 	};
 
-	lockdep_assert_held(&to_hca(qp->ib.device)->lock);
+	lockdep_assert_held(&qp->engine->lock);
 	/* The slot is free before its completion shows. Pairs with ibgw_sq_next_free_slot(). */
 	smp_store_release(&sq->completed, sq->completed + 1);
 	if (sq->user.buffer)

@@ -42,26 +42,34 @@ static bool strict_region_faults(const struct ibgw_mr *mr, u64 address, u32 len)
 }
 
 /* What the key does not allow is left for the engine to refuse. */
-static bool strict_key_faults(struct ib_pd *pd, u32 value, u64 address, u32 len, int access)
+static bool strict_key_faults(const struct ibgw_qp *qp, struct ib_pd *pd, u32 value, u64 address,
+			      u32 len, int access)
 {
-	struct ibgw_key *key = is_strict(pd->device) ? ibgw_key_find(pd, value) : NULL;
+	struct ibgw_key *key = is_strict(pd->device) ? ibgw_key_find(qp->engine, pd, value) : NULL;
+	bool faults;
 
-	if (!key || !ibgw_key_grants(key, value, access) || !ibgw_key_covers(key, address, len))
+	if (!key)
 		return false;
-	if (key->kind == IBGW_KEY_DMA)
-		return strict_memory_faults(pd, (void *)(uintptr_t)address, len);
-	return strict_region_faults(container_of(key, struct ibgw_mr, key), address, len);
+	ibgw_key_begin_access(key);
+	if (!ibgw_key_grants(key, value, access) || !ibgw_key_covers(key, address, len))
+		faults = false;
+	else if (key->kind == IBGW_KEY_DMA)
+		faults = strict_memory_faults(pd, (void *)(uintptr_t)address, len);
+	else
+		faults = strict_region_faults(container_of(key, struct ibgw_mr, key), address, len);
+	ibgw_key_end_access(key);
+	return faults;
 }
 
-static bool strict_list_faults(struct ib_pd *pd, const struct ib_sge *sge, u32 count, u32 offset,
-			       u32 len)
+static bool strict_list_faults(const struct ibgw_qp *qp, struct ib_pd *pd, const struct ib_sge *sge,
+			       u32 count, u32 offset, u32 len)
 {
 	u32 skipped, piece;
 
 	for (; count && len; count--, sge++, offset -= skipped, len -= piece) {
 		skipped = min(offset, sge->length);
 		piece = min(len, sge->length - skipped);
-		if (piece && strict_key_faults(pd, sge->lkey, sge->addr + skipped, piece, 0))
+		if (piece && strict_key_faults(qp, pd, sge->lkey, sge->addr + skipped, piece, 0))
 			return true;
 	}
 	return false;
@@ -71,8 +79,9 @@ static bool strict_send_faults(struct ibgw_transport *xp, const struct ibgw_wqe 
 			       u32 len)
 {
 	const struct ibgw_send_wqe *send = ibgw_send_wqe_of(wqe);
+	const struct ibgw_qp *qp = ibgw_qp_of(xp);
 
-	return strict_list_faults(ibgw_qp_of(xp)->ib.pd, send->sge, send->num_sge, offset, len);
+	return strict_list_faults(qp, qp->ib.pd, send->sge, send->num_sge, offset, len);
 }
 
 enum ib_wc_status __wrap_ibgw_access_send_read(struct ibgw_transport *xp,
@@ -98,7 +107,7 @@ enum ib_wc_status __wrap_ibgw_access_recv_write(struct ibgw_transport *xp, u32 o
 {
 	const struct ibgw_qp *qp = ibgw_qp_of(xp);
 
-	if (strict_list_faults(qp->rq->pd, qp->receive.sge, qp->receive.num_sge, offset, len))
+	if (strict_list_faults(qp, qp->rq->pd, qp->receive.sge, qp->receive.num_sge, offset, len))
 		return IB_WC_LOC_PROT_ERR;
 	return __real_ibgw_access_recv_write(xp, offset, data, len);
 }
@@ -106,7 +115,7 @@ enum ib_wc_status __wrap_ibgw_access_recv_write(struct ibgw_transport *xp, u32 o
 bool __wrap_ibgw_access_remote_read(struct ibgw_transport *xp, u32 rkey, u64 address, void *data,
 				    u32 len)
 {
-	return !strict_key_faults(ibgw_qp_of(xp)->ib.pd, rkey, address, len,
+	return !strict_key_faults(ibgw_qp_of(xp), ibgw_qp_of(xp)->ib.pd, rkey, address, len,
 				  IB_ACCESS_REMOTE_READ) &&
 	       __real_ibgw_access_remote_read(xp, rkey, address, data, len);
 }
@@ -114,7 +123,7 @@ bool __wrap_ibgw_access_remote_read(struct ibgw_transport *xp, u32 rkey, u64 add
 bool __wrap_ibgw_access_remote_write(struct ibgw_transport *xp, u32 rkey, u64 address,
 				     const void *data, u32 len)
 {
-	return !strict_key_faults(ibgw_qp_of(xp)->ib.pd, rkey, address, len,
+	return !strict_key_faults(ibgw_qp_of(xp), ibgw_qp_of(xp)->ib.pd, rkey, address, len,
 				  IB_ACCESS_REMOTE_WRITE) &&
 	       __real_ibgw_access_remote_write(xp, rkey, address, data, len);
 }

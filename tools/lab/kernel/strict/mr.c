@@ -104,7 +104,7 @@ enum ib_wc_status __wrap_ibgw_key_execute_wqe(struct ibgw_transport *xp, const s
 	const struct ibgw_key *key;
 
 	if (is_strict(pd->device) && wqe->opcode == IB_WR_REG_MR) {
-		key = ibgw_key_find(pd, wqe->key);
+		key = ibgw_key_find(ibgw_qp_of(xp)->engine, pd, wqe->key);
 		if (key && key->valid) {
 			ibdev_warn_ratelimited(pd->device, "key %#x is still valid\n", key->value);
 			return IB_WC_MW_BIND_ERR;
