@@ -32,6 +32,11 @@ static int make_switch(struct kunit *test)
 	return 0;
 }
 
+static void free_switch(struct kunit *test)
+{
+	ibgw_forwarding_destroy(&((struct fixture *)test->priv)->tables);
+}
+
 /* With the data that is in the SMP already. Returns the status. */
 static u16 ask(struct kunit *test, u8 method, __be16 attribute, u32 modifier)
 {
@@ -85,7 +90,7 @@ static void tables_are_bounded(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, ask(test, set, IB_SMP_ATTR_MCAST_FORWARD_TABLE, 1 << 28),
 			IBGW_MAD_BAD_VALUE);
 	KUNIT_EXPECT_EQ(test, ask(test, set, IB_SMP_ATTR_MCAST_FORWARD_TABLE, 511), 0);
-	KUNIT_EXPECT_EQ(test, fixture->tables.multicast[IBGW_MULTICAST_LIDS - 1],
+	KUNIT_EXPECT_EQ(test, ibgw_node_multicast_ports(&fixture->node, U16_MAX, 0),
 			GENMASK(PORTS, 0));
 }
 
@@ -273,5 +278,8 @@ static struct kunit_case cases[] = {
 	{}
 };
 
-static struct kunit_suite suite = { .name = "ibgw_mgmt", .init = make_switch, .test_cases = cases };
+static struct kunit_suite suite = {
+	.name = "ibgw_mgmt", .init = make_switch, .exit = free_switch, .test_cases = cases
+};
+
 kunit_test_suite(suite);

@@ -3,6 +3,7 @@
 #include <linux/rtnetlink.h>
 
 #include "mgmt/agent.h"
+#include "mgmt/sma.h"
 #include "support.h"
 #include "switch/forward.h"
 #include "switch/internal.h"
@@ -136,15 +137,55 @@ static void unicast_follows_the_tables_and_never_turns_back(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fixture->received, 1);
 }
 
+/* Adds a port to MLID, as a subnet manager does. */
+static void join(struct kunit *test, struct ibgw_switch *sw, u8 number)
+{
+	const u32 group = MLID - IBGW_LID_MULTICAST;
+	struct ib_smp smp = { .attr_id = IB_SMP_ATTR_MCAST_FORWARD_TABLE,
+			      .attr_mod = cpu_to_be32((u32)number / 16 << 28 | group / 32),
+			      .method = IB_MGMT_METHOD_GET };
+
+	KUNIT_EXPECT_EQ(test, ibgw_sma_request(sw->ports, &smp), 0);
+	((__be16 *)smp.data)[group % 32] |= cpu_to_be16(BIT(number % 16));
+	smp.method = IB_MGMT_METHOD_SET;
+	KUNIT_EXPECT_EQ(test, ibgw_sma_request(sw->ports, &smp), 0);
+}
+
 static void multicast_reaches_each_member_once(struct kunit *test)
 {
 	struct fixture *fixture = test->priv;
 
-	fixture->fabric.root->tables.multicast[MLID - IBGW_LID_MULTICAST] =
-		BIT_ULL(1) | BIT_ULL(IBGW_FIRST_VCA_PORT) | BIT_ULL(IBGW_FIRST_LEAF_PORT);
-	fixture->fabric.leaves[0]->tables.multicast[MLID - IBGW_LID_MULTICAST] = BIT(1) | BIT(2);
+	join(test, fixture->fabric.root, 1);
+	join(test, fixture->fabric.root, IBGW_FIRST_VCA_PORT);
+	join(test, fixture->fabric.root, IBGW_FIRST_LEAF_PORT);
+	join(test, fixture->fabric.leaves[0], 1);
+	join(test, fixture->fabric.leaves[0], 2);
 	KUNIT_EXPECT_EQ(test, arrive(test, MLID), IBGW_PASS);
 	KUNIT_EXPECT_EQ(test, fixture->received, 2);
+}
+
+static void expect_packets_at_the_last_port(struct kunit *test)
+{
+	struct fixture *fixture = test->priv;
+	struct ibgw_vca *last = &fixture->vcas[IBGW_MAX_VCAS - 1];
+	struct ibgw_switch *root = fixture->fabric.root;
+	struct ibgw_switch *leaf = fixture->fabric.leaves[IBGW_LEAVES - 1];
+
+	activate(root);
+	activate(leaf);
+	last->port.state = IB_PORT_ACTIVE;
+	last->node.lid = LID;
+	root->tables.unicast[LID] = IBGW_ROOT_PORTS;
+	leaf->tables.unicast[LID] = IBGW_MAX_SWITCH_PORTS;
+	KUNIT_EXPECT_EQ(test, arrive(test, LID), IBGW_PASS);
+	join(test, root, IBGW_ROOT_PORTS);
+	join(test, leaf, IBGW_MAX_SWITCH_PORTS);
+	KUNIT_EXPECT_EQ(test, arrive(test, MLID), IBGW_PASS);
+	KUNIT_EXPECT_EQ(test, fixture->received, 2);
+	rcu_read_lock();
+	KUNIT_EXPECT_TRUE(test, ibgw_fabric_in_group(last, MLID));
+	KUNIT_EXPECT_FALSE(test, ibgw_fabric_in_group(last - 64, MLID));
+	rcu_read_unlock();
 }
 
 static u64 relay_errors(struct fixture *fixture, u8 number)
@@ -197,6 +238,7 @@ static void the_fabric_fills_up_and_reuses_ports(struct kunit *test)
 	for (i = FAR + 1; i < IBGW_MAX_VCAS; i++)
 		KUNIT_ASSERT_EQ(test, attach(fixture, i), 0);
 	KUNIT_EXPECT_EQ(test, attach(fixture, i), -ENOSPC);
+	expect_packets_at_the_last_port(test);
 	mutex_lock(&fixture->fabric.lock);
 	ibgw_vca_detach(&fixture->vcas[500]);
 	mutex_unlock(&fixture->fabric.lock);

@@ -59,6 +59,13 @@ u8 *fuzz_copy(const void *data, size_t len, size_t headroom)
 	return copy;
 }
 
+void *__kmalloc_cache_noprof(struct kmem_cache *cache, gfp_t flags, size_t size)
+{
+	return calloc(1, size);
+}
+
+kmem_buckets kmalloc_caches[NR_KMALLOC_TYPES];
+
 void kfree(const void *object)
 {
 	free((void *)object);

@@ -69,6 +69,7 @@ static void start(void)
 	CLEAR(switch_ports);
 	CLEAR(ca_port);
 	CLEAR(arbitration);
+	ibgw_forwarding_destroy(&tables);
 	CLEAR(tables);
 	ibgw_node_init(&the_switch, &ops, 1, switch_ports, PORTS, &tables);
 	ibgw_node_init_sl_maps(&the_switch, switch_maps);

@@ -45,6 +45,7 @@ enum ibgw_mad_verdict ibgw_agent_process(struct ibgw_port *port, struct ib_mad *
 	struct ibgw_node *node = port->node;
 	bool subnet = header->mgmt_class == IB_MGMT_CLASS_SUBN_LID_ROUTED ||
 		      header->mgmt_class == IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE;
+	u16 status;
 
 	if (!subnet && header->mgmt_class != IB_MGMT_CLASS_PERF_MGMT)
 		return IBGW_MAD_FOREIGN;
@@ -62,11 +63,15 @@ enum ibgw_mad_verdict ibgw_agent_process(struct ibgw_port *port, struct ib_mad *
 		return IBGW_MAD_BAD_MKEY;
 
 	if (header->base_version != IB_MGMT_BASE_VERSION || header->class_version != 1)
-		ibgw_mad_answer(mad, IB_MGMT_MAD_STATUS_BAD_VERSION);
+		status = IB_MGMT_MAD_STATUS_BAD_VERSION;
 	else if (subnet)
-		ibgw_mad_answer(mad, ibgw_sma_request(port, (struct ib_smp *)mad));
+		status = ibgw_sma_request(port, (struct ib_smp *)mad);
 	else
-		ibgw_mad_answer(mad, ibgw_pma_request(port, mad));
+		status = ibgw_pma_request(port, mad);
+	/* OpenSM repeats a Set that gets no answer, but not one that is answered with Busy. */
+	if (status == IB_MGMT_MAD_STATUS_BUSY)
+		return IBGW_MAD_CONSUMED;
+	ibgw_mad_answer(mad, status);
 	return IBGW_MAD_REPLY;
 }
 

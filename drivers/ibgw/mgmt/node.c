@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "node.h"
 
+#include <linux/slab.h>
+
 #include "trace.h"
 
 #define DEFAULT_GID_PREFIX 0xfe80000000000000ULL
@@ -48,6 +50,15 @@ void ibgw_node_init(struct ibgw_node *node, const struct ibgw_node_ops *ops, u64
 		memset(forwarding->unicast, IBGW_NO_PORT, sizeof(forwarding->unicast));
 		node->capabilities |= IB_PORT_TRAP_SUP;
 	}
+}
+
+/* Frees what the subnet manager has added to a switch's tables, which nothing uses any more. */
+void ibgw_forwarding_destroy(struct ibgw_forwarding *tables)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(tables->multicast); i++)
+		kfree(tables->multicast[i]);
 }
 
 /**

@@ -2,8 +2,8 @@
 /*
  * Nodes and ports as a subnet manager sees them: the HCA, the switches and the virtual CAs alike.
  *
- * Nothing in mgmt/ locks or sleeps, though a node's ops may. A node's owner serialises all calls
- * for it, and the data path reads single fields with READ_ONCE().
+ * Nothing in mgmt/ locks. Only a switch's agent and a node's ops may sleep. A node's owner
+ * serialises all calls for it, and the data path reads single fields with READ_ONCE().
  */
 #ifndef IBGW_MGMT_NODE_H
 #define IBGW_MGMT_NODE_H
@@ -18,7 +18,8 @@
 #define IBGW_VENDOR_ID		0x020000	/* locally administered */
 #define IBGW_UNICAST_LIDS	IBGW_LID_MULTICAST
 #define IBGW_MULTICAST_LIDS	0x4000
-#define IBGW_MAX_SWITCH_PORTS	63		/* with port 0, one u64 of multicast ports */
+#define IBGW_MULTICAST_BLOCK	32		/* LIDs */
+#define IBGW_MAX_SWITCH_PORTS	254
 #define IBGW_NO_PORT		0xff
 #define IBGW_SLS		16
 #define IBGW_ARBITRATION_ENTRIES 8
@@ -91,9 +92,15 @@ struct ibgw_port {
 	bool mirrors_traffic;
 };
 
+/* For each LID, a bit for each port. */
+struct ibgw_multicast_block {
+	u64 ports[IBGW_MULTICAST_BLOCK][BITS_TO_U64(IBGW_MAX_SWITCH_PORTS + 1)];
+};
+
 struct ibgw_forwarding {
 	u8 unicast[IBGW_UNICAST_LIDS];
-	u64 multicast[IBGW_MULTICAST_LIDS];
+	/* Each is NULL until a group in it has a port, and then lasts as long as the switch. */
+	struct ibgw_multicast_block *multicast[IBGW_MULTICAST_LIDS / IBGW_MULTICAST_BLOCK];
 	u16 unicast_top;
 	u8 life_time;
 	bool port_state_changed;
@@ -173,6 +180,7 @@ struct ibgw_node {
 
 void ibgw_node_init(struct ibgw_node *node, const struct ibgw_node_ops *ops, u64 guid,
 		    struct ibgw_port *ports, u8 last_port, struct ibgw_forwarding *forwarding);
+void ibgw_forwarding_destroy(struct ibgw_forwarding *tables);
 struct ibgw_port *ibgw_node_port(struct ibgw_node *node, unsigned int number);
 int ibgw_node_find_pkey(const struct ibgw_node *node, u16 pkey);
 u16 ibgw_node_membership(const struct ibgw_node *node, u16 partition);
@@ -197,6 +205,17 @@ static inline void ibgw_port_changed(struct ibgw_port *port)
 {
 	if (port->node->ops->port_changed)
 		port->node->ops->port_changed(port);
+}
+
+/* A bit for each of a switch's 64 ports from @first on, which is a multiple of 64. */
+static inline u64 ibgw_node_multicast_ports(const struct ibgw_node *node, u16 mlid, u8 first)
+{
+	unsigned int group = mlid - IBGW_LID_MULTICAST;
+	/* Pairs with ibgw_sma_mft_set(). */
+	const struct ibgw_multicast_block *block =
+		smp_load_acquire(&node->forwarding->multicast[group / IBGW_MULTICAST_BLOCK]);
+
+	return block ? READ_ONCE(block->ports[group % IBGW_MULTICAST_BLOCK][first / 64]) : 0;
 }
 
 /* On a CA, both port numbers are zero. */

@@ -2,12 +2,13 @@
 /* The subnet management agent's attributes, apart from PortInfo and those of the VLs. */
 #include "sma.h"
 
+#include <linux/slab.h>
+
 #include "agent.h"
 #include "port_info.h"
 #include "vl.h"
 
 #define UNICAST_BLOCK		64
-#define MULTICAST_BLOCK		32
 #define MULTICAST_BLOCK_BITS	0x000001ff
 #define MULTICAST_POSITION	0xf0000000
 #define PORTS_PER_POSITION	16
@@ -128,33 +129,54 @@ static u16 ibgw_sma_lft(struct ibgw_node *node, struct ib_smp *smp)
 		return IBGW_MAD_BAD_VALUE;
 	entries = &node->forwarding->unicast[block * UNICAST_BLOCK];
 	for (i = 0; i < UNICAST_BLOCK; i++) {
-		if (ibgw_smp_is_set(smp) && entries[i] != smp->data[i]) {
+		u8 old = entries[i];
+
+		if (ibgw_smp_is_set(smp))
 			WRITE_ONCE(entries[i], smp->data[i]);
+		/* No packet passed by an empty entry, and a new switch has thousands to fill. */
+		if (entries[i] != old && old != IBGW_NO_PORT)
 			ibgw_node_lids_changed(node, block * UNICAST_BLOCK + i, 0);
-		}
 		smp->data[i] = entries[i];
 	}
 	return 0;
 }
 
+/* Sets the ports of @mlid from @first on, as many as a position has. False without memory. */
+static bool ibgw_sma_mft_set(struct ibgw_node *node, u16 mlid, u8 first, u16 ports)
+{
+	unsigned int group = mlid - IBGW_LID_MULTICAST, shift = first % 64;
+	struct ibgw_multicast_block **slot =
+		&node->forwarding->multicast[group / IBGW_MULTICAST_BLOCK];
+	u64 *word;
+
+	ports &= GENMASK(min(node->last_port - first, PORTS_PER_POSITION - 1), 0);
+	if (!*slot && ports)
+		/* Pairs with ibgw_node_multicast_ports(). */
+		smp_store_release(slot, kzalloc(sizeof(**slot), GFP_KERNEL));
+	if (!*slot)
+		return !ports;
+	word = &(*slot)->ports[group % IBGW_MULTICAST_BLOCK][first / 64];
+	WRITE_ONCE(*word, (*word & ~((u64)U16_MAX << shift)) | (u64)ports << shift);
+	return true;
+}
+
 static u16 ibgw_sma_mft(struct ibgw_node *node, struct ib_smp *smp)
 {
 	u32 modifier = be32_to_cpu(smp->attr_mod);
-	unsigned int shift = FIELD_GET(MULTICAST_POSITION, modifier) * PORTS_PER_POSITION;
-	u64 *entries, present = GENMASK_ULL(node->last_port, 0);
+	u8 first = FIELD_GET(MULTICAST_POSITION, modifier) * PORTS_PER_POSITION;
+	u16 mlid = IBGW_LID_MULTICAST + (modifier & MULTICAST_BLOCK_BITS) * IBGW_MULTICAST_BLOCK;
 	int i;
 
-	if (shift > node->last_port)
+	if (first > node->last_port)
 		return IBGW_MAD_BAD_VALUE;
-	entries = &node->forwarding->multicast[(modifier & MULTICAST_BLOCK_BITS) * MULTICAST_BLOCK];
-	for (i = 0; i < MULTICAST_BLOCK; i++) {
+	for (i = 0; i < IBGW_MULTICAST_BLOCK; i++, mlid++) {
 		u8 *field = smp->data + i * sizeof(__be16);
-		u64 others = entries[i] & ~((u64)U16_MAX << shift);
 
-		if (ibgw_smp_is_set(smp))
-			WRITE_ONCE(entries[i],
-				   (others | (u64)get_unaligned_be16(field) << shift) & present);
-		put_unaligned_be16(entries[i] >> shift, field);
+		if (ibgw_smp_is_set(smp) &&
+		    !ibgw_sma_mft_set(node, mlid, first, get_unaligned_be16(field)))
+			return IB_MGMT_MAD_STATUS_BUSY;
+		put_unaligned_be16(ibgw_node_multicast_ports(node, mlid, round_down(first, 64)) >>
+				   first % 64, field);
 	}
 	return 0;
 }

@@ -16,7 +16,8 @@
 #define IBGW_EXTPORTS		8
 #define IBGW_HCA_PORT		(IBGW_EXTPORTS + 1)
 #define IBGW_DIRECT_VCAS	17
-#define IBGW_LEAVES		17
+/* Every switch has an entry for every LID, so the leaves are as few and as wide as can be. */
+#define IBGW_LEAVES		64
 #define IBGW_LEAF_VCAS		(IBGW_MAX_SWITCH_PORTS - 1)
 #define IBGW_MAX_WAITING_MADS	256
 #define IBGW_MAX_VCAS		(IBGW_DIRECT_VCAS + IBGW_LEAVES * IBGW_LEAF_VCAS)
@@ -60,9 +61,10 @@ struct ibgw_switch {
 	u8 traps_in_burst;
 	u8 trap_tries;
 	u8 renewals;
+	u8 vcas;				/* that are attached to it */
 	struct ibgw_traffic __percpu *traffic;	/* of each port */
-	struct ibgw_port ports[IBGW_MAX_SWITCH_PORTS + 1];
 	struct ibgw_forwarding tables;
+	struct ibgw_port ports[];
 };
 
 /* The external ports that wait for room in one queue. They are woken round robin. */

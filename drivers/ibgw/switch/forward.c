@@ -30,7 +30,8 @@ bool ibgw_fabric_in_group(struct ibgw_vca *vca, u16 mlid)
 {
 	struct ibgw_port *far = rcu_dereference(vca->port.peer);
 
-	return far && ibgw_mft_lookup(far->node, mlid) & BIT_ULL(far->number);
+	return far && ibgw_node_multicast_ports(far->node, mlid, round_down(far->number, 64)) &
+			      BIT_ULL(far->number % 64);
 }
 
 /**
@@ -96,26 +97,32 @@ static struct ibgw_port *ibgw_switch_port_by_gid(const struct ibgw_fwd_ctx *ctx,
 	return vca ? rcu_dereference(vca->port.peer) : NULL;
 }
 
-static u64 ibgw_switch_multicast_ports(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
-				       u16 mlid)
+static void ibgw_switch_multicast_ports(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
+					u16 mlid, unsigned long *ports)
 {
 	const struct ibgw_port *by_gid = ibgw_switch_port_by_gid(ctx, port);
-	u64 ports = ibgw_mft_lookup(port->node, mlid);
+	unsigned int first;
 
+	for (first = 0; first <= port->node->last_port; first += 64)
+		bitmap_from_u64(ports + first / BITS_PER_LONG,
+				ibgw_node_multicast_ports(port->node, mlid, first));
 	if (by_gid && by_gid->node == port->node)
-		ports |= BIT_ULL(by_gid->number);
-	return ports & ~(BIT_ULL(port->number) | BIT_ULL(0));
+		__set_bit(by_gid->number, ports);
+	__clear_bit(port->number, ports);
+	__clear_bit(0, ports);
 }
 
 static void ibgw_switch_replicate(const struct ibgw_fwd_ctx *ctx, struct ibgw_port *port,
 				  struct sk_buff *skb, u16 mlid)
 {
-	u64 ports = ibgw_switch_multicast_ports(ctx, port, mlid);
+	DECLARE_BITMAP(ports, IBGW_MAX_SWITCH_PORTS + 1);
 	struct ibgw_fwd_ctx branch = *ctx;
 	struct ibgw_packet view;
 	struct sk_buff *copy;
+	unsigned int number;
 
-	for (; ports; ports &= ports - 1) {
+	ibgw_switch_multicast_ports(ctx, port, mlid, ports);
+	for_each_set_bit(number, ports, port->node->last_port + 1) {
 		copy = skb_clone(skb, GFP_ATOMIC);
 		if (!copy) {
 			ibgw_port_drop(ctx, port, skb, IBGW_DROP_NO_MEMORY);
@@ -126,7 +133,7 @@ static void ibgw_switch_replicate(const struct ibgw_fwd_ctx *ctx, struct ibgw_po
 			view = *ctx->pkt;
 			branch.pkt = &view;
 		}
-		ibgw_port_egress(&branch, port->number, &port->node->ports[__ffs64(ports)], copy);
+		ibgw_port_egress(&branch, port->number, &port->node->ports[number], copy);
 	}
 	consume_skb(skb);
 }

@@ -40,9 +40,10 @@ static inline struct ibgw_port *ibgw_lft_lookup(struct ibgw_node *node, u16 dlid
 	return number <= node->last_port ? &node->ports[number] : NULL;
 }
 
+/* Of the first 64 ports. Those of the root include every link, and the gateway port. */
 static inline u64 ibgw_mft_lookup(const struct ibgw_node *node, u16 mlid)
 {
-	return READ_ONCE(node->forwarding->multicast[mlid - IBGW_LID_MULTICAST]);
+	return ibgw_node_multicast_ports(node, mlid, 0);
 }
 
 static_assert(IBGW_HCA_PORT == IBGW_COUNTED_PORTS);

@@ -75,7 +75,7 @@ static const struct ibgw_node_ops ibgw_fabric_node_ops = {
 
 struct ibgw_switch *ibgw_switch_alloc(struct ibgw_fabric *fabric, u64 guid, u8 ports)
 {
-	struct ibgw_switch *sw = kvzalloc(sizeof(*sw), GFP_KERNEL);
+	struct ibgw_switch *sw = kvzalloc(struct_size(sw, ports, ports + 1), GFP_KERNEL);
 	int number;
 
 	if (!sw)
@@ -95,8 +95,10 @@ struct ibgw_switch *ibgw_switch_alloc(struct ibgw_fabric *fabric, u64 guid, u8 p
 
 void ibgw_switch_free(struct ibgw_switch *sw)
 {
-	if (sw)
-		free_percpu(sw->traffic);
+	if (!sw)
+		return;
+	ibgw_forwarding_destroy(&sw->tables);
+	free_percpu(sw->traffic);
 	kvfree(sw);
 }
 
@@ -146,6 +148,8 @@ static struct ibgw_port *ibgw_switch_find_free_port(struct ibgw_switch *sw, unsi
 {
 	struct ibgw_port *port;
 
+	if (sw->vcas == count)
+		return NULL;
 	for (port = &sw->ports[first]; port < &sw->ports[first + count]; port++)
 		if (!rcu_access_pointer(port->peer) && !port->disabled)
 			return port;
@@ -218,6 +222,7 @@ int ibgw_vca_attach(struct ibgw_vca *vca)
 	}
 	if (!port)
 		return -ENOSPC;
+	ibgw_switch_of(port->node)->vcas++;
 	ibgw_ports_connect(port, &vca->port);
 	return 0;
 }
@@ -235,6 +240,7 @@ void ibgw_vca_detach(struct ibgw_vca *vca)
 	lockdep_assert_held(&vca->fabric->lock);
 	ibgw_ports_set_link(far, &vca->port, false);
 	ibgw_port_mirror(&vca->port, NULL);
+	ibgw_switch_of(far->node)->vcas--;
 	RCU_INIT_POINTER(far->peer, NULL);
 	RCU_INIT_POINTER(vca->port.peer, NULL);
 }
