@@ -5,6 +5,7 @@
 
 #define IDLE_S		30
 #define SHORT_IDLE_S	2
+#define LIMIT		2048
 
 struct fixture {
 	struct ibgw_flow_cache cache;
@@ -73,6 +74,7 @@ static bool offer(struct fixture *f, u8 slot, u32 number, bool outdated)
 
 	flow->entry.key = (struct ibgw_flow_key) { { slot, 0, number }, IBGW_SHORT_KEY_WORDS };
 	flow->entry.slot = slot;
+	flow->entry.tags[IBGW_FLOW_BY_QP] = number + 1;
 	flow->outdated = outdated;
 	rcu_read_lock();
 	local_bh_disable();
@@ -104,9 +106,10 @@ static u64 counter(struct fixture *f, enum ibgw_counter counter)
 
 static void a_full_cache_refuses_flows_but_keeps_a_reserve(struct kunit *test)
 {
-	const u32 limit = IBGW_MAX_FLOWS;
 	struct fixture *f = test->priv;
+	const u32 limit = LIMIT;
 
+	f->cache.limit = limit;
 	KUNIT_EXPECT_EQ(test, add(f, 0, 0, limit * 5 / 4), limit);
 	KUNIT_EXPECT_EQ(test, f->cache.quota.total, limit);
 	KUNIT_EXPECT_EQ(test, counter(f, IBGW_FLOW_CACHE_FULL), limit / 4);
@@ -151,10 +154,11 @@ static void each_flow_ages_by_its_own_last_packet(struct kunit *test)
 
 static void idle_flows_are_evicted_sooner_from_a_nearly_full_cache(struct kunit *test)
 {
-	const u32 nearly_full = IBGW_MAX_FLOWS / 4 * 3;
+	const u32 nearly_full = LIMIT / 4 * 3;
 	struct fixture *f = test->priv;
 	int second;
 
+	f->cache.limit = LIMIT;
 	add(f, 0, 0, nearly_full + 100);
 	find(f, 0, 1)->entry.shadowed = true;
 	for (second = 0; second <= SHORT_IDLE_S; second++) {
@@ -184,6 +188,35 @@ static void each_flow_is_refreshed_at_its_own_time(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, find(f, 0, 1)->refreshes, 1);
 }
 
+static unsigned int bits(const struct ibgw_hash *hash)
+{
+	return ibgw_hash_buckets(hash)->bits;
+}
+
+/* There are several flows to a bucket before the first resize. */
+static void the_tables_grow_with_the_flows_and_shrink_again(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	const struct ibgw_hash *index = &f->cache.indexes[IBGW_FLOW_BY_QP];
+	const unsigned int least = bits(&f->cache.by_key), least_of_index = bits(index);
+	u32 number, found = 0, count = 34000;
+
+	KUNIT_EXPECT_EQ(test, add(f, 0, 0, count), count);
+	ibgw_flow_cache_age(&f->cache);
+	KUNIT_EXPECT_GE(test, BIT(bits(&f->cache.by_key)), 2 * count);
+	KUNIT_EXPECT_GT(test, bits(index), least_of_index);
+	for (number = 0; number < count; number++) {
+		found += !!find(f, 0, number);
+		ibgw_flow_cache_invalidate_qp(&f->cache, number + 1);
+		cond_resched();
+	}
+	KUNIT_EXPECT_EQ(test, found, count);
+	KUNIT_EXPECT_EQ(test, f->cache.quota.total, 0);
+	ibgw_flow_cache_age(&f->cache);
+	KUNIT_EXPECT_EQ(test, bits(&f->cache.by_key), least);
+	KUNIT_EXPECT_EQ(test, bits(index), least_of_index);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_full_cache_refuses_flows_but_keeps_a_reserve),
 	KUNIT_CASE(a_key_has_one_flow),
@@ -191,6 +224,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(each_flow_ages_by_its_own_last_packet),
 	KUNIT_CASE(idle_flows_are_evicted_sooner_from_a_nearly_full_cache),
 	KUNIT_CASE(each_flow_is_refreshed_at_its_own_time),
+	KUNIT_CASE(the_tables_grow_with_the_flows_and_shrink_again),
 	{}
 };
 

@@ -313,12 +313,12 @@ static void a_full_address_table_keeps_what_it_has(struct kunit *test)
 	struct ibgw_partition *tenant = add_tenant(test);
 	struct ibgw_gateway *gw = test->priv;
 	struct ibgw_partition *part = gw->partitions;
-	u32 number;
+	u32 number, limit = lower_limit(test, &gw->addresses.table, IBGW_MAX_ADDRESSES, 4096);
 
 	set_path(part, 100, 1);
 	set_path(part, 200, 2);
 	set_path(tenant, 300, 3);
-	for (number = 0; number < IBGW_MAX_ADDRESSES; number++)
+	for (number = 0; number < limit; number++)
 		KUNIT_ASSERT_EQ(test, learn_address(part, 1, nth(number), 17), IBGW_PASS);
 	KUNIT_EXPECT_EQ(test, learn_address(part, 1, nth(number), 17),
 			IBGW_DROP_ADDRESS_TABLE_FULL);
@@ -396,11 +396,12 @@ static void only_unused_stations_make_room(struct kunit *test)
 	struct ibgw_partition *part = gw->partitions;
 	struct ibgw_station *station;
 	u32 number, first, tenants, qpn;
+	u32 limit = lower_limit(test, &gw->stations, IBGW_MAX_STATIONS, 4096);
 
 	mutex_lock(&gw->fabric.lock);
 	note_station(part, 0, &first);
 	note_station(tenant, 1, &tenants);
-	for (number = 2; number < IBGW_MAX_STATIONS; number++)
+	for (number = 2; number < limit; number++)
 		KUNIT_EXPECT_EQ(test, note_station(part, number, &qpn), IBGW_PASS);
 	ibgw_stations_age(gw);
 	KUNIT_EXPECT_EQ(test, note_station(part, number, &qpn), IBGW_DROP_STATION_TABLE_FULL);
@@ -436,18 +437,18 @@ static void a_candidate_is_evicted_only_once_probed_and_only_in_its_partition(st
 {
 	struct ibgw_partition *tenant = add_tenant(test);
 	struct ibgw_gateway *gw = test->priv;
-	u32 number;
+	u32 number, limit = lower_limit(test, &gw->candidates, IBGW_MAX_CANDIDATES, 1024);
 
 	mutex_lock(&gw->fabric.lock);
 	KUNIT_EXPECT_TRUE(test, add_candidate(tenant, 0, false));
-	for (number = 1; number < IBGW_MAX_CANDIDATES; number++)
+	for (number = 1; number < limit; number++)
 		KUNIT_EXPECT_TRUE(test, add_candidate(gw->partitions, number, false));
 	KUNIT_EXPECT_FALSE(test, add_candidate(gw->partitions, number, false));
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_CANDIDATE_TABLE_FULL), 1);
 	KUNIT_EXPECT_TRUE(test, add_candidate(tenant, 1, false));
 	ibgw_learn_work(gw);
 	KUNIT_EXPECT_TRUE(test, add_candidate(gw->partitions, number, false));
-	KUNIT_EXPECT_EQ(test, gw->candidates.count, IBGW_MAX_CANDIDATES + 1);
+	KUNIT_EXPECT_EQ(test, gw->candidates.count, limit + 1);
 	KUNIT_EXPECT_EQ(test, gw->candidates.quota.used[tenant->slot], 2);
 	mutex_unlock(&gw->fabric.lock);
 }
@@ -661,7 +662,9 @@ static void an_old_qp_pair_goes_but_a_connection_only_to_make_room(struct kunit 
 
 	idle->used -= (settings.flow_age + 1) * HZ;
 	unpaired->used = idle->used;
+	ibgw_packets_end();
 	ibgw_qp_pairs_age(gw);
+	ibgw_packets_begin();
 	KUNIT_EXPECT_NULL(test, ibgw_qp_pair_find(gw, peer, 21));
 	KUNIT_EXPECT_NOT_NULL(test, connect(gw, peer, 22));
 	KUNIT_EXPECT_PTR_EQ(test, ibgw_qp_pair_find(gw, peer, 20), idle);

@@ -26,6 +26,14 @@ static inline void destroy_gateway(struct kunit *test)
 	unregister_netdev(((struct ibgw_gateway *)test->priv)->dev);
 }
 
+/* Filling the largest tables takes too long under the sanitizers. Returns the new limit. */
+static inline u32 lower_limit(struct kunit *test, struct ibgw_table *table, u32 usual, u32 limit)
+{
+	KUNIT_EXPECT_EQ(test, table->limit, usual);
+	table->limit = limit;
+	return limit;
+}
+
 /* Offers a packet from @slid as the gateway port does. Returns true if it had others ahead. */
 static inline bool offer_to_queue_in(struct ibgw_partition *part, u16 slid, bool *queued)
 {

@@ -64,6 +64,7 @@ static int create_tenants(struct kunit *test)
 static struct ibgw_gateway *pause_worker(struct kunit *test)
 {
 	mutex_lock(&red(test)->gw->fabric.lock);
+	flush_work(&red(test)->gw->flow_ageing);
 	return test->priv;
 }
 
@@ -176,7 +177,8 @@ static void fill(struct kunit *test, action *add, u32 limit)
 
 static void only_a_closed_connection_is_evicted(struct kunit *test)
 {
-	const u32 limit = IBGW_MAX_CONNECTIONS;
+	const u32 limit =
+		lower_limit(test, &red(test)->gw->connections, IBGW_MAX_CONNECTIONS, 1024);
 
 	pause_worker(test);
 	fill(test, connect, limit);
@@ -272,19 +274,25 @@ static void a_qp_pair_is_evicted_only_if_idle_and_only_by_its_partition(struct k
 	resume_worker(test);
 }
 
-static size_t longest_bucket(const struct ibgw_table *table)
+static size_t longest_of(const struct ibgw_hash *hash)
 {
+	const struct hlist_head *chain;
 	size_t longest = 0, i;
 
-	for (i = 0; i < 2 * BIT(table->bits); i++) {
+	for (i = 0; (chain = ibgw_hash_chain_at(hash, i)); i++) {
 		const struct hlist_node *node;
 		size_t length = 0;
 
-		hlist_for_each(node, &table->buckets[i])
+		hlist_for_each(node, chain)
 			length++;
 		longest = max(longest, length);
 	}
 	return longest;
+}
+
+static size_t longest_bucket(const struct ibgw_table *table)
+{
+	return max(longest_of(&table->keys), longest_of(&table->aliases));
 }
 
 /* An rhashtable also refuses to make a chain long, so the caller must count the entries. */
@@ -325,15 +333,16 @@ static void disconnect_without_lists(struct ibgw_table *table, struct ibgw_parti
 static void a_disconnection_searches_one_short_bucket(struct kunit *test)
 {
 	struct ibgw_gateway *gw = pause_worker(test);
+	const u32 limit = lower_limit(test, &gw->connections, IBGW_MAX_CONNECTIONS, 4096);
 
 	KUNIT_EXPECT_EQ(test, repeat(open_qp_pair, red(test), 0, 1000), 1000);
-	KUNIT_EXPECT_EQ(test, repeat(request, red(test), 0, IBGW_MAX_CONNECTIONS + 1),
-			IBGW_MAX_CONNECTIONS);
+	KUNIT_EXPECT_EQ(test, repeat(request, red(test), 0, limit + 1), limit);
+	ibgw_table_resize(&gw->connections);
 	KUNIT_EXPECT_LT(test, longest_bucket(&gw->qp_pairs), LONG_BUCKET);
 	KUNIT_EXPECT_LT(test, longest_bucket(&gw->connections), LONG_BUCKET);
 
 	disconnect_without_lists(&gw->connections, red(test), 0);
-	KUNIT_EXPECT_TRUE(test, once(connect, red(test), IBGW_MAX_CONNECTIONS));
+	KUNIT_EXPECT_TRUE(test, once(connect, red(test), limit));
 	disconnect_without_lists(&gw->qp_pairs, red(test), 1);
 	KUNIT_EXPECT_FALSE(test, once(has_qp_pair, red(test), 1));
 	resume_worker(test);

@@ -187,13 +187,15 @@ static void a_shared_peer_is_silent_only_at_its_owner_and_after_a_repeat(struct 
 
 static void overfill(struct kunit *test, struct ibgw_gateway *gw)
 {
-	const u32 last = IBGW_MAX_OPEN_REQUESTS - 1;
+	struct ibgw_unanswered *tables = gw->unanswered;
+	const u32 last = lower_limit(test, &tables->requests, IBGW_MAX_OPEN_REQUESTS, 4096) - 1;
+	const u32 most = lower_limit(test, &tables->peers, IBGW_MAX_UNANSWERED_PEERS, 2048);
 	unsigned long index = 0;
 	u32 peer, listed = 0;
 
 	for (peer = 0; peer <= last + 1; peer++)
 		host_sends(gw, peer, IBGW_CM_REQ);
-	KUNIT_EXPECT_EQ(test, gw->unanswered->requests.count, IBGW_MAX_OPEN_REQUESTS);
+	KUNIT_EXPECT_EQ(test, gw->unanswered->requests.count, last + 1);
 	expect_after(test, LATE, last, 1, true);
 	expect_after(test, 0, last + 1, 0, false);
 	expect_after(test, 0, 0, 0, false);
@@ -202,7 +204,7 @@ static void overfill(struct kunit *test, struct ibgw_gateway *gw)
 	for (; ibgw_unanswered_next(gw, &index); index++)
 		listed++;
 	rcu_read_unlock();
-	KUNIT_EXPECT_EQ(test, listed, IBGW_MAX_UNANSWERED_PEERS);
+	KUNIT_EXPECT_EQ(test, listed, most);
 
 	for (peer = 2; peer <= 5; peer++)
 		expect_after(test, LATE, last, 1, true);

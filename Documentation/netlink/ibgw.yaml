@@ -67,11 +67,10 @@ definitions:
   - {name: nl-max-domain, type: const, scope: kernel, value: 4095}
   - {name: nl-max-id, type: const, scope: kernel, value: 32767}
   - {name: nl-max-carrier-port, type: const, scope: kernel, value: 8}
-  - {name: nl-max-limit, type: const, scope: kernel, value: 1024}
+  - {name: nl-max-limit, type: const, scope: kernel, value: 16000}
   - {name: nl-max-connections, type: const, scope: kernel, value: 16384}
   - {name: nl-max-priority, type: const, scope: kernel, value: 7}
   - {name: nl-max-share, type: const, scope: kernel, value: 16}
-  - {name: nl-max-flows, type: const, scope: kernel, value: 16384}
 
 attribute-sets:
   - name: counter
@@ -174,7 +173,7 @@ attribute-sets:
       - name: flows
         type: u32
         doc: Telemetry's flow stats, or congestion control's QP pairs. Not the flow cache's flows.
-      - {name: max-flows, type: u32, doc: At most 16384.}
+      - {name: max-flows, type: u32, doc: At most 262144.}
       - {name: id, type: u32, checks: {min: 1, max: nl-max-id}, doc: Fixes a gateway's own GUIDs.}
       - {name: vlan, type: u32, checks: {max: 4094}, doc: "Zero, or none, is for untagged frames."}
       - {name: membership, type: u8, enum: membership, doc: Absent while it is unknown.}
@@ -283,7 +282,7 @@ attribute-sets:
       - {name: ifindex}
       - {name: enabled}
       - {name: sample}
-      - {name: max-flows, checks: {max: nl-max-flows}}
+      - {name: max-flows}
       - {name: age, checks: {min: 1}}
 
 operations:

@@ -75,8 +75,6 @@ static int ibgw_gateway_attach_port(struct ibgw_gateway *gw)
 
 static int ibgw_gateway_init_tables(struct ibgw_gateway *gw)
 {
-	ibgw_peers_init(gw);
-	ibgw_hosts_init(gw);
 	ibgw_prober_init(gw);
 	gw->hash_seed = get_random_u64() | 1;
 	get_random_bytes(&gw->cm_probe_key, sizeof(gw->cm_probe_key));
@@ -85,8 +83,10 @@ static int ibgw_gateway_init_tables(struct ibgw_gateway *gw)
 	gw->sa.node = &gw->port.node;
 	gw->sa.send = ibgw_gateway_sa_send;
 	gw->next_second = jiffies;
+	INIT_WORK(&gw->flow_ageing, ibgw_gateway_age_flows);
 	memset(gw->reported, IBGW_PORT_STATE_DOWN, sizeof(gw->reported));
-	return ibgw_addresses_init(gw) ?: ibgw_resolver_init(gw) ?: ibgw_groups_init(gw) ?:
+	return ibgw_peers_init(gw) ?: ibgw_hosts_init(gw) ?: ibgw_addresses_init(gw) ?:
+	       ibgw_resolver_init(gw) ?: ibgw_groups_init(gw) ?:
 	       ibgw_pending_init(gw, ibgw_dispatch_retry) ?: ibgw_unanswered_init(gw) ?:
 	       ibgw_table_init(&gw->candidates, IBGW_MAX_CANDIDATES) ?:
 	       ibgw_table_init(&gw->stations, IBGW_MAX_STATIONS) ?:
@@ -98,6 +98,8 @@ static int ibgw_gateway_init_tables(struct ibgw_gateway *gw)
 /* Also after a failed start. */
 static void ibgw_gateway_free_tables(struct ibgw_gateway *gw)
 {
+	ibgw_hash_destroy(&gw->peers.by_guid);
+	ibgw_hash_destroy(&gw->hosts.by_mac);
 	ibgw_table_destroy(&gw->addresses.table);
 	ibgw_table_destroy(&gw->resolver->lookups);
 	ibgw_table_destroy(&gw->candidates);
@@ -211,6 +213,7 @@ static void ibgw_gateway_ndo_uninit(struct net_device *dev)
 	mutex_unlock(&gw->fabric.lock);
 	ibgw_qos_stop(&gw->qos);
 	ibgw_fabric_stop(&gw->fabric);
+	cancel_work_sync(&gw->flow_ageing);
 	ibgw_gateway_destroy_tables(gw);
 	ibgw_fabric_destroy(&gw->fabric);
 	ibgw_hca_remove(gw->hca);

@@ -152,6 +152,40 @@ static bool ibgw_gateway_take_due(struct ibgw_gateway *gw, enum ibgw_due work, b
 	return test_and_clear_bit(work, &gw->due) || tick;
 }
 
+/* These tables are the largest by far, and the subnet manager must not wait while they are read. */
+void ibgw_gateway_age_flows(struct work_struct *work)
+{
+	struct ibgw_gateway *gw = container_of(work, struct ibgw_gateway, flow_ageing);
+
+	ibgw_qp_pairs_age(gw);
+	ibgw_table_resize(&gw->qp_pairs);
+	if (ibgw_flow_stats_are_due(gw))
+		ibgw_flow_stats_age(gw);
+	ibgw_flow_cache_age(&gw->flow_cache);
+}
+
+static void ibgw_gateway_age(struct ibgw_gateway *gw)
+{
+	gw->next_second = jiffies + HZ;
+	ibgw_hosts_age(gw);
+	ibgw_neighbours_age(gw);
+	ibgw_stations_age(gw);
+	ibgw_learn_age(gw);
+	ibgw_connections_age(gw, jiffies);
+	ibgw_incidents_age(gw, jiffies);
+	ibgw_unanswered_age(gw, jiffies);
+	ibgw_listeners_add_peers(gw);
+	set_bit(IBGW_DUE_ADVERTS, &gw->due);
+
+	ibgw_table_resize(&gw->addresses.table);
+	ibgw_table_resize(&gw->candidates);
+	ibgw_table_resize(&gw->stations);
+	ibgw_table_resize(&gw->connections);
+	ibgw_table_resize(&gw->groups->table);
+	ibgw_table_resize(&gw->unanswered->requests);
+	queue_work(system_long_wq, &gw->flow_ageing);
+}
+
 static void ibgw_gateway_work(struct ibgw_fabric *fabric, bool tick)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(fabric);
@@ -168,21 +202,8 @@ static void ibgw_gateway_work(struct ibgw_fabric *fabric, bool tick)
 			ibgw_arp_scan_tick(part);
 		}
 	}
-	if (tick && time_after_eq(jiffies, gw->next_second)) {
-		gw->next_second = jiffies + HZ;
-		ibgw_hosts_age(gw);
-		ibgw_neighbours_age(gw);
-		ibgw_stations_age(gw);
-		ibgw_learn_age(gw);
-		ibgw_connections_age(gw, jiffies);
-		ibgw_incidents_age(gw, jiffies);
-		ibgw_qp_pairs_age(gw);
-		ibgw_unanswered_age(gw, jiffies);
-		ibgw_flow_stats_age(gw);
-		ibgw_flow_cache_age(&gw->flow_cache);
-		ibgw_listeners_add_peers(gw);
-		set_bit(IBGW_DUE_ADVERTS, &gw->due);
-	}
+	if (tick && time_after_eq(jiffies, gw->next_second))
+		ibgw_gateway_age(gw);
 	ibgw_broadcast_work(gw);
 	if (ibgw_gateway_take_due(gw, IBGW_DUE_SHARES, tick))
 		ibgw_shares_work(gw);

@@ -16,7 +16,6 @@ static_assert(IBGW_NL_MAX_LIMIT == IBGW_MAX_PEERS);
 static_assert(IBGW_NL_MAX_CONNECTIONS == IBGW_MAX_RELAY_CONNECTIONS);
 static_assert(IBGW_PRIORITIES - 1 == IBGW_NL_MAX_PRIORITY);
 static_assert(IBGW_NL_MAX_SHARE == IBGW_MAX_SHARES);
-static_assert(IBGW_NL_MAX_FLOWS == IBGW_MAX_FLOW_STATS);
 
 static const struct genl_multicast_group groups[] = { { .name = IBGW_MCGRP_EVENTS } };
 

@@ -238,7 +238,7 @@ static const struct nla_policy ibgw_telemetry_set_nl_policy[IBGW_A_SAMPLE + 1] =
 	[IBGW_A_IFINDEX] = { .type = NLA_U32, },
 	[IBGW_A_ENABLED] = NLA_POLICY_MAX(NLA_U32, 1),
 	[IBGW_A_SAMPLE] = { .type = NLA_U32, },
-	[IBGW_A_MAX_FLOWS] = NLA_POLICY_MAX(NLA_U32, IBGW_NL_MAX_FLOWS),
+	[IBGW_A_MAX_FLOWS] = { .type = NLA_U32, },
 	[IBGW_A_AGE] = NLA_POLICY_MIN(NLA_U32, 1),
 };
 

@@ -14,11 +14,10 @@
 #define IBGW_NL_MAX_DOMAIN		4095
 #define IBGW_NL_MAX_ID			32767
 #define IBGW_NL_MAX_CARRIER_PORT	8
-#define IBGW_NL_MAX_LIMIT		1024
+#define IBGW_NL_MAX_LIMIT		16000
 #define IBGW_NL_MAX_CONNECTIONS		16384
 #define IBGW_NL_MAX_PRIORITY		7
 #define IBGW_NL_MAX_SHARE		16
-#define IBGW_NL_MAX_FLOWS		16384
 
 /* Common nested types */
 extern const struct nla_policy ibgw_range_nl_policy[IBGW_A_RANGE_HELPER + 1];

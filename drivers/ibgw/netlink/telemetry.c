@@ -17,6 +17,10 @@ static int ibgw_nl_telemetry_set(struct ibgw_gateway *gw, struct genl_info *info
 		GENL_SET_ERR_MSG(info, "the sample is at most a million");
 		return -ERANGE;
 	}
+	if (settings.limit > IBGW_MAX_FLOW_STATS) {
+		GENL_SET_ERR_MSG(info, "max-flows is at most " __stringify(IBGW_MAX_FLOW_STATS));
+		return -ERANGE;
+	}
 	if (settings.age > IBGW_MAX_FLOW_AGE) {
 		GENL_SET_ERR_MSG(info, "the age is more than a day");
 		return -ERANGE;

@@ -12,7 +12,7 @@
 #define IBGW_MAX_BUFFER		SZ_64M
 #define IBGW_MAX_WATCHDOG_MS	60000
 #define IBGW_SL_OF_PATH		0xff
-#define IBGW_MAX_QP_PAIRS	16384
+#define IBGW_MAX_QP_PAIRS	262144
 #define IBGW_MAX_FLOW_AGE	86400
 
 /* A size of zero is derived. */

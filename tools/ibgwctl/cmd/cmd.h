@@ -6,7 +6,7 @@
 #include "ibgwctl.h"
 
 #define MAX_SHARES	16
-#define MAX_FLOWS	16384
+#define MAX_FLOWS	262144
 #define MAX_AGE		86400
 
 struct command {

@@ -5,7 +5,7 @@
 #include "cmd.h"
 #include "nic/warn.h"
 
-#define MAX_PEERS 1024
+#define MAX_PEERS 16000
 
 static void warn_of_nic(const char *gateway, struct nlmsghdr *request)
 {

@@ -526,7 +526,7 @@ components:
       properties:
         address: {type: string, example: 198.51.100.0}
         length: {type: integer, minimum: 0, maximum: 128}
-        max: {type: integer, minimum: 1, maximum: 1024}
+        max: {type: integer, minimum: 1, maximum: 16000}
         age: {type: integer, minimum: 1, maximum: 86400}
         vlan: {type: integer, minimum: 0, maximum: 4094}
         share: {type: integer, minimum: 1, maximum: 16}

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "flow_cache.h"
 
-#include <linux/hash.h>
 #include <linux/jhash.h>
 #include <linux/random.h>
 #include <linux/slab.h>
@@ -10,52 +9,53 @@
 
 /* How many flows a walk looks at before it lets packets have the lock. */
 #define WALK_BATCH	64
-#define BUCKET_LIMIT	8
+#define CHAIN_LIMIT	12
+#define LEAST_BUCKETS	16384
+/* An index is searched only after a change, and many flows share a tag anyway. */
+#define FLOWS_PER_TAG	8
 #define IDLE_S		30
 /* While the cache is more than three quarters full. A shadowed flow would look idle by this. */
 #define SHORT_IDLE_S	2
 
-static struct hlist_head *ibgw_flow_cache_index(struct ibgw_flow_cache *cache,
-						enum ibgw_flow_index index, u32 tag)
+/* Chance alone does not make a chain this long, even in a table that has yet to grow. */
+static unsigned int ibgw_flow_chain_limit(const struct ibgw_flow_cache *cache)
 {
-	lockdep_assert_held(&cache->lock);
-	return &cache->indexes[index << IBGW_FLOW_INDEX_BITS | hash_32(tag, IBGW_FLOW_INDEX_BITS)];
+	unsigned int bits = ibgw_hash_buckets(&cache->by_key)->bits;
+
+	return CHAIN_LIMIT * (1 + (2 * cache->quota.total >> bits));
 }
 
 /* Another CPU may have added the key first. */
-static bool ibgw_flow_bucket_accepts(struct ibgw_flow_cache *cache, struct hlist_head *bucket,
-				     const struct ibgw_flow_key *key)
+static bool ibgw_flow_chain_accepts(struct ibgw_flow_cache *cache,
+				    const struct ibgw_flow_entry *new)
 {
 	const struct ibgw_flow_entry *entry;
 	unsigned int length = 0;
 
-	hlist_for_each_entry(entry, bucket, node) {
-		if (ibgw_flow_entry_has_key(entry, key, key->count))
+	lockdep_assert_held(&cache->lock);
+	ibgw_hash_for_each_possible(&cache->by_key, entry, node, new->hash) {
+		if (ibgw_flow_entry_has_key(entry, &new->key, new->key.count))
 			return false;
 		length++;
 	}
-	if (length < BUCKET_LIMIT)
+	if (length < ibgw_flow_chain_limit(cache))
 		return true;
 	ibgw_count(cache->stats, IBGW_FLOW_CACHE_FULL);
 	return false;
 }
 
-static void ibgw_flow_cache_link(struct ibgw_flow_cache *cache, struct hlist_head *bucket,
-				 struct ibgw_flow_entry *entry)
+static void ibgw_flow_cache_link(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry)
 {
 	enum ibgw_flow_index index;
-	u32 tag;
 
 	for (index = 0; index < IBGW_FLOW_INDEXES; index++) {
-		tag = entry->tags[index];
 		INIT_HLIST_NODE(&entry->links[index]);
-		if (tag)
-			hlist_add_head(&entry->links[index],
-				       ibgw_flow_cache_index(cache, index, tag));
+		if (entry->tags[index])
+			ibgw_hash_add(&cache->indexes[index], &entry->links[index]);
 	}
 	entry->idle_s = 0;
 	entry->age_s = 0;
-	hlist_add_head_rcu(&entry->node, bucket);
+	ibgw_hash_add(&cache->by_key, &entry->node);
 	list_add_tail(&entry->list, &cache->entries);
 	ibgw_quota_charge(&cache->quota, entry->slot);
 }
@@ -86,7 +86,7 @@ static void ibgw_flow_cache_unlink(struct ibgw_flow_cache *cache, struct ibgw_fl
  */
 bool ibgw_flow_cache_has_room(struct ibgw_flow_cache *cache, u8 slot)
 {
-	if (ibgw_quota_has_room(&cache->quota, slot, IBGW_MAX_FLOWS))
+	if (ibgw_quota_has_room(&cache->quota, slot, cache->limit))
 		return true;
 	ibgw_count(cache->stats, IBGW_FLOW_CACHE_FULL);
 	return false;
@@ -105,15 +105,14 @@ bool ibgw_flow_cache_has_room(struct ibgw_flow_cache *cache, u8 slot)
  */
 bool ibgw_flow_cache_add(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry)
 {
-	struct hlist_head *bucket = ibgw_flow_cache_bucket(cache, &entry->key, entry->key.count);
 	bool added;
 
+	entry->hash = ibgw_flow_cache_hash(cache, &entry->key, entry->key.count);
 	spin_lock(&cache->lock);
 	added = ibgw_flow_cache_has_room(cache, entry->slot) &&
-		ibgw_flow_bucket_accepts(cache, bucket, &entry->key) &&
-		cache->ops->is_current(entry);
+		ibgw_flow_chain_accepts(cache, entry) && cache->ops->is_current(entry);
 	if (added)
-		ibgw_flow_cache_link(cache, bucket, entry);
+		ibgw_flow_cache_link(cache, entry);
 	spin_unlock(&cache->lock);
 	return added;
 }
@@ -141,11 +140,12 @@ static void ibgw_flow_cache_revalidate_tag(struct ibgw_flow_cache *cache,
 
 	rcu_read_lock();
 	spin_lock_bh(&cache->lock);
-	hlist_for_each_entry_safe(entry, next, ibgw_flow_cache_index(cache, index, tag),
-				  links[index])
-		if (entry->tags[index] == tag &&
-		    (index == IBGW_FLOW_BY_QP || !cache->ops->is_current(entry)))
-			ibgw_flow_cache_unlink(cache, entry, IBGW_FLOW_CACHE_INVALIDATIONS);
+	ibgw_hash_for_each_buckets(&cache->indexes[index], buckets)
+		hlist_for_each_entry_safe(entry, next, ibgw_buckets_chain(buckets, tag),
+					  links[index])
+			if (entry->tags[index] == tag &&
+			    (index == IBGW_FLOW_BY_QP || !cache->ops->is_current(entry)))
+				ibgw_flow_cache_unlink(cache, entry, IBGW_FLOW_CACHE_INVALIDATIONS);
 	spin_unlock_bh(&cache->lock);
 	rcu_read_unlock();
 }
@@ -288,7 +288,7 @@ void ibgw_flow_cache_refresh_all(struct ibgw_flow_cache *cache)
 
 static void ibgw_flow_entry_age(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry)
 {
-	bool nearly_full = cache->quota.total > IBGW_MAX_FLOWS / 4 * 3;
+	bool nearly_full = cache->quota.total > cache->limit / 4 * 3;
 	u32 idle = READ_ONCE(entry->idle_s);
 
 	if (idle >= (nearly_full && !READ_ONCE(entry->shadowed) ? SHORT_IDLE_S : IDLE_S)) {
@@ -301,8 +301,20 @@ static void ibgw_flow_entry_age(struct ibgw_flow_cache *cache, struct ibgw_flow_
 	cmpxchg(&entry->idle_s, idle, idle + 1);
 }
 
+static void ibgw_flow_cache_resize(struct ibgw_flow_cache *cache)
+{
+	unsigned int count = READ_ONCE(cache->quota.total);
+	enum ibgw_flow_index index;
+
+	mutex_lock(&cache->walk_lock);
+	ibgw_hash_resize(&cache->by_key, count, &cache->lock);
+	for (index = 0; index < IBGW_FLOW_INDEXES; index++)
+		ibgw_hash_resize(&cache->indexes[index], count / FLOWS_PER_TAG, &cache->lock);
+	mutex_unlock(&cache->walk_lock);
+}
+
 /**
- * ibgw_flow_cache_age() - Evict the idle flows, and refresh those that are due
+ * ibgw_flow_cache_age() - Evict idle flows, refresh those that are due, and resize the tables
  * @cache: the cache
  *
  * Context: Once a second. May sleep.
@@ -310,6 +322,7 @@ static void ibgw_flow_entry_age(struct ibgw_flow_cache *cache, struct ibgw_flow_
 void ibgw_flow_cache_age(struct ibgw_flow_cache *cache)
 {
 	ibgw_flow_cache_walk(cache, ibgw_flow_entry_age);
+	ibgw_flow_cache_resize(cache);
 }
 
 /**
@@ -318,18 +331,15 @@ void ibgw_flow_cache_age(struct ibgw_flow_cache *cache)
  * @ops: what the cache asks of the flows' owner
  * @stats: where it counts
  *
- * Return: zero or -ENOMEM.
+ * Return: zero or -ENOMEM. Either way, the cache must be destroyed.
  */
 int ibgw_flow_cache_init(struct ibgw_flow_cache *cache, const struct ibgw_flow_cache_ops *ops,
 			 struct ibgw_stats __percpu *stats)
 {
-	const size_t buckets = BIT(IBGW_FLOW_BUCKET_BITS);
+	enum ibgw_flow_index index;
+	int err;
 
-	cache->buckets = kvcalloc(buckets + (IBGW_FLOW_INDEXES << IBGW_FLOW_INDEX_BITS),
-				  sizeof(*cache->buckets), GFP_KERNEL);
-	if (!cache->buckets)
-		return -ENOMEM;
-	cache->indexes = cache->buckets + buckets;
+	cache->limit = IBGW_MAX_FLOWS;
 	cache->seed = get_random_u64() | 1;
 	cache->ops = ops;
 	cache->stats = stats;
@@ -337,7 +347,13 @@ int ibgw_flow_cache_init(struct ibgw_flow_cache *cache, const struct ibgw_flow_c
 	mutex_init(&cache->walk_lock);
 	spin_lock_init(&cache->lock);
 	INIT_LIST_HEAD(&cache->entries);
-	return 0;
+	err = ibgw_hash_init(&cache->by_key, LEAST_BUCKETS,
+			     IBGW_KEY_OFFSET(struct ibgw_flow_entry, node, hash));
+	for (index = 0; !err && index < IBGW_FLOW_INDEXES; index++)
+		err = ibgw_hash_init(&cache->indexes[index], LEAST_BUCKETS / FLOWS_PER_TAG,
+				     IBGW_KEY_OFFSET(struct ibgw_flow_entry, links[index],
+						     tags[index]));
+	return err;
 }
 
 static void ibgw_flow_entry_evict(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry)
@@ -353,9 +369,13 @@ static void ibgw_flow_entry_evict(struct ibgw_flow_cache *cache, struct ibgw_flo
  */
 void ibgw_flow_cache_destroy(struct ibgw_flow_cache *cache)
 {
-	if (!cache->buckets)
+	enum ibgw_flow_index index;
+
+	if (!cache->ops)
 		return;
 	ibgw_flow_cache_walk(cache, ibgw_flow_entry_evict);
-	kvfree(cache->buckets);
+	for (index = 0; index < IBGW_FLOW_INDEXES; index++)
+		ibgw_hash_destroy(&cache->indexes[index]);
+	ibgw_hash_destroy(&cache->by_key);
 	mutex_destroy(&cache->walk_lock);
 }

@@ -13,15 +13,14 @@
 #define IBGW_GATEWAY_CACHE_FLOW_CACHE_H
 
 #include <linux/mutex.h>
-#include <linux/rculist.h>
 
+#include "gateway/lib/hash.h"
 #include "gateway/lib/quota.h"
 #include "link/stats.h"
 
-#define IBGW_MAX_FLOWS		32768
+/* A connection takes up to three, and 131,072 of those leave the cache a quarter free. */
+#define IBGW_MAX_FLOWS		524288
 #define IBGW_FLOW_REFRESH_S	10
-#define IBGW_FLOW_BUCKET_BITS	15
-#define IBGW_FLOW_INDEX_BITS	12
 
 #define IBGW_SHORT_KEY_WORDS	4
 #define IBGW_LONG_KEY_WORDS	7
@@ -53,6 +52,7 @@ struct ibgw_flow_entry {
 
 	/* The cache's lock guards the rest. */
 	u8 age_s;		/* since it was added or refreshed */
+	u32 hash;		/* of its key */
 	struct hlist_node links[IBGW_FLOW_INDEXES];
 	struct list_head list;	/* empty once it has ended */
 	struct rcu_head rcu;
@@ -68,16 +68,17 @@ struct ibgw_flow_cache_ops {
 };
 
 struct ibgw_flow_cache {
-	struct hlist_head *buckets;
+	struct ibgw_hash by_key;
 	u64 seed;		/* odd */
 	const struct ibgw_flow_cache_ops *ops;
 	struct ibgw_stats __percpu *stats;
 	u32 tag_seed;
-	/* Lets one walk at a time take `entries` apart. Taken after the fabric's lock. */
+	unsigned int limit;
+	/* Allows one walk or resize at a time. Taken after the fabric's lock. */
 	struct mutex walk_lock;
 	/* Guards the rest and changes to buckets, with bottom halves off. It is taken last. */
 	spinlock_t lock ____cacheline_aligned_in_smp;
-	struct hlist_head *indexes;
+	struct ibgw_hash indexes[IBGW_FLOW_INDEXES];
 	struct list_head entries;
 	struct ibgw_quota quota;
 };
@@ -99,9 +100,8 @@ int ibgw_flow_cache_init(struct ibgw_flow_cache *cache, const struct ibgw_flow_c
 			 struct ibgw_stats __percpu *stats);
 void ibgw_flow_cache_destroy(struct ibgw_flow_cache *cache);
 
-static __always_inline struct hlist_head *ibgw_flow_cache_bucket(struct ibgw_flow_cache *cache,
-								 const struct ibgw_flow_key *key,
-								 unsigned int words)
+static __always_inline u32 ibgw_flow_cache_hash(const struct ibgw_flow_cache *cache,
+						const struct ibgw_flow_key *key, unsigned int words)
 {
 	unsigned int i;
 	u64 sum = 0;
@@ -110,7 +110,7 @@ static __always_inline struct hlist_head *ibgw_flow_cache_bucket(struct ibgw_flo
 #pragma GCC unroll 7
 	for (i = 0; i < words; i++)
 		sum = rol64(sum ^ key->words[i], 29) * cache->seed;
-	return &cache->buckets[sum >> (64 - IBGW_FLOW_BUCKET_BITS)];
+	return upper_32_bits(sum);
 }
 
 static __always_inline bool ibgw_flow_entry_has_key(const struct ibgw_flow_entry *entry,
@@ -130,17 +130,18 @@ static __always_inline struct ibgw_flow_entry *
 ibgw_flow_cache_search(struct ibgw_flow_cache *cache, const struct ibgw_flow_key *key,
 		       unsigned int words)
 {
+	u32 hash = ibgw_flow_cache_hash(cache, key, words);
 	struct ibgw_flow_entry *entry;
 
-	hlist_for_each_entry_rcu(entry, ibgw_flow_cache_bucket(cache, key, words), node) {
+	ibgw_hash_for_each_possible(&cache->by_key, entry, node, hash) {
 		if (unlikely(!ibgw_flow_entry_has_key(entry, key, words)))
 			continue;
 		/* Only once a second, so that CPUs can share the line. */
 		if (unlikely(READ_ONCE(entry->idle_s)))
 			WRITE_ONCE(entry->idle_s, 0);
-		break;
+		return entry;
 	}
-	return entry;
+	return NULL;
 }
 
 /**

@@ -282,10 +282,12 @@ struct ibgw_unanswered_peer *ibgw_unanswered_next(struct ibgw_gateway *gw, unsig
 	struct ibgw_table *table = &gw->unanswered->peers;
 	struct ibgw_unanswered_peer *record, *first = NULL;
 	u32 least = *index & GENMASK(SERIAL_BITS - 1, 0);
-	unsigned long bucket;
+	unsigned long bucket = *index >> SERIAL_BITS;
+	struct hlist_head *chain;
 
-	for (bucket = *index >> SERIAL_BITS; bucket < BIT(table->bits); bucket++, least = 0) {
-		hlist_for_each_entry_rcu(record, &table->buckets[bucket], entry.hash)
+	/* This is why the table is never resized. */
+	for (; (chain = ibgw_hash_chain_at(&table->keys, bucket)); bucket++, least = 0) {
+		hlist_for_each_entry_rcu(record, chain, entry.hash)
 			if (record->serial >= least && (!first || record->serial < first->serial))
 				first = record;
 		if (first) {

@@ -12,8 +12,8 @@
 struct ibgw_cm_mad;
 struct ibgw_gateway;
 
-#define IBGW_MAX_OPEN_REQUESTS		4096
-#define IBGW_MAX_UNANSWERED_PEERS	2048
+#define IBGW_MAX_OPEN_REQUESTS		16384
+#define IBGW_MAX_UNANSWERED_PEERS	16384
 
 /* Only the worker adds, changes and removes these, except that any answer clears `silent`. */
 struct ibgw_unanswered_peer {

@@ -11,7 +11,7 @@
 
 struct ibgw_gateway;
 
-#define IBGW_MAX_LOOKUPS 256
+#define IBGW_MAX_LOOKUPS 1024
 
 struct ibgw_resolver {
 	struct ibgw_table lookups;

@@ -2,16 +2,20 @@
 #include "table.h"
 
 #include <linux/random.h>
+#include <linux/rcupdate_wait.h>
 #include <linux/slab.h>
 
 #include "quota.h"
 
-/* On average, in a table at its limit. */
-#define ENTRIES_PER_BUCKET 2
+/* A table whose limit is at most twice this is large enough without ever being resized. */
+#define SMALL_SIZE	512U
+/* The mean length of a chain, if a larger one reaches its limit before it is first resized. */
+#define BURST_LOAD	64
 
 /* @table is zeroed memory. */
 int ibgw_table_init(struct ibgw_table *table, unsigned int limit)
 {
+	unsigned int size = max(min(limit / 2, SMALL_SIZE), limit / BURST_LOAD);
 	int slot;
 
 	spin_lock_init(&table->lock);
@@ -20,9 +24,21 @@ int ibgw_table_init(struct ibgw_table *table, unsigned int limit)
 		INIT_LIST_HEAD(&table->partition_order[slot]);
 	get_random_bytes(&table->secret, sizeof(table->secret));
 	table->limit = limit;
-	table->bits = max(order_base_2(limit / ENTRIES_PER_BUCKET), 1);
-	table->buckets = kvcalloc(2 * BIT(table->bits), sizeof(*table->buckets), GFP_KERNEL);
-	return table->buckets ? 0 : -ENOMEM;
+	return ibgw_hash_init(&table->keys, size, IBGW_KEY_OFFSET(struct ibgw_entry, hash, key)) ?:
+	       ibgw_hash_init(&table->aliases, size,
+			      IBGW_KEY_OFFSET(struct ibgw_entry, alias, alias_key));
+}
+
+/**
+ * ibgw_table_resize() - Fit the buckets to the number of entries
+ * @table: the table
+ *
+ * Context: May sleep. Once a second, in the same work item as any walk that must miss no entry.
+ */
+void ibgw_table_resize(struct ibgw_table *table)
+{
+	ibgw_hash_resize(&table->keys, READ_ONCE(table->count), &table->lock);
+	ibgw_hash_resize(&table->aliases, READ_ONCE(table->count), &table->lock);
 }
 
 /* Frees @entry after a grace period. */
@@ -54,7 +70,8 @@ void ibgw_table_insert(struct ibgw_table *table, struct ibgw_entry *entry, u8 sl
 	lockdep_assert_held(&table->lock);
 	entry->slot = slot;
 	INIT_HLIST_NODE(&entry->alias);
-	hlist_add_head_rcu(&entry->hash, ibgw_table_bucket(table, key));
+	entry->key = key;
+	ibgw_hash_add(&table->keys, &entry->hash);
 	list_add_tail(&entry->order, &table->order);
 	list_add_tail(&entry->partition_order, &table->partition_order[entry->slot]);
 	ibgw_quota_charge(&table->quota, entry->slot);
@@ -102,7 +119,7 @@ void ibgw_table_flush(struct ibgw_table *table, u8 slot)
  *
  * A bucket at a time, so that no packet waits for the whole table.
  *
- * Context: Takes the table's lock.
+ * Context: May sleep. Takes the table's lock.
  */
 void ibgw_table_walk(struct ibgw_table *table,
 		     void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
@@ -110,19 +127,21 @@ void ibgw_table_walk(struct ibgw_table *table,
 		     unsigned long now)
 {
 	struct ibgw_entry *entry;
+	struct hlist_head *chain;
 	struct hlist_node *next;
 	unsigned int i;
 
-	for (i = 0; i < BIT(table->bits) && READ_ONCE(table->count); i++) {
-		if (hlist_empty(&table->buckets[i]))
+	rcu_read_lock();
+	for (i = 0; READ_ONCE(table->count) && (chain = ibgw_hash_chain_at(&table->keys, i)); i++) {
+		if (hlist_empty(chain))
 			continue;
-		rcu_read_lock();
 		spin_lock_bh(&table->lock);
-		hlist_for_each_entry_safe(entry, next, &table->buckets[i], hash)
+		hlist_for_each_entry_safe(entry, next, chain, hash)
 			visit(table, entry, now);
 		spin_unlock_bh(&table->lock);
-		rcu_read_unlock();
+		cond_resched_rcu();
 	}
+	rcu_read_unlock();
 }
 
 /* Also after ibgw_table_init() has failed, or was never called. Nothing else uses the table. */
@@ -133,6 +152,6 @@ void ibgw_table_destroy(struct ibgw_table *table)
 		ibgw_table_del(table, list_first_entry(&table->order, struct ibgw_entry, order));
 		spin_unlock_bh(&table->lock);
 	}
-	kvfree(table->buckets);
-	table->buckets = NULL;
+	ibgw_hash_destroy(&table->aliases);
+	ibgw_hash_destroy(&table->keys);
 }

@@ -3,20 +3,15 @@
  * A bounded hash table for what is learned from the network. Each entry belongs to a partition, and
  * counts against its quota. The entries have an order, both in the table and within their
  * partition.
- *
- * It is no rhashtable, since a refused insertion here loses a connection or a packet. In a burst an
- * rhashtable grows by atomic allocations, which may fail. Sized ahead for keys and for aliases, it
- * takes four times the memory of these buckets.
  */
 #ifndef IBGW_GATEWAY_LIB_TABLE_H
 #define IBGW_GATEWAY_LIB_TABLE_H
 
-#include <linux/hash.h>
-#include <linux/rculist.h>
 #include <linux/siphash.h>
 #include <linux/spinlock.h>
 #include <net/ipv6.h>
 
+#include "hash.h"
 #include "quota.h"
 
 /* The first member of an object from kmalloc(). */
@@ -26,17 +21,19 @@ struct ibgw_entry {
 	struct list_head order;
 	struct list_head partition_order;
 	struct rcu_head rcu;
+	u32 key;
+	u32 alias_key;
 	u8 slot;		/* its partition's */
 };
 
 struct ibgw_table {
 	siphash_key_t secret;
 	unsigned int limit;
-	unsigned int bits;
 	/* Guards the rest, with bottom halves off. Buckets can also be read under RCU. */
 	spinlock_t lock;
 	unsigned int count;
-	struct hlist_head *buckets;	/* those for keys, and then as many for aliases */
+	struct ibgw_hash keys;
+	struct ibgw_hash aliases;
 	struct list_head order;
 	struct list_head partition_order[IBGW_MAX_PARTITIONS];
 	struct ibgw_quota quota;
@@ -55,18 +52,20 @@ static inline u32 ibgw_table_address_key(const struct ibgw_table *table,
 			      get_unaligned((const u64 *)address + 1), more);
 }
 
-static inline struct hlist_head *ibgw_table_bucket(struct ibgw_table *table, u32 key)
+static inline struct ibgw_hash *ibgw_table_keys(struct ibgw_table *table)
 {
 	RCU_LOCKDEP_WARN(!rcu_read_lock_held() && !lockdep_is_held(&table->lock),
 			 "unguarded table");
-	return &table->buckets[hash_32(key, table->bits)];
+	return &table->keys;
 }
 
+/* Leave this loop, and that for aliases, by return or goto. */
 #define ibgw_table_for_each_possible(table, object, key) \
-	hlist_for_each_entry_rcu(object, ibgw_table_bucket(table, key), entry.hash, true)
+	ibgw_hash_for_each_possible(ibgw_table_keys(table), object, entry.hash, key)
 
 int ibgw_table_init(struct ibgw_table *table, unsigned int limit);
 void ibgw_table_destroy(struct ibgw_table *table);
+void ibgw_table_resize(struct ibgw_table *table);
 void ibgw_table_flush(struct ibgw_table *table, u8 slot);
 void ibgw_table_walk(struct ibgw_table *table,
 		     void (*visit)(struct ibgw_table *table, struct ibgw_entry *entry,
@@ -85,18 +84,19 @@ void ibgw_table_del(struct ibgw_table *table, struct ibgw_entry *entry);
 void ibgw_table_move(struct ibgw_table *table, struct ibgw_entry *entry, u8 slot);
 
 /* An entry may have a second key, its alias, which serves only under the lock. */
-static inline struct hlist_head *ibgw_table_aliases(struct ibgw_table *table, u32 alias)
+static inline struct ibgw_hash *ibgw_table_aliases(struct ibgw_table *table)
 {
 	lockdep_assert_held(&table->lock);
-	return ibgw_table_bucket(table, alias) + BIT(table->bits);
+	return &table->aliases;
 }
 
 #define ibgw_table_for_each_alias(table, object, key) \
-	hlist_for_each_entry(object, ibgw_table_aliases(table, key), entry.alias)
+	ibgw_hash_for_each_possible(ibgw_table_aliases(table), object, entry.alias, key)
 
 static inline void ibgw_table_alias(struct ibgw_table *table, struct ibgw_entry *entry, u32 alias)
 {
-	hlist_add_head(&entry->alias, ibgw_table_aliases(table, alias));
+	entry->alias_key = alias;
+	ibgw_hash_add(ibgw_table_aliases(table), &entry->alias);
 }
 
 static inline void ibgw_table_unalias(struct ibgw_entry *entry)

@@ -150,7 +150,7 @@ static void ibgw_address_set_qpn_stale(struct ibgw_gateway *gw, const struct ibg
 
 	ibgw_table_for_each_alias(&gw->addresses.table, address, ibgw_address_alias(gw, host)) {
 		if (!budget--)
-			break;
+			return;
 		if (ibgw_address_is_at(address, host) && address->ipoib_qpn == qpn) {
 			address->qpn_stale = true;
 			ibgw_address_set_stale(gw, address);
@@ -279,10 +279,11 @@ unsigned int ibgw_addresses_of(struct ibgw_gateway *gw, const struct ibgw_host *
 	spin_lock_bh(&gw->addresses.table.lock);
 	ibgw_table_for_each_alias(&gw->addresses.table, address, ibgw_address_alias(gw, host)) {
 		if (count == most)
-			break;
+			goto unlock;
 		if (ibgw_address_is_at(address, host) && !address->silent)
 			newest[count++] = address->ip;
 	}
+unlock:
 	spin_unlock_bh(&gw->addresses.table.lock);
 	return count;
 }

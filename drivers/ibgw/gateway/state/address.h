@@ -14,7 +14,7 @@
 
 struct ibgw_gateway;
 
-#define IBGW_MAX_ADDRESSES 16384
+#define IBGW_MAX_ADDRESSES 65536
 
 /* The table is in the order in which they were last heard or given up on. */
 struct ibgw_address {

@@ -11,7 +11,7 @@
 
 struct ibgw_gateway;
 
-#define IBGW_MAX_CANDIDATES	1024
+#define IBGW_MAX_CANDIDATES	16000
 #define IBGW_PEER_PROBES	3
 
 /* The table is in the order in which they need attention. */

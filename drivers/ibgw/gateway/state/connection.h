@@ -15,7 +15,7 @@
 struct ibgw_cm_mad;
 struct ibgw_gateway;
 
-#define IBGW_MAX_CONNECTIONS 8192
+#define IBGW_MAX_CONNECTIONS 32768
 
 const struct in6_addr *ibgw_connection_peek_source(struct ibgw_gateway *gw,
 						   const struct ibgw_peer *peer,

@@ -2,6 +2,7 @@
 #include "flow_stats.h"
 
 #include <linux/random.h>
+#include <linux/rcupdate_wait.h>
 #include <linux/rhashtable.h>
 #include <linux/rtnetlink.h>
 #include <linux/slab.h>
@@ -225,19 +226,24 @@ static void ibgw_flow_stats_del(struct ibgw_gateway *gw, struct ibgw_flow_stats 
 /* Of those that were used within @age jiffies, keeps the oldest that @limit has room for. */
 static void ibgw_flow_stats_prune(struct ibgw_gateway *gw, unsigned int limit, unsigned long age)
 {
-	struct ibgw_quota kept = {};
+	unsigned long index, used, oldest = jiffies;
 	struct ibgw_flow_stats *stats;
-	unsigned long index;
+	struct ibgw_quota kept = {};
 
 	rcu_read_lock();
 	xa_for_each(&gw->flow_stats.list, index, stats) {
+		used = READ_ONCE(stats->used);
 		if (ibgw_quota_has_room(&kept, stats->slot, limit) &&
-		    time_before_eq(jiffies, READ_ONCE(stats->used) + age))
+		    time_before_eq(jiffies, used + age)) {
 			ibgw_quota_charge(&kept, stats->slot);
-		else
+			oldest = time_before(used, oldest) ? used : oldest;
+		} else {
 			ibgw_flow_stats_del(gw, stats, index);
+		}
+		cond_resched_rcu();
 	}
 	rcu_read_unlock();
+	WRITE_ONCE(gw->flow_stats.oldest_use, oldest);
 }
 
 /* No packet is in the partition any more. */
@@ -247,10 +253,23 @@ void ibgw_flow_stats_remove(struct ibgw_partition *part)
 	unsigned long index;
 
 	rcu_read_lock();
-	xa_for_each(&part->gw->flow_stats.list, index, stats)
+	xa_for_each(&part->gw->flow_stats.list, index, stats) {
 		if (stats->slot == part->slot)
 			ibgw_flow_stats_del(part->gw, stats, index);
+		cond_resched_rcu();
+	}
 	rcu_read_unlock();
+}
+
+/* Whether ibgw_flow_stats_age(), which reads every entry, could find one to remove. */
+bool ibgw_flow_stats_are_due(const struct ibgw_gateway *gw)
+{
+	const struct ibgw_flow_stats_table *table = &gw->flow_stats;
+	unsigned long age = (unsigned long)READ_ONCE(table->settings.age) * HZ;
+
+	return !ibgw_gateway_has_telemetry(gw) ||
+	       READ_ONCE(table->count) > READ_ONCE(table->settings.limit) ||
+	       time_after(jiffies, READ_ONCE(table->oldest_use) + age);
 }
 
 void ibgw_flow_stats_age(struct ibgw_gateway *gw)

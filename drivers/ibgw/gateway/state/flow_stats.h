@@ -13,7 +13,7 @@
 
 struct ibgw_gateway;
 
-#define IBGW_MAX_FLOW_STATS	16384
+#define IBGW_MAX_FLOW_STATS	262144
 #define IBGW_MAX_SAMPLE		1000000
 #define IBGW_UNKNOWN_PSN	U32_MAX
 /* A PSN that is further behind than this belongs to a new connection with the same QPN. */
@@ -55,6 +55,7 @@ struct ibgw_telemetry_settings {
 
 struct ibgw_flow_stats_table {
 	struct ibgw_telemetry_settings settings;	/* RTNL guards changes */
+	unsigned long oldest_use;			/* of any entry, when all were last seen */
 	bool ready;					/* `by_key` is initialised */
 	/* The xarray's lock guards changes to the rest, with bottom halves off. */
 	struct rhashtable by_key;		/* packets read it under RCU */
@@ -77,6 +78,7 @@ void ibgw_flow_stats_cnp(struct ibgw_partition *part, const struct in6_addr *sou
 			 const struct in6_addr *destination, u32 qpn, bool to_ib);
 void ibgw_flow_stats_put(struct ibgw_flow_stats *stats);
 void ibgw_flow_stats_remove(struct ibgw_partition *part);
+bool ibgw_flow_stats_are_due(const struct ibgw_gateway *gw);
 void ibgw_flow_stats_age(struct ibgw_gateway *gw);
 void ibgw_flow_stats_set(struct ibgw_gateway *gw, const struct ibgw_telemetry_settings *settings);
 int ibgw_flow_stats_init(struct ibgw_gateway *gw);

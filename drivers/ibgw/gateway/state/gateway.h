@@ -94,6 +94,8 @@ struct ibgw_gateway {
 	unsigned long next_second;	/* when the tables are next aged */
 	u8 reported[IBGW_HCA_PORT];	/* each port's state in the last event */
 
+	struct work_struct flow_ageing;	/* the worker queues it once a second */
+
 	/* Each of the rest has its own lock. */
 	struct ibgw_flow_cache flow_cache;
 	struct ibgw_flow_stats_table flow_stats;

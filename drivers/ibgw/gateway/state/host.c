@@ -14,6 +14,7 @@
 
 #define MAC_MULTICAST		0x01
 #define MAC_LOCAL		0x02
+#define LEAST_BUCKETS		512
 
 /* The switch's table and the subnet manager's events show most changes much sooner. */
 #define REFRESH_INTERVAL	(300UL * HZ)
@@ -40,8 +41,8 @@ static struct ibgw_host *ibgw_host_find(struct ibgw_gateway *gw, const u8 *mac)
 {
 	struct ibgw_host *host;
 
-	hash_for_each_possible_rcu(gw->hosts.by_mac, host, hash, ibgw_host_hash(gw, mac),
-				   lockdep_is_held(&gw->hosts.by_lid.xa_lock))
+	lockdep_assert(rcu_read_lock_any_held() || lockdep_is_held(&gw->hosts.by_lid.xa_lock));
+	ibgw_hash_for_each_possible(&gw->hosts.by_mac, host, hash, ibgw_host_hash(gw, mac))
 		if (ether_addr_equal_unaligned(host->mac, mac))
 			return host;
 	return NULL;
@@ -139,7 +140,7 @@ static void ibgw_host_retire(struct ibgw_gateway *gw, struct ibgw_host *host,
 static void ibgw_host_del(struct ibgw_gateway *gw, struct ibgw_host *host)
 {
 	lockdep_assert_held(&gw->hosts.by_lid.xa_lock);
-	hash_del_rcu(&host->hash);
+	hlist_del_rcu(&host->hash);
 	list_del(&host->stale);
 	list_del(&host->absence);
 	ibgw_quota_uncharge(&gw->hosts.quota, host->slot);
@@ -182,7 +183,8 @@ static struct ibgw_host *ibgw_host_replace(struct ibgw_gateway *gw, struct ibgw_
 		hlist_replace_rcu(&old->hash, &host->hash);
 		ibgw_host_retire(gw, old, host);
 	} else {
-		hash_add_rcu(gw->hosts.by_mac, &host->hash, ibgw_host_hash(gw, host->mac));
+		host->key = ibgw_host_hash(gw, host->mac);
+		ibgw_hash_add(&gw->hosts.by_mac, &host->hash);
 		ibgw_quota_charge(&gw->hosts.quota, host->slot);
 	}
 	return host;
@@ -396,34 +398,50 @@ bool ibgw_host_needs_address(struct ibgw_gateway *gw, const u8 *mac, const struc
 	return host && ipv6_addr_equal(&host->usual[ibgw_ip_family(address)], address);
 }
 
-static void ibgw_hosts_scan(struct ibgw_gateway *gw, bool all)
+/* A chain at a time, so that no packet waits for the whole table. @visit may delete its host. */
+static void ibgw_hosts_walk(struct ibgw_gateway *gw,
+			    void (*visit)(struct ibgw_gateway *gw, struct ibgw_host *host, u8 arg),
+			    u8 arg)
 {
+	struct hlist_head *chain;
+	struct hlist_node *next;
 	struct ibgw_host *host;
-	unsigned int bucket;
-	u8 port;
+	unsigned int i;
 
 	lockdep_assert_held(&gw->fabric.lock);
-	xa_lock_bh(&gw->hosts.by_lid);
-	hash_for_each(gw->hosts.by_mac, bucket, host, hash) {
-		port = host->lid ? ibgw_fabric_port_toward(&gw->fabric, host->lid) : 0;
-		if (list_empty(&host->stale) &&
-		    (all || port != host->port || time_after_eq(jiffies, host->due)))
-			list_add_tail(&host->stale, &gw->hosts.stale);
-		host->port = port;
+	for (i = 0; (chain = ibgw_hash_chain_at(&gw->hosts.by_mac, i)); i++) {
+		if (hlist_empty(chain))
+			continue;
+		xa_lock_bh(&gw->hosts.by_lid);
+		hlist_for_each_entry_safe(host, next, chain, hash)
+			visit(gw, host, arg);
+		xa_unlock_bh(&gw->hosts.by_lid);
+		cond_resched();
 	}
-	xa_unlock_bh(&gw->hosts.by_lid);
+}
+
+static void ibgw_host_check_stale(struct ibgw_gateway *gw, struct ibgw_host *host, u8 anyway)
+{
+	u8 port = host->lid ? ibgw_fabric_port_toward(&gw->fabric, host->lid) : 0;
+
+	if (list_empty(&host->stale) &&
+	    (anyway || port != host->port || time_after_eq(jiffies, host->due)))
+		list_add_tail(&host->stale, &gw->hosts.stale);
+	host->port = port;
 }
 
 /* Stale hosts wait in turn for the worker to ask the SA about them. */
 void ibgw_hosts_mark_stale(struct ibgw_gateway *gw)
 {
-	ibgw_hosts_scan(gw, true);
+	ibgw_hosts_walk(gw, ibgw_host_check_stale, true);
 }
 
 /* Once a second. The subnet manager reroutes a LID when its port moves, leaves or returns. */
 void ibgw_hosts_age(struct ibgw_gateway *gw)
 {
-	ibgw_hosts_scan(gw, false);
+	ibgw_hosts_walk(gw, ibgw_host_check_stale, false);
+	ibgw_hash_resize(&gw->hosts.by_mac, READ_ONCE(gw->hosts.quota.total),
+			 &gw->hosts.by_lid.xa_lock);
 }
 
 /* For the worker. Gives the GID and the P_Key of the next stale host, if there is one. */
@@ -444,27 +462,28 @@ bool ibgw_hosts_take_stale(struct ibgw_gateway *gw, struct in6_addr *gid, u16 *p
 }
 
 /* Here, since lockdep gives all xarrays that one file initialises the same class. */
-void ibgw_hosts_init(struct ibgw_gateway *gw)
+int ibgw_hosts_init(struct ibgw_gateway *gw)
 {
 	xa_init_flags(&gw->hosts.by_lid, XA_FLAGS_LOCK_BH);
 	INIT_LIST_HEAD(&gw->hosts.stale);
 	INIT_LIST_HEAD(&gw->hosts.absent);
+	return ibgw_hash_init(&gw->hosts.by_mac, LEAST_BUCKETS,
+			      IBGW_KEY_OFFSET(struct ibgw_host, hash, key));
 }
 
-/* With their addresses. It may sleep. */
+static void ibgw_host_del_in_slot(struct ibgw_gateway *gw, struct ibgw_host *host, u8 slot)
+{
+	if (host->slot == slot)
+		ibgw_host_del(gw, host);
+}
+
+/* With their addresses. It takes the fabric's lock. */
 void ibgw_hosts_remove(struct ibgw_partition *part)
 {
-	struct ibgw_gateway *gw = part->gw;
-	struct hlist_node *next;
-	struct ibgw_host *host;
-	unsigned int bucket;
-
 	ibgw_addresses_remove(part);
-	xa_lock_bh(&gw->hosts.by_lid);
-	hash_for_each_safe(gw->hosts.by_mac, bucket, next, host, hash)
-		if (host->slot == part->slot)
-			ibgw_host_del(gw, host);
-	xa_unlock_bh(&gw->hosts.by_lid);
+	mutex_lock(&part->gw->fabric.lock);
+	ibgw_hosts_walk(part->gw, ibgw_host_del_in_slot, part->slot);
+	mutex_unlock(&part->gw->fabric.lock);
 }
 
 /* Under RCU. NULL if no host has it. */

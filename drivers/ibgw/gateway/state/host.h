@@ -7,14 +7,14 @@
 #ifndef IBGW_GATEWAY_STATE_HOST_H
 #define IBGW_GATEWAY_STATE_HOST_H
 
-#include <linux/hashtable.h>
 #include <linux/xarray.h>
 
+#include "gateway/lib/hash.h"
 #include "partition.h"
 
 struct ibgw_gateway;
 
-#define IBGW_MAX_HOSTS 4096
+#define IBGW_MAX_HOSTS 16384
 
 /* One port, in one partition. */
 struct ibgw_host {
@@ -34,6 +34,7 @@ struct ibgw_host {
 
 	/* The lock of gw->hosts.by_lid guards changes to the rest. */
 	struct hlist_node hash;
+	u32 key;
 	struct list_head stale;		/* in gw->hosts.stale, or empty */
 	struct list_head absence;	/* in gw->hosts.absent, or empty */
 	unsigned long absent_since;
@@ -56,7 +57,7 @@ struct ibgw_host_path {
 
 /* The lock of `by_lid` guards changes, with bottom halves off. Packets read it under RCU. */
 struct ibgw_host_table {
-	DECLARE_HASHTABLE(by_mac, 10);
+	struct ibgw_hash by_mac;	/* the fabric's lock keeps it from being resized */
 	struct xarray by_lid;
 	unsigned int count;		/* of those that are present */
 	struct ibgw_quota quota;
@@ -78,7 +79,7 @@ bool ibgw_host_needs_address(struct ibgw_gateway *gw, const u8 *mac,
 void ibgw_hosts_mark_stale(struct ibgw_gateway *gw);
 void ibgw_hosts_age(struct ibgw_gateway *gw);
 bool ibgw_hosts_take_stale(struct ibgw_gateway *gw, struct in6_addr *gid, u16 *pkey);
-void ibgw_hosts_init(struct ibgw_gateway *gw);
+int ibgw_hosts_init(struct ibgw_gateway *gw);
 void ibgw_hosts_remove(struct ibgw_partition *part);
 const struct ibgw_host *ibgw_host_by_lid(struct ibgw_partition *part, u16 lid);
 

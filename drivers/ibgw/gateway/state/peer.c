@@ -14,6 +14,7 @@
 #define GUID_VLAN	0x00000fff00000000ULL
 #define GUID_IPV6	0x0600000000000000ULL
 #define GUID_HASH	0x00ffffffffffffffULL
+#define LEAST_BUCKETS	64
 
 /* By the GUID, so that two addresses that give the same one meet in a bucket. */
 static u32 ibgw_peer_hash(const struct ibgw_partition *part, const struct in6_addr *address)
@@ -31,11 +32,11 @@ static u32 ibgw_peer_hash(const struct ibgw_partition *part, const struct in6_ad
  */
 struct ibgw_peer *ibgw_peer_find(struct ibgw_partition *part, const struct in6_addr *address)
 {
+	u32 key = ibgw_peer_hash(part, address);
 	struct ibgw_peer *peer;
 
-	hash_for_each_possible_rcu(part->gw->peers.by_guid, peer, hash,
-				   ibgw_peer_hash(part, address),
-				   lockdep_is_held(&part->gw->fabric.lock))
+	lockdep_assert(rcu_read_lock_any_held() || lockdep_is_held(&part->gw->fabric.lock));
+	ibgw_hash_for_each_possible(&part->gw->peers.by_guid, peer, hash, key)
 		if (ipv6_addr_equal(&peer->address, address) && peer->part == part)
 			return peer;
 	return NULL;
@@ -46,15 +47,17 @@ struct ibgw_peer *ibgw_peer_by_guid(struct ibgw_gateway *gw, u64 guid)
 	struct ibgw_peer *peer;
 
 	lockdep_assert_held(&gw->fabric.lock);
-	hash_for_each_possible(gw->peers.by_guid, peer, hash, ibgw_gateway_hash(gw, guid))
+	ibgw_hash_for_each_possible(&gw->peers.by_guid, peer, hash, ibgw_gateway_hash(gw, guid))
 		if (peer->vca.node.guid == guid)
 			return peer;
 	return NULL;
 }
 
-void ibgw_peers_init(struct ibgw_gateway *gw)
+int ibgw_peers_init(struct ibgw_gateway *gw)
 {
 	xa_init_flags(&gw->peers.all, XA_FLAGS_ALLOC);
+	return ibgw_hash_init(&gw->peers.by_guid, LEAST_BUCKETS,
+			      IBGW_KEY_OFFSET(struct ibgw_peer, hash, key));
 }
 
 /* Lets packets find a peer whose index is reserved. */
@@ -64,9 +67,11 @@ void ibgw_peer_link(struct ibgw_peer *peer)
 
 	lockdep_assert_held(&gw->fabric.lock);
 	xa_store(&gw->peers.all, peer->index, peer, GFP_KERNEL);
-	hash_add_rcu(gw->peers.by_guid, &peer->hash, ibgw_peer_hash(peer->part, &peer->address));
+	peer->key = ibgw_peer_hash(peer->part, &peer->address);
+	ibgw_hash_add(&gw->peers.by_guid, &peer->hash);
 	WRITE_ONCE(gw->peers.count, gw->peers.count + 1);
 	ibgw_quota_charge(&gw->peers.quota, peer->part->slot);
+	ibgw_hash_resize(&gw->peers.by_guid, gw->peers.count, NULL);
 }
 
 void ibgw_peer_unlink(struct ibgw_peer *peer)
@@ -74,7 +79,7 @@ void ibgw_peer_unlink(struct ibgw_peer *peer)
 	struct ibgw_gateway *gw = peer->part->gw;
 
 	lockdep_assert_held(&gw->fabric.lock);
-	hash_del_rcu(&peer->hash);
+	hlist_del_rcu(&peer->hash);
 	xa_erase(&gw->peers.all, peer->index);
 	WRITE_ONCE(gw->peers.count, gw->peers.count - 1);
 	ibgw_quota_uncharge(&gw->peers.quota, peer->part->slot);

@@ -3,18 +3,18 @@
 #ifndef IBGW_GATEWAY_STATE_PEER_H
 #define IBGW_GATEWAY_STATE_PEER_H
 
-#include <linux/hashtable.h>
 #include <linux/refcount.h>
 #include <linux/xarray.h>
 #include <uapi/linux/ibgw.h>
 
+#include "gateway/lib/hash.h"
 #include "partition.h"
 #include "switch/fabric.h"
 
 struct ibgw_gateway;
 struct ibgw_prefix;
 
-#define IBGW_MAX_PEERS		1024
+#define IBGW_MAX_PEERS		16000
 /* A peer's times are read in seconds, and every port that it talks to would write them. */
 #define IBGW_USE_PRECISION	(HZ / 4)
 
@@ -43,6 +43,7 @@ struct ibgw_ownership {
 
 struct ibgw_peer {
 	struct hlist_node hash;
+	u32 key;
 	struct in6_addr address;
 	struct ibgw_partition *part;
 	bool mtu_given;
@@ -65,7 +66,7 @@ struct ibgw_peer {
 
 /* The fabric's lock guards changes. Packets read it under RCU. */
 struct ibgw_peer_table {
-	DECLARE_HASHTABLE(by_guid, 10);
+	struct ibgw_hash by_guid;
 	struct xarray all;
 	unsigned int count;
 	struct ibgw_quota quota;
@@ -75,7 +76,7 @@ struct ibgw_peer_table {
 
 struct ibgw_peer *ibgw_peer_find(struct ibgw_partition *part, const struct in6_addr *address);
 struct ibgw_peer *ibgw_peer_by_guid(struct ibgw_gateway *gw, u64 guid);
-void ibgw_peers_init(struct ibgw_gateway *gw);
+int ibgw_peers_init(struct ibgw_gateway *gw);
 void ibgw_peer_link(struct ibgw_peer *peer);
 void ibgw_peer_unlink(struct ibgw_peer *peer);
 void ibgw_peer_put(struct ibgw_peer *peer);

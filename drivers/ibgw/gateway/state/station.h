@@ -12,7 +12,7 @@
 
 struct ibgw_gateway;
 
-#define IBGW_MAX_STATIONS	4096
+#define IBGW_MAX_STATIONS	16384
 #define IBGW_STATION_AGE	(300 * HZ)
 
 struct ibgw_station {
