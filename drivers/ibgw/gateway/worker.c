@@ -36,6 +36,9 @@
 #include "switch/fabric.h"
 #include "switch/forward.h"
 
+/* On average. A gateway with more peers looks at them all only every few ticks. */
+#define PEERS_PER_TICK	1024
+
 static bool ibgw_gateway_port_mad(struct ibgw_vca *port, const struct ib_mad *mad, u16 slid)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(port->fabric);
@@ -186,9 +189,18 @@ static void ibgw_gateway_age(struct ibgw_gateway *gw)
 	queue_work(system_long_wq, &gw->flow_ageing);
 }
 
+static bool ibgw_gateway_peers_are_due(struct ibgw_gateway *gw)
+{
+	if (++gw->peers.ticks_unseen * PEERS_PER_TICK < gw->peers.count)
+		return false;
+	gw->peers.ticks_unseen = 0;
+	return true;
+}
+
 static void ibgw_gateway_work(struct ibgw_fabric *fabric, bool tick)
 {
 	struct ibgw_gateway *gw = ibgw_gateway_of(fabric);
+	bool all_peers = tick && ibgw_gateway_peers_are_due(gw);
 	struct ibgw_partition *part;
 
 	lockdep_assert_held(&fabric->lock);
@@ -196,7 +208,8 @@ static void ibgw_gateway_work(struct ibgw_fabric *fabric, bool tick)
 		return;
 	if (tick) {
 		ibgw_sa_tick(&gw->sa);
-		ibgw_peers_follow_routes(gw);
+		if (all_peers)
+			ibgw_peers_follow_routes(gw);
 		ibgw_for_each_partition(gw, part) {
 			ibgw_listeners_tick(part);
 			ibgw_arp_scan_tick(part);
@@ -205,8 +218,10 @@ static void ibgw_gateway_work(struct ibgw_fabric *fabric, bool tick)
 	if (tick && time_after_eq(jiffies, gw->next_second))
 		ibgw_gateway_age(gw);
 	ibgw_broadcast_work(gw);
-	if (ibgw_gateway_take_due(gw, IBGW_DUE_SHARES, tick))
+	if (ibgw_gateway_take_due(gw, IBGW_DUE_SHARES, all_peers))
 		ibgw_shares_work(gw);
+	else if (tick)
+		ibgw_shares_send_queries(gw);
 	if (tick && ibgw_gateway_take_due(gw, IBGW_DUE_ADVERTS, false))
 		ibgw_advert_work(gw);
 	if (ibgw_gateway_take_due(gw, IBGW_DUE_RESOLVE, tick))
@@ -219,7 +234,7 @@ static void ibgw_gateway_work(struct ibgw_fabric *fabric, bool tick)
 		ibgw_peers_announce(gw);
 	if (ibgw_gateway_take_due(gw, IBGW_DUE_RETRY, tick))
 		ibgw_pending_retry(gw, tick);
-	ibgw_event_work(gw, tick);
+	ibgw_event_work(gw, all_peers);
 }
 
 const struct ibgw_fabric_ops ibgw_gateway_fabric_ops = {

@@ -33,6 +33,8 @@ static struct share_counts ibgw_nl_share_count(struct ibgw_gateway *gw, u8 share
 	struct ibgw_peer *peer;
 	unsigned long index;
 
+	if (!READ_ONCE(gw->peers.in_share[share]))
+		return counts;
 	xa_for_each(&gw->peers.all, index, peer) {
 		if (peer->share != share)
 			continue;
@@ -47,7 +49,7 @@ static struct share_counts ibgw_nl_share_count(struct ibgw_gateway *gw, u8 share
 static const void *ibgw_nl_share_find(struct ibgw_gateway *gw, unsigned long *share)
 {
 	for (*share = max(*share, 1UL); *share <= IBGW_MAX_SHARES; ++*share)
-		if (ibgw_gateway_owns_share(gw, *share) || ibgw_nl_share_count(gw, *share).peers)
+		if (ibgw_gateway_owns_share(gw, *share) || READ_ONCE(gw->peers.in_share[*share]))
 			return share;
 	return NULL;
 }

@@ -49,10 +49,10 @@ static void ibgw_advert_apply(struct ibgw_partition *part, const struct ibgw_adv
 	if (ibgw_lid_is_unicast(lid)) {
 		pkey = (pkey & ~IBGW_PKEY_FULL) == part->pkey ? pkey : 0;
 		WRITE_ONCE(peer->ownership.remote_heard, jiffies);
-		/* Publish the time first, or ibgw_advert_work() could expire the new address. */
+		/* Publish the time first, or ibgw_advert_expire() could expire the new address. */
 		smp_store_release(&peer->ownership.remote_address, (u32)lid << 16 | pkey);
 	}
-	/* For the next tick, which looks at every peer anyway. */
+	/* For the worker, which soon looks at every peer anyway. */
 	if (!ibgw_peer_is_away(peer) && owner_guid < part->gw->guid)
 		WRITE_ONCE(peer->ownership.contested, true);
 }
@@ -148,6 +148,18 @@ static void ibgw_advert_send_all(struct ibgw_partition *part, const struct in6_a
 		ibgw_advert_send(part, &path, &index, min(count, per_packet));
 }
 
+static void ibgw_advert_expire(struct ibgw_gateway *gw)
+{
+	struct ibgw_peer *peer;
+	unsigned long index;
+
+	xa_for_each(&gw->peers.all, index, peer)
+		/* Pairs with the release in ibgw_advert_apply(). */
+		if (smp_load_acquire(&peer->ownership.remote_address) &&
+		    time_after(jiffies, READ_ONCE(peer->ownership.remote_heard) + ADVERT_LIFE))
+			WRITE_ONCE(peer->ownership.remote_address, 0);
+}
+
 /**
  * ibgw_advert_work() - Advertise this gateway's shared peers, and expire other gateways' entries
  * @gw: the gateway
@@ -157,17 +169,11 @@ static void ibgw_advert_send_all(struct ibgw_partition *part, const struct in6_a
 void ibgw_advert_work(struct ibgw_gateway *gw)
 {
 	struct ibgw_partition *part;
-	struct ibgw_peer *peer;
 	struct in6_addr mgid;
-	unsigned long index;
 
 	lockdep_assert_held(&gw->fabric.lock);
-	xa_for_each(&gw->peers.all, index, peer)
-		/* Pairs with the release in ibgw_advert_apply(). */
-		if (smp_load_acquire(&peer->ownership.remote_address) &&
-		    time_after(jiffies, READ_ONCE(peer->ownership.remote_heard) + ADVERT_LIFE))
-			WRITE_ONCE(peer->ownership.remote_address, 0);
-
+	if (ibgw_peers_any_shared(&gw->peers))
+		ibgw_advert_expire(gw);
 	ibgw_for_each_partition(gw, part) {
 		if (!part->broadcast.joined || !(part->shared_peers || ibgw_prefixes_shared(part)))
 			continue;

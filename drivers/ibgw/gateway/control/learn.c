@@ -10,6 +10,9 @@
 #include "peer_ops.h"
 #include "probe.h"
 
+/* Peers that were learned together fall silent together, and their answers must fit in a socket. */
+#define PROBES_PER_S	1024
+
 static bool ibgw_learn_is_idle(const struct ibgw_peer *peer, unsigned long since)
 {
 	return time_after(jiffies, since + peer->prefix->age * HZ);
@@ -91,36 +94,61 @@ void ibgw_learn_work(struct ibgw_gateway *gw)
 		ibgw_gateway_wake(gw, IBGW_DUE_LEARN);
 }
 
+static void ibgw_learn_note_use(struct ibgw_peer *peer)
+{
+	if (!ibgw_learn_is_idle(peer, READ_ONCE(peer->used)))
+		list_del_init(&peer->idle);
+	else if (list_empty(&peer->idle))
+		list_add_tail(&peer->idle, &peer->prefix->idle);
+}
+
+static void ibgw_learn_probe_or_remove(struct ibgw_gateway *gw, struct ibgw_peer *peer)
+{
+	u8 probes = READ_ONCE(peer->probes);
+
+	if (probes < IBGW_PEER_PROBES) {
+		WRITE_ONCE(peer->probes, probes + 1);
+		ibgw_probe_send(peer->part, &peer->address);
+	} else {
+		ibgw_learn_age_out(gw, peer);
+	}
+}
+
+/* Returns what is left of @budget. */
+static unsigned int ibgw_learn_age_range(struct ibgw_gateway *gw, unsigned long first,
+					 unsigned long last, unsigned int budget)
+{
+	struct ibgw_peer *peer;
+	unsigned long index;
+
+	xa_for_each_range(&gw->peers.all, index, peer, first, last) {
+		if (!peer->prefix)
+			continue;
+		ibgw_learn_note_use(peer);
+		if (!budget || !ibgw_learn_is_idle(peer, READ_ONCE(peer->heard)))
+			continue;
+		ibgw_learn_probe_or_remove(gw, peer);
+		gw->peers.last_probed = index;
+		budget--;
+	}
+	return budget;
+}
+
 /**
  * ibgw_learn_age() - Probe learned peers that have been silent, and remove those that stay so
  * @gw: the gateway
  *
- * An idle peer may have connections, so only one that does not answer its probes is removed.
+ * An idle peer may have connections, so only one that does not answer its probes is removed. If too
+ * many are silent, they take turns.
  *
  * Context: Under the fabric's lock, once a second.
  */
 void ibgw_learn_age(struct ibgw_gateway *gw)
 {
-	struct ibgw_peer *peer;
-	unsigned long index;
+	unsigned long last = gw->peers.last_probed;
+	unsigned int budget;
 
 	lockdep_assert_held(&gw->fabric.lock);
-	xa_for_each(&gw->peers.all, index, peer) {
-		u8 probes = READ_ONCE(peer->probes);
-
-		if (!peer->prefix)
-			continue;
-		if (!ibgw_learn_is_idle(peer, READ_ONCE(peer->used)))
-			list_del_init(&peer->idle);
-		else if (list_empty(&peer->idle))
-			list_add_tail(&peer->idle, &peer->prefix->idle);
-		if (!ibgw_learn_is_idle(peer, READ_ONCE(peer->heard)))
-			continue;
-		if (probes < IBGW_PEER_PROBES) {
-			WRITE_ONCE(peer->probes, probes + 1);
-			ibgw_probe_send(peer->part, &peer->address);
-		} else {
-			ibgw_learn_age_out(gw, peer);
-		}
-	}
+	budget = ibgw_learn_age_range(gw, last + 1, ULONG_MAX, PROBES_PER_S);
+	ibgw_learn_age_range(gw, 0, last, budget);
 }

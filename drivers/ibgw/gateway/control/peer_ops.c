@@ -301,9 +301,11 @@ void ibgw_peers_remove(struct ibgw_partition *part)
 	unsigned long index;
 
 	lockdep_assert_held(&part->gw->fabric.lock);
-	xa_for_each(&part->gw->peers.all, index, peer)
+	xa_for_each(&part->gw->peers.all, index, peer) {
 		if (peer->part == part)
 			ibgw_peer_destroy(part->gw, peer);
+		cond_resched();
+	}
 }
 
 /**
@@ -341,5 +343,6 @@ void ibgw_peers_follow_routes(struct ibgw_gateway *gw)
 		if (peer->share)
 			WRITE_ONCE(peer->ownership.reachable,
 				   ibgw_ip_route_leads_away(peer->part, &peer->address));
+		cond_resched();
 	}
 }

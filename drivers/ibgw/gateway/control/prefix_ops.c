@@ -79,9 +79,11 @@ static void ibgw_prefix_destroy(struct ibgw_partition *part, int slot)
 	unsigned long index;
 
 	RCU_INIT_POINTER(gw->prefixes[slot], NULL);
-	xa_for_each(&gw->peers.all, index, peer)
+	xa_for_each(&gw->peers.all, index, peer) {
 		if (peer->prefix == prefix)
 			ibgw_peer_destroy(gw, peer);
+		cond_resched();
+	}
 	kfree_rcu(prefix, rcu);
 }
 

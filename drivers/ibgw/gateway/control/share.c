@@ -135,8 +135,6 @@ static bool ibgw_share_may_query(const struct ibgw_peer *peer)
 	       time_after_eq(jiffies, peer->ownership.not_before);
 }
 
-static void ibgw_share_send_queries(struct ibgw_gateway *gw);
-
 /* A GUID that the SA lists is queried again at the next tick. A free one suggests that more are. */
 static void ibgw_share_query_done(struct ibgw_sa_client *sa, const union ibgw_sa_record *question,
 				  const union ibgw_sa_record *answer)
@@ -155,12 +153,18 @@ static void ibgw_share_query_done(struct ibgw_sa_client *sa, const union ibgw_sa
 	}
 	if (!vacant)
 		return;
-	ibgw_share_send_queries(gw);
+	ibgw_shares_send_queries(gw);
 	if (!gw->takeover->queries && !xa_marked(&gw->peers.all, IBGW_PEER_TO_ASK_ABOUT))
 		ibgw_fabric_send_traps(&gw->fabric);
 }
 
-static void ibgw_share_send_queries(struct ibgw_gateway *gw)
+/**
+ * ibgw_shares_send_queries() - Ask the SA about the next peers that await a takeover
+ * @gw: the gateway
+ *
+ * Context: Under the fabric's lock.
+ */
+void ibgw_shares_send_queries(struct ibgw_gateway *gw)
 {
 	struct ibgw_peer *peer;
 
@@ -180,20 +184,14 @@ static void ibgw_share_send_queries(struct ibgw_gateway *gw)
 	}
 }
 
-/**
- * ibgw_shares_work() - Withdraw the peers that the gateway must not have, and take over the others
- * @gw: the gateway
- *
- * Context: Under the fabric's lock.
- */
-void ibgw_shares_work(struct ibgw_gateway *gw)
+/* Returns whether it withdrew any. */
+static bool ibgw_shares_review_peers(struct ibgw_gateway *gw)
 {
 	unsigned long deadline = ibgw_share_discovery_deadline();
 	struct ibgw_peer *peer;
 	bool withdrew = false;
 	unsigned long index;
 
-	lockdep_assert_held(&gw->fabric.lock);
 	xa_for_each(&gw->peers.all, index, peer) {
 		if (!peer->share)
 			continue;
@@ -210,8 +208,23 @@ void ibgw_shares_work(struct ibgw_gateway *gw)
 			ibgw_share_watch_discovery(peer, deadline);
 		withdrew |= ibgw_peer_is_away(peer);
 	}
+	return withdrew;
+}
+
+/**
+ * ibgw_shares_work() - Withdraw the peers that the gateway must not have, and take over the others
+ * @gw: the gateway
+ *
+ * Context: Under the fabric's lock.
+ */
+void ibgw_shares_work(struct ibgw_gateway *gw)
+{
+	bool withdrew;
+
+	lockdep_assert_held(&gw->fabric.lock);
+	withdrew = ibgw_peers_any_shared(&gw->peers) && ibgw_shares_review_peers(gw);
 	ibgw_standby_choose_forwarders(gw);
 	if (withdrew)
 		ibgw_fabric_send_traps(&gw->fabric);
-	ibgw_share_send_queries(gw);
+	ibgw_shares_send_queries(gw);
 }

@@ -20,6 +20,7 @@ struct ibgw_takeover {
 
 void ibgw_share_set(struct ibgw_gateway *gw, u8 share, bool owned);
 void ibgw_share_add_peer(struct ibgw_peer *peer);
+void ibgw_shares_send_queries(struct ibgw_gateway *gw);
 void ibgw_shares_work(struct ibgw_gateway *gw);
 
 #endif /* IBGW_GATEWAY_CONTROL_SHARE_H */

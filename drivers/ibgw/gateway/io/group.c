@@ -339,14 +339,23 @@ static void ibgw_group_query(struct ibgw_gateway *gw, struct ibgw_gateway_group 
 	}
 }
 
+/* So that the groups of IPv6 peers leave room for all others. */
+void ibgw_groups_allow_more(struct ibgw_gateway *gw, unsigned int more)
+{
+	spin_lock_bh(&gw->groups->table.lock);
+	gw->groups->table.limit = IBGW_MAX_GROUPS + more;
+	spin_unlock_bh(&gw->groups->table.lock);
+}
+
 /* A packet or an answer leads only to the queues. It is time that has every group looked at. */
 void ibgw_groups_work(struct ibgw_gateway *gw)
 {
 	unsigned long *last_walk = &gw->groups->queues.last_walk;
+	unsigned int pace = 1 + READ_ONCE(gw->groups->table.count) / IBGW_MAX_GROUPS;
 	struct ibgw_gateway_group *group;
 
 	lockdep_assert_held(&gw->fabric.lock);
-	if (!time_in_range_open(jiffies, *last_walk, *last_walk + WALK_INTERVAL)) {
+	if (!time_in_range_open(jiffies, *last_walk, *last_walk + pace * WALK_INTERVAL)) {
 		*last_walk = jiffies;
 		ibgw_table_walk(&gw->groups->table, ibgw_group_age, jiffies);
 	}

@@ -36,6 +36,7 @@ void ibgw_group_path(struct ibgw_partition *part, const struct in6_addr *mgid, u
 enum ibgw_drop ibgw_group_send_path(struct ibgw_partition *part, const struct in6_addr *mgid,
 				    struct ibgw_ib_path *path);
 void ibgw_groups_rejoin(struct ibgw_gateway *gw);
+void ibgw_groups_allow_more(struct ibgw_gateway *gw, unsigned int more);
 void ibgw_groups_work(struct ibgw_gateway *gw);
 int ibgw_groups_init(struct ibgw_gateway *gw);
 

@@ -30,23 +30,25 @@ static bool ibgw_standby_peer_precedes(const struct ibgw_peer *peer, const struc
 }
 
 /* A peer in no share comes first, since no other gateway is known to reach it. */
-static bool ibgw_standby_is_forwarder(const struct ibgw_gateway *gw,
+static bool ibgw_standby_is_forwarder(const struct ibgw_partition *part,
 				      const struct ibgw_standby_summary *summary)
 {
+	const struct ibgw_gateway *gw = part->gw;
+
+	if (gw->peers.quota.used[part->slot] > part->shared_peers)
+		return true;
 	if (summary->first)
 		return !ibgw_peer_is_away(summary->first);
 	return !summary->shares || ibgw_gateway_owns_share(gw, __ffs(summary->shares));
 }
 
-void ibgw_standby_choose_forwarders(struct ibgw_gateway *gw)
+static void ibgw_standby_sum_up_peers(struct ibgw_gateway *gw,
+				      struct ibgw_standby_summary *summaries)
 {
-	struct ibgw_standby_summary summaries[IBGW_MAX_PARTITIONS] = {}, *summary;
-	const struct ibgw_prefix *prefix;
+	struct ibgw_standby_summary *summary;
 	const struct ibgw_peer *peer;
-	struct ibgw_partition *part;
 	unsigned long index;
 
-	lockdep_assert_held(&gw->fabric.lock);
 	xa_for_each(&gw->peers.all, index, peer) {
 		summary = &summaries[peer->part->slot];
 		summary->shares |= BIT(peer->share);
@@ -54,6 +56,18 @@ void ibgw_standby_choose_forwarders(struct ibgw_gateway *gw)
 		    (!summary->first || ibgw_standby_peer_precedes(peer, summary->first)))
 			summary->first = peer;
 	}
+}
+
+void ibgw_standby_choose_forwarders(struct ibgw_gateway *gw)
+{
+	struct ibgw_standby_summary summaries[IBGW_MAX_PARTITIONS] = {};
+	const struct ibgw_prefix *prefix;
+	struct ibgw_partition *part;
+	unsigned long index;
+
+	lockdep_assert_held(&gw->fabric.lock);
+	if (ibgw_peers_any_shared(&gw->peers))
+		ibgw_standby_sum_up_peers(gw, summaries);
 	for (index = 0; index < IBGW_MAX_PREFIXES; index++) {
 		prefix = rcu_dereference_protected(gw->prefixes[index],
 						   lockdep_is_held(&gw->fabric.lock));
@@ -61,7 +75,7 @@ void ibgw_standby_choose_forwarders(struct ibgw_gateway *gw)
 			summaries[prefix->part->slot].shares |= BIT(prefix->settings.share);
 	}
 	ibgw_for_each_partition(gw, part)
-		WRITE_ONCE(part->standby, !ibgw_standby_is_forwarder(gw, &summaries[part->slot]));
+		WRITE_ONCE(part->standby, !ibgw_standby_is_forwarder(part, &summaries[part->slot]));
 }
 
 /* Under RCU. A bridged gateway is never a standby, as no other forwards the same frames. */

@@ -228,6 +228,7 @@ void ibgw_listeners_tick(struct ibgw_partition *part)
 void ibgw_listeners_add_peers(struct ibgw_gateway *gw)
 {
 	const struct ibgw_peer *peer;
+	unsigned int count = 0;
 	struct in6_addr group;
 	unsigned long index;
 
@@ -237,5 +238,7 @@ void ibgw_listeners_add_peers(struct ibgw_gateway *gw)
 			continue;
 		addrconf_addr_solict_mult(&peer->address, &group);
 		ibgw_group_listen(peer->part, &group, 2 * LOCAL_TIME, false);
+		count++;
 	}
+	ibgw_groups_allow_more(gw, count);
 }

@@ -28,9 +28,9 @@ struct ibgw_entry {
 
 struct ibgw_table {
 	siphash_key_t secret;
-	unsigned int limit;
 	/* Guards the rest, with bottom halves off. Buckets can also be read under RCU. */
 	spinlock_t lock;
+	unsigned int limit;
 	unsigned int count;
 	struct ibgw_hash keys;
 	struct ibgw_hash aliases;

@@ -60,8 +60,8 @@ static void ibgw_event_report_peers(struct ibgw_gateway *gw)
 	}
 }
 
-/* Reports the ports whose state has changed, and on a tick the peers. */
-void ibgw_event_work(struct ibgw_gateway *gw, bool tick)
+/* Reports the ports whose state has changed, and with @peers the peers too. */
+void ibgw_event_work(struct ibgw_gateway *gw, bool peers)
 {
 	struct ibgw_event event = { .type = IBGW_EVENT_TYPE_PORT_CHANGED };
 
@@ -73,6 +73,6 @@ void ibgw_event_work(struct ibgw_gateway *gw, bool tick)
 		gw->reported[event.port - 1] = event.state;
 		ibgw_event_send(gw, &event);
 	}
-	if (tick)
+	if (peers)
 		ibgw_event_report_peers(gw);
 }

@@ -11,6 +11,6 @@ void ibgw_event_report_subnet(struct ibgw_gateway *gw, bool up);
 void ibgw_event_report_peer(const struct ibgw_peer *peer, enum ibgw_event_type type);
 void ibgw_event_report_silence(const struct ibgw_partition *part, const struct in6_addr *peer,
 			       bool silent);
-void ibgw_event_work(struct ibgw_gateway *gw, bool tick);
+void ibgw_event_work(struct ibgw_gateway *gw, bool peers);
 
 #endif /* IBGW_GATEWAY_STATE_EVENT_H */

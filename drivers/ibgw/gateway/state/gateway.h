@@ -32,7 +32,6 @@ struct ibgw_unanswered;
 #define IBGW_MAX_DOMAIN		0xfff
 #define IBGW_GUID_DOMAIN	0x00fff00000000000ULL
 #define IBGW_MAX_ID		0x7fff
-#define IBGW_MAX_SHARES		16
 /* The same for every virtual CA, and above any QPN that the software HCA hands out. */
 #define IBGW_IPOIB_QPN		0xff0001
 

@@ -70,6 +70,7 @@ void ibgw_peer_link(struct ibgw_peer *peer)
 	peer->key = ibgw_peer_hash(peer->part, &peer->address);
 	ibgw_hash_add(&gw->peers.by_guid, &peer->hash);
 	WRITE_ONCE(gw->peers.count, gw->peers.count + 1);
+	WRITE_ONCE(gw->peers.in_share[peer->share], gw->peers.in_share[peer->share] + 1);
 	ibgw_quota_charge(&gw->peers.quota, peer->part->slot);
 	ibgw_hash_resize(&gw->peers.by_guid, gw->peers.count, NULL);
 }
@@ -82,6 +83,7 @@ void ibgw_peer_unlink(struct ibgw_peer *peer)
 	hlist_del_rcu(&peer->hash);
 	xa_erase(&gw->peers.all, peer->index);
 	WRITE_ONCE(gw->peers.count, gw->peers.count - 1);
+	WRITE_ONCE(gw->peers.in_share[peer->share], gw->peers.in_share[peer->share] - 1);
 	ibgw_quota_uncharge(&gw->peers.quota, peer->part->slot);
 }
 

@@ -15,6 +15,7 @@ struct ibgw_gateway;
 struct ibgw_prefix;
 
 #define IBGW_MAX_PEERS		16000
+#define IBGW_MAX_SHARES		16
 /* A peer's times are read in seconds, and every port that it talks to would write them. */
 #define IBGW_USE_PRECISION	(HZ / 4)
 
@@ -72,6 +73,9 @@ struct ibgw_peer_table {
 	struct ibgw_quota quota;
 	int routes_seen[IBGW_FAMILIES];	/* Linux's generations, when the MTUs were last read */
 	u8 route_looks_due;
+	u8 ticks_unseen;		/* since the worker last looked at them all */
+	unsigned long last_probed;	/* an index in `all` */
+	unsigned int in_share[IBGW_MAX_SHARES + 1];	/* the first counts those in none */
 };
 
 struct ibgw_peer *ibgw_peer_find(struct ibgw_partition *part, const struct in6_addr *address);
@@ -127,6 +131,11 @@ static inline void ibgw_peer_mac(const struct ibgw_peer *peer, u8 *mac)
 		u64_to_ether_addr(atomic64_read(&peer->mac) ?: U64_MAX, mac);
 	else
 		ether_addr_copy(mac, ibgw_partition_dev(peer->part)->dev_addr);
+}
+
+static inline bool ibgw_peers_any_shared(const struct ibgw_peer_table *peers)
+{
+	return peers->in_share[0] < peers->count;
 }
 
 /* Its virtual CA is at another gateway, or at none. */
