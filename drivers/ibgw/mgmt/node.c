@@ -189,6 +189,7 @@ void ibgw_port_set_link(struct ibgw_port *port, bool up)
 	ibgw_port_set_state(port, up ? IB_PORT_INIT : IB_PORT_DOWN);
 	if (node->forwarding) {
 		node->forwarding->port_state_changed = true;
+		node->forwarding->change_unread = true;
 		node->trap_pending = true;
 		node->trap_tid++;
 	} else {

@@ -104,6 +104,7 @@ struct ibgw_forwarding {
 	u16 unicast_top;
 	u8 life_time;
 	bool port_state_changed;
+	bool change_unread;		/* it has come since SwitchInfo was last read */
 };
 
 struct ibgw_node_ops {

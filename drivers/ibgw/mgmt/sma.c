@@ -103,8 +103,11 @@ static u16 ibgw_sma_switch_info(struct ibgw_node *node, struct ib_smp *smp)
 		if (tables->unicast_top < old_top)
 			ibgw_port_changed(&node->ports[0]);
 		tables->life_time = FIELD_GET(SWITCH_LIFE_TIME, info->life_changed);
-		if (info->life_changed & SWITCH_STATE_CHANGED)
+		/* OpenSM clears it long after it has read the ports, and does not look again. */
+		if (info->life_changed & SWITCH_STATE_CHANGED && !tables->change_unread)
 			tables->port_state_changed = false;
+	} else {
+		tables->change_unread = false;
 	}
 
 	memset(smp->data, 0, sizeof(smp->data));

@@ -42,6 +42,8 @@ static void ibgw_fabric_tick(struct work_struct *work)
 	struct ibgw_fabric *fabric = container_of(work, struct ibgw_fabric, tick.work);
 
 	mutex_lock(&fabric->lock);
+	if (fabric->quiet_ticks < U8_MAX)
+		fabric->quiet_ticks++;
 	ibgw_fabric_send_traps(fabric);
 	fabric->ops->work(fabric, true);
 	mutex_unlock(&fabric->lock);

@@ -146,6 +146,10 @@ struct ibgw_fabric {
 	/* Guards the rest, and every node in the fabric. Taken after RTNL. */
 	struct mutex lock;
 	struct ibgw_switch *leaves[IBGW_LEAVES];
+	u8 leaf_count;
+	u64 new_leaf_tid;			/* the root's trap that is only about new leaves */
+	u8 quiet_ticks;				/* since the last SMP or trap, up to U8_MAX */
+	unsigned long traps_wait_since;
 	struct ibgw_port *to_retrain;
 	u8 last_mad_port;			/* the port whose MAD was taken last */
 	const struct ibgw_queueing __rcu *queueing;	/* set before the first link */

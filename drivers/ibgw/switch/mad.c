@@ -126,6 +126,7 @@ static enum ibgw_drop ibgw_mad_handle_smp(struct request *request)
 		return IBGW_DROP_BAD_MAD;
 	}
 
+	request->fabric->quiet_ticks = 0;
 	verdict = ibgw_agent_process(request->port, &request->mad, request->reply_path.dlid);
 	if (verdict == IBGW_MAD_BAD_MKEY) {
 		ibgw_fabric_send_violation_trap(request->fabric, request->port->node);

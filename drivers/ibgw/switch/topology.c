@@ -163,6 +163,7 @@ static int ibgw_fabric_add_leaf(struct ibgw_fabric *fabric, int index)
 	struct ibgw_switch *leaf = ibgw_switch_alloc(fabric,
 						     root->guid + IBGW_GUID_FIRST_LEAF + index,
 						     IBGW_MAX_SWITCH_PORTS);
+	bool other_news = root->trap_pending && root->trap_tid != fabric->new_leaf_tid;
 
 	lockdep_assert_held(&fabric->lock);
 	if (!leaf)
@@ -170,9 +171,11 @@ static int ibgw_fabric_add_leaf(struct ibgw_fabric *fabric, int index)
 	leaf->node.system_guid = root->guid;
 	scnprintf(leaf->node.description, sizeof(leaf->node.description), "%.55s leaf %d",
 		  root->description, index + 1);
-	fabric->leaves[index] = leaf;
+	fabric->leaves[fabric->leaf_count++] = leaf;
 	ibgw_ports_connect(&root->ports[IBGW_FIRST_LEAF_PORT + index],
 			   &leaf->ports[IBGW_LEAF_UPLINK]);
+	if (!other_news)
+		fabric->new_leaf_tid = root->trap_tid;
 	return 0;
 }
 

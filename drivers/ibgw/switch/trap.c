@@ -3,8 +3,12 @@
  * Telling the subnet manager that a link changed, or that a key was violated.
  *
  * OpenSM ignores a switch's traps from the tenth on, for as long as each comes within five seconds
- * of the one before. It also clears PortStateChange without a second look, and so can miss a port
- * that came up during its sweep.
+ * of the one before. It can also miss a port that came up during its sweep.
+ *
+ * A trap that arrives while OpenSM discovers the subnet makes it start again, so thousands of new
+ * peers would be read many times before any became active. Traps about the leaves therefore wait
+ * until it is quiet, and one of them stands for all: the sweep finds the other switches by their
+ * PortStateChange.
  */
 #include "trap.h"
 
@@ -19,6 +23,19 @@
 #define TRIES		3
 #define RENEW_AFTER	(2 * HZ)
 #define RENEWALS	3
+/* In ticks and not by the clock, so that a pause of this whole machine is not taken for silence. */
+#define QUIET_TICKS	3
+#define RENEW_TICKS	20
+/* SMPs need not be a sweep's, so a trap waits only for as long as a slow sweep could take. */
+#define WAIT_PER_LEAF	(2 * HZ)
+
+/* Whether a trap that has been due since @since need wait no longer for @ticks without SMPs. */
+static bool ibgw_fabric_has_waited(const struct ibgw_fabric *fabric, unsigned long since,
+				   unsigned int ticks)
+{
+	return fabric->quiet_ticks >= ticks ||
+	       !time_in_range_open(jiffies, since, since + fabric->leaf_count * WAIT_PER_LEAF);
+}
 
 static bool ibgw_switch_has_port_in_init(const struct ibgw_switch *sw)
 {
@@ -34,10 +51,12 @@ static bool ibgw_switch_has_port_in_init(const struct ibgw_switch *sw)
 static void ibgw_switch_renew_trap(struct ibgw_switch *sw)
 {
 	if (!sw->renewals || time_before(jiffies, sw->last_trap + RENEW_AFTER) ||
+	    !ibgw_fabric_has_waited(sw->fabric, sw->last_trap, RENEW_TICKS) ||
 	    !ibgw_switch_has_port_in_init(sw))
 		return;
 	sw->renewals--;
 	sw->tables.port_state_changed = true;
+	sw->tables.change_unread = true;
 	sw->node.trap_pending = true;
 	sw->sent_tid = ++sw->node.trap_tid;
 	sw->trap_tries = 0;
@@ -52,13 +71,23 @@ void ibgw_fabric_send_violation_trap(struct ibgw_fabric *fabric, struct ibgw_nod
 		ibgw_fabric_send_mad(fabric, node->ports, trap);
 }
 
-static void ibgw_switch_send_traps(struct ibgw_switch *sw)
+static bool ibgw_switch_trap_is_about_leaves(const struct ibgw_switch *sw)
 {
+	return sw != sw->fabric->root || sw->node.trap_tid == sw->fabric->new_leaf_tid;
+}
+
+/* Returns whether a trap that is due has to wait. */
+static bool ibgw_switch_send_traps(struct ibgw_switch *sw)
+{
+	bool may_wait = ibgw_switch_trap_is_about_leaves(sw);
+	struct ibgw_fabric *fabric = sw->fabric;
 	struct ibgw_node *node = &sw->node;
 
 	if (!node->lid || !node->sm_lid)
-		return;
-	ibgw_fabric_send_violation_trap(sw->fabric, node);
+		return false;
+	ibgw_fabric_send_violation_trap(fabric, node);
+	if (may_wait && !sw->tables.port_state_changed)
+		node->trap_pending = false;
 	if (sw->sent_tid != node->trap_tid) {
 		sw->sent_tid = node->trap_tid;
 		sw->trap_tries = 0;
@@ -70,12 +99,20 @@ static void ibgw_switch_send_traps(struct ibgw_switch *sw)
 		sw->traps_in_burst = 0;
 	if (!node->trap_pending || sw->trap_tries == TRIES || sw->traps_in_burst == BURST_LIMIT ||
 	    (sw->trap_tries && time_before(jiffies, sw->last_trap + RESEND_AFTER)))
-		return;
+		return false;
+	/* Whoever has read the change is likely to be the subnet manager, computing its routes. */
+	if (may_wait &&
+	    !ibgw_fabric_has_waited(fabric, fabric->traps_wait_since,
+				    sw->tables.change_unread ? QUIET_TICKS : RENEW_TICKS))
+		return true;
 
 	sw->trap_tries++;
 	sw->traps_in_burst++;
 	sw->last_trap = jiffies;
-	ibgw_fabric_send_mad(sw->fabric, node->ports, ibgw_trap_build_link_state(node));
+	fabric->quiet_ticks = 0;
+	fabric->traps_wait_since = jiffies;
+	ibgw_fabric_send_mad(fabric, node->ports, ibgw_trap_build_link_state(node));
+	return false;
 }
 
 /**
@@ -86,10 +123,13 @@ static void ibgw_switch_send_traps(struct ibgw_switch *sw)
  */
 void ibgw_fabric_send_traps(struct ibgw_fabric *fabric)
 {
+	bool waiting;
 	int i;
 
 	lockdep_assert_held(&fabric->lock);
-	ibgw_switch_send_traps(fabric->root);
-	for (i = 0; i < IBGW_LEAVES && fabric->leaves[i]; i++)
-		ibgw_switch_send_traps(fabric->leaves[i]);
+	waiting = ibgw_switch_send_traps(fabric->root);
+	for (i = 0; i < fabric->leaf_count; i++)
+		waiting |= ibgw_switch_send_traps(fabric->leaves[i]);
+	if (!waiting)
+		fabric->traps_wait_since = jiffies;
 }
