@@ -136,6 +136,8 @@ void skb_queue_purge_reason(struct sk_buff_head *list, enum skb_drop_reason reas
 void *skb_put(struct sk_buff *skb, unsigned int len)
 {
 	MUST(len <= skb_tailroom(skb));
+	/* The red zone is tailroom too, which may be claimed in this way only. */
+	__asan_unpoison_memory_region(skb_tail_pointer(skb), len);
 	return __skb_put(skb, len);
 }
 

@@ -11,5 +11,6 @@ void __noreturn abort(void);
 __printf(2, 3) int dprintf(int fd, const char *format, ...);
 unsigned long crc32_z(unsigned long crc, const u8 *data, size_t len);
 void __asan_poison_memory_region(const void *start, size_t len);
+void __asan_unpoison_memory_region(const void *start, size_t len);
 
 #endif /* IBGW_FUZZ_SANITIZER_H */

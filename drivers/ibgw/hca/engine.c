@@ -208,8 +208,6 @@ static void ibgw_engine_empty_inbox(struct ibgw_engine *engine)
 
 	__skb_queue_head_init(&packets);
 	ibgw_inbox_take(engine, &packets);
-	/* They make its channel busy, as frames do. */
-	engine->channel->work += skb_queue_len(&packets);
 	while ((skb = __skb_dequeue(&packets))) {
 		drop = ibgw_hca_parse(skb, &pkt);
 		if (!drop && !ibgw_inbox_cb(skb)->admitted)

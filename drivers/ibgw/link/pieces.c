@@ -68,7 +68,6 @@ static noinline bool ibgw_piece_append_copy(struct sk_buff **partial, const stru
 {
 	struct sk_buff *old = *partial, *packet = old;
 
-	/* Behind a buffer that came from the carrier, the room may not be ours. */
 	if (skb_cloned(old) || skb_tailroom(old) < packet_len - old->len) {
 		packet = ibgw_skb_alloc(packet_len);
 		if (!packet)

@@ -43,7 +43,7 @@ static void ibgw_bench_end_read_flow(struct ibgw_bench_end *end, const struct sk
 			continue;
 		other->lanes[vl].tx.sent = end->lanes[vl].rx.received;
 		other->lanes[vl].rx.advertised = end->lanes[vl].tx.limit;
-		other->lanes[vl].rx.window = IBGW_BASE_WINDOW;
+		ibgw_credits_resize(&other->lanes[vl].rx, 0, IBGW_BASE_WINDOW);
 		other->lanes[vl].rx.granted = IBGW_BASE_WINDOW;
 	}
 	if (ready) {
@@ -129,7 +129,8 @@ static void ibgw_bench_end_resize_windows(struct ibgw_bench_end *end)
 	if (elapsed < ibgw_credits_interval_us(0))
 		return;
 	for (lane = end->lanes; lane < end->lanes + IBGW_BENCH_VLS; lane++) {
-		lane->rx.window = ibgw_credits_window(lane->arrived, elapsed, 0, IBGW_BASE_WINDOW);
+		ibgw_credits_resize(&lane->rx, ibgw_credits_in_path(lane->arrived, elapsed, 0),
+				    IBGW_BASE_WINDOW);
 		lane->arrived = 0;
 	}
 	end->measured = now;
