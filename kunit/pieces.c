@@ -34,13 +34,12 @@ static unsigned int split_and_rejoin(struct kunit *test, struct sk_buff *packet,
 {
 	struct sk_buff *whole = NULL, *piece;
 	struct bytes *bytes = test->priv;
-	struct napi_struct *napi = kunit_kzalloc(test, sizeof(*napi), GFP_KERNEL);
 	unsigned int offset, shared;
 	bool joined = true;
 
 	local_bh_disable();
 	for (offset = 0; offset < LEN; offset += size) {
-		piece = ibgw_piece_cut(napi, packet, offset, min(size, LEN - offset));
+		piece = ibgw_piece_cut(packet, offset, min(size, LEN - offset));
 		if (whole)
 			joined &= ibgw_piece_join(&whole, piece, LEN);
 		else

@@ -44,7 +44,8 @@ FUZZ_IDLE := __local_bh_enable_ip __netif_napi_del cancel_work_sync do_trace_net
 	napi_complete_done napi_disable napi_enable napi_schedule_prep local_clock \
 	synchronize_net timer_delete_sync
 FUZZ_UNREACHED := ___pskb_trim __cpu_possible_mask __napi_schedule __napi_schedule_irqoff \
-	__pskb_pull_tail ibgw_xmit_list jiffies_to_msecs mem_section napi_alloc_skb \
+	__pskb_pull_tail ibgw_xmit_list jiffies_to_msecs mem_section napi_build_skb \
+	__napi_alloc_frag_align page_frag_free \
 	pcpu_alloc_noprof phys_base pskb_expand_head queue_work_on skb_add_rx_frag_netmem \
 	smp_call_function_single_async
 

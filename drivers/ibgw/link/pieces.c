@@ -32,12 +32,26 @@ static __always_inline void ibgw_piece_add(struct sk_buff *piece, unsigned int l
 	*offset = 0;
 }
 
+/* As small as it can be. The tailroom lets a receiver in this kernel pull the headers. */
+static struct sk_buff *ibgw_piece_alloc(unsigned int tailroom)
+{
+	unsigned int size = SKB_DATA_ALIGN(IBGW_LINK_HEADROOM + tailroom) +
+			    SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
+	void *head = napi_alloc_frag(size);
+	struct sk_buff *piece = head ? napi_build_skb(head, size) : NULL;
+
+	if (likely(piece))
+		skb_reserve(piece, IBGW_LINK_HEADROOM);
+	else if (head)
+		skb_free_frag(head);
+	return piece;
+}
+
 /*
  * Even the first piece gets a buffer of its own. In the packet's, the later pieces would be its
  * tailroom, where MACsec and padding write.
  */
-struct sk_buff *ibgw_piece_cut(struct napi_struct *napi, const struct sk_buff *packet,
-			       unsigned int offset, unsigned int len)
+struct sk_buff *ibgw_piece_cut(const struct sk_buff *packet, unsigned int offset, unsigned int len)
 {
 	const skb_frag_t *frag = skb_shinfo(packet)->frags;
 	struct sk_buff *piece;
@@ -49,10 +63,9 @@ struct sk_buff *ibgw_piece_cut(struct napi_struct *napi, const struct sk_buff *p
 			skb_copy_bits(packet, offset, piece->data, len);
 		return piece;
 	}
-	piece = napi_alloc_skb(napi, ALIGN(IBGW_FRAME_HEADROOM, 4) + IBGW_PARSE_LEN);
+	piece = ibgw_piece_alloc(offset ? 0 : IBGW_PARSE_LEN);
 	if (!piece)
 		return NULL;
-	skb_reserve(piece, ALIGN(IBGW_FRAME_HEADROOM, 4));
 	skb_shinfo(piece)->flags |= SKBFL_SHARED_FRAG;
 	page = virt_to_head_page(packet->head);
 	ibgw_piece_add(piece, len, packet, &offset, page, packet->data - (u8 *)page_address(page),

@@ -3,10 +3,9 @@
 #ifndef IBGW_LINK_PIECES_H
 #define IBGW_LINK_PIECES_H
 
-#include <linux/netdevice.h>
+#include <linux/skbuff.h>
 
-struct sk_buff *ibgw_piece_cut(struct napi_struct *napi, const struct sk_buff *packet,
-			       unsigned int offset, unsigned int len);
+struct sk_buff *ibgw_piece_cut(const struct sk_buff *packet, unsigned int offset, unsigned int len);
 bool ibgw_piece_join(struct sk_buff **partial, struct sk_buff *piece, unsigned int packet_len);
 
 #endif /* IBGW_LINK_PIECES_H */

@@ -8,8 +8,8 @@
 
 #include <linux/sched/isolation.h>
 
-/* The channels are busy if together they would take this part of a CPU. Below, it delays none. */
-#define BUSY_PART		4
+/* Low enough for sixteen channels that share a CPU with their NIC's driver. */
+#define BUSY_PERCENT		2
 /* A review holds for this long, so that a lull moves nothing. */
 #define VALID_MS		40
 
@@ -62,7 +62,7 @@ void ibgw_placement_review(struct ibgw_channel *channel)
 	struct ibgw_placement *placement = &channel->placement;
 	u64 ms = jiffies_to_msecs(jiffies - placement->reviewed);
 	struct ibgw_link *link = channel->link;
-	bool busy = channel->work_ns * BUSY_PART * link->channel_limit > ms * NSEC_PER_MSEC;
+	bool busy = channel->work_ns * 100 > ms * NSEC_PER_MSEC * BUSY_PERCENT;
 	int i;
 
 	if (!busy && placement->cpu >= 0 && ms < VALID_MS / 2)

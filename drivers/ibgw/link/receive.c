@@ -95,7 +95,7 @@ static __always_inline void ibgw_receive_packet(struct ibgw_channel *channel, st
 		ibgw_receive_keep(channel, index, skb);
 }
 
-static void ibgw_receive_drop_partial(struct ibgw_channel *channel)
+static __always_inline void ibgw_receive_drop_partial(struct ibgw_channel *channel)
 {
 	if (likely(!channel->partial))
 		return;
@@ -242,28 +242,42 @@ static __always_inline bool ibgw_receive_is_of_training(const struct ibgw_channe
 	       frame->receiver == channel->training.epoch;
 }
 
-/* Most frames are the next, and a whole packet. This has every check of ibgw_receive_frame(). */
+/*
+ * Most frames are the next, and carry a packet or a piece with nothing behind it. This has every
+ * check of ibgw_receive_frame().
+ */
 static __always_inline bool ibgw_receive_is_expected(const struct ibgw_channel *channel,
 						     const struct sk_buff *skb)
 {
 	const struct ibgw_frame *frame = ibgw_skb_frame(skb);
-	unsigned int len = skb->len - sizeof(*frame);
+	unsigned int len = skb->len - sizeof(*frame), packet_len;
 
-	return len >= IBGW_MIN_PACKET && len <= IBGW_MAX_PACKET &&
-	       (!skb_is_nonlinear(skb) || skb_headlen(skb) >= sizeof(*frame) + IBGW_PARSE_LEN) &&
-	       frame->version == IBGW_FRAME_VERSION && frame->type == IBGW_FRAME_PACKET &&
-	       frame->body_len == cpu_to_be16(len) && frame->packet_len == cpu_to_be16(len) &&
-	       !frame->offset && frame->channel == channel->index &&
-	       ibgw_receive_is_of_training(channel, frame) && !ibgw_receive_distance(channel, skb) &&
-	       channel->in_step && !channel->partial && !skb_queue_len(&channel->early);
+	if (skb_headlen(skb) < sizeof(*frame) + IBGW_MIN_PACKET ||
+	    (skb_is_nonlinear(skb) && skb_headlen(skb) < sizeof(*frame) + IBGW_PARSE_LEN))
+		return false;
+	packet_len = be16_to_cpu(frame->packet_len);
+	return frame->version == IBGW_FRAME_VERSION && frame->type == IBGW_FRAME_PACKET &&
+	       be16_to_cpu(frame->body_len) == len && packet_len <= IBGW_MAX_PACKET &&
+	       be16_to_cpu(frame->offset) + len <= packet_len && frame->channel == channel->index &&
+	       ibgw_receive_is_of_training(channel, frame) &&
+	       be16_to_cpu(frame->sequence) == channel->rx_sequence && channel->in_step &&
+	       !skb_queue_len(&channel->early);
 }
 
 static __always_inline void ibgw_receive_expected(struct ibgw_channel *channel, struct sk_buff *skb)
 {
+	const struct ibgw_frame *frame = ibgw_skb_frame(skb);
+	unsigned int packet_len = be16_to_cpu(frame->packet_len);
+
 	WRITE_ONCE(channel->heard, true);
 	channel->rx_sequence++;
-	__skb_pull(skb, sizeof(struct ibgw_frame));
-	ibgw_receive_packet(channel, skb);
+	__skb_pull(skb, sizeof(*frame));
+	if (skb->len == packet_len) {
+		ibgw_receive_drop_partial(channel);
+		ibgw_receive_packet(channel, skb);
+	} else {
+		ibgw_receive_rejoin(channel, skb, be16_to_cpu(frame->offset), packet_len);
+	}
 }
 
 /* Whether a flow or packet frame belongs to this training. It may overtake the last hello. */

@@ -105,7 +105,7 @@ static noinline int ibgw_transmit_split(struct ibgw_channel *channel, struct sk_
 
 	for (offset = 0; offset < skb->len; offset += len, frames++) {
 		len = min(largest, skb->len - offset);
-		piece = ibgw_piece_cut(&channel->napi, skb, offset, len);
+		piece = ibgw_piece_cut(skb, offset, len);
 		if (!piece) {
 			ibgw_link_drop(channel->link, skb, IBGW_DROP_NO_MEMORY);
 			return frames + 1;
