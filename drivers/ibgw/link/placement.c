@@ -11,7 +11,7 @@
 /* Low enough for sixteen channels that share a CPU with their NIC's driver. */
 #define BUSY_PERCENT		2
 /* A review holds for this long, so that a lull moves nothing. */
-#define VALID_MS		40
+#define VALID_MS		1000
 
 /* -1 unless the channel is busy. */
 static int ibgw_placement_cpu(const struct ibgw_channel *channel)

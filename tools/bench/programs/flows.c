@@ -6,7 +6,8 @@
  *   flows roce HOST QPS [ODD]	from each peer's IPv4 address to an InfiniBand host's
  *   flows ib DEVICE QPS [ODD]	from an HCA to each peer's LID
  *
- * With ODD as 1, the first QPN and the sender's are odd, which takes a link's second channel.
+ * With ODD as 1, the first QPN is odd. An HCA sends to odd and to even QPNs from a QP of the same
+ * kind, so both directions use the same one of a link's two channels.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -28,7 +29,6 @@
 static char peers[MAX_PEERS][INET_ADDRSTRLEN];
 static u8 buffer[IBGW_MAX_PACKET];
 static const char *target;
-static bool odd;
 
 static void send_roce(unsigned int peer, u32 qpn)
 {
@@ -51,7 +51,7 @@ static void send_roce(unsigned int peer, u32 qpn)
 	MUST(sendto(raw, pkt.head, pkt.len, 0, (struct sockaddr *)&to, sizeof(to)) < 0);
 }
 
-static struct ibv_qp *open_qp(void)
+static struct ibv_qp *open_qp(bool odd)
 {
 	struct ibv_qp_init_attr init = { .cap = { DEPTH, 1, 1, 1 }, .qp_type = IBV_QPT_UD };
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY };
@@ -80,32 +80,36 @@ static struct ibv_qp *open_qp(void)
 
 static void send_ib(unsigned int peer, u32 qpn)
 {
-	static struct ibv_ah *handles[MAX_PEERS];
-	static unsigned long posted;
-	static struct ibv_qp *qp;
-	static struct ibv_mr *mr;
+	static struct sender {
+		struct ibv_ah *handles[MAX_PEERS];
+		unsigned long posted;
+		struct ibv_qp *qp;
+		struct ibv_mr *mr;
+	} senders[2];
+	struct sender *from = &senders[qpn % 2];
 	struct ibv_ah_attr address = { .dlid = strtoul(peers[peer], NULL, 10), .port_num = 1 };
 	struct ibv_sge sge = { (uintptr_t)buffer, IBGW_MAX_PAYLOAD };
 	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = IBV_WR_SEND }, *bad;
 	struct ibv_wc wc = {};
 
-	qp = qp ?: open_qp();
-	mr = mr ?: ibv_reg_mr(qp->pd, buffer, sizeof(buffer), 0);
-	handles[peer] = handles[peer] ?: ibv_create_ah(qp->pd, &address);
-	MUST(!mr || !handles[peer]);
-	sge.lkey = mr->lkey;
-	wr.wr.ud.ah = handles[peer];
+	from->qp = from->qp ?: open_qp(qpn % 2);
+	from->mr = from->mr ?: ibv_reg_mr(from->qp->pd, buffer, sizeof(buffer), 0);
+	from->handles[peer] = from->handles[peer] ?: ibv_create_ah(from->qp->pd, &address);
+	MUST(!from->mr || !from->handles[peer]);
+	sge.lkey = from->mr->lkey;
+	wr.wr.ud.ah = from->handles[peer];
 	wr.wr.ud.remote_qpn = qpn;
 	wr.wr.ud.remote_qkey = QKEY;
-	wr.send_flags = ++posted % (DEPTH / 4) ? 0 : IBV_SEND_SIGNALED;
-	MUST(ibv_post_send(qp, &wr, &bad));
-	while (wr.send_flags && posted >= DEPTH && !ibv_poll_cq(qp->send_cq, 1, &wc))
+	wr.send_flags = ++from->posted % (DEPTH / 4) ? 0 : IBV_SEND_SIGNALED;
+	MUST(ibv_post_send(from->qp, &wr, &bad));
+	while (wr.send_flags && from->posted >= DEPTH && !ibv_poll_cq(from->qp->send_cq, 1, &wc))
 		usleep(100);
 	MUST(wc.status);
 }
 
 int main(int argc, char **argv)
 {
+	bool odd = argc > 4 && !strcmp(argv[4], "1");
 	unsigned int count = 0, qps;
 
 	while (count < MAX_PEERS && scanf("%15s", peers[count]) == 1)
@@ -114,7 +118,6 @@ int main(int argc, char **argv)
 	if (!count || !qps)
 		errx(2, "the source has the usage");
 	target = argv[2];
-	odd = argc > 4 && !strcmp(argv[4], "1");
 	ibgw_crc_init();
 	for (unsigned long flow = 0;; flow++)
 		(strcmp(argv[1], "ib") ? send_roce : send_ib)(flow % count,

@@ -15,6 +15,7 @@ from support.setting import setting
 
 TRACING = "/sys/kernel/debug/tracing"
 QPS, BYTES = 4, 8 << 20
+FRAMES = 20000
 VERBS_LOAD_PORT = 7476
 BASE_WINDOW = 512 << 10
 VXLAN_PORT = 4789
@@ -25,24 +26,32 @@ def net(open_lab):
     """As from a NIC that cannot hash a link's frames, all arrive on the first CPU."""
     with open_lab("6.12") as lab:
         net = Routed.on_veth(lab.guest("all", cpus=2)).set_up(9000)
-        for namespace in "ib", "gateway":
-            net.roce.run(f"ip netns exec {namespace} "
-                         "sh -c 'echo 1 > /sys/class/net/eth1/queues/rx-0/rps_cpus'")
-        # Otherwise a veth delivers on the CPU that sends, which can itself reorder.
-        net.roce.run("echo 2 > /sys/class/net/eth0/queues/rx-0/rps_cpus")
+        # The uplink hashes. Without RPS a veth delivers on the CPU that sends, which can reorder.
+        for prefix, name, cpus in [("ip netns exec ib", "eth1", 1), ("", "eth0", 3),
+                                   ("ip netns exec gateway", "eth1", 1),
+                                   ("ip netns exec gateway", "eth0", 3)]:
+            net.roce.run(
+                f"{prefix} sh -c 'echo {cpus} > /sys/class/net/{name}/queues/rx-0/rps_cpus'")
+        # Room for all that rxe has under way, since a drop would look like disorder.
+        net.gateway.run("dcb buffer set dev ibgw0 buffer-size 0:16m")
         yield net
 
 
-def write(client, server, size=BYTES):
+def write(client, server):
     """With verified data, and a timeout of 4 s, so that a busy machine causes no resending."""
     listener = server.serve(f"verbs-load serve {server.address}", VERBS_LOAD_PORT)
-    client.run(f"ACK_TIMEOUT=20 verbs-load write {server.address} {QPS} {size}")
+    client.run(f"ACK_TIMEOUT=20 verbs-load write {server.address} {QPS} {BYTES}")
     listener.stop("KILL")
+
+
+def drops(net):
+    return Counter({**net.stats()["drops"], **{name: count for name, count in
+                                               net.ib.counters().items() if "drop" in name}})
 
 
 def disorder(net):
     rxe = net.roce.counters()
-    return (rxe["out_of_seq_request"], rxe["duplicate_request"],
+    return (rxe["out_of_seq_request"], rxe["duplicate_request"], rxe["rcvd_seq_err"],
             net.ib.counters()["retransmissions"])
 
 
@@ -50,20 +59,39 @@ def test_the_ends_agree_on_a_channel_for_each_cpu(net):
     assert [port["channels"] for port in net.gateway.json("ibgwctl -j port show ibgw0")] == [2, 2]
 
 
-def test_a_ports_traffic_divides_between_the_cpus_and_stays_in_order(net):
+def datagrams(net, to_roce, qps):
+    """Round that many QPs, so that each gets as many whatever its speed."""
+    if not to_roce:
+        return net.roce.start(f"exec nice flows roce {net.ib.address} {qps} <<< {net.roce.address}")
+    lid = net.gateway.json("ibgwctl -j peer show ibgw0")[0]["lid"]
+    return net.ib.start(f"exec nice flows ib {net.ib.device} {qps} <<< {lid}")
+
+
+@pytest.mark.parametrize("to_roce, receiver", [(True, "ibgw0"), (False, "*ib_a*")],
+                         ids=["port", "hca"])
+def test_what_a_link_receives_divides_between_the_cpus(net, to_roce, receiver):
     event = f"{TRACING}/events/ibgw/ibgw_channel_poll"
-    before = disorder(net)
-    with setting(net.roce, f"""echo 'device == "ibgw0" && frames > 0' > {event}/filter
-                               echo > {TRACING}/trace; echo 1 > {event}/enable""",
-                 f"echo 0 > {event}/enable"):
-        write(net.ib, net.roce)
-    frames = Counter()
-    for cpu, count in re.findall(r"\[(\d+)\].* frames=(\d+)", net.roce.run(f"cat {TRACING}/trace")):
-        frames[int(cpu)] += int(count)
+    trigger = f'hist:keys=common_cpu:vals=frames if device ~ "{receiver}"'
+
+    def polled():
+        return Counter({int(cpu): int(frames) for cpu, frames in re.findall(
+            r"common_cpu: +(\d+) }.* frames: +(\d+)", net.roce.run(f"cat {event}/hist"))})
+
+    with setting(net.roce, f"echo '{trigger}' > {event}/trigger",
+                 f"echo '!{trigger}' > {event}/trigger"):
+        sender = datagrams(net, to_roce, QPS)
+        wait_for("enough frames", lambda: sender.ended.wait(0.5) or polled().total() > FRAMES)
+        sender.stop("KILL")
+        frames = polled()
     print(frames)
-    assert frames.total() >= QPS * BYTES // 4096
-    assert min(frames[0], frames[1]) >= 0.4 * frames.total()
-    assert disorder(net) == before
+    assert min(frames[0], frames[1]) >= 0.4 * frames.total() > 0.4 * FRAMES, sender.output
+
+
+@traffic.BOTH_WAYS
+def test_no_qp_is_reordered(net, client, server):
+    before, dropped = disorder(net), drops(net)
+    write(getattr(net, client), getattr(net, server))
+    assert disorder(net) == before, f"with these drops: {drops(net) - dropped}"
 
 
 def test_the_window_grows_on_a_long_cable(net):
@@ -71,16 +99,16 @@ def test_the_window_grows_on_a_long_cable(net):
     def under_way():
         return net.ib.json("tc -j -s qdisc show dev eth1")[0]["backlog"]
 
-    before, peer = net.stats(), net.gateway.json("ibgwctl -j peer show ibgw0")[0]
+    before = drops(net)
     with setting(net.ib, "tc qdisc add dev eth1 root netem delay 400ms limit 100000",
                  "tc qdisc del dev eth1 root"):
         # The link measures its round trip while it is quiet.
         net.ib.run(f"ping -c 3 -i 0.4 -W 30 {net.gateway.address}")
-        sender = net.ib.start(f"exec nice flows ib {net.ib.device} 1 <<< {peer['lid']}")
+        sender = datagrams(net, True, 1)
         wait_for("a wider window", lambda: under_way() > 3 * BASE_WINDOW)
         sender.stop("KILL")
         wait_for("an empty cable", lambda: under_way() < 4096)
-    assert "link_no_credit" not in Counter(net.stats()["drops"]) - Counter(before["drops"])
+    assert "link_no_credit" not in drops(net) - before
 
 
 def test_each_channel_has_its_own_source_port_in_a_tunnel(net):
