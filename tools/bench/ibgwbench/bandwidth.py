@@ -28,19 +28,26 @@ class _Transfer:
 
     def __init__(self, kind: str, client: Node, server: Node, wire: str) -> None:
         """`wire` is the client's Ethernet interface."""
-        self.cue, self.answer = f"/tmp/{kind}-{wire}-cue", f"/tmp/{kind}-{wire}-answer"
-        self._guest = client.guest
-        self._counter = f"/sys/class/net/{wire}/statistics/{'tx' if kind == 'write' else 'rx'}_bytes"
+        self._cue, self._answer = f"/tmp/{kind}-{wire}-cue", f"/tmp/{kind}-{wire}-answer"
+        self._guest, way = client.guest, "tx" if kind == "write" else "rx"
+        self._counter = f"/sys/class/net/{wire}/statistics/{way}_bytes"
         self._before = self._on_wire()
-        self._guest.run(f"mkfifo {self.cue} {self.answer}")
+        # A connection request that is lost is sent again only after 17 s.
+        Node(self._guest).until(f"ip link show {wire} | grep -q 'state UP'")
+        self._guest.run(f"mkfifo {self._cue} {self._answer}")
         # The pipes stay open from one run of slices to the next.
-        self._holder = self._guest.start(f"exec 3<>{self.cue} 4<{self.answer} sleep infinity")
+        self._holder = self._guest.start(f"exec 3<>{self._cue} 4<{self._answer} sleep infinity")
         self._jobs: list[Job] = [
             server.serve(f"bulk-bench serve {server.address}", _PORT),
-            client.start(f"exec bulk-bench {kind} {server.address} <{self.cue} >{self.answer}")]
+            client.start(f"exec bulk-bench {kind} {server.address} <{self._cue} >{self._answer}")]
 
     def _on_wire(self) -> int:
         return int(self._guest.run(f"cat {self._counter}"))
+
+    def turn(self, seconds: float) -> str:
+        """A script for one slice, which adds its result to the array `lines`."""
+        return f"""echo {seconds} 1<>{self._cue}
+                   read -rt {PATIENCE} line <>{self._answer}; lines+=("$line")"""
 
     def finish(self, transferred: int) -> None:
         """Has both ends check their data."""
@@ -52,10 +59,9 @@ class _Transfer:
 
 
 def _alternate(guest: Guest, transfers: Sequence[_Transfer], seconds: float) -> list[Slices]:
-    turns = "\n".join(f"""echo {_SLICE_SECONDS} 1<>{transfer.cue}
-                          read -rt {PATIENCE} line <>{transfer.answer}; lines+=("$line")"""
-                      for transfer in transfers)
-    lines = guest.run(f"""for _ in {{1..{max(round(seconds / _SLICE_SECONDS), 1)}}}; do {turns}; done
+    turns = "\n".join(transfer.turn(_SLICE_SECONDS) for transfer in transfers)
+    rounds = max(round(seconds / _SLICE_SECONDS), 1)
+    lines = guest.run(f"""for _ in {{1..{rounds}}}; do {turns}; done
                           printf '%s\\n' "${{lines[@]}}" """,
                       PATIENCE + 4 * seconds * len(transfers)).splitlines()
     slices = [(int(size), int(ns)) for size, ns in map(str.split, lines)]
@@ -77,9 +83,8 @@ def _measure(kind: str, seconds: float) -> Figure:
         guest.run(f"modprobe ibgw_bench; echo 1 > {CONTROL}/profiling")
         for who, transfer, slices, rate in zip(("HCA to HCA", "rxe to rxe"), transfers, both,
                                                ratio.centres):
-            guest.run(f"echo 1 > {CONTROL}/profile_all")
-            _alternate(guest, [transfer], _PROFILE_SECONDS)
-            guest.run(f"echo 0 > {CONTROL}/profile_all")
+            guest.run(f"""echo 1 > {CONTROL}/profile_all; {transfer.turn(_PROFILE_SECONDS)}
+                          echo 0 > {CONTROL}/profile_all""")
             profiles.show(f"{kind.upper()}, {who}", profile_hits(guest)[0], 8 * _PAYLOAD / rate)
             transfer.finish(sum(size for size, _ in slices))
         if trouble := guest.trouble():

@@ -15,7 +15,7 @@ def _named(hits: collections.Counter[str]) -> collections.Counter[str]:
     named: collections.Counter[str] = collections.Counter()
     for address, count in hits.items():
         if address.startswith("0x"):
-            address = "(outside the kernel)" if int(address, 16) else "(interrupts off)"
+            address = "(programs and the host)" if int(address, 16) else "(interrupts off)"
         named[address] += count
     return named
 

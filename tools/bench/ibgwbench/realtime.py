@@ -2,15 +2,15 @@
 """The part `realtime`: nanoseconds on the native kernel, against a peer that gets lists."""
 
 import argparse
-import math
 from dataclasses import dataclass, replace
-from typing import Callable, Sequence
+from typing import Callable, Optional, Sequence
 
 from ibgwlab import kernels
 from ibgwlab.host import LabError
 from ibgwlab.lab import Lab
+from ibgwlab.topology.bench_netdev import BenchNet
 from ibgwlab.topology.many_peers import ManyPeers, address
-from ibgwlab.topology.replay import Replay, Slice, Stream
+from ibgwlab.topology.replay import QUIET_OPENSM, Replay, Slice, Stream
 
 from . import bandwidth, profiles
 from .figures import DIRECTIONS, Figure, Means, detail, heading
@@ -18,38 +18,33 @@ from .figures import DIRECTIONS, Figure, Means, detail, heading
 SECONDS = 30
 _PAYLOAD, _SMALL_PAYLOAD = 4096, 64
 _PEERS, _FLOWS = 16000, 100000
-_PROFILE_SECONDS = 1.5
-# With InfiniBand's or RoCE's headers and Ethernet's own, a packet takes this much of a line.
+_PROFILE_SECONDS = 2
+# With its headers, and Ethernet's preamble, FCS and gap, a packet takes this much of a line.
 _BITS_ON_LINE = 8 * (_PAYLOAD + 82)
 _LINE_RATES = 100, 400
 _SOURCE, _DESTINATION = "203.0.113.2", "198.51.100.2"
-_RULE = """nft 'add table inet bench
+_RULE = """nft 'flush ruleset; add table inet bench
     add chain inet bench pass { type filter hook forward priority 0; }
     add rule inet bench pass udp dport 4791 counter accept'"""
 
-
-@dataclass(frozen=True)
-class _Case:
-    replay: Replay
-    to_roce: bool
-    options: argparse.Namespace
-
-    def crossing(self, size: int = _PAYLOAD) -> Stream:
-        net = self.replay.net
-        return self.replay.crossing(net.ib, [net.roce.address], self.to_roce, size)
-
-    def forwarding(self, size: int = _PAYLOAD) -> Stream:
-        return self.replay.forwarding([_SOURCE], [_DESTINATION], size)
+# For a direction: our stream, then the peer's, and then any that explain them.
+Streams = Callable[[bool], dict[str, Stream]]
 
 
-def _default(case: _Case) -> dict[str, Stream]:
-    return {"ibgw": case.crossing(), "forwarding": case.forwarding()}
+def _one_flow(replay: Replay, size: int = _PAYLOAD, cold: bool = False) -> Streams:
+    net = replay.net
+    return lambda to_roce: {
+        "ibgw": replace(replay.crossing(net.ib, [net.roce.address], to_roce, size), cold=cold),
+        "forwarding": replace(replay.forwarding([_SOURCE], [_DESTINATION], size), cold=cold)}
 
 
-def _firewall(case: _Case) -> dict[str, Stream]:
-    for node in case.replay.net.gateway, case.replay.router:
-        node.run(_RULE)
-    return _default(case)
+def _firewall(replay: Replay, _: argparse.Namespace) -> Streams:
+    def streams(to_roce: bool) -> dict[str, Stream]:
+        for node in replay.net.gateway, replay.router:
+            node.run(_RULE)
+        return _one_flow(replay)(to_roce)
+
+    return streams
 
 
 def _check_firewall(replay: Replay, packets: Sequence[int]) -> None:
@@ -60,45 +55,51 @@ def _check_firewall(replay: Replay, packets: Sequence[int]) -> None:
             raise LabError(f"the {node.namespace}'s rule saw {seen} of {count} packets")
 
 
-def _small(case: _Case) -> dict[str, Stream]:
-    return {"ibgw": case.crossing(_SMALL_PAYLOAD), "forwarding": case.forwarding(_SMALL_PAYLOAD)}
-
-
-def _many(case: _Case) -> dict[str, Stream]:
-    replay, flows = case.replay, case.options.flows
-    peers = [address(number) for number in range(case.options.peers)]
+def _many(replay: Replay, options: argparse.Namespace) -> Streams:
+    peers, sizes = [address(number) for number in range(options.peers)], (_PAYLOAD, options.flows)
     ManyPeers.beside(replay.net).learn(len(peers))
-    streams = {"ibgw": replay.crossing(replay.net.ib, peers, case.to_roce, _PAYLOAD, flows),
-               "forwarding": replay.forwarding([_SOURCE], peers, _PAYLOAD, flows)}
-    if not case.to_roce:
-        # Like the gateway's packets, these have one destination, and so one route for each list.
-        streams["forwarding from as many"] = replay.forwarding(peers, [_DESTINATION], _PAYLOAD,
-                                                               flows)
+
+    def streams(to_roce: bool) -> dict[str, Stream]:
+        found = {"ibgw": replay.crossing(replay.net.ib, peers, to_roce, *sizes),
+                 "forwarding": replay.forwarding([_SOURCE], peers, *sizes)}
+        if not to_roce:
+            # Like the gateway's, these packets have one destination, and so one route for a list.
+            found["forwarding from as many"] = replay.forwarding(peers, [_DESTINATION], *sizes)
+        return found
+
     return streams
 
 
-def _split(case: _Case) -> dict[str, Stream]:
-    replay = case.replay
-    host = replay.bench.add_second_host(mtu=1500)
-    return {"ibgw": replay.crossing(host, [replay.net.roce.address], case.to_roce, _PAYLOAD),
-            "a jumbo carrier": case.crossing()}
+def _split(replay: Replay, _: argparse.Namespace) -> Streams:
+    hosts = {"ibgw": replay.bench.add_second_host(mtu=1500), "a jumbo carrier": replay.net.ib}
+    return lambda to_roce: {
+        name: replay.crossing(host, [replay.net.roce.address], to_roce, _PAYLOAD)
+        for name, host in hosts.items()}
+
+
+def _qdisc(replay: Replay, _: argparse.Namespace) -> Streams:
+    for node in replay.net.gateway, replay.router:
+        node.run("for dev in eth0 eth1; do tc qdisc add dev $dev root fq_codel; done")
+    return _one_flow(replay)
 
 
 @dataclass(frozen=True)
 class _Row:
-    """`streams` gives ours, then the peer's, and then any that explain them. `check` gets the
-    number of packets of each."""
+    """Without a target, it shows how much the others depend on what they leave out. `check` gets
+    the number of packets of each stream."""
     name: str
-    target: float
-    streams: Callable[[_Case], dict[str, Stream]]
+    target: Optional[float]
+    set_up: Callable[[Replay, argparse.Namespace], Streams]
     check: Callable[[Replay, Sequence[int]], None] = lambda replay, packets: None
 
 
-_ROWS = {"default": _Row("default settings", 0.9, _default),
+_ROWS = {"default": _Row("default settings", 0.9, lambda replay, _: _one_flow(replay)),
          "firewall": _Row("with a firewall rule", 1.5, _firewall, _check_firewall),
-         "small": _Row("64-byte packets", 1.0, _small),
+         "small": _Row("64-byte packets", 1.0, lambda replay, _: _one_flow(replay, _SMALL_PAYLOAD)),
          "many": _Row("{peers:,} peers and {flows:,} flows", 1.0, _many),
-         "split": _Row("1500-byte carrier", 2.5, _split)}
+         "split": _Row("1500-byte carrier", 2.5, _split),
+         "cold": _Row("payloads in memory", None, lambda replay, _: _one_flow(replay, cold=True)),
+         "qdisc": _Row("with fq_codel", None, _qdisc)}
 _SIDES = {"roce": True, "ib": False}
 
 
@@ -112,18 +113,15 @@ def _charged(streams: Sequence[Stream],
             for stream, own in zip(streams, slices)]
 
 
-def _measure(row: _Row, direction: str, options: argparse.Namespace) -> Figure:
-    name = f"{row.name.format(**vars(options))}, {direction}"
-    with Lab(kernels.NATIVE) as lab:
-        replay = Replay(lab.guest("bench"))
-        named = row.streams(_Case(replay, DIRECTIONS[direction], options))
-        streams = list(named.values())
-        replay.load(streams)
-        slices = replay.run(options.seconds)
-        packets = [sum(each.packets for each in own) for own in slices]
-        row.check(replay, packets)
-        counted = replay.counted()
-        *hits, background_hits = replay.profile(_PROFILE_SECONDS)
+def _measure(name: str, row: _Row, replay: Replay, named: dict[str, Stream],
+             seconds: float) -> Means:
+    streams = list(named.values())
+    replay.load(streams)
+    slices = replay.run(seconds)
+    packets = [sum(each.packets for each in own) for own in slices]
+    row.check(replay, packets)
+    counted = replay.counted()
+    *hits, background_hits = replay.profile(min(seconds, _PROFILE_SECONDS))
 
     ours, *others = _charged(streams, slices)
     ratios = [Means.of(ours, other) for other in others]
@@ -136,20 +134,34 @@ def _measure(row: _Row, direction: str, options: argparse.Namespace) -> Figure:
     for who, found, ns in zip(named, hits, own_ns):
         profiles.show(f"{name}, {who}", found, ns)
     profiles.show(f"{name}, background", background_hits, ratios[0].centres[0] - own_ns[0])
-    return Figure(f"Real time, {name}", "ns", ratios[0], row.target)
+    return ratios[0]
 
 
-def _print_cores(figures: Sequence[Figure]) -> None:
-    print(f"\nCores for one direction of a line, with {_PAYLOAD}-byte packets and no NIC's driver\n")
+def _run_row(row: _Row, options: argparse.Namespace) -> dict[str, Means]:
+    """By the name of the row with each direction."""
+    found = {}
+    with Lab(kernels.NATIVE) as lab:
+        replay = Replay(BenchNet(lab.guest("bench"), opensm_options=QUIET_OPENSM))
+        streams = row.set_up(replay, options)
+        for direction, to_roce in DIRECTIONS.items():
+            if not options.to or _SIDES[options.to] == to_roce:
+                name = f"{row.name.format(**vars(options))}, {direction}"
+                replay.settle()
+                found[name] = _measure(name, row, replay, streams(to_roce), options.seconds)
+    return found
+
+
+def _print_cores(ratios: dict[str, Means]) -> None:
+    print(f"\nCores for one direction of a line, with {_PAYLOAD}-byte packets and no driver\n")
     print(f"{'':<60}" + "".join(f"{rate:>5} Gb/s" for rate in _LINE_RATES))
-    for figure in figures:
-        print(f"{figure.name:<60}" + "".join(
-            f"{figure.ratio.centres[0] * rate / _BITS_ON_LINE:>10.2f}" for rate in _LINE_RATES))
+    for name, ratio in ratios.items():
+        print(f"{name:<60}" + "".join(f"{ratio.centres[0] * rate / _BITS_ON_LINE:>10.2f}"
+                                      for rate in _LINE_RATES))
 
 
 def _positive(kind: Callable[[str], float], most: float) -> Callable[[str], float]:
     def number(text: str) -> float:
-        if math.isnan(value := kind(text)) or not 0 < value <= most:
+        if not 0 < (value := kind(text)) <= most:
             raise argparse.ArgumentTypeError(f"give more than 0 and at most {most}, not {text}")
         return value
     return number
@@ -169,15 +181,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> list[Figure]:
     rows = options.row or [*_ROWS, *bandwidth.KINDS]
-    directions = [name for name, to_roce in DIRECTIONS.items()
-                  if not options.to or _SIDES[options.to] == to_roce]
-    measured = {key: [_measure(row, direction, options) for direction in directions]
-                for key, row in _ROWS.items() if key in rows}
-    figures = [figure for found in measured.values() for figure in found]
-    if len(measured.get("default", [])) == len(DIRECTIONS):
-        figures.insert(0, replace(max(measured["default"], key=lambda each: each.ratio.value),
-                                  name="Real time, default settings, the worse direction"))
-    figures += bandwidth.run([kind for kind in bandwidth.KINDS if kind in rows], options.seconds)
-    if full := [figure for key, found in measured.items() if key != "small" for figure in found]:
+    measured = {key: _run_row(row, options) for key, row in _ROWS.items() if key in rows}
+    if full := {name: ratio for key, found in measured.items() if key != "small"
+                for name, ratio in found.items()}:
         _print_cores(full)
+    if len(both := measured.get("default", {})) == len(DIRECTIONS):
+        both[f"{_ROWS['default'].name}, the worse direction"] = max(both.values(),
+                                                                    key=lambda ratio: ratio.value)
+    figures = [Figure(f"Real time, {name}", "ns", ratio, target)
+               for key, found in measured.items() if (target := _ROWS[key].target)
+               for name, ratio in found.items()]
+    figures += bandwidth.run([kind for kind in bandwidth.KINDS if kind in rows], options.seconds)
     return [replace(figure, recorded=options.seconds >= SECONDS) for figure in figures]

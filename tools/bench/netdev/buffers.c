@@ -6,6 +6,9 @@
 #define ORDER		3
 #define PAGE_LEN	(PAGE_SIZE << ORDER)
 #define HEADROOM	(NET_SKB_PAD + NET_IP_ALIGN)
+#define LINE_LEN	64
+/* What net_prefetch() fetches of each frame. */
+#define WARM_LEN	128
 
 int ibgw_bench_buffers_init(struct ibgw_bench_buffers *buffers, unsigned int frame_len)
 {
@@ -58,4 +61,18 @@ struct sk_buff *ibgw_bench_buffers_next(struct ibgw_bench_buffers *buffers)
 	buffers->offset += buffers->size;
 	skb_reserve(skb, HEADROOM);
 	return skb;
+}
+
+/* Leaves the frames as a NIC that writes to memory does, and a driver that reads the headers. */
+void ibgw_bench_buffers_chill(const struct sk_buff_head *frames)
+{
+	const struct sk_buff *skb;
+	const u8 *line;
+
+	skb_queue_walk(frames, skb)
+		for (line = PTR_ALIGN(skb_mac_header(skb) + WARM_LEN, LINE_LEN);
+		     line < skb_tail_pointer(skb); line += LINE_LEN)
+			asm volatile("clflush %0" : : "m" (*line));
+	/* The flushes must be over before the clock starts. */
+	asm volatile("mfence" : : : "memory");
 }

@@ -15,5 +15,6 @@ struct ibgw_bench_buffers {
 int ibgw_bench_buffers_init(struct ibgw_bench_buffers *buffers, unsigned int frame_len);
 void ibgw_bench_buffers_destroy(struct ibgw_bench_buffers *buffers);
 struct sk_buff *ibgw_bench_buffers_next(struct ibgw_bench_buffers *buffers);
+void ibgw_bench_buffers_chill(const struct sk_buff_head *frames);
 
 #endif /* IBGW_BENCH_BUFFERS_H */

@@ -66,7 +66,7 @@ static int ibgw_bench_replay_poll(struct napi_struct *napi, int budget)
 
 	if (!budget)
 		return 0;
-	/* A driver links its list while it builds the buffers, so that takes no time here. */
+	/* A driver links its list as it builds the buffers. The queue has the same links. */
 	if (count) {
 		list.next = &skb_peek(batch)->list;
 		list.prev = &skb_peek_tail(batch)->list;
@@ -135,25 +135,36 @@ static int ibgw_bench_replay_fill_link(struct source *source, struct port *port)
 	return err;
 }
 
-static int ibgw_bench_replay_fill(struct source *source)
+static int ibgw_bench_replay_fill_ethernet(struct source *source, struct port *port)
 {
-	const struct ibgw_bench_stream_header *header = source->stream->header;
-	struct port *port = &ports[header->ingress];
+	struct ibgw_bench_stream *stream = source->stream;
 	struct sk_buff *skb;
 
-	if (!skb_queue_empty(&port->batch))
-		return 0;
-	if (header->from_link)
-		return ibgw_bench_replay_fill_link(source, port);
 	while (skb_queue_len(&port->batch) < IBGW_BENCH_BATCH) {
 		skb = ibgw_bench_buffers_next(&source->buffers);
 		if (!skb)
 			return -ENOMEM;
-		skb_put_data(skb, ibgw_bench_stream_next(source->stream), header->packet_len);
+		skb_put_data(skb, ibgw_bench_stream_next(stream), stream->header->packet_len);
 		skb->protocol = eth_type_trans(skb, port->end.bdev->dev);
 		__skb_queue_tail(&port->batch, skb);
 	}
 	return 0;
+}
+
+static int ibgw_bench_replay_fill(struct source *source)
+{
+	const struct ibgw_bench_stream_header *header = source->stream->header;
+	struct port *port = &ports[header->ingress];
+	int err;
+
+	/* Linux has left the last poll to ksoftirqd. */
+	if (!skb_queue_empty(&port->batch))
+		return 0;
+	err = header->from_link ? ibgw_bench_replay_fill_link(source, port) :
+				  ibgw_bench_replay_fill_ethernet(source, port);
+	if (header->cold)
+		ibgw_bench_buffers_chill(&port->batch);
+	return err;
 }
 
 static bool ibgw_bench_replay_has_background(void)

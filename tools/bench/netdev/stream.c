@@ -3,7 +3,7 @@
 #include "stream.h"
 
 #include <linux/crc32.h>
-#include <linux/kernel_read_file.h>
+#include <linux/fs.h>
 #include <linux/vmalloc.h>
 #include <net/ip.h>
 
@@ -64,6 +64,21 @@ static bool ibgw_bench_stream_is_valid(const struct ibgw_bench_stream_header *he
 		      (size_t)header->flow_count * sizeof(struct ibgw_bench_flow);
 }
 
+/* Returns the length. The caller frees @contents even after a failure. */
+static ssize_t ibgw_bench_stream_read(const char *path, void **contents)
+{
+	struct file *file = filp_open(path, O_RDONLY, 0);
+	loff_t position = 0, len;
+
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	len = i_size_read(file_inode(file));
+	*contents = vmalloc(len ?: 1);
+	len = *contents ? kernel_read(file, *contents, len, &position) : -ENOMEM;
+	filp_close(file, NULL);
+	return len;
+}
+
 struct ibgw_bench_stream *ibgw_bench_stream_load(const char *path)
 {
 	struct ibgw_bench_stream *stream = vzalloc(sizeof(*stream));
@@ -73,7 +88,7 @@ struct ibgw_bench_stream *ibgw_bench_stream_load(const char *path)
 
 	if (!stream)
 		return ERR_PTR(-ENOMEM);
-	len = kernel_read_file_from_path(path, 0, &contents, INT_MAX, NULL, READING_UNKNOWN);
+	len = ibgw_bench_stream_read(path, &contents);
 	stream->header = contents;
 	if (len < 0)
 		err = len;

@@ -21,6 +21,7 @@ struct ibgw_bench_stream_header {
 	u32 packet_len;
 	u32 flow_count;
 	u32 first_qpn;		/* each flow has the next */
+	u32 cold;		/* see ibgw_bench_buffers_chill() */
 };
 
 struct ibgw_bench_flow {

@@ -16,12 +16,16 @@ import zlib
 from dataclasses import dataclass
 from typing import Any, Iterator, Sequence
 
-from ..guest import PATIENCE, Guest
+from ..guest import PATIENCE, wait_for
 from ..host import LabError
 from ..node import Node
 from .bench_netdev import CARRIER, CONTROL, SECOND_CARRIER, UPLINK, BenchNet, profile_hits
 
+# In a real fabric, the subnet manager's sweeps take another machine's time.
+QUIET_OPENSM = "--sweep 0"
 SLICE_SECONDS = 0.02
+# Of a quiet guest's time, the bench netdevs' thread and the links' timers take less than the rest.
+_IDLE_PART = 0.8
 _ROUTER_INGRESS, _ROUTER_EGRESS = 9, 11
 _NEXT_HOP = "198.51.100.2"
 # The hosts' own QPs have lower numbers.
@@ -32,7 +36,7 @@ _ETHERNET_LEN, _IP_LEN, _UDP_LEN, _LRH_LEN, _BTH_LEN, _ICRC_LEN = 14, 20, 8, 8, 
 _ROCE_PORT, _FIRST_SOURCE_PORT = 4791, 0xc000
 _ECT0, _DONT_FRAGMENT, _TTL, _UDP = 2, 0x4000, 64, 17
 # struct ibgw_bench_stream_header and struct ibgw_bench_flow, in tools/bench/netdev/stream.h
-_HEADER, _FLOW = struct.Struct("<7I"), struct.Struct("<64sI8x")
+_HEADER, _FLOW = struct.Struct("<8I"), struct.Struct("<64sI8x")
 # The profile's tag for what belongs to no stream.
 _BACKGROUND = 4
 
@@ -76,11 +80,13 @@ def _roce_headers(flow: int, size: int, mac: str, source: str, destination: str)
 
 @dataclass(frozen=True)
 class Stream:
-    """RC packets with `size` bytes of payload. `headers` has those of each flow."""
+    """RC packets with `size` bytes of payload. `headers` has those of each flow. If they are
+    `cold`, only their first bytes are in the CPU's caches when they arrive."""
     ingress: int
     egress: int
     size: int
     headers: Sequence[bytes]
+    cold: bool = False
 
     @property
     def from_link(self) -> bool:
@@ -98,7 +104,7 @@ class Stream:
         payload = _payload(self.size)
         first = self.headers[0] + payload + bytes(_ICRC_LEN)
         yield _HEADER.pack(self.ingress, self.egress, self.from_link, self.to_link, len(first),
-                           len(self.headers), _FIRST_QPN)
+                           len(self.headers), _FIRST_QPN, self.cold)
         yield first + bytes(-len(first) % 4)
         for headers in self.headers:
             yield _FLOW.pack(headers + payload, icrc(headers + payload, self.from_link))
@@ -126,13 +132,14 @@ class Slice:
 
 
 class Replay:
-    def __init__(self, guest: Guest) -> None:
-        """The guest has one CPU."""
-        self.guest, self.bench = guest, BenchNet(guest, opensm_options="--sweep 0")
-        self.net, self.router = self.bench.net, Node(guest, "router")
+    def __init__(self, bench: BenchNet) -> None:
+        """Its guest has one CPU. Once a stream has been loaded, `bench` cannot measure."""
+        self.bench, self.guest, self.net = bench, bench.guest, bench.net
+        self.router = Node(self.guest, "router")
         self._streams: Sequence[Stream] = []
+        self._before: dict[str, Any] = {}
         # A namespace of its own keeps the gateway's hooks and rules from slowing the router.
-        guest.run(f"""ip netns add router
+        self.guest.run(f"""ip netns add router
             ip link set bench{_ROUTER_INGRESS} netns router name eth0 mtu 9000 up
             ip link set bench{_ROUTER_EGRESS} netns router name eth1 mtu 9000 up""")
         self.router.run(f"""sysctl -q net.ipv4.ip_forward=1 net.ipv4.ip_early_demux=0
@@ -166,6 +173,16 @@ class Replay:
         return Stream(_ROUTER_INGRESS, _ROUTER_EGRESS, size, [
             _roce_headers(flow, size, mac, sources[flow % len(sources)],
                           destinations[flow % len(destinations)]) for flow in range(flows)])
+
+    def settle(self) -> None:
+        """Has the gateway forget its flows, and waits until the subnet manager has finished."""
+        def is_idle() -> bool:
+            start, idle_at_start, end, idle = map(float, self.guest.run(
+                "read -r before </proc/uptime; sleep 0.5; echo $before $(</proc/uptime)").split())
+            return idle - idle_at_start > _IDLE_PART * (end - start)
+
+        self.net.gateway.run("ibgwctl telemetry set ibgw0 off; ibgwctl telemetry set ibgw0 on")
+        wait_for("the guest to be idle", is_idle)
 
     def load(self, streams: Sequence[Stream]) -> None:
         self._streams, self._before = streams, self.net.stats()
