@@ -32,6 +32,12 @@
 #endif
 #endif
 
+#ifdef IBGW_HAVE_NETDEV_RX_QUEUE_H
+#if !__has_include("net/netdev_rx_queue.h")
+#error
+#endif
+#endif
+
 #ifdef IBGW_HAVE_NETDEV_LOCK_H
 #if !__has_include("net/netdev_lock.h")
 #error

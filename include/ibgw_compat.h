@@ -37,6 +37,10 @@
 #include <net/page_pool.h>
 #endif
 
+#ifdef IBGW_HAVE_NETDEV_RX_QUEUE_H
+#include <net/netdev_rx_queue.h>
+#endif
+
 #ifdef IBGW_HAVE_NETDEV_LOCK_H
 #include <net/netdev_lock.h>
 #endif
@@ -102,6 +106,17 @@ static inline bool ibgw_netdev_has_egress_filter(const struct net_device *dev)
 	return rcu_access_pointer(dev->tcx_egress);
 #elif defined(CONFIG_NET_CLS_ACT)
 	return rcu_access_pointer(dev->miniq_egress);
+#else
+	return false;
+#endif
+}
+
+static inline bool ibgw_netdev_has_tc_ingress(const struct net_device *dev)
+{
+#if defined(CONFIG_NET_XGRESS)
+	return rcu_access_pointer(dev->tcx_ingress);
+#elif defined(CONFIG_NET_CLS_ACT)
+	return rcu_access_pointer(dev->miniq_ingress);
 #else
 	return false;
 #endif

@@ -3,9 +3,11 @@
  * Which cached flows each kind of change ends. Most changes concern only the first pair. A case
  * fails if a flow outlives its change, and also if a flow ends without cause.
  */
+#include <net/ip6_route.h>
+
 #include "flow_fixture.h"
 #include "gateway/rdma/flow.h"
-#include "gateway/rdma/shortcut_dev.h"
+#include "gateway/rdma/inlet.h"
 #include "gateway/state/connection.h"
 #include "qos/uplink.h"
 
@@ -506,13 +508,13 @@ static void a_shortcut_follows_the_priority_that_the_netdev_sees(struct kunit *t
 /* Gives a flow an IP route, and returns whether it still had one. */
 static bool renew_ip_route(struct ibgw_gateway *gw)
 {
-	struct ibgw_ip_route *route = kzalloc(sizeof(*route), GFP_KERNEL);
+	struct ibgw_ip_route route = { dst_clone(&init_net.ipv6.ip6_null_entry->dst) };
 	struct ibgw_flow *flow;
 	bool had;
 
 	ibgw_packets_begin();
 	flow = flow_to_ib(gw, false, false);
-	had = rcu_access_pointer(flow->ip_route);
+	had = rcu_access_pointer(flow->dst);
 	ibgw_flow_set_ip_route(flow, route);
 	ibgw_packets_end();
 	return had;

@@ -219,11 +219,13 @@ static inline void send_to_roce(struct ibgw_gateway *gw, u32 pair, bool datagram
 	struct ibgw_extport *extport = ibgw_extport_at(&gw->fabric, IBGW_HCA_PORT);
 	struct ibgw_packet pkt;
 	struct sk_buff *skb = alloc_packet(&pkt, datagram);
+	struct sk_buff_head packets;
 
 	ibgw_skb_seal(skb, &pkt, &path);
-	if (!extport->link.ops->receive(extport->link.channels[0], skb))
-		kfree_skb(skb);
-	extport->link.ops->poll(extport->link.channels[0], 0);
+	__skb_queue_head_init(&packets);
+	__skb_queue_tail(&packets, skb);
+	extport->link.ops->receive_list(extport->link.channels[0], &packets);
+	__skb_queue_purge(&packets);
 }
 
 static inline struct sk_buff *roce_packet(struct ibgw_packet *pkt, u32 pair, u8 dscp)

@@ -27,12 +27,13 @@ static bool ibgw_netdev_pull_header(struct sk_buff *skb, struct ethhdr *eth)
 }
 
 static noinline bool ibgw_netdev_slow_path(struct ibgw_gateway *gw, struct sk_buff *skb,
-					   const struct ethhdr *eth, struct ibgw_packet *pkt)
+					   const struct ethhdr *eth)
 {
+	struct ibgw_packet pkt = {};
 	enum ibgw_drop drop;
 
 	ibgw_scrub(skb);
-	drop = ibgw_pending_order(gw, skb, eth) ?: ibgw_dispatch_from_ethernet(gw, skb, eth, pkt);
+	drop = ibgw_pending_order(gw, skb, eth) ?: ibgw_dispatch_from_ethernet(gw, skb, eth, &pkt);
 	if (unlikely(drop))
 		ibgw_dispatch_drop_or_queue(gw, skb, eth, drop);
 	return !drop;
@@ -43,7 +44,6 @@ netdev_tx_t ibgw_netdev_start_xmit(struct sk_buff *skb, struct net_device *dev)
 	struct ibgw_gateway *gw = netdev_priv(dev);
 	struct ethhdr eth __aligned(2);
 	unsigned int len = skb->len;
-	struct ibgw_packet pkt;
 
 	if (unlikely(!ibgw_netdev_pull_header(skb, &eth))) {
 		ibgw_fabric_drop(&gw->fabric, skb, IBGW_DROP_TRUNCATED);
@@ -54,8 +54,7 @@ netdev_tx_t ibgw_netdev_start_xmit(struct sk_buff *skb, struct net_device *dev)
 	skb->priority %= IBGW_PRIORITIES;
 
 	rcu_read_lock();
-	if (ibgw_fast_path_from_netdev(gw, skb, &eth, &pkt) ||
-	    ibgw_netdev_slow_path(gw, skb, &eth, &pkt))
+	if (ibgw_fast_path_from_netdev(gw, skb, &eth) || ibgw_netdev_slow_path(gw, skb, &eth))
 		dev_sw_netstats_tx_add(dev, 1, len);
 	rcu_read_unlock();
 	return NETDEV_TX_OK;
@@ -79,8 +78,6 @@ void ibgw_netdev_setup(struct net_device *dev)
 	dev->vlan_features = NETIF_F_SG | NETIF_F_FRAGLIST | NETIF_F_HIGHDMA;
 	dev->features = dev->vlan_features | NETIF_F_HW_VLAN_CTAG_TX | NETIF_F_HW_VLAN_CTAG_RX;
 	ibgw_netdev_transmit_unlocked(dev);
-	/* The shortcut learns a flow's route from its packets. */
-	netif_keep_dst(dev);
 	dev->mtu = IBGW_NETDEV_MTU;
 	dev->max_mtu = ETH_MAX_MTU;
 	/* Its carriers and its peers' routes belong to this namespace. */

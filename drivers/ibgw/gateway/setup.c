@@ -20,8 +20,9 @@
 #include "gateway/lib/table.h"
 #include "gateway/rdma/cnp.h"
 #include "gateway/rdma/flow.h"
+#include "gateway/rdma/inlet.h"
 #include "gateway/rdma/rocev1.h"
-#include "gateway/rdma/shortcut_dev.h"
+#include "gateway/rdma/shortcut.h"
 #include "gateway/state/address.h"
 #include "gateway/state/bridge.h"
 #include "gateway/state/candidate.h"
@@ -203,6 +204,7 @@ static void ibgw_gateway_ndo_uninit(struct net_device *dev)
 	if (bypass)
 		bypass->remove(bypass);
 	ibgw_shortcuts_remove(gw);
+	/* Its grace period serves the inlets too. */
 	ibgw_rocev1_unwatch(gw);
 	/*
 	 * The worker has seen the netdev unregister after this, and opens no more sockets. Their
@@ -366,16 +368,16 @@ int ibgw_gateway_module_init(void)
 	err = register_netdevice_notifier(&ibgw_vlan_notifier);
 	if (err)
 		goto unregister_bridges;
-	err = register_netdevice_notifier(&ibgw_shortcut_notifier);
+	err = ibgw_inlets_init();
 	if (err)
 		goto unregister_vlans;
 	err = rtnl_link_register(&ibgw_gateway_link_ops);
 	if (err)
-		goto unregister_shortcuts;
+		goto exit_inlets;
 	return 0;
 
-unregister_shortcuts:
-	unregister_netdevice_notifier(&ibgw_shortcut_notifier);
+exit_inlets:
+	ibgw_inlets_exit();
 unregister_vlans:
 	unregister_netdevice_notifier(&ibgw_vlan_notifier);
 unregister_bridges:
@@ -386,7 +388,7 @@ unregister_bridges:
 void ibgw_gateway_module_exit(void)
 {
 	rtnl_link_unregister(&ibgw_gateway_link_ops);
-	unregister_netdevice_notifier(&ibgw_shortcut_notifier);
+	ibgw_inlets_exit();
 	unregister_netdevice_notifier(&ibgw_vlan_notifier);
 	unregister_netdevice_notifier(&ibgw_bridge_notifier);
 	/* The last flows are freed by callbacks in this module. */

@@ -10,7 +10,6 @@
 #include "gateway/control/peer_ops.h"
 #include "gateway/control/share.h"
 #include "gateway/io/broadcast.h"
-#include "gateway/io/deliver.h"
 #include "gateway/io/group.h"
 #include "gateway/io/incident.h"
 #include "gateway/io/pending.h"
@@ -84,11 +83,6 @@ static void ibgw_gateway_route_changed(struct ibgw_fabric *fabric, u16 lid)
 		ibgw_flow_cache_revalidate_all(cache);
 	else
 		ibgw_flow_cache_revalidate_lid(cache, lid);
-}
-
-static void ibgw_gateway_flush(struct ibgw_fabric *fabric)
-{
-	ibgw_deliver_flush(ibgw_gateway_of(fabric));
 }
 
 static void ibgw_gateway_congested(struct ibgw_extport *extport, u8 vl, u8 priority, u32 depth)
@@ -241,7 +235,6 @@ const struct ibgw_fabric_ops ibgw_gateway_fabric_ops = {
 	.fast_path = ibgw_fast_path_to_roce,
 	.receive = ibgw_dispatch_from_vca,
 	.route_changed = ibgw_gateway_route_changed,
-	.flush = ibgw_gateway_flush,
 	.congested = ibgw_gateway_congested,
 	.writable = ibgw_gateway_writable,
 	.rates_changed = ibgw_gateway_rates_changed,

@@ -14,7 +14,7 @@ extern const struct ib_device_ops ibgw_hca_port_ops;
 static inline void ibgw_hca_count_packet(struct ibgw_hca *hca, const struct sk_buff *skb, bool out)
 {
 	if (likely(!ibgw_lid_is_multicast(be16_to_cpu(ibgw_skb_lrh(skb)->dlid))))
-		ibgw_traffic_count(hca->port.traffic, out, skb->len);
+		ibgw_traffic_count(hca->port.traffic, out, 1, skb->len);
 	else if (out)
 		ibgw_port_count_xmit(&hca->port, skb);
 	else

@@ -213,6 +213,7 @@ struct ibgw_channel *ibgw_channel_create(struct ibgw_link *link, u8 index)
 	for (i = 0; i < IBGW_LANES; i++) {
 		skb_queue_head_init(&channel->lanes[i].tx);
 		__skb_queue_head_init(&channel->lanes[i].sending);
+		__skb_queue_head_init(&channel->rx_lanes[i].fresh);
 		__skb_queue_head_init(&channel->rx_lanes[i].refused);
 	}
 	netif_napi_add(link->napi_dev, &channel->napi, ibgw_channel_poll);

@@ -39,6 +39,8 @@ struct ibgw_link;
 struct ibgw_link_ops {
 	/* Takes a packet, or returns false to be offered it after ibgw_link_offer_again(). */
 	bool (*receive)(struct ibgw_channel *channel, struct sk_buff *skb);
+	/* In its place: takes what it can from the head of one VL's, and returns their blocks. */
+	unsigned int (*receive_list)(struct ibgw_channel *channel, struct sk_buff_head *packets);
 	void (*changed)(struct ibgw_link *link, bool up);
 	/* The carrier is being unregistered; under RTNL, after the link has let go of it. */
 	void (*carrier_gone)(struct ibgw_link *link);
@@ -116,6 +118,7 @@ struct ibgw_lane {
 
 /* One VL of one channel, inbound. It belongs to the channel's poll. */
 struct ibgw_rx_lane {
+	struct sk_buff_head fresh;	/* for receive_list later in this poll, if none is refused */
 	struct sk_buff_head refused;	/* by the owner, or behind one that was */
 	struct ibgw_rx_credits credits;
 	u32 arrived;			/* blocks, since measured_us */

@@ -90,8 +90,11 @@ static __always_inline void ibgw_receive_packet(struct ibgw_channel *channel, st
 		return;
 	}
 	WRITE_ONCE(channel->to_review, channel->to_review | BIT(index));
-	if (unlikely(!skb_queue_empty(&channel->rx_lanes[index].refused) ||
-		     !ibgw_receive_offer(channel, index, skb)))
+	if (unlikely(!skb_queue_empty(&channel->rx_lanes[index].refused)))
+		ibgw_receive_keep(channel, index, skb);
+	else if (channel->link->ops->receive_list)
+		__skb_queue_tail(&channel->rx_lanes[index].fresh, skb);
+	else if (unlikely(!ibgw_receive_offer(channel, index, skb)))
 		ibgw_receive_keep(channel, index, skb);
 }
 
@@ -333,8 +336,39 @@ static noinline void ibgw_receive_frame(struct ibgw_channel *channel, struct sk_
 	}
 }
 
-/* Offers the refused packets again. Returns true if the budget ran out before the lane did. */
-static bool ibgw_receive_review_lane(struct ibgw_channel *channel, unsigned int index, int budget)
+/* Leaves in the lane's fresh packets those that the owner has no room for. */
+static void ibgw_receive_offer_list(struct ibgw_channel *channel, unsigned int index)
+{
+	struct ibgw_rx_lane *lane = &channel->rx_lanes[index];
+	unsigned int blocks = channel->link->ops->receive_list(channel, &lane->fresh);
+
+	if (likely(index != IBGW_LANE_VL15))
+		ibgw_credits_release(&lane->credits, blocks * IBGW_BLOCK_LEN);
+}
+
+/* These two return what is left of the budget. */
+static int ibgw_receive_offer_list_again(struct ibgw_channel *channel, unsigned int index,
+					 int budget)
+{
+	struct ibgw_rx_lane *lane = &channel->rx_lanes[index];
+	unsigned int freed = 0;
+	struct sk_buff *skb;
+
+	for (; budget && (skb = __skb_dequeue(&lane->refused)); budget--) {
+		freed += skb->truesize;
+		__skb_queue_tail(&lane->fresh, skb);
+	}
+	ibgw_receive_offer_list(channel, index);
+	skb_queue_walk(&lane->fresh, skb)
+		freed -= skb->truesize;
+	budget += skb_queue_len(&lane->fresh);
+	skb_queue_splice_init(&lane->fresh, &lane->refused);
+	if (freed)
+		atomic_sub(freed, &channel->link->refused_bytes);
+	return budget;
+}
+
+static int ibgw_receive_offer_again(struct ibgw_channel *channel, unsigned int index, int budget)
 {
 	struct ibgw_rx_lane *lane = &channel->rx_lanes[index];
 	unsigned int size, freed = 0;
@@ -350,6 +384,24 @@ static bool ibgw_receive_review_lane(struct ibgw_channel *channel, unsigned int 
 	}
 	if (freed)
 		atomic_sub(freed, &channel->link->refused_bytes);
+	return budget;
+}
+
+/* Offers the packets that wait. Returns true if the budget ran out before the lane did. */
+static bool ibgw_receive_review_lane(struct ibgw_channel *channel, unsigned int index, int budget)
+{
+	struct ibgw_rx_lane *lane = &channel->rx_lanes[index];
+	struct sk_buff *skb;
+
+	if (unlikely(!skb_queue_empty(&lane->refused))) {
+		budget = channel->link->ops->receive_list ?
+				 ibgw_receive_offer_list_again(channel, index, budget) :
+				 ibgw_receive_offer_again(channel, index, budget);
+	} else if (!skb_queue_empty(&lane->fresh)) {
+		ibgw_receive_offer_list(channel, index);
+		while ((skb = __skb_dequeue(&lane->fresh)))
+			ibgw_receive_keep(channel, index, skb);
+	}
 	if (index != IBGW_LANE_VL15)
 		channel->flow_due |= ibgw_credits_update_due(&lane->credits);
 	if (!skb_queue_empty(&lane->refused))
@@ -403,6 +455,8 @@ void ibgw_receive_reset(struct ibgw_channel *channel)
 	while ((skb = __skb_dequeue(&channel->early)))
 		ibgw_link_drop(channel->link, skb, IBGW_DROP_LINK_DOWN);
 	for (i = 0; i < IBGW_LANES; i++) {
+		while ((skb = __skb_dequeue(&channel->rx_lanes[i].fresh)))
+			ibgw_link_drop(channel->link, skb, IBGW_DROP_LINK_DOWN);
 		while ((skb = __skb_dequeue(&channel->rx_lanes[i].refused))) {
 			atomic_sub(skb->truesize, &channel->link->refused_bytes);
 			ibgw_link_drop(channel->link, skb, IBGW_DROP_LINK_DOWN);

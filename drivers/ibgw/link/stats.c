@@ -69,6 +69,16 @@ static const char *const names[IBGW_COUNTER_COUNT] = {
 	[IBGW_RELAY_RATE_CUTS]		= "relay_rate_cuts",
 	[IBGW_CM_UNANSWERED]		= "cm_unanswered",
 	[IBGW_REQUEST_TABLE_FULL]	= "request_table_full",
+	[IBGW_NO_SHORTCUT_FIREWALL]	= "no_shortcut_firewall",
+	[IBGW_NO_SHORTCUT_CAPTURE]	= "no_shortcut_capture",
+	[IBGW_NO_SHORTCUT_FILTER]	= "no_shortcut_filter",
+	[IBGW_NO_SHORTCUT_RPS]		= "no_shortcut_rps",
+	[IBGW_NO_SHORTCUT_VRF]		= "no_shortcut_vrf",
+	[IBGW_NO_SHORTCUT_BRIDGE]	= "no_shortcut_bridge",
+	[IBGW_NO_SHORTCUT_QDISC]	= "no_shortcut_qdisc",
+	[IBGW_NO_SHORTCUT_IPSEC]	= "no_shortcut_ipsec",
+	[IBGW_NO_SHORTCUT_UPLINK]	= "no_shortcut_uplink",
+	[IBGW_NO_SHORTCUT_ROUTE]	= "no_shortcut_route",
 };
 
 static const char *const priority_names[IBGW_PRIO_COUNTERS] = {

@@ -78,6 +78,16 @@ enum ibgw_counter {
 	IBGW_RELAY_RATE_CUTS,
 	IBGW_CM_UNANSWERED,
 	IBGW_REQUEST_TABLE_FULL,
+	IBGW_NO_SHORTCUT_FIREWALL,
+	IBGW_NO_SHORTCUT_CAPTURE,
+	IBGW_NO_SHORTCUT_FILTER,
+	IBGW_NO_SHORTCUT_RPS,
+	IBGW_NO_SHORTCUT_VRF,
+	IBGW_NO_SHORTCUT_BRIDGE,
+	IBGW_NO_SHORTCUT_QDISC,
+	IBGW_NO_SHORTCUT_IPSEC,
+	IBGW_NO_SHORTCUT_UPLINK,
+	IBGW_NO_SHORTCUT_ROUTE,
 	IBGW_COUNTER_COUNT
 };
 
@@ -154,6 +164,13 @@ static inline void ibgw_count_many(struct ibgw_stats __percpu *stats, enum ibgw_
 				   unsigned int amount)
 {
 	this_cpu_add(stats->counters[counter], amount);
+}
+
+/* The same with bottom halves off, which costs less on most processors. */
+static __always_inline void ibgw_count_packets(struct ibgw_stats __percpu *stats,
+					       enum ibgw_counter counter, unsigned int amount)
+{
+	__this_cpu_add(stats->counters[counter], amount);
 }
 
 static __always_inline void ibgw_count_drop(struct ibgw_stats __percpu *stats,

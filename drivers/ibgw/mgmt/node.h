@@ -245,11 +245,13 @@ static inline bool ibgw_port_passes(const struct ibgw_port *port, const struct i
 									  IB_PORT_ARMED);
 }
 
+/* With bottom halves off. */
 static __always_inline void ibgw_traffic_count(struct ibgw_traffic __percpu *traffic, bool out,
-					       unsigned int len)
+					       unsigned int packets, unsigned int bytes)
 {
-	this_cpu_add(traffic->counts[out ? IBGW_PORT_XMIT_BYTES : IBGW_PORT_RCV_BYTES], len);
-	this_cpu_inc(traffic->counts[out ? IBGW_PORT_XMIT_UNICAST : IBGW_PORT_RCV_UNICAST]);
+	__this_cpu_add(traffic->counts[out ? IBGW_PORT_XMIT_BYTES : IBGW_PORT_RCV_BYTES], bytes);
+	__this_cpu_add(traffic->counts[out ? IBGW_PORT_XMIT_UNICAST : IBGW_PORT_RCV_UNICAST],
+		       packets);
 }
 
 static inline void ibgw_port_count(struct ibgw_port *port, const struct sk_buff *skb,

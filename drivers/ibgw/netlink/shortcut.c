@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Commands on a gateway's shortcuts. */
 #include "family_gen.h"
+#include "gateway/rdma/inlet.h"
 #include "gateway/rdma/shortcut.h"
-#include "gateway/rdma/shortcut_dev.h"
 #include "message.h"
 
 static int ibgw_nl_shortcut_change(struct ibgw_gateway *gw, struct genl_info *info)

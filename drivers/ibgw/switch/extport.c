@@ -32,12 +32,26 @@ struct ibgw_extport *ibgw_extport_at(struct ibgw_fabric *fabric, unsigned int nu
 	return link ? ibgw_extport_of(link) : NULL;
 }
 
-/* A packet whose egress port is congested waits at the head of its VL, and keeps its credits. */
-static noinline bool ibgw_extport_forward(struct ibgw_extport *extport, struct sk_buff *skb,
-					  struct ibgw_packet *pkt)
+/**
+ * ibgw_extport_receive() - Check a packet from a link, and forward it by the switches' tables
+ * @extport: where it arrived
+ * @skb: the packet, with its headers contiguous
+ *
+ * Context: In a channel's poll.
+ * Return: false if its egress port is congested. It must then wait at the head of its VL.
+ */
+bool ibgw_extport_receive(struct ibgw_extport *extport, struct sk_buff *skb)
 {
-	const struct ibgw_fwd_ctx ctx = { extport->fabric, pkt };
+	struct ibgw_packet pkt;
+	const struct ibgw_fwd_ctx ctx = { extport->fabric, &pkt };
+	enum ibgw_drop drop = ibgw_parse_ib(&pkt, skb->data, skb->len);
 
+	if (unlikely(drop)) {
+		ibgw_port_count_drop(extport->port, drop);
+		ibgw_fabric_drop(extport->fabric, skb, drop);
+		return true;
+	}
+	skb_set_queue_mapping(skb, extport->port->number);
 	if (likely(ibgw_lrh_vl(ibgw_skb_lrh(skb)) != IBGW_VL15)) {
 		if (!ibgw_extport_may_forward(extport, skb))
 			return false;
@@ -47,29 +61,12 @@ static noinline bool ibgw_extport_forward(struct ibgw_extport *extport, struct s
 	return true;
 }
 
-/* The link has made the headers contiguous. */
-static bool ibgw_extport_receive(struct ibgw_channel *channel, struct sk_buff *skb)
+static unsigned int ibgw_extport_receive_list(struct ibgw_channel *channel,
+					      struct sk_buff_head *packets)
 {
 	struct ibgw_extport *extport = ibgw_extport_of(channel->link);
-	struct ibgw_packet pkt;
-	enum ibgw_drop drop = ibgw_parse_ib(&pkt, skb->data, skb->len);
 
-	if (unlikely(drop)) {
-		ibgw_port_count_drop(extport->port, drop);
-		ibgw_fabric_drop(extport->fabric, skb, drop);
-		return true;
-	}
-	skb_set_queue_mapping(skb, extport->port->number);
-	return extport->fabric->ops->fast_path(extport, skb, &pkt) ||
-	       ibgw_extport_forward(extport, skb, &pkt);
-}
-
-static bool ibgw_extport_poll(struct ibgw_channel *channel, int budget)
-{
-	struct ibgw_fabric *fabric = ibgw_extport_of(channel->link)->fabric;
-
-	fabric->ops->flush(fabric);
-	return false;
+	return extport->fabric->ops->fast_path(extport, packets);
 }
 
 static void ibgw_extport_writable(struct ibgw_channel *channel, u8 vl)
@@ -103,11 +100,10 @@ static void ibgw_extport_carrier_gone(struct ibgw_link *link)
 }
 
 static const struct ibgw_link_ops ibgw_extport_link_ops = {
-	.receive = ibgw_extport_receive,
+	.receive_list = ibgw_extport_receive_list,
 	.changed = ibgw_extport_changed,
 	.carrier_gone = ibgw_extport_carrier_gone,
 	.dropped = ibgw_extport_dropped,
-	.poll = ibgw_extport_poll,
 	.writable = ibgw_extport_writable,
 	.stalled = ibgw_extport_stalled,
 };

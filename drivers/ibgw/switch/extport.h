@@ -5,6 +5,7 @@
 #include "fabric.h"
 
 struct ibgw_extport *ibgw_extport_at(struct ibgw_fabric *fabric, unsigned int number);
+bool ibgw_extport_receive(struct ibgw_extport *extport, struct sk_buff *skb);
 bool ibgw_extports_sync(struct ibgw_fabric *fabric);
 bool ibgw_fabric_reaches_subnet(struct ibgw_fabric *fabric, u16 broadcast_mlid);
 void ibgw_extport_configure(struct ibgw_extport *extport);

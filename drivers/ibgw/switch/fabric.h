@@ -102,9 +102,8 @@ struct ibgw_fwd_ctx {
 };
 
 struct ibgw_fabric_ops {
-	/* In a link's poll: takes a checked packet if it has a cached flow and room for it. */
-	bool (*fast_path)(struct ibgw_extport *extport, struct sk_buff *skb,
-			  struct ibgw_packet *pkt);
+	/* As a link's receive_list. What has no cached flow goes to ibgw_extport_receive(). */
+	unsigned int (*fast_path)(struct ibgw_extport *extport, struct sk_buff_head *packets);
 	/* In a link's poll: takes a checked packet for a virtual CA that is not for its agents. */
 	void (*receive)(struct ibgw_vca *vca, struct sk_buff *skb, struct ibgw_packet *pkt);
 	/*
@@ -112,8 +111,6 @@ struct ibgw_fabric_ops {
 	 * IBGW_ANY_LID, may no longer take the route that they had. See route.h.
 	 */
 	void (*route_changed)(struct ibgw_fabric *fabric, u16 lid);
-	/* The poll has no more for it. */
-	void (*flush)(struct ibgw_fabric *fabric);
 	/* A packet from Ethernet makes a VL @depth deep: at least IBGW_CONGESTED or xoff. */
 	void (*congested)(struct ibgw_extport *extport, u8 vl, u8 priority, u32 depth);
 	/* With bottom halves off: a VL that somebody waited for has room, or is gone. */

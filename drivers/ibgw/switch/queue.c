@@ -221,7 +221,7 @@ static void ibgw_egress_queue(const struct ibgw_egress *egress, struct ibgw_link
 		ibgw_fabric_drop(egress->fabric, skb, drop);
 		return;
 	}
-	ibgw_traffic_count(egress->traffic, true, skb->len);
+	ibgw_traffic_count(egress->traffic, true, 1, skb->len);
 	ibgw_link_send(link, skb, queueing->largest_size + IBGW_LANE_LIMIT);
 }
 
@@ -240,8 +240,7 @@ static void ibgw_egress_send_now(struct ibgw_egress *egress, struct ibgw_link *l
 	ibgw_count_peak(stats, egress->priority, IBGW_PRIO_PEAK_TO_IB, depth);
 	ibgw_count_port(stats, egress->port->number, true, IBGW_PORT_PACKETS, count);
 	ibgw_count_port(stats, egress->port->number, true, IBGW_PORT_BYTES, bytes);
-	this_cpu_add(egress->traffic->counts[IBGW_PORT_XMIT_BYTES], bytes);
-	this_cpu_add(egress->traffic->counts[IBGW_PORT_XMIT_UNICAST], count);
+	ibgw_traffic_count(egress->traffic, true, count, bytes);
 }
 
 /* For ibgw_egress_flush(). */
@@ -260,32 +259,4 @@ void ibgw_egress_send(struct ibgw_egress *egress)
 		ibgw_egress_send_now(egress, link, &queueing->limits[egress->priority]);
 	while ((skb = __skb_dequeue(&egress->packets)))
 		ibgw_egress_queue(egress, link, queueing, skb);
-}
-
-/**
- * ibgw_switch_route_send() - Send a packet from Ethernet by a route that was looked up earlier
- * @route: from ibgw_switch_route_from_vca()
- * @fabric: the fabric that it belongs to
- * @skb: a unicast data packet with the route's VL and no congestion bit. It is always taken.
- * @egress: keeps it until ibgw_egress_flush(), or until a packet for somewhere else comes
- *
- * Context: Under RCU, with bottom halves off.
- */
-void ibgw_switch_route_send(const struct ibgw_switch_route *route, struct ibgw_fabric *fabric,
-			    struct sk_buff *skb, struct ibgw_egress *egress)
-{
-	if (skb_queue_empty(&egress->packets) ||
-	    unlikely(egress->port != route->port || egress->vl != route->vl ||
-		     egress->priority != skb->priority)) {
-		ibgw_egress_flush(egress);
-		egress->fabric = fabric;
-		egress->port = route->port;
-		egress->traffic = route->outer;
-		egress->bytes = 0;
-		egress->vl = route->vl;
-		egress->priority = skb->priority;
-	}
-	ibgw_switch_route_count_inside(route, false, skb->len);
-	egress->bytes += skb->len;
-	__skb_queue_tail(&egress->packets, skb);
 }

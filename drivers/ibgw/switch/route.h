@@ -28,25 +28,27 @@ static inline bool ibgw_switch_route_equal(const struct ibgw_switch_route *a,
 	return a->port == b->port && a->inner == b->inner && a->leaf == b->leaf && a->vl == b->vl;
 }
 
+/* At every port but the link's. */
 static __always_inline void ibgw_switch_route_count_inside(const struct ibgw_switch_route *route,
-							   bool to_ca, unsigned int len)
+							   bool to_ca, unsigned int packets,
+							   unsigned int bytes)
 {
-	ibgw_traffic_count(route->inner, to_ca, len);
+	ibgw_traffic_count(route->inner, to_ca, packets, bytes);
 	if (route->leaf)
-		ibgw_traffic_count(route->leaf, to_ca, len);
+		ibgw_traffic_count(route->leaf, to_ca, packets, bytes);
 }
 
-/* Counts a packet that came from the link, and has no congestion bit, at every port. */
-static __always_inline void ibgw_switch_route_count_arrival(const struct ibgw_switch_route *route,
-							    struct ibgw_stats __percpu *stats,
-							    unsigned int len)
+/* At the link's port, for packets that came from the link and have no congestion bit. */
+static __always_inline void ibgw_switch_route_count_arrivals(const struct ibgw_switch_route *route,
+							     struct ibgw_stats __percpu *stats,
+							     unsigned int packets,
+							     unsigned int bytes)
 {
 	u8 port = route->port->number;
 
-	ibgw_count_port(stats, port, false, IBGW_PORT_PACKETS, 1);
-	ibgw_count_port(stats, port, false, IBGW_PORT_BYTES, len);
-	ibgw_traffic_count(route->outer, false, len);
-	ibgw_switch_route_count_inside(route, true, len);
+	ibgw_count_port(stats, port, false, IBGW_PORT_PACKETS, packets);
+	ibgw_count_port(stats, port, false, IBGW_PORT_BYTES, bytes);
+	ibgw_traffic_count(route->outer, false, packets, bytes);
 }
 
 #endif /* IBGW_SWITCH_ROUTE_H */

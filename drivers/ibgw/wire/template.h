@@ -43,9 +43,16 @@ static __always_inline u32 ibgw_arrival_effect(const struct ibgw_packet *pkt, un
 	       ibgw_id_effects[1][ip[5]] ^ ibgw_id_effects[2][ip[6]];
 }
 
-/* These two do what translate.h's do. */
-static __always_inline __le32 ibgw_stamp_roce(const struct ibgw_template *template,
-					      struct ibgw_packet *pkt)
+/* Of the ICRC, toward RoCE. Only @len, as above, makes it differ between a flow's packets. */
+static __always_inline __le32 ibgw_roce_correction(const struct ibgw_template *template,
+						   unsigned int len)
+{
+	return cpu_to_le32(ibgw_icrc_carry(len, template->difference ^
+						ibgw_length_effects[template->ipv6][len / 4]));
+}
+
+static __always_inline void ibgw_stamp_roce_headers(const struct ibgw_template *template,
+						    struct ibgw_packet *pkt)
 {
 	unsigned int len = pkt->len - sizeof(struct ibgw_lrh);
 	__be16 udp_len = cpu_to_be16(len + sizeof(struct udphdr));
@@ -68,8 +75,14 @@ static __always_inline __le32 ibgw_stamp_roce(const struct ibgw_template *templa
 	pkt->bth->pkey = template->pkey;
 	pkt->format = ipv6 ? IBGW_ROCE_IPV6 : IBGW_ROCE_IPV4;
 	pkt->len = len + ibgw_network_len(pkt);
-	return cpu_to_le32(ibgw_icrc_carry(len, template->difference ^
-						ibgw_length_effects[ipv6][len / 4]));
+}
+
+/* These two do what translate.h's do. */
+static __always_inline __le32 ibgw_stamp_roce(const struct ibgw_template *template,
+					      struct ibgw_packet *pkt)
+{
+	ibgw_stamp_roce_headers(template, pkt);
+	return ibgw_roce_correction(template, pkt->len - ibgw_network_len(pkt));
 }
 
 static __always_inline __le32 ibgw_stamp_ib(const struct ibgw_template *template,

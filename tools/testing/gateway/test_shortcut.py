@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The shortcut must follow every change to Linux's forwarding, and to the gateway."""
+"""The shortcut must follow every change to Linux's forwarding, and to the gateway. Outside
+TestByDefault, an operator has named the uplink."""
 
 import contextlib
 import json
@@ -9,15 +10,20 @@ import pytest
 
 from ibgwlab.guest import wait_for
 from ibgwlab.topology import Routed
-from support import traffic
+from support import observers, traffic
+from support.observers import nft
 from support.setting import setting
 
 soak = pytest.mark.soak
 HOST, PEER = "192.0.2.1", "198.51.100.2"
 SHORTCUT, STACK, NOWHERE = "the shortcut", "the stack", "nowhere"
+BOTH = {"roce", "ib"}
+DROP, MARK, LAST = "udp dport 4791 drop", "skbedit mark 7", 2 ** 31 - 1
+RPS = "/sys/class/net/ibgw0/queues/rx-0/rps_cpus"
 
 
 @pytest.fixture(scope="module", params=["6.12", pytest.param("6.1", marks=soak),
+                                        pytest.param("latest", marks=soak),
                                         pytest.param("debug", marks=soak)])
 def net(request, open_lab):
     with open_lab(request.param) as lab:
@@ -60,17 +66,27 @@ def wait_for_path(net, to_roce, path):
     wait_for(f"packets to take {path}", lambda: path_taken(net, to_roce) == path)
 
 
-def test_verified_traffic_skips_the_ip_layer(net):
-    def forwarded():
-        return int(net.gateway.run("grep ^Ip: /proc/net/snmp").splitlines()[1].split()[6])
+def unnamed(net):
+    return setting(net.gateway, "ibgwctl shortcut del ibgw0 eth0",
+                   "ibgwctl shortcut add ibgw0 eth0")
 
-    before, forwarded_before = net.stats(), forwarded()
-    traffic.verbs_check(net.roce, net.ib)
-    after = net.stats()
+
+def needs_netfilter(net):
+    if net.gateway.guest.kernel.name == "debug":
+        pytest.skip("the debug kernel has no netfilter")
+
+
+def test_verified_traffic_passes_a_firewall_by(net):
+    needs_netfilter(net)
+    with setting(net.gateway, *nft("forward", "udp dport 4791 counter")):
+        before = net.stats()
+        traffic.verbs_check(net.roce, net.ib)
+        after = net.stats()
+        seen = int(re.search(r"packets (\d+)", net.gateway.run("nft list table inet seer"))[1])
     for side in "roce", "ib":
         crossed = after[f"to_{side}_packets"] - before[f"to_{side}_packets"]
         assert after[f"shortcut_to_{side}"] - before[f"shortcut_to_{side}"] > crossed * 0.8 > 100
-    assert forwarded() - forwarded_before < crossed * 0.4
+    assert 0 < seen < crossed * 0.4
     traffic.both_ways(net, traffic.ping)
 
 
@@ -86,7 +102,6 @@ def test_verified_traffic_skips_the_ip_layer(net):
         (True, "ip link set ibgw0 down", "ip link set ibgw0 up", NOWHERE),
         *((to_roce, *rest) for to_roce in (True, False) for rest in [
             ("sysctl -q net.ipv4.ip_forward=0", "sysctl -q net.ipv4.ip_forward=1", NOWHERE),
-            ("ibgwctl shortcut del ibgw0 eth0", "ibgwctl shortcut add ibgw0 eth0", STACK),
             (f"ibgwctl peer del ibgw0 {PEER}", f"ibgwctl peer add ibgw0 {PEER}", NOWHERE)])])])
 def test_a_change_takes_effect_at_once(net, to_roce, change, undo, path):
     with flowing(net, to_roce):
@@ -96,6 +111,16 @@ def test_a_change_takes_effect_at_once(net, to_roce, change, undo, path):
         net.gateway.run(undo)
         assert taken == path
         wait_for_path(net, to_roce, SHORTCUT)
+
+
+@soak
+@pytest.mark.parametrize("to_roce", [True, False])
+def test_the_firewall_applies_again_once_the_name_is_deleted(net, to_roce):
+    needs_netfilter(net)
+    with flowing(net, to_roce):
+        wait_for_path(net, to_roce, SHORTCUT)
+        with setting(net.gateway, *nft("forward", "udp dport 4791 drop")), unnamed(net):
+            assert path_taken(net, to_roce) == NOWHERE
 
 
 @soak
@@ -141,10 +166,10 @@ def test_frames_leave_as_linux_would_send_them_and_follow_the_neighbour(net):
         by_shortcut = frame()
         net.gateway.run(f"ip neigh replace {PEER} dev eth0 lladdr 2:0:0:0:0:7")
         assert path_taken(net, True) == SHORTCUT and "> 02:00:00:00:00:07" in frame()
-        net.gateway.run(f"ip neigh del {PEER} dev eth0; ibgwctl shortcut del ibgw0 eth0")
-        wait_for_path(net, True, STACK)
-        assert frame() == by_shortcut and "ttl 63" in by_shortcut
-    net.gateway.run("ibgwctl shortcut add ibgw0 eth0")
+        net.gateway.run(f"ip neigh del {PEER} dev eth0")
+        with unnamed(net), observers.capture(net.gateway, "ibgw0"):
+            wait_for_path(net, True, STACK)
+            assert frame() == by_shortcut and "ttl 63" in by_shortcut
 
 
 def test_a_copy_for_an_uplinks_headroom_is_counted(net):
@@ -182,6 +207,170 @@ def test_a_peers_port_counts_them_and_can_be_reset(net):
     for count, side in zip(counted, ("roce", "ib")):
         assert 0 < count - (after[f"to_{side}_packets"] - before[f"to_{side}_packets"]) < 30
     assert min(counted) > 45
+
+
+def rises(net, change=":"):
+    """Of the gateway's counters and of the bytes that it sends, from just after a change until a
+    few hundred packets have arrived on each side."""
+    lines = net.gateway.run(f"""
+        bytes() {{ while read -r -a row; do [ ${{row[0]}} != $1: ] || echo ${{row[$2]}}
+                   done <<< "$(< /proc/net/dev)"; }}
+        look() {{ ibgwctl -j stats ibgw0; bytes eth0 9; bytes eth1 9; }}
+        {change}
+        look
+        for dev in eth0 eth1; do
+            start=$(bytes $dev 1); until (($(bytes $dev 1) > start + 500000)); do sleep 0.02; done
+        done
+        look""").splitlines()[-6:]
+    before, after = ({**json.loads(stats), "sent_to_roce": int(roce), "sent_to_ib": int(ib)}
+                     for stats, roce, ib in (lines[:3], lines[3:]))
+    return {name: after[name] - before[name] for name in after if isinstance(after[name], int)}
+
+
+def sides_by_shortcut(rose):
+    """Each side's packets must take it nearly all, or not at all."""
+    for side in BOTH:
+        assert not 0 < rose[f"shortcut_to_{side}"] < rose[f"to_{side}_packets"] * 0.7, rose
+    return {side for side in BOTH if rose[f"shortcut_to_{side}"]}
+
+
+def wait_for_both(net):
+    def ready():
+        rose = rises(net)
+        return all(rose[f"shortcut_to_{side}"] > rose[f"to_{side}_packets"] * 0.9 > 0
+                   for side in BOTH)
+
+    wait_for("both directions to take the shortcut", ready)
+
+
+def tc(dev, direction, action="drop"):
+    return (f"tc qdisc add dev {dev} clsact; tc filter add dev {dev} {direction} protocol ip "
+            f"u32 match ip dport 4791 0xffff action {action}", f"tc qdisc del dev {dev} clsact")
+
+
+def sysctl(name, value):
+    return f"sysctl -q {name}={value}", f"sysctl -q {name}=0"
+
+
+def soaked(*cases):
+    return [pytest.param(*case, marks=soak) for case in cases]
+
+
+class TestByDefault:
+    """Nobody has named the uplink, and packets flow both ways."""
+
+    @pytest.fixture(scope="class", autouse=True)
+    def both_ways(self, net):
+        needs_netfilter(net)
+        with unnamed(net), flowing(net, True), flowing(net, False):
+            yield
+
+    @pytest.fixture(autouse=True)
+    def on_the_shortcut(self, net, both_ways):
+        wait_for_both(net)
+
+    @pytest.mark.parametrize("reason, sides, commands", [
+        ("firewall", BOTH, nft("forward", DROP)),
+        ("firewall", {"roce"}, nft("ingress device ibgw0", DROP, "netdev")),
+        ("filter", {"ib"}, tc("ibgw0", "egress")),
+        ("ipsec", BOTH, ("ip xfrm policy setdefault fwd block",
+                         "ip xfrm policy setdefault fwd accept")),
+        (None, {"ib"}, nft("ingress device eth0", DROP, "netdev", LAST)),
+        (None, {"ib"}, (f"ip rule add fwmark 7 prohibit; {tc('eth0', 'ingress', MARK)[0]}",
+                        f"ip rule del fwmark 7; {tc('eth0', 'ingress')[1]}")),
+        *soaked(
+            ("firewall", BOTH, nft("prerouting", DROP)),
+            ("firewall", BOTH, nft("postrouting", DROP)),
+            ("firewall", {"ib"}, nft("egress device ibgw0", DROP, "netdev")),
+            ("firewall", BOTH, ("iptables-nft -P FORWARD DROP", "nft flush ruleset")),
+            ("filter", {"roce"}, tc("ibgw0", "ingress")),
+            ("ipsec", BOTH, ("ip xfrm policy add proto udp dir fwd action block",
+                             "ip xfrm policy flush")),
+            ("ipsec", BOTH, ("ip xfrm policy setdefault out block",
+                             "ip xfrm policy setdefault out accept")),
+            (None, {"ib"}, tc("eth0", "ingress")),
+            (None, {"roce"}, tc("eth0", "egress")),
+            (None, {"roce"}, nft("egress device eth0", DROP, "netdev")),
+            (None, BOTH, ("ip rule add ipproto udp dport 4791 prohibit", "ip rule del dport 4791")),
+            (None, BOTH, ("sysctl -q net.ipv4.ip_forward=0", "sysctl -q net.ipv4.ip_forward=1")))])
+    def test_no_packet_gets_past_a_new_rule(self, net, reason, sides, commands):
+        with setting(net.gateway, ":", commands[1]):
+            rose = rises(net, commands[0])
+        assert {side for side in BOTH if rose[f"sent_to_{side}"] < 20000} == sides
+        assert rose["to_ib_packets"] == 0 or "ib" not in sides
+        # On some kernels, clsact alone counts as a filter in both directions.
+        assert reason in (None, "filter") or sides_by_shortcut(rose) == BOTH - sides
+        assert not reason or "roce" not in sides or rose[f"no_shortcut_{reason}"] > 100
+
+    @pytest.mark.parametrize("reason, sides, observer", [
+        ("capture", BOTH, lambda node: observers.capture(node, "ibgw0")),
+        ("rps", {"roce"}, lambda node: setting(node, f"echo 1 > {RPS}", f"echo 0 > {RPS}")),
+        *soaked(
+            ("capture", BOTH, lambda node: observers.capture(node, "any")),
+            ("firewall", BOTH, lambda node: setting(node, *nft("input", "ct state new accept"))),
+            ("firewall", BOTH, lambda node: setting(
+                node, "nft 'table ip seer { chain c { type nat hook postrouting priority 0; }; }'",
+                "nft delete table ip seer")),
+            ("firewall", {"roce"}, lambda node: setting(
+                node, "nft 'table inet seer { flowtable f { hook ingress priority 0; "
+                "devices = { ibgw0 }; }; }'", "nft delete table inet seer")),
+            ("filter", {"roce"}, lambda node: observers.bpf(node, "ibgw0", observers.XDP)),
+            ("filter", {"roce"}, lambda node: observers.bpf(node, "ibgw0", observers.TCX_INGRESS)),
+            ("filter", {"ib"}, lambda node: observers.bpf(node, "ibgw0", observers.TCX_EGRESS)),
+            ("uplink", {"ib"}, lambda node: observers.bpf(node, "eth0", observers.XDP)),
+            ("qdisc", {"ib"}, lambda node: setting(node, "tc qdisc add dev ibgw0 root pfifo",
+                                                   "tc qdisc del dev ibgw0 root")),
+            (None, set(), lambda node: observers.capture(node, "eth0")),
+            (None, set(), lambda node: setting(node, *nft("input", "udp dport 4791 drop"))))])
+    def test_an_observer_gets_its_packets_and_is_named(self, net, reason, sides, observer):
+        if net.gateway.guest.kernel.name == "6.1" and "TCX" in str(observer.__code__.co_names):
+            pytest.skip("Linux 6.1 has no tcx")
+        with observer(net.gateway):
+            rose = rises(net)
+        assert sides_by_shortcut(rose) == BOTH - sides
+        assert all(rose[f"sent_to_{side}"] > 100000 for side in BOTH)
+        assert not reason or rose[f"no_shortcut_{reason}"] == pytest.approx(
+            sum(rose[f"to_{side}_packets"] for side in sides), rel=0.2)
+
+    def test_a_new_reverse_path_filter_applies_at_once(self, net):
+        """Linux's routes stay valid when it is turned on."""
+        with setting(net.gateway, f"ip route add {PEER} dev eth1", f"ip route del {PEER}"):
+            wait_for("the shortcut", lambda: rises(net)["shortcut_to_ib"] > 100)
+            on, off = sysctl("net.ipv4.conf.eth0.rp_filter", 1)
+            with setting(net.gateway, ":", off):
+                assert rises(net, on)["to_ib_packets"] == 0
+
+    @pytest.mark.parametrize("add", [
+        "type bridge; ip link set eth0 master upper", "link eth0 type macvlan",
+        *soaked(["type bond; ip link set eth0 down; ip link set eth0 master upper"],
+                ["link eth0 type macsec"])])
+    def test_the_uplink_can_still_be_given_to_another_interface(self, net, add):
+        with setting(net.gateway, ":", "ip link del upper; ip link set eth0 up mtu 9000"):
+            net.gateway.run(f"ip link add upper {add}")
+            assert "upper" in net.gateway.run("ls /sys/class/net/eth0")
+            assert "bond" in add or rises(net)["shortcut_to_ib"] == 0
+
+
+def test_linux_counts_what_it_has_not_seen(net):
+    def counters():
+        lines = [line.split() for line in net.gateway.run(
+            "cat /proc/net/snmp /proc/net/netstat | grep -E '^Ip(Ext)?:'").splitlines()]
+        return {name: int(value) for names, values in zip(lines[::2], lines[1::2])
+                for name, value in zip(names[1:], values[1:])} | net.stats()
+
+    before = counters()
+    traffic.verbs_check(net.roce, net.ib)
+    rose = {name: value - before[name] for name, value in counters().items()}
+    crossed = rose["to_roce_packets"] + rose["to_ib_packets"]
+    assert rose["shortcut_to_roce"] + rose["shortcut_to_ib"] > crossed * 0.8
+    assert rose["flow_cache_hits"] == sum(rose[name] for name in rose if "shortcut_" in name)
+    # The rest are connection management and the test's own TCP.
+    for name in "InReceives", "ForwDatagrams":
+        assert 0 <= rose[name] - crossed < 100
+    assert rose["InECT0Pkts"] >= rose["to_roce_packets"]
+    payload = rose["to_roce_bytes"] + rose["to_ib_bytes"]
+    for name in "InOctets", "OutOctets":
+        assert 44 * crossed <= rose[name] - payload < 80 * crossed + 30000
 
 
 def test_shortcuts_are_refused_saved_and_go_with_their_interfaces(net):

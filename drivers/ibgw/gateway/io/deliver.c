@@ -26,7 +26,7 @@ void ibgw_deliver_packet(struct ibgw_partition *part, struct sk_buff *skb, const
 	if (unlikely(is_multicast_ether_addr(eth->h_dest)))
 		ibgw_standby_confine_multicast(part, skb, eth);
 	skb->priority = priority;
-	ibgw_deliver_count(gw, skb);
+	ibgw_deliver_count(gw, priority, 1, skb->len);
 	ibgw_deliver_push_header(part, skb, eth);
 	entered = ibgw_timing_hand_over(gw->stats, skb);
 	netif_receive_skb(skb);
@@ -58,6 +58,7 @@ void ibgw_deliver_send_batch(struct ibgw_gateway *gw)
 void ibgw_deliver_deferred(struct ibgw_partition *part, struct sk_buff *skb,
 			   const struct ethhdr *eth)
 {
+	ibgw_deliver_count_received(part->gw, 1, skb->len);
 	ibgw_deliver_push_header(part, skb, eth);
 	skb->tstamp = 0;
 	netif_rx(skb);

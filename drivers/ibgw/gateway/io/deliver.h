@@ -42,13 +42,25 @@ static inline void ibgw_deliver_flush(struct ibgw_gateway *gw)
 		ibgw_deliver_send_batch(gw);
 }
 
-static inline void ibgw_deliver_count(struct ibgw_gateway *gw, const struct sk_buff *skb)
+/* At the netdev. @bytes are without the Ethernet headers. */
+static inline void ibgw_deliver_count_received(struct ibgw_gateway *gw, unsigned int packets,
+					       unsigned int bytes)
 {
-	struct ibgw_stats __percpu *stats = gw->stats;
-	u8 priority = skb->priority;
+	struct pcpu_sw_netstats *stats = this_cpu_ptr(gw->dev->tstats);
 
-	ibgw_count_priority(stats, priority, IBGW_PRIO_TO_ETH_BYTES, skb->len);
-	ibgw_count_priority(stats, priority, IBGW_PRIO_TO_ETH_PACKETS, 1);
+	u64_stats_update_begin(&stats->syncp);
+	u64_stats_add(&stats->rx_packets, packets);
+	u64_stats_add(&stats->rx_bytes, bytes + packets * ETH_HLEN);
+	u64_stats_update_end(&stats->syncp);
+}
+
+/* There, and for their priority. */
+static inline void ibgw_deliver_count(struct ibgw_gateway *gw, u8 priority, unsigned int packets,
+				      unsigned int bytes)
+{
+	ibgw_count_priority(gw->stats, priority, IBGW_PRIO_TO_ETH_BYTES, bytes);
+	ibgw_count_priority(gw->stats, priority, IBGW_PRIO_TO_ETH_PACKETS, packets);
+	ibgw_deliver_count_received(gw, packets, bytes);
 }
 
 static __always_inline void ibgw_deliver_push_header(struct ibgw_partition *part,
@@ -62,8 +74,6 @@ static __always_inline void ibgw_deliver_push_header(struct ibgw_partition *part
 	else
 		__vlan_hwaccel_clear_tag(skb);
 	memcpy(__skb_push(skb, ETH_HLEN), eth, ETH_HLEN);
-	dev_sw_netstats_rx_add(gw->dev, skb->len);
-
 	skb->pkt_type = PACKET_HOST;
 	skb->protocol = eth_type_trans(skb, gw->dev);
 }
@@ -95,7 +105,7 @@ static __always_inline void ibgw_deliver_batched(struct ibgw_partition *part, st
 		INIT_LIST_HEAD(&batch->packets);
 		batch->priority = skb->priority;
 	}
-	ibgw_deliver_count(gw, skb);
+	ibgw_deliver_count(gw, skb->priority, 1, skb->len);
 	ibgw_deliver_push_header(part, skb, eth);
 	list_add_tail(&skb->list, &batch->packets);
 	batch->bytes += ibgw_queue_cost(skb->len + ETH_HLEN);

@@ -4,15 +4,11 @@
 #include "gateway/state/gateway.h"
 
 enum ibgw_drop ibgw_rewrite_copy_head(struct ibgw_gateway *gw, struct sk_buff *skb,
-				      struct ibgw_packet *pkt, unsigned int headroom)
+				      unsigned int headroom)
 {
-	unsigned int network_len = ibgw_network_len(pkt);
-
 	ibgw_count(gw->stats, IBGW_PAYLOAD_COPIES);
 	if ((!ibgw_rewrite_has_icrc_room(skb) && skb_linearize(skb)) || skb_cow(skb, headroom))
 		return IBGW_DROP_NO_MEMORY;
-	pkt->head = skb->data;
-	pkt->bth = (struct ibgw_bth *)(skb->data + network_len);
 	return IBGW_PASS;
 }
 

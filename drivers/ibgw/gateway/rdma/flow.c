@@ -16,9 +16,11 @@
 #include "gateway/state/qp_pair.h"
 #include "link/tx_queue.h"
 
+#define LOOKUP_PAUSE (HZ / 4)
+
 static const struct ibgw_host *ibgw_flow_host(const struct ibgw_flow *flow)
 {
-	return ibgw_host_by_lid(flow->peer->part, flow->entry.tags[IBGW_FLOW_BY_HOST]);
+	return ibgw_host_by_lid(flow->part, flow->entry.tags[IBGW_FLOW_BY_HOST]);
 }
 
 static bool ibgw_flow_has_source(const struct ibgw_flow *flow, const struct ibgw_host *host)
@@ -50,7 +52,7 @@ static bool ibgw_flow_to_roce_is_current(const struct ibgw_flow *flow,
 	       host && ether_addr_equal_unaligned(host->mac, flow->eth.h_source) &&
 	       ibgw_flow_has_source(flow, host) &&
 	       flow->priority == profile->queueing.priority_of_sl[flow->sl] &&
-	       flow->dscp == profile->dscp[flow->priority] &&
+	       flow->traffic_class >> IBGW_DSCP_SHIFT == profile->dscp[flow->priority] &&
 	       flow->batch_limit == ibgw_deliver_batch_limit(profile, flow->priority);
 }
 
@@ -61,7 +63,8 @@ static bool ibgw_flow_has_priority(const struct ibgw_flow *flow,
 	if (flow->origin != IBGW_FROM_SHORTCUT)
 		return true;
 	return flow->trusts_pcp == profile->trust_pcp &&
-	       (flow->trusts_pcp || flow->priority == profile->priority_of_dscp[flow->dscp]);
+	       (flow->trusts_pcp ||
+		flow->priority == profile->priority_of_dscp[flow->traffic_class >> IBGW_DSCP_SHIFT]);
 }
 
 static bool ibgw_flow_to_ib_is_current(const struct ibgw_flow *flow,
@@ -88,21 +91,37 @@ static bool ibgw_flow_to_ib_is_current(const struct ibgw_flow *flow,
 static bool ibgw_flow_is_current(const struct ibgw_flow_entry *entry)
 {
 	const struct ibgw_flow *flow = container_of(entry, struct ibgw_flow, entry);
-	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&flow->peer->part->gw->qos);
+	const struct ibgw_qos_profile *profile = ibgw_qos_profile(&flow->part->gw->qos);
 
 	return flow->origin == IBGW_FROM_LINK ? ibgw_flow_to_roce_is_current(flow, profile) :
 						ibgw_flow_to_ib_is_current(flow, profile);
 }
 
-/* Takes @route, which may be NULL. Packets that have the former one still have a grace period. */
-void ibgw_flow_set_ip_route(struct ibgw_flow *flow, struct ibgw_ip_route *route)
+static void ibgw_flow_replace_dst(struct ibgw_flow *flow, struct dst_entry *dst)
 {
-	struct ibgw_ip_route *old = unrcu_pointer(xchg(&flow->ip_route, RCU_INITIALIZER(route)));
+	dst_release(unrcu_pointer(xchg(&flow->dst, RCU_INITIALIZER(dst))));
+}
 
-	if (!old)
-		return;
-	dst_release(old->dst);
-	kfree_rcu(old, rcu);
+/* Takes the reference to the route's dst_entry, which is NULL if Linux has none that will do. */
+void ibgw_flow_set_ip_route(struct ibgw_flow *flow, struct ibgw_ip_route route)
+{
+	spin_lock(&flow->route_lock);
+	ibgw_flow_replace_dst(flow, NULL);
+	/* Pairs with ibgw_flow_ip_route(). */
+	smp_store_release(&flow->cookie, route.cookie);
+	ibgw_flow_replace_dst(flow, route.dst);
+	WRITE_ONCE(flow->next_lookup, jiffies + (route.dst ? 0 : LOOKUP_PAUSE));
+	spin_unlock(&flow->route_lock);
+}
+
+/* What a flow's packets do only a few times a second, so that most need not read its peer. */
+void ibgw_flow_touch(struct ibgw_flow *flow)
+{
+	WRITE_ONCE(flow->touched, jiffies);
+	if (flow->origin == IBGW_FROM_LINK)
+		ibgw_peer_sent_to(flow->peer);
+	else
+		ibgw_peer_used(flow->peer, flow->eth.h_source);
 }
 
 static void ibgw_flow_set_stats(struct ibgw_flow *flow, struct ibgw_flow_stats *stats)
@@ -114,7 +133,7 @@ static void ibgw_flow_set_stats(struct ibgw_flow *flow, struct ibgw_flow_stats *
 void ibgw_flow_count_detached(struct ibgw_flow *flow, const struct ibgw_packet *pkt)
 {
 	bool to_ib = flow->origin != IBGW_FROM_LINK;
-	struct ibgw_partition *part = flow->peer->part;
+	struct ibgw_partition *part = flow->part;
 	const struct in6_addr *host = &flow->host_address, *peer = &flow->peer->address;
 	struct ibgw_flow_stats *stats = NULL;
 	unsigned int events;
@@ -139,16 +158,16 @@ static void ibgw_flow_refresh(struct ibgw_flow_entry *entry, bool used)
 {
 	struct ibgw_flow *flow = container_of(entry, struct ibgw_flow, entry);
 
-	ibgw_flow_set_ip_route(flow, NULL);
+	ibgw_flow_replace_dst(flow, NULL);
 	if (used && entry->tags[IBGW_FLOW_BY_QP])
-		ibgw_qp_pair_used(flow->peer->part->gw, flow->peer, flow->qpn);
+		ibgw_qp_pair_used(flow->part->gw, flow->peer, flow->qpn);
 }
 
 static void ibgw_flow_free(struct rcu_head *rcu)
 {
 	struct ibgw_flow *flow = container_of(rcu, struct ibgw_flow, entry.rcu);
 
-	ibgw_flow_set_ip_route(flow, NULL);
+	ibgw_flow_replace_dst(flow, NULL);
 	ibgw_flow_set_stats(flow, NULL);
 	ibgw_peer_put(flow->peer);
 	kfree(flow);
@@ -174,6 +193,10 @@ static struct ibgw_flow *ibgw_flow_alloc(struct ibgw_peer *peer, const struct ib
 		return NULL;
 	}
 	flow->peer = peer;
+	flow->part = peer->part;
+	flow->touched = jiffies;
+	flow->next_lookup = jiffies;
+	spin_lock_init(&flow->route_lock);
 	memcpy(flow->entry.key.words, key->words, key->count * sizeof(*key->words));
 	flow->entry.key.count = key->count;
 	flow->entry.slot = peer->part->slot;
@@ -182,7 +205,7 @@ static struct ibgw_flow *ibgw_flow_alloc(struct ibgw_peer *peer, const struct ib
 
 static struct ibgw_flow *ibgw_flow_add(struct ibgw_flow *flow)
 {
-	if (ibgw_flow_cache_add(&flow->peer->part->gw->flow_cache, &flow->entry))
+	if (ibgw_flow_cache_add(&flow->part->gw->flow_cache, &flow->entry))
 		return flow;
 	ibgw_flow_free(&flow->entry.rcu);
 	return NULL;
@@ -198,7 +221,7 @@ static bool ibgw_packet_is_cacheable(const struct ibgw_packet *pkt)
 
 static void ibgw_flow_tag_to_roce(struct ibgw_flow *flow, u16 host_lid, u16 peer_lid)
 {
-	const struct ibgw_flow_cache *cache = &flow->peer->part->gw->flow_cache;
+	const struct ibgw_flow_cache *cache = &flow->part->gw->flow_cache;
 	u32 *tags = flow->entry.tags;
 	u8 slot = flow->entry.slot;
 
@@ -230,7 +253,7 @@ void ibgw_flow_add_to_roce(struct ibgw_peer *peer, const struct sk_buff *skb,
 	if (!ibgw_switch_route_to_vca(&route, &gw->fabric.root->ports[ibgw_port_of_arrival(skb)],
 				      &peer->vca, &came))
 		return;
-	ibgw_flow_key_from_link(&key, skb, pkt);
+	ibgw_flow_key_from_link(&key, skb, ibgw_port_of_arrival(skb));
 	flow = ibgw_flow_alloc(peer, &key);
 	if (!flow)
 		return;
@@ -246,7 +269,7 @@ void ibgw_flow_add_to_roce(struct ibgw_peer *peer, const struct sk_buff *skb,
 	flow->tx_hash = ibgw_tx_queue_hash(&path->destination, flow->qpn);
 	flow->pkey = came.pkey;
 	flow->sl = ibgw_lrh_sl(lrh);
-	flow->dscp = path->traffic_class >> IBGW_DSCP_SHIFT;
+	flow->traffic_class = path->traffic_class;
 	flow->datagram = pkt->flags & IBGW_OP_DETH;
 	ibgw_flow_tag_to_roce(flow, be16_to_cpu(lrh->slid), came.dlid);
 	ibgw_template_to_roce(&flow->template, pkt, path);
@@ -299,7 +322,7 @@ struct ibgw_flow *ibgw_flow_for_shortcut(struct ibgw_flow *model,
 	struct ibgw_gateway *gw = model->peer->part->gw;
 	struct ibgw_flow *flow = ibgw_flow_find(gw, key);
 
-	/* From now on @model has a packet only when the shortcut's route is refreshed. */
+	/* From now on @model has few packets, if any. */
 	if (!READ_ONCE(model->entry.shadowed))
 		WRITE_ONCE(model->entry.shadowed, true);
 	if (flow && flow->peer == model->peer && flow->priority == model->priority &&
@@ -321,7 +344,7 @@ struct ibgw_flow *ibgw_flow_for_shortcut(struct ibgw_flow *model,
 	flow->qpn = model->qpn;
 	flow->pkey = model->pkey;
 	flow->sl = model->sl;
-	flow->dscp = ibgw_ip_traffic_class(pkt) >> IBGW_DSCP_SHIFT;
+	flow->traffic_class = ibgw_ip_traffic_class(pkt);
 	flow->trusts_pcp = ibgw_qos_profile(&gw->qos)->trust_pcp;
 	memcpy(flow->entry.tags, model->entry.tags, sizeof(flow->entry.tags));
 	return ibgw_flow_add(flow);

@@ -48,14 +48,17 @@ static __always_inline void ibgw_flow_key_roce(struct ibgw_flow_key *key,
 	key->count = IBGW_LONG_KEY_WORDS;
 }
 
+/* Of any packet with the least length. No flow has the key of one with a GRH. */
 static __always_inline void ibgw_flow_key_from_link(struct ibgw_flow_key *key,
-						    const struct sk_buff *skb,
-						    const struct ibgw_packet *pkt)
+						    const struct sk_buff *skb, u8 port)
 {
+	const struct ibgw_packet pkt = { .bth = (struct ibgw_bth *)(ibgw_skb_lrh(skb) + 1),
+					 .format = IBGW_IB_LOCAL };
+
 	/* The LRH without its length. */
-	key->words[0] = get_unaligned_be64(pkt->head) & ~((u64)IBGW_LRH_WORDS << 16);
-	key->words[1] = ibgw_port_of_arrival(skb);
-	key->words[2] = ibgw_flow_key_bth(pkt, IBGW_FROM_LINK);
+	key->words[0] = get_unaligned_be64(skb->data) & ~((u64)IBGW_LRH_WORDS << 16);
+	key->words[1] = port;
+	key->words[2] = ibgw_flow_key_bth(&pkt, IBGW_FROM_LINK);
 	key->words[3] = 0;
 	key->count = IBGW_SHORT_KEY_WORDS;
 }
@@ -72,13 +75,14 @@ static __always_inline void ibgw_flow_key_from_netdev(struct ibgw_flow_key *key,
 	ibgw_flow_key_roce(key, pkt, IBGW_FROM_NETDEV);
 }
 
-/* All that Linux may have routed it by. */
+/* All that Linux may route it by, with IPv6's flow label, and the ECN field that it counts by. */
 static __always_inline void ibgw_flow_key_from_shortcut(struct ibgw_flow_key *key, int index,
 							const struct ibgw_packet *pkt)
 {
-	key->words[0] = (u64)index << 32 | ibgw_flow_key_source_port(pkt) << 8 |
-			(ibgw_ip_traffic_class(pkt) & ~INET_ECN_MASK);
-	key->words[1] = 0;
+	key->words[0] = (u64)index << 32 | ibgw_flow_key_source_port(pkt);
+	key->words[1] = likely(pkt->format == IBGW_ROCE_IPV4) ?
+				((struct iphdr *)pkt->head)->tos :
+				get_unaligned((u32 *)pkt->head);
 	ibgw_flow_key_roce(key, pkt, IBGW_FROM_SHORTCUT);
 }
 

@@ -1,32 +1,52 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The shortcut: on the Ethernet interfaces that an operator names, cached flows skip the IP
- * layer. A flow keeps the route that Linux gave it for as long as that is valid, and leaves through
- * Linux's own neighbour and qdisc. Whatever is unusual goes through the stack.
+ * The shortcut: cached flows skip Linux's IP layer whenever nothing could tell. On the interfaces
+ * that an operator names, they also skip the firewall and the other observers. A flow keeps the
+ * route that Linux gave it for as long as that is valid, and leaves through Linux's own neighbour
+ * and qdisc. Whatever is unusual goes through the stack.
  */
 #ifndef IBGW_GATEWAY_RDMA_SHORTCUT_H
 #define IBGW_GATEWAY_RDMA_SHORTCUT_H
 
-#include "flow.h"
+#include "hop.h"
+#include "obstacle.h"
+#include "run.h"
 
 #define IBGW_MAX_SHORTCUTS 8
 
-/* RTNL guards changes. */
+/* The interfaces that an operator has named. RTNL guards changes. */
 struct ibgw_shortcuts {
 	struct net_device *devs[IBGW_MAX_SHORTCUTS];
 	unsigned int count;
 };
 
-bool ibgw_shortcut_to_roce(struct ibgw_gateway *gw, struct ibgw_flow *flow, struct sk_buff *skb);
-void ibgw_shortcut_learn(struct ibgw_gateway *gw, struct ibgw_flow *flow, const struct sk_buff *skb,
-			 const struct ibgw_packet *pkt);
-rx_handler_result_t ibgw_shortcut_receive(struct sk_buff **pskb);
+/*
+ * A burst: the runs of a list that follow each other, and differ in nothing that decides their way.
+ * It lives on the stack, under RCU with bottom halves off.
+ */
+struct ibgw_burst {
+	const struct ibgw_flow *flow;	/* its first; NULL between bursts */
+	struct ibgw_tally tally;
+	enum ibgw_obstacle obstacle;
+	bool observed;			/* only an operator's shortcut could take it */
+	bool by_route;			/* its way depends on its route */
+	bool needs_route;
+	struct ibgw_hop hop;
+};
 
-/* Under RCU or RTNL. NULL unless @dev, which may be NULL, has a shortcut. */
-static inline struct ibgw_gateway *ibgw_shortcut_owner(const struct net_device *dev)
+void ibgw_burst_begin(struct ibgw_burst *burst, const struct ibgw_flow *flow,
+		      struct net_device *uplink);
+void ibgw_burst_count_shortcut(const struct ibgw_burst *burst);
+
+static __always_inline bool ibgw_burst_fits(const struct ibgw_burst *burst,
+					    const struct ibgw_flow *flow)
 {
-	return dev && rcu_access_pointer(dev->rx_handler) == ibgw_shortcut_receive ?
-		       rcu_dereference_rtnl(dev->rx_handler_data) : NULL;
+	const struct ibgw_flow *first = burst->flow;
+
+	return first && first->part == flow->part && first->priority == flow->priority &&
+	       first->traffic_class == flow->traffic_class &&
+	       first->template.ipv6 == flow->template.ipv6 &&
+	       (!burst->by_route || ibgw_flow_has_ip_route(flow, &burst->hop.route));
 }
 
 #endif /* IBGW_GATEWAY_RDMA_SHORTCUT_H */

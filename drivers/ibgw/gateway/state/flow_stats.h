@@ -105,19 +105,33 @@ static __always_inline bool ibgw_flow_stats_is_resent(struct ibgw_flow_stats *st
 	return false;
 }
 
-/* Returns what is left for ibgw_flow_stats_events(). */
-static __always_inline unsigned int
-ibgw_flow_stats_count(struct ibgw_flow_stats *stats, const struct ibgw_packet *pkt, u8 priority)
+static __always_inline void ibgw_flow_stats_add_packets(struct ibgw_flow_stats *stats,
+							unsigned int packets, unsigned int bytes,
+							u8 priority)
 {
-	atomic64_inc(&stats->packets);
-	atomic64_add(pkt->payload_len, &stats->bytes);
+	atomic64_add(packets, &stats->packets);
+	atomic64_add(bytes, &stats->bytes);
 	WRITE_ONCE(stats->used, jiffies);
 	WRITE_ONCE(stats->priority, priority);
+}
+
+/* For each packet. Returns what is left for ibgw_flow_stats_events(). */
+static __always_inline unsigned int ibgw_flow_stats_watch(struct ibgw_flow_stats *stats,
+							  const struct ibgw_packet *pkt)
+{
 	if (pkt->bth->opcode == (IBGW_RC | IBGW_ACK))
 		return ibgw_packet_is_nak(pkt) << IBGW_PORT_NAKS;
 	if ((pkt->bth->opcode & IBGW_OPCODE_SERVICE) != IBGW_RC)
 		return 0;
 	return ibgw_flow_stats_is_resent(stats, pkt) << IBGW_PORT_RETRANSMISSIONS;
+}
+
+/* Both of those, for a packet that is not part of a run. */
+static inline unsigned int ibgw_flow_stats_count(struct ibgw_flow_stats *stats,
+						 const struct ibgw_packet *pkt, u8 priority)
+{
+	ibgw_flow_stats_add_packets(stats, 1, pkt->payload_len, priority);
+	return ibgw_flow_stats_watch(stats, pkt);
 }
 
 #endif /* IBGW_GATEWAY_STATE_FLOW_STATS_H */
