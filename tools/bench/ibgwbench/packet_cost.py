@@ -35,12 +35,15 @@ def _setting(node: Node, change: str, undo: str) -> Iterator[None]:
 
 
 def _variants(bench: BenchNet) -> dict[str, Callable[[], ContextManager[None]]]:
-    shortcut = "ibgwctl shortcut add ibgw0 eth0", "ibgwctl shortcut del ibgw0 eth0"
+    """An empty chain keeps packets off the shortcut. The target's peer does not have one."""
+    chain = "nft 'table inet bench { chain pass { type filter hook forward priority 0; }; }'"
+    no_chain = "nft delete table inet bench"
     control = "ibgwctl telemetry set ibgw0 {0}; ibgwctl congestion set ibgw0 {0}"
     gateway = bench.net.gateway
-    return {"stack": contextlib.nullcontext,
-            "shortcut": lambda: _setting(gateway, *shortcut),
-            "bare": lambda: _setting(gateway, control.format("off"), control.format("on"))}
+    return {"stack": lambda: _setting(gateway, chain, no_chain),
+            "shortcut": contextlib.nullcontext,
+            "bare": lambda: _setting(gateway, f"{chain}; {control.format('off')}",
+                                     f"{no_chain}; {control.format('on')}")}
 
 
 def _costs(bench: BenchNet, traffic: Traffic, names: Sequence[str]) -> dict[str, list[list[float]]]:
@@ -71,7 +74,7 @@ def _check_crossing(bench: BenchNet, before: dict[str, int], by_shortcut: bool) 
 
 def _profile(bench: BenchNet, traffic: ContextManager[int], cost: list[float]) -> dict[str, float]:
     """Each function's instructions for a packet that goes through the stack."""
-    with traffic as ingress:
+    with traffic as ingress, _variants(bench)["stack"]():
         bench.wait_until_cached()
         return {name: part * statistics.median(cost)
                 for name, part in bench.profile(ingress).items()}
@@ -104,12 +107,16 @@ def run() -> list[Figure]:
             for in_lists in True, False:
                 bench.set("as_list", in_lists)
                 routing[in_lists] = bench.measure(ingress).batches
+            with _variants(bench)["stack"]():
+                with_chain = bench.measure(ingress).batches
         writes = _costs(bench, lambda to_roce: bench.writes(_PAYLOAD, to_roce),
                         ["stack", "bare", "shortcut", "stack in lists", "shortcut in lists"])
         heading(f"Guest instructions per packet on Linux {lab.kernel.release}, against forwarding")
         for name, costs in writes.items():
             for direction, cost in zip(DIRECTIONS, costs):
                 detail(f"{name}, {direction}", Ratio(cost, routing[name.endswith("lists")]))
+        detail("stack, against forwarding with the same chain",
+               Ratio(_mean(writes["stack"]), with_chain))
         for (direction, to_roce), cost in zip(DIRECTIONS.items(), writes["stack"]):
             _print_profile(f"Through the stack {direction}",
                            _profile(bench, bench.writes(_PAYLOAD, to_roce), cost))
