@@ -42,9 +42,9 @@ enum ibgw_flow_index {
 
 struct ibgw_flow_entry {
 	struct hlist_node node;
-	struct ibgw_flow_key key;
 	u32 idle_s;		/* any CPU that finds the flow resets it */
 	bool shadowed;		/* another flow takes most of its packets; any CPU may set it */
+	struct ibgw_flow_key key;
 
 	/* The owner sets these, and they never change. */
 	u8 slot;			/* its partition's */

@@ -8,6 +8,7 @@
 #include "link/timing.h"
 #include "link/tx_queue.h"
 #include "link/xmit.h"
+#include "prefetch.h"
 #include "shortcut.h"
 #include "switch/extport.h"
 
@@ -306,6 +307,8 @@ unsigned int ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff
 	list.cost = 0;
 	__skb_queue_head_init(&list.frames);
 	INIT_LIST_HEAD(&list.for_stack);
+	if (ibgw_prefetch_pays(list.gw) && skb_queue_len(packets) > 1)
+		ibgw_prefetch_from_link(list.gw, packets, list.port);
 	while ((skb = __skb_dequeue(packets))) {
 		len = skb->len;
 		if (unlikely(!ibgw_to_roce_take(&list, &run, &last, skb))) {

@@ -7,6 +7,7 @@
 
 #include "gateway/io/deliver.h"
 #include "link/timing.h"
+#include "prefetch.h"
 #include "shortcut.h"
 
 /* The state of one list. */
@@ -139,6 +140,19 @@ static __always_inline bool ibgw_from_uplink_take(struct ibgw_uplink_list *list,
 	return true;
 }
 
+/* Most lists are for one gateway. */
+static void ibgw_from_uplink_prefetch(struct ibgw_inlet *inlet, const struct list_head *packets)
+{
+	const struct sk_buff *skb = list_first_entry(packets, struct sk_buff, list);
+	struct ibgw_gateway *gw;
+
+	if (skb->dev != inlet->handler.dev)
+		return;
+	gw = READ_ONCE(*ibgw_inlet_hint(inlet, skb->data));
+	if (gw && ibgw_prefetch_pays(gw))
+		ibgw_prefetch_from_uplink(gw, packets);
+}
+
 /**
  * ibgw_from_uplink() - Send packets to InfiniBand by the shortcut, or else give them back to Linux
  * @inlet: that has labelled them
@@ -156,6 +170,8 @@ void ibgw_from_uplink(struct ibgw_inlet *inlet, struct list_head *packets)
 	list.inlet = inlet;
 	list.burst.flow = NULL;
 	ibgw_egress_init(&list.egress);
+	if (!list_is_singular(packets))
+		ibgw_from_uplink_prefetch(inlet, packets);
 	list_for_each_entry_safe(skb, next, packets, list) {
 		skb_mark_not_on_list(skb);
 		/* Linux also offers what has gone on to an interface above. */

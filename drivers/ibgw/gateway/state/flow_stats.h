@@ -30,8 +30,7 @@ struct ibgw_flow_stats_key {
 
 /* Any CPU that has a packet of the flow writes it, under RCU. */
 struct ibgw_flow_stats {
-	struct rhash_head node;
-	struct ibgw_flow_stats_key key;
+	/* What a cached flow's packets use comes first, to be in one line. */
 	atomic64_t packets;
 	atomic64_t bytes;
 	unsigned long used;
@@ -43,6 +42,8 @@ struct ibgw_flow_stats {
 	atomic64_t naks;
 	atomic64_t retransmissions;
 	atomic64_t congestion_events;
+	struct rhash_head node;
+	struct ibgw_flow_stats_key key;
 	struct rcu_head rcu;
 };
 
