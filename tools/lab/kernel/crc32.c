@@ -4,17 +4,29 @@
  * source. User-mode Linux has only tables, which would hide every other difference between two
  * software RDMA devices. Its programs are other processes of the host, and it never preempts
  * itself, so the vector registers are free.
+ *
+ * That assembly has only 16-byte vectors. Where the CPU multiplies wider ones, rxe gets the same
+ * loop as ibgw's HCA, so that neither has the faster CRC.
  */
 #include <crypto/internal/hash.h>
 #include <linux/crc32.h>
 #include <linux/module.h>
 #include <asm/cpufeature.h>
 
+#include "wire/crc.c"
+#include "wire/fold.c"
+
 /* The assembly takes whole aligned blocks, and at least this much. */
 #define BLOCK_LEN	16
 #define LEAST_LEN	64
 
 u32 crc32_pclmul_le_16(const u8 *data, size_t len, u32 crc);
+
+/* Only wire/crc.c's functions for packets call it, and this module has no use for them. */
+u32 ibgw_crc32(u32 crc, const u8 *data, size_t len)
+{
+	return crc32_le(crc, data, len);
+}
 
 /* The key is the register's first value, and zero without one. */
 static int ibgw_lab_crc32_set_key(struct crypto_shash *hash, const u8 *key, unsigned int len)
@@ -36,6 +48,10 @@ static int ibgw_lab_crc32_update(struct shash_desc *desc, const u8 *data, unsign
 	unsigned int before = PTR_ALIGN(data, BLOCK_LEN) - data, blocks;
 	u32 *crc = shash_desc_ctx(desc);
 
+	if (fold_width && len >= IBGW_FOLD_LEAST_LEN) {
+		*crc = ibgw_fold(*crc, NULL, data, len);
+		return 0;
+	}
 	if (len >= LEAST_LEN + BLOCK_LEN - 1) {
 		blocks = round_down(len - before, BLOCK_LEN);
 		*crc = crc32_pclmul_le_16(data + before, blocks, crc32_le(*crc, data, before));
@@ -75,6 +91,9 @@ static int __init ibgw_lab_crc32_load(void)
 {
 	if (!boot_cpu_has(X86_FEATURE_PCLMULQDQ) || !boot_cpu_has(X86_FEATURE_XMM4_1))
 		return -ENODEV;
+	ibgw_crc_init();
+	if (boot_cpu_has(X86_FEATURE_AVX2) && boot_cpu_has(X86_FEATURE_VPCLMULQDQ))
+		ibgw_fold_init(boot_cpu_has(X86_FEATURE_AVX512F) ? IBGW_FOLD_ZMM : IBGW_FOLD_YMM);
 	return crypto_register_shash(&algorithm);
 }
 module_init(ibgw_lab_crc32_load);
