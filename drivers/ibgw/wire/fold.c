@@ -151,8 +151,13 @@ u32 ibgw_fold(u32 crc, u8 *to, const u8 *from, size_t len)
 
 	for (crc = 0, i = 0; i < LANE / sizeof(u32); i++)
 		crc = ibgw_crc_shift(crc ^ sum[i]);
-	if (at == len)
-		return crc;
-	return crc32_le(crc, to ? memcpy(to + at, from + at, len - at) : from + at, len - at);
+	if (to && at != len) {
+		memcpy(to + at, from + at, len - at);
+		from = to;
+	}
+	/* A packet is whole words, and crc32_le() would bring other tables into the cache. */
+	for (; len - at >= sizeof(u32); at += sizeof(u32))
+		crc = ibgw_crc_shift(crc ^ get_unaligned_le32(from + at));
+	return at == len ? crc : crc32_le(crc, from + at, len - at);
 }
 #endif
