@@ -333,6 +333,54 @@ static void only_a_packet_whose_pieces_are_all_sound_reaches_memory(struct kunit
 	KUNIT_EXPECT_EQ(test, memcmp(fixture->inbox + 3, fixture->memory, SZ_4K), 0);
 }
 
+static bool offer_multicast(struct kunit *test, struct ibgw_channel *channel)
+{
+	const struct ibgw_ib_path path = { .dlid = IBGW_LID_MULTICAST, .global = true };
+	const struct ibgw_datagram ud = { .destination_qpn = IBGW_QPN_MULTICAST };
+	struct ibgw_packet pkt;
+	struct sk_buff *skb = ibgw_skb_alloc_datagram(&pkt, &ud, 0);
+	bool taken;
+
+	KUNIT_ASSERT_NOT_NULL(test, skb);
+	ibgw_skb_seal(skb, &pkt, &path);
+	local_bh_disable();
+	taken = channel->link->ops->receive(channel, skb);
+	local_bh_enable();
+	if (!taken)
+		consume_skb(skb);
+	return taken;
+}
+
+static void poll_engine(struct ibgw_channel *channel)
+{
+	local_bh_disable();
+	rcu_read_lock();
+	channel->link->ops->poll(channel, NAPI_POLL_WEIGHT);
+	rcu_read_unlock();
+	local_bh_enable();
+}
+
+/* The test takes the poll's place. Multicast always passes through an inbox. */
+static void a_full_inbox_holds_the_link_back_until_it_is_emptied(struct kunit *test)
+{
+	struct fixture *fixture = test->priv;
+	struct ibgw_channel *channel = to_qp(fixture->qp)->engine->channel;
+	int i;
+
+	napi_disable(&channel->napi);
+	WRITE_ONCE(fixture->hca->port.state, IB_PORT_ACTIVE);
+	for (i = 0; i < NAPI_POLL_WEIGHT; i++)
+		KUNIT_EXPECT_TRUE(test, offer_multicast(test, channel));
+	poll_engine(channel);
+	KUNIT_EXPECT_FALSE(test, offer_multicast(test, channel));
+	poll_engine(channel);
+	KUNIT_EXPECT_TRUE(test, offer_multicast(test, channel));
+	poll_engine(channel);
+	napi_enable(&channel->napi);
+	KUNIT_EXPECT_EQ(test, ibgw_port_counter(&fixture->hca->port, IBGW_PORT_RCV_MULTICAST),
+			i + 1);
+}
+
 static void the_system_image_guid_can_be_set(struct kunit *test)
 {
 	struct ibgw_hca *hca = ((struct fixture *)test->priv)->hca;
@@ -362,6 +410,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_qp_takes_its_completions_with_it),
 	KUNIT_CASE(no_notification_outlasts_a_cqs_last_qp),
 	KUNIT_CASE(only_a_packet_whose_pieces_are_all_sound_reaches_memory),
+	KUNIT_CASE(a_full_inbox_holds_the_link_back_until_it_is_emptied),
 	KUNIT_CASE(the_system_image_guid_can_be_set),
 	KUNIT_CASE(a_port_that_reports_a_second_capability_mask_has_one),
 	{}

@@ -7,6 +7,7 @@
 
 #include "support.h"
 #include "transport/transport.h"
+#include "wire/frame.h"
 
 #define MTU		256
 #define PACKET_LEN	(MTU + sizeof(struct ibgw_bth) + IBGW_ICRC_LEN)
@@ -40,7 +41,7 @@ struct side {
 struct direction {
 	struct sk_buff_head queue;
 	struct list_head runnable;
-	struct ibgw_path_history path;
+	struct ibgw_path_history paths[IBGW_MAX_CHANNELS];
 	struct side *receivers;
 	u32 earned;		/* bytes, times HZ */
 };
@@ -53,6 +54,7 @@ struct wire {
 	bool lossless;		/* a full buffer stops its senders */
 	u32 loss, repetition, delay;	/* in percent */
 	u32 to_lose;
+	u32 histories;		/* of the path, as an HCA has one for each engine; or zero */
 	bool first_is_dead;	/* the first QP's responder hears nothing */
 	struct rnd_state rng;
 
@@ -221,7 +223,10 @@ static struct side *make_sides(struct wire *wire, struct direction *out, struct 
 {
 	struct side *side, *sides = vzalloc(wire->qps * sizeof(*sides));
 	const gfp_t gfp = GFP_KERNEL | __GFP_NOFAIL;
+	u32 i, histories = wire->histories ?: 1;
 
+	for (i = 0; i < histories; i++)
+		out->paths[i].next = &out->paths[(i + 1) % histories];
 	__skb_queue_head_init(&out->queue);
 	INIT_LIST_HEAD(&out->runnable);
 	in->receivers = sides;
@@ -237,7 +242,7 @@ static struct side *make_sides(struct wire *wire, struct direction *out, struct 
 
 		ibgw_transport_init(xp, &ops, IBGW_RC, wire->stats);
 		xp->clock = &wire->clock;
-		xp->path = &out->path;
+		xp->path = &out->paths[(side - sides) % histories];
 		xp->qpn = side - sides;
 		xp->remote_qpn = xp->qpn;
 		xp->mtu = MTU;
@@ -498,6 +503,7 @@ static void each_wqe_executes_with_many_qps_a_slow_link_and_a_small_buffer(struc
 		qps = 1 << seed / 2 % 6 * 2;
 		*wire = (struct wire) { .qps = qps, .wqe_count = qps < 256 ? 3 : 1,
 					.length = max(1024 / qps, 8U) * MTU, .lossless = seed & 1 };
+		wire->histories = seed < CONGESTED_SEEDS / 2 ? 1 : IBGW_MAX_CHANNELS;
 		prandom_seed_state(&wire->rng, seed);
 		wire->rate = LEAST_RATE * max(qps / 64, 1U) << roll(&wire->rng, 5);
 		wire->buffer = 8 << roll(&wire->rng, 5);

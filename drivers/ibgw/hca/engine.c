@@ -238,7 +238,7 @@ static bool ibgw_engine_poll(struct ibgw_channel *channel, int budget)
 	while (may_run && budget > 0 && (steps = ibgw_engine_run_round(engine)))
 		budget -= steps;
 	engine->backlogged = !may_run || budget <= 0 || engine->awaited_vls;
-	if (engine->filled_outboxes)
+	if (engine->used_outboxes)
 		ibgw_inbox_deliver(engine);
 	ibgw_cq_notify_all(engine);
 	spin_unlock(&engine->lock);
@@ -318,8 +318,9 @@ const struct ibgw_link_ops ibgw_hca_link_ops = {
 	.tick = ibgw_engine_tick,
 };
 
-static void ibgw_engine_init(struct ibgw_engine *engine, struct ibgw_hca *hca, u8 index)
+static void ibgw_engine_init(struct ibgw_hca *hca, u8 index)
 {
+	struct ibgw_engine *engine = &hca->engines[index];
 	int i;
 
 	engine->hca = hca;
@@ -335,6 +336,8 @@ static void ibgw_engine_init(struct ibgw_engine *engine, struct ibgw_hca *hca, u
 	INIT_LIST_HEAD(&engine->runnable);
 	for (i = 0; i < IBGW_DATA_VLS; i++)
 		INIT_LIST_HEAD(&engine->waiting_for_room[i]);
+	for (i = 0; i < ARRAY_SIZE(engine->paths); i++)
+		engine->paths[i].next = &ibgw_hca_engine(hca, index + 1)->paths[i];
 }
 
 /* After ibgw_link_init(), and before anything can schedule the link's polls. */
@@ -345,13 +348,13 @@ int ibgw_engines_create(struct ibgw_hca *hca)
 
 	if (!engines)
 		return -ENOMEM;
+	hca->engines = engines;
 	for (i = 0; i < count; i++) {
-		ibgw_engine_init(&engines[i], hca, i);
+		ibgw_engine_init(hca, i);
 		engines[i].pool = ibgw_buffers_create();
 		if (IS_ERR(engines[i].pool))
 			goto destroy_pools;
 	}
-	hca->engines = engines;
 	return 0;
 
 destroy_pools:

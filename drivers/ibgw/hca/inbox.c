@@ -11,7 +11,7 @@
 #include "multicast.h"
 #include "wire/headers.h"
 
-/* From this many packets, senders wait. Each can add one more poll's worth. */
+/* An engine that leaves this many packets in an inbox waits until they have been taken. */
 #define INBOX_STOP NAPI_POLL_WEIGHT
 
 /* A bit for each engine that a packet with valid headers is for. If none, @from disposes of it. */
@@ -28,33 +28,19 @@ unsigned long ibgw_inbox_steer(struct ibgw_engine *from, const struct sk_buff *s
 	return engines ?: BIT(from->index);
 }
 
-static bool ibgw_inbox_is_full(const struct ibgw_engine *engine)
-{
-	return skb_queue_len_lockless(&engine->inbox) >= INBOX_STOP;
-}
-
 /*
  * After a false answer @from is certain to be kicked. An engine empties its inbox in every poll,
- * whatever it waits for, so two cannot wait for each other.
+ * whatever it waits for, so two cannot wait for each other. What others have added since does not
+ * count, or they could keep @from waiting for ever.
  */
-bool ibgw_inbox_has_room(struct ibgw_engine *from, unsigned long engines)
+bool ibgw_inbox_has_room(const struct ibgw_engine *from, unsigned long engines)
 {
 	unsigned int i;
 
-	for_each_set_bit(i, &engines, IBGW_MAX_CHANNELS) {
-		struct ibgw_engine *to = &from->hca->engines[i];
-		bool full;
-
-		if (likely(!ibgw_inbox_is_full(to)))
-			continue;
-		spin_lock(&to->inbox.lock);
-		full = ibgw_inbox_is_full(to);
-		if (full)
-			to->inbox_waiters |= BIT(from->index);
-		spin_unlock(&to->inbox.lock);
-		if (full)
+	for_each_set_bit(i, &engines, IBGW_MAX_CHANNELS)
+		if (READ_ONCE(from->filled_inboxes) & BIT(i) &&
+		    READ_ONCE(from->hca->engines[i].inbox_waiters) & BIT(from->index))
 			return false;
-	}
 	return true;
 }
 
@@ -74,7 +60,7 @@ void ibgw_inbox_post(struct ibgw_engine *from, unsigned long engines, struct sk_
 			continue;
 		}
 		__skb_queue_tail(&from->outboxes[i], copy);
-		from->filled_outboxes |= BIT(i);
+		from->used_outboxes |= BIT(i);
 	}
 }
 
@@ -83,15 +69,20 @@ void ibgw_inbox_deliver(struct ibgw_engine *from)
 	unsigned int i;
 
 	lockdep_assert_held(&from->lock);
-	for_each_set_bit(i, &from->filled_outboxes, IBGW_MAX_CHANNELS) {
+	for_each_set_bit(i, &from->used_outboxes, IBGW_MAX_CHANNELS) {
 		struct ibgw_engine *to = &from->hca->engines[i];
+		bool full;
 
 		spin_lock(&to->inbox.lock);
 		skb_queue_splice_tail_init(&from->outboxes[i], &to->inbox);
+		full = skb_queue_len(&to->inbox) >= INBOX_STOP;
+		if (full)
+			WRITE_ONCE(to->inbox_waiters, to->inbox_waiters | BIT(from->index));
 		spin_unlock(&to->inbox.lock);
+		WRITE_ONCE(from->filled_inboxes, (from->filled_inboxes & ~BIT(i)) | full << i);
 		ibgw_channel_kick(to->channel);
 	}
-	from->filled_outboxes = 0;
+	from->used_outboxes = 0;
 }
 
 /* Moves all that waits for @engine to @packets. */
@@ -103,7 +94,7 @@ void ibgw_inbox_take(struct ibgw_engine *engine, struct sk_buff_head *packets)
 	spin_lock(&engine->inbox.lock);
 	skb_queue_splice_tail_init(&engine->inbox, packets);
 	waiters = engine->inbox_waiters;
-	engine->inbox_waiters = 0;
+	WRITE_ONCE(engine->inbox_waiters, 0);
 	spin_unlock(&engine->inbox.lock);
 	for_each_set_bit(i, &waiters, IBGW_MAX_CHANNELS)
 		ibgw_channel_kick(engine->hca->engines[i].channel);

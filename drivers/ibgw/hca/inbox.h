@@ -17,7 +17,7 @@ static inline struct ibgw_inbox_cb *ibgw_inbox_cb(struct sk_buff *skb)
 }
 
 unsigned long ibgw_inbox_steer(struct ibgw_engine *from, const struct sk_buff *skb);
-bool ibgw_inbox_has_room(struct ibgw_engine *from, unsigned long engines);
+bool ibgw_inbox_has_room(const struct ibgw_engine *from, unsigned long engines);
 void ibgw_inbox_post(struct ibgw_engine *from, unsigned long engines, struct sk_buff *skb,
 		     bool admitted);
 void ibgw_inbox_deliver(struct ibgw_engine *from);

@@ -53,8 +53,8 @@ void ibgw_ack_timer_start(struct ibgw_transport *xp)
 /* Any answer, even a useless one, shows that the path still works through what we sent. */
 void ibgw_ack_timer_note_response(struct ibgw_transport *xp)
 {
-	xp->path->asked_at = xp->requester.timer.asked_at;
-	xp->path->answered_at = ibgw_transport_now(xp);
+	WRITE_ONCE(xp->path->asked_at, xp->requester.timer.asked_at);
+	WRITE_ONCE(xp->path->answered_at, ibgw_transport_now(xp));
 }
 
 /* The oldest unacknowledged PSN has moved. The retries that it took are still counted. */
@@ -67,7 +67,7 @@ void ibgw_ack_timer_progress(struct ibgw_transport *xp)
 	ibgw_ack_timer_note_response(xp);
 	/* As in Karn's algorithm, the backoff lasts until an answer has come without a retry. */
 	if (unlikely(req->retries_used))
-		xp->path->recovered_at = now;
+		WRITE_ONCE(xp->path->recovered_at, now);
 	else
 		timer->backoff = 0;
 	if (ibgw_psn_diff(req->unacked_psn, timer->timed_psn) >= 0) {
@@ -93,23 +93,36 @@ static bool ibgw_ack_timer_queued_locally(struct ibgw_transport *xp)
 	return true;
 }
 
+/* The others are read only once a deadline has passed, so their writers share no cache line. */
+static const struct ibgw_path_history *ibgw_ack_timer_next_path(const struct ibgw_transport *xp,
+								const struct ibgw_path_history *at)
+{
+	return at->next == xp->path ? NULL : at->next;
+}
+
 /*
  * While the path answers requests from before our last progress or retry, our turn has not come.
  * There are only so many of those, so this cannot hide a dead peer for good.
  */
-static bool ibgw_ack_timer_queued_on_path(struct ibgw_transport *xp, unsigned long now)
+static bool ibgw_ack_timer_queued_on_path(struct ibgw_transport *xp)
 {
 	struct ibgw_ack_timer *timer = &xp->requester.timer;
-	const struct ibgw_path_history *path = xp->path;
-	unsigned long delay = path->answered_at - path->asked_at;
-	unsigned long allowance = max(ibgw_ack_timer_period(xp), min(2 * delay, PATH_MEMORY));
+	const struct ibgw_path_history *path;
 
-	if (now - path->answered_at >= allowance ||
-	    (time_after(path->asked_at, timer->silent_since) &&
-	     time_after(path->asked_at, timer->asked_at)))
-		return false;
-	ibgw_ack_timer_set_deadline(xp, path->answered_at, allowance);
-	return true;
+	for (path = xp->path; path; path = ibgw_ack_timer_next_path(xp, path)) {
+		unsigned long asked_at = READ_ONCE(path->asked_at);
+		unsigned long answered_at = READ_ONCE(path->answered_at);
+		unsigned long allowance = max(ibgw_ack_timer_period(xp),
+					      min(2 * (answered_at - asked_at), PATH_MEMORY));
+
+		if (ibgw_transport_now(xp) - answered_at >= allowance ||
+		    (time_after(asked_at, timer->silent_since) &&
+		     time_after(asked_at, timer->asked_at)))
+			continue;
+		ibgw_ack_timer_set_deadline(xp, answered_at, allowance);
+		return true;
+	}
+	return false;
 }
 
 /* Only while the timer runs. */
@@ -119,7 +132,7 @@ bool ibgw_ack_timer_expired(struct ibgw_transport *xp)
 	unsigned long now = ibgw_transport_now(xp);
 
 	if (time_before(now, timer->deadline) || ibgw_ack_timer_queued_locally(xp) ||
-	    ibgw_ack_timer_queued_on_path(xp, now))
+	    ibgw_ack_timer_queued_on_path(xp))
 		return false;
 	timer->backoff += timer->backoff < ilog2(LONGEST_BACKOFF);
 	return true;
@@ -128,9 +141,16 @@ bool ibgw_ack_timer_expired(struct ibgw_transport *xp)
 /* Other QPs lose packets on the path and recover, so our losses do not show a dead peer. */
 bool ibgw_ack_timer_path_congested(const struct ibgw_transport *xp)
 {
-	unsigned long now = ibgw_transport_now(xp);
-	unsigned long silence = now - xp->requester.timer.silent_since;
+	unsigned long silence = ibgw_transport_now(xp) - xp->requester.timer.silent_since;
+	const struct ibgw_path_history *path;
 
-	return silence < LONGEST_CONGESTION &&
-	       now - xp->path->recovered_at < min(silence, PATH_MEMORY);
+	if (silence >= LONGEST_CONGESTION)
+		return false;
+	for (path = xp->path; path; path = ibgw_ack_timer_next_path(xp, path)) {
+		unsigned long recovered_at = READ_ONCE(path->recovered_at);
+
+		if (ibgw_transport_now(xp) - recovered_at < min(silence, PATH_MEMORY))
+			return true;
+	}
+	return false;
 }

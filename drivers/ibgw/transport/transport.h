@@ -77,6 +77,8 @@ struct ibgw_path_history {
 	unsigned long answered_at;
 	unsigned long asked_at;		/* of that answer's request */
 	unsigned long recovered_at;	/* the last answer that took a retry */
+	/* A ring, if engines that are not serialised with these have the same path. Or NULL. */
+	const struct ibgw_path_history *next;
 };
 
 struct ibgw_ack_timer {

@@ -48,8 +48,9 @@ struct ibgw_engine {
 	struct list_head cqs_to_notify;
 	unsigned long awaited_vls;	/* on which QPs may be waiting for room */
 	bool backlogged;		/* a QP's turn may be long in coming */
-	unsigned long filled_outboxes;
-	unsigned long looped_to;	/* the engines that its QPs may have sent too much */
+	unsigned long used_outboxes;
+	unsigned long filled_inboxes;	/* by its latest delivery to each */
+	unsigned long looped_to;	/* the engines that its QPs have lately sent to */
 	struct sk_buff_head outboxes[IBGW_MAX_CHANNELS];	/* for each engine's inbox */
 	struct ibgw_congestion congestion;			/* a copy of the link's */
 	struct ibgw_path_history paths[BIT(IBGW_PATH_BITS)];	/* by a hash of DLID and SL */
