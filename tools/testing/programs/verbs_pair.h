@@ -198,19 +198,24 @@ struct test_case {
 
 #define CASE(function) { #function, function }
 
+static inline int run_named_case(const struct test_case *cases, const char *name)
+{
+	for (; cases->name; cases++) {
+		if (!strcmp(cases->name, name)) {
+			cases->run();
+			return 0;
+		}
+	}
+	errx(2, "there is no case `%s`", name);
+}
+
 /* For a program whose arguments are a device and the name of a case. */
 static inline int run_case(const struct test_case *cases, int argc, char **argv)
 {
 	if (argc != 3)
 		errx(2, "name a device and a case");
 	open_device(argv[1]);
-	for (; cases->name; cases++) {
-		if (!strcmp(cases->name, argv[2])) {
-			cases->run();
-			return 0;
-		}
-	}
-	errx(2, "there is no case `%s`", argv[2]);
+	return run_named_case(cases, argv[2]);
 }
 
 #endif /* IBGW_VERBS_PAIR_H */
