@@ -110,7 +110,7 @@ void ibgw_fold_init(enum ibgw_fold_width width)
 #endif
 
 /* A macro, since the assembler needs its constants also where the compiler does not optimise. */
-#define FOLD(bytes, copies)							\
+#define FOLD(bytes, copies) do {						\
 	asm volatile(FOLD_CODE							\
 		     : [at] "+&r" (at)						\
 		     : [from] "r" (from), [to] "r" (to), [crc] "r" (crc),	\
@@ -118,7 +118,8 @@ void ibgw_fold_init(enum ibgw_fold_width width)
 		       [rounds_end] "r" (rounds_end), [by_lane] "m" (by_lane),	\
 		       [by_vector] "m" (by_vector), [by_round] "m" (by_round),	\
 		       [width] "i" (bytes), [copy] "i" (copies)			\
-		     : FOLD_CLOBBERS)
+		     : FOLD_CLOBBERS);						\
+} while (0)
 
 /**
  * ibgw_fold() - Continue a CRC-32, and copy the bytes in the same pass
