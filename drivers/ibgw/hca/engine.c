@@ -364,12 +364,14 @@ destroy_pools:
 	return -ENOMEM;
 }
 
-/* After ibgw_link_destroy(). Destroying the last QP, or a later poll, emptied the outboxes. */
+/* After ibgw_link_destroy(). */
 void ibgw_engines_destroy(struct ibgw_hca *hca)
 {
-	unsigned int i;
+	unsigned int i, to;
 
 	for (i = 0; i < hca->link.channel_limit; i++) {
+		for (to = 0; to < hca->link.channel_limit; to++)
+			__skb_queue_purge(&hca->engines[i].outboxes[to]);
 		skb_queue_purge(&hca->engines[i].inbox);
 		ibgw_buffers_destroy(hca->engines[i].pool);
 	}

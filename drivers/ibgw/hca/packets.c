@@ -43,9 +43,11 @@ static enum ibgw_drop ibgw_hca_choose_vl(struct ibgw_hca *hca, struct ibgw_lrh *
 	return vl == IBGW_VL15 ? IBGW_DROP_SL_UNMAPPED : IBGW_PASS;
 }
 
+/* Outside the engine's poll, the caller must kick it afterwards. */
 void ibgw_engine_send(struct ibgw_engine *engine, struct sk_buff *skb)
 {
 	u16 dlid = be16_to_cpu(ibgw_skb_lrh(skb)->dlid);
+	struct ibgw_channel *channel = ibgw_engine_tx_channel(engine);
 	struct ibgw_hca *hca = engine->hca;
 	enum ibgw_drop drop;
 
@@ -59,12 +61,15 @@ void ibgw_engine_send(struct ibgw_engine *engine, struct sk_buff *skb)
 	if (ibgw_lid_is_multicast(dlid) && drop != IBGW_DROP_SL_UNMAPPED)
 		ibgw_engine_loop_back(engine, skb_clone(skb, GFP_ATOMIC));
 
-	if (likely(!drop)) {
-		ibgw_hca_count_packet(hca, skb, true);
-		ibgw_channel_send(ibgw_engine_tx_channel(engine), skb, IBGW_LANE_LIMIT);
-	} else {
+	if (unlikely(drop)) {
 		ibgw_skb_drop(hca->stats, skb, drop);
+		return;
 	}
+	ibgw_hca_count_packet(hca, skb, true);
+	if (channel == engine->channel)
+		ibgw_channel_queue(channel, skb, IBGW_LANE_LIMIT);
+	else
+		ibgw_channel_send(channel, skb, IBGW_LANE_LIMIT);
 }
 
 void ibgw_qp_send(struct ibgw_qp *qp, struct sk_buff *skb, struct ibgw_packet *pkt,

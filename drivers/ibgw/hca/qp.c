@@ -13,7 +13,7 @@
 #include "hca/queue/cq.h"
 #include "hca/queue/receive_queue.h"
 #include "hca/queue/send_queue.h"
-#include "inbox.h"
+#include "link/channel.h"
 #include "multicast.h"
 #include "qp.h"
 #include "transport/pace.h"
@@ -138,8 +138,6 @@ static int ibgw_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata)
 	xa_erase(&hca->qps, ibqp->qp_num);
 	spin_lock_bh(&engine->lock);
 	ibgw_transport_set_state(&qp->xp, IB_QPS_RESET);
-	/* That may have looped an acknowledgment back. */
-	ibgw_inbox_deliver(engine);
 	ibgw_fault_cancel(&qp->fault);
 	ibgw_mcast_detach_all(qp);
 	ibgw_cq_purge_qp(qp);
@@ -150,6 +148,8 @@ static int ibgw_qp_destroy(struct ib_qp *ibqp, struct ib_udata *udata)
 	list_del(&qp->run);
 	spin_unlock_irqrestore(&engine->run_lock, flags);
 	spin_unlock_bh(&engine->lock);
+	/* For the acknowledgment that the reset may have sent. */
+	ibgw_channel_kick(engine->channel);
 
 	/* The engine cannot reach the QP now, and its timers find it dead. */
 	flush_work(&qp->fault.work);

@@ -8,14 +8,17 @@
 #define MOST_CARRIER_LEVELS 2
 
 /**
- * ibgw_channel_send() - Queue a packet on the VL that its LRH names
+ * ibgw_channel_queue() - Queue a packet on the VL that its LRH names, without scheduling the poll
  * @channel: from ibgw_link_channel()
  * @skb: taken whatever happens. Its priority names the counters that a stall goes to.
  * @limit: the lane's depth in bytes from which the packet is dropped instead
  *
+ * A poll turns to its lanes after it has called its owner, so this saves the owner a second poll.
+ *
  * Context: With bottom halves off.
+ * Return: true if the poll has yet to learn of the lane. Otherwise it waits for credits or time.
  */
-void ibgw_channel_send(struct ibgw_channel *channel, struct sk_buff *skb, u32 limit)
+bool ibgw_channel_queue(struct ibgw_channel *channel, struct sk_buff *skb, u32 limit)
 {
 	int index = ibgw_lane_index(ibgw_lrh_vl(ibgw_skb_lrh(skb)));
 	struct ibgw_link *link = channel->link;
@@ -25,11 +28,11 @@ void ibgw_channel_send(struct ibgw_channel *channel, struct sk_buff *skb, u32 li
 	lockdep_assert_in_softirq();
 	if (unlikely(READ_ONCE(link->state) != IBGW_LINK_UP)) {
 		ibgw_link_drop(link, skb, IBGW_DROP_LINK_DOWN);
-		return;
+		return false;
 	}
 	if (unlikely(index < 0 || ibgw_lane_depth(&channel->lanes[index]) >= limit)) {
 		ibgw_link_drop(link, skb, IBGW_DROP_QUEUE_FULL);
-		return;
+		return false;
 	}
 	lane = &channel->lanes[index];
 	ibgw_queued_cb(skb)->order = unlikely(READ_ONCE(link->rate)) ?
@@ -42,8 +45,20 @@ void ibgw_channel_send(struct ibgw_channel *channel, struct sk_buff *skb, u32 li
 	if (first)
 		set_bit(index, &channel->backlogged);
 	spin_unlock(&lane->tx.lock);
-	/* Otherwise the poll knows of the lane, and waits for credits or for its time. */
-	if (first)
+	return first;
+}
+
+/**
+ * ibgw_channel_send() - Queue a packet, and have the channel's poll send it
+ * @channel: from ibgw_link_channel()
+ * @skb: as for ibgw_channel_queue()
+ * @limit: likewise
+ *
+ * Context: With bottom halves off.
+ */
+void ibgw_channel_send(struct ibgw_channel *channel, struct sk_buff *skb, u32 limit)
+{
+	if (ibgw_channel_queue(channel, skb, limit))
 		ibgw_placement_schedule(channel);
 }
 

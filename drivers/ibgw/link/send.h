@@ -5,6 +5,7 @@
 
 #include "link.h"
 
+bool ibgw_channel_queue(struct ibgw_channel *channel, struct sk_buff *skb, u32 limit);
 void ibgw_channel_send(struct ibgw_channel *channel, struct sk_buff *skb, u32 limit);
 void ibgw_link_send(struct ibgw_link *link, struct sk_buff *skb, u32 limit);
 u32 ibgw_link_send_now(struct ibgw_link *link, u8 vl, struct sk_buff_head *packets);

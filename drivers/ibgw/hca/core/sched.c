@@ -37,13 +37,16 @@ struct ibgw_qp *ibgw_qp_dequeue(struct ibgw_engine *engine, struct list_head *li
 /* From its engine's poll, which will come to it. */
 void ibgw_qp_schedule(struct ibgw_qp *qp)
 {
-	ibgw_qp_enqueue(qp, &qp->engine->runnable);
+	lockdep_assert_held(&qp->engine->lock);
+	/* Only the poll takes a QP off a list, so each packet of a burst need not lock it. */
+	if (list_empty(&qp->run) || qp->xp.state == IB_QPS_ERR)
+		ibgw_qp_enqueue(qp, &qp->engine->runnable);
 }
 
 /* From any context. */
 void ibgw_qp_wake(struct ibgw_qp *qp)
 {
-	ibgw_qp_schedule(qp);
+	ibgw_qp_enqueue(qp, &qp->engine->runnable);
 	ibgw_channel_kick(qp->engine->channel);
 }
 
