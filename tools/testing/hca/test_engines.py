@@ -70,6 +70,7 @@ def test_pages_may_go_while_two_engines_use_them(hosts):
     hosts["ib_a"].run("verbs-paging ib_a pages_may_go_at_any_moment")
 
 
+@pytest.mark.soak
 def test_hcas_go_under_traffic(hosts):
     host = hosts["ib_a"]
     transfers = host.start(f"exec verbs-engines {ROUTES['crossed']} transfer_until_killed")
