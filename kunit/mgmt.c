@@ -94,6 +94,27 @@ static void tables_are_bounded(struct kunit *test)
 			GENMASK(PORTS, 0));
 }
 
+static bool clear_state_change(struct kunit *test)
+{
+	struct fixture *fixture = test->priv;
+
+	memset(fixture->smp.data, 0, sizeof(fixture->smp.data));
+	fixture->smp.data[11] = 0x04;
+	KUNIT_EXPECT_EQ(test, ask(test, IB_MGMT_METHOD_SET, IB_SMP_ATTR_SWITCH_INFO, 0), 0);
+	return !fixture->tables.port_state_changed;
+}
+
+static void a_change_during_a_sweep_is_not_cleared_by_it(struct kunit *test)
+{
+	struct fixture *fixture = test->priv;
+
+	ask(test, IB_MGMT_METHOD_GET, IB_SMP_ATTR_SWITCH_INFO, 0);
+	ibgw_port_set_link(&fixture->ports[2], true);
+	KUNIT_EXPECT_FALSE(test, clear_state_change(test));
+	ask(test, IB_MGMT_METHOD_GET, IB_SMP_ATTR_SWITCH_INFO, 0);
+	KUNIT_EXPECT_TRUE(test, clear_state_change(test));
+}
+
 static void a_directed_route_returns_the_way_it_came(struct kunit *test)
 {
 	struct fixture *fixture = test->priv;
@@ -269,6 +290,7 @@ static void an_unanswered_trap_keeps_to_the_subnet_timeout_and_ends(struct kunit
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_port_becomes_active_only_by_way_of_armed),
 	KUNIT_CASE(tables_are_bounded),
+	KUNIT_CASE(a_change_during_a_sweep_is_not_cleared_by_it),
 	KUNIT_CASE(an_mkey_guards_by_its_level_until_its_lease_runs_out),
 	KUNIT_CASE(a_port_enforces_membership_at_any_index),
 	KUNIT_CASE(each_change_is_trapped_until_it_is_repressed),

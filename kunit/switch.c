@@ -8,6 +8,7 @@
 #include "switch/forward.h"
 #include "switch/internal.h"
 #include "switch/topology.h"
+#include "switch/trap.h"
 
 #define LID		77
 #define MLID		0xc005
@@ -245,11 +246,51 @@ static void the_fabric_fills_up_and_reuses_ports(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, attach(fixture, i), 0);
 }
 
+/* How many traps the switches have sent in all, once SMPs have been absent for @ticks. */
+static int traps_after(struct ibgw_fabric *fabric, u8 ticks)
+{
+	fabric->quiet_ticks = ticks;
+	ibgw_fabric_send_traps(fabric);
+	return fabric->root->traps_in_burst + fabric->leaves[0]->traps_in_burst;
+}
+
+static void traps_about_leaves_wait_for_the_end_of_a_sweep(struct kunit *test)
+{
+	struct fixture *fixture = test->priv;
+	struct ibgw_fabric *fabric = &fixture->fabric;
+	struct ibgw_switch *root = fabric->root, *leaf = fabric->leaves[0];
+
+	mutex_lock(&fabric->lock);
+	traps_after(fabric, 0);
+	root->node.lid = 1;
+	root->node.sm_lid = 1;
+	leaf->node.lid = 1;
+	leaf->node.sm_lid = 1;
+	/* The root's own peers do not wait, and their trap stands for the leaf's. */
+	KUNIT_EXPECT_EQ(test, traps_after(fabric, U8_MAX), 1);
+	root->node.trap_pending = false;
+	KUNIT_EXPECT_EQ(test, traps_after(fabric, 2), 1);
+	KUNIT_EXPECT_EQ(test, traps_after(fabric, 3), 2);
+
+	/* One that the subnet manager has dealt with. */
+	ibgw_vca_detach(&fixture->vcas[FAR]);
+	leaf->tables.port_state_changed = false;
+	KUNIT_EXPECT_EQ(test, traps_after(fabric, U8_MAX), 2);
+
+	/* SMPs that never end. */
+	KUNIT_EXPECT_EQ(test, ibgw_vca_attach(&fixture->vcas[FAR]), 0);
+	KUNIT_EXPECT_EQ(test, traps_after(fabric, 0), 2);
+	fabric->traps_wait_since -= 3 * HZ;
+	KUNIT_EXPECT_EQ(test, traps_after(fabric, 0), 3);
+	mutex_unlock(&fabric->lock);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(unicast_follows_the_tables_and_never_turns_back),
 	KUNIT_CASE(multicast_reaches_each_member_once),
 	KUNIT_CASE(a_route_that_is_yet_to_be_written_is_no_relay_error),
 	KUNIT_CASE(the_fabric_fills_up_and_reuses_ports),
+	KUNIT_CASE(traps_about_leaves_wait_for_the_end_of_a_sweep),
 	{}
 };
 

@@ -86,8 +86,11 @@ static bool ibgw_switch_send_traps(struct ibgw_switch *sw)
 	if (!node->lid || !node->sm_lid)
 		return false;
 	ibgw_fabric_send_violation_trap(fabric, node);
-	if (may_wait && !sw->tables.port_state_changed)
+	/* A sweep has seen the change, which is as good as a trap that is repressed now. */
+	if (may_wait && node->trap_pending && !sw->tables.port_state_changed) {
 		node->trap_pending = false;
+		sw->last_trap = jiffies;
+	}
 	if (sw->sent_tid != node->trap_tid) {
 		sw->sent_tid = node->trap_tid;
 		sw->trap_tries = 0;
