@@ -59,10 +59,12 @@ __attribute__((__format__(printf, 1, 2))) const char *strfmt(const char *format,
 const char *joined(const char *list, const char *separator, const char *item);
 const char *shell_quote(const char *bytes);
 bool same_text(const char *a, const char *b);
+const char *all_joined(const char *const *items, size_t count, const char *separator);
 bool item_at(struct json_object *array, size_t index, struct json_object **item);
 struct json_object *value_at(struct json_object *object, const char *key);
 const char *text_at(struct json_object *object, const char *key);
 uint64_t number_at(struct json_object *object, const char *key);
+struct json_object *index_of(struct json_object *owner);
 bool text_is(struct json_object *object, const char *key, const char *text);
 void set_text(struct json_object *object, const char *key, const char *bytes);
 void set_number(struct json_object *object, const char *key, uint64_t number);
@@ -92,6 +94,7 @@ struct finding {
 #define ASK_ROUTER	"\"${ROUTER:?}\""
 
 bool finding_add(const struct finding *finding);
+void finding_add_all(const struct finding *finding, const char *const *objects, size_t count);
 bool problem_found(const char *id);
 struct json_object *problems_found(void);
 const char *noted_fix(const char *id);

@@ -14,27 +14,31 @@ static struct json_object *list_in(struct json_object **place)
 	return *place;
 }
 
-static bool same_at(struct json_object *a, struct json_object *b, const char *key)
+static void add_other(struct json_object *row, const char *object)
 {
-	return text_is(a, key, text_at(b, key));
-}
+	struct json_object *others = value_at(row, "others");
+	struct json_object *text = object ? ibgw_text(object, strlen(object)) : NULL;
+	const char *key = json_object_get_string(text) ?: "";
 
-static void add_other(struct json_object *row, struct json_object *object)
-{
-	if (json_object_equal(value_at(row, "object"), object))
+	if (text_is(row, "object", key) || json_object_object_get_ex(index_of(others), key, NULL)) {
+		json_object_put(text);
 		return;
-	for_each_item(other, value_at(row, "others"))
-		if (json_object_equal(other, object))
-			return;
-	json_object_array_add(value_at(row, "others"), json_object_get(object));
+	}
+	json_object_object_add(index_of(others), key, NULL);
+	json_object_array_add(others, text);
 }
 
-/* Objects with one cause and one fix share a finding. Returns false, like a failed check. */
-bool finding_add(const struct finding *finding)
+/* Objects with one cause and one fix share a finding. */
+static struct json_object *row_for(const struct finding *finding)
 {
 	struct json_object *list = list_in(finding->note ? &notes : &problems);
-	struct json_object *row = json_object_new_object();
+	const char *key = strfmt("%s\n%s\n%s", finding->id, finding->cause ?: "",
+				 finding->fix ?: "");
+	struct json_object *row = value_at(index_of(list), key);
 
+	if (row)
+		return row;
+	row = json_object_new_object();
 	set_text(row, "id", finding->id);
 	set_text(row, "severity", finding->note ? "note" : "problem");
 	set_text(row, "object", finding->object);
@@ -43,24 +47,36 @@ bool finding_add(const struct finding *finding)
 	set_text(row, "by_hand", finding->by_hand);
 	set_text(row, "fix", finding->fix);
 	set_text(row, "where", finding->where);
-	for_each_item(old, list) {
-		if (same_at(old, row, "id") && same_at(old, row, "cause") &&
-		    same_at(old, row, "fix")) {
-			add_other(old, value_at(row, "object"));
-			json_object_put(row);
-			return false;
-		}
-	}
 	json_object_array_add(list, row);
+	json_object_object_add(index_of(list), key, json_object_get(row));
+	json_object_object_add(index_of(list), finding->id, NULL);
+	return row;
+}
+
+/* Returns false, like a failed check. */
+bool finding_add(const struct finding *finding)
+{
+	add_other(row_for(finding), finding->object);
 	return false;
+}
+
+/* The same for each of @objects, in place of the finding's own. */
+void finding_add_all(const struct finding *finding, const char *const *objects, size_t count)
+{
+	struct finding first = *finding;
+	struct json_object *row;
+
+	if (!count)
+		return;
+	first.object = objects[0];
+	row = row_for(&first);
+	for (size_t i = 0; i < count; i++)
+		add_other(row, objects[i]);
 }
 
 bool problem_found(const char *id)
 {
-	for_each_item(row, problems)
-		if (text_is(row, "id", id))
-			return true;
-	return false;
+	return problems && json_object_object_get_ex(index_of(problems), id, NULL);
 }
 
 /* NULL if there is no such note. */

@@ -38,6 +38,22 @@ const char *joined(const char *list, const char *separator, const char *item)
 	return list ? strfmt("%s%s%s", list, separator, item) : item;
 }
 
+/* The same for a long list, which joined() would copy at every step. NULL if it is empty. */
+const char *all_joined(const char *const *items, size_t count, const char *separator)
+{
+	size_t size = 0;
+	char *list, *end;
+
+	if (!count)
+		return NULL;
+	for (size_t i = 0; i < count; i++)
+		size += strlen(items[i]) + strlen(separator);
+	end = list = zeroed(size + 1, 1);
+	for (size_t i = 0; i < count; i++)
+		end = stpcpy(stpcpy(end, i ? separator : ""), items[i]);
+	return list;
+}
+
 const char *shell_quote(const char *bytes)
 {
 	const char *word = ibgw_shell_quote(bytes);
@@ -60,6 +76,19 @@ bool item_at(struct json_object *array, size_t index, struct json_object **item)
 
 	*item = found ? json_object_array_get_idx(array, index) : NULL;
 	return found;
+}
+
+static void free_index(struct json_object *owner, void *index)
+{
+	json_object_put(index);
+}
+
+/* A hash table, empty at first, that goes with the array @owner and is no part of its JSON. */
+struct json_object *index_of(struct json_object *owner)
+{
+	if (!json_object_get_userdata(owner))
+		json_object_set_userdata(owner, json_object_new_object(), free_index);
+	return json_object_get_userdata(owner);
 }
 
 struct json_object *value_at(struct json_object *object, const char *key)

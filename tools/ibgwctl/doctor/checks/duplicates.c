@@ -255,10 +255,8 @@ static bool can_ask_hosts(const struct path *path)
 /* A bridge's peers are all in the subnet, but their own requests make such a host answer. */
 static bool may_be_a_hosts(const struct path *path)
 {
-	for_each_item(host, path->gateway->hosts)
-		if (number_at(host, "vlan") == path->vlan &&
-		    host_has(host, text_at(path->row, "address")))
-			return true;
+	if (row_with(path->gateway->hosts, &path->target, path->vlan))
+		return true;
 	return !path->bridge && path->own.family && ip_within(&path->target, &path->own);
 }
 

@@ -104,7 +104,7 @@ static void check_group(const struct virtual_cas *cas, const struct virtual_ca *
 		.cause = "A gateway has it as a peer, but no route leads straight to it over "
 			 "InfiniBand."
 	};
-	const char **missing = zeroed(cas->count, sizeof(*missing)), *list = NULL;
+	const char **missing = zeroed(cas->count, sizeof(*missing)), *list;
 	struct rtnl_link *vrf = link_master(link, "vrf");
 	size_t count = 0;
 
@@ -116,18 +116,15 @@ static void check_group(const struct virtual_cas *cas, const struct virtual_ca *
 			finding.note = true;
 			continue;
 		}
-		missing[count] = ip_text(&peer->address);
-		list = joined(list, " ", missing[count++]);
+		missing[count++] = ip_text(&peer->address);
 	}
+	list = all_joined(missing, count, " ");
 	finding.fix = strfmt("%sip route replace %s dev %s%s%s",
 			     count > 1 ? strfmt("for peer in %s; do ", list) : "",
 			     count > 1 ? "$peer" : list ?: "", link_quoted(link),
 			     vrf ? strfmt(" vrf %s", link_quoted(vrf)) : "",
 			     count > 1 ? "; done" : "");
-	for (size_t i = 0; i < count; i++) {
-		finding.object = missing[i];
-		finding_add(&finding);
-	}
+	finding_add_all(&finding, missing, count);
 	free(missing);
 }
 

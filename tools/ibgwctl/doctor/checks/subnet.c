@@ -141,10 +141,8 @@ static bool check_ports_and_manager(const struct gateway *gateway)
 
 static struct json_object *latest_row(const struct path *path)
 {
-	for_each_item(row, path->is_prefix ? NULL : path->gateway->peers[1])
-		if (text_is(row, "guid", text_at(path->row, "guid")))
-			return row;
-	return NULL;
+	return path->is_prefix ? NULL :
+				 row_with(path->gateway->peers[1], &path->target, path->vlan);
 }
 
 static void check_peer(const struct path *path)
@@ -174,8 +172,8 @@ static void check_peer(const struct path *path)
 /* All who are missing from the partition go into one line, so that one fix is enough. */
 static void check_partition(const struct gateway *gateway, struct json_object *partition)
 {
-	const char *own = strfmt("%s=full", text_at(partition, "guid")), *members = NULL,
-		   *who = NULL;
+	const char *own = strfmt("%s=full", text_at(partition, "guid")), *members, *who = NULL;
+	const char **guids = zeroed(json_object_array_length(gateway->peers[1]), sizeof(*guids));
 	const char *pkey = text_at(partition, "pkey");
 	struct finding finding = { "pkey_mismatch", strfmt("%s partition %s", gateway->name, pkey),
 				   .where = AT_MANAGER, .note = true };
@@ -190,9 +188,11 @@ static void check_partition(const struct gateway *gateway, struct json_object *p
 		if (!text_is(row, "state", "excluded") || text_is(row, "membership", "full") ||
 		    text_is(row, "membership", "limited"))
 			continue;
-		members = joined(members, ", ", strfmt("%s=full", text_at(row, "guid")));
+		guids[peers] = strfmt("%s=full", text_at(row, "guid"));
 		who = peers++ ? who : strfmt("peer %s", text_at(row, "address"));
 	}
+	members = all_joined(guids, peers, ", ");
+	free(guids);
 	if (finding.note && options.address.family)
 		return;
 	if (peers > 1)

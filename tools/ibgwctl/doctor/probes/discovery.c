@@ -5,6 +5,7 @@
  * duplicated if the same port of it seems to lead to two places.
  */
 #include <endian.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +16,7 @@
 #define PORT_STATE_AT	32
 #define PORT_DOWN	1
 #define PORT_ACTIVE	4
-#define MAX_NODES	8192
+#define MAX_NODES	49152	/* a subnet has no more LIDs */
 /* For all searches of a run together. */
 #define SEARCH_SECONDS	3
 
@@ -39,6 +40,7 @@ struct search {
 	struct mad_agent agent;
 	double deadline;
 	struct node *first, **last;
+	void *by_guid;			/* for tsearch() */
 	size_t count;
 	struct twins *twins;
 };
@@ -57,6 +59,13 @@ static union mad smp_for(const struct node *node, uint8_t exit, uint16_t attribu
 	return mad;
 }
 
+static int compare_guids(const void *first, const void *second)
+{
+	const struct node *a = first, *b = second;
+
+	return (a->guid > b->guid) - (a->guid < b->guid);
+}
+
 static struct node *node_add(struct search *search, const struct mad_query *query)
 {
 	const struct node_info *info = (const void *)query->reply->smp.data;
@@ -68,6 +77,8 @@ static struct node *node_add(struct search *search, const struct mad_query *quer
 	node->arrival = info->local_port;
 	node->hops = query->request.header.hop_count;
 	memcpy(node->path, query->request.smp.path, sizeof(node->path));
+	if (!tsearch(node, &search->by_guid, compare_guids))
+		fail("out of memory");
 	*search->last = node;
 	search->last = &node->next;
 	search->count++;
@@ -76,11 +87,10 @@ static struct node *node_add(struct search *search, const struct mad_query *quer
 
 static struct node *node_find(const struct search *search, uint64_t guid)
 {
-	struct node *node = search->first;
+	struct node **found =
+		tfind(&(struct node){ .guid = guid }, &search->by_guid, compare_guids);
 
-	while (node && node->guid != guid)
-		node = node->next;
-	return node;
+	return found ? *found : NULL;
 }
 
 static struct place place_beyond(const struct node *node, uint8_t port)
@@ -164,6 +174,8 @@ static bool search_once(struct search *search)
 	struct mad_query own = { smp_for(&(struct node){}, 0, NODE_INFO, 0) };
 	struct node *origin;
 
+	tdestroy(search->by_guid, free);
+	search->by_guid = NULL;
 	search->first = NULL;
 	search->last = &search->first;
 	search->count = 0;

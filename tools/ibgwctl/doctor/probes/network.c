@@ -169,9 +169,18 @@ static struct route look_up(const struct ip_prefix *from, const struct ip_prefix
 	return route;
 }
 
+/* One peer after another asks for the same host's. */
 struct route route_to(const struct ip_prefix *to, struct rtnl_link *vrf)
 {
-	return look_up(NULL, to, RTA_OIF, vrf);
+	static struct {
+		struct ip_prefix to;
+		struct rtnl_link *vrf;
+		struct route route;
+	} last;
+
+	if (!to->family || memcmp(to, &last.to, sizeof(*to)) != 0 || vrf != last.vrf)
+		last = (typeof(last)){ *to, vrf, look_up(NULL, to, RTA_OIF, vrf) };
+	return last.route;
 }
 
 /* For a packet that arrives on @in. */
@@ -181,10 +190,15 @@ struct route route_through(const struct ip_prefix *from, const struct ip_prefix 
 	return look_up(from, to, RTA_IIF, in);
 }
 
-/* @path is below /proc/sys. Zero if there is no such setting. */
+/* @path is below /proc/sys. Zero if there is no such setting. Every peer needs the same few. */
 long sysctl_read(const char *path)
 {
-	return strtol(first_line_of(strfmt("/proc/sys/%s", path)), NULL, 10);
+	static struct json_object *known;
+
+	known = known ?: json_object_new_object();
+	if (!value_at(known, path))
+		set_text(known, path, first_line_of(strfmt("/proc/sys/%s", path)));
+	return strtol(text_at(known, path), NULL, 10);
 }
 
 /* sysctl gives some characters of an interface's name a meaning, even in quotes. */

@@ -4,6 +4,7 @@
 #include <linux/if_ether.h>
 #include <netlink/route/addr.h>
 #include <netlink/route/link/vlan.h>
+#include <stdio.h>
 
 #include "probes.h"
 
@@ -32,15 +33,36 @@ struct ip_prefix target_of(struct json_object *row)
 	return target;
 }
 
-static struct json_object *row_with(struct json_object *rows, const struct ip_prefix *address,
-				    unsigned int vlan)
-{
-	const char *wanted = ip_text(address);
+#define KEY_SIZE (INET6_ADDRSTRLEN + sizeof(" 4294967295"))
 
-	for_each_item(row, rows)
-		if (text_is(row, "address", wanted) && number_at(row, "vlan") == vlan)
-			return row;
-	return NULL;
+static const char *key_of(char key[KEY_SIZE], const char *address, unsigned int vlan)
+{
+	snprintf(key, KEY_SIZE, "%s %u", address ?: "", vlan);
+	return key;
+}
+
+static void index_row(struct json_object *index, struct json_object *row, const char *address)
+{
+	char key[KEY_SIZE];
+
+	if (address && *address)
+		json_object_object_add(index, key_of(key, address, number_at(row, "vlan")),
+				       json_object_get(row));
+}
+
+/* In a listing of peers or of hosts, which may have thousands. NULL if none has the address. */
+struct json_object *row_with(struct json_object *rows, const struct ip_prefix *address,
+			     unsigned int vlan)
+{
+	struct json_object *index = rows ? index_of(rows) : NULL;
+	char key[KEY_SIZE];
+
+	for_each_item(row, index && !json_object_object_length(index) ? rows : NULL) {
+		index_row(index, row, text_at(row, "address"));
+		for_each_item(text, value_at(row, "addresses"))
+			index_row(index, row, json_object_get_string(text));
+	}
+	return value_at(index, key_of(key, ip_text(address), vlan));
 }
 
 /* An address in @prefix that is not this machine's. */
@@ -123,7 +145,7 @@ static void trace(struct path *path)
 
 struct path *path_add(struct gateway *gateway, struct json_object *row)
 {
-	struct path *path = zeroed(1, sizeof(*path)), **last = &gateway->paths;
+	struct path *path = zeroed(1, sizeof(*path));
 
 	path->gateway = gateway;
 	path->row = row;
@@ -137,9 +159,8 @@ struct path *path_add(struct gateway *gateway, struct json_object *row)
 	path->inside = inside_of(gateway, path->vlan);
 	if (path->inside)
 		trace(path);
-	while (*last)
-		last = &(*last)->next;
-	*last = path;
+	*(gateway->last_path ? &gateway->last_path->next : &gateway->paths) = path;
+	gateway->last_path = path;
 	gateway->examined = true;
 	return path;
 }
@@ -186,14 +207,7 @@ struct json_object *path_unanswered(const struct path *path)
 /* A relay needs to know no host, in order to take packets for it. */
 bool gateway_knows_host(const struct path *path, const struct ip_prefix *address)
 {
-	const char *wanted = ip_text(address);
-
-	for_each_item(host, path->gateway->hosts)
-		for_each_item(text, value_at(host, "addresses"))
-			if (number_at(host, "vlan") == path->vlan &&
-			    same_text(json_object_get_string(text), wanted))
-				return true;
-	return path->gateway->relay;
+	return path->gateway->relay || row_with(path->gateway->hosts, address, path->vlan);
 }
 
 static const char *option(struct json_object *row, const char *key)

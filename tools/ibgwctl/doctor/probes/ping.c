@@ -15,6 +15,8 @@
 #define TRIES		3
 #define TRY_SECONDS	0.5
 #define MAX_ECHO	4200
+/* The answers of thousands of peers would not fit in the socket, so it is read this often. */
+#define BATCH		1024
 /* Echoes to hosts that are gone stay in the socket's account until ARP gives up. */
 #define BUFFER_SIZE	(16 << 20)
 
@@ -140,10 +142,17 @@ static bool any_wanted(const struct exchange *exchange)
 static void try_once(struct exchange *exchange)
 {
 	double end, left;
+	size_t sent = 0;
 
-	for (size_t i = 0; i < exchange->count; i++)
-		if (is_wanted(&exchange->echoes[i]))
-			send_echo(exchange, i);
+	for (size_t i = 0; i < exchange->count; i++) {
+		if (!is_wanted(&exchange->echoes[i]))
+			continue;
+		send_echo(exchange, i);
+		if (++sent % BATCH)
+			continue;
+		take_answers(exchange, false);
+		take_answers(exchange, true);
+	}
 	end = seconds_now() + TRY_SECONDS;
 	do {
 		left = end - seconds_now();

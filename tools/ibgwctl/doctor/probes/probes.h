@@ -102,7 +102,7 @@ struct gateway {
 	struct json_object *row, *partitions, *prefixes, *hosts, *priorities, *congestion;
 	struct json_object *ports[2], *peers[2], *uplinks[2], *stats[2], *drops[2], *counters[2];
 	struct json_object *relay, *unanswered;
-	struct path *paths;
+	struct path *paths, *last_path;
 	bool examined;
 };
 
@@ -152,6 +152,8 @@ struct path {
 #define for_each_path(each, gateway) \
 	for (struct path *(each) = (gateway)->paths; (each); (each) = (each)->next)
 
+struct json_object *row_with(struct json_object *rows, const struct ip_prefix *address,
+			     unsigned int vlan);
 struct rtnl_link *inside_of(const struct gateway *gateway, unsigned int vlan);
 struct ip_prefix target_of(struct json_object *row);
 struct path *path_add(struct gateway *gateway, struct json_object *row);

@@ -72,11 +72,18 @@ static struct ip_prefix sender_to_hosts(const struct path *first)
 
 static void add_host(struct request_set *set, struct path *path, const struct ip_prefix *address)
 {
-	struct ip_prefix from = path->gateway->relay ? path->own : sender_to_hosts(path);
+	const struct request *last = set->count ? &set->requests[set->count - 1] : NULL;
+	struct ip_prefix from;
 
+	if (!address->family)
+		return;
+	/* The search may go through all peers, so it is made once for all hosts. */
+	if (last && last->path == path)
+		from = last->from;
+	else
+		from = path->gateway->relay ? path->own : sender_to_hosts(path);
 	from = ip_from(from.family, from.bytes);
-	if (address->family)
-		add(set, path->gateway->relay ? WAY_RDMA_CM : WAY_TO_HOST, path, &from, address);
+	add(set, path->gateway->relay ? WAY_RDMA_CM : WAY_TO_HOST, path, &from, address);
 }
 
 /* A relay's hosts are the neighbours of its IPoIB interface. */
@@ -110,7 +117,7 @@ static bool is_first_usable(const struct path *wanted)
 void requests_add_hosts(struct request_set *set, struct gateway *gateway)
 {
 	for_each_path(path, gateway) {
-		if (path->facts || !is_first_usable(path))
+		if (path->facts || !path->ok || !is_first_usable(path))
 			continue;
 		if (!options.address.family)
 			add_hosts(set, path);
