@@ -73,6 +73,7 @@ int netlink_descriptor(void);
 void netlink_receive(message_handler *handler, void *context);
 struct json_object *fetch_rows(struct nl_msg *request, uint8_t command, int flags,
 			       const struct field *fields);
+void fetch_each(const char *name, const char *gateway, row_handler *handler, void *context);
 struct json_object *fetch_listing(const char *name, const char *gateway);
 
 /* output.c */

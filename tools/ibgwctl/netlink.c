@@ -124,6 +124,13 @@ struct json_object *fetch_rows(struct nl_msg *request, uint8_t command, int flag
 	return checked(ibgw_fetch(&client, request, command, flags, fields));
 }
 
+/* For a long one, of which @handler keeps only a part. */
+void fetch_each(const char *name, const char *gateway, row_handler *handler, void *context)
+{
+	arguments_end();
+	check(ibgw_list_each(&client, name, gateway, handler, context));
+}
+
 struct json_object *fetch_listing(const char *name, const char *gateway)
 {
 	arguments_end();

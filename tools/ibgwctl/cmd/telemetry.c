@@ -43,34 +43,45 @@ static void take_spelling(char text[INET6_ADDRSTRLEN])
 	inet_ntop(family, &address, text, INET6_ADDRSTRLEN);
 }
 
+struct flow_filter {
+	bool by_address, by_qpn;
+	char address[INET6_ADDRSTRLEN];
+	uint32_t qpn;
+	struct json_object *rows;
+};
+
+static bool flow_matches(const struct flow_filter *filter, struct json_object *row)
+{
+	return (!filter->by_qpn || row_number(row, "qpn") == filter->qpn) &&
+	       (!filter->by_address || !strcmp(row_text(row, "source"), filter->address) ||
+		!strcmp(row_text(row, "destination"), filter->address));
+}
+
+static void filter_flow(struct json_object *row, void *context)
+{
+	struct flow_filter *filter = context;
+
+	if (!row || flow_matches(filter, row))
+		ibgw_collect_row(row, filter->rows);
+	else
+		json_object_put(row);
+}
+
 void flow_show(void)
 {
+	struct flow_filter filter = { .rows = json_object_new_array() };
 	const char *gateway = take_gateway();
-	bool by_address = false, by_qpn = false;
-	struct json_object *all, *rows;
-	char address[INET6_ADDRSTRLEN];
-	uint32_t qpn = 0;
 
 	for (;;) {
-		if (take_option("address", &by_address))
-			take_spelling(address);
-		else if (take_option("qpn", &by_qpn))
-			qpn = take_number("qpn", MAX_QPN);
+		if (take_option("address", &filter.by_address))
+			take_spelling(filter.address);
+		else if (take_option("qpn", &filter.by_qpn))
+			filter.qpn = take_number("qpn", MAX_QPN);
 		else
 			break;
 	}
-	all = fetch_listing("flow", gateway);
-	rows = json_object_new_array();
-	for (size_t i = 0; i < json_object_array_length(all); i++) {
-		struct json_object *row = json_object_array_get_idx(all, i);
-
-		if ((!by_qpn || row_number(row, "qpn") == qpn) &&
-		    (!by_address || !strcmp(row_text(row, "source"), address) ||
-		     !strcmp(row_text(row, "destination"), address)))
-			json_object_array_add(rows, json_object_get(row));
-	}
-	json_object_put(all);
-	print_rows(rows, ibgw_listing("flow")->fields);
+	fetch_each("flow", gateway, filter_flow, &filter);
+	print_rows(filter.rows, ibgw_listing("flow")->fields);
 }
 
 static uint64_t element(struct json_object *row, const char *key, size_t index)

@@ -22,6 +22,9 @@
 #define LONGEST		3600
 /* Beside the rows: a title, three headings, and the blank lines between them. */
 #define FRAME_LINES	8
+/* More than any screen has room for. */
+#define SCREEN_LINES	1000
+#define MAX_RATES	8
 #define CLEAR_SCREEN	"\033[H\033[2J"
 
 struct options {
@@ -42,7 +45,7 @@ struct section {
 	const char *name;
 	const char *listing;
 	const char *identity[6];
-	struct rate rates[8];
+	struct rate rates[MAX_RATES];
 	bool only_moving;	/* and the busiest first */
 };
 
@@ -67,9 +70,28 @@ static const struct section sections[] = {
 
 #define SECTIONS (sizeof(sections) / sizeof(*sections))
 
+/* The counters of a row, which are far smaller than the row. There may be 262,144 flows. */
+struct counts {
+	uint64_t of[MAX_RATES][2];
+};
+
+/* One section's part of a sample. */
+struct part {
+	struct json_object *counts;	/* each row's, as a string, keyed by its identity */
+	struct json_object *gains;	/* rows to show, with their gains since the last sample */
+	size_t moving;			/* of which all but the busiest may be left out of those */
+};
+
 struct sample {
 	double time;
-	struct json_object *rows[SECTIONS];	/* objects, keyed by each row's identity */
+	struct part parts[SECTIONS];
+};
+
+struct reader {
+	const struct section *section;
+	const struct part *before;	/* NULL in the first sample */
+	struct part *part;
+	size_t most;			/* of the rows that move */
 };
 
 static struct termios original_terminal;
@@ -101,68 +123,31 @@ static struct json_object *drops_as_rows(struct json_object *stats)
 	return rows;
 }
 
-static struct json_object *fetch_section(const struct section *section, const char *gateway)
-{
-	struct json_object *rows = fetch_listing(section->listing, gateway);
-	struct json_object *keyed = json_object_new_object();
-
-	if (!strcmp(section->name, "drops"))
-		rows = drops_as_rows(rows);
-	for (size_t i = 0; i < json_object_array_length(rows); i++) {
-		struct json_object *row = json_object_array_get_idx(rows, i);
-		char key[4 * INET6_ADDRSTRLEN], *end = key;
-
-		for (const char *const *part = section->identity; *part; part++)
-			end += sprintf(end, "%s ", row_text(row, *part));
-		json_object_object_add(keyed, key, json_object_get(row));
-	}
-	json_object_put(rows);
-	return keyed;
-}
-
-static struct sample take_sample(const char *gateway)
-{
-	struct sample sample = { now() };
-
-	for (size_t i = 0; i < SECTIONS; i++)
-		sample.rows[i] = fetch_section(&sections[i], gateway);
-	return sample;
-}
-
-static void free_sample(struct sample *sample)
-{
-	for (size_t i = 0; i < SECTIONS; i++)
-		json_object_put(sample->rows[i]);
-}
-
 /* NULL for a row that is left out. A counter that fell was made anew meanwhile. */
-static struct json_object *rates_of(const struct section *section, struct json_object *before,
-				    struct json_object *after, double seconds)
+static struct json_object *gains_of(const struct section *section, struct json_object *after,
+				    const struct counts *old, const struct counts *new)
 {
-	struct json_object *row = json_object_new_object();
-	bool moving = false;
+	uint64_t gains[MAX_RATES] = {}, any = 0;
+	struct json_object *row;
 
+	for (size_t i = 0; i < MAX_RATES; i++) {
+		for (int j = 0; j < 2; j++) {
+			uint64_t from = old->of[i][j], to = new->of[i][j];
+
+			gains[i] += to < from ? to : to - from;
+		}
+		any |= gains[i];
+	}
+	if (section->only_moving && !any)
+		return NULL;
+	row = json_object_new_object();
 	for (const char *const *key = section->identity; *key; key++)
 		json_object_object_add(row, *key,
 				       json_object_get(json_object_object_get(after, *key)));
-	for (const struct rate *rate = section->rates; rate->key; rate++) {
-		uint64_t gain = 0;
-
-		for (int i = 0; i < 2 && rate->counters[i]; i++) {
-			uint64_t old = row_number(before, rate->counters[i]);
-			uint64_t new = row_number(after, rate->counters[i]);
-
-			gain += new < old ? new : new - old;
-		}
-		moving |= gain != 0;
-		json_object_object_add(row, rate->key,
-				       json_object_new_uint64((uint64_t)ceil(
-					       (double)gain * rate->factor / seconds)));
-	}
-	if (moving || !section->only_moving)
-		return row;
-	json_object_put(row);
-	return NULL;
+	for (size_t i = 0; section->rates[i].key; i++)
+		json_object_object_add(row, section->rates[i].key,
+				       json_object_new_uint64(gains[i]));
+	return row;
 }
 
 static const char *sort_key;
@@ -175,23 +160,109 @@ static int busiest_first(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
-static struct json_object *compare(size_t index, const struct sample *before,
-				   const struct sample *after)
+static void keep_busiest(const struct section *section, struct json_object *rows, size_t most)
 {
-	const struct section *section = &sections[index];
-	struct json_object *row, *rows = json_object_new_array();
-	struct json_object_iter entry;
+	size_t count = json_object_array_length(rows);
 
-	json_object_object_foreachC(after->rows[index], entry) {
-		row = rates_of(section, json_object_object_get(before->rows[index], entry.key),
-			       entry.val, after->time - before->time);
-		if (row)
-			json_object_array_add(rows, row);
-	}
 	sort_key = section->rates[0].key;
-	if (section->only_moving)
-		json_object_array_sort(rows, busiest_first);
-	return rows;
+	json_object_array_sort(rows, busiest_first);
+	if (count > most)
+		json_object_array_del_idx(rows, most, count - most);
+}
+
+static void add_gains(struct reader *reader, struct json_object *row, const char *key,
+		      const struct counts *new)
+{
+	struct json_object *stored = json_object_object_get(reader->before->counts, key), *gains;
+	struct part *part = reader->part;
+	struct counts old = {};
+
+	if (stored)
+		memcpy(&old, json_object_get_string(stored), sizeof(old));
+	gains = gains_of(reader->section, row, &old, new);
+	if (!gains)
+		return;
+	json_object_array_add(part->gains, gains);
+	part->moving++;
+	if (json_object_array_length(part->gains) / 2 > reader->most)
+		keep_busiest(reader->section, part->gains, reader->most);
+}
+
+static void free_part(struct part *part)
+{
+	json_object_put(part->counts);
+	json_object_put(part->gains);
+}
+
+static void take_row(struct json_object *row, void *context)
+{
+	struct reader *reader = context;
+	const struct section *section = reader->section;
+	char key[4 * INET6_ADDRSTRLEN], *end = key;
+	struct counts counts = {};
+
+	if (!row) {
+		free_part(reader->part);
+		*reader->part = (struct part){ json_object_new_object(), json_object_new_array() };
+		return;
+	}
+	for (const char *const *name = section->identity; *name; name++)
+		end += sprintf(end, "%s ", row_text(row, *name));
+	for (size_t i = 0; section->rates[i].key; i++)
+		for (int j = 0; j < 2 && section->rates[i].counters[j]; j++)
+			counts.of[i][j] = row_number(row, section->rates[i].counters[j]);
+	json_object_object_add(reader->part->counts, key,
+			       json_object_new_string_len((char *)&counts, sizeof(counts)));
+	if (reader->before)
+		add_gains(reader, row, key, &counts);
+	json_object_put(row);
+}
+
+static void read_drops(struct reader *reader, const char *gateway)
+{
+	struct json_object *rows = drops_as_rows(fetch_listing(reader->section->listing, gateway));
+
+	for (size_t i = 0; i < json_object_array_length(rows); i++)
+		take_row(json_object_get(json_object_array_get_idx(rows, i)), reader);
+	json_object_put(rows);
+}
+
+static struct sample take_sample(const struct options *options, const struct sample *before)
+{
+	struct sample sample = { now() };
+
+	for (size_t i = 0; i < SECTIONS; i++) {
+		struct reader reader = { &sections[i], before ? &before->parts[i] : NULL,
+					 &sample.parts[i], options->flows + SCREEN_LINES };
+
+		take_row(NULL, &reader);
+		if (!strcmp(sections[i].name, "drops"))
+			read_drops(&reader, options->gateway);
+		else
+			fetch_each(sections[i].listing, options->gateway, take_row, &reader);
+	}
+	return sample;
+}
+
+static void free_sample(struct sample *sample)
+{
+	for (size_t i = 0; i < SECTIONS; i++)
+		free_part(&sample->parts[i]);
+}
+
+/* Turns the gains of @rows into rates. */
+static void divide(const struct section *section, struct json_object *rows, double seconds)
+{
+	for (size_t i = 0; i < json_object_array_length(rows); i++) {
+		struct json_object *row = json_object_array_get_idx(rows, i);
+
+		for (const struct rate *rate = section->rates; rate->key; rate++) {
+			double gain = (double)row_number(row, rate->key);
+			uint64_t each_second = (uint64_t)ceil(gain * rate->factor / seconds);
+
+			json_object_object_add(row, rate->key, json_object_new_uint64(each_second));
+		}
+	}
 }
 
 static void print_section(const struct section *section, struct json_object *rows)
@@ -234,21 +305,23 @@ static size_t room_for_flows(const struct options *options, size_t other_rows)
 static void show(const struct options *options, const struct sample *before,
 		 const struct sample *after)
 {
-	struct json_object *rows = NULL, *frame = json_object_new_object();
+	struct json_object *frame = json_object_new_object();
 	size_t moving = 0, other_rows = 0, room;
 
 	json_object_object_add(frame, "gateway", ibgw_text(options->gateway, IF_NAMESIZE));
 	json_object_object_add(frame, "interval_ms",
 			       json_object_new_int64(llround((after->time - before->time) * 1e3)));
 	for (size_t i = 0; i < SECTIONS; i++) {
+		struct json_object *rows = after->parts[i].gains;
+
 		other_rows += moving;
-		rows = compare(i, before, after);
-		moving = json_object_array_length(rows);
-		json_object_object_add(frame, sections[i].name, rows);
+		moving = after->parts[i].moving;
+		room = i + 1 < SECTIONS ? moving : room_for_flows(options, other_rows);
+		if (sections[i].only_moving)
+			keep_busiest(&sections[i], rows, room);
+		divide(&sections[i], rows, after->time - before->time);
+		json_object_object_add(frame, sections[i].name, json_object_get(rows));
 	}
-	room = room_for_flows(options, other_rows);
-	if (moving > room)
-		json_object_array_del_idx(rows, room, moving - room);
 	json_object_object_add(frame, "moving_flows", json_object_new_uint64(moving));
 
 	fputs(on_screen() ? CLEAR_SCREEN : "", stdout);
@@ -329,11 +402,11 @@ void top_run(void)
 	int keyboard;
 
 	options.gateway = options.gateway ?: only_gateway();
-	before = take_sample(options.gateway);
+	before = take_sample(&options, NULL);
 	keyboard = listen_to_keys();
 	for (uint64_t shown = 0; (!options.count || shown < options.count) &&
 				 wait_until(before.time + options.interval, keyboard); shown++) {
-		after = take_sample(options.gateway);
+		after = take_sample(&options, &before);
 		show(&options, &before, &after);
 		free_sample(&before);
 		before = after;
