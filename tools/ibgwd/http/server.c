@@ -8,6 +8,8 @@
 #include "listener.h"
 
 #define MAX_HEADER_BYTES	32768
+/* Less than a file may have, since every connection may hold one. */
+#define MAX_BODY_BYTES		(1 << 20)
 #define TLS_VERSIONS		"NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
 static struct MHD_Daemon *server;
@@ -45,14 +47,14 @@ void http_expire(void)
 static void refuse_size(struct exchange *exchange)
 {
 	refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "a body may have at most %d bytes",
-	       IBGW_CONFIG_MAX_BYTES);
+	       MAX_BODY_BYTES);
 }
 
 static void check_length(struct exchange *exchange)
 {
 	const char *length = request_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
 
-	if (length && strtoull(length, NULL, 10) > IBGW_CONFIG_MAX_BYTES)
+	if (length && strtoull(length, NULL, 10) > MAX_BODY_BYTES)
 		refuse_size(exchange);
 }
 
@@ -62,7 +64,7 @@ static void take_body(struct exchange *exchange, const char *bytes, size_t len)
 	size_t at = exchange->body_len;
 
 	exchange->body_len += len;
-	if (exchange->body_len > IBGW_CONFIG_MAX_BYTES || !exchange->route->body_types)
+	if (exchange->body_len > MAX_BODY_BYTES || !exchange->route->body_types)
 		return;
 	exchange->body = must(realloc(exchange->body, exchange->body_len + 1));
 	memcpy(exchange->body + at, bytes, len);
@@ -89,7 +91,7 @@ static void log_warning(const char *text)
 
 static void serve(struct exchange *exchange, const char *path)
 {
-	if (exchange->body_len > IBGW_CONFIG_MAX_BYTES) {
+	if (exchange->body_len > MAX_BODY_BYTES) {
 		refuse_size(exchange);
 		return;
 	}

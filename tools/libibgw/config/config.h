@@ -7,7 +7,8 @@
 
 #include "netlink/listings.h"
 
-#define IBGW_CONFIG_MAX_BYTES (1 << 20)
+/* Enough for what `save` writes of eight gateways that are full of peers. */
+#define IBGW_CONFIG_MAX_BYTES (16 << 20)
 
 /*
  * Returns YAML for the caller to free, or NULL. While another thread applies a configuration, this

@@ -56,8 +56,8 @@ def test_what_a_file_leaves_out_is_as_released():
   app: [{dscp: 48, priority: 6}, {dscp: 26, priority: 3}]
   priorities: [{priority: 0, sl: path, xoff: auto}, {priority: 4, sl: 4, ecn-percent: 20}]
   buffer: {prio-buffer: [0, 1, 2, 3, 4, 5, 6, 7], buffer-size: [0, 0, 0, 0, 0, 0, 0, auto]}
-  congestion: {enabled: on, rate: auto, max-flows: 16384, age: 60}
-  telemetry: {enabled: on, sample: 64, max-flows: 16384, age: 300}
+  congestion: {enabled: on, rate: auto, max-flows: 262144, age: 60}
+  telemetry: {enabled: on, sample: 64, max-flows: 262144, age: 300}
   partitions: [{pkey: 0xffff, vlan: 0}]
   peers:
   uplinks: null
@@ -169,7 +169,7 @@ WRONG_FILES = {
     "[" * 100000: "1: this is nested more than 16 deep",
     "".join(" " * n + "a:\n" for n in range(99)): "17: this is nested more than 16 deep",
     "[" + "1," * 300000 + "]": "1: the file has more than 500000 tokens",
-    GATEWAY + "#" * 2**20: "4: the file is longer than 1048576 bytes",
+    GATEWAY + "#" * 2**24: "4: the file is longer than 16777216 bytes",
     GATEWAY + "- name: gw": "4: gateway gw is given twice, first on line 3",
     GATEWAY + "- {name: a, id: 1}\n- {name: b, id: 1}": "5: gateway b has the same id and domain",
     GATEWAY + "".join(f"- gw{n}\n" for n in range(8)): "11: `gateways` takes at most 8 entries",
@@ -271,10 +271,10 @@ def test_the_largest_configuration_fits_the_limits():
     gateway = {"partitions": [{"pkey": 1, "vlan": 4094}],
                "app": [{"dscp": dscp, "priority": n} for dscp in range(64) for n in range(8)],
                "peers": [{"address": f"2001:1db8:1111:2222:3333:4444:5555:{n + 4096:x}",
-                          "vlan": 4094, "share": 16, "mtu": 4096} for n in range(1024)]}
+                          "vlan": 4094, "share": 16, "mtu": 4096} for n in range(16000)]}
     text, = read(json.dumps({"version": 1, "gateways": [{"name": f"gw{n}", **gateway}
                                                         for n in range(8)]}))
-    assert text.count("address:") == 8192 and read(text) == [text]
+    assert text.count("address:") == 128000 and read(text) == [text]
 
 
 def test_damaged_files_are_refused_or_settle():
@@ -309,7 +309,7 @@ def test_the_command_finds_faults_before_it_needs_the_module(tmp_path):
     assert status == 0 and json.loads(tree)["gateways"][1] == {"name": "gw_b"}
     for words, status, cause in [
             (["-"], 1, "standard input:1: the file is empty"),
-            (["/dev/zero"], 1, "longer than 1048576 bytes"),
+            (["/dev/zero"], 1, "longer than 16777216 bytes"),
             ([tmp_path], 1, "Is a directory"),
             ([tmp_path / "absent"], 1, "No such file"),
             ([], 2, "the file is missing"),

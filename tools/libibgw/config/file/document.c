@@ -5,7 +5,7 @@
 #include "file.h"
 
 #define MAX_DEPTH	16
-#define MAX_TOKENS	500000
+#define TOKENS_PER_MIB	500000
 #define NO_BREAK_SPACE	"\xc2\xa0"
 
 static size_t line_at(const char *text, size_t offset)
@@ -82,6 +82,7 @@ static int check_token(const struct config *config, const yaml_token_t *token, i
 static int check_limits(const struct config *config, yaml_parser_t *parser, const char *text,
 			size_t len)
 {
+	size_t most = TOKENS_PER_MIB * ((len - 1) / (1 << 20) + 1);
 	int err = 0, depth = 0;
 	bool ended = false;
 
@@ -91,10 +92,9 @@ static int check_limits(const struct config *config, yaml_parser_t *parser, cons
 		if (!yaml_parser_scan(parser, &token))
 			return explain(config, parser, text, len);
 		ended = token.type == YAML_STREAM_END_TOKEN;
-		err = count < MAX_TOKENS ? check_token(config, &token, &depth) :
-					   config_fault(config, token.start_mark.line + 1,
-							"the file has more than %d tokens",
-							MAX_TOKENS);
+		err = count < most ? check_token(config, &token, &depth) :
+				     config_fault(config, token.start_mark.line + 1,
+						  "the file has more than %zu tokens", most);
 		yaml_token_delete(&token);
 	}
 	return err;
