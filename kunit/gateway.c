@@ -456,6 +456,7 @@ static void a_candidate_is_evicted_only_once_probed_and_only_in_its_partition(st
 static void learning_leaves_peers_for_other_partitions(struct kunit *test)
 {
 	const unsigned int reserve = ibgw_quota_reserve(IBGW_MAX_PEERS);
+	struct netlink_ext_ack extack = {};
 	struct ibgw_partition *tenant = add_tenant(test);
 	struct ibgw_gateway *gw = test->priv;
 	u32 number;
@@ -469,6 +470,12 @@ static void learning_leaves_peers_for_other_partitions(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, gw->peers.count, IBGW_MAX_PEERS);
 	KUNIT_EXPECT_EQ(test, ibgw_stats_counter(gw->stats, IBGW_PEERS_REFUSED), reserve);
 	mutex_unlock(&gw->fabric.lock);
+
+	rtnl_lock();
+	KUNIT_EXPECT_EQ(test, ibgw_peer_add(gw->partitions, &peer_address, &jumbo, &extack),
+			-ENOSPC);
+	rtnl_unlock();
+	KUNIT_EXPECT_STREQ(test, extack._msg, "the gateway has its limit of 16000 peers");
 }
 
 static void lookups_and_pending_packets_leave_room_for_other_partitions(struct kunit *test)

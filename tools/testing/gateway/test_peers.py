@@ -3,7 +3,8 @@
 
 import pytest
 
-from ibgwlab.guest import wait_for
+from ibgwlab import kernels
+from ibgwlab.guest import PATIENCE, wait_for
 from ibgwlab.topology import many_peers
 from ibgwlab.topology.many_peers import ManyPeers
 from support import traffic
@@ -126,13 +127,43 @@ def test_more_changes_than_opensm_takes_traps_for(many):
     assert "times consecutively" not in many.net.ib.run("cat /var/log/opensm.log")
 
 
+def cross_from(net, number):
+    peer = net.roce.at(many_peers.address(number))
+    peer.run(f"ip addr add {peer.address}/32 dev eth0")
+    traffic.cross(net, "rping", peer, net.ib)
+
+
+def lids(net):
+    listed = net.gateway.json("ibgwctl -j peer show ibgw0")
+    return {peer["address"]: peer["lid"] for peer in listed}
+
+
+def test_rdma_crosses_at_the_fifth_leaf(many):
+    many.learn(1100)
+    many.learn(1101)
+    cross_from(many.net, 1100)
+    assert len(set(lids(many.net).values())) == 1101
+
+
 @pytest.mark.soak
-def test_a_thousand_peers_and_the_limit(many):
-    net = many.net
-    many.learn(1024)
-    last = net.roce.at(many_peers.address(1023))
-    last.run(f"ip addr add {last.address}/32 dev eth0")
-    traffic.cross(net, "rping", last, net.ib)
-    assert len({peer["lid"] for peer in net.gateway.json("ibgwctl -j peer show ibgw0")}) == 1024
-    refused = net.gateway.start("ibgwctl peer add ibgw0 10.2.0.1")
-    assert refused.wait() == 1 and "limit of 1024" in refused.output
+def test_a_full_gateway(open_lab):
+    """On the native kernel, since OpenSM needs a quarter of a million MADs."""
+    most, slowly = many_peers.MOST, 5 * PATIENCE
+    with open_lab(kernels.NATIVE) as lab:
+        many = ManyPeers.in_guest(lab.guest("all"))
+        net = many.net
+        many.learn(most)
+        before = lids(net)
+        assert len(set(before.values())) == most
+        cross_from(net, most - 1)
+        refused = net.gateway.start("ibgwctl peer add ibgw0 10.2.0.1")
+        assert refused.wait() == 1 and "limit of 16000 peers" in refused.output
+        assert net.ib.run("ibnetdiscover -C ib_a -l", slowly).count('"RoCE 10.1.') == most
+
+        listed = "".join(f"\n  - {address}" for address in reversed(before))
+        (net.gateway.guest.share / "full.yaml").write_text(
+            f"version: 1\ngateways:\n- name: ibgw0\n  ports: [{{carrier: eth1}}]\n  peers:{listed}")
+        net.gateway.run(f"""ibgwctl gateway del ibgw0; ibgwctl apply /share/full.yaml >/dev/null
+                            ip addr add {net.gateway.address}/24 dev ibgw0""", slowly)
+        many.wait_until_active(most)
+        assert lids(net) == before

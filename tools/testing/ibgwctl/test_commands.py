@@ -159,7 +159,7 @@ WRONG = {
     "congestion set ibgw0 off interval-us 100 alpha-us 99": "alpha would decay",
     "congestion set ibgw0 rate 1gbit least-rate 2gbit": "up to the rate",
     "congestion set ibgw0 gain 1": "gain must be from 2",
-    "congestion set ibgw0 max-flows 16385": "at most 16384",
+    "congestion set ibgw0 max-flows 262145": "at most 262144",
     "monitor cable1": "not a gateway",
     "gateway del": "name is missing",
     "capture ibgw0 port 1": "file is missing",
@@ -290,7 +290,7 @@ def test_dcqcn_has_the_papers_values_at_its_rate_and_follows_the_slowest_link(ho
     assert shown() == {
         "enabled": True, "rate": 40 * 10**9, "interval_us": 50, "alpha_us": 55, "increase_us": 55,
         "increase_bytes": 10**7, "additive_step": 160 * 10**6, "hyper_step": 400 * 10**6,
-        "least_rate": 10**8, "gain": 256, "stages": 5, "flows": 0, "max_flows": 16384, "age": 60}
+        "least_rate": 10**8, "gain": 256, "stages": 5, "flows": 0, "max_flows": 262144, "age": 60}
     host.run("""ibgwctl congestion set ibgw0 rate auto
                 ibgwctl port add ibgw0 carrier cable2 rate 400mbit""")
     assert (shown()["alpha_us"], shown()["additive_step"]) == (5500, 1_600_000)

@@ -189,7 +189,7 @@ def test_a_full_qp_pair_table_only_counts_and_closing_frees_it(fabric):
     summary = fabric.report("incast", "--bytes 512k", senders=3)["summary"]
     assert summary["bytes"] == 3 << 19 and summary["cnps_received"] > 0
     assert fabric.net.stats()["flow_table_full"] > full and table() == 0
-    fabric.gateway.run("ibgwctl congestion set ibgw0 max-flows 16384")
+    fabric.gateway.run("ibgwctl congestion set ibgw0 max-flows 262144")
     fabric.report("incast", "--bytes 64k", senders=3)
     assert table() == 0
 
