@@ -381,6 +381,26 @@ static void a_full_inbox_holds_the_link_back_until_it_is_emptied(struct kunit *t
 			i + 1);
 }
 
+/* The periods are so long that the QP stays limited. */
+static void a_limited_qps_timers_stand_still_until_it_is_answered(struct kunit *test)
+{
+	struct fixture *fixture = test->priv;
+	struct ibgw_dcqcn_params *params = &fixture->hca->link.congestion.params;
+	const struct ib_rdma_wr read = { .wr.opcode = IB_WR_RDMA_READ };
+	struct ibgw_qp *qp = to_qp(fixture->qp);
+	struct ibgw_dcqcn *flow = &qp->pace.dcqcn;
+
+	*params = (struct ibgw_dcqcn_params) { .rate = 100000, .interval_us = 9000000 };
+	ibgw_dcqcn_derive(params);
+	ibgw_dcqcn_cnp(flow, params, ktime_get_ns());
+	perform(test, &read.wr);
+	WAIT_UNTIL(test, READ_ONCE(flow->unacked_psn) == 1 && !READ_ONCE(flow->waiting_since));
+
+	WRITE_ONCE(qp->xp.remote_qpn, fixture->qp->qp_num + 1);
+	KUNIT_ASSERT_EQ(test, ib_post_send(fixture->qp, &read.wr, NULL), 0);
+	WAIT_UNTIL(test, READ_ONCE(flow->waiting_since));
+}
+
 static void the_system_image_guid_can_be_set(struct kunit *test)
 {
 	struct ibgw_hca *hca = ((struct fixture *)test->priv)->hca;
@@ -411,6 +431,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(no_notification_outlasts_a_cqs_last_qp),
 	KUNIT_CASE(only_a_packet_whose_pieces_are_all_sound_reaches_memory),
 	KUNIT_CASE(a_full_inbox_holds_the_link_back_until_it_is_emptied),
+	KUNIT_CASE(a_limited_qps_timers_stand_still_until_it_is_answered),
 	KUNIT_CASE(the_system_image_guid_can_be_set),
 	KUNIT_CASE(a_port_that_reports_a_second_capability_mask_has_one),
 	{}

@@ -55,15 +55,18 @@ void ibgw_qp_congestion_input(struct ibgw_qp *qp, const struct ibgw_packet *pkt)
 	if (bits & IBGW_BTH_FECN && ibgw_packet_is_flow(pkt) &&
 	    ibgw_pace_cnp_is_due(&qp->pace, params, now))
 		ibgw_qp_send_cnp(qp);
-	if (pkt->flags & IBGW_OP_CNP || bits & IBGW_BTH_BECN)
+	if (pkt->flags & IBGW_OP_CNP || bits & IBGW_BTH_BECN) {
 		ibgw_count(qp->xp.stats, ibgw_pace_cut(&qp->pace, params, now) ? IBGW_CNPS_OBEYED :
 										 IBGW_CNPS_IGNORED);
+		ibgw_pace_follow_acks(&qp->pace);
+	}
 }
 
 /* For a QP that is limited. Returns false if it must wait, and will then be woken. */
 bool ibgw_qp_pace_allows(struct ibgw_qp *qp)
 {
 	lockdep_assert_held(&qp->engine->lock);
+	ibgw_pace_follow_acks(&qp->pace);
 	if (ibgw_pace_allows(&qp->pace))
 		return true;
 	/* The far end's own data is not what is congested. */

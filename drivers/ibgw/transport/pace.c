@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "pace.h"
 
+#include "requester.h"
 #include "wire/queue.h"
 
 static enum hrtimer_restart ibgw_pace_timer_expired(struct hrtimer *timer)
@@ -52,6 +53,20 @@ bool ibgw_pace_cut(struct ibgw_pace *pace, const struct ibgw_dcqcn_params *param
 	pace->next_cut = now + (u64)params->interval_us * (NSEC_PER_USEC * 7 / 8);
 	ibgw_dcqcn_cnp(&pace->dcqcn, params, now);
 	return true;
+}
+
+/**
+ * ibgw_pace_follow_acks() - let the rate recover only as the QP's requests are answered
+ * @pace: of a QP that is limited
+ *
+ * An owner that wants this calls it after each cut, and whenever the QP has sent or received.
+ */
+void ibgw_pace_follow_acks(struct ibgw_pace *pace)
+{
+	const struct ibgw_requester *req = &pace->xp->requester;
+
+	ibgw_dcqcn_follow_acks(&pace->dcqcn, ktime_get_ns(), req->unacked_psn,
+			       ibgw_requester_awaits_response(req));
 }
 
 /**

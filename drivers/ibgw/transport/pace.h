@@ -21,6 +21,7 @@ struct ibgw_pace {
 void ibgw_pace_init(struct ibgw_pace *pace, struct ibgw_transport *xp);
 bool ibgw_pace_cnp_is_due(struct ibgw_pace *pace, const struct ibgw_dcqcn_params *params, u64 now);
 bool ibgw_pace_cut(struct ibgw_pace *pace, const struct ibgw_dcqcn_params *params, u64 now);
+void ibgw_pace_follow_acks(struct ibgw_pace *pace);
 bool ibgw_pace_allows(struct ibgw_pace *pace);
 void ibgw_pace_charge(struct ibgw_pace *pace, const struct ibgw_dcqcn_params *params,
 		      unsigned int len);

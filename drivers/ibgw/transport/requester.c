@@ -271,11 +271,6 @@ static bool ibgw_requester_needs_ack_req(const struct ibgw_requester *req)
 	       min(ACK_INTERVAL, ibgw_window_packets(&req->send_window) / 2);
 }
 
-static bool ibgw_requester_awaits_response(const struct ibgw_requester *req)
-{
-	return req->ack_req_psn != req->unacked_psn;
-}
-
 static void ibgw_requester_note_sent(struct ibgw_transport *xp, const struct ibgw_wqe *wqe,
 				     u32 psns, bool asks)
 {

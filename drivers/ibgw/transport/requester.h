@@ -23,4 +23,9 @@ static inline void ibgw_requester_slow_reads(struct ibgw_transport *xp)
 	ibgw_window_mark(&xp->requester.read_window);
 }
 
+static inline bool ibgw_requester_awaits_response(const struct ibgw_requester *req)
+{
+	return req->ack_req_psn != req->unacked_psn;
+}
+
 #endif /* IBGW_TRANSPORT_REQUESTER_H */

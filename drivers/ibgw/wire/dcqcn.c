@@ -5,9 +5,14 @@
 #define PAPER_RATE		40000000
 #define PAPER_INTERVAL_US	50
 #define PAPER_TIMER_US		55
-#define PAPER_BYTES		10000000
 #define PAPER_GAIN		256
-#define PAPER_STAGES		5
+/* With the paper's five, a link idles for four more periods before the additive step begins. */
+#define STAGES			1
+/*
+ * The byte counter's period at the line rate. With the paper's 40, a bystander that was cut hardly
+ * ever gets to the hyper step. With two or fewer, that step makes the queue swing on a long path.
+ */
+#define BYTE_INTERVALS		4
 /* Of the line rate. The paper's 1000 leaves a link idle for long after an incast's first burst. */
 #define ADDITIVE_PARTS		250
 #define HYPER_PARTS		100
@@ -16,6 +21,8 @@
 #define LEAST_RATE_FLOOR	250
 
 #define LONGEST_US		10000000
+#define LEAST_BYTES		8192
+#define MOST_BYTES		(1U << 30)
 /* A flow that has been idle for so many periods starts anew, which bounds the work of one call. */
 #define CATCH_UP_LIMIT		1024
 
@@ -23,6 +30,15 @@
 static u32 ibgw_dcqcn_scale_time(u32 microseconds, u32 rate)
 {
 	return rate < PAPER_RATE ? div_u64((u64)microseconds * PAPER_RATE, rate) : microseconds;
+}
+
+static u32 ibgw_dcqcn_scale_bytes(u32 interval_us, u32 rate)
+{
+	u64 bytes = BYTE_INTERVALS * ibgw_bytes_in(interval_us, rate);
+
+	if (bytes < LEAST_BYTES)
+		return LEAST_BYTES;
+	return bytes < MOST_BYTES ? bytes : MOST_BYTES;
 }
 
 /**
@@ -37,13 +53,14 @@ void ibgw_dcqcn_derive(struct ibgw_dcqcn_params *params)
 	params->alpha_us = params->alpha_us ?: params->interval_us +
 		params->interval_us * (PAPER_TIMER_US - PAPER_INTERVAL_US) / PAPER_INTERVAL_US;
 	params->increase_us = params->increase_us ?: params->alpha_us;
-	params->increase_bytes = params->increase_bytes ?: PAPER_BYTES;
+	params->increase_bytes = params->increase_bytes ?:
+		ibgw_dcqcn_scale_bytes(params->interval_us, rate);
 	params->additive_step = params->additive_step ?: rate / ADDITIVE_PARTS;
 	params->hyper_step = params->hyper_step ?: rate / HYPER_PARTS;
 	params->least_rate = params->least_rate ?:
 		rate > LEAST_PARTS * LEAST_RATE_FLOOR ? rate / LEAST_PARTS : LEAST_RATE_FLOOR;
 	params->gain = params->gain ?: PAPER_GAIN;
-	params->stages = params->stages ?: PAPER_STAGES;
+	params->stages = params->stages ?: STAGES;
 }
 
 static bool ibgw_dcqcn_in_range(u32 value, u32 least, u32 most)
@@ -75,7 +92,7 @@ int ibgw_dcqcn_check(const struct ibgw_dcqcn_params *params, struct netlink_ext_
 			       "with alpha-us below interval-us, alpha would decay under congestion");
 		return -EINVAL;
 	}
-	if (!ibgw_dcqcn_in_range(params->increase_bytes, 8192, 1U << 30)) {
+	if (!ibgw_dcqcn_in_range(params->increase_bytes, LEAST_BYTES, MOST_BYTES)) {
 		NL_SET_ERR_MSG(extack, "increase-bytes must be from 8 KiB to 1 GiB");
 		return -EINVAL;
 	}
@@ -129,6 +146,7 @@ void ibgw_dcqcn_advance(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params 
 
 	if (!flow->rate)
 		return;
+	now = flow->waiting_since ?: now;
 	if (now > flow->increase_due + CATCH_UP_LIMIT * period) {
 		memset(flow, 0, sizeof(*flow));
 		return;
@@ -154,10 +172,35 @@ void ibgw_dcqcn_advance(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params 
 }
 
 /**
+ * ibgw_dcqcn_follow_acks() - Keep a flow from recovering while its packets are held up
+ * @flow: its state
+ * @now: in nanoseconds
+ * @unacked_psn: its oldest packet that has not been acknowledged
+ * @waiting: whether it has asked for an acknowledgment that has not come
+ *
+ * The paper takes a time without CNPs as a sign of room. But packets that flow control holds back
+ * are not marked until they move on, and an incast's senders take turns at that. Each would regain
+ * between two turns what it gave up in one. So the time of a wait counts only once an
+ * acknowledgment has ended it, and never if a CNP comes first.
+ *
+ * A sender that does not call this follows the paper.
+ */
+void ibgw_dcqcn_follow_acks(struct ibgw_dcqcn *flow, u64 now, u32 unacked_psn, bool waiting)
+{
+	if (!waiting)
+		flow->waiting_since = 0;
+	else if (!flow->waiting_since || unacked_psn != flow->unacked_psn)
+		flow->waiting_since = now;
+	flow->unacked_psn = unacked_psn;
+}
+
+/**
  * ibgw_dcqcn_cnp() - Cut a flow's rate for a CNP
  * @flow: its state
  * @params: have passed ibgw_dcqcn_check()
  * @now: in nanoseconds
+ *
+ * This ends a wait, so a sender that calls ibgw_dcqcn_follow_acks() does so again afterwards.
  */
 void ibgw_dcqcn_cnp(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now)
 {

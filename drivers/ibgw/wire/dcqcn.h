@@ -29,8 +29,10 @@ struct ibgw_dcqcn {
 	u32 time_stage;
 	u32 byte_stage;
 	u32 bytes;
+	u32 unacked_psn;	/* as ibgw_dcqcn_follow_acks() last saw it */
 	u64 alpha_due;		/* nanoseconds, like every `now` */
 	u64 increase_due;
+	u64 waiting_since;	/* for an acknowledgment, or zero; the timers stand there */
 };
 
 void ibgw_dcqcn_derive(struct ibgw_dcqcn_params *params);
@@ -38,5 +40,6 @@ int ibgw_dcqcn_check(const struct ibgw_dcqcn_params *params, struct netlink_ext_
 void ibgw_dcqcn_cnp(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now);
 void ibgw_dcqcn_advance(struct ibgw_dcqcn *flow, const struct ibgw_dcqcn_params *params, u64 now,
 			u32 bytes_sent);
+void ibgw_dcqcn_follow_acks(struct ibgw_dcqcn *flow, u64 now, u32 unacked_psn, bool waiting);
 
 #endif /* IBGW_WIRE_DCQCN_H */
