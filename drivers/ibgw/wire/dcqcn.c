@@ -22,7 +22,7 @@
 
 #define LONGEST_US		10000000
 #define LEAST_BYTES		8192
-#define MOST_BYTES		(1U << 30)
+#define MOST_BYTES		BIT(30)
 /* A flow that has been idle for so many periods starts anew, which bounds the work of one call. */
 #define CATCH_UP_LIMIT		1024
 
