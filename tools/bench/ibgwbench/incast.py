@@ -30,12 +30,12 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Worst(Ratio):
-    """`ours` is the worst of `runs` alone, and the spread is that of them all."""
-    runs: Sequence[float]
+    """Our figure is that of the worst run, against the peer's only one."""
+    worst: float
 
     @property
-    def spread(self) -> tuple[float, float]:
-        return Ratio(self.runs, self.peer).spread
+    def centres(self) -> tuple[float, float]:
+        return self.worst, self.peer[0]
 
 
 def _counts(net: ValidationNet, to_ib: bool) -> tuple[int, int]:
@@ -68,7 +68,7 @@ def _judge(direction: str, runs: Sequence[Outcome], pfc: Outcome) -> list[Figure
     def figure(name: str, unit: str, values: list[float], peer: float, target: float,
                at_least: bool = False) -> Figure:
         worst = min(values) if at_least else max(values)
-        return Figure(f"Incast {direction}: {name}", unit, Worst([worst], [peer], values), target,
+        return Figure(f"Incast {direction}: {name}", unit, Worst(values, [peer], worst), target,
                       at_least)
 
     def share(name: str, key: str, least: float) -> Figure:
