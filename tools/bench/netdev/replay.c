@@ -16,6 +16,8 @@
 #include "replay.h"
 
 #include <linux/etherdevice.h>
+#include <linux/netfilter.h>
+#include <linux/rtnetlink.h>
 #include <linux/sched/signal.h>
 
 #include "profile.h"
@@ -247,6 +249,55 @@ static int ibgw_bench_replay_slice(unsigned int number, struct slice *slice)
 	return err;
 }
 
+static unsigned int ibgw_bench_replay_count_ingress_hooks(void)
+{
+	const struct nf_hook_entries *entries;
+	unsigned int i, count = 0;
+
+	ASSERT_RTNL();
+	rcu_read_lock();
+	for (i = 0; i < IBGW_BENCH_DEVICES; i++) {
+		entries = rcu_dereference(ibgw_bench_devices[i].dev->nf_hooks_ingress);
+		count += entries ? entries->num_hook_entries : 0;
+	}
+	rcu_read_unlock();
+	return count;
+}
+
+/*
+ * A gateway's hook on its uplink makes Linux look for hooks and filters on every interface, which
+ * a router without a gateway does not. That is turned off here. RTNL keeps the hooks as they are.
+ */
+static int ibgw_bench_replay_router_slice(unsigned int number, struct slice *slice)
+{
+	u64 start = ktime_get_ns(), waited;
+	unsigned int i, hooks;
+	int err;
+
+	rtnl_lock();
+	waited = ktime_get_ns() - start;
+	hooks = ibgw_bench_replay_count_ingress_hooks();
+	for (i = 0; i < hooks; i++)
+		net_dec_ingress_queue();
+	err = ibgw_bench_replay_slice(number, slice);
+	for (i = 0; i < hooks; i++)
+		net_inc_ingress_queue();
+	start = ktime_get_ns();
+	rtnl_unlock();
+	slice->background_ns += waited + ktime_get_ns() - start;
+	return err;
+}
+
+static int ibgw_bench_replay_next_slice(void)
+{
+	unsigned int number = slice_count % source_count;
+	const struct ibgw_bench_stream_header *header = sources[number].stream->header;
+
+	if (header->from_link || header->to_link)
+		return ibgw_bench_replay_slice(number, &slices[slice_count]);
+	return ibgw_bench_replay_router_slice(number, &slices[slice_count]);
+}
+
 static int ibgw_bench_replay_wait_for_links(void)
 {
 	unsigned long deadline = jiffies + PATIENCE;
@@ -277,7 +328,7 @@ static int ibgw_bench_replay(void *unused, u64 rounds)
 	ibgw_bench_profile_tag(IBGW_BENCH_UNTAGGED);
 	ibgw_bench_profile_begin();
 	for (; !err && slice_count < rounds * source_count; slice_count++) {
-		err = ibgw_bench_replay_slice(slice_count % source_count, &slices[slice_count]);
+		err = ibgw_bench_replay_next_slice();
 		if (fatal_signal_pending(current))
 			err = -EINTR;
 	}
