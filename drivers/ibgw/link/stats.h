@@ -179,26 +179,25 @@ static __always_inline void ibgw_count_drop(struct ibgw_stats __percpu *stats,
 	ibgw_count_drops(stats, reason, 1);
 }
 
-/* Other ports have no counters. */
+/* These three need bottom halves off. Other ports have no counters. */
 static inline void ibgw_count_port(struct ibgw_stats __percpu *stats, unsigned int port, bool out,
 				   enum ibgw_port_event event, unsigned int amount)
 {
 	if (likely(port - 1 < IBGW_COUNTED_PORTS))
-		this_cpu_add(stats->ports[port - 1][out][event], amount);
+		__this_cpu_add(stats->ports[port - 1][out][event], amount);
 }
 
 static inline void ibgw_count_priority(struct ibgw_stats __percpu *stats, u8 priority,
 				       enum ibgw_priority_counter counter, u64 amount)
 {
-	this_cpu_add(stats->priorities[priority][counter], amount);
+	__this_cpu_add(stats->priorities[priority][counter], amount);
 }
 
-/* With bottom halves off. */
 static inline void ibgw_count_peak(struct ibgw_stats __percpu *stats, u8 priority,
 				   enum ibgw_priority_counter counter, u32 depth)
 {
-	if (unlikely(depth > this_cpu_read(stats->priorities[priority][counter])))
-		this_cpu_write(stats->priorities[priority][counter], depth);
+	if (unlikely(depth > __this_cpu_read(stats->priorities[priority][counter])))
+		__this_cpu_write(stats->priorities[priority][counter], depth);
 }
 
 static inline bool ibgw_counter_of_gateway(enum ibgw_counter counter)

@@ -3,7 +3,6 @@
 
 #include "parse.h"
 
-#define IPV4_NO_OPTIONS		0x45
 #define IPV4_DONT_FRAGMENT	0x4000
 #define IPV6_FLOW_LABEL		0xfffff
 
@@ -64,7 +63,7 @@ enum ibgw_drop ibgw_parse_ib(struct ibgw_packet *pkt, u8 *head, unsigned int len
  */
 enum ibgw_drop ibgw_parse_roce(struct ibgw_packet *pkt, u8 *ip, unsigned int len)
 {
-	return ibgw_parse_roce_inline(pkt, ip, len);
+	return ibgw_parse_roce_of(pkt, ip, len, len && ((struct iphdr *)ip)->version == 4);
 }
 
 /**
@@ -177,7 +176,7 @@ void ibgw_address_ib(struct ibgw_packet *pkt, const struct ibgw_ib_path *path)
 /* Sums values held in registers, as reading back the header's fresh stores would stall. */
 static void ibgw_packet_put_ipv4(u8 *ip, const struct ibgw_roce_path *path, unsigned int len)
 {
-	u32 first = IPV4_NO_OPTIONS << 24 | path->traffic_class << 16 | len;
+	u32 first = IBGW_IPV4_NO_OPTIONS << 24 | path->traffic_class << 16 | len;
 	u32 third = (u32)path->hop_limit << 24 | IPPROTO_UDP << 16;
 	u32 source = be32_to_cpu(path->source.s6_addr32[3]);
 	u32 destination = be32_to_cpu(path->destination.s6_addr32[3]);

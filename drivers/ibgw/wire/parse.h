@@ -5,7 +5,8 @@
 
 #include "packet.h"
 
-#define IBGW_IPV4_FRAGMENT_BITS 0x3fff
+#define IBGW_IPV4_NO_OPTIONS	0x45
+#define IBGW_IPV4_FRAGMENT_BITS	0x3fff
 
 static __always_inline enum ibgw_drop ibgw_parse_transport(struct ibgw_packet *pkt, u8 *head,
 							   unsigned int network_len,
@@ -62,14 +63,15 @@ static inline enum ibgw_drop ibgw_packet_check_ipv6(const struct ipv6hdr *ip, un
 
 static inline enum ibgw_drop ibgw_packet_check_ipv4(const struct iphdr *ip, unsigned int len)
 {
-	if (ip->ihl != sizeof(*ip) / 4 || ip->protocol != IPPROTO_UDP ||
+	if (*(const u8 *)ip != IBGW_IPV4_NO_OPTIONS || ip->protocol != IPPROTO_UDP ||
 	    ip->frag_off & cpu_to_be16(IBGW_IPV4_FRAGMENT_BITS))
 		return IBGW_DROP_BAD_HEADER;
 	return ibgw_packet_check_length(be16_to_cpu(ip->tot_len), len);
 }
 
-static __always_inline enum ibgw_drop ibgw_parse_roce_inline(struct ibgw_packet *pkt, u8 *ip,
-							     unsigned int len)
+/* As ibgw_parse_roce(), for one version of IP. */
+static __always_inline enum ibgw_drop ibgw_parse_roce_of(struct ibgw_packet *pkt, u8 *ip,
+							 unsigned int len, bool ipv4)
 {
 	const struct udphdr *udp;
 	enum ibgw_drop drop;
@@ -77,7 +79,7 @@ static __always_inline enum ibgw_drop ibgw_parse_roce_inline(struct ibgw_packet 
 
 	if (len < sizeof(struct iphdr))
 		return IBGW_DROP_TRUNCATED;
-	if (((struct iphdr *)ip)->version == 4) {
+	if (ipv4) {
 		pkt->format = IBGW_ROCE_IPV4;
 		ip_len = sizeof(struct iphdr);
 		drop = ibgw_packet_check_ipv4((struct iphdr *)ip, len);

@@ -3,7 +3,8 @@
 #include "template.h"
 
 u32 ibgw_length_effects[2][IBGW_TRANSPORT_WORDS + 1] __ro_after_init;
-u32 ibgw_id_effects[3][256] __ro_after_init;
+u32 ibgw_flags_effects[256] __ro_after_init;
+u32 ibgw_id_corrections[IBGW_TRANSPORT_WORDS + 1][4][16] __ro_after_init;
 
 /* Room for a packet's headers, up to the P_Key. */
 struct scratch {
@@ -26,19 +27,30 @@ static u32 ibgw_template_lengths_effect(bool ipv6, unsigned int len)
 	return crc32_le(0, roce, roce_len) ^ crc32_le(0, (const u8 *)&lrh, sizeof(lrh));
 }
 
+static u32 ibgw_template_ipv4_effect(u16 id, u8 flags)
+{
+	u8 roce[IBGW_ROCE_IPV4_LEN] = {};
+
+	put_unaligned_be32((u32)id << 16 | flags << 8, roce + offsetof(struct iphdr, id));
+	return crc32_le(0, roce, sizeof(roce));
+}
+
 void ibgw_templates_init(void)
 {
-	unsigned int i;
+	unsigned int i, words;
+	u32 effect;
 
 	for (i = 0; i <= IBGW_TRANSPORT_WORDS; i++) {
 		ibgw_length_effects[false][i] = ibgw_template_lengths_effect(false, 4 * i);
 		ibgw_length_effects[true][i] = ibgw_template_lengths_effect(true, 4 * i);
 	}
-	for (i = 0; i < 3 * 256; i++) {
-		u8 roce[IBGW_ROCE_IPV4_LEN] = {};
-
-		roce[offsetof(struct iphdr, id) + i / 256] = i % 256;
-		ibgw_id_effects[i / 256][i % 256] = crc32_le(0, roce, sizeof(roce));
+	for (i = 0; i < 256; i++)
+		ibgw_flags_effects[i] = ibgw_template_ipv4_effect(0, i);
+	for (i = 0; i < 4 * 16; i++) {
+		effect = ibgw_template_ipv4_effect(i % 16 << i / 16 * 4, 0);
+		for (words = 1; words <= IBGW_TRANSPORT_WORDS; words++)
+			ibgw_id_corrections[words][i / 16][i % 16] =
+				ibgw_icrc_carry(4 * words, effect);
 	}
 }
 
@@ -94,10 +106,13 @@ void ibgw_template_to_roce(struct ibgw_template *template, const struct ibgw_pac
 void ibgw_template_to_ib(struct ibgw_template *template, const struct ibgw_packet *pkt,
 			 const struct ibgw_ib_path *path)
 {
+	const u8 *id = pkt->head + offsetof(struct iphdr, id);
 	struct scratch scratch;
 	struct ibgw_packet ib = ibgw_template_copy_packet(&scratch, pkt);
 
 	ibgw_address_ib(&ib, path);
 	ibgw_template_fill(template, pkt, &ib);
-	template->difference ^= ibgw_arrival_effect(pkt, pkt->len - ibgw_network_len(pkt));
+	template->difference ^= ibgw_shape_effect(template->ipv6, ibgw_packet_shape(pkt));
+	if (!template->ipv6)
+		template->difference ^= ibgw_template_ipv4_effect(id[0] << 8 | id[1], 0);
 }

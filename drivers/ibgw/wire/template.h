@@ -21,9 +21,11 @@ struct ibgw_template {
 	bool ipv6;
 };
 
-/* The parts of a difference: of all the lengths, by IP version; and of IPv4's bytes 4 to 6. */
+/* The parts of a difference: of all the lengths, by IP version; and of IPv4's flags. */
 extern u32 ibgw_length_effects[2][IBGW_TRANSPORT_WORDS + 1];
-extern u32 ibgw_id_effects[3][256];
+extern u32 ibgw_flags_effects[256];
+/* The parts of a correction, for each length: of each four bits of IPv4's ID, the lowest first. */
+extern u32 ibgw_id_corrections[IBGW_TRANSPORT_WORDS + 1][4][16];
 
 /* After ibgw_crc_init(). */
 void ibgw_templates_init(void);
@@ -32,23 +34,40 @@ void ibgw_template_to_roce(struct ibgw_template *template, const struct ibgw_pac
 void ibgw_template_to_ib(struct ibgw_template *template, const struct ibgw_packet *pkt,
 			 const struct ibgw_ib_path *path);
 
-/* @len is from the BTH to the ICRC's end. */
-static __always_inline u32 ibgw_arrival_effect(const struct ibgw_packet *pkt, unsigned int len)
+/*
+ * A packet's shape is all that its correction depends on, apart from its template and IPv4's ID.
+ * That is the length from the BTH to the ICRC's end, and the flags of an IPv4 header that it has.
+ */
+static __always_inline u32 ibgw_packet_shape(const struct ibgw_packet *pkt)
 {
-	const u8 *ip = pkt->head;
+	u32 len = pkt->len - ibgw_network_len(pkt);
 
-	if (pkt->format == IBGW_ROCE_IPV6)
-		return ibgw_length_effects[true][len / 4];
-	return ibgw_length_effects[false][len / 4] ^ ibgw_id_effects[0][ip[4]] ^
-	       ibgw_id_effects[1][ip[5]] ^ ibgw_id_effects[2][ip[6]];
+	if (pkt->format != IBGW_ROCE_IPV4)
+		return len;
+	return pkt->head[offsetof(struct iphdr, frag_off)] << 16 | len;
 }
 
-/* Of the ICRC, toward RoCE. Only @len, as above, makes it differ between a flow's packets. */
-static __always_inline __le32 ibgw_roce_correction(const struct ibgw_template *template,
-						   unsigned int len)
+static __always_inline u32 ibgw_shape_effect(bool ipv6, u32 shape)
 {
-	return cpu_to_le32(ibgw_icrc_carry(len, template->difference ^
-						ibgw_length_effects[template->ipv6][len / 4]));
+	return ibgw_length_effects[ipv6][(u16)shape / 4] ^ ibgw_flags_effects[shape >> 16];
+}
+
+/* This part takes a multiplication, and most of a flow's packets have the same. */
+static __always_inline u32 ibgw_shape_correction(const struct ibgw_template *template, u32 shape)
+{
+	return ibgw_icrc_carry((u16)shape,
+			       template->difference ^ ibgw_shape_effect(template->ipv6, shape));
+}
+
+static __always_inline u32 ibgw_id_correction(const struct ibgw_packet *pkt)
+{
+	u32 (*parts)[16] = ibgw_id_corrections[(pkt->len - ibgw_network_len(pkt)) / 4];
+	const u8 *id = pkt->head + offsetof(struct iphdr, id);
+
+	if (pkt->format != IBGW_ROCE_IPV4)
+		return 0;
+	return parts[0][id[1] & 0xf] ^ parts[1][id[1] >> 4] ^ parts[2][id[0] & 0xf] ^
+	       parts[3][id[0] >> 4];
 }
 
 static __always_inline void ibgw_stamp_roce_headers(const struct ibgw_template *template,
@@ -77,19 +96,10 @@ static __always_inline void ibgw_stamp_roce_headers(const struct ibgw_template *
 	pkt->len = len + ibgw_network_len(pkt);
 }
 
-/* These two do what translate.h's do. */
-static __always_inline __le32 ibgw_stamp_roce(const struct ibgw_template *template,
-					      struct ibgw_packet *pkt)
-{
-	ibgw_stamp_roce_headers(template, pkt);
-	return ibgw_roce_correction(template, pkt->len - ibgw_network_len(pkt));
-}
-
-static __always_inline __le32 ibgw_stamp_ib(const struct ibgw_template *template,
-					    struct ibgw_packet *pkt)
+static __always_inline void ibgw_stamp_ib_headers(const struct ibgw_template *template,
+						  struct ibgw_packet *pkt)
 {
 	unsigned int len = pkt->len - ibgw_network_len(pkt);
-	u32 difference = template->difference ^ ibgw_arrival_effect(pkt, len);
 	struct ibgw_lrh *lrh = (struct ibgw_lrh *)pkt->bth - 1;
 
 	memcpy(lrh, template->headers, sizeof(*lrh));
@@ -98,7 +108,26 @@ static __always_inline __le32 ibgw_stamp_ib(const struct ibgw_template *template
 	pkt->format = IBGW_IB_LOCAL;
 	pkt->head = (u8 *)lrh;
 	pkt->len = len + sizeof(*lrh);
-	return cpu_to_le32(ibgw_icrc_carry(len, difference));
+}
+
+/* These two do what translate.h's do, by the same steps as the fast path. */
+static __always_inline __le32 ibgw_stamp_roce(const struct ibgw_template *template,
+					      struct ibgw_packet *pkt)
+{
+	u32 correction = ibgw_shape_correction(template, ibgw_packet_shape(pkt));
+
+	ibgw_stamp_roce_headers(template, pkt);
+	return cpu_to_le32(correction);
+}
+
+static __always_inline __le32 ibgw_stamp_ib(const struct ibgw_template *template,
+					    struct ibgw_packet *pkt)
+{
+	u32 correction = ibgw_shape_correction(template, ibgw_packet_shape(pkt)) ^
+			 ibgw_id_correction(pkt);
+
+	ibgw_stamp_ib_headers(template, pkt);
+	return cpu_to_le32(correction);
 }
 
 /* The ICRC does not cover it. */

@@ -18,6 +18,7 @@ struct ibgw_link_list {
 	u8 port;
 	struct ibgw_burst burst;
 	unsigned int headroom;		/* that the burst needs in front of its IP headers */
+	unsigned int longest;		/* packet that its route takes, from the LRH on */
 	u32 priority;			/* its skb->priority at the uplink */
 	bool may_list;			/* its uplink needs no more than a finished frame */
 	bool listed;			/* and the run's neighbour has given the header */
@@ -80,10 +81,13 @@ static noinline void ibgw_to_roce_begin_burst(struct ibgw_link_list *list,
 	ibgw_to_roce_end_burst(list);
 	ibgw_burst_begin(&list->burst, flow, NULL);
 	list->headroom = ETH_HLEN;
+	list->longest = UINT_MAX;
 	if (list->burst.obstacle)
 		return;
 	/* A carrier's driver may leave less room than an uplink's wants, as virtio does. */
 	list->headroom = LL_RESERVED_SPACE(hop->out);
+	list->longest = max(hop->mtu, ibgw_flow_roce_len(flow)) - ibgw_flow_roce_len(flow) +
+			sizeof(struct ibgw_lrh);
 	list->priority = ibgw_hop_priority(hop, ibgw_to_roce_map_priority(hop->in, flow->priority),
 					   flow->traffic_class);
 	list->may_list = hop->out->priv_flags & IFF_XMIT_DST_RELEASE &&
@@ -100,6 +104,7 @@ static noinline void ibgw_to_roce_divert(struct ibgw_link_list *list, const stru
 	burst->tally = (struct ibgw_tally) {};
 	burst->obstacle = IBGW_OBSTACLE_ROUTE;
 	burst->hop.route.dst = ERR_PTR(-EHOSTUNREACH);
+	list->longest = UINT_MAX;
 }
 
 /* False unless the neighbour has cached a plain Ethernet header. */
@@ -224,23 +229,16 @@ static __always_inline bool ibgw_to_roce_accepts(struct ibgw_gateway *gw,
 	       !atomic_read(&gw->fabric.backpressure[flow->priority]);
 }
 
-/* What a run's last packet needed. Its others mostly have the same length, and need the same. */
-struct ibgw_last_correction {
-	unsigned int len;
-	__le32 value;
-};
-
 /* Returns false, with the packet unchanged, if it is for the switch. */
 static __always_inline bool ibgw_to_roce_take(struct ibgw_link_list *list, struct ibgw_run *run,
-					      struct ibgw_last_correction *last,
 					      struct sk_buff *skb)
 {
 	struct ibgw_flow_key key __uninitialized;
 	struct ibgw_gateway *gw = list->gw;
 	struct ibgw_flow *flow = run->flow;
-	unsigned int len = skb->len - sizeof(struct ibgw_lrh);
 	struct ibgw_packet pkt;
 	enum ibgw_drop drop;
+	__le32 correction;
 
 	ibgw_flow_key_from_link(&key, skb, list->port);
 	if (!ibgw_run_has_key(run, &key)) {
@@ -249,26 +247,21 @@ static __always_inline bool ibgw_to_roce_take(struct ibgw_link_list *list, struc
 		if (unlikely(!flow || !netif_running(gw->dev)))
 			return false;
 		ibgw_to_roce_start_run(list, run, flow);
-		last->len = 0;
 	}
 	if (unlikely(!ibgw_to_roce_accepts(gw, flow, skb, &pkt)))
 		return false;
-	if (len != last->len) {
-		if (!list->burst.obstacle &&
-		    unlikely(len + ibgw_flow_roce_len(flow) > list->burst.hop.mtu)) {
-			ibgw_run_end(run, &list->burst.tally, false);
-			ibgw_to_roce_divert(list, flow);
-			ibgw_to_roce_address(list, flow);
-			ibgw_run_start(run, flow);
-		}
-		last->len = len;
-		last->value = ibgw_roce_correction(&flow->template, len);
+	if (unlikely(skb->len > list->longest)) {
+		ibgw_run_end(run, &list->burst.tally, false);
+		ibgw_to_roce_divert(list, flow);
+		ibgw_to_roce_address(list, flow);
+		ibgw_run_start(run, flow);
 	}
 
+	correction = ibgw_flow_correction(flow, &pkt);
 	drop = ibgw_rewrite_cow(gw, skb, &pkt, list->headroom + ibgw_flow_roce_len(flow));
 	if (likely(!drop)) {
 		ibgw_stamp_roce_headers(&flow->template, &pkt);
-		drop = ibgw_rewrite_apply(skb, &pkt, last->value);
+		drop = ibgw_rewrite_apply(skb, &pkt, correction);
 	}
 	if (unlikely(drop)) {
 		ibgw_fabric_drop(&gw->fabric, skb, drop);
@@ -296,7 +289,6 @@ static __always_inline bool ibgw_to_roce_take(struct ibgw_link_list *list, struc
 unsigned int ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff_head *packets)
 {
 	struct ibgw_link_list list __uninitialized;
-	struct ibgw_last_correction last = {};
 	unsigned int blocks = 0, len;
 	struct ibgw_run run = {};
 	struct sk_buff *skb;
@@ -311,7 +303,7 @@ unsigned int ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff
 		ibgw_prefetch_from_link(list.gw, packets, list.port);
 	while ((skb = __skb_dequeue(packets))) {
 		len = skb->len;
-		if (unlikely(!ibgw_to_roce_take(&list, &run, &last, skb))) {
+		if (unlikely(!ibgw_to_roce_take(&list, &run, skb))) {
 			/* The slow path may end the flow. */
 			ibgw_run_end(&run, &list.burst.tally, false);
 			ibgw_to_roce_send(&list);
@@ -327,6 +319,34 @@ unsigned int ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff
 	return blocks;
 }
 
+static __always_inline bool ibgw_from_netdev_take(struct ibgw_gateway *gw, struct sk_buff *skb,
+						  const struct ethhdr *eth, bool ipv4)
+{
+	struct ibgw_egress egress __uninitialized;
+	struct ibgw_flow_key key __uninitialized;
+	struct ibgw_tally tally = {};
+	struct ibgw_packet pkt;
+	struct ibgw_flow *flow;
+	struct ibgw_run run;
+
+	if (ibgw_parse_roce_of(&pkt, skb->data, skb->len, ipv4))
+		return false;
+	ibgw_flow_key_from_netdev(&key, skb, &pkt, eth);
+	flow = ibgw_flow_find(gw, &key);
+	if (unlikely(!flow || !ibgw_flow_accepts(flow, &pkt) || eth->h_proto != flow->eth.h_proto))
+		return false;
+	ibgw_obstacle_count(gw, ibgw_from_uplink_learn(gw, flow, skb, ipv4), 1);
+	ibgw_scrub(skb);
+	__vlan_hwaccel_clear_tag(skb);
+	ibgw_egress_init(&egress);
+	ibgw_run_start(&run, flow);
+	ibgw_run_to_ib(&run, gw, skb, &pkt, &egress);
+	ibgw_run_end(&run, &tally, true);
+	ibgw_tally_count(&tally, gw, true);
+	ibgw_egress_flush(&egress);
+	return true;
+}
+
 /**
  * ibgw_fast_path_from_netdev() - Translate and send a packet from Linux, if its flow is cached
  * @gw: the gateway
@@ -339,27 +359,8 @@ unsigned int ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff
 bool ibgw_fast_path_from_netdev(struct ibgw_gateway *gw, struct sk_buff *skb,
 				const struct ethhdr *eth)
 {
-	struct ibgw_egress egress __uninitialized;
-	struct ibgw_flow_key key __uninitialized;
-	struct ibgw_tally tally = {};
-	struct ibgw_packet pkt;
-	struct ibgw_flow *flow;
-	struct ibgw_run run;
-
-	if (!ibgw_run_parse_roce(skb, &pkt))
+	if (unlikely(!ibgw_run_pull(skb)))
 		return false;
-	ibgw_flow_key_from_netdev(&key, skb, &pkt, eth);
-	flow = ibgw_flow_find(gw, &key);
-	if (unlikely(!flow || !ibgw_flow_accepts(flow, &pkt) || eth->h_proto != flow->eth.h_proto))
-		return false;
-	ibgw_obstacle_count(gw, ibgw_from_uplink_learn(flow, skb), 1);
-	ibgw_scrub(skb);
-	__vlan_hwaccel_clear_tag(skb);
-	ibgw_egress_init(&egress);
-	ibgw_run_start(&run, flow);
-	ibgw_run_to_ib(&run, gw, skb, &pkt, &egress);
-	ibgw_run_end(&run, &tally, true);
-	ibgw_tally_count(&tally, gw, true);
-	ibgw_egress_flush(&egress);
-	return true;
+	return likely(eth->h_proto == htons(ETH_P_IP)) ? ibgw_from_netdev_take(gw, skb, eth, true) :
+							 ibgw_from_netdev_take(gw, skb, eth, false);
 }

@@ -114,6 +114,14 @@ void ibgw_flow_set_ip_route(struct ibgw_flow *flow, struct ibgw_ip_route route)
 	spin_unlock(&flow->route_lock);
 }
 
+u32 ibgw_flow_change_shape(struct ibgw_flow *flow, u32 shape)
+{
+	u32 part = ibgw_shape_correction(&flow->template, shape);
+
+	atomic64_set(&flow->correction, (u64)shape << 32 | part);
+	return part;
+}
+
 /* What a flow's packets do only a few times a second, so that most need not read its peer. */
 void ibgw_flow_touch(struct ibgw_flow *flow)
 {

@@ -30,6 +30,7 @@ struct ibgw_flow {
 	/* Any CPU may change this group. The pointers are NULL until a packet needs them. */
 	struct ibgw_flow_stats __rcu *stats;
 	struct dst_entry __rcu *dst;	/* held */
+	atomic64_t correction;		/* see ibgw_flow_correction() */
 	u32 cookie;
 	u32 touched;			/* in jiffies; see ibgw_flow_touch() */
 
@@ -60,6 +61,7 @@ struct ibgw_flow {
 };
 
 void ibgw_flow_set_ip_route(struct ibgw_flow *flow, struct ibgw_ip_route route);
+u32 ibgw_flow_change_shape(struct ibgw_flow *flow, u32 shape);
 void ibgw_flow_touch(struct ibgw_flow *flow);
 void ibgw_flow_count_detached(struct ibgw_flow *flow, const struct ibgw_packet *pkt);
 extern const struct ibgw_flow_cache_ops ibgw_flow_ops;
@@ -114,6 +116,17 @@ static __always_inline bool ibgw_flow_has_ip_route(const struct ibgw_flow *flow,
 	struct ibgw_ip_route own = ibgw_flow_ip_route(flow);
 
 	return own.dst == route->dst && (own.cookie == route->cookie || !own.dst);
+}
+
+/* For the ICRC of @pkt, before it is stamped. The flow keeps the part for its last shape. */
+static __always_inline __le32 ibgw_flow_correction(struct ibgw_flow *flow,
+						   const struct ibgw_packet *pkt)
+{
+	u64 last = atomic64_read(&flow->correction);
+	u32 shape = ibgw_packet_shape(pkt);
+	u32 part = likely(last >> 32 == shape) ? last : ibgw_flow_change_shape(flow, shape);
+
+	return cpu_to_le32(part ^ ibgw_id_correction(pkt));
 }
 
 /* Of its IP and UDP headers. */

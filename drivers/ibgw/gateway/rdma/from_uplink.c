@@ -6,9 +6,9 @@
 #include <net/xfrm.h>
 
 #include "gateway/io/deliver.h"
+#include "inlet.h"
 #include "link/timing.h"
 #include "prefetch.h"
-#include "shortcut.h"
 
 /* The state of one list. */
 struct ibgw_uplink_list {
@@ -98,23 +98,34 @@ static __always_inline bool ibgw_from_uplink_is_plain(struct sk_buff *skb)
 	       !secpath_exists(skb) && skb->ip_summed != CHECKSUM_PARTIAL && !skb_is_gso(skb);
 }
 
+/* Of an IPv4 header without options, for which ip_fast_csum() would still loop. */
+static __always_inline bool ibgw_from_uplink_has_checksum(const u8 *ip)
+{
+	const u32 *words = (u32 *)ip;
+	u64 sum = (u64)words[0] + words[1] + words[2] + words[3] + words[4];
+
+	return !csum_fold(csum_add((__force __wsum)sum, (__force __wsum)(sum >> 32)));
+}
+
 static __always_inline bool ibgw_from_uplink_may_forward(const struct ibgw_packet *pkt)
 {
 	if (unlikely(pkt->format != IBGW_ROCE_IPV4))
 		return ((struct ipv6hdr *)pkt->head)->hop_limit > 1;
-	return ((struct iphdr *)pkt->head)->ttl > 1 && !ip_fast_csum(pkt->head, sizeof(struct iphdr) / 4);
+	return ((struct iphdr *)pkt->head)->ttl > 1 && ibgw_from_uplink_has_checksum(pkt->head);
 }
 
 /* Returns false, with the packet unchanged, if it is for Linux. */
 static __always_inline bool ibgw_from_uplink_take(struct ibgw_uplink_list *list,
-						  struct ibgw_run *run, struct sk_buff *skb)
+						  struct ibgw_run *run, struct sk_buff *skb,
+						  bool ipv4)
 {
 	struct ibgw_flow_key key __uninitialized;
 	struct ibgw_gateway *gw;
 	struct ibgw_packet pkt;
 	struct ibgw_flow *flow;
 
-	if (unlikely(!ibgw_from_uplink_is_plain(skb) || !ibgw_run_parse_roce(skb, &pkt) ||
+	if (unlikely(!ibgw_from_uplink_is_plain(skb) || !ibgw_run_pull(skb) ||
+		     ibgw_parse_roce_of(&pkt, skb->data, skb->len, ipv4) ||
 		     !ibgw_from_uplink_may_forward(&pkt)))
 		return false;
 	ibgw_flow_key_from_shortcut(&key, skb->dev->ifindex, &pkt);
@@ -165,6 +176,7 @@ void ibgw_from_uplink(struct ibgw_inlet *inlet, struct list_head *packets)
 	struct ibgw_uplink_list list __uninitialized;
 	struct ibgw_run run = {};
 	struct sk_buff *skb, *next;
+	bool taken;
 
 	lockdep_assert_in_softirq();
 	list.inlet = inlet;
@@ -177,7 +189,12 @@ void ibgw_from_uplink(struct ibgw_inlet *inlet, struct list_head *packets)
 		/* Linux also offers what has gone on to an interface above. */
 		if (unlikely(skb->dev != inlet->handler.dev)) {
 			kfree_skb_reason(skb, SKB_DROP_REASON_UNHANDLED_PROTO);
-		} else if (unlikely(!ibgw_from_uplink_take(&list, &run, skb))) {
+			continue;
+		}
+		taken = likely(ibgw_ip_is_v4((struct iphdr *)skb->data)) ?
+				ibgw_from_uplink_take(&list, &run, skb, true) :
+				ibgw_from_uplink_take(&list, &run, skb, false);
+		if (unlikely(!taken)) {
 			ibgw_run_end(&run, &list.burst.tally, true);
 			ibgw_egress_flush(&list.egress);
 			ibgw_inlet_give_back(skb);
@@ -217,16 +234,9 @@ static noinline enum ibgw_obstacle ibgw_from_uplink_add_flow(struct ibgw_flow *m
 	return IBGW_OBSTACLE_ROUTE;
 }
 
-/**
- * ibgw_from_uplink_learn() - Let a flow's next packets take the shortcut, if they may
- * @model: the flow at the netdev
- * @skb: a packet of it that has come through the stack, before it is scrubbed; it stays the
- *   caller's
- *
- * Context: Under RCU, with bottom halves off.
- * Return: why this packet has not taken it.
- */
-enum ibgw_obstacle ibgw_from_uplink_learn(struct ibgw_flow *model, struct sk_buff *skb)
+/* For ibgw_from_uplink_learn(). */
+enum ibgw_obstacle ibgw_from_uplink_learn_unless_observed(struct ibgw_flow *model,
+							  struct sk_buff *skb)
 {
 	const struct ibgw_partition *part = model->part;
 	struct net_device *uplink = dev_get_by_index_rcu(dev_net(part->gw->dev), skb->skb_iif);

@@ -25,26 +25,36 @@ static DECLARE_WORK(grant_work, ibgw_inlets_grant);
 static DECLARE_DELAYED_WORK(age_work, ibgw_inlets_age);
 static DEFINE_PER_CPU(const struct sk_buff *, given_back);
 
-static __always_inline bool ibgw_inlet_is_roce(struct sk_buff *skb)
+static __always_inline void ibgw_inlet_label_ip(struct ibgw_inlet *inlet, struct sk_buff *skb,
+						bool ipv4)
 {
-	bool ipv4 = skb->protocol == htons(ETH_P_IP);
-	unsigned int len = ipv4 ? IBGW_ROCE_IPV4_LEN : IBGW_ROCE_IPV6_LEN;
-	const struct iphdr *ip;
+	const struct iphdr *ip = (struct iphdr *)skb->data;
+	const struct udphdr *udp = (void *)ip + (ipv4 ? sizeof(*ip) : sizeof(struct ipv6hdr));
 
-	if ((!ipv4 && skb->protocol != htons(ETH_P_IPV6)) || !pskb_may_pull(skb, len))
-		return false;
-	ip = (struct iphdr *)skb->data;
-	return ((struct udphdr *)(skb->data + len) - 1)->dest == htons(IBGW_ROCE_PORT) &&
-	       (ipv4 ? ip->version == 4 && ip->protocol == IPPROTO_UDP :
-		       ip->version == 6 && ((struct ipv6hdr *)ip)->nexthdr == IPPROTO_UDP);
+	if (udp->dest == htons(IBGW_ROCE_PORT) && ip->version == (ipv4 ? 4 : 6) &&
+	    (ipv4 ? ip->protocol : ((struct ipv6hdr *)ip)->nexthdr) == IPPROTO_UDP &&
+	    READ_ONCE(*ibgw_inlet_hint(inlet, ip)))
+		skb->protocol = LABEL;
+}
+
+static noinline void ibgw_inlet_label_other(struct ibgw_inlet *inlet, struct sk_buff *skb)
+{
+	if (skb->protocol == htons(ETH_P_IP) && pskb_may_pull(skb, IBGW_ROCE_IPV4_LEN))
+		ibgw_inlet_label_ip(inlet, skb, true);
+	else if (skb->protocol == htons(ETH_P_IPV6) && pskb_may_pull(skb, IBGW_ROCE_IPV6_LEN))
+		ibgw_inlet_label_ip(inlet, skb, false);
 }
 
 static __always_inline void ibgw_inlet_label(struct ibgw_inlet *inlet, struct sk_buff *skb)
 {
-	if (likely(skb->pkt_type == PACKET_HOST && !skb_vlan_tag_present(skb) && !skb_shared(skb) &&
-		   !skb_pfmemalloc(skb) && !rcu_access_pointer(skb->dev->xdp_prog) &&
-		   ibgw_inlet_is_roce(skb) && READ_ONCE(*ibgw_inlet_hint(inlet, skb->data))))
-		skb->protocol = LABEL;
+	/* A generic XDP program would see a packet again that is given back. */
+	if (unlikely(skb->pkt_type != PACKET_HOST || skb_vlan_tag_present(skb) || skb_shared(skb) ||
+		     skb_pfmemalloc(skb) || rcu_access_pointer(inlet->handler.dev->xdp_prog)))
+		return;
+	if (likely(skb->protocol == htons(ETH_P_IP) && skb_headlen(skb) >= IBGW_ROCE_IPV4_LEN))
+		ibgw_inlet_label_ip(inlet, skb, true);
+	else
+		ibgw_inlet_label_other(inlet, skb);
 }
 
 static rx_handler_result_t ibgw_inlet_rx_handler(struct sk_buff **pskb)
@@ -98,7 +108,7 @@ static int ibgw_inlet_receive(struct sk_buff *skb, struct net_device *dev,
 	return NET_RX_SUCCESS;
 }
 
-/* Under RCU or RTNL. */
+/* Under RCU. */
 static struct ibgw_inlet *ibgw_inlet_find(const struct net_device *dev)
 {
 	struct packet_type *handler;
@@ -117,7 +127,7 @@ struct ibgw_gateway *ibgw_inlet_owner(const struct net_device *dev)
 	if (rcu_access_pointer(dev->rx_handler) != ibgw_inlet_rx_handler)
 		return NULL;
 	inlet = rcu_dereference_rtnl(dev->rx_handler_data);
-	return READ_ONCE(inlet->owner);
+	return inlet ? READ_ONCE(inlet->owner) : NULL;
 }
 
 #ifdef CONFIG_NETFILTER_INGRESS
@@ -130,13 +140,16 @@ static __always_inline bool ibgw_inlet_is_last(const struct ibgw_inlet *inlet,
 	return entries && entries->hooks[entries->num_hook_entries - 1].priv == inlet;
 }
 
-static unsigned int ibgw_inlet_hook(void *inlet, struct sk_buff *skb,
+static unsigned int ibgw_inlet_hook(void *priv, struct sk_buff *skb,
 				    const struct nf_hook_state *state)
 {
+	struct ibgw_inlet *inlet = priv;
+	const struct net_device *dev = inlet->handler.dev;
+
 	/* Only a redirect could bring one, and the interface's filters have not seen it as IP. */
 	if (unlikely(skb->protocol == LABEL))
 		return NF_DROP;
-	if (likely(!rcu_access_pointer(skb->dev->rx_handler) && ibgw_inlet_is_last(inlet, skb->dev)))
+	if (likely(!rcu_access_pointer(dev->rx_handler) && ibgw_inlet_is_last(inlet, dev)))
 		ibgw_inlet_label(inlet, skb);
 	return NF_ACCEPT;
 }

@@ -13,7 +13,7 @@
  * AppArmor has a hook at postrouting in every namespace, whatever its policy. It accepts all that
  * has no socket, and so all that is forwarded. Only its name tells it from a firewall's.
  */
-static nf_hookfn *apparmor_hook __ro_after_init;
+nf_hookfn *ibgw_apparmor_hook __ro_after_init;
 
 void ibgw_obstacles_init(void)
 {
@@ -27,28 +27,13 @@ void ibgw_obstacles_init(void)
 		/* A module's symbol would have the module's name after it. */
 		snprintf(name, sizeof(name), "%ps", entries->hooks[i].hook);
 		if (!strcmp(name, "apparmor_ip_postroute"))
-			apparmor_hook = entries->hooks[i].hook;
+			ibgw_apparmor_hook = entries->hooks[i].hook;
 	}
 	rcu_read_unlock();
-}
-
-static bool ibgw_obstacle_has_firewall(const struct net *net, bool ipv4)
-{
-	struct nf_hook_entries __rcu *const *hooks = ipv4 ? net->nf.hooks_ipv4 : net->nf.hooks_ipv6;
-	const struct nf_hook_entries *last = rcu_dereference(hooks[NF_INET_POST_ROUTING]);
-
-	return rcu_access_pointer(hooks[NF_INET_PRE_ROUTING]) ||
-	       rcu_access_pointer(hooks[NF_INET_FORWARD]) ||
-	       (last && (last->num_hook_entries > 1 || last->hooks[0].hook != apparmor_hook));
 }
 #else
 void ibgw_obstacles_init(void)
 {
-}
-
-static bool ibgw_obstacle_has_firewall(const struct net *net, bool ipv4)
-{
-	return false;
 }
 #endif
 

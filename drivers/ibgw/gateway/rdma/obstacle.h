@@ -37,6 +37,25 @@ enum ibgw_obstacle ibgw_obstacle_barrier(const struct ibgw_partition *part, bool
 					 u8 priority);
 void ibgw_obstacles_init(void);
 
+#ifdef CONFIG_NETFILTER
+extern nf_hookfn *ibgw_apparmor_hook;
+
+static __always_inline bool ibgw_obstacle_has_firewall(const struct net *net, bool ipv4)
+{
+	struct nf_hook_entries __rcu *const *hooks = ipv4 ? net->nf.hooks_ipv4 : net->nf.hooks_ipv6;
+	const struct nf_hook_entries *post = rcu_dereference(hooks[NF_INET_POST_ROUTING]);
+
+	return rcu_access_pointer(hooks[NF_INET_PRE_ROUTING]) ||
+	       rcu_access_pointer(hooks[NF_INET_FORWARD]) ||
+	       (post && (post->num_hook_entries > 1 || post->hooks[0].hook != ibgw_apparmor_hook));
+}
+#else
+static inline bool ibgw_obstacle_has_firewall(const struct net *net, bool ipv4)
+{
+	return false;
+}
+#endif
+
 static inline void ibgw_obstacle_count(struct ibgw_gateway *gw, enum ibgw_obstacle obstacle,
 				       unsigned int packets)
 {

@@ -99,11 +99,11 @@ static __always_inline void ibgw_run_end(struct ibgw_run *run, struct ibgw_tally
 	run->flow = NULL;
 }
 
-/* Afterwards @pkt is a view of @skb, which starts at its IP header. */
-static __always_inline bool ibgw_run_parse_roce(struct sk_buff *skb, struct ibgw_packet *pkt)
+/* Makes contiguous what a parser reads. */
+static __always_inline bool ibgw_run_pull(struct sk_buff *skb)
 {
-	return likely(pskb_may_pull(skb, min_t(unsigned int, skb->len, IBGW_PARSE_LEN)) &&
-		      !ibgw_parse_roce_inline(pkt, skb->data, skb->len));
+	return likely(skb_headlen(skb) >= IBGW_PARSE_LEN) ||
+	       pskb_may_pull(skb, min_t(unsigned int, skb->len, IBGW_PARSE_LEN));
 }
 
 /* Translates and takes a packet that the flow accepts. It has its priority, and is scrubbed. */
@@ -111,11 +111,14 @@ static __always_inline void ibgw_run_to_ib(struct ibgw_run *run, struct ibgw_gat
 					   struct sk_buff *skb, struct ibgw_packet *pkt,
 					   struct ibgw_egress *egress)
 {
-	const struct ibgw_flow *flow = run->flow;
-	enum ibgw_drop drop;
+	struct ibgw_flow *flow = run->flow;
+	__le32 correction = ibgw_flow_correction(flow, pkt);
+	enum ibgw_drop drop = ibgw_rewrite_cow_to_ib(gw, skb, pkt, false);
 
-	drop = ibgw_rewrite_cow_to_ib(gw, skb, pkt, false) ?:
-	       ibgw_rewrite_apply(skb, pkt, ibgw_stamp_ib(&flow->template, pkt));
+	if (likely(!drop)) {
+		ibgw_stamp_ib_headers(&flow->template, pkt);
+		drop = ibgw_rewrite_apply(skb, pkt, correction);
+	}
 	if (unlikely(drop)) {
 		ibgw_fabric_drop(&gw->fabric, skb, drop);
 		return;
