@@ -14,6 +14,7 @@ from ibgwlab.node import Node
 from ibgwlab.tcpdump import Tcpdump
 from ibgwlab.topology import IB_NET, ROCE_NET, Routed
 from support import packets, traffic
+from support.observers import through_the_stack
 from support.setting import setting
 
 KEY = "0123456789abcdef" * 2
@@ -75,9 +76,13 @@ def wait_for_traffic(net, writer):
     assert not writer.ended.is_set(), writer.output
 
 
+@contextlib.contextmanager
 def shortcuts(net, devs):
-    return setting(net.gateway, *("".join(f"ibgwctl shortcut {verb} ibgw0 {dev}\n" for dev in devs)
-                                  for verb in ("add", "del")))
+    """On these interfaces and no others."""
+    commands = ("".join(f"ibgwctl shortcut {verb} ibgw0 {dev}\n" for dev in devs)
+                for verb in ("add", "del"))
+    with through_the_stack(net.gateway), setting(net.gateway, *commands):
+        yield
 
 
 @pytest.mark.parametrize("short", [(), ("eth2", "eth3")], ids=["stack", "shortcut"])

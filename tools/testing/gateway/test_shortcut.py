@@ -19,6 +19,7 @@ HOST, PEER = "192.0.2.1", "198.51.100.2"
 SHORTCUT, STACK, NOWHERE = "the shortcut", "the stack", "nowhere"
 BOTH = {"roce", "ib"}
 DROP, MARK, LAST = "udp dport 4791 drop", "skbedit mark 7", 2 ** 31 - 1
+XTABLES = "export XTABLES_LIBDIR=$(echo /programs/usr/lib/*/xtables)"
 RPS = "/sys/class/net/ibgw0/queues/rx-0/rps_cpus"
 
 
@@ -282,7 +283,8 @@ class TestByDefault:
             ("firewall", BOTH, nft("prerouting", DROP)),
             ("firewall", BOTH, nft("postrouting", DROP)),
             ("firewall", {"ib"}, nft("egress device ibgw0", DROP, "netdev")),
-            ("firewall", BOTH, ("iptables-nft -P FORWARD DROP", "nft flush ruleset")),
+            ("firewall", BOTH, (f"{XTABLES}; iptables-nft -A FORWARD -p udp -j DROP",
+                                "nft flush ruleset")),
             ("filter", {"roce"}, tc("ibgw0", "ingress")),
             ("ipsec", BOTH, ("ip xfrm policy add proto udp dir fwd action block",
                              "ip xfrm policy flush")),
@@ -331,6 +333,28 @@ class TestByDefault:
         assert all(rose[f"sent_to_{side}"] > 100000 for side in BOTH)
         assert not reason or rose[f"no_shortcut_{reason}"] == pytest.approx(
             sum(rose[f"to_{side}_packets"] for side in sides), rel=0.2)
+
+    @soak
+    def test_the_uplinks_own_chain_sees_each_packet_once(self, net):
+        """Without a route, the shortcut gives every packet back to Linux."""
+        with setting(net.gateway, *nft("ingress device eth0", "counter", "netdev")), \
+                setting(net.gateway, f"ip route add blackhole {HOST}", f"ip route del {HOST}"):
+            counts = [int(word) for word in net.gateway.run("""for look in 1 2; do sleep 0.5
+                nft list table netdev seer | grep -Eo 'packets [0-9]+' | cut -d' ' -f2
+                grep eth0: /proc/net/dev | awk '{ print $3 }'; done""").split()]
+        assert counts[2] - counts[0] == pytest.approx(counts[3] - counts[1], rel=0.4)
+
+    @soak
+    def test_an_older_chain_of_the_last_priority_keeps_its_packets(self, net):
+        """The gateway's hook goes with its last use, and then comes back in front of the chain."""
+        hooks = "nft list hooks netdev device eth0"
+        with observers.through_the_stack(net.gateway):
+            wait_for("the hook to go", lambda: "ibgw" not in net.gateway.run(hooks))
+            net.gateway.run(nft("ingress device eth0", "counter", "netdev", LAST)[0])
+        with setting(net.gateway, ":", "nft delete table netdev seer"):
+            wait_for("the hook", lambda: "ibgw_inlet_hook" in net.gateway.run(hooks))
+            rose = rises(net, f"nft add rule netdev seer c {DROP}")
+        assert rose["to_ib_packets"] == 0
 
     def test_a_new_reverse_path_filter_applies_at_once(self, net):
         """Linux's routes stay valid when it is turned on."""
@@ -413,3 +437,19 @@ def test_ipv6_behind_a_router_and_on_a_vlan(net):
     traffic.verbs_check(ib, roce)
     after = net.stats()
     assert all(after[name] > before[name] + 100 for name in ("shortcut_to_roce", "shortcut_to_ib"))
+    if net.gateway.guest.kernel.name == "debug":
+        return
+
+    def forwarded():
+        return int(net.gateway.run("grep Ip6OutForwDatagrams /proc/net/snmp6").split()[1])
+
+    net.gateway.run("ibgwctl shortcut del ibgw0 eth0.5")
+    for family, taken in ("ip", True), ("ip6", False):
+        with setting(net.gateway, *nft("forward", family=family)):
+            before, start = net.stats(), forwarded()
+            traffic.verbs_check(ib, roce)
+            rose = {name: net.stats()[name] - before[name] for name in (
+                "shortcut_to_roce", "shortcut_to_ib", "to_roce_packets", "to_ib_packets")}
+        assert all(rose[f"shortcut_to_{side}"] > 100 if taken else not rose[f"shortcut_to_{side}"]
+                   for side in BOTH)
+        assert 0 <= forwarded() - start - rose["to_roce_packets"] - rose["to_ib_packets"] < 100

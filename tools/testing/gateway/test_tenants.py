@@ -483,12 +483,16 @@ def test_the_shortcut_gives_a_packet_the_priority_that_the_stack_does(site):
                    ip link set eth0.10 type vlan egress-qos-map 5:{pcp}
                    ibgwctl shortcut {verb} ibgw0 eth0.10"""
 
-    before = site.net.stats()["shortcut_to_roce"]
+    def received():
+        link, = site.gateway.json("ip -s -j link show ibgw0.10")
+        return link["stats64"]["rx"]["packets"]
+
+    before, at_vlan = site.net.stats()["shortcut_to_roce"], received()
     with setting(site.gateway, change(0, 5, 6, "add"), change(1, 0, 0, "del")):
         capture = Tcpdump(site.red_roce, "eth0", "priorities.pcap", "-s 128 -Q in")
         traffic.rping(site.red, site.red_roce, size=4000, count=3)
         capture.finish()
-    assert site.net.stats()["shortcut_to_roce"] > before + 10
+    assert received() - at_vlan > site.net.stats()["shortcut_to_roce"] - before > 10
     text = site.red_roce.run("tcpdump -e -n -r /share/priorities.pcap 2> /dev/null")
     assert set(re.findall(r"vlan 10, p (\d),.*\.4791: ", text)) == {"6"}
 

@@ -15,6 +15,7 @@ from ibgwlab.tcpdump import Tcpdump
 from ibgwlab.topology.bottleneck import Bottleneck, Flow
 from support import packets
 from support.doctor import Doctor
+from support.observers import through_the_stack
 
 SLOW, FAST = "50mbit", "500mbit"
 SETTINGS = {"routed": "6.12", "bridged": "6.1"}
@@ -158,14 +159,13 @@ def test_the_doctors_fix_ends_the_loss_on_priority_0(net, side):
 
 @pytest.mark.soak
 @pytest.mark.parametrize("side", ["ib", "roce"])
-def test_the_shortcut_loses_nothing_either(net, side):
-    before = net.net.stats()[f"shortcut_to_{side}"]
-    net.gateway.run("ibgwctl shortcut add ibgw0 eth0")
-    try:
+def test_the_stack_loses_nothing_either(net, side):
+    before = net.net.stats()
+    with through_the_stack(net.gateway):
         expect_lossless(net, mismatch(net, f"write-to_{side}", messages=12, depth=8))
-    finally:
-        net.gateway.run("ibgwctl shortcut del ibgw0 eth0")
-    assert net.net.stats()[f"shortcut_to_{side}"] > before + 100
+        after = net.net.stats()
+    assert after["no_shortcut_firewall"] > before["no_shortcut_firewall"] + 100
+    assert after[f"shortcut_to_{side}"] == before[f"shortcut_to_{side}"]
 
 
 @pytest.mark.parametrize("kind, case", cases("routed", ["write-to_ib"]))

@@ -16,6 +16,7 @@ from ibgwlab.vm.nic import MODELS
 from ibgwlab.workloads import perftest
 from support import traffic
 from support.doctor import Doctor
+from support.observers import through_the_stack
 from support.setting import setting
 from support.tx_queues import GSI, PAUSE, watching
 
@@ -177,7 +178,7 @@ def test_program(net, program, client, server):
 
 def test_a_qp_keeps_its_queue_through_the_stack_and_the_shortcut(net):
     """Its first packets take the slow path, and it moves to the shortcut later."""
-    with watching(net) as whole, flowing(net, "read"):
+    with through_the_stack(net.gateway), watching(net) as whole, flowing(net, "read"):
         expect_one_queue_each(net, whole)
         with shortcut(net), watching(net) as watch:
             expect_one_queue_each(net, watch)
