@@ -10,14 +10,16 @@ from .figures import DIRECTIONS, at_most
 def run() -> None:
     build.tools("test-programs")
     print("\nCache lines of ibgw's that one CPU writes and the other touches\n")
-    print(f"{'direction':<15}{'two ports':>10}{'two channels':>14}{'one channel':>13}", flush=True)
+    print(f"{'':<30}{'per packet':>11}{'per list':>10}", flush=True)
     worst = 0
     with Lab(kernels.DEFAULT) as lab:
         tracer = cache_lines.Tracer(lab)
         for direction, to_roce in DIRECTIONS.items():
             ports, channels, one = cache_lines.compare(tracer, to_roce)
-            print(f"{direction:<15}{len(ports):>10}{len(channels):>14}{len(one):>13}  "
-                  f"{' '.join(ports + channels)}", flush=True)
-            worst = max(worst, len(ports), len(channels))
+            for name, lines in ("two ports", ports), ("two channels", channels), ("one channel", one):
+                print(f"{f'{direction}, {name}':<30}{len(lines.per_packet):>11}"
+                      f"{len(lines.per_list):>10}  {' '.join(lines.per_packet + lines.per_list)}",
+                      flush=True)
+            worst = max(worst, len(ports.per_packet), len(channels.per_packet))
     print()
-    at_most("Lines that two ports or two channels share", worst, 0)
+    at_most("Lines that two ports or two channels share per packet", worst, 0)

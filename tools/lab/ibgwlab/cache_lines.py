@@ -14,21 +14,32 @@ from .topology.bench_netdev import BenchNet
 from .vm import qemu
 
 _BATCHES = 20
+# In a batch of 64. Taking and releasing a lock once is a few accesses.
+_PER_PACKET = 16
 _LINE_BITS = 6
 _OWN, _BEGIN = "1", "2"
 
 
 @dataclass
 class _Use:
-    """In how many batches ibgw touched or wrote each line, and where."""
-    batches: int = 0
-    touched: collections.Counter[int] = field(default_factory=collections.Counter)
-    written: collections.Counter[int] = field(default_factory=collections.Counter)
+    """For each batch, how often ibgw touched or wrote each line; and where it wrote them."""
+    touched: list[collections.Counter[int]] = field(default_factory=list)
+    written: list[collections.Counter[int]] = field(default_factory=list)
     writers: dict[int, str] = field(default_factory=dict)
 
-    def usually(self, counts: collections.Counter[int]) -> set[int]:
-        """A timer that happens to fire in a batch is no part of forwarding."""
-        return {line for line, count in counts.items() if 2 * count > self.batches}
+
+@dataclass(frozen=True)
+class Shared:
+    """For each line that one CPU writes and the other touches, the function that writes it."""
+    per_packet: list[str]
+    per_list: list[str]
+
+
+def _usually(batches: list[collections.Counter[int]], least: int) -> set[int]:
+    """A timer that happens to fire in a batch is no part of forwarding."""
+    counts = collections.Counter(line for batch in batches for line in batch
+                                 if batch[line] >= least)
+    return {line for line, count in counts.items() if 2 * count > len(batches)}
 
 
 class Tracer:
@@ -36,6 +47,7 @@ class Tracer:
         self._trace: Path = lab.directory / "accesses"
         self.bench = BenchNet(lab.guest("traced", cpus=2, extra=[
             "-plugin", f"{qemu.option(BUILD / 'tools/accesses.so')},into={self._trace}"]))
+        self.bench.set("as_list", True)
         self.hosts = self.bench.net.ib, self.bench.add_second_host()
         self._symbols = sorted(
             (int(words[0], 16), words[2], words[-1] == "[ibgw]") for words in
@@ -74,23 +86,23 @@ class Tracer:
             self.bench.measure(ingress, _BATCHES)
         use = _Use()
         for accesses in self._read(start):
-            use.batches += 1
-            use.touched.update({line for line, _, _ in accesses})
-            use.written.update({line for line, writes, _ in accesses if writes})
+            use.touched.append(collections.Counter(line for line, _, _ in accesses))
+            use.written.append(collections.Counter(line for line, writes, _ in accesses if writes))
             use.writers.update({line: name for line, writes, name in accesses if writes})
         return use
 
 
-def shared(one: _Use, other: _Use) -> list[str]:
-    """For each line that one writes and the other touches, the function that writes it."""
-    names = {}
-    for writer, reader in (one, other), (other, one):
-        for line in writer.usually(writer.written) & reader.usually(reader.touched):
-            names[line] = writer.writers[line]
-    return sorted(names.values())
+def shared(one: _Use, other: _Use) -> Shared:
+    def lines(least: int) -> dict[int, str]:
+        return {line: writer.writers[line] for writer, reader in ((one, other), (other, one))
+                for line in _usually(writer.written, least) & _usually(reader.touched, least)}
+
+    per_packet = lines(_PER_PACKET)
+    return Shared(sorted(per_packet.values()),
+                  sorted(name for line, name in lines(1).items() if line not in per_packet))
 
 
-def compare(tracer: Tracer, to_roce: bool) -> tuple[list[str], list[str], list[str]]:
+def compare(tracer: Tracer, to_roce: bool) -> tuple[Shared, Shared, Shared]:
     """What two CPUs share with a port each, with a channel each of one port, and with one channel
     between them. All traffic is for one peer, and in one priority."""
     first = tracer.use(tracer.hosts[0], 0, to_roce)
