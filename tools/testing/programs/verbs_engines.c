@@ -333,13 +333,8 @@ static struct ibv_qp *make_datagram_qp(int side, int engine)
 {
 	struct ibv_qp *qp = make_qp(side, engine,
 				    (struct ibv_qp_init_attr) { .qp_type = IBV_QPT_UD });
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY };
 
-	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
-	attr.qp_state = IBV_QPS_RTR;
-	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE));
-	attr.qp_state = IBV_QPS_RTS;
-	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN));
+	start_datagrams(qp, 0, QKEY);
 	return qp;
 }
 

@@ -156,16 +156,10 @@ static struct ibv_qp *make_sharing_qp(uint16_t pkey, struct ibv_srq *srq)
 	struct ibv_cq *cq = ibv_create_cq(context, DEPTH, NULL, NULL, 0);
 	struct ibv_qp_init_attr init = { .send_cq = cq, .recv_cq = cq, .cap = { 1, 1, 2, 2 },
 					 .srq = srq, .qp_type = IBV_QPT_UD };
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = QKEY,
-				    .pkey_index = ibv_get_pkey_index(context, 1, htobe16(pkey)) };
 	struct ibv_qp *qp = ibv_create_qp(pd, &init);
 
 	MUST(!qp);
-	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
-	attr.qp_state = IBV_QPS_RTR;
-	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE));
-	attr.qp_state = IBV_QPS_RTS;
-	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN));
+	start_datagrams(qp, ibv_get_pkey_index(context, 1, htobe16(pkey)), QKEY);
 	return qp;
 }
 

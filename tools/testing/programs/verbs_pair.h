@@ -83,6 +83,20 @@ static inline void start_sending(struct ibv_qp *qp, uint8_t timeout)
 			   IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC));
 }
 
+/* Takes a new UD QP to RTS. */
+static inline void start_datagrams(struct ibv_qp *qp, uint16_t pkey_index, uint32_t qkey)
+{
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_INIT, .port_num = 1, .qkey = qkey, .pkey_index = pkey_index
+	};
+
+	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY));
+	attr.qp_state = IBV_QPS_RTR;
+	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE));
+	attr.qp_state = IBV_QPS_RTS;
+	MUST(ibv_modify_qp(qp, &attr, IBV_QP_STATE | IBV_QP_SQ_PSN));
+}
+
 /* Both QPs are left in RTR. */
 static inline struct pair make_receiving_pair(void)
 {
