@@ -216,7 +216,7 @@ static void ibgw_gateway_work(struct ibgw_fabric *fabric, bool tick)
 		ibgw_shares_work(gw);
 	else if (tick)
 		ibgw_shares_send_queries(gw);
-	if (tick && ibgw_gateway_take_due(gw, IBGW_DUE_ADVERTS, false))
+	if (all_peers && ibgw_gateway_take_due(gw, IBGW_DUE_ADVERTS, false))
 		ibgw_advert_work(gw);
 	if (ibgw_gateway_take_due(gw, IBGW_DUE_RESOLVE, tick))
 		ibgw_resolve_work(gw, tick);

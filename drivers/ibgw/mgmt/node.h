@@ -208,6 +208,13 @@ static inline void ibgw_port_changed(struct ibgw_port *port)
 		port->node->ops->port_changed(port);
 }
 
+/* For a new setting. Nothing passes a port before it is armed, and that is when most are made. */
+static inline void ibgw_port_reconfigured(struct ibgw_port *port)
+{
+	if (port->state >= IB_PORT_ARMED)
+		ibgw_port_changed(port);
+}
+
 /* A bit for each of a switch's 64 ports from @first on, which is a multiple of 64. */
 static inline u64 ibgw_node_multicast_ports(const struct ibgw_node *node, u16 mlid, u8 first)
 {

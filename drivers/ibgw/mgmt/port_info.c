@@ -201,7 +201,7 @@ static void ibgw_port_info_set_port(struct ibgw_port *port, const struct ib_port
 	if (port->node->forwarding)
 		WRITE_ONCE(port->enforcement, info->operationalvl_pei_peo_fpi_fpo & ENFORCEMENT);
 	if (port->operational_vls != old_vls || port->enforcement != old_enforcement)
-		ibgw_port_changed(port);
+		ibgw_port_reconfigured(port);
 	port->hoq_life = info->vlstallcnt_hoqlife;
 	port->thresholds = info->localphyerrors_overrunerrors;
 

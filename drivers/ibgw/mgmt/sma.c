@@ -86,7 +86,7 @@ static u16 ibgw_sma_pkey_table(struct ibgw_node *node, struct ib_smp *smp)
 	if (changed && !number)
 		node->ops->event(node, IB_EVENT_PKEY_CHANGE);
 	if (changed)
-		ibgw_port_changed(&node->ports[number]);
+		ibgw_port_reconfigured(&node->ports[number]);
 	return 0;
 }
 

@@ -267,14 +267,15 @@ def test_any_name_is_written_so_that_other_readers_see_text():
     assert read(text) == [text]
 
 
-def test_the_largest_configuration_fits_the_limits():
+@pytest.mark.parametrize("count", [1, pytest.param(8, marks=pytest.mark.soak)])
+def test_the_largest_configuration_fits_the_limits(count):
     gateway = {"partitions": [{"pkey": 1, "vlan": 4094}],
                "app": [{"dscp": dscp, "priority": n} for dscp in range(64) for n in range(8)],
                "peers": [{"address": f"2001:1db8:1111:2222:3333:4444:5555:{n + 4096:x}",
                           "vlan": 4094, "share": 16, "mtu": 4096} for n in range(16000)]}
     text, = read(json.dumps({"version": 1, "gateways": [{"name": f"gw{n}", **gateway}
-                                                        for n in range(8)]}))
-    assert text.count("address:") == 128000 and read(text) == [text]
+                                                        for n in range(count)]}))
+    assert text.count("address:") == count * 16000 and read(text) == [text]
 
 
 def test_damaged_files_are_refused_or_settle():
