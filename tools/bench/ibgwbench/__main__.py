@@ -12,7 +12,9 @@ from ibgwlab.debian import packages
 from . import (doctor, failover, figures, incast, mismatch, native, packet_cost, peers, realtime,
                relay, shares, sharing, transfers)
 
-_PARTS: dict[str, Callable[[], Optional[list[figures.Figure]]]] = {
+Part = Callable[[], Optional[list[figures.Figure]]]
+
+_PARTS: dict[str, Part] = {
     "native": native.run, "guest": packet_cost.run, "transfers": transfers.run,
     "sharing": sharing.run, "relay": relay.run, "connections": relay.run_connections,
     "peers": peers.run, "shares": shares.run, "incast": incast.run, "mismatch": mismatch.run,
@@ -20,7 +22,7 @@ _PARTS: dict[str, Callable[[], Optional[list[figures.Figure]]]] = {
 
 
 def _run(options: argparse.Namespace) -> None:
-    parts = {"realtime": functools.partial(realtime.run, options), **_PARTS}
+    parts: dict[str, Part] = {"realtime": functools.partial(realtime.run, options), **_PARTS}
     if set(options.only) - set(parts):
         raise host.LabError(f"the parts are {', '.join(parts)}")
     packages.install("test")

@@ -48,7 +48,7 @@ struct sample {
 };
 
 struct ibgw_bench_dev ibgw_bench_devices[DEVICES];
-DEFINE_MUTEX(ibgw_bench_lock);
+DEFINE_MUTEX(ibgw_bench_lock);	/* netdev.h says what it guards */
 
 static struct task_struct *thread;
 static struct dentry *directory;

@@ -93,7 +93,8 @@ bool ibgw_bench_end_receive(struct ibgw_bench_end *end, struct sk_buff *skb,
 	offset = be16_to_cpu(header.frame.offset);
 	len = be16_to_cpu(header.frame.packet_len);
 	if (header.frame.type == IBGW_FRAME_PACKET) {
-		passes = !stream || !ibgw_bench_stream_take(stream, skb, sizeof(header), offset, len);
+		passes = !stream ||
+			 !ibgw_bench_stream_take(stream, skb, sizeof(header), offset, len);
 		if (!offset)
 			ibgw_bench_end_charge(end, skb, len, passes);
 	} else {

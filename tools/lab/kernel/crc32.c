@@ -13,14 +13,9 @@
 #include <linux/module.h>
 #include <asm/cpufeature.h>
 
+#include "crc32_pclmul.h"
 #include "wire/crc.c"
 #include "wire/fold.c"
-
-/* The assembly takes whole aligned blocks, and at least this much. */
-#define BLOCK_LEN	16
-#define LEAST_LEN	64
-
-u32 crc32_pclmul_le_16(const u8 *data, size_t len, u32 crc);
 
 /* Only wire/crc.c's functions for packets call it, and this module has no use for them. */
 u32 ibgw_crc32(u32 crc, const u8 *data, size_t len)

@@ -209,9 +209,9 @@ class Replay:
             crossed = [stream.check(report) for stream, report in zip(self._streams, reports)]
         except LabError as error:
             raise LabError(f"{failure}{error}; the gateway counted {counted}") from error
-        expected = {name: sum(count for count, stream in zip(crossed, self._streams) if own(stream))
-                    for name, own in (("to_roce_packets", lambda stream: stream.from_link),
-                                      ("to_ib_packets", lambda stream: stream.to_link))}
+        each = list(zip(crossed, self._streams))
+        expected = {"to_roce_packets": sum(count for count, stream in each if stream.from_link),
+                    "to_ib_packets": sum(count for count, stream in each if stream.to_link)}
         if failure or any(name.startswith("drop_") for name in counted) or any(
                 counted.get(name, 0) != count for name, count in expected.items()):
             raise LabError(f"{failure}the gateway counted {counted}, for {expected}")
