@@ -118,7 +118,7 @@ struct ibgw_lane {
 
 /* One VL of one channel, inbound. It belongs to the channel's poll. */
 struct ibgw_rx_lane {
-	struct sk_buff_head fresh;	/* for receive_list later in this poll, if none is refused */
+	struct sk_buff_head fresh;	/* for receive_list in this poll; none is refused then */
 	struct sk_buff_head refused;	/* by the owner, or behind one that was */
 	struct ibgw_rx_credits credits;
 	u32 arrived;			/* blocks, since measured_us */

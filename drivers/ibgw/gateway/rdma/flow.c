@@ -60,11 +60,12 @@ static bool ibgw_flow_to_roce_is_current(const struct ibgw_flow *flow,
 static bool ibgw_flow_has_priority(const struct ibgw_flow *flow,
 				   const struct ibgw_qos_profile *profile)
 {
+	u8 dscp = flow->traffic_class >> IBGW_DSCP_SHIFT;
+
 	if (flow->origin != IBGW_FROM_SHORTCUT)
 		return true;
 	return flow->trusts_pcp == profile->trust_pcp &&
-	       (flow->trusts_pcp ||
-		flow->priority == profile->priority_of_dscp[flow->traffic_class >> IBGW_DSCP_SHIFT]);
+	       (flow->trusts_pcp || flow->priority == profile->priority_of_dscp[dscp]);
 }
 
 static bool ibgw_flow_to_ib_is_current(const struct ibgw_flow *flow,

@@ -24,10 +24,11 @@ static noinline void ibgw_from_uplink_end_burst(struct ibgw_uplink_list *list)
 	const struct ibgw_tally *tally = &burst->tally;
 
 	if (burst->flow && tally->packets) {
+		unsigned int header_len = ETH_HLEN + ibgw_flow_roce_len(burst->flow);
+
 		ibgw_tally_count(tally, list->gw, true);
 		dev_sw_netstats_tx_add(list->gw->dev, tally->packets,
-				       ibgw_tally_bytes(tally,
-							ETH_HLEN + ibgw_flow_roce_len(burst->flow)));
+				       ibgw_tally_bytes(tally, header_len));
 		ibgw_burst_count_shortcut(burst);
 		ibgw_inlet_mark_used(list->inlet);
 	}
@@ -83,7 +84,8 @@ static noinline bool ibgw_from_uplink_has_priority(const struct ibgw_burst *burs
 	u32 priority = ibgw_hop_priority(&burst->hop, skb->priority, burst->flow->traffic_class);
 
 	if (is_vlan_dev(burst->hop.out))
-		priority = vlan_dev_get_egress_qos_mask(burst->hop.out, priority) >> VLAN_PRIO_SHIFT;
+		priority = vlan_dev_get_egress_qos_mask(burst->hop.out, priority) >>
+			   VLAN_PRIO_SHIFT;
 	return burst->observed || priority % IBGW_PRIORITIES == burst->flow->priority;
 }
 

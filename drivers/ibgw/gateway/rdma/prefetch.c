@@ -65,6 +65,7 @@ static void ibgw_prefetch_flows(struct ibgw_prefetch *list)
 {
 	unsigned int i, left, round;
 	const struct ibgw_flow *flow;
+	struct hlist_node *node;
 
 	for (i = 0; i < list->count; i++)
 		list->at[i].flow =
@@ -79,8 +80,8 @@ static void ibgw_prefetch_flows(struct ibgw_prefetch *list)
 				continue;
 			}
 			list->digests[left] = list->digests[i];
-			list->at[left++].flow =
-				ibgw_prefetch_flow(rcu_dereference(hlist_next_rcu(&flow->entry.node)));
+			node = rcu_dereference(hlist_next_rcu(&flow->entry.node));
+			list->at[left++].flow = ibgw_prefetch_flow(node);
 		}
 		list->count = left;
 	}

@@ -28,7 +28,8 @@ void ibgw_burst_begin(struct ibgw_burst *burst, const struct ibgw_flow *flow,
 	burst->observed = observer;
 	burst->by_route = false;
 	burst->needs_route = false;
-	if (observer && (uplink ? ibgw_inlet_owner(uplink) != gw : !READ_ONCE(gw->shortcuts->count)))
+	if (observer &&
+	    (uplink ? ibgw_inlet_owner(uplink) != gw : !READ_ONCE(gw->shortcuts->count)))
 		burst->obstacle = observer;
 	else
 		burst->obstacle = ibgw_obstacle_barrier(part, uplink, ipv4, flow->priority);
