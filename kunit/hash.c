@@ -70,8 +70,30 @@ static void a_reader_misses_nothing_during_a_resize(struct kunit *test)
 	ibgw_hash_destroy(&f->hash);
 }
 
+/* As all flows of one host are. Walking to the tail for each would outlast the guest's patience. */
+static void a_resize_moves_a_long_chain_whole(struct kunit *test)
+{
+	const unsigned int count = 200000;
+	struct item *items = kvcalloc(count, sizeof(*items), GFP_KERNEL), *item;
+	struct ibgw_hash hash;
+	unsigned int found = 0;
+
+	KUNIT_ASSERT_NOT_NULL(test, items);
+	KUNIT_ASSERT_EQ(test, ibgw_hash_init(&hash, 1, IBGW_KEY_OFFSET(struct item, node, key)), 0);
+	for (item = items; item < items + count; item++)
+		ibgw_hash_add(&hash, &item->node);
+	ibgw_hash_resize(&hash, ITEMS, NULL);
+	ibgw_hash_for_each_possible(&hash, item, node, 0)
+		found++;
+	KUNIT_EXPECT_EQ(test, found, count);
+	KUNIT_EXPECT_GT(test, ibgw_hash_buckets(&hash)->bits, hash.least_bits);
+	ibgw_hash_destroy(&hash);
+	kvfree(items);
+}
+
 static struct kunit_case cases[] = {
 	KUNIT_CASE(a_reader_misses_nothing_during_a_resize),
+	KUNIT_CASE(a_resize_moves_a_long_chain_whole),
 	{}
 };
 

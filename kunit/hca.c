@@ -373,7 +373,10 @@ static void a_full_inbox_holds_the_link_back_until_it_is_emptied(struct kunit *t
 		KUNIT_EXPECT_TRUE(test, offer_multicast(test, channel));
 	poll_engine(channel);
 	KUNIT_EXPECT_FALSE(test, offer_multicast(test, channel));
+	/* QPs that had helped to fill it must not run before the link has had its turn. */
+	to_qp(fixture->qp)->engine->looped_to = BIT(channel->index);
 	poll_engine(channel);
+	KUNIT_EXPECT_TRUE(test, to_qp(fixture->qp)->engine->backlogged);
 	KUNIT_EXPECT_TRUE(test, offer_multicast(test, channel));
 	poll_engine(channel);
 	napi_enable(&channel->napi);

@@ -180,6 +180,7 @@ static void ibgw_gateway_age(struct ibgw_gateway *gw)
 	ibgw_table_resize(&gw->connections);
 	ibgw_table_resize(&gw->groups->table);
 	ibgw_table_resize(&gw->unanswered->requests);
+	ibgw_table_resize(&gw->unanswered->peers);
 	queue_work(system_long_wq, &gw->flow_ageing);
 }
 

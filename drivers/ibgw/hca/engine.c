@@ -162,8 +162,10 @@ static bool ibgw_engine_pass_on(struct ibgw_engine *engine, struct sk_buff *skb,
 	unsigned long engines = ibgw_inbox_steer(engine, skb);
 	enum ibgw_drop drop;
 
-	if (!ibgw_inbox_has_room(engine, engines))
+	if (!ibgw_inbox_has_room(engine, engines)) {
+		engine->refused = true;
 		return false;
+	}
 	drop = multicast ? ibgw_engine_admit(engine->hca, skb, pkt) : IBGW_PASS;
 	if (drop) {
 		ibgw_engine_finish_input(engine->hca, skb, drop);
@@ -217,12 +219,18 @@ static void ibgw_engine_empty_inbox(struct ibgw_engine *engine)
 	}
 }
 
-/* No credits hold back what loops back, so its sender waits for the engines that it went to. */
+/*
+ * No credits hold back what loops back, so its sender waits for the engines that it went to. It also
+ * gives the link a turn after a refusal, or it would fill the inbox again before each.
+ */
 static bool ibgw_engine_may_run(struct ibgw_engine *engine)
 {
+	bool yields = engine->looped_to && engine->refused;
+
+	engine->refused = false;
 	if (engine->looped_to && ibgw_inbox_has_room(engine, engine->looped_to))
 		engine->looped_to = 0;
-	return !engine->looped_to;
+	return !engine->looped_to && !yields;
 }
 
 static bool ibgw_engine_poll(struct ibgw_channel *channel, int budget)

@@ -78,16 +78,23 @@ struct hlist_head *ibgw_hash_chain_at(const struct ibgw_hash *hash, unsigned lon
 	return number < BIT(buckets->bits) ? &buckets->heads[number] : NULL;
 }
 
-/* A reader that is at the node follows it into the new chain, and has left none behind it. */
-static void ibgw_hash_move_last(struct ibgw_hash *hash, struct hlist_head *chain)
+/* Last node first. A reader that is at a node follows it into the new chain, and skips none. */
+static void ibgw_hash_move_chain(struct ibgw_hash *hash, struct hlist_head *chain)
 {
-	struct hlist_node **link = &chain->first;
+	struct hlist_node *node = chain->first, **link;
 
-	while ((*link)->next)
-		link = &(*link)->next;
-	ibgw_hash_add(hash, *link);
-	/* Pairs with ibgw_buckets_next(). */
-	smp_store_release(link, NULL);
+	if (!node)
+		return;
+	while (node->next)
+		node = node->next;
+	for (;; node = container_of(link, struct hlist_node, next)) {
+		link = node->pprev;
+		ibgw_hash_add(hash, node);
+		/* Pairs with ibgw_buckets_next(). */
+		smp_store_release(link, NULL);
+		if (link == &chain->first)
+			return;
+	}
 }
 
 static void ibgw_hash_lock(spinlock_t *lock) __acquires(lock)
@@ -133,8 +140,7 @@ void ibgw_hash_resize(struct ibgw_hash *hash, unsigned int count, spinlock_t *lo
 	while (chain < old->heads + BIT(old->bits)) {
 		ibgw_hash_lock(lock);
 		for (end = chain + MOVE_BATCH; chain < end; chain++)
-			while (!hlist_empty(chain))
-				ibgw_hash_move_last(hash, chain);
+			ibgw_hash_move_chain(hash, chain);
 		ibgw_hash_unlock(lock);
 		cond_resched();
 	}

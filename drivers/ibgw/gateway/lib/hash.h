@@ -50,7 +50,7 @@ static __always_inline struct hlist_head *ibgw_buckets_chain(struct ibgw_buckets
 /* Where to go on with a search that has failed in @buckets, or NULL. */
 static __always_inline struct ibgw_buckets *ibgw_buckets_next(const struct ibgw_buckets *buckets)
 {
-	/* A node that has left the chain is in its new one. Pairs with ibgw_hash_move_last(). */
+	/* A node that has left the chain is in its new one. Pairs with ibgw_hash_move_chain(). */
 	smp_rmb();
 	return rcu_dereference_raw(buckets->next);
 }
