@@ -453,3 +453,11 @@ def test_ipv6_behind_a_router_and_on_a_vlan(net):
         assert all(rose[f"shortcut_to_{side}"] > 100 if taken else not rose[f"shortcut_to_{side}"]
                    for side in BOTH)
         assert 0 <= forwarded() - start - rose["to_roce_packets"] - rose["to_ib_packets"] < 100
+
+    net.gateway.run("ip -6 rule add pref 100 lookup 100")
+    with traffic.flood(ib, roce) as writer:
+        traffic.see_move(writer, lambda: net.stats()["shortcut_to_roce"], 100)
+        net.gateway.run(f"ip route add prohibit {roce.address} table 100")
+        before = net.stats()
+        wait_for("more packets", lambda: net.stats()["to_roce_packets"] > before["to_roce_packets"])
+        assert net.stats()["shortcut_to_roce"] == before["shortcut_to_roce"]

@@ -20,6 +20,7 @@ from ibgwlab.tcpdump import Tcpdump
 from ibgwlab.topology import ROCE_NET, Routed
 from support import packets, traffic
 from support.filters import filtering, ib_in_frame, with_ib
+from support.observers import nft
 from support.setting import setting
 
 HOST, PEER, LIMITED_PEER = "192.0.2.1", "198.51.100.2", "198.51.100.3"
@@ -521,6 +522,30 @@ def test_a_tenants_namespace_cannot_teach_the_shortcut_of_an_uplink(site, tenant
         tenant.run("ip link set ibgw0.10 netns gateway")
         site.gateway.run("""ibgwctl shortcut del ibgw0 eth2.20; ip link set ibgw0.10 up master red
                             ip addr add 192.0.2.254/24 dev ibgw0.10""")
+
+
+def test_the_firewall_of_a_tenants_namespace_sees_every_packet(site, tenant):
+    def move(source, namespace, master):
+        source.run(f"""for name in ibgw0.10 eth0.10; do
+                           ip link set $name netns {namespace.namespace}; done""")
+        namespace.run(f"""sysctl -q net.ipv4.ip_forward=1
+            for name in ibgw0.10 eth0.10; do ip link set $name up {master}; done
+            ip addr add 192.0.2.254/24 dev ibgw0.10; ip addr add 198.51.100.1/24 dev eth0.10""")
+        site.red.until(f"ping -c 1 -W 1 {PEER}")
+
+    move(site.gateway, tenant, "")
+    try:
+        tenant.run(nft("forward", "udp dport 4791 counter")[0])
+        before = site.net.stats()
+        traffic.rping(site.red, site.red_roce)
+        after = site.net.stats()
+        seen = int(re.search(r"packets (\d+)", tenant.run("nft list ruleset"))[1])
+    finally:
+        move(tenant, site.gateway, "master red")
+    rose = {name: after[name] - before[name] for name in (
+        "to_roce_packets", "to_ib_packets", "shortcut_to_roce", "shortcut_to_ib")}
+    assert rose["shortcut_to_roce"] == rose["shortcut_to_ib"] == 0
+    assert seen >= rose["to_roce_packets"] + rose["to_ib_packets"] > 100
 
 
 def test_a_tap_under_macsec_can_neither_change_a_packet_nor_add_one(site, tenant):

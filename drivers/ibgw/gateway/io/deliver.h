@@ -10,8 +10,9 @@
 
 #include "gateway/state/gateway.h"
 
-/* Every link may have a batch under way when an uplink fills, and all must fit the headroom. */
-#define IBGW_BATCHES_IN_HEADROOM (2 * IBGW_HCA_PORT)
+/* Every poll may have a batch under way when an uplink fills, and all must fit half the headroom. */
+#define IBGW_BATCHES_IN_HEADROOM \
+	(2 * clamp_t(u32, num_online_cpus(), IBGW_HCA_PORT, IBGW_HCA_PORT * IBGW_MAX_CHANNELS))
 
 /* For Linux to receive together, all of one priority. Each CPU's own, with bottom halves off. */
 struct ibgw_batch {

@@ -269,6 +269,8 @@ static __always_inline bool ibgw_to_roce_take(struct ibgw_link_list *list, struc
 	}
 	ibgw_run_add(run, gw, &pkt, false);
 	if (unlikely(list->burst.needs_route) && ibgw_flow_may_look_up_route(flow)) {
+		/* A multipath route would go by the hash of the carrier's tunnel. */
+		skb_clear_hash(skb);
 		ibgw_hop_look_up(flow, skb, list->burst.hop.in);
 		ibgw_run_end(run, &list->burst.tally, false);
 	}

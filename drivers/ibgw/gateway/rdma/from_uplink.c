@@ -90,14 +90,17 @@ static noinline bool ibgw_from_uplink_has_priority(const struct ibgw_burst *burs
 }
 
 /* False if a filter, a tunnel, an offload or IPsec has left something that Linux would act on. */
-static __always_inline bool ibgw_from_uplink_is_plain(struct sk_buff *skb)
+static __always_inline bool ibgw_from_uplink_is_plain(const struct ibgw_inlet *inlet,
+						      struct sk_buff *skb)
 {
 #ifdef CONFIG_NET_SWITCHDEV
 	if (skb->offload_l3_fwd_mark)
 		return false;
 #endif
-	return !skb->mark && !skb->_skb_refdst && !skb_sk_is_prefetched(skb) &&
-	       !secpath_exists(skb) && skb->ip_summed != CHECKSUM_PARTIAL && !skb_is_gso(skb);
+	/* The shortcut of a named interface passes marks by, as it does the rules that read them. */
+	return (likely(!skb->mark) || READ_ONCE(inlet->owner)) && !skb->_skb_refdst &&
+	       !skb_sk_is_prefetched(skb) && !secpath_exists(skb) &&
+	       skb->ip_summed != CHECKSUM_PARTIAL && !skb_is_gso(skb);
 }
 
 /* Of an IPv4 header without options, for which ip_fast_csum() would still loop. */
@@ -126,7 +129,7 @@ static __always_inline bool ibgw_from_uplink_take(struct ibgw_uplink_list *list,
 	struct ibgw_packet pkt;
 	struct ibgw_flow *flow;
 
-	if (unlikely(!ibgw_from_uplink_is_plain(skb) || !ibgw_run_pull(skb) ||
+	if (unlikely(!ibgw_from_uplink_is_plain(list->inlet, skb) || !ibgw_run_pull(skb) ||
 		     ibgw_parse_roce_of(&pkt, skb->data, skb->len, ipv4) ||
 		     !ibgw_from_uplink_may_forward(&pkt)))
 		return false;

@@ -73,14 +73,13 @@ void ibgw_hop_look_up(struct ibgw_flow *flow, struct sk_buff *skb, struct net_de
 		route.cookie = ibgw_hop_source_filter(in);
 		ip_route_input_noref(skb, ip->daddr, ip->saddr, inet_dsfield_to_dscp(ip->tos), in);
 	} else {
+		/* The route's own cookie would miss a new route in an earlier table. */
+		route.cookie = rt_genid_ipv6(dev_net(in));
 		ibgw_ip6_route_input(skb);
 	}
 	if (ibgw_hop_is_plain(skb) && ibgw_hop_leads_across(flow, READ_ONCE(skb_dst(skb)->dev)) &&
-	    dst_hold_safe(skb_dst(skb))) {
+	    dst_hold_safe(skb_dst(skb)))
 		route.dst = skb_dst(skb);
-		if (!ibgw_ip_is_v4(ip))
-			route.cookie = rt6_get_cookie((struct rt6_info *)route.dst);
-	}
 	skb_dst_drop(skb);
 	skb->_skb_refdst = refdst;
 	skb->mark = mark;
@@ -105,7 +104,7 @@ bool ibgw_hop_check(struct ibgw_hop *hop)
 {
 	struct dst_entry *dst = hop->route.dst;
 
-	if (!dst || !dst_check(dst, hop->route.cookie))
+	if (!dst || !dst_check(dst, hop->ipv4 ? 0 : rt6_get_cookie((struct rt6_info *)dst)))
 		return false;
 	hop->out = READ_ONCE(dst->dev);
 	hop->neigh = NULL;
@@ -114,7 +113,8 @@ bool ibgw_hop_check(struct ibgw_hop *hop)
 		return hop->route.cookie == ibgw_hop_source_filter(hop->in);
 	}
 	hop->mtu = min(ip6_dst_mtu_maybe_forward(dst, true), dst_mtu(dst));
-	return ibgw_hop_has_ipv6(hop->in) && ibgw_hop_has_ipv6(hop->out);
+	return hop->route.cookie == rt_genid_ipv6(dev_net(hop->in)) &&
+	       ibgw_hop_has_ipv6(hop->in) && ibgw_hop_has_ipv6(hop->out);
 }
 
 /* What forwarding makes of a packet's skb->priority. */

@@ -90,7 +90,7 @@ enum ibgw_obstacle ibgw_obstacle_observer(const struct ibgw_partition *part,
 	if (ibgw_obstacle_has_firewall(dev_net(dev), ipv4))
 		return IBGW_OBSTACLE_FIREWALL;
 	/* The packets would count at the VRF's interface, and pass its captures. */
-	if (netif_is_l3_slave(uplink ?: inside))
+	if (netif_is_l3_slave(uplink ?: inside) || (uplink && netif_is_l3_master(uplink)))
 		return IBGW_OBSTACLE_VRF;
 	if (uplink) {
 		if (ibgw_obstacle_has_socket(uplink, ipv4))
@@ -149,6 +149,9 @@ enum ibgw_obstacle ibgw_obstacle_barrier(const struct ibgw_partition *part, bool
 	struct net_device *inside = ibgw_partition_dev(part), *dev = part->gw->dev;
 	const struct net *net = dev_net(dev);
 
+	/* A tenant's namespace has its own rules, and may end while a flow holds its route. */
+	if (!net_eq(dev_net(inside), net))
+		return IBGW_OBSTACLE_ROUTE;
 	if (rcu_access_pointer(inside->rx_handler))
 		return IBGW_OBSTACLE_BRIDGE;
 	if (ibgw_obstacle_has_ipsec(net))
