@@ -20,7 +20,8 @@ SHORTCUT, STACK, NOWHERE = "the shortcut", "the stack", "nowhere"
 BOTH = {"roce", "ib"}
 DROP, MARK, LAST = "udp dport 4791 drop", "skbedit mark 7", 2 ** 31 - 1
 XTABLES = "export XTABLES_LIBDIR=$(echo /programs/usr/lib/*/xtables)"
-RPS = "/sys/class/net/ibgw0/queues/rx-0/rps_cpus"
+WITH_SYSFS = "ip netns exec gateway"
+RPS = f"{WITH_SYSFS} tee /sys/class/net/ibgw0/queues/rx-0/rps_cpus"
 
 
 @pytest.fixture(scope="module", params=["6.12", pytest.param("6.1", marks=soak),
@@ -306,7 +307,7 @@ class TestByDefault:
 
     @pytest.mark.parametrize("reason, sides, observer", [
         ("capture", BOTH, lambda node: observers.capture(node, "ibgw0")),
-        ("rps", {"roce"}, lambda node: setting(node, f"echo 1 > {RPS}", f"echo 0 > {RPS}")),
+        ("rps", {"roce"}, lambda node: setting(node, f"{RPS} <<< 1", f"{RPS} <<< 0")),
         *soaked(
             ("capture", BOTH, lambda node: observers.capture(node, "any")),
             ("firewall", BOTH, lambda node: setting(node, *nft("input", "ct state new accept"))),
@@ -371,7 +372,7 @@ class TestByDefault:
     def test_the_uplink_can_still_be_given_to_another_interface(self, net, add):
         with setting(net.gateway, ":", "ip link del upper; ip link set eth0 up mtu 9000"):
             net.gateway.run(f"ip link add upper {add}")
-            assert "upper" in net.gateway.run("ls /sys/class/net/eth0")
+            assert "upper_upper" in net.gateway.run(f"{WITH_SYSFS} ls /sys/class/net/eth0")
             assert "bond" in add or rises(net)["shortcut_to_ib"] == 0
 
 
