@@ -86,6 +86,7 @@ static __always_inline u32 ibgw_channel_send_now(struct ibgw_channel *channel, u
 		return 0;
 	ibgw_transmit_lock(channel);
 	if (likely(ibgw_channel_is_up(channel))) {
+		bytes = ibgw_transmit_in_place(channel, &lane->credits, packets);
 		while ((skb = skb_peek(packets)) && ibgw_credits_cover(&lane->credits, skb->len)) {
 			__skb_unlink(skb, packets);
 			ibgw_credits_spend(&lane->credits, skb->len);

@@ -12,22 +12,34 @@
 
 DEFINE_PER_CPU(bool, ibgw_in_medium);
 
+static __always_inline void ibgw_transmit_prepare(struct sk_buff *skb, struct net_device *carrier,
+						  u32 hash)
+{
+	skb->dev = carrier;
+	skb->protocol = htons(IBGW_ETHERTYPE);
+	skb->ip_summed = CHECKSUM_NONE;
+	skb->priority = 0;
+	ibgw_tx_queue_pin(skb, hash);
+}
+
+/* The far end counts a frame that is lost here. */
+static __always_inline void ibgw_transmit_prepared(struct net_device *carrier,
+						   struct sk_buff_head *frames)
+{
+	__this_cpu_write(ibgw_in_medium, true);
+	ibgw_xmit_list(carrier, frames);
+	__this_cpu_write(ibgw_in_medium, false);
+}
+
 static void ibgw_transmit_on_carrier(struct ibgw_channel *channel, struct net_device *carrier)
 {
 	struct sk_buff *skb;
 
 	skb_queue_walk(&channel->frames, skb) {
 		ether_addr_copy(eth_hdr(skb)->h_source, carrier->dev_addr);
-		skb->dev = carrier;
-		skb->protocol = htons(IBGW_ETHERTYPE);
-		skb->ip_summed = CHECKSUM_NONE;
-		skb->priority = 0;
-		ibgw_tx_queue_pin(skb, channel->tx_hash);
+		ibgw_transmit_prepare(skb, carrier, channel->tx_hash);
 	}
-	/* The far end counts a frame that is lost here. */
-	__this_cpu_write(ibgw_in_medium, true);
-	ibgw_xmit_list(carrier, &channel->frames);
-	__this_cpu_write(ibgw_in_medium, false);
+	ibgw_transmit_prepared(carrier, &channel->frames);
 }
 
 static void ibgw_transmit_to_twin(struct ibgw_channel *channel, struct ibgw_link *twin)
@@ -62,13 +74,18 @@ void ibgw_transmit_flush(struct ibgw_channel *channel)
 }
 
 /* @skb holds the frame's body, behind IBGW_FRAME_HEADROOM bytes that are private to it. */
-static __always_inline void ibgw_transmit_frame(struct ibgw_channel *channel, struct sk_buff *skb,
-						enum ibgw_frame_type type, unsigned int offset,
-						unsigned int packet_len)
+static __always_inline struct ethhdr *ibgw_transmit_push(struct ibgw_channel *channel,
+							 struct sk_buff *skb,
+							 enum ibgw_frame_type type,
+							 unsigned int offset,
+							 unsigned int packet_len)
 {
 	unsigned int body_len = skb->len;
-	struct ibgw_frame *frame = __skb_push(skb, sizeof(*frame));
-	struct ethhdr *eth;
+	struct ethhdr *eth = __skb_push(skb, IBGW_FRAME_HEADROOM);
+	struct ibgw_frame *frame = (struct ibgw_frame *)(eth + 1);
+
+	skb_reset_mac_header(skb);
+	skb->network_header = skb->mac_header + ETH_HLEN;
 
 	lockdep_assert_held(&channel->tx_lock);
 	frame->version = IBGW_FRAME_VERSION;
@@ -82,11 +99,16 @@ static __always_inline void ibgw_transmit_frame(struct ibgw_channel *channel, st
 	frame->channel = channel->index;
 	frame->reserved = 0;
 
-	skb_reset_network_header(skb);
-	eth = __skb_push(skb, ETH_HLEN);
-	skb_reset_mac_header(skb);
 	ether_addr_copy(eth->h_dest, channel->link->far_address);
 	eth->h_proto = htons(IBGW_ETHERTYPE);
+	return eth;
+}
+
+static __always_inline void ibgw_transmit_frame(struct ibgw_channel *channel, struct sk_buff *skb,
+						enum ibgw_frame_type type, unsigned int offset,
+						unsigned int packet_len)
+{
+	ibgw_transmit_push(channel, skb, type, offset, packet_len);
 	__skb_queue_tail(&channel->frames, skb);
 }
 
@@ -117,12 +139,53 @@ static noinline int ibgw_transmit_split(struct ibgw_channel *channel, struct sk_
 	return frames;
 }
 
+/* The longest body of a frame. */
+static __always_inline unsigned int ibgw_transmit_largest(struct ibgw_link *link)
+{
+	return min_t(unsigned int, ibgw_medium_mtu(link), READ_ONCE(link->far_mtu)) -
+	       sizeof(struct ibgw_frame);
+}
+
+/*
+ * Makes frames of @packets where they are, in one pass, for as long as each has @credits and is one
+ * frame as it stands. The channel has no other frames. Returns the bytes that it has taken.
+ */
+u32 ibgw_transmit_in_place(struct ibgw_channel *channel, struct ibgw_tx_credits *credits,
+			   struct sk_buff_head *packets)
+{
+	struct ibgw_link *link = channel->link;
+	struct net_device *carrier = rcu_dereference(link->carrier);
+	unsigned int len, largest = ibgw_transmit_largest(link);
+	u32 bytes = 0, hash = channel->tx_hash;
+	struct sk_buff *skb;
+	struct ethhdr *eth;
+
+	if (unlikely(!carrier || rcu_access_pointer(link->tap)))
+		return 0;
+	skb_queue_walk(packets, skb) {
+		len = skb->len;
+		if (unlikely(len > largest || !ibgw_credits_cover(credits, len) ||
+			     skb_cloned(skb) || skb_headroom(skb) < IBGW_FRAME_HEADROOM)) {
+			while (skb_peek(packets) != skb)
+				__skb_queue_tail(&channel->frames, __skb_dequeue(packets));
+			return bytes;
+		}
+		ibgw_credits_spend(credits, len);
+		bytes += len;
+		ibgw_timing_leave(link->stats, skb);
+		eth = ibgw_transmit_push(channel, skb, IBGW_FRAME_PACKET, 0, len);
+		ether_addr_copy(eth->h_source, carrier->dev_addr);
+		ibgw_transmit_prepare(skb, carrier, hash);
+	}
+	ibgw_transmit_prepared(carrier, packets);
+	return bytes;
+}
+
 /* Returns the frames that it took. */
 int ibgw_transmit_packet(struct ibgw_channel *channel, struct sk_buff *skb)
 {
 	struct ibgw_link *link = channel->link;
-	unsigned int largest = min_t(unsigned int, ibgw_medium_mtu(link), READ_ONCE(link->far_mtu)) -
-			       sizeof(struct ibgw_frame);
+	unsigned int largest = ibgw_transmit_largest(link);
 
 	ibgw_timing_leave(link->stats, skb);
 	ibgw_link_tap(link, skb, true);

@@ -10,6 +10,8 @@ DECLARE_PER_CPU(bool, ibgw_in_medium);
 void ibgw_transmit_control(struct ibgw_channel *channel, struct sk_buff *skb,
 			   enum ibgw_frame_type type);
 int ibgw_transmit_packet(struct ibgw_channel *channel, struct sk_buff *skb);
+u32 ibgw_transmit_in_place(struct ibgw_channel *channel, struct ibgw_tx_credits *credits,
+			   struct sk_buff_head *packets);
 void ibgw_transmit_flush(struct ibgw_channel *channel);
 
 /* A carrier's tunnel may be routed through a gateway, and a tx_lock is held then. */
