@@ -16,7 +16,9 @@
 #include "gateway/state/qp_pair.h"
 #include "link/tx_queue.h"
 
-#define LOOKUP_PAUSE (HZ / 4)
+#define LOOKUP_PAUSE	(HZ / 4)
+#define TOUCHES_IN_AGE	16
+#define LONGEST_TOUCH	(8 * HZ)
 
 static const struct ibgw_host *ibgw_flow_host(const struct ibgw_flow *flow)
 {
@@ -123,10 +125,21 @@ u32 ibgw_flow_change_shape(struct ibgw_flow *flow, u32 shape)
 	return part;
 }
 
-/* What a flow's packets do only a few times a second, so that most need not read its peer. */
+/* Only a learned peer's times are read, against its age. A bridged one may change its address. */
+static u32 ibgw_flow_touch_period(const struct ibgw_peer *peer)
+{
+	const struct ibgw_prefix *prefix = READ_ONCE(peer->prefix);
+	u64 period = prefix ? (u64)READ_ONCE(prefix->age) * HZ / TOUCHES_IN_AGE : LONGEST_TOUCH;
+
+	if (ibgw_partition_is_bridged(peer->part))
+		return IBGW_USE_PRECISION;
+	return clamp_t(u64, period, IBGW_USE_PRECISION, LONGEST_TOUCH);
+}
+
+/* What a flow's packets do only now and then, so that most need not read its peer. */
 void ibgw_flow_touch(struct ibgw_flow *flow)
 {
-	WRITE_ONCE(flow->touched, jiffies);
+	WRITE_ONCE(flow->next_touch, jiffies + flow->touch_period);
 	if (flow->origin == IBGW_FROM_LINK)
 		ibgw_peer_sent_to(flow->peer);
 	else
@@ -203,7 +216,8 @@ static struct ibgw_flow *ibgw_flow_alloc(struct ibgw_peer *peer, const struct ib
 	}
 	flow->peer = peer;
 	flow->part = peer->part;
-	flow->touched = jiffies;
+	flow->touch_period = ibgw_flow_touch_period(peer);
+	flow->next_touch = jiffies + flow->touch_period;
 	flow->next_lookup = jiffies;
 	spin_lock_init(&flow->route_lock);
 	memcpy(flow->entry.key.words, key->words, key->count * sizeof(*key->words));

@@ -32,7 +32,7 @@ struct ibgw_flow {
 	struct dst_entry __rcu *dst;	/* held */
 	atomic64_t correction;		/* see ibgw_flow_correction() */
 	u32 cookie;
-	u32 touched;			/* in jiffies; see ibgw_flow_touch() */
+	u32 next_touch;			/* in jiffies; see ibgw_flow_touch() */
 
 	/* Set before the flow is added, so that CPUs share it without writing. */
 	u8 priority;
@@ -51,6 +51,8 @@ struct ibgw_flow {
 
 	spinlock_t route_lock;		/* lets one CPU at a time set `dst`, `cookie` and this: */
 	unsigned long next_lookup;	/* of a route, after one has failed */
+
+	u32 touch_period;		/* it never changes */
 
 	/* The rest is what the template was made from, for revalidation. */
 	u8 sl;
@@ -93,7 +95,7 @@ static __always_inline bool ibgw_flow_has_key(const struct ibgw_flow *flow,
 
 static __always_inline bool ibgw_flow_touch_is_due(const struct ibgw_flow *flow)
 {
-	return (u32)jiffies - READ_ONCE(flow->touched) > IBGW_USE_PRECISION;
+	return time_after32(jiffies, READ_ONCE(flow->next_touch));
 }
 
 static inline bool ibgw_flow_may_look_up_route(const struct ibgw_flow *flow)

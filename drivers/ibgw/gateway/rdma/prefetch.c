@@ -57,8 +57,10 @@ static __always_inline void ibgw_prefetch_counters(const struct ibgw_flow *flow)
 	__builtin_prefetch(rcu_access_pointer(flow->stats), 1);
 	if (flow->route.leaf)
 		__builtin_prefetch(this_cpu_ptr(flow->route.leaf), 1);
-	if (ibgw_flow_touch_is_due(flow))
+	if (ibgw_flow_touch_is_due(flow)) {
+		__builtin_prefetch(&flow->peer->part);
 		__builtin_prefetch(&flow->peer->used, 1);
+	}
 }
 
 static void ibgw_prefetch_flows(struct ibgw_prefetch *list)
