@@ -152,6 +152,23 @@ static void each_flow_ages_by_its_own_last_packet(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, counter(f, IBGW_FLOW_CACHE_INVALIDATIONS), 0);
 }
 
+static void many_flows_age_in_longer_steps(struct kunit *test)
+{
+	struct fixture *f = test->priv;
+	const u32 count = 5000;
+	int second;
+
+	KUNIT_ASSERT_EQ(test, add(f, 0, 0, count), count);
+	for (second = 1; second <= IDLE_S + IBGW_FLOW_REFRESH_S; second++) {
+		KUNIT_ASSERT_EQ(test, f->cache.quota.total, count);
+		ibgw_flow_cache_age(&f->cache);
+		KUNIT_ASSERT_NOT_NULL(test, find(f, 0, 0));
+		KUNIT_EXPECT_EQ(test, find(f, 0, 0)->refreshes_in_use,
+				second / IBGW_FLOW_REFRESH_S);
+	}
+	KUNIT_EXPECT_EQ(test, f->cache.quota.total, 1);
+}
+
 static void idle_flows_are_evicted_sooner_from_a_nearly_full_cache(struct kunit *test)
 {
 	const u32 nearly_full = LIMIT / 4 * 3;
@@ -222,6 +239,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_key_has_one_flow),
 	KUNIT_CASE(a_flow_that_a_change_has_overtaken_is_refused),
 	KUNIT_CASE(each_flow_ages_by_its_own_last_packet),
+	KUNIT_CASE(many_flows_age_in_longer_steps),
 	KUNIT_CASE(idle_flows_are_evicted_sooner_from_a_nearly_full_cache),
 	KUNIT_CASE(each_flow_is_refreshed_at_its_own_time),
 	KUNIT_CASE(the_tables_grow_with_the_flows_and_shrink_again),

@@ -13,6 +13,8 @@
 #define LEAST_BUCKETS	16384
 /* An index is searched only after a change, and many flows share a tag anyway. */
 #define FLOWS_PER_TAG	8
+/* A walk misses the caches at each of so many flows, and so is made only when a refresh is due. */
+#define MANY_FLOWS	4096
 #define IDLE_S		30
 /* While the cache is more than three quarters full. A shadowed flow would look idle by this. */
 #define SHORT_IDLE_S	2
@@ -286,19 +288,25 @@ void ibgw_flow_cache_refresh_all(struct ibgw_flow_cache *cache)
 	ibgw_flow_cache_walk(cache, ibgw_flow_entry_refresh);
 }
 
+static bool ibgw_flow_cache_is_nearly_full(const struct ibgw_flow_cache *cache)
+{
+	return READ_ONCE(cache->quota.total) > cache->limit / 4 * 3;
+}
+
 static void ibgw_flow_entry_age(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry)
 {
-	bool nearly_full = cache->quota.total > cache->limit / 4 * 3;
+	bool nearly_full = ibgw_flow_cache_is_nearly_full(cache);
 	u32 idle = READ_ONCE(entry->idle_s);
 
 	if (idle >= (nearly_full && !READ_ONCE(entry->shadowed) ? SHORT_IDLE_S : IDLE_S)) {
 		ibgw_flow_cache_unlink(cache, entry, IBGW_FLOW_CACHE_EVICTIONS);
 		return;
 	}
-	if (++entry->age_s == IBGW_FLOW_REFRESH_S)
+	entry->age_s += cache->unaged_s;
+	if (entry->age_s >= IBGW_FLOW_REFRESH_S)
 		ibgw_flow_entry_refresh(cache, entry);
 	/* A packet that has just reset it wins. */
-	cmpxchg(&entry->idle_s, idle, idle + 1);
+	cmpxchg(&entry->idle_s, idle, idle + cache->unaged_s);
 }
 
 static void ibgw_flow_cache_resize(struct ibgw_flow_cache *cache)
@@ -317,11 +325,15 @@ static void ibgw_flow_cache_resize(struct ibgw_flow_cache *cache)
  * ibgw_flow_cache_age() - Evict idle flows, refresh those that are due, and resize the tables
  * @cache: the cache
  *
- * Context: Once a second. May sleep.
+ * Context: Once a second, one call at a time. May sleep.
  */
 void ibgw_flow_cache_age(struct ibgw_flow_cache *cache)
 {
-	ibgw_flow_cache_walk(cache, ibgw_flow_entry_age);
+	if (++cache->unaged_s == IBGW_FLOW_REFRESH_S || ibgw_flow_cache_is_nearly_full(cache) ||
+	    READ_ONCE(cache->quota.total) < MANY_FLOWS) {
+		ibgw_flow_cache_walk(cache, ibgw_flow_entry_age);
+		cache->unaged_s = 0;
+	}
 	ibgw_flow_cache_resize(cache);
 }
 

@@ -74,6 +74,7 @@ struct ibgw_flow_cache {
 	struct ibgw_stats __percpu *stats;
 	u32 tag_seed;
 	unsigned int limit;
+	u8 unaged_s;		/* since the last walk of ibgw_flow_cache_age(), which owns it */
 	/* Allows one walk or resize at a time. Taken after the fabric's lock. */
 	struct mutex walk_lock;
 	/* Guards the rest and changes to buckets, with bottom halves off. It is taken last. */
