@@ -152,8 +152,10 @@ static void wide_windows_are_bounded_and_idle_lanes_give_them_back(struct kunit 
 	KUNIT_EXPECT_EQ(test, window_after(pair, 0, 1, S32_MAX), IBGW_BASE_WINDOW);
 	/* Two channels with streams have half the surplus each. */
 	KUNIT_EXPECT_LE(test, window_after(pair, 1, 1, 64), IBGW_BASE_WINDOW / 2 + 32);
-	for (i = 0; i < 8; i++)
-		total += window_after(pair, i, 0, S32_MAX) - IBGW_BASE_WINDOW;
+	for (i = 0; i < 8; i++) {
+		window_after(pair, i, 0, S32_MAX);
+		total += link->channels[i]->rx_lanes[0].credits.granted - IBGW_BASE_WINDOW;
+	}
 	KUNIT_EXPECT_EQ(test, total, IBGW_SPARE_BLOCKS);
 	for (i = 0; i < 8; i++)
 		napi_enable(&link->channels[i]->napi);
