@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Splitting a packet and rejoining it. */
-#include "link/pieces.h"
-#include "link/skb.h"
+#include "link/lib/pieces.h"
+#include "link/lib/skb.h"
 #include "support.h"
 
 #define LEN		4124

@@ -6,8 +6,8 @@
 #include <rdma/ib_pack.h>
 #include <rdma/ibta_vol1_c12.h>
 
-#include "link/crc32.h"
-#include "link/skb.h"
+#include "link/lib/crc32.h"
+#include "link/lib/skb.h"
 #include "wire/cm.h"
 #include "wire/crc.h"
 #include "wire/template.h"

@@ -7,7 +7,7 @@
 #include "gateway/setup.h"
 #include "hca/hca.h"
 #include "link/carrier.h"
-#include "link/crc32.h"
+#include "link/lib/crc32.h"
 #include "netlink/family.h"
 #include "qos/uplink.h"
 #include "relay/relay.h"

@@ -3,7 +3,7 @@
 #ifndef IBGW_FUZZ_FUZZ_H
 #define IBGW_FUZZ_FUZZ_H
 
-#include "link/skb.h"
+#include "link/lib/skb.h"
 
 /* Each target has one. */
 void fuzz(const u8 *data, size_t len);

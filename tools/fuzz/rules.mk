@@ -22,8 +22,8 @@ build/fuzz/ibgw_features.h: compat/probe compat/probes.c
 
 FUZZED := $(patsubst %.c,build/fuzz/%.o,tools/fuzz/kernel.c $(wildcard drivers/ibgw/wire/*.c) \
 	$(wildcard drivers/ibgw/mgmt/*.c) $(patsubst %,drivers/ibgw/gateway/ipoib/%.c,arp ndisc) \
-	$(patsubst %,drivers/ibgw/link/%.c,channel flow_control lanes link pieces placement pool \
-		receive send skb stats timing training transmit))
+	$(patsubst %,drivers/ibgw/link/%.c,channel flow_control lanes link placement receive send \
+		training transmit lib/pieces lib/pool lib/skb lib/stats lib/timing))
 
 build/fuzz/%.o: %.c tools/fuzz/rules.mk build/fuzz/ibgw_features.h
 	@mkdir -p $(@D)

@@ -19,7 +19,7 @@
 #include "gateway/state/host.h"
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "switch/fabric.h"
 #include "wire/headers.h"
 #include "wire/packet.h"

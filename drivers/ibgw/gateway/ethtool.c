@@ -4,7 +4,7 @@
 #include <linux/ethtool.h>
 
 #include "gateway/state/gateway.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "wire/drop.h"
 
 static void ibgw_ethtool_get_drvinfo(struct net_device *dev, struct ethtool_drvinfo *info)

@@ -8,8 +8,8 @@
 #include "gateway/io/pending.h"
 #include "gateway/rdma/fast_path.h"
 #include "gateway/state/gateway.h"
-#include "link/skb.h"
-#include "link/timing.h"
+#include "link/lib/skb.h"
+#include "link/lib/timing.h"
 #include "switch/fabric.h"
 
 /*

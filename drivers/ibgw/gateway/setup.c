@@ -34,7 +34,7 @@
 #include "gateway/state/peer.h"
 #include "gateway/state/station.h"
 #include "hca/hca.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "netdev.h"
 #include "qos/netdev.h"
 #include "qos/qos.h"

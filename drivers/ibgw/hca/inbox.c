@@ -7,7 +7,7 @@
 #include "inbox.h"
 
 #include "link/channel.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "multicast.h"
 #include "wire/headers.h"
 

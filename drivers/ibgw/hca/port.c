@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The HCA's port, between ib_core and the management agents. */
 #include "hca/core/device.h"
+#include "link/lib/stats.h"
 #include "link/link.h"
-#include "link/stats.h"
 #include "mgmt/agent.h"
 #include "mgmt/port_info.h"
 #include "mgmt/vl.h"

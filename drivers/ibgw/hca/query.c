@@ -2,7 +2,7 @@
 /* What the device says about itself: its limits and its counters. */
 #include "hca/core/device.h"
 #include "hca/core/quota.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "mgmt/node.h"
 #include "query.h"
 #include "transport/transport.h"

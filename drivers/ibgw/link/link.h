@@ -14,8 +14,8 @@
 #include <linux/timer.h>
 #include <linux/workqueue.h>
 
-#include "skb.h"
-#include "timing.h"
+#include "link/lib/skb.h"
+#include "link/lib/timing.h"
 #include "wire/credit.h"
 
 #define IBGW_DATA_VLS		IBGW_PRIORITIES

@@ -5,7 +5,7 @@
 #include "channel.h"
 #include "flow_control.h"
 #include "internal.h"
-#include "pieces.h"
+#include "link/lib/pieces.h"
 #include "training.h"
 
 /*

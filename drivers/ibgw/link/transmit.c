@@ -6,9 +6,9 @@
 
 #include "channel.h"
 #include "internal.h"
-#include "pieces.h"
-#include "tx_queue.h"
-#include "xmit.h"
+#include "link/lib/pieces.h"
+#include "link/lib/tx_queue.h"
+#include "link/lib/xmit.h"
 
 DEFINE_PER_CPU(bool, ibgw_in_medium);
 

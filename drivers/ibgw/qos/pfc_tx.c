@@ -10,8 +10,8 @@
 
 #include <linux/etherdevice.h>
 
+#include "link/lib/tx_queue.h"
 #include "link/send.h"
-#include "link/tx_queue.h"
 #include "netdev.h"
 #include "switch/extport.h"
 #include "uplink.h"

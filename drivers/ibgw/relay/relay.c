@@ -5,7 +5,7 @@
 
 #include "attach.h"
 #include "input.h"
-#include "link/pool.h"
+#include "link/lib/pool.h"
 #include "relay.h"
 #include "relay/core/ipoib.h"
 #include "relay/core/ndisc.h"

@@ -2,7 +2,7 @@
 /* The requester's receiving side: acknowledgments, NAKs, and the responses that carry data. */
 #include "ack_timer.h"
 #include "acknowledge.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "requester.h"
 #include "window.h"
 #include "wire/headers.h"

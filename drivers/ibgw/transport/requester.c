@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The requester's sending side: work requests become packets, again if need be. */
 #include "ack_timer.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "requester.h"
 #include "wire/headers.h"
 #include "wire/opcode.h"

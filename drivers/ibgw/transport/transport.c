@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The engine's life and states, and the choice between its two halves. */
 #include "acknowledge.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "requester.h"
 #include "responder.h"
 #include "response.h"

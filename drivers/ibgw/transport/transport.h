@@ -13,7 +13,7 @@
 #include <linux/timer.h>
 #include <rdma/ib_verbs.h>
 
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "window.h"
 #include "wire/drop.h"
 #include "wire/headers.h"

@@ -20,7 +20,7 @@ FOLDERS = [
     "gateway/cache", "gateway/lib",
     "qos", "switch",
     "hca", "hca/queue", "hca/memory", "hca/core",
-    "transport", "mgmt", "link", "wire"]
+    "transport", "mgmt", "link", "link/lib", "wire"]
 # The tracepoints serve every layer.
 _SHARED = {"trace.h"}
 

@@ -16,7 +16,7 @@
 
 #include "gateway/lib/hash.h"
 #include "gateway/lib/quota.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 
 /* A connection takes up to three, and 131,072 of those leave the cache a quarter free. */
 #define IBGW_MAX_FLOWS		524288

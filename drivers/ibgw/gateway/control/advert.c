@@ -8,7 +8,7 @@
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/prefix.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "switch/fabric.h"
 #include "switch/forward.h"
 #include "wire/headers.h"

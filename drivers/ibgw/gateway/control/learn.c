@@ -6,7 +6,7 @@
 #include "gateway/state/partition.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/prefix.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "peer_ops.h"
 #include "probe.h"
 

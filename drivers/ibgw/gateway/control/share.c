@@ -9,7 +9,7 @@
 #include "gateway/state/gateway.h"
 #include "gateway/state/ip_route.h"
 #include "gateway/state/peer.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "mgmt/sa_client.h"
 #include "switch/fabric.h"
 #include "switch/topology.h"

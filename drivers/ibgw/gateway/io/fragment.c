@@ -5,7 +5,7 @@
 #include <net/tcp.h>
 
 #include "gateway/lib/ip.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 
 #define FRAGMENT_UNIT 8
 

@@ -7,7 +7,7 @@
 #include "gateway/state/gateway.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/prefix.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "wire/cm.h"
 
 /* Longer than rdma_cm takes to repeat a request, for which a slow server's MRA waits. */

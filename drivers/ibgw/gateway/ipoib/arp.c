@@ -5,7 +5,7 @@
 
 #include "gateway/lib/verdict.h"
 #include "ipoib.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "neighbour.h"
 
 static unsigned int ibgw_arp_len(unsigned int address_len)

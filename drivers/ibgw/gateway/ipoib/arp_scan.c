@@ -8,7 +8,7 @@
 #include "gateway/state/partition.h"
 #include "gateway/state/prefix.h"
 #include "ipoib.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "neighbour.h"
 #include "switch/fabric.h"
 

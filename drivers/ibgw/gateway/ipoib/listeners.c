@@ -13,7 +13,7 @@
 #include "gateway/state/bridge.h"
 #include "gateway/state/gateway.h"
 #include "gateway/state/partition.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "switch/fabric.h"
 
 /* The first two are RFC 3376's defaults. */

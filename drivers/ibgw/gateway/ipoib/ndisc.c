@@ -8,7 +8,7 @@
 #include "gateway/lib/ip.h"
 #include "gateway/lib/verdict.h"
 #include "ipoib.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "neighbour.h"
 
 #define ON_LINK_HOPS		255

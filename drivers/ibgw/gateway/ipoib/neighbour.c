@@ -22,7 +22,7 @@
 #include "gateway/state/peer.h"
 #include "gateway/state/station.h"
 #include "ipoib.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "mgmt/node.h"
 #include "ndisc.h"
 #include "resolve.h"

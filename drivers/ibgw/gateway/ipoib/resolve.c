@@ -7,7 +7,7 @@
 #include "gateway/state/gateway.h"
 #include "gateway/state/host.h"
 #include "gateway/state/partition.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "mgmt/sa_client.h"
 #include "switch/fabric.h"
 #include "wire/headers.h"

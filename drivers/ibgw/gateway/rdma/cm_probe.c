@@ -12,7 +12,7 @@
 #include "gateway/state/ip_route.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/prefix.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "qos/profile.h"
 #include "slow_path.h"
 #include "switch/forward.h"

@@ -5,9 +5,9 @@
 
 #include "from_uplink.h"
 #include "gateway/io/deliver.h"
-#include "link/timing.h"
-#include "link/tx_queue.h"
-#include "link/xmit.h"
+#include "link/lib/timing.h"
+#include "link/lib/tx_queue.h"
+#include "link/lib/xmit.h"
 #include "prefetch.h"
 #include "shortcut.h"
 #include "switch/extport.h"

@@ -14,7 +14,7 @@
 #include "gateway/state/host.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/qp_pair.h"
-#include "link/tx_queue.h"
+#include "link/lib/tx_queue.h"
 
 #define LOOKUP_PAUSE	(HZ / 4)
 #define TOUCHES_IN_AGE	16

@@ -39,7 +39,7 @@ struct ibgw_flow {
 	u8 traffic_class;		/* but zero in a flow from the netdev */
 	u8 origin;			/* enum ibgw_flow_origin */
 	bool trusts_pcp;
-	u32 tx_hash;			/* toward RoCE; see link/tx_queue.h */
+	u32 tx_hash;			/* toward RoCE; see link/lib/tx_queue.h */
 	struct ibgw_partition *part;
 	struct ibgw_peer *peer;
 	struct ibgw_switch_route route;

@@ -7,7 +7,7 @@
 
 #include "gateway/io/deliver.h"
 #include "inlet.h"
-#include "link/timing.h"
+#include "link/lib/timing.h"
 #include "prefetch.h"
 
 /* The state of one list. */

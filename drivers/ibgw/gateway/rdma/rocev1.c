@@ -14,7 +14,7 @@
 #include "gateway/state/ip_route.h"
 #include "gateway/state/peer.h"
 #include "gateway/state/prefix.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "wire/headers.h"
 
 /* The gateways of all namespaces. RTNL guards changes, and the handler reads it under RCU. */

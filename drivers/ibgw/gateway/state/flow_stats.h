@@ -8,7 +8,7 @@
 #include <linux/siphash.h>
 #include <linux/xarray.h>
 
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "partition.h"
 
 struct ibgw_gateway;

@@ -14,8 +14,8 @@
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
 
+#include "link/lib/stats.h"
 #include "link/link.h"
-#include "link/stats.h"
 #include "mgmt/node.h"
 #include "transport/transport.h"
 

@@ -2,7 +2,7 @@
 /* Every byte that an engine moves to or from memory: each access looks its key up anew. */
 #include "access.h"
 #include "hca/core/device.h"
-#include "link/crc32.h"
+#include "link/lib/crc32.h"
 #include "mr.h"
 #include "odp.h"
 #include "transport/response.h"

@@ -5,7 +5,7 @@
 #include <linux/delay.h>
 
 #include "establish.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "relay/session/open_queue.h"
 #include "relay/session/reject.h"
 #include "relay/session/table.h"

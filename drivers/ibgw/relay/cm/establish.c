@@ -6,7 +6,7 @@
  */
 #include "establish.h"
 
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "relay/stream/stream.h"
 #include "roce_side.h"
 

@@ -5,7 +5,7 @@
 #include "close.h"
 #include "establish.h"
 #include "ib_side.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "open.h"
 #include "relay/core/host.h"
 #include "relay/core/service.h"

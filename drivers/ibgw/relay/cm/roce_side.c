@@ -3,7 +3,7 @@
 #include "gateway/io/unanswered.h"
 #include "gateway/rdma/cm.h"
 #include "gateway/rdma/slow_path.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "open.h"
 #include "relay/core/ethernet.h"
 #include "relay/core/service.h"

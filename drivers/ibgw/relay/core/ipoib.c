@@ -11,7 +11,7 @@
 #include "gateway/io/incident.h"
 #include "host.h"
 #include "ipoib.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "sibling.h"
 #include "switch/fabric.h"
 #include "wire/headers.h"

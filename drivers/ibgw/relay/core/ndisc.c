@@ -17,7 +17,7 @@
 #include "ethernet.h"
 #include "gateway/ipoib/ndisc.h"
 #include "ipoib.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "sibling.h"
 
 #define SYNC_INTERVAL	(HZ / 2)

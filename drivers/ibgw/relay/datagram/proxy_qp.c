@@ -2,7 +2,7 @@
 /* Creating, evicting and polling proxy QPs. */
 #include "datagram.h"
 #include "gateway/lib/verdict.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "multicast.h"
 #include "proxy_qp.h"
 #include "relay/core/buffer.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "staging.h"
 
-#include "link/stats.h"
+#include "link/lib/stats.h"
 
 /* A connection that has no staging yet gets so many chunks first, as for an NVMe admin command. */
 #define SMALL_REQUEST	2

@@ -14,7 +14,7 @@
 #include <net/inet_ecn.h>
 
 #include "gateway/lib/verdict.h"
-#include "link/skb.h"
+#include "link/lib/skb.h"
 #include "qos/pfc_tx.h"
 #include "relay/core/ethernet.h"
 #include "relay/core/sibling.h"

@@ -2,7 +2,7 @@
 /* Telling the operator why a stream has ended, and what it has lost. */
 #include "fault.h"
 
-#include "link/stats.h"
+#include "link/lib/stats.h"
 
 static void ibgw_stream_send_event(const struct ibgw_stream *stream, enum ibgw_event_type type,
 				   bool from_peer, u32 messages)

@@ -5,7 +5,7 @@
 #include "abort.h"
 #include "backlog.h"
 #include "fault.h"
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "poll.h"
 #include "throttle.h"
 #include "to_host.h"

@@ -13,7 +13,7 @@
  */
 #include "throttle.h"
 
-#include "link/stats.h"
+#include "link/lib/stats.h"
 
 #define ALLOWANCE	128	/* chunks */
 #define PATIENCE	(HZ / 4)

@@ -2,7 +2,7 @@
 /* The peer's requests: the engine's jobs get buffers, and become the device's work requests. */
 #include "to_host.h"
 
-#include "link/stats.h"
+#include "link/lib/stats.h"
 #include "transport/jobs.h"
 
 /* What a connection's jobs of one kind may hold. It covers the round trip of any fabric. */

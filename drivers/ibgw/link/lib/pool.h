@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-#ifndef IBGW_LINK_POOL_H
-#define IBGW_LINK_POOL_H
+#ifndef IBGW_LINK_LIB_POOL_H
+#define IBGW_LINK_LIB_POOL_H
 
 #include <linux/skbuff.h>
 
@@ -12,4 +12,4 @@ void ibgw_buffers_destroy(struct page_pool *pool);
 /* An empty one with room for any packet, or NULL. One caller at a time, with bottom halves off. */
 struct sk_buff *ibgw_buffers_take(struct page_pool *pool);
 
-#endif /* IBGW_LINK_POOL_H */
+#endif /* IBGW_LINK_LIB_POOL_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Packets in socket buffers. skb->data is at the LRH, and the buffer ends with the ICRC. */
-#ifndef IBGW_LINK_SKB_H
-#define IBGW_LINK_SKB_H
+#ifndef IBGW_LINK_LIB_SKB_H
+#define IBGW_LINK_LIB_SKB_H
 
 #include <linux/if_ether.h>
 #include <linux/skbuff.h>
@@ -82,4 +82,4 @@ static inline void ibgw_skb_follow(struct sk_buff *skb, const struct ibgw_packet
 		__skb_pull(skb, pkt->head - skb->data);
 }
 
-#endif /* IBGW_LINK_SKB_H */
+#endif /* IBGW_LINK_LIB_SKB_H */

@@ -3,8 +3,8 @@
  * A NIC keeps the order only within one transmit queue, and XPS chooses that queue by the CPU that
  * sends. A poll may run on any CPU, so packets that must stay in order name a CPU themselves.
  */
-#ifndef IBGW_LINK_TX_QUEUE_H
-#define IBGW_LINK_TX_QUEUE_H
+#ifndef IBGW_LINK_LIB_TX_QUEUE_H
+#define IBGW_LINK_LIB_TX_QUEUE_H
 
 #include <linux/hash.h>
 #include <linux/skbuff.h>
@@ -47,4 +47,4 @@ static inline void ibgw_tx_queue_pin_qp(struct sk_buff *skb, const struct in6_ad
 	ibgw_tx_queue_pin(skb, ibgw_tx_queue_hash(destination, qpn));
 }
 
-#endif /* IBGW_LINK_TX_QUEUE_H */
+#endif /* IBGW_LINK_LIB_TX_QUEUE_H */

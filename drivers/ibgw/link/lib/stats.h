@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The counters of a gateway or an HCA. Documentation/reference/counters.md explains each. */
-#ifndef IBGW_LINK_STATS_H
-#define IBGW_LINK_STATS_H
+#ifndef IBGW_LINK_LIB_STATS_H
+#define IBGW_LINK_LIB_STATS_H
 
 #include <linux/ktime.h>
 #include <linux/percpu.h>
@@ -217,4 +217,4 @@ u64 ibgw_stats_drops(struct ibgw_stats __percpu *stats, enum ibgw_drop reason);
 u64 ibgw_stats_priority(struct ibgw_stats __percpu *stats, u8 priority,
 			enum ibgw_priority_counter counter);
 
-#endif /* IBGW_LINK_STATS_H */
+#endif /* IBGW_LINK_LIB_STATS_H */

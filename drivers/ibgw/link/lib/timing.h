@@ -3,8 +3,8 @@
  * The time that packets spend in a gateway. A few are sampled as they enter, and carry that moment
  * in skb->tstamp; for all the others it is zero. With bottom halves off.
  */
-#ifndef IBGW_LINK_TIMING_H
-#define IBGW_LINK_TIMING_H
+#ifndef IBGW_LINK_LIB_TIMING_H
+#define IBGW_LINK_LIB_TIMING_H
 
 #include <linux/skbuff.h>
 
@@ -68,4 +68,4 @@ static inline void ibgw_timing_handed_over(struct ibgw_stats __percpu *stats,
 		ibgw_timing_record(stats, false, entered);
 }
 
-#endif /* IBGW_LINK_TIMING_H */
+#endif /* IBGW_LINK_LIB_TIMING_H */
