@@ -110,10 +110,11 @@ static void the_channels_share_a_rate_and_keep_their_order_when_it_ends(struct k
 	WAIT_UNTIL(test, READ_ONCE(pair->a.link.rate));
 	began = ktime_get_ns();
 	KUNIT_EXPECT_EQ(test, send_together(test, &pair->a, 0, sent), 0);
-	WAIT_UNTIL(test, READ_ONCE(pair->b.received[0]) > 40 && READ_ONCE(pair->b.received[1]) > 40);
+	WAIT_UNTIL(test, READ_ONCE(pair->b.received[0]) > 40 &&
+		   READ_ONCE(pair->b.received[1]) > 40);
 	received = atomic_read(&pair->b.total);
 	most = div64_u64((ktime_get_ns() - began + ibgw_shaper_slack(rate)) * rate,
-		       USEC_PER_SEC * BITS_PER_BYTE * PAYLOAD);
+			 USEC_PER_SEC * BITS_PER_BYTE * PAYLOAD);
 	KUNIT_EXPECT_LE(test, received, most + 1);
 
 	ibgw_link_set_rate(&pair->a.link, 0);
@@ -170,8 +171,8 @@ static void wide_windows_are_bounded_and_idle_lanes_give_them_back(struct kunit 
 #define RUN_US		20000
 
 /*
- * One lane in steps of a microsecond, behind a carrier that takes @blocks_per_us. Returns the blocks
- * that arrive in the second half of the run.
+ * One lane in steps of a microsecond, behind a carrier that takes @blocks_per_us. Returns the
+ * blocks that arrive in the second half of the run.
  */
 static u32 simulate(struct ibgw_rx_credits *receiver, u32 blocks_per_us)
 {
@@ -195,9 +196,8 @@ static u32 simulate(struct ibgw_rx_credits *receiver, u32 blocks_per_us)
 		if (!ibgw_credits_update_due(receiver))
 			continue;
 		if (now - measured >= ibgw_credits_interval_us(2 * DELAY_US)) {
-			ibgw_credits_resize(receiver,
-					    ibgw_credits_in_path(arrived, now - measured, 2 * DELAY_US),
-					    IBGW_BASE_WINDOW);
+			blocks = ibgw_credits_in_path(arrived, now - measured, 2 * DELAY_US);
+			ibgw_credits_resize(receiver, blocks, IBGW_BASE_WINDOW);
 			measured = now;
 			arrived = 0;
 		}

@@ -96,5 +96,8 @@ static struct kunit_case cases[] = {
 	{}
 };
 
-static struct kunit_suite suite = { .name = "ibgw_pieces", .init = make_bytes, .test_cases = cases };
+static struct kunit_suite suite = {
+	.name = "ibgw_pieces", .init = make_bytes, .test_cases = cases
+};
+
 kunit_test_suite(suite);

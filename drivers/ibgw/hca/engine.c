@@ -220,8 +220,8 @@ static void ibgw_engine_empty_inbox(struct ibgw_engine *engine)
 }
 
 /*
- * No credits hold back what loops back, so its sender waits for the engines that it went to. It also
- * gives the link a turn after a refusal, or it would fill the inbox again before each.
+ * No credits hold back what loops back, so its sender waits for the engines that it went to. It
+ * also gives the link a turn after a refusal, or it would fill the inbox again before each.
  */
 static bool ibgw_engine_may_run(struct ibgw_engine *engine)
 {

@@ -15,6 +15,11 @@ static u32 ibgw_flow_control_now(void)
 	return ktime_to_us(ktime_get());
 }
 
+static u32 ibgw_flow_control_probe_age(const struct ibgw_link *link)
+{
+	return ibgw_flow_control_now() - be32_to_cpu(link->probe);
+}
+
 static u32 ibgw_flow_control_idle_window(const struct ibgw_link *link)
 {
 	return max_t(u32, IBGW_BASE_WINDOW / READ_ONCE(link->channel_count), LEAST_IDLE_WINDOW);
@@ -26,8 +31,8 @@ static u32 ibgw_flow_control_excess(u32 window)
 }
 
 /*
- * Takes up to @blocks of the link's spare ones, and returns how many. A channel gets only enough for
- * one widest window, so that its sequence numbers can tell apart all the frames under way.
+ * Takes up to @blocks of the link's spare ones, and returns how many. A channel gets only enough
+ * for one widest window, so that its sequence numbers can tell apart all the frames under way.
  */
 static u32 ibgw_flow_control_borrow(struct ibgw_channel *channel, u32 blocks)
 {
@@ -100,14 +105,14 @@ static u32 ibgw_flow_control_advertise(struct ibgw_channel *channel, struct ibgw
 
 static void ibgw_flow_control_put_short(struct ibgw_channel *channel, __be32 *entries)
 {
-	int vl;
+	u32 vl, limit;
 
-	for (vl = 0; vl < IBGW_DATA_VLS; vl++)
+	for (vl = 0; vl < IBGW_DATA_VLS; vl++) {
+		limit = ibgw_credits_advertise(&channel->rx_lanes[vl].credits);
 		put_unaligned_be32(FIELD_PREP(IBGW_FLOW_FCTBS, channel->lanes[vl].credits.sent) |
-				   FIELD_PREP(IBGW_FLOW_VL, vl) |
-				   FIELD_PREP(IBGW_FLOW_FCCL,
-					      ibgw_credits_advertise(&channel->rx_lanes[vl].credits)),
+				   FIELD_PREP(IBGW_FLOW_VL, vl) | FIELD_PREP(IBGW_FLOW_FCCL, limit),
 				   &entries[vl]);
+	}
 }
 
 /* The blocks that all channels have sent and received. */
@@ -209,8 +214,7 @@ static void ibgw_flow_control_get_short(struct ibgw_channel *channel, const stru
  */
 static void ibgw_flow_control_take_echo(struct ibgw_link *link)
 {
-	u32 us = clamp_t(s32, ibgw_flow_control_now() - be32_to_cpu(link->probe), 1,
-			 IBGW_MAX_ROUND_TRIP_US);
+	u32 us = clamp_t(s32, ibgw_flow_control_probe_age(link), 1, IBGW_MAX_ROUND_TRIP_US);
 	u32 carried = ibgw_flow_control_carried(link);
 
 	if (carried - link->carried < STREAM_BLOCKS || !link->round_trip_us ||
@@ -262,8 +266,8 @@ void ibgw_flow_control_tick(struct ibgw_channel *channel)
 	channel->flow_due = true;
 	/* A probe may take longer than a tick. */
 	if (!channel->index)
-		link->probe_due = !link->probe || ibgw_flow_control_now() - be32_to_cpu(link->probe) >
-						  IBGW_MAX_ROUND_TRIP_US;
+		link->probe_due = !link->probe ||
+				  ibgw_flow_control_probe_age(link) > IBGW_MAX_ROUND_TRIP_US;
 }
 
 void ibgw_flow_control_reset(struct ibgw_channel *channel)

@@ -49,7 +49,8 @@ static void ibgw_lanes_announce_room(struct ibgw_channel *channel, unsigned long
 		awaited = ibgw_lanes_take_waiter(&lane->tx.lock, &lane->wake_below,
 						 ibgw_lane_depth(lane));
 		if (unlikely(READ_ONCE(link->wake_below[vl])))
-			awaited |= ibgw_lanes_take_waiter(&link->settings_lock, &link->wake_below[vl],
+			awaited |= ibgw_lanes_take_waiter(&link->settings_lock,
+							  &link->wake_below[vl],
 							  ibgw_link_depth(link, vl));
 		if (awaited && link->ops->writable)
 			link->ops->writable(channel, vl);
@@ -176,6 +177,11 @@ static __always_inline struct sk_buff *ibgw_lane_ready(struct ibgw_channel *chan
 	return NULL;
 }
 
+static bool ibgw_lanes_queued_before(struct sk_buff *one, struct sk_buff *other)
+{
+	return (s32)(ibgw_queued_cb(one)->order - ibgw_queued_cb(other)->order) < 0;
+}
+
 /* Of a VL's lanes that are ready, the one whose packet was queued first goes next. */
 static __always_inline bool ibgw_sender_find_next(struct ibgw_sender *sender, u8 vl)
 {
@@ -185,8 +191,7 @@ static __always_inline bool ibgw_sender_find_next(struct ibgw_sender *sender, u8
 	for (i = 0; i < sender->count; i++) {
 		skb = likely(ibgw_channel_is_current(sender->channels[i])) ?
 			      ibgw_lane_ready(sender->channels[i], vl) : NULL;
-		if (skb && (!oldest ||
-			    (s32)(ibgw_queued_cb(skb)->order - ibgw_queued_cb(oldest)->order) < 0)) {
+		if (skb && (!oldest || ibgw_lanes_queued_before(skb, oldest))) {
 			oldest = skb;
 			sender->next[vl] = sender->channels[i];
 		}
@@ -297,11 +302,16 @@ static noinline int ibgw_sender_send_paced(struct ibgw_sender *sender, struct ib
 	sender->channels = link->channels;
 	sender->count = READ_ONCE(link->channel_count);
 	spin_lock(&link->pace_lock);
-	for (i = 0; i < sender->count; i++)
+	for (i = 0; i < sender->count; i++) {
 		spin_lock_nest_lock(&link->channels[i]->tx_lock, &link->pace_lock);
+		/* sparse cannot count locks in a loop. */
+		__release(&link->channels[i]->tx_lock);
+	}
 	budget = ibgw_sender_send_data(sender, budget);
-	for (i = 0; i < sender->count; i++)
+	for (i = 0; i < sender->count; i++) {
+		__acquire(&link->channels[i]->tx_lock);
 		ibgw_transmit_unlock(link->channels[i]);
+	}
 	spin_unlock(&link->pace_lock);
 	/* What remains may be another channel's, and this poll goes on only for its own. */
 	for (i = 0; budget <= 0 && i < sender->count; i++)

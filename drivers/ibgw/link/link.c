@@ -176,12 +176,13 @@ int ibgw_link_init_channels(struct ibgw_link *link, const struct ibgw_link_ops *
 	link->schedule.low = ibgw_equal_classes;
 	ibgw_training_init(link);
 
-	for (; link->channel_limit < channels; link->channel_limit++) {
-		link->channels[link->channel_limit] = ibgw_channel_create(link, link->channel_limit);
-		if (!link->channels[link->channel_limit]) {
+	for (i = 0; i < channels; i++) {
+		link->channels[i] = ibgw_channel_create(link, i);
+		if (!link->channels[i]) {
 			ibgw_link_free_channels(link);
 			return -ENOMEM;
 		}
+		link->channel_limit++;
 	}
 	for (i = 0; i < channels; i++)
 		napi_enable(&link->channels[i]->napi);

@@ -70,7 +70,8 @@ void ibgw_placement_review(struct ibgw_channel *channel)
 	channel->work_ns = 0;
 	placement->pinned = false;
 	for (i = 0; busy && i < link->channel_limit; i++)
-		placement->pinned |= i != channel->index && ibgw_placement_cpu(link->channels[i]) >= 0;
+		if (i != channel->index && ibgw_placement_cpu(link->channels[i]) >= 0)
+			placement->pinned = true;
 	WRITE_ONCE(placement->cpu, busy ? ibgw_placement_choose(channel) : -1);
 	WRITE_ONCE(placement->reviewed, jiffies);
 }

@@ -37,7 +37,7 @@ static inline void ibgw_placement_end_poll(struct ibgw_channel *channel, u64 beg
 	if (!began)
 		return;
 	channel->work_ns += local_clock() - began;
-	if (unlikely(channel->placement.reviewed != jiffies))
+	if (unlikely(time_after(jiffies, channel->placement.reviewed)))
 		ibgw_placement_review(channel);
 }
 

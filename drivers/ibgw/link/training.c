@@ -110,7 +110,8 @@ static __be32 ibgw_training_draw_epoch(void)
 /* The channels' copies start out as an earlier training's, so their polls take this one up. */
 void ibgw_training_init(struct ibgw_link *link)
 {
-	link->training = (struct ibgw_training) { .serial = 1, .epoch = ibgw_training_draw_epoch() };
+	link->training.serial = 1;
+	link->training.epoch = ibgw_training_draw_epoch();
 	link->channel_count = 1;
 	eth_broadcast_addr(link->far_address);
 	link->hello_due = true;
@@ -212,7 +213,8 @@ void ibgw_training_hello(struct ibgw_link *link, const struct sk_buff *skb)
 	}
 	/* Our own echo, or a third station on the segment. */
 	if (frame->sender == link->training.epoch ||
-	    (link->state == IBGW_LINK_UP && !known && !ether_addr_equal(source, link->far_address))) {
+	    (link->state == IBGW_LINK_UP && !known &&
+	     !ether_addr_equal(source, link->far_address))) {
 		ibgw_link_drop(link, NULL, IBGW_DROP_LINK_STRANGER);
 		return;
 	}

@@ -219,10 +219,10 @@ static inline void ibgw_port_reconfigured(struct ibgw_port *port)
 static inline u64 ibgw_node_multicast_ports(const struct ibgw_node *node, u16 mlid, u8 first)
 {
 	unsigned int group = mlid - IBGW_LID_MULTICAST;
-	/* Pairs with ibgw_sma_mft_set(). */
-	const struct ibgw_multicast_block *block =
-		smp_load_acquire(&node->forwarding->multicast[group / IBGW_MULTICAST_BLOCK]);
+	const struct ibgw_multicast_block *block;
 
+	/* Pairs with ibgw_sma_mft_set(). */
+	block = smp_load_acquire(&node->forwarding->multicast[group / IBGW_MULTICAST_BLOCK]);
 	return block ? READ_ONCE(block->ports[group % IBGW_MULTICAST_BLOCK][first / 64]) : 0;
 }
 

@@ -110,7 +110,7 @@ void ibgw_fold_init(enum ibgw_fold_width width)
 #endif
 
 /* A macro, since the assembler needs its constants also where the compiler does not optimise. */
-#define FOLD(bytes, copies) do {						\
+#define FOLD(bytes, copies) ({						\
 	asm volatile(FOLD_CODE							\
 		     : [at] "+&r" (at)						\
 		     : [from] "r" (from), [to] "r" (to), [crc] "r" (crc),	\
@@ -119,7 +119,7 @@ void ibgw_fold_init(enum ibgw_fold_width width)
 		       [by_vector] "m" (by_vector), [by_round] "m" (by_round),	\
 		       [width] "i" (bytes), [copy] "i" (copies)			\
 		     : FOLD_CLOBBERS);						\
-} while (0)
+})
 
 /**
  * ibgw_fold() - Continue a CRC-32, and copy the bytes in the same pass

@@ -138,11 +138,13 @@ static void ibgw_flow_cache_revalidate_tag(struct ibgw_flow_cache *cache,
 					   enum ibgw_flow_index index, u32 tag)
 {
 	struct ibgw_flow_entry *entry;
+	struct ibgw_buckets *buckets;
 	struct hlist_node *next;
 
 	rcu_read_lock();
 	spin_lock_bh(&cache->lock);
-	ibgw_hash_for_each_buckets(&cache->indexes[index], buckets)
+	for (buckets = ibgw_hash_buckets(&cache->indexes[index]); buckets;
+	     buckets = ibgw_buckets_next(buckets))
 		hlist_for_each_entry_safe(entry, next, ibgw_buckets_chain(buckets, tag),
 					  links[index])
 			if (entry->tags[index] == tag &&

@@ -55,16 +55,13 @@ static __always_inline struct ibgw_buckets *ibgw_buckets_next(const struct ibgw_
 	return rcu_dereference_raw(buckets->next);
 }
 
-#define ibgw_hash_for_each_buckets(hash, buckets)                             \
-	for (struct ibgw_buckets *buckets = ibgw_hash_buckets(hash); buckets; \
-	     buckets = ibgw_buckets_next(buckets))
-
 /*
  * This is two loops, so leave it by return or goto. During a resize, a reader without the owner's
  * lock may meet an object twice, but it misses none.
  */
-#define ibgw_hash_for_each_possible(hash, object, member, key) \
-	ibgw_hash_for_each_buckets(hash, __buckets)            \
+#define ibgw_hash_for_each_possible(hash, object, member, key)                    \
+	for (struct ibgw_buckets *__buckets = ibgw_hash_buckets(hash); __buckets; \
+	     __buckets = ibgw_buckets_next(__buckets))                            \
 		hlist_for_each_entry_rcu(object, ibgw_buckets_chain(__buckets, key), member, true)
 
 #endif /* IBGW_GATEWAY_LIB_HASH_H */

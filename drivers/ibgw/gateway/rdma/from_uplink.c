@@ -97,7 +97,7 @@ static __always_inline bool ibgw_from_uplink_is_plain(const struct ibgw_inlet *i
 	if (skb->offload_l3_fwd_mark)
 		return false;
 #endif
-	/* The shortcut of a named interface passes marks by, as it does the rules that read them. */
+	/* A named interface's shortcut passes marks by, as it does the rules that read them. */
 	return (likely(!skb->mark) || READ_ONCE(inlet->owner)) && !skb->_skb_refdst &&
 	       !skb_sk_is_prefetched(skb) && !secpath_exists(skb) &&
 	       skb->ip_summed != CHECKSUM_PARTIAL && !skb_is_gso(skb);

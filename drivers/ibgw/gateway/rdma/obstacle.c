@@ -13,7 +13,7 @@
  * AppArmor has a hook at postrouting in every namespace, whatever its policy. It accepts all that
  * has no socket, and so all that is forwarded. Only its name tells it from a firewall's.
  */
-nf_hookfn *ibgw_apparmor_hook __ro_after_init;
+const void *ibgw_apparmor_hook __ro_after_init;
 
 void ibgw_obstacles_init(void)
 {

@@ -38,7 +38,7 @@ enum ibgw_obstacle ibgw_obstacle_barrier(const struct ibgw_partition *part, bool
 void ibgw_obstacles_init(void);
 
 #ifdef CONFIG_NETFILTER
-extern nf_hookfn *ibgw_apparmor_hook;
+extern const void *ibgw_apparmor_hook;
 
 static __always_inline bool ibgw_obstacle_has_firewall(const struct net *net, bool ipv4)
 {

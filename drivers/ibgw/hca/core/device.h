@@ -51,7 +51,7 @@ struct ibgw_engine {
 	unsigned long used_outboxes;
 	unsigned long filled_inboxes;	/* by its latest delivery to each */
 	unsigned long looped_to;	/* the engines that its QPs have lately sent to */
-	bool refused;			/* a packet of the link, in this poll, which alone uses it */
+	bool refused;			/* a link's packet in this poll; only the poll uses it */
 	struct sk_buff_head outboxes[IBGW_MAX_CHANNELS];	/* for each engine's inbox */
 	struct ibgw_congestion congestion;			/* a copy of the link's */
 	struct ibgw_path_history paths[BIT(IBGW_PATH_BITS)];	/* by a hash of DLID and SL */

@@ -38,10 +38,14 @@ static bool ibgw_xmit_qdisc_is_bypassed(struct Qdisc *qdisc)
 	if (!(qdisc->flags & TCQ_F_CAN_BYPASS))
 		return false;
 	if (qdisc->flags & TCQ_F_NOLOCK) {
-		if (!qdisc_run_begin(qdisc))
+		if (!spin_trylock(&qdisc->seqlock))
 			return false;
 		idle = nolock_qdisc_is_empty(qdisc);
-		qdisc_run_end(qdisc);
+		spin_unlock(&qdisc->seqlock);
+		/* As in qdisc_run_end(): whoever found the lock taken has left its frame to us. */
+		smp_mb();
+		if (test_bit(__QDISC_STATE_MISSED, &qdisc->state))
+			__netif_schedule(qdisc);
 		return idle;
 	}
 	spin_lock(qdisc_lock(qdisc));
@@ -64,8 +68,9 @@ static void ibgw_xmit_count_bypassed(struct Qdisc *qdisc, u32 bytes, u32 frames)
 /* Whether the driver takes the frame as it is. */
 static __always_inline bool ibgw_xmit_is_finished(struct sk_buff *skb)
 {
-	return !skb_vlan_tag_present(skb) &&
-	       (likely(!skb_is_nonlinear(skb)) || !skb_needs_linearize(skb, netif_skb_features(skb)));
+	if (skb_vlan_tag_present(skb))
+		return false;
+	return likely(!skb_is_nonlinear(skb)) || !skb_needs_linearize(skb, netif_skb_features(skb));
 }
 
 /* Leaves in @frames what the driver has no room for, or cannot take. */

@@ -19,7 +19,7 @@ static void ibgw_queues_event_handler(struct ib_event *event, void *context)
 
 /* The caller has set the callbacks. The QP is left in RESET. */
 int ibgw_queues_open(struct ib_pd *pd, u32 port_num, struct ibgw_queues *queues,
-		      const struct ibgw_queues_shape *shape)
+		     const struct ibgw_queues_shape *shape)
 {
 	static atomic_t turn;
 	const struct ib_cq_init_attr cq_attr = {

@@ -31,7 +31,7 @@ struct ibgw_queues_shape {
 };
 
 int ibgw_queues_open(struct ib_pd *pd, u32 port_num, struct ibgw_queues *queues,
-		      const struct ibgw_queues_shape *shape);
+		     const struct ibgw_queues_shape *shape);
 int ibgw_queues_start_ud(struct ibgw_queues *queues, u32 port_num, u16 pkey_index, u32 qkey);
 void ibgw_queues_close(struct ibgw_queues *queues);
 bool ibgw_queues_poll(struct ibgw_queues *queues, struct ib_wc *wc);

@@ -41,7 +41,7 @@ static int ibgw_proxy_qp_start(struct ibgw_proxy_qp *proxy)
 
 	err = ibgw_queues_open(port->pd, port->port_num, &proxy->queues, &shape) ?:
 	      ibgw_queues_start_ud(&proxy->queues, port->port_num, port->datagrams.pkey_index,
-				    proxy->qkey);
+				   proxy->qkey);
 	for (i = 0; i < IBGW_DATAGRAM_DEPTH && !err; i++) {
 		proxy->receives[i] = ibgw_pool_alloc(&port->pool, 1, IBGW_POOL_FURTHER_MESSAGE);
 		err = proxy->receives[i] ? ibgw_proxy_qp_post_recv(proxy, proxy->receives[i]) :
