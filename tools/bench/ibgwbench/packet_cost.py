@@ -17,6 +17,7 @@ _MODES = "stack", "shortcut"
 _PAYLOAD = 4096
 _PEERS, _QPS = 1000, 10
 _PROFILE_LINES = 16
+_HOOK_SECONDS = 21
 
 Traffic = Callable[[bool], ContextManager[int]]
 
@@ -34,30 +35,37 @@ def _setting(node: Node, change: str, undo: str) -> Iterator[None]:
     node.run(undo)
 
 
-def _variants(bench: BenchNet) -> dict[str, Callable[[], ContextManager[None]]]:
-    """An empty chain keeps packets off the shortcut. The target's peer does not have one."""
-    chain = "nft 'table inet bench { chain pass { type filter hook forward priority 0; }; }'"
-    no_chain = "nft delete table inet bench"
+def _through_the_stack(bench: BenchNet) -> ContextManager[None]:
+    """An empty chain keeps packets off the shortcut. The target's peer does not have one. Enter it
+    before any traffic starts, since the shortcut's hook on the uplink outlasts its last packet."""
+    return _setting(bench.net.gateway, f"""sleep {_HOOK_SECONDS}
+        nft 'table inet bench {{ chain pass {{ type filter hook forward priority 0; }}; }}'""",
+                    "nft delete table inet bench")
+
+
+def _measure(bench: BenchNet, ingress: int, name: str) -> list[float]:
     control = "ibgwctl telemetry set ibgw0 {0}; ibgwctl congestion set ibgw0 {0}"
-    gateway = bench.net.gateway
-    return {"stack": lambda: _setting(gateway, chain, no_chain),
-            "shortcut": contextlib.nullcontext,
-            "bare": lambda: _setting(gateway, f"{chain}; {control.format('off')}",
-                                     f"{no_chain}; {control.format('on')}")}
+    with (_setting(bench.net.gateway, control.format("off"), control.format("on"))
+          if name == "bare" else contextlib.nullcontext()):
+        bench.set("as_list", name.endswith("lists"))
+        before = bench.net.stats()
+        cost = bench.steady_cost(ingress)
+        _check_crossing(bench, before, name.startswith("shortcut"))
+    bench.set("as_list", False)
+    return cost
 
 
 def _costs(bench: BenchNet, traffic: Traffic, names: Sequence[str]) -> dict[str, list[list[float]]]:
-    """For each variant and direction, the cost in each batch."""
+    """For each variant and direction, the cost in each batch. The shortcut's must come last."""
     costs: dict[str, list[list[float]]] = {name: [] for name in names}
     for to_roce in DIRECTIONS.values():
-        with traffic(to_roce) as ingress:
-            for name in names:
-                with _variants(bench)[name.removesuffix(" in lists")]():
-                    bench.set("as_list", name.endswith("lists"))
-                    before = bench.net.stats()
-                    costs[name].append(bench.steady_cost(ingress))
-                    _check_crossing(bench, before, name.startswith("shortcut"))
-    bench.set("as_list", False)
+        with contextlib.ExitStack() as firewall:
+            firewall.enter_context(_through_the_stack(bench))
+            with traffic(to_roce) as ingress:
+                for name in names:
+                    if name.startswith("shortcut"):
+                        firewall.close()
+                    costs[name].append(_measure(bench, ingress, name))
     return costs
 
 
@@ -74,7 +82,7 @@ def _check_crossing(bench: BenchNet, before: dict[str, int], by_shortcut: bool) 
 
 def _profile(bench: BenchNet, traffic: ContextManager[int], cost: list[float]) -> dict[str, float]:
     """Each function's instructions for a packet that goes through the stack."""
-    with traffic as ingress, _variants(bench)["stack"]():
+    with _through_the_stack(bench), traffic as ingress:
         bench.wait_until_cached()
         return {name: part * statistics.median(cost)
                 for name, part in bench.profile(ingress).items()}
@@ -107,10 +115,10 @@ def run() -> list[Figure]:
             for in_lists in True, False:
                 bench.set("as_list", in_lists)
                 routing[in_lists] = bench.measure(ingress).batches
-            with _variants(bench)["stack"]():
-                with_chain = bench.measure(ingress).batches
+        with _through_the_stack(bench), bench.routed() as ingress:
+            with_chain = bench.measure(ingress).batches
         writes = _costs(bench, lambda to_roce: bench.writes(_PAYLOAD, to_roce),
-                        ["stack", "bare", "shortcut", "stack in lists", "shortcut in lists"])
+                        ["stack", "bare", "stack in lists", "shortcut", "shortcut in lists"])
         heading(f"Guest instructions per packet on Linux {lab.kernel.release}, against forwarding")
         for name, costs in writes.items():
             for direction, cost in zip(DIRECTIONS, costs):
