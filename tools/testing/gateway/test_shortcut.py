@@ -348,6 +348,8 @@ class TestByDefault:
     @soak
     def test_an_older_chain_of_the_last_priority_keeps_its_packets(self, net):
         """The gateway's hook goes with its last use, and then comes back in front of the chain."""
+        if net.gateway.guest.kernel.name == "6.1":
+            pytest.skip("Debian's Linux 6.1 cannot list its hooks")
         hooks = "nft list hooks netdev device eth0"
         with observers.through_the_stack(net.gateway):
             wait_for("the hook to go", lambda: "ibgw" not in net.gateway.run(hooks))

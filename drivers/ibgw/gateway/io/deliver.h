@@ -10,7 +10,7 @@
 
 #include "gateway/state/gateway.h"
 
-/* Every poll may have a batch under way when an uplink fills, and all must fit the headroom. */
+/* Every poll may have a batch under way when an uplink fills. All must fit half the headroom. */
 #define IBGW_BATCHES_IN_HEADROOM \
 	(2 * clamp_t(u32, num_online_cpus(), IBGW_HCA_PORT, IBGW_HCA_PORT * IBGW_MAX_CHANNELS))
 
