@@ -25,9 +25,18 @@
 #define RENEWALS	3
 /* In ticks and not by the clock, so that a pause of this whole machine is not taken for silence. */
 #define QUIET_TICKS	3
-#define RENEW_TICKS	20
+#define ROUTING_TICKS	20
+#define TICKS_PER_LEAF	2
 /* SMPs need not be a sweep's, so a trap waits only for as long as a slow sweep could take. */
 #define WAIT_PER_LEAF	(2 * HZ)
+
+static_assert(ROUTING_TICKS + IBGW_LEAVES * TICKS_PER_LEAF <= U8_MAX);
+
+/* For how long a subnet manager may be silent in the middle of a sweep, as it computes routes. */
+static unsigned int ibgw_fabric_routing_ticks(const struct ibgw_fabric *fabric)
+{
+	return ROUTING_TICKS + fabric->leaf_count * TICKS_PER_LEAF;
+}
 
 /* Whether a trap that has been due since @since need wait no longer for @ticks without SMPs. */
 static bool ibgw_fabric_has_waited(const struct ibgw_fabric *fabric, unsigned long since,
@@ -51,7 +60,8 @@ static bool ibgw_switch_has_port_in_init(const struct ibgw_switch *sw)
 static void ibgw_switch_renew_trap(struct ibgw_switch *sw)
 {
 	if (!sw->renewals || time_before(jiffies, sw->last_trap + RENEW_AFTER) ||
-	    !ibgw_fabric_has_waited(sw->fabric, sw->last_trap, RENEW_TICKS) ||
+	    !ibgw_fabric_has_waited(sw->fabric, sw->last_trap,
+				    ibgw_fabric_routing_ticks(sw->fabric)) ||
 	    !ibgw_switch_has_port_in_init(sw))
 		return;
 	sw->renewals--;
@@ -82,6 +92,7 @@ static bool ibgw_switch_send_traps(struct ibgw_switch *sw)
 	bool may_wait = ibgw_switch_trap_is_about_leaves(sw);
 	struct ibgw_fabric *fabric = sw->fabric;
 	struct ibgw_node *node = &sw->node;
+	unsigned int ticks;
 
 	if (!node->lid || !node->sm_lid)
 		return false;
@@ -103,10 +114,9 @@ static bool ibgw_switch_send_traps(struct ibgw_switch *sw)
 	if (!node->trap_pending || sw->trap_tries == TRIES || sw->traps_in_burst == BURST_LIMIT ||
 	    (sw->trap_tries && time_before(jiffies, sw->last_trap + RESEND_AFTER)))
 		return false;
-	/* Whoever has read the change is likely to be the subnet manager, computing its routes. */
-	if (may_wait &&
-	    !ibgw_fabric_has_waited(fabric, fabric->traps_wait_since,
-				    sw->tables.change_unread ? QUIET_TICKS : RENEW_TICKS))
+	/* Whoever has read the change is likely to be the subnet manager. */
+	ticks = sw->tables.change_unread ? QUIET_TICKS : ibgw_fabric_routing_ticks(fabric);
+	if (may_wait && !ibgw_fabric_has_waited(fabric, fabric->traps_wait_since, ticks))
 		return true;
 
 	sw->trap_tries++;
