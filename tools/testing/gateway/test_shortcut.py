@@ -387,7 +387,8 @@ def test_linux_counts_what_it_has_not_seen(net):
 
     before = counters()
     traffic.verbs_check(net.roce, net.ib)
-    rose = {name: value - before[name] for name, value in counters().items()}
+    rose = {name: value - before[name] for name, value in counters().items()
+            if isinstance(value, int)}
     crossed = rose["to_roce_packets"] + rose["to_ib_packets"]
     assert rose["shortcut_to_roce"] + rose["shortcut_to_ib"] > crossed * 0.8
     assert rose["flow_cache_hits"] == sum(rose[name] for name in rose if "shortcut_" in name)
