@@ -61,9 +61,13 @@ static void ibgw_switch_renew_trap(struct ibgw_switch *sw)
 {
 	if (!sw->renewals || time_before(jiffies, sw->last_trap + RENEW_AFTER) ||
 	    !ibgw_fabric_has_waited(sw->fabric, sw->last_trap,
-				    ibgw_fabric_routing_ticks(sw->fabric)) ||
-	    !ibgw_switch_has_port_in_init(sw))
+				    ibgw_fabric_routing_ticks(sw->fabric)))
 		return;
+	/* A port that comes up later brings a new trap, with new renewals. */
+	if (!ibgw_switch_has_port_in_init(sw)) {
+		sw->renewals = 0;
+		return;
+	}
 	sw->renewals--;
 	sw->tables.port_state_changed = true;
 	sw->tables.change_unread = true;

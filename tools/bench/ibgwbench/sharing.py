@@ -16,7 +16,8 @@ def run() -> None:
         tracer = cache_lines.Tracer(lab)
         for direction, to_roce in DIRECTIONS.items():
             ports, channels, one = cache_lines.compare(tracer, to_roce)
-            for name, lines in ("two ports", ports), ("two channels", channels), ("one channel", one):
+            for name, lines in [("two ports", ports), ("two channels", channels),
+                                ("one channel", one)]:
                 print(f"{f'{direction}, {name}':<30}{len(lines.per_packet):>11}"
                       f"{len(lines.per_list):>10}  {' '.join(lines.per_packet + lines.per_list)}",
                       flush=True)
