@@ -388,9 +388,9 @@ static void a_full_inbox_holds_the_link_back_until_it_is_emptied(struct kunit *t
 static void a_limited_qps_timers_stand_still_until_it_is_answered(struct kunit *test)
 {
 	struct fixture *fixture = test->priv;
-	struct ibgw_dcqcn_params *params = &fixture->hca->link.congestion.params;
 	const struct ib_rdma_wr read = { .wr.opcode = IB_WR_RDMA_READ };
 	struct ibgw_qp *qp = to_qp(fixture->qp);
+	struct ibgw_dcqcn_params *params = &qp->engine->congestion.params;
 	struct ibgw_dcqcn *flow = &qp->pace.dcqcn;
 
 	*params = (struct ibgw_dcqcn_params) { .rate = 100000, .interval_us = 9000000 };
