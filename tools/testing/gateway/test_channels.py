@@ -115,7 +115,8 @@ def test_each_channel_has_its_own_source_port_in_a_tunnel(net):
     """That is what lets a NIC hash them to different queues."""
     for node, near, far in (net.ib, 1, 2), (net.gateway, 2, 1):
         node.run(f"""ip addr add 203.0.113.{near}/24 dev eth1
-            ip link add vx up type vxlan id 1 remote 203.0.113.{far} dstport {VXLAN_PORT} dev eth1""")
+            ip link add vx up type vxlan id 1 remote 203.0.113.{far} \\
+                dstport {VXLAN_PORT} dev eth1""")
     capture = Tcpdump(net.gateway, "eth1", "vxlan.pcap", f"-s 128 -Q out udp port {VXLAN_PORT}")
     net.ib.run("rdma link add ib_vx type ibgw netdev vx")
     net.gateway.run("ibgwctl port add ibgw0 carrier vx")
