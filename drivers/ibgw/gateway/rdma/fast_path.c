@@ -84,8 +84,9 @@ static noinline void ibgw_to_roce_begin_burst(struct ibgw_link_list *list,
 	list->longest = UINT_MAX;
 	if (list->burst.obstacle)
 		return;
-	/* A carrier's driver may leave less room than an uplink's wants, as virtio does. */
-	list->headroom = LL_RESERVED_SPACE(hop->out);
+	/* LL_RESERVED_SPACE() rounds up to more than virtio leaves, which would cost a copy. */
+	list->headroom = max_t(unsigned int, HH_DATA_ALIGN(hop->out->hard_header_len),
+			       hop->out->hard_header_len + READ_ONCE(hop->out->needed_headroom));
 	list->longest = max(hop->mtu, ibgw_flow_roce_len(flow)) - ibgw_flow_roce_len(flow) +
 			sizeof(struct ibgw_lrh);
 	list->priority = ibgw_hop_priority(hop, ibgw_to_roce_map_priority(hop->in, flow->priority),
