@@ -166,5 +166,6 @@ def test_a_full_gateway(open_lab):
         net.gateway.run(f"""ibgwctl gateway del ibgw0; ibgwctl apply /share/full.yaml >/dev/null
                             ip addr add {net.gateway.address}/24 dev ibgw0
                             ip link set ibgw0 up""", slowly)
-        many.wait_until_active(most)
+        net.gateway.run(f"""until [ $(ibgwctl peer show ibgw0 | grep -c active) = {most} ]
+                            do sleep 5; done""", slowly)
         assert lids(net) == before

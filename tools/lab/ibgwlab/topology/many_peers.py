@@ -40,27 +40,22 @@ class ManyPeers:
         peers = self.net.gateway.json("ibgwctl -j peer show ibgw0")
         return sum(peer["state"] == "active" for peer in peers)
 
-    def wait_until_active(self, count: int, first: str = "") -> float:
-        """Returns the guest's seconds from the start of the command `first`. Each peer is announced
-        when it is active, and counting those packets is cheaper than listing the peers."""
+    def learn(self, count: int) -> float:
+        """Have the InfiniBand host ask for the first `count` at once. Returns the guest's seconds
+        until all are active. Each is announced then, and counting those packets is cheaper than
+        listing the peers."""
+        requests = "".join(f"neigh replace {address(n)} dev ib0 use\n" for n in range(count))
+        (self.net.ib.guest.share / "requests").write_text(requests)
         start, end = self.net.gateway.run(f"""
             announced() {{ ibgwctl stats ibgw0 | sed -n 's/^ipoib_tx_packets *//p'; }}
-            announced >/dev/null
+            cp /share/requests /tmp; announced >/dev/null
             read -r start _ </proc/uptime
-            {first}
+            ip -n ib -batch /tmp/requests
             until [ $(announced) -ge {count} ]; do sleep {max(count / 20000, 0.1)}; done
             until [ $(ibgwctl peer show ibgw0 | grep -c active) = {count} ]; do sleep 0.1; done
             read -r end _ </proc/uptime
             echo $start $end""", timeout=max(600, count / 4)).split()
         return float(end) - float(start)
-
-    def learn(self, count: int) -> float:
-        """Have the InfiniBand host ask for the first `count` at once. Returns the guest's seconds
-        until all are active."""
-        requests = "".join(f"neigh replace {address(n)} dev ib0 use\n" for n in range(count))
-        (self.net.ib.guest.share / "requests").write_text(requests)
-        self.net.gateway.run("cp /share/requests /tmp")
-        return self.wait_until_active(count, "ip -n ib -batch /tmp/requests")
 
     def manager_load(self) -> tuple[int, float]:
         """How many packets OpenSM's port has sent, and the seconds of CPU that OpenSM has used."""
