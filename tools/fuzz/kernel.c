@@ -71,11 +71,6 @@ void kfree(const void *object)
 	free((void *)object);
 }
 
-void *__kmalloc_cache_noprof(struct kmem_cache *cache, gfp_t flags, size_t size)
-{
-	return calloc(1, size);
-}
-
 u32 get_random_u32(void)
 {
 	random_state = random_state * 1664525 + 1013904223;

@@ -63,8 +63,9 @@ def test_no_connection_fails_at_dcqcns_least_rate(net):
     """A first window goes at once, and its marks bring the rate down for the rest."""
     rest = 80 * KIB
     with port_rate(net, "8mbit"), counting(net.local.counters) as counted, setting(
-            net.gateway, "ibgwctl congestion set ibgw0 interval-us 2000 increase-us 10000000",
-            "ibgwctl congestion set ibgw0 interval-us auto increase-us auto"):
+            net.gateway, "ibgwctl congestion set ibgw0 interval-us 2000 increase-us 10000000 "
+                         "increase-bytes 10000000",
+            "ibgwctl congestion set ibgw0 interval-us auto increase-us auto increase-bytes auto"):
         seconds = transfer("write", net.local, net.ib, 1, 128 * MTU + rest)
     assert counted["cnps_obeyed"] >= 5 and seconds > rest * 8 / 250e3
 

@@ -51,9 +51,9 @@ def test_ibgwctl_loads_the_module_and_shows_what_was_added(host):
                        "speed": "any", "id": None}
     assert host.json("ibgwctl port show ibgw0 --json") == [
         {"port": 1, "carrier": "cable1", "hca": None, "state": "down", "speed": "edr",
-         "rate": None},
+         "rate": None, "channels": 1},
         {"port": 9, "carrier": None, "hca": "ibgw0_ib", "state": "init", "speed": "edr",
-         "rate": None}]
+         "rate": None, "channels": int(host.run("nproc"))}]
     assert host.run("ibgwctl peer show ibgw0").split() == [
         "ADDRESS", "GUID", "LID", "MTU", "STATE", "ORIGIN", "VLAN", "MEMBERSHIP", "SHARE",
         "UNANSWERED",
