@@ -15,7 +15,6 @@
 
 typeof(jiffies) jiffies;
 struct pcpu_hot pcpu_hot;
-typeof(kmalloc_caches) kmalloc_caches;
 struct workqueue_struct *system_highpri_wq;
 
 static long live_buffers;
