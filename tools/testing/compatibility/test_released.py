@@ -109,7 +109,7 @@ class TestLinkFrames:
                 lab.guest("gateway", [cable.plug(0)], cpus=2).run("""
                     modprobe ibgw link_timeout_ms=600000
                     ip link set eth0 up; ibgwctl gateway add ibgw0
-                    ibgwctl congestion set ibgw0 rate 40gbit
+                    ibgwctl congestion set ibgw0 rate 40gbit increase-bytes 10000000 stages 5
                     ibgwctl port add ibgw0 carrier eth0 speed hdr rate 50gbit""")
                 yield cable, received
 
