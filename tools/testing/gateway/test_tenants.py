@@ -25,7 +25,7 @@ from support.setting import setting
 
 HOST, PEER, LIMITED_PEER = "192.0.2.1", "198.51.100.2", "198.51.100.3"
 SECOND = "192.0.2.11"
-MAX_CONNECTIONS = 8192
+MAX_CONNECTIONS = 32768
 VERDICTS = ["wrong_vlan", "unknown_vlan", "unknown_peer", "bad_pkey", "forbidden", "to_ib_packets",
             "cm_to_ib", "unsupported"]
 

@@ -21,6 +21,8 @@ def net(programs):
     with Lab("debug") as lab:
         net = Relayed.on_veth(Relayed.gateway_guest(lab, "all"))
         net.set_up_ethernet(9000)
+        # Busy channels are pinned, and an engine would then not run on the CPU that posts.
+        net.gateway.run("modprobe ibgw; echo 1 > /sys/module/ibgw/parameters/link_channels")
         net.add_hca()
         net.add_host()
         for host in net.ib, net.gateway:
