@@ -194,6 +194,10 @@ void init_timer_key(struct timer_list *timer, void (*function)(struct timer_list
 	timer->function = function;
 }
 
+/* Its callers expect it to keep every other register. */
+asm(".pushsection .text; .globl __sw_hweight64\n"
+    "__sw_hweight64: popcnt %rdi, %rax; ret; .popsection");
+
 unsigned long nsecs_to_jiffies(u64 n)
 {
 	return n / TICK_NSEC;

@@ -40,14 +40,13 @@ build/fuzz/fuzzed.a: $(FUZZED) $(patsubst %,build/fuzz/linux/%.o,arch/x86/lib/cs
 
 # The kernel's functions that do nothing here, and those that no input should reach.
 FUZZ_IDLE := __local_bh_enable_ip __netif_napi_del cancel_work_sync do_trace_netlink_extack \
-	free_netdev hrtimer_cancel hrtimer_init hrtimer_start_range_ns mod_timer \
-	napi_complete_done napi_disable napi_enable napi_schedule_prep local_clock \
-	synchronize_net timer_delete_sync
-FUZZ_UNREACHED := ___pskb_trim __cpu_possible_mask __napi_schedule __napi_schedule_irqoff \
-	__pskb_pull_tail ibgw_xmit_list jiffies_to_msecs mem_section napi_build_skb \
-	__napi_alloc_frag_align page_frag_free \
-	pcpu_alloc_noprof phys_base pskb_expand_head queue_work_on skb_add_rx_frag_netmem \
-	smp_call_function_single_async
+	free_netdev hrtimer_cancel hrtimer_init hrtimer_start_range_ns local_clock mod_timer \
+	napi_complete_done napi_disable napi_enable napi_schedule_prep synchronize_net \
+	timer_delete_sync
+FUZZ_UNREACHED := ___pskb_trim __cpu_possible_mask __napi_alloc_frag_align __napi_schedule \
+	__napi_schedule_irqoff __pskb_pull_tail ibgw_xmit_list jiffies_to_msecs mem_section \
+	napi_build_skb page_frag_free pcpu_alloc_noprof phys_base pskb_expand_head queue_work_on \
+	skb_add_rx_frag_netmem smp_call_function_single_async
 
 .PRECIOUS: build/fuzz/%.o
 build/fuzz/%-fuzzer: tools/fuzz/user/entry.c build/fuzz/tools/fuzz/%.o build/fuzz/fuzzed.a
