@@ -195,8 +195,7 @@ void init_timer_key(struct timer_list *timer, void (*function)(struct timer_list
 }
 
 /* Its callers expect it to keep every other register. */
-asm(".pushsection .text; .globl __sw_hweight64\n"
-    "__sw_hweight64: popcnt %rdi, %rax; ret; .popsection");
+asm(".text; .globl __sw_hweight64; __sw_hweight64: popcnt %rdi, %rax; ret");
 
 unsigned long nsecs_to_jiffies(u64 n)
 {
