@@ -236,7 +236,8 @@ def test_top_shows_the_busiest_flows_first(net):
                    for frame in top.json_lines() for row in frame[section])
 
     busy = wait_for("a frame with whole rounds", frame)
-    screen = net.gateway.run("""(until grep -q 28673 /tmp/screen; do sleep 0.1; done; echo q) 2>&- |
+    screen = net.gateway.run(""": > /tmp/screen
+        (until grep -q 28673 /tmp/screen; do sleep 0.1; done; echo q) |
         socat -t 60 - EXEC:'ibgwctl top ibgw0 interval 0.3',pty,setsid,ctty > /tmp/screen || true
         cat /tmp/screen""")
     load.stop()
