@@ -66,6 +66,13 @@ def test_the_tester_says_that_a_host_behind_a_relay_cannot_write(fabric):
     assert (counters(fabric) - before)["relay_ib_rdma"] == 1
 
 
+def test_a_host_that_is_only_slow_draws_no_rnr_naks(fabric):
+    """Each flow's share of the link carries one message in a little more than 100 ms."""
+    with setting(fabric.gateway, "ibgwctl congestion set ibgw0 off",
+                 "ibgwctl congestion set ibgw0 on"):
+        without_loss(fabric, "incast", "--bytes 3m --size 128k", hosts=4)
+
+
 class TestIncast:
     @pytest.fixture(scope="class", params=["debug", "6.12"])
     def target(self, request, open_lab):

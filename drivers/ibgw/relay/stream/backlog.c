@@ -28,6 +28,8 @@
 #define HOLD_TIME		(HZ / 2)
 /* Behind a message, for which the host's program may have no receive. */
 #define MESSAGE_HOLD_TIME	(HZ / 10)
+/* Or for the time of so many jobs, if a busy link makes that longer. */
+#define MESSAGE_HOLD_JOBS	4
 #define RNR_TIME		(2 * HZ)
 
 struct backlog_cb {
@@ -148,6 +150,23 @@ static void ibgw_backlog_send_cnp(struct ibgw_stream *stream)
 	ibgw_relay_send_roce(stream->port, &addrs, skb, &pkt, 0);
 }
 
+void ibgw_backlog_job_started(struct ibgw_stream *stream)
+{
+	const struct ibgw_deferred *jobs = stream->xp.deferred;
+
+	if (jobs->end_running - jobs->first_running == 1)
+		stream->backlog.host_moved_at = jiffies;
+}
+
+void ibgw_backlog_job_done(struct ibgw_stream *stream)
+{
+	struct ibgw_backlog *backlog = &stream->backlog;
+	unsigned long now = jiffies;
+
+	backlog->job_time = max(now - backlog->host_moved_at, backlog->job_time * 3 / 4);
+	backlog->host_moved_at = now;
+}
+
 static unsigned long ibgw_backlog_deadline(struct ibgw_stream *stream, struct sk_buff *skb)
 {
 	const struct ibgw_job *oldest = ibgw_deferred_job_at(stream->xp.deferred, 0);
@@ -155,14 +174,15 @@ static unsigned long ibgw_backlog_deadline(struct ibgw_stream *stream, struct sk
 			      !ibgw_wqe_needs_response(&oldest->wqe) && !stream->writes.claim.count;
 	unsigned long arrived = ibgw_backlog_cb(skb)->arrived;
 	unsigned long moved = stream->backlog.host_moved_at;
+	unsigned long hold = max_t(unsigned long, MESSAGE_HOLD_TIME,
+				   MESSAGE_HOLD_JOBS * stream->backlog.job_time);
 
 	if (!behind_message)
 		return arrived + HOLD_TIME;
 	/* A host that takes messages has receives, and is only slow. */
 	if (time_in_range(moved, arrived, jiffies))
-		return arrived + min_t(unsigned long, moved - arrived + MESSAGE_HOLD_TIME,
-				       HOLD_TIME);
-	return arrived + MESSAGE_HOLD_TIME;
+		hold += moved - arrived;
+	return arrived + min_t(unsigned long, hold, HOLD_TIME);
 }
 
 /* A request that waits for its staging or its data needs packets that a pause would stop too. */

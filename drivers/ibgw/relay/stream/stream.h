@@ -77,7 +77,8 @@ struct ibgw_backlog {
 	bool sends_rnr;			/* and holds no request */
 	unsigned long rnr_since;
 	u32 finished_jobs;		/* by then */
-	unsigned long host_moved_at;	/* when the host last completed a job */
+	unsigned long host_moved_at;	/* when the host began its present job */
+	unsigned long job_time;		/* the longest that it has lately taken for one */
 };
 
 /* See throttle.c. */

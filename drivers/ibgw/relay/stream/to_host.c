@@ -2,6 +2,7 @@
 /* The peer's requests: the engine's jobs get buffers, and become the device's work requests. */
 #include "to_host.h"
 
+#include "backlog.h"
 #include "link/lib/stats.h"
 #include "transport/jobs.h"
 
@@ -170,6 +171,7 @@ static enum ib_wc_status ibgw_to_host_start_job(struct ibgw_transport *xp, struc
 	ibgw_buffer_to_device(pd->device, job->buffer, wqe->length);
 	if (ibgw_queues_post(&stream->queues, &wr.send))
 		return IB_WC_GENERAL_ERR;
+	ibgw_backlog_job_started(stream);
 	stream->ib_sent += ibgw_stream_ib_psns(stream, wqe->length);
 	return IB_WC_SUCCESS;
 }
@@ -205,7 +207,7 @@ void ibgw_to_host_complete(struct ibgw_stream *stream, const struct ib_wc *wc)
 
 	if (!job || wc->status)
 		return;
-	stream->backlog.host_moved_at = jiffies;
+	ibgw_backlog_job_done(stream);
 	stream->ib_acked += ibgw_stream_ib_psns(stream, job->wqe.length);
 	if (ibgw_wqe_needs_response(&job->wqe))
 		ibgw_buffer_to_cpu(stream->port->device, job->buffer, job->wqe.length);
