@@ -1,5 +1,5 @@
 # For /etc/ibgw/ibgw.yaml. `ibgwctl apply FILE --dry-run` shows what it would change.
-version: 1
+version: 2
 
 gateways:
 - name: ibgw0

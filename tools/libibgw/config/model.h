@@ -12,7 +12,7 @@
 #include "config.h"
 #include "netlink/service.h"
 
-#define CONFIG_VERSION	1
+#define CONFIG_VERSION	2
 #define PRIORITIES	8
 #define DSCPS		64
 #define DEFAULT_DSCP	DSCPS		/* stands for all that have no entry */
@@ -59,6 +59,7 @@ struct key {
 	const char *const *choices;
 	const uint32_t *default_eight;
 	size_t width;		/* in the kernel's messages, if not that of the type */
+	uint64_t default_v1;	/* in a file of version 1, if that differs */
 };
 
 /* In the order of making them. */

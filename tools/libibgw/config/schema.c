@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Version 1 of the file. Its keys and defaults are released: only add to them. The ranges are
+ * The file's keys. Stored files omit defaults, so a new default needs a new version. The ranges are
  * the kernel's, repeated so that a fault is found before anything changes.
  */
 #include <assert.h>
@@ -127,6 +127,8 @@ static const struct key buffer_keys[] = {
 };
 
 #define TIMER(name, attribute)	{ name, TYPE_NUMBER, 0, attribute, 1, MAX_TIMER_US, AUTO }
+#define FLOW_LIMIT		{ "max-flows", TYPE_NUMBER, 0, IBGW_A_MAX_FLOWS, 0, MAX_FLOWS, \
+				  MAX_FLOWS, .default_v1 = 16384 }
 #define STEP(name, attribute)	{ name, TYPE_RATE, 0, attribute, KBIT, MAX_RATE, AUTO }
 
 static const struct key congestion_keys[] = {
@@ -141,7 +143,7 @@ static const struct key congestion_keys[] = {
 	STEP("hyper-step", IBGW_A_HYPER_STEP),
 	{ "gain", TYPE_NUMBER, 0, IBGW_A_GAIN, 2, 65536, AUTO },
 	{ "stages", TYPE_NUMBER, 0, IBGW_A_STAGES, 1, 255, AUTO },
-	{ "max-flows", TYPE_NUMBER, 0, IBGW_A_MAX_FLOWS, 0, MAX_FLOWS, MAX_FLOWS },
+	FLOW_LIMIT,
 	{ "age", TYPE_NUMBER, 0, IBGW_A_AGE, 1, DAY, 60 },
 	{}
 };
@@ -151,7 +153,7 @@ static_assert(sizeof(congestion_keys) / sizeof(struct key) <= MAX_KEYS, "it has 
 static const struct key telemetry_keys[] = {
 	{ "enabled", TYPE_FLAG, 0, IBGW_A_ENABLED, .default_value = true },
 	{ "sample", TYPE_NUMBER, 0, IBGW_A_SAMPLE, 0, 1000000, 64 },
-	{ "max-flows", TYPE_NUMBER, 0, IBGW_A_MAX_FLOWS, 0, MAX_FLOWS, MAX_FLOWS },
+	FLOW_LIMIT,
 	{ "age", TYPE_NUMBER, 0, IBGW_A_AGE, 1, DAY, 300 },
 	{}
 };
@@ -178,7 +180,8 @@ static const struct key peer_keys[] = {
 static const struct key prefix_keys[] = {
 	[PEER_ADDRESS] = { "prefix", TYPE_PREFIX, ID, IBGW_A_ADDRESS },
 	PEER_KEYS,
-	{ "max", TYPE_NUMBER, KEY_FIXED, IBGW_A_LIMIT, 1, MAX_PEERS, MAX_PEERS },
+	{ "max", TYPE_NUMBER, KEY_FIXED, IBGW_A_LIMIT, 1, MAX_PEERS, MAX_PEERS,
+	  .default_v1 = 1024 },
 	{ "age", TYPE_NUMBER, KEY_FIXED, IBGW_A_AGE, 1, DAY, 300 },
 	{}
 };
@@ -189,11 +192,11 @@ static const struct key relay_keys[] = {
 			 UINT32_MAX },
 	[RELAY_SERVICES] = { "services", TYPE_SERVICES, KEY_FIXED, IBGW_A_SERVICE },
 	[RELAY_MESSAGE] = { "message", TYPE_SIZE, KEY_FIXED, IBGW_A_MESSAGE, 8 << 10,
-			    IBGW_RELAY_MAX_MESSAGE, 128 << 10 },
+			    IBGW_RELAY_MAX_MESSAGE, 128 << 10, .default_v1 = 64 << 10 },
 	[RELAY_BUFFERS] = { "buffers", TYPE_SIZE, KEY_FIXED, IBGW_A_SIZE, 128 << 10, UINT32_MAX,
-			    512 << 20 },
+			    512 << 20, .default_v1 = 256 << 20 },
 	{ "max-connections", TYPE_NUMBER, KEY_FIXED, IBGW_A_LIMIT, 1, IBGW_RELAY_MAX_CONNECTIONS,
-	  8192 },
+	  8192, .default_v1 = 128 },
 	{}
 };
 

@@ -67,7 +67,7 @@ def test_asking_loads_no_module_and_the_right_one_draws_no_warning(host):
 def test_another_draws_one_line_and_changes_no_output(host, version):
     host.run(f"insmod /share/{version}.ko")
     for command, printed in {"ibgwctl -j gateway show": "[]\n",
-                             "ibgwctl save": "version: 1\ngateways: []\n",
+                             "ibgwctl save": "version: 2\ngateways: []\n",
                              "ibgwctl --version": f"ibgwctl {VERSION}\n",
                              "ibgw-validate --version": f"ibgw-validate {VERSION}\n"}.items():
         assert host.run(f"{command} > /tmp/out") == warning(command.split()[0], version)

@@ -162,7 +162,7 @@ def test_a_full_gateway(open_lab):
 
         listed = "".join(f"\n  - {address}" for address in reversed(before))
         (net.gateway.guest.share / "full.yaml").write_text(
-            f"version: 1\ngateways:\n- name: ibgw0\n  ports: [{{carrier: eth1}}]\n  peers:{listed}")
+            f"version: 2\ngateways:\n- name: ibgw0\n  ports: [{{carrier: eth1}}]\n  peers:{listed}")
         net.gateway.run(f"""ibgwctl gateway del ibgw0; ibgwctl apply /share/full.yaml >/dev/null
                             ip addr add {net.gateway.address}/24 dev ibgw0
                             ip link set ibgw0 up""", slowly)

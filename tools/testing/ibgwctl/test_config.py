@@ -14,10 +14,12 @@ from ibgwlab.node import Node
 from ibgwlab.topology import Routed
 from support import traffic
 
-RELEASED = (CHECKOUT / "tools/testing/released/config-v1.yaml").read_text()
+VERSION_1 = (CHECKOUT / "tools/testing/released/config-v1.yaml").read_text()
+# The versions differ only in their defaults.
+RELEASED = VERSION_1.replace("version: 1", "version: 2")
 # The first release took any unicast address for a peer.
 RELEASED_PEERS = (CHECKOUT / "tools/testing/released/config-v1-peers.yaml").read_text()
-NOTHING = "version: 1\ngateways: []\n"
+NOTHING = "version: 2\ngateways: []\n"
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 COMMANDS = """
@@ -90,7 +92,7 @@ class Host(Node):
 
 
 def gateways(*trees, **others):
-    return {"version": 1, "gateways": list(trees), **others}
+    return {"version": 2, "gateways": list(trees), **others}
 
 
 def gw_a(**parts):
@@ -126,6 +128,13 @@ def test_what_the_commands_made_is_saved_and_made_again(host):
     assert "would add port 2 of gw_a: carrier cable1, rate 2500mbit\n" in foretold
     assert host.shown() == shown
     assert host.run("ibgwctl -j save | ibgwctl -j apply -; ibgwctl save") == "[]\n" + RELEASED
+
+
+def test_a_file_of_version_1_gets_the_limits_of_its_release(host):
+    host.apply(VERSION_1)
+    assert host.saved() == host.run(f"ibgwctl apply --check {host.file(VERSION_1)}")
+    assert [prefix["max"] for prefix in host.json("ibgwctl -j prefix show gw_a")] == [50, 1024]
+    assert host.apply(VERSION_1) == "nothing to change\n"
 
 
 def test_a_late_refusal_restores_everything(host):
@@ -190,7 +199,9 @@ def test_released_peers_apply_whatever_the_addresses_and_routes(router, before, 
     router.run(before)
     assert objections(router.apply(RELEASED_PEERS)) == expected
     assert router.run(f"ibgwctl apply {router.file(RELEASED_PEERS)}; ibgwctl save") == (
-        "nothing to change\n" + RELEASED_PEERS)
+        "nothing to change\n" + RELEASED_PEERS.replace("version: 1", "version: 2").replace(
+            "  peers:", "  congestion:\n    max-flows: 16384\n"
+            "  telemetry:\n    max-flows: 16384\n  peers:"))
 
 
 def test_released_peers_are_put_back_after_a_refusal(router):
@@ -306,7 +317,7 @@ def test_what_is_wrong_with_the_system_is_found_before_any_change(host):
             "ports: [cable1, other]": "port 2 of gw_a has the same carrier as port 1",
             "uplinks: [small]": "`small` has another root qdisc; `tc qdisc del dev small root`",
             "\n- name: br0": "an interface `br0` exists"}.items():
-        text = f"version: 1\ngateways:\n- name: gw_a\n  {part}\n"
+        text = f"version: 2\ngateways:\n- name: gw_a\n  {part}\n"
         line = text.count("\n")
         assert f"standard input:{line}: {cause}" in host.refusal(text, "--dry-run")
     assert "carrier cable1" in host.apply(gw_a(ports=["other"]))

@@ -15,8 +15,10 @@ from support.services import WRONG_SERVICES
 
 pytestmark = pytest.mark.usefixtures("programs")
 
-RELEASED = (CHECKOUT / "tools/testing/released/config-v1.yaml").read_text()
-GATEWAY = "version: 1\ngateways:\n- name: gw\n"
+VERSION_1 = (CHECKOUT / "tools/testing/released/config-v1.yaml").read_text()
+# The versions differ only in their defaults.
+RELEASED = VERSION_1.replace("version: 1", "version: 2")
+GATEWAY = "version: 2\ngateways:\n- name: gw\n"
 
 
 def read(*texts):
@@ -38,9 +40,27 @@ def changed(replacements):
     return text
 
 
-def test_version_1_is_read_and_written_as_released():
+def test_version_1_is_read_whole_and_with_its_own_defaults():
     """Never edit config-v1.yaml to make this pass: users have such files."""
-    assert read(RELEASED) == [RELEASED]
+    prefix = "  - prefix: '2001:db8:1::/64'\n"
+    flows = "  congestion:\n    max-flows: 16384\n  telemetry:\n    max-flows: 16384\n"
+    migrated = changed({prefix: f"{prefix}    max: 1024\n",
+                        "- name: gw_b\n": f"- name: gw_b\n{flows}"})
+    assert read(VERSION_1, migrated, RELEASED) == [migrated, migrated, RELEASED]
+
+
+def test_version_1_keeps_its_limits_in_sections_that_omit_them():
+    sparse = """  congestion: {age: 9}
+  telemetry: {age: 9}
+  relay: {device: d, port: 1}
+"""
+    spelled_out = """  congestion: {age: 9, max-flows: 16384}
+  telemetry: {age: 9, max-flows: 16384}
+  relay: {device: d, port: 1, message: 64k, buffers: 256m, max-connections: 128}
+"""
+    old, wanted, new = read(GATEWAY.replace("version: 2", "version: 1") + sparse,
+                            GATEWAY + spelled_out, GATEWAY + sparse)
+    assert old == wanted != new and "max-connections: 128" in old
 
 
 def test_what_a_file_leaves_out_is_as_released():
@@ -63,7 +83,7 @@ def test_what_a_file_leaves_out_is_as_released():
   uplinks: null
 """
     nothing = GATEWAY + "  app: []\n  partitions: []\n"
-    assert read(spelled_out, "version: 1\ngateways: [gw]", nothing) == [GATEWAY, GATEWAY, nothing]
+    assert read(spelled_out, "version: 2\ngateways: [gw]", nothing) == [GATEWAY, GATEWAY, nothing]
 
 
 def test_a_relay_is_read_and_written_as_released():
@@ -142,18 +162,19 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
 WRONG_FILES = {
     "": "1: the file is empty; to remove everything",
     "\ufeff# nothing\n---\n": "1: the file is empty",
-    "version: 1\n": "1: the list of `gateways` is missing",
-    "version: 1\ngateways:\n": "1: the list of `gateways` is missing",
-    "gateways: []": "1: `version: 1` is missing",
-    "relays: []\nversion: 2": "2: the file is of version 2, and this ibgw reads only version 1",
+    "version: 2\n": "1: the list of `gateways` is missing",
+    "version: 2\ngateways:\n": "1: the list of `gateways` is missing",
+    "gateways: []": "1: `version: 2` is missing",
+    "relays: []\nversion: 3":
+        "2: the file is of version 3, and this ibgw reads only up to version 2",
     "version: one": "1: `version` cannot be `one`",
-    "version: 1\nVersion: 1": "2: `version` is given twice, first on line 1",
-    "version: 1\ngateway: []": "2: there is no key `gateway` in the file; did you mean `gateways`?",
-    "version: 1\npeers: []": "2: there is no key `peers` in the file; it belongs under `gateways`",
+    "version: 2\nVersion: 2": "2: `version` is given twice, first on line 1",
+    "version: 2\ngateway: []": "2: there is no key `gateway` in the file; did you mean `gateways`?",
+    "version: 2\npeers: []": "2: there is no key `peers` in the file; it belongs under `gateways`",
     "[1, 2]": "1: expected keys and values in the file",
     "text": "1: expected keys and values in the file",
     "{[a]: 1}": "1: a key must be a word",
-    "version: 1\ngateways: {name: gw}": "2: `gateways` takes a list",
+    "version: 2\ngateways: {name: gw}": "2: `gateways` takes a list",
     GATEWAY + "---\n" + GATEWAY: "4: a second document starts here",
     GATEWAY + "\tid: 1": "4: YAML is indented with spaces, and this is a tab",
     "version:\xa01\ngateways: []": "2: this is not YAML: mapping values are not allowed in this "
@@ -259,7 +280,7 @@ def test_any_name_is_written_so_that_other_readers_see_text():
              if byte not in b"/: \t\n\v\f\r\xa0."]
     names += [word.encode() for word in ("no", "NULL", "1e3", ".inf", "é\u2028\x85\ufeff😀")]
     escaped = ["".join(f"\\x{byte:02x}" for byte in name) for name in names]
-    text, = read(json.dumps({"version": 1, "gateways": [], "qdiscs": escaped}))
+    text, = read(json.dumps({"version": 2, "gateways": [], "qdiscs": escaped}))
     seen = [qdisc["interface"].encode() for qdisc in yaml.safe_load(text)["qdiscs"]]
     assert [re.sub(rb"\\x(..)", lambda byte: bytes([int(byte[1], 16)]), name)
             for name in seen] == sorted(names)
@@ -273,7 +294,7 @@ def test_the_largest_configuration_fits_the_limits(count):
                "app": [{"dscp": dscp, "priority": n} for dscp in range(64) for n in range(8)],
                "peers": [{"address": f"2001:1db8:1111:2222:3333:4444:5555:{n + 4096:x}",
                           "vlan": 4094, "share": 16, "mtu": 4096} for n in range(16000)]}
-    text, = read(json.dumps({"version": 1, "gateways": [{"name": f"gw{n}", **gateway}
+    text, = read(json.dumps({"version": 2, "gateways": [{"name": f"gw{n}", **gateway}
                                                         for n in range(count)]}))
     assert text.count("address:") == count * 16000 and read(text) == [text]
 

@@ -155,7 +155,7 @@ def test_a_bridge(net):
 def test_a_thousand_peers_and_eight_broken_ports_fit_the_screen(net):
     net.opensm.stop("KILL")
     peers = [f"2001:db8:aaaa:bbbb:cccc:dddd:eeee:{number + 1:x}" for number in range(1000)]
-    (net.gateway.guest.share / "many.yaml").write_text(json.dumps({"version": 1, "gateways": [{
+    (net.gateway.guest.share / "many.yaml").write_text(json.dumps({"version": 2, "gateways": [{
         "name": "many", "peers": [{"address": address} for address in peers]}]}))
     net.gateway.run("""ibgwctl apply /share/many.yaml > /dev/null; ip link set many up
         ip addr add 2001:db8:1::1/64 dev many

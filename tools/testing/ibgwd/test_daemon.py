@@ -219,7 +219,7 @@ def test_the_configuration_is_read_tried_and_replaced(net):
         net.gateway, Request("/v1/config", "PUT", YAML, text),
         Request("/v1/config?dry_run=true", "PUT", JSON, more), "/v1/config",
         Request("/v1/config", "PUT", JSON, more), f"{GATEWAY}/peer",
-        Request("/v1/config", "PUT", YAML, "version: 1\ngatways: []\n"),
+        Request("/v1/config", "PUT", YAML, "version: 2\ngatways: []\n"),
         Request("/v1/config", "PUT", YAML, text.replace("eth1", "eth7")),
         Request("/v1/config", "PUT", YAML, text), "/v1/config")
     assert same.value == {"dry_run": False, "changes": []}

@@ -31,9 +31,9 @@ POST = "/v1/gateway/mock1/peer", "POST", JSON
 PEER = '{"address": "198.51.100.2"}'
 TRY = "/v1/config?dry_run=true", "PUT", YAML
 # The mock takes it, and then the daemon finds that it does not hold.
-APPLY = "/v1/config", "PUT", YAML, "version: 1\ngateways: [{name: mock1, peers: [198.51.100.2]}]"
+APPLY = "/v1/config", "PUT", YAML, "version: 2\ngateways: [{name: mock1, peers: [198.51.100.2]}]"
 # It removes peers, and is then refused.
-EMPTY = *APPLY[:-1], "version: 1\ngateways: []"
+EMPTY = *APPLY[:-1], "version: 2\ngateways: []"
 READINGS = ("/v1/config",), (*TRY, APPLY[-1])
 
 
@@ -304,7 +304,7 @@ BODIES = {
     "a string": (POST, filled('{"address": "::1", "mtu": "', "x", '"}'), "`mtu` must be"),
     "a number": (POST, filled('{"address": ', "1", ".0}"), "not an IP address"),
     "mappings": (TRY, filled("[", "{},", "]", 490000), "expected keys and values"),
-    "scalars": (TRY, filled("version: 1\ngateways: [", "a,", "]", 490000), "at most 8"),
+    "scalars": (TRY, filled("version: 2\ngateways: [", "a,", "]", 490000), "at most 8"),
     "empty pairs": (TRY, filled("[", "? :,", "]", 600000), "body:1: "),
     "block lists": (TRY, filled("", "-\n", "", 990000), "expected keys and values"),
     "a scalar": (TRY, filled("version: '", "x", "'"), "must be a whole number"),
@@ -324,7 +324,7 @@ def test_a_bad_body_costs_a_small_multiple_of_its_size(start, name):
 
 
 def test_the_largest_configuration_costs_a_small_multiple_of_its_changes(start):
-    body = json.dumps({"version": 1, "gateways": [
+    body = json.dumps({"version": 2, "gateways": [
         {"name": f"mock{gateway + 1}", "peers": [f"11.0.{n // 8}.{n % 8}" for n in range(PEERS)]}
         for gateway in range(GATEWAYS)]})
     daemon = start()
@@ -340,7 +340,7 @@ def test_a_body_with_every_table_full_costs_a_small_multiple_of_its_size(start):
               "prefixes": [f"12.{n}.0.0/16" for n in range(64)],
               "partitions": [{"pkey": n + 1, "vlan": n} for n in range(32)],
               "app": [{"dscp": n // 8, "priority": n % 8} for n in range(512)]}
-    body = json.dumps({"version": 1, "gateways": [
+    body = json.dumps({"version": 2, "gateways": [
         {"name": f"mock{gateway + 1}", **tables} for gateway in range(GATEWAYS)]}).ljust(MEBIBYTE)
     daemon = start()
     before = daemon.peak()

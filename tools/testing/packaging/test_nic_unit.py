@@ -27,7 +27,7 @@ WantedBy=multi-user.target
     "/etc/systemd/network/10-card.link": "[Match]\nOriginalName=nic*\n[Link]\nName=roce-side\n",
     "/etc/systemd/network/10-card.network":
         "[Match]\nName=roce-side\n[Network]\nAddress=198.51.100.1/24\nLinkLocalAddressing=no\n",
-    "/etc/ibgw/ibgw.yaml": """version: 1
+    "/etc/ibgw/ibgw.yaml": """version: 2
 gateways:
   - name: ibgw0
     uplinks: [{interface: roce-side}]

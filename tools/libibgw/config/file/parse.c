@@ -5,11 +5,12 @@
 #include "file.h"
 
 #define MAX_NAMES (MAX_KEYS + KINDS)
-#define HOW_TO_EMPTY "to remove everything, write `version: 1` and `gateways: []`"
+#define HOW_TO_EMPTY "to remove everything, write `version: 2` and `gateways: []`"
 
 struct parser {
 	struct config *config;
 	struct document document;
+	unsigned int version;
 };
 
 /* The keys that a mapping may have, and what it has for each. */
@@ -179,11 +180,19 @@ static int read_list(struct parser *parser, const struct node *node, const struc
 	return 0;
 }
 
+static union value default_for(const struct parser *parser, const struct item *item,
+			       const struct key *key)
+{
+	if (parser->version == 1 && key->default_v1)
+		return (union value){ .number = key->default_v1 };
+	return config_default(item, key);
+}
+
 static int read_keys(struct parser *parser, const struct mapping *mapping, struct item *item)
 {
 	for_each_key(key, item->kind) {
 		const struct node *node = value_for(mapping, key->name);
-		union value value = config_default(item, key);
+		union value value = default_for(parser, item, key);
 		int err = 0;
 
 		if (node && is_absent(parser, node) && !*text_of(parser, node))
@@ -247,6 +256,20 @@ static int check_list(struct parser *parser, const struct node *node, const stru
 	return 0;
 }
 
+static int add_absent_section(struct parser *parser, enum kind_id id, const char *gateway)
+{
+	struct config *config = parser->config;
+	size_t at = config->count;
+	int err = config_add_defaults(config, id, gateway);
+
+	for (; at < config->count; at++)
+		for_each_key(key, id)
+			if (key->default_v1)
+				config_put(config->items[at], key,
+					   default_for(parser, config->items[at], key));
+	return err;
+}
+
 static int read_section(struct parser *parser, const struct node *node, enum kind_id id,
 			const char *gateway)
 {
@@ -256,7 +279,7 @@ static int read_section(struct parser *parser, const struct node *node, enum kin
 	int err;
 
 	if (is_absent(parser, node))
-		return config_add_defaults(parser->config, id, gateway);
+		return add_absent_section(parser, id, gateway);
 	if (!kind->most)
 		return read_item(parser, node, &item, &mapping);
 	err = check_list(parser, node, kind);
@@ -293,7 +316,7 @@ static int read_gateways(struct parser *parser, const struct node *node)
 }
 
 /* Before any other key, since a later version may have keys that this one lacks. */
-static int check_version(struct parser *parser, const struct node *root)
+static int read_version(struct parser *parser, const struct node *root)
 {
 	static const struct key key = { "version", TYPE_NUMBER, .least = 1, .most = UINT32_MAX };
 	static const char *const names[] = { "version", NULL };
@@ -312,8 +335,9 @@ static int check_version(struct parser *parser, const struct node *root)
 		if (version.number > CONFIG_VERSION)
 			return fault_at(parser, node,
 					"the file is of version %u, and this ibgw reads only "
-					"version %d; upgrade ibgw",
+					"up to version %d; upgrade ibgw",
 					(unsigned int)version.number, CONFIG_VERSION);
+		parser->version = version.number;
 	}
 	return 0;
 }
@@ -326,7 +350,7 @@ static int read_root(struct parser *parser, const struct node *root)
 	if (!root)
 		return config_fault(parser->config, 1, "the file is empty; " HOW_TO_EMPTY);
 	allow_sections(&mapping, true);
-	if (check_version(parser, root) || read_mapping(parser, root, "the file", &mapping))
+	if (read_version(parser, root) || read_mapping(parser, root, "the file", &mapping))
 		return -EINVAL;
 	if (!value_for(&mapping, "version"))
 		return fault_at(parser, root, "`version: %d` is missing", CONFIG_VERSION);
