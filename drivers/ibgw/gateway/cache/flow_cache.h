@@ -128,10 +128,9 @@ static __always_inline bool ibgw_flow_entry_has_key(const struct ibgw_flow_entry
 }
 
 static __always_inline struct ibgw_flow_entry *
-ibgw_flow_cache_search(struct ibgw_flow_cache *cache, const struct ibgw_flow_key *key,
-		       unsigned int words)
+ibgw_flow_cache_search_chain(struct ibgw_flow_cache *cache, const struct ibgw_flow_key *key,
+			     unsigned int words, u32 hash)
 {
-	u32 hash = ibgw_flow_cache_hash(cache, key, words);
 	struct ibgw_flow_entry *entry;
 
 	ibgw_hash_for_each_possible(&cache->by_key, entry, node, hash) {
@@ -143,6 +142,14 @@ ibgw_flow_cache_search(struct ibgw_flow_cache *cache, const struct ibgw_flow_key
 		return entry;
 	}
 	return NULL;
+}
+
+static __always_inline struct ibgw_flow_entry *
+ibgw_flow_cache_search(struct ibgw_flow_cache *cache, const struct ibgw_flow_key *key,
+		       unsigned int words)
+{
+	return ibgw_flow_cache_search_chain(cache, key, words,
+					    ibgw_flow_cache_hash(cache, key, words));
 }
 
 /**

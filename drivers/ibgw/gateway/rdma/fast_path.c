@@ -12,6 +12,8 @@
 #include "shortcut.h"
 #include "switch/extport.h"
 
+static DEFINE_PER_CPU(u32, ibgw_last_hash);
+
 /* The state of one list from a link. */
 struct ibgw_link_list {
 	struct ibgw_gateway *gw;
@@ -322,6 +324,27 @@ unsigned int ibgw_fast_path_to_roce(struct ibgw_extport *extport, struct sk_buff
 	return blocks;
 }
 
+/*
+ * The netdev gets a run one packet at a time. So the last packet's chain is tried first, which the
+ * CPU can read before it has the key.
+ */
+static __always_inline struct ibgw_flow *ibgw_from_netdev_find(struct ibgw_gateway *gw,
+							       const struct ibgw_flow_key *key,
+							       unsigned int words)
+{
+	struct ibgw_flow_cache *cache = &gw->flow_cache;
+	struct ibgw_flow_entry *entry;
+	u32 hash;
+
+	entry = ibgw_flow_cache_search_chain(cache, key, words, __this_cpu_read(ibgw_last_hash));
+	if (!entry) {
+		hash = ibgw_flow_cache_hash(cache, key, words);
+		__this_cpu_write(ibgw_last_hash, hash);
+		entry = ibgw_flow_cache_search_chain(cache, key, words, hash);
+	}
+	return entry ? container_of(entry, struct ibgw_flow, entry) : NULL;
+}
+
 static __always_inline bool ibgw_from_netdev_take(struct ibgw_gateway *gw, struct sk_buff *skb,
 						  const struct ethhdr *eth, bool ipv4)
 {
@@ -335,7 +358,7 @@ static __always_inline bool ibgw_from_netdev_take(struct ibgw_gateway *gw, struc
 	if (ibgw_parse_roce_of(&pkt, skb->data, skb->len, ipv4))
 		return false;
 	ibgw_flow_key_from_netdev(&key, skb, &pkt, eth);
-	flow = ibgw_flow_find(gw, &key);
+	flow = ibgw_from_netdev_find(gw, &key, ipv4 ? IBGW_SHORT_KEY_WORDS : IBGW_LONG_KEY_WORDS);
 	if (unlikely(!flow || !ibgw_flow_accepts(flow, &pkt) || eth->h_proto != flow->eth.h_proto))
 		return false;
 	ibgw_obstacle_count(gw, ibgw_from_uplink_learn(gw, flow, skb, ipv4), 1);
