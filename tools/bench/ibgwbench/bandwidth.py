@@ -74,6 +74,7 @@ def _measure(kind: str, seconds: float) -> Figure:
         guest = lab.guest("hcas")
         transfers = [_Transfer(kind, *pairs.two_hcas(guest), "cable_a"),
                      _Transfer(kind, *pairs.two_rxes(guest, routed=False), "near0")]
+        # A first turn waits for the programs to connect.
         _alternate(guest, transfers, 0)
         both = _alternate(guest, transfers, seconds)
         ratio = Means.of(*([(8 * size, ns) for size, ns in slices] for slices in both))

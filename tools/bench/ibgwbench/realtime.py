@@ -138,16 +138,17 @@ def _measure(name: str, row: _Row, replay: Replay, named: dict[str, Stream],
 
 
 def _run_row(row: _Row, options: argparse.Namespace) -> dict[str, Means]:
-    """By the name of the row with each direction."""
+    """By the name of the row with each direction. Each gets a gateway that has no flows yet."""
     found = {}
-    with Lab(kernels.NATIVE) as lab:
-        replay = Replay(BenchNet(lab.guest("bench"), opensm_options=QUIET_OPENSM))
-        streams = row.set_up(replay, options)
-        for direction, to_roce in DIRECTIONS.items():
-            if not options.to or _SIDES[options.to] == to_roce:
-                name = f"{row.name.format(**vars(options))}, {direction}"
-                replay.settle()
-                found[name] = _measure(name, row, replay, streams(to_roce), options.seconds)
+    for direction, to_roce in DIRECTIONS.items():
+        if options.to and _SIDES[options.to] != to_roce:
+            continue
+        with Lab(kernels.NATIVE) as lab:
+            replay = Replay(BenchNet(lab.guest("bench"), opensm_options=QUIET_OPENSM))
+            streams = row.set_up(replay, options)(to_roce)
+            name = f"{row.name.format(**vars(options))}, {direction}"
+            replay.settle()
+            found[name] = _measure(name, row, replay, streams, options.seconds)
     return found
 
 

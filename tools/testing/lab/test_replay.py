@@ -61,6 +61,13 @@ def test_a_wrong_icrc_fails_the_run(replay):
         replay.run(SLICE_SECONDS)
 
 
+def test_a_wrong_address_fails_the_run(replay):
+    stream = forwarding(replay)
+    replay.load([dataclasses.replace(stream, addresses=[bytes(8)] * FLOWS)])
+    with pytest.raises(LabError, match="wrong addresses"):
+        replay.run(SLICE_SECONDS)
+
+
 @pytest.mark.soak
 def test_a_lost_packet_fails_the_run(replay):
     replay.router.run("ip route add blackhole 10.1.0.2")

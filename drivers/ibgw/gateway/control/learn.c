@@ -12,6 +12,8 @@
 
 /* Peers that were learned together fall silent together, and their answers must fit in a socket. */
 #define PROBES_PER_S	1024
+/* Between two looks at all peers. */
+#define LONGEST_PAUSE	(60 * HZ)
 
 static bool ibgw_learn_is_idle(const struct ibgw_peer *peer, unsigned long since)
 {
@@ -56,6 +58,7 @@ static void ibgw_learn_admit(struct ibgw_partition *part, const struct in6_addr 
 			       ibgw_peer_create(part, address, &prefix->settings, prefix, NULL) :
 			       ERR_PTR(-ENOSPC);
 		ibgw_count(gw->stats, IS_ERR(peer) ? IBGW_PEERS_REFUSED : IBGW_PEERS_LEARNED);
+		set_bit(IBGW_DUE_PEER_AGEING, &gw->due);
 	}
 	if (!IS_ERR_OR_NULL(peer))
 		ibgw_peer_heard(peer, mac);
@@ -102,6 +105,16 @@ static void ibgw_learn_note_use(struct ibgw_peer *peer)
 		list_add_tail(&peer->idle, &peer->prefix->idle);
 }
 
+/* Has the peers looked at again by the time that this one is idle, unless @since moves on. */
+static void ibgw_learn_age_again(struct ibgw_gateway *gw, const struct ibgw_peer *peer,
+				 unsigned long since)
+{
+	unsigned long idle_at = since + peer->prefix->age * HZ;
+
+	if (time_before(idle_at, gw->peers.next_ageing))
+		gw->peers.next_ageing = idle_at;
+}
+
 static void ibgw_learn_probe_or_remove(struct ibgw_gateway *gw, struct ibgw_peer *peer)
 {
 	u8 probes = READ_ONCE(peer->probes);
@@ -125,6 +138,9 @@ static unsigned int ibgw_learn_age_range(struct ibgw_gateway *gw, unsigned long 
 		if (!peer->prefix)
 			continue;
 		ibgw_learn_note_use(peer);
+		ibgw_learn_age_again(gw, peer, READ_ONCE(peer->heard));
+		if (list_empty(&peer->idle))
+			ibgw_learn_age_again(gw, peer, READ_ONCE(peer->used));
 		if (!budget || !ibgw_learn_is_idle(peer, READ_ONCE(peer->heard)))
 			continue;
 		ibgw_learn_probe_or_remove(gw, peer);
@@ -149,6 +165,11 @@ void ibgw_learn_age(struct ibgw_gateway *gw)
 	unsigned int budget;
 
 	lockdep_assert_held(&gw->fabric.lock);
+	if (!test_and_clear_bit(IBGW_DUE_PEER_AGEING, &gw->due) &&
+	    time_in_range_open(jiffies, gw->peers.next_ageing - LONGEST_PAUSE,
+			       gw->peers.next_ageing))
+		return;
+	gw->peers.next_ageing = jiffies + LONGEST_PAUSE;
 	budget = ibgw_learn_age_range(gw, last + 1, ULONG_MAX, PROBES_PER_S);
 	ibgw_learn_age_range(gw, 0, last, budget);
 }

@@ -228,17 +228,17 @@ void ibgw_listeners_tick(struct ibgw_partition *part)
 void ibgw_listeners_add_peers(struct ibgw_gateway *gw)
 {
 	const struct ibgw_peer *peer;
-	unsigned int count = 0;
 	struct in6_addr group;
 	unsigned long index;
 
 	lockdep_assert_held(&gw->fabric.lock);
+	ibgw_groups_allow_more(gw, gw->peers.ipv6_count);
+	if (!gw->peers.ipv6_count)
+		return;
 	xa_for_each(&gw->peers.all, index, peer) {
 		if (ipv6_addr_v4mapped(&peer->address))
 			continue;
 		addrconf_addr_solict_mult(&peer->address, &group);
 		ibgw_group_listen(peer->part, &group, 2 * LOCAL_TIME, false);
-		count++;
 	}
-	ibgw_groups_allow_more(gw, count);
 }

@@ -44,6 +44,7 @@ enum ibgw_due {
 	IBGW_DUE_GROUPS,
 	IBGW_DUE_SHARES,
 	IBGW_DUE_ADVERTS,
+	IBGW_DUE_PEER_AGEING,
 };
 
 /* Takes the place of the switch, for all that the netdev transmits. The relay is one. */

@@ -70,6 +70,7 @@ void ibgw_peer_link(struct ibgw_peer *peer)
 	peer->key = ibgw_peer_hash(peer->part, &peer->address);
 	ibgw_hash_add(&gw->peers.by_guid, &peer->hash);
 	WRITE_ONCE(gw->peers.count, gw->peers.count + 1);
+	gw->peers.ipv6_count += !ipv6_addr_v4mapped(&peer->address);
 	WRITE_ONCE(gw->peers.in_share[peer->share], gw->peers.in_share[peer->share] + 1);
 	ibgw_quota_charge(&gw->peers.quota, peer->part->slot);
 	ibgw_hash_resize(&gw->peers.by_guid, gw->peers.count, NULL);
@@ -83,6 +84,7 @@ void ibgw_peer_unlink(struct ibgw_peer *peer)
 	hlist_del_rcu(&peer->hash);
 	xa_erase(&gw->peers.all, peer->index);
 	WRITE_ONCE(gw->peers.count, gw->peers.count - 1);
+	gw->peers.ipv6_count -= !ipv6_addr_v4mapped(&peer->address);
 	WRITE_ONCE(gw->peers.in_share[peer->share], gw->peers.in_share[peer->share] - 1);
 	ibgw_quota_uncharge(&gw->peers.quota, peer->part->slot);
 }
@@ -209,6 +211,10 @@ void ibgw_peer_mark_stale(struct ibgw_partition *part, const struct in6_addr *ad
 	struct ibgw_peer *peer = ibgw_peer_find(part, address);
 	const struct ibgw_prefix *prefix = peer ? READ_ONCE(peer->prefix) : NULL;
 
-	if (prefix && ibgw_address_is_hosts(part, address))
-		WRITE_ONCE(peer->heard, jiffies - prefix->age * HZ - 1);
+	if (!prefix || !ibgw_address_is_hosts(part, address))
+		return;
+	WRITE_ONCE(peer->heard, jiffies - prefix->age * HZ - 1);
+	/* Pairs with the test_and_clear_bit() in ibgw_learn_age(). */
+	smp_mb__before_atomic();
+	set_bit(IBGW_DUE_PEER_AGEING, &part->gw->due);
 }

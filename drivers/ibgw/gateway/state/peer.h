@@ -70,11 +70,13 @@ struct ibgw_peer_table {
 	struct ibgw_hash by_guid;
 	struct xarray all;
 	unsigned int count;
+	unsigned int ipv6_count;
 	struct ibgw_quota quota;
 	int routes_seen[IBGW_FAMILIES];	/* Linux's generations, when the MTUs were last read */
 	u8 route_looks_due;
 	u8 ticks_unseen;		/* since the worker last looked at them all */
 	unsigned long last_probed;	/* an index in `all` */
+	unsigned long next_ageing;	/* no learned peer becomes idle before this */
 	unsigned int in_share[IBGW_MAX_SHARES + 1];	/* the first counts those in none */
 };
 

@@ -73,19 +73,25 @@ def _roce_headers(flow: int, size: int, mac: str, source: str, destination: str)
     return b"".join([
         bytes.fromhex(mac.replace(":", "")), bytes.fromhex("020000000001 0800"),
         struct.pack("!BBHHHBBH", 0x45, _ECT0, _IP_LEN + length, 0, _DONT_FRAGMENT, _TTL, _UDP, 0),
-        ipaddress.IPv4Address(source).packed, ipaddress.IPv4Address(destination).packed,
+        _ip_pair(source, destination),
         struct.pack("!4H", _FIRST_SOURCE_PORT | flow & 0x3fff, _ROCE_PORT, length, 0),
         _bth(flow, size)])
 
 
+def _ip_pair(source: str, destination: str) -> bytes:
+    return ipaddress.IPv4Address(source).packed + ipaddress.IPv4Address(destination).packed
+
+
 @dataclass(frozen=True)
 class Stream:
-    """RC packets with `size` bytes of payload. `headers` has those of each flow. If they are
-    `cold`, only their first bytes are in the CPU's caches when they arrive."""
+    """RC packets with `size` bytes of payload. `headers` has those of each flow, and `addresses`
+    the two that it must leave with. If the packets are `cold`, only their first bytes are in the
+    CPU's caches when they arrive."""
     ingress: int
     egress: int
     size: int
     headers: Sequence[bytes]
+    addresses: Sequence[bytes]
     cold: bool = False
 
     @property
@@ -109,6 +115,12 @@ class Stream:
         for headers in self.headers:
             yield _FLOW.pack(headers + payload, icrc(headers + payload, self.from_link))
 
+    def _is_addressed_right(self, packet: bytes) -> bool:
+        bth = _LRH_LEN if self.to_link else _ETHERNET_LEN + _IP_LEN + _UDP_LEN
+        flow = int.from_bytes(packet[bth + 5:bth + 8], "big") - _FIRST_QPN
+        found = packet[6:8] + packet[2:4] if self.to_link else packet[26:34]
+        return found == self.addresses[flow]
+
     def check(self, report: str) -> int:
         """Returns how many packets have crossed, if all did, in order and intact."""
         words = report.split()
@@ -120,6 +132,8 @@ class Stream:
             if not body.endswith(_payload(self.size)) or icrc(body, self.to_link) != found:
                 raise LabError(f"a packet of {len(packet)} bytes crossed with a wrong payload or "
                                f"ICRC, and starts with {packet[:64].hex()}")
+            if not self._is_addressed_right(packet):
+                raise LabError(f"a packet crossed with wrong addresses: {packet[:64].hex()}")
         return crossed
 
 
@@ -155,33 +169,36 @@ class Replay:
                  flows: int = 1) -> Stream:
         """Between an InfiniBand host and active peers, which have the flows in turn."""
         carrier = CARRIER if host is self.net.ib else SECOND_CARRIER
-        if not to_roce:
-            mac = self._mac(self.net.gateway)
-            return Stream(UPLINK, carrier, size, [
-                _roce_headers(flow, size, mac, peers[flow % len(peers)], host.address)
-                for flow in range(flows)])
         lids = {peer["address"]: peer["lid"]
                 for peer in self.net.gateway.json("ibgwctl -j peer show ibgw0")}
         own = int(host.run(f"cat /sys/class/infiniband/{host.device}/ports/1/lid"), 16)
-        return Stream(carrier, UPLINK, size, [
-            _ib_headers(flow, size, own, lids[peers[flow % len(peers)]]) for flow in range(flows)])
+        ends = [peers[flow % len(peers)] for flow in range(flows)]
+        if to_roce:
+            return Stream(carrier, UPLINK, size, [
+                _ib_headers(flow, size, own, lids[peer]) for flow, peer in enumerate(ends)],
+                [_ip_pair(host.address, peer) for peer in ends])
+        mac = self._mac(self.net.gateway)
+        return Stream(UPLINK, carrier, size, [
+            _roce_headers(flow, size, mac, peer, host.address) for flow, peer in enumerate(ends)],
+            [struct.pack("!HH", lids[peer], own) for peer in ends])
 
     def forwarding(self, sources: Sequence[str], destinations: Sequence[str], size: int,
                    flows: int = 1) -> Stream:
         """Through the router."""
         mac = self._mac(self.router)
-        return Stream(_ROUTER_INGRESS, _ROUTER_EGRESS, size, [
-            _roce_headers(flow, size, mac, sources[flow % len(sources)],
-                          destinations[flow % len(destinations)]) for flow in range(flows)])
+        pairs = [(sources[flow % len(sources)], destinations[flow % len(destinations)])
+                 for flow in range(flows)]
+        return Stream(_ROUTER_INGRESS, _ROUTER_EGRESS, size,
+                      [_roce_headers(flow, size, mac, *pair) for flow, pair in enumerate(pairs)],
+                      [_ip_pair(*pair) for pair in pairs])
 
     def settle(self) -> None:
-        """Has the gateway forget its flows, and waits until the subnet manager has finished."""
+        """Waits until the subnet manager has finished."""
         def is_idle() -> bool:
             start, idle_at_start, end, idle = map(float, self.guest.run(
                 "read -r before </proc/uptime; sleep 0.5; echo $before $(</proc/uptime)").split())
             return idle - idle_at_start > _IDLE_PART * (end - start)
 
-        self.net.gateway.run("ibgwctl telemetry set ibgw0 off; ibgwctl telemetry set ibgw0 on")
         wait_for("the guest to be idle", is_idle)
 
     def load(self, streams: Sequence[Stream]) -> None:
