@@ -6,6 +6,7 @@
 #define IDLE_S		30
 #define SHORT_IDLE_S	2
 #define LIMIT		2048
+#define HOST_LID	7
 
 struct fixture {
 	struct ibgw_flow_cache cache;
@@ -51,6 +52,7 @@ static void destroy_cache(struct kunit *test)
 {
 	struct fixture *f = test->priv;
 
+	ibgw_flow_cache_stop(&f->cache);
 	ibgw_flow_cache_destroy(&f->cache);
 	free_percpu(f->stats);
 }
@@ -75,6 +77,7 @@ static bool offer(struct fixture *f, u8 slot, u32 number, bool outdated)
 	flow->entry.key = (struct ibgw_flow_key) { { slot, 0, number }, IBGW_SHORT_KEY_WORDS };
 	flow->entry.slot = slot;
 	flow->entry.tags[IBGW_FLOW_BY_QP] = number + 1;
+	flow->entry.tags[IBGW_FLOW_BY_HOST] = HOST_LID;
 	flow->outdated = outdated;
 	rcu_read_lock();
 	local_bh_disable();
@@ -234,7 +237,25 @@ static void the_tables_grow_with_the_flows_and_shrink_again(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, bits(index), least_of_index);
 }
 
+static void a_change_to_a_host_with_many_flows_is_finished_later(struct kunit *test)
+{
+	const u32 count = 3 * IBGW_FLOW_VISITS;
+	struct fixture *f = test->priv;
+	u32 number;
+
+	KUNIT_ASSERT_EQ(test, add(f, 0, 0, count), count);
+	for (number = 1; number < count; number++)
+		find(f, 0, number)->outdated = true;
+	mutex_lock(&f->cache.walk_lock);
+	ibgw_flow_cache_revalidate_host(&f->cache, HOST_LID);
+	KUNIT_EXPECT_EQ(test, f->cache.quota.total, count - IBGW_FLOW_VISITS);
+	mutex_unlock(&f->cache.walk_lock);
+	flush_work(&f->cache.revalidation);
+	KUNIT_EXPECT_EQ(test, f->cache.quota.total, 1);
+}
+
 static struct kunit_case cases[] = {
+	KUNIT_CASE(a_change_to_a_host_with_many_flows_is_finished_later),
 	KUNIT_CASE(a_full_cache_refuses_flows_but_keeps_a_reserve),
 	KUNIT_CASE(a_key_has_one_flow),
 	KUNIT_CASE(a_flow_that_a_change_has_overtaken_is_refused),

@@ -224,7 +224,7 @@ static inline void send_to_roce(struct ibgw_gateway *gw, u32 pair, bool datagram
 	ibgw_skb_seal(skb, &pkt, &path);
 	__skb_queue_head_init(&packets);
 	__skb_queue_tail(&packets, skb);
-	extport->link.ops->receive_list(extport->link.channels[0], &packets);
+	extport->link.ops->receive(extport->link.channels[0], &packets);
 	__skb_queue_purge(&packets);
 }
 

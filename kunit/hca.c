@@ -274,6 +274,17 @@ static void no_notification_outlasts_a_cqs_last_qp(struct kunit *test)
 
 #define PIECE 1001
 
+/* As the link does. False if the caller still has @skb. */
+static bool offer(struct ibgw_channel *channel, struct sk_buff *skb)
+{
+	struct sk_buff_head packets;
+
+	__skb_queue_head_init(&packets);
+	__skb_queue_tail(&packets, skb);
+	channel->link->ops->receive(channel, &packets);
+	return !__skb_dequeue(&packets);
+}
+
 /* A SEND to the QP, in pieces behind its headers. Byte @at is damaged, unless that is zero. */
 static void receive_in_pieces(struct kunit *test, unsigned int at)
 {
@@ -302,7 +313,7 @@ static void receive_in_pieces(struct kunit *test, unsigned int at)
 
 	skb_get(skb);
 	local_bh_disable();
-	KUNIT_EXPECT_TRUE(test, channel->link->ops->receive(channel, skb));
+	KUNIT_EXPECT_TRUE(test, offer(channel, skb));
 	ibgw_channel_kick(channel);
 	local_bh_enable();
 	KUNIT_EXPECT_EQ(test, skb_headlen(skb), IBGW_PARSE_LEN);
@@ -344,7 +355,7 @@ static bool offer_multicast(struct kunit *test, struct ibgw_channel *channel)
 	KUNIT_ASSERT_NOT_NULL(test, skb);
 	ibgw_skb_seal(skb, &pkt, &path);
 	local_bh_disable();
-	taken = channel->link->ops->receive(channel, skb);
+	taken = offer(channel, skb);
 	local_bh_enable();
 	if (!taken)
 		consume_skb(skb);

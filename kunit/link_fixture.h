@@ -32,7 +32,7 @@ struct pair {
 	struct ibgw_stats __percpu *stats;
 };
 
-static inline bool receive(struct ibgw_channel *channel, struct sk_buff *skb)
+static inline bool take(struct ibgw_channel *channel, struct sk_buff *skb)
 {
 	struct end *end = container_of(channel->link, struct end, link);
 	struct ibgw_bth *bth = (struct ibgw_bth *)(ibgw_skb_lrh(skb) + 1);
@@ -52,6 +52,11 @@ static inline bool receive(struct ibgw_channel *channel, struct sk_buff *skb)
 	}
 	consume_skb(skb);
 	return true;
+}
+
+static inline unsigned int receive(struct ibgw_channel *channel, struct sk_buff_head *packets)
+{
+	return ibgw_channel_take_each(channel, packets, take);
 }
 
 static inline void changed(struct ibgw_link *link, bool up)

@@ -23,7 +23,7 @@ enum option {
 static struct ibgw_link near, far;
 static bool refusing;
 
-static bool receive(struct ibgw_channel *channel, struct sk_buff *skb)
+static bool take(struct ibgw_channel *channel, struct sk_buff *skb)
 {
 	struct ibgw_link *link = channel->link;
 	struct ibgw_packet pkt;
@@ -37,6 +37,11 @@ static bool receive(struct ibgw_channel *channel, struct sk_buff *skb)
 	if (!refusing)
 		ibgw_channel_send(channel, skb, IBGW_LANE_LIMIT);
 	return !refusing;
+}
+
+static unsigned int receive(struct ibgw_channel *channel, struct sk_buff_head *packets)
+{
+	return ibgw_channel_take_each(channel, packets, take);
 }
 
 static void changed(struct ibgw_link *link, bool up)

@@ -125,6 +125,7 @@ static void ibgw_gateway_destroy_tables(struct ibgw_gateway *gw)
 		mutex_unlock(&gw->fabric.lock);
 		ibgw_hosts_remove(part);
 	}
+	ibgw_flow_cache_stop(&gw->flow_cache);
 	xa_destroy(&gw->peers.all);
 	xa_destroy(&gw->hosts.by_lid);
 	ibgw_gateway_free_tables(gw);

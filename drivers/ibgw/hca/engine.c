@@ -177,7 +177,7 @@ static bool ibgw_engine_pass_on(struct ibgw_engine *engine, struct sk_buff *skb,
 	return true;
 }
 
-static bool ibgw_engine_receive(struct ibgw_channel *channel, struct sk_buff *skb)
+static bool ibgw_engine_take(struct ibgw_channel *channel, struct sk_buff *skb)
 {
 	struct ibgw_hca *hca = ibgw_hca_of_link(channel->link);
 	struct ibgw_engine *engine = &hca->engines[channel->index];
@@ -198,6 +198,11 @@ static bool ibgw_engine_receive(struct ibgw_channel *channel, struct sk_buff *sk
 	}
 	ibgw_engine_finish_input(hca, skb, drop);
 	return true;
+}
+
+static unsigned int ibgw_engine_receive(struct ibgw_channel *channel, struct sk_buff_head *packets)
+{
+	return ibgw_channel_take_each(channel, packets, ibgw_engine_take);
 }
 
 /* Senders keep the inbox short, so one poll takes it all. */
@@ -265,15 +270,13 @@ static void ibgw_engine_writable(struct ibgw_channel *channel, u8 vl)
 static void ibgw_engine_link_changed(struct ibgw_link *link, bool up)
 {
 	struct ibgw_hca *hca = ibgw_hca_of_link(link);
-	unsigned int i;
 
 	spin_lock(&hca->lock);
 	hca->port.speed = link->speed;
 	ibgw_port_set_link(&hca->port, up);
 	spin_unlock(&hca->lock);
 	/* An engine may be waiting for room on a channel that is no longer its own. */
-	for (i = 0; i < link->channel_limit; i++)
-		ibgw_channel_kick(link->channels[i]);
+	ibgw_link_kick(link);
 }
 
 /* The parameters are valid only as a whole, and the link changes them under no engine's lock. */

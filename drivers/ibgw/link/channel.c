@@ -82,7 +82,7 @@ static int ibgw_channel_poll(struct napi_struct *napi, int budget)
 		return 0;
 	/*
 	 * Under load a poll never completes, so it has to move while it stays scheduled. By now
-	 * this CPU's backlog has had its turn, and has passed on what the last poll gave to a veth.
+	 * this CPU's backlog has had a turn, for the budget that the last poll gave to a veth.
 	 */
 	if (!napi_disable_pending(napi) && ibgw_placement_send_away(channel))
 		return 0;

@@ -37,10 +37,11 @@ struct ibgw_link;
  * channel calls changed, congestion_changed and tick. Those after dropped are optional.
  */
 struct ibgw_link_ops {
-	/* Takes a packet, or returns false to be offered it after ibgw_link_offer_again(). */
-	bool (*receive)(struct ibgw_channel *channel, struct sk_buff *skb);
-	/* In its place: takes what it can from the head of one VL's, and returns their blocks. */
-	unsigned int (*receive_list)(struct ibgw_channel *channel, struct sk_buff_head *packets);
+	/*
+	 * Takes what it can from the head of one VL's packets, and returns their blocks. It is
+	 * offered the rest after ibgw_link_offer_again().
+	 */
+	unsigned int (*receive)(struct ibgw_channel *channel, struct sk_buff_head *packets);
 	void (*changed)(struct ibgw_link *link, bool up);
 	/* The carrier is being unregistered; under RTNL, after the link has let go of it. */
 	void (*carrier_gone)(struct ibgw_link *link);
@@ -260,6 +261,25 @@ void ibgw_link_set_rate(struct ibgw_link *link, u32 rate);
 static inline struct ibgw_channel *ibgw_link_channel(const struct ibgw_link *link, u32 qpn)
 {
 	return link->channels[qpn & (READ_ONCE(link->channel_count) - 1)];
+}
+
+/* For an ops->receive that handles one packet at a time. @take returns false to leave one. */
+static __always_inline unsigned int
+ibgw_channel_take_each(struct ibgw_channel *channel, struct sk_buff_head *packets,
+		       bool (*take)(struct ibgw_channel *channel, struct sk_buff *skb))
+{
+	unsigned int blocks = 0, len;
+	struct sk_buff *skb;
+
+	while ((skb = __skb_dequeue(packets))) {
+		len = skb->len;
+		if (!take(channel, skb)) {
+			__skb_queue_head(packets, skb);
+			break;
+		}
+		blocks += ibgw_blocks(len);
+	}
+	return blocks;
 }
 
 #endif /* IBGW_LINK_LINK_H */

@@ -33,20 +33,6 @@ static int ibgw_receive_distance(const struct ibgw_channel *channel, const struc
 	return (u16)(distance + MOST_LATE) - MOST_LATE;
 }
 
-/* Returns false if the owner has no room. The packet then keeps its credits. */
-static __always_inline bool ibgw_receive_offer(struct ibgw_channel *channel, unsigned int index,
-					       struct sk_buff *skb)
-{
-	struct ibgw_rx_credits *credits = &channel->rx_lanes[index].credits;
-	unsigned int len = skb->len;
-
-	if (unlikely(!channel->link->ops->receive(channel, skb)))
-		return false;
-	if (likely(index != IBGW_LANE_VL15))
-		ibgw_credits_release(credits, len);
-	return true;
-}
-
 static noinline void ibgw_receive_keep(struct ibgw_channel *channel, unsigned int index,
 				       struct sk_buff *skb)
 {
@@ -92,10 +78,8 @@ static __always_inline void ibgw_receive_packet(struct ibgw_channel *channel, st
 	WRITE_ONCE(channel->to_review, channel->to_review | BIT(index));
 	if (unlikely(!skb_queue_empty(&channel->rx_lanes[index].refused)))
 		ibgw_receive_keep(channel, index, skb);
-	else if (channel->link->ops->receive_list)
+	else
 		__skb_queue_tail(&channel->rx_lanes[index].fresh, skb);
-	else if (unlikely(!ibgw_receive_offer(channel, index, skb)))
-		ibgw_receive_keep(channel, index, skb);
 }
 
 static __always_inline void ibgw_receive_drop_partial(struct ibgw_channel *channel)
@@ -246,8 +230,8 @@ static __always_inline bool ibgw_receive_is_of_training(const struct ibgw_channe
 }
 
 /*
- * Most frames are the next, and carry a packet or a piece with nothing behind it. This has every
- * check of ibgw_receive_frame().
+ * Most frames are the next, and carry a packet or a piece with nothing behind it. This has the
+ * checks of ibgw_receive_frame(), against the training that the poll began with.
  */
 static __always_inline bool ibgw_receive_is_expected(const struct ibgw_channel *channel,
 						     const struct sk_buff *skb)
@@ -337,18 +321,17 @@ static noinline void ibgw_receive_frame(struct ibgw_channel *channel, struct sk_
 }
 
 /* Leaves in the lane's fresh packets those that the owner has no room for. */
-static void ibgw_receive_offer_list(struct ibgw_channel *channel, unsigned int index)
+static void ibgw_receive_offer(struct ibgw_channel *channel, unsigned int index)
 {
 	struct ibgw_rx_lane *lane = &channel->rx_lanes[index];
-	unsigned int blocks = channel->link->ops->receive_list(channel, &lane->fresh);
+	unsigned int blocks = channel->link->ops->receive(channel, &lane->fresh);
 
 	if (likely(index != IBGW_LANE_VL15))
 		ibgw_credits_release(&lane->credits, blocks * IBGW_BLOCK_LEN);
 }
 
-/* These two return what is left of the budget. */
-static int ibgw_receive_offer_list_again(struct ibgw_channel *channel, unsigned int index,
-					 int budget)
+/* Returns what is left of the budget. */
+static int ibgw_receive_offer_again(struct ibgw_channel *channel, unsigned int index, int budget)
 {
 	struct ibgw_rx_lane *lane = &channel->rx_lanes[index];
 	unsigned int freed = 0;
@@ -358,30 +341,11 @@ static int ibgw_receive_offer_list_again(struct ibgw_channel *channel, unsigned 
 		freed += skb->truesize;
 		__skb_queue_tail(&lane->fresh, skb);
 	}
-	ibgw_receive_offer_list(channel, index);
+	ibgw_receive_offer(channel, index);
 	skb_queue_walk(&lane->fresh, skb)
 		freed -= skb->truesize;
 	budget += skb_queue_len(&lane->fresh);
 	skb_queue_splice_init(&lane->fresh, &lane->refused);
-	if (freed)
-		atomic_sub(freed, &channel->link->refused_bytes);
-	return budget;
-}
-
-static int ibgw_receive_offer_again(struct ibgw_channel *channel, unsigned int index, int budget)
-{
-	struct ibgw_rx_lane *lane = &channel->rx_lanes[index];
-	unsigned int size, freed = 0;
-	struct sk_buff *skb;
-
-	for (; budget && (skb = __skb_dequeue(&lane->refused)); budget--) {
-		size = skb->truesize;
-		if (!ibgw_receive_offer(channel, index, skb)) {
-			__skb_queue_head(&lane->refused, skb);
-			break;
-		}
-		freed += size;
-	}
 	if (freed)
 		atomic_sub(freed, &channel->link->refused_bytes);
 	return budget;
@@ -394,11 +358,9 @@ static bool ibgw_receive_review_lane(struct ibgw_channel *channel, unsigned int 
 	struct sk_buff *skb;
 
 	if (unlikely(!skb_queue_empty(&lane->refused))) {
-		budget = channel->link->ops->receive_list ?
-				 ibgw_receive_offer_list_again(channel, index, budget) :
-				 ibgw_receive_offer_again(channel, index, budget);
+		budget = ibgw_receive_offer_again(channel, index, budget);
 	} else if (!skb_queue_empty(&lane->fresh)) {
-		ibgw_receive_offer_list(channel, index);
+		ibgw_receive_offer(channel, index);
 		while ((skb = __skb_dequeue(&lane->fresh)))
 			ibgw_receive_keep(channel, index, skb);
 	}

@@ -100,7 +100,7 @@ static void ibgw_extport_carrier_gone(struct ibgw_link *link)
 }
 
 static const struct ibgw_link_ops ibgw_extport_link_ops = {
-	.receive_list = ibgw_extport_receive_list,
+	.receive = ibgw_extport_receive_list,
 	.changed = ibgw_extport_changed,
 	.carrier_gone = ibgw_extport_carrier_gone,
 	.dropped = ibgw_extport_dropped,

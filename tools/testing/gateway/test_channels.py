@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """One port's channels on two CPUs, and its window on a long cable."""
 
+import contextlib
 import re
 from collections import Counter
 
@@ -67,18 +68,21 @@ def datagrams(net, to_roce, qps):
     return net.ib.start(f"exec nice flows ib {net.ib.device} {qps} <<< {lid}")
 
 
+@contextlib.contextmanager
+def frames_by_cpu(net, receiver):
+    """Gives a function that tells how many frames each CPU has polled for that device."""
+    event = f"{TRACING}/events/ibgw/ibgw_channel_poll"
+    trigger = f'hist:keys=common_cpu:vals=frames if device ~ "{receiver}"'
+    with setting(net.roce, f"echo '{trigger}' > {event}/trigger",
+                 f"echo '!{trigger}' > {event}/trigger"):
+        yield lambda: Counter({int(cpu): int(frames) for cpu, frames in re.findall(
+            r"common_cpu: +(\d+) }.* frames: +(\d+)", net.roce.run(f"cat {event}/hist"))})
+
+
 @pytest.mark.parametrize("to_roce, receiver", [(True, "ibgw0"), (False, "*ib_a*")],
                          ids=["port", "hca"])
 def test_what_a_link_receives_divides_between_the_cpus(net, to_roce, receiver):
-    event = f"{TRACING}/events/ibgw/ibgw_channel_poll"
-    trigger = f'hist:keys=common_cpu:vals=frames if device ~ "{receiver}"'
-
-    def polled():
-        return Counter({int(cpu): int(frames) for cpu, frames in re.findall(
-            r"common_cpu: +(\d+) }.* frames: +(\d+)", net.roce.run(f"cat {event}/hist"))})
-
-    with setting(net.roce, f"echo '{trigger}' > {event}/trigger",
-                 f"echo '!{trigger}' > {event}/trigger"):
+    with frames_by_cpu(net, receiver) as polled:
         sender = datagrams(net, to_roce, QPS)
         wait_for("enough frames", lambda: sender.ended.wait(0.5) or polled().total() > FRAMES)
         sender.stop("KILL")
@@ -90,8 +94,11 @@ def test_what_a_link_receives_divides_between_the_cpus(net, to_roce, receiver):
 @traffic.BOTH_WAYS
 def test_no_qp_is_reordered(net, client, server):
     before, dropped = disorder(net), drops(net)
-    write(getattr(net, client), getattr(net, server))
+    with frames_by_cpu(net, "ibgw0" if client == "ib" else "*ib_a*") as polled:
+        write(getattr(net, client), getattr(net, server))
+        frames = polled()
     assert disorder(net) == before, f"with these drops: {drops(net) - dropped}"
+    assert min(frames[0], frames[1]) > 100, "one CPU has had all the data"
 
 
 def test_the_window_grows_on_a_long_cable(net):

@@ -277,6 +277,8 @@ class TestByDefault:
         ("filter", {"ib"}, tc("ibgw0", "egress")),
         ("ipsec", BOTH, ("ip xfrm policy setdefault fwd block",
                          "ip xfrm policy setdefault fwd accept")),
+        ("ipsec", BOTH, ("ip xfrm policy add proto udp dir fwd action block",
+                         "ip xfrm policy flush")),
         (None, {"ib"}, nft("ingress device eth0", DROP, "netdev", LAST)),
         (None, {"ib"}, (f"ip rule add fwmark 7 prohibit; {tc('eth0', 'ingress', MARK)[0]}",
                         f"ip rule del fwmark 7; {tc('eth0', 'ingress')[1]}")),
@@ -287,8 +289,6 @@ class TestByDefault:
             ("firewall", BOTH, (f"{XTABLES}; iptables-nft -A FORWARD -p udp -j DROP",
                                 "nft flush ruleset")),
             ("filter", {"roce"}, tc("ibgw0", "ingress")),
-            ("ipsec", BOTH, ("ip xfrm policy add proto udp dir fwd action block",
-                             "ip xfrm policy flush")),
             ("ipsec", BOTH, ("ip xfrm policy setdefault out block",
                              "ip xfrm policy setdefault out accept")),
             (None, {"ib"}, tc("eth0", "ingress")),
@@ -326,8 +326,6 @@ class TestByDefault:
             (None, set(), lambda node: observers.capture(node, "eth0")),
             (None, set(), lambda node: setting(node, *nft("input", "udp dport 4791 drop"))))])
     def test_an_observer_gets_its_packets_and_is_named(self, net, reason, sides, observer):
-        if net.gateway.guest.kernel.name == "6.1" and "TCX" in str(observer.__code__.co_names):
-            pytest.skip("Linux 6.1 has no tcx")
         with observer(net.gateway):
             rose = rises(net)
         assert sides_by_shortcut(rose) == BOTH - sides
@@ -369,8 +367,8 @@ class TestByDefault:
 
     @pytest.mark.parametrize("add", [
         "type bridge; ip link set eth0 master upper", "link eth0 type macvlan",
-        *soaked(["type bond; ip link set eth0 down; ip link set eth0 master upper"],
-                ["link eth0 type macsec"])])
+        "type bond; ip link set eth0 down; ip link set eth0 master upper",
+        *soaked(["link eth0 type macsec"])])
     def test_the_uplink_can_still_be_given_to_another_interface(self, net, add):
         with setting(net.gateway, ":", "ip link del upper; ip link set eth0 up mtu 9000"):
             net.gateway.run(f"ip link add upper {add}")

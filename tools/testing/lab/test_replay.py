@@ -68,7 +68,6 @@ def test_a_wrong_address_fails_the_run(replay):
         replay.run(SLICE_SECONDS)
 
 
-@pytest.mark.soak
 def test_a_lost_packet_fails_the_run(replay):
     replay.router.run("ip route add blackhole 10.1.0.2")
     replay.load([forwarding(replay)])

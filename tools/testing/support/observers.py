@@ -2,6 +2,9 @@
 """Things that must see a gateway's packets, and so keep them off the default shortcut."""
 
 import contextlib
+import re
+
+import pytest
 
 from support.setting import setting
 
@@ -41,18 +44,25 @@ def running(node, command, ready):
     job = node.start(f"exec {command}")
     try:
         node.until(ready)
-        yield
+        yield job
     finally:
         job.stop("KILL")
 
 
+@contextlib.contextmanager
 def capture(node, dev):
+    """It must get a hundred packets."""
     node.run("rm -f /tmp/seen")
-    return running(node, f"tcpdump -n -i {dev} -s 64 -w /dev/null udp 2> /tmp/seen",
-                   "grep -q listening /tmp/seen")
+    with running(node, f"tcpdump -n -i {dev} -s 64 -w /dev/null udp 2> /tmp/seen",
+                 "grep -q listening /tmp/seen") as job:
+        yield
+        job.stop("INT")
+    assert int(re.search(r"(\d+) packets received", node.run("cat /tmp/seen"))[1]) >= 100
 
 
 def bpf(node, dev, kind):
+    if kind != XDP and node.guest.kernel.name == "6.1":
+        pytest.skip("Linux 6.1 has no tcx")
     (node.guest.share / "attach.py").write_text(_BPF)
     node.run("rm -f /tmp/attached")
     return running(node, f"/usr/bin/python3 -S /share/attach.py {dev} {kind}",

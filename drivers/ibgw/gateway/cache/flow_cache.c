@@ -134,22 +134,36 @@ void ibgw_flow_cache_del(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *
 	spin_unlock(&cache->lock);
 }
 
-static void ibgw_flow_cache_revalidate_tag(struct ibgw_flow_cache *cache,
-					   enum ibgw_flow_index index, u32 tag)
+/* Returns false if there were more flows to look at than @visits. */
+static bool ibgw_flow_cache_visit_tag(struct ibgw_flow_cache *cache, enum ibgw_flow_index index,
+				      u32 tag, unsigned int visits)
 {
 	struct ibgw_flow_entry *entry;
 	struct ibgw_buckets *buckets;
 	struct hlist_node *next;
 
-	rcu_read_lock();
-	spin_lock_bh(&cache->lock);
+	lockdep_assert_held(&cache->lock);
 	for (buckets = ibgw_hash_buckets(&cache->indexes[index]); buckets;
-	     buckets = ibgw_buckets_next(buckets))
+	     buckets = ibgw_buckets_next(buckets)) {
 		hlist_for_each_entry_safe(entry, next, ibgw_buckets_chain(buckets, tag),
-					  links[index])
+					  links[index]) {
+			if (!visits--)
+				return false;
 			if (entry->tags[index] == tag &&
 			    (index == IBGW_FLOW_BY_QP || !cache->ops->is_current(entry)))
 				ibgw_flow_cache_unlink(cache, entry, IBGW_FLOW_CACHE_INVALIDATIONS);
+		}
+	}
+	return true;
+}
+
+static void ibgw_flow_cache_revalidate_tag(struct ibgw_flow_cache *cache,
+					   enum ibgw_flow_index index, u32 tag, unsigned int visits)
+{
+	rcu_read_lock();
+	spin_lock_bh(&cache->lock);
+	if (!ibgw_flow_cache_visit_tag(cache, index, tag, visits))
+		queue_work(system_dfl_wq, &cache->revalidation);
 	spin_unlock_bh(&cache->lock);
 	rcu_read_unlock();
 }
@@ -163,8 +177,22 @@ static void ibgw_flow_cache_revalidate_tag(struct ibgw_flow_cache *cache,
  */
 void ibgw_flow_cache_revalidate_lid(struct ibgw_flow_cache *cache, u16 lid)
 {
-	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_HOST, lid);
-	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_PEER, lid);
+	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_HOST, lid, UINT_MAX);
+	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_PEER, lid, UINT_MAX);
+}
+
+/**
+ * ibgw_flow_cache_revalidate_host() - End the flows that a change to a host has outdated
+ * @cache: the cache
+ * @lid: the host's
+ *
+ * A packet may have made the change, so any beyond IBGW_FLOW_VISITS end a little later.
+ *
+ * Context: After the change. Does not sleep.
+ */
+void ibgw_flow_cache_revalidate_host(struct ibgw_flow_cache *cache, u16 lid)
+{
+	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_HOST, lid, IBGW_FLOW_VISITS);
 }
 
 /**
@@ -193,11 +221,13 @@ u32 ibgw_flow_cache_source_tag(const struct ibgw_flow_cache *cache, u8 slot, u16
  * @cache: the cache
  * @source_tag: from ibgw_flow_cache_source_tag()
  *
+ * Any beyond IBGW_FLOW_VISITS end a little later.
+ *
  * Context: After the change. Does not sleep.
  */
 void ibgw_flow_cache_revalidate_source(struct ibgw_flow_cache *cache, u32 source_tag)
 {
-	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_SOURCE, source_tag);
+	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_SOURCE, source_tag, IBGW_FLOW_VISITS);
 }
 
 /**
@@ -224,7 +254,7 @@ u32 ibgw_flow_cache_qp_tag(const struct ibgw_flow_cache *cache, u8 slot,
  */
 void ibgw_flow_cache_invalidate_qp(struct ibgw_flow_cache *cache, u32 qp_tag)
 {
-	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_QP, qp_tag);
+	ibgw_flow_cache_revalidate_tag(cache, IBGW_FLOW_BY_QP, qp_tag, UINT_MAX);
 }
 
 /* Visits once each flow that is in the cache now. @visit may end that flow. */
@@ -271,6 +301,11 @@ static void ibgw_flow_entry_revalidate(struct ibgw_flow_cache *cache, struct ibg
 void ibgw_flow_cache_revalidate_all(struct ibgw_flow_cache *cache)
 {
 	ibgw_flow_cache_walk(cache, ibgw_flow_entry_revalidate);
+}
+
+static void ibgw_flow_cache_revalidation_work(struct work_struct *work)
+{
+	ibgw_flow_cache_revalidate_all(container_of(work, struct ibgw_flow_cache, revalidation));
 }
 
 static void ibgw_flow_entry_refresh(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry)
@@ -358,6 +393,7 @@ int ibgw_flow_cache_init(struct ibgw_flow_cache *cache, const struct ibgw_flow_c
 	cache->ops = ops;
 	cache->stats = stats;
 	cache->tag_seed = get_random_u32();
+	INIT_WORK(&cache->revalidation, ibgw_flow_cache_revalidation_work);
 	mutex_init(&cache->walk_lock);
 	spin_lock_init(&cache->lock);
 	INIT_LIST_HEAD(&cache->entries);
@@ -368,6 +404,12 @@ int ibgw_flow_cache_init(struct ibgw_flow_cache *cache, const struct ibgw_flow_c
 				     IBGW_KEY_OFFSET(struct ibgw_flow_entry, links[index],
 						     tags[index]));
 	return err;
+}
+
+/* After the last change, and before the tables that ops->is_current reads are freed. */
+void ibgw_flow_cache_stop(struct ibgw_flow_cache *cache)
+{
+	cancel_work_sync(&cache->revalidation);
 }
 
 static void ibgw_flow_entry_evict(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry)

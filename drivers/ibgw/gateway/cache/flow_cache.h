@@ -13,6 +13,7 @@
 #define IBGW_GATEWAY_CACHE_FLOW_CACHE_H
 
 #include <linux/mutex.h>
+#include <linux/workqueue.h>
 
 #include "gateway/lib/hash.h"
 #include "gateway/lib/quota.h"
@@ -21,6 +22,8 @@
 /* A connection takes up to three, and 131,072 of those leave the cache a quarter free. */
 #define IBGW_MAX_FLOWS		524288
 #define IBGW_FLOW_REFRESH_S	10
+/* How many flows a packet's change to a host visits. A work item does the rest. */
+#define IBGW_FLOW_VISITS	1024
 
 #define IBGW_SHORT_KEY_WORDS	4
 #define IBGW_LONG_KEY_WORDS	7
@@ -75,6 +78,7 @@ struct ibgw_flow_cache {
 	u32 tag_seed;
 	unsigned int limit;
 	u8 unaged_s;		/* since the last walk of ibgw_flow_cache_age(), which owns it */
+	struct work_struct revalidation;
 	/* Allows one walk or resize at a time. Taken after the fabric's lock. */
 	struct mutex walk_lock;
 	/* Guards the rest and changes to buckets, with bottom halves off. It is taken last. */
@@ -88,6 +92,7 @@ bool ibgw_flow_cache_has_room(struct ibgw_flow_cache *cache, u8 slot);
 bool ibgw_flow_cache_add(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry);
 void ibgw_flow_cache_del(struct ibgw_flow_cache *cache, struct ibgw_flow_entry *entry);
 void ibgw_flow_cache_revalidate_lid(struct ibgw_flow_cache *cache, u16 lid);
+void ibgw_flow_cache_revalidate_host(struct ibgw_flow_cache *cache, u16 lid);
 u32 ibgw_flow_cache_source_tag(const struct ibgw_flow_cache *cache, u8 slot, u16 lid,
 			       const struct in6_addr *source, bool datagram);
 void ibgw_flow_cache_revalidate_source(struct ibgw_flow_cache *cache, u32 source_tag);
@@ -99,6 +104,7 @@ void ibgw_flow_cache_refresh_all(struct ibgw_flow_cache *cache);
 void ibgw_flow_cache_age(struct ibgw_flow_cache *cache);
 int ibgw_flow_cache_init(struct ibgw_flow_cache *cache, const struct ibgw_flow_cache_ops *ops,
 			 struct ibgw_stats __percpu *stats);
+void ibgw_flow_cache_stop(struct ibgw_flow_cache *cache);
 void ibgw_flow_cache_destroy(struct ibgw_flow_cache *cache);
 
 static __always_inline u32 ibgw_flow_cache_hash(const struct ibgw_flow_cache *cache,

@@ -334,6 +334,14 @@ void ibgw_flow_add_to_ib(struct ibgw_peer *peer, const struct ibgw_host *host,
 	ibgw_flow_add(flow);
 }
 
+/* With such a @flow, @model has few packets from now on, if any. */
+static struct ibgw_flow *ibgw_flow_shadow(struct ibgw_flow *model, struct ibgw_flow *flow)
+{
+	if (flow && !READ_ONCE(model->entry.shadowed))
+		WRITE_ONCE(model->entry.shadowed, true);
+	return flow;
+}
+
 /*
  * Returns the flow that has @key, and does to a packet at an Ethernet interface what @model does at
  * the netdev. It is added if need be. NULL if it cannot be.
@@ -345,12 +353,9 @@ struct ibgw_flow *ibgw_flow_for_shortcut(struct ibgw_flow *model,
 	struct ibgw_gateway *gw = model->peer->part->gw;
 	struct ibgw_flow *flow = ibgw_flow_find(gw, key);
 
-	/* From now on @model has few packets, if any. */
-	if (!READ_ONCE(model->entry.shadowed))
-		WRITE_ONCE(model->entry.shadowed, true);
 	if (flow && flow->peer == model->peer && flow->priority == model->priority &&
 	    !memcmp(&flow->eth, &model->eth, sizeof(flow->eth)))
-		return flow;
+		return ibgw_flow_shadow(model, flow);
 	if (flow)
 		ibgw_flow_cache_del(&gw->flow_cache, &flow->entry);
 	flow = ibgw_flow_alloc(model->peer, key);
@@ -370,5 +375,5 @@ struct ibgw_flow *ibgw_flow_for_shortcut(struct ibgw_flow *model,
 	flow->traffic_class = ibgw_ip_traffic_class(pkt);
 	flow->trusts_pcp = ibgw_qos_profile(&gw->qos)->trust_pcp;
 	memcpy(flow->entry.tags, model->entry.tags, sizeof(flow->entry.tags));
-	return ibgw_flow_add(flow);
+	return ibgw_flow_shadow(model, ibgw_flow_add(flow));
 }

@@ -116,7 +116,7 @@ static void ibgw_host_revalidate_flows(struct ibgw_gateway *gw, const struct ibg
 	enum ibgw_family family;
 
 	if (!successor || memcmp(host, successor, offsetof(struct ibgw_host, usual))) {
-		ibgw_flow_cache_revalidate_lid(&gw->flow_cache, host->lid);
+		ibgw_flow_cache_revalidate_host(&gw->flow_cache, host->lid);
 		return;
 	}
 	for (family = 0; family < IBGW_FAMILIES; family++) {

@@ -33,7 +33,7 @@ int ibgw_key_add(struct ib_pd *pd, struct ibgw_key *key, enum ibgw_key_kind kind
 	}
 	key->kind = kind;
 	key->pd = pd;
-	rwlock_init(&key->lock);
+	spin_lock_init(&key->lock);
 	key->value = index << KEY_INDEX_SHIFT | get_random_u8();
 	xa_store(&hca->keys, index, key, GFP_KERNEL);
 	return 0;
@@ -77,7 +77,7 @@ static struct ibgw_key *ibgw_key_find_mutable(struct ibgw_qp *qp, u32 value)
 
 static bool ibgw_key_invalidate(struct ibgw_qp *qp, struct ibgw_key *key, u32 value, bool remote)
 {
-	lockdep_assert_held_write(&key->lock);
+	lockdep_assert_held(&key->lock);
 	if (key->valid && key->value != value)
 		return false;
 	if (key->kind == IBGW_KEY_WINDOW) {
@@ -101,9 +101,9 @@ bool ibgw_key_invalidate_remote(struct ibgw_transport *xp, u32 value)
 
 	if (!key)
 		return false;
-	write_lock(&key->lock);
+	spin_lock(&key->lock);
 	done = ibgw_key_invalidate(ibgw_qp_of(xp), key, value, true);
-	write_unlock(&key->lock);
+	spin_unlock(&key->lock);
 	return done;
 }
 
@@ -111,7 +111,7 @@ static bool ibgw_mr_register_fast(struct ibgw_key *key, const struct ibgw_send_w
 {
 	struct ibgw_mr *mr;
 
-	lockdep_assert_held_write(&key->lock);
+	lockdep_assert_held(&key->lock);
 	if (key->kind != IBGW_KEY_FAST || (key->value ^ send->key.new_key) >> KEY_INDEX_SHIFT)
 		return false;
 	mr = container_of(key, struct ibgw_mr, key);
@@ -135,14 +135,14 @@ enum ib_wc_status ibgw_key_execute_wqe(struct ibgw_transport *xp, const struct i
 	bool done = false;
 
 	if (key) {
-		write_lock(&key->lock);
+		spin_lock(&key->lock);
 		if (wqe->opcode == IB_WR_BIND_MW)
 			done = ibgw_mw_bind(qp, key, send);
 		else if (wqe->opcode == IB_WR_REG_MR)
 			done = ibgw_mr_register_fast(key, send);
 		else
 			done = ibgw_key_invalidate(qp, key, wqe->key, false);
-		write_unlock(&key->lock);
+		spin_unlock(&key->lock);
 	}
 	if (done)
 		return IB_WC_SUCCESS;

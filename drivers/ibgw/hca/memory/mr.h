@@ -28,7 +28,7 @@ static inline bool ibgw_key_is_mutable(const struct ibgw_key *key)
 static inline void ibgw_key_begin_access(struct ibgw_key *key) __acquires(&key->lock)
 {
 	if (ibgw_key_is_mutable(key))
-		read_lock(&key->lock);
+		spin_lock(&key->lock);
 	else
 		__acquire(&key->lock);
 }
@@ -36,7 +36,7 @@ static inline void ibgw_key_begin_access(struct ibgw_key *key) __acquires(&key->
 static inline void ibgw_key_end_access(struct ibgw_key *key) __releases(&key->lock)
 {
 	if (ibgw_key_is_mutable(key))
-		read_unlock(&key->lock);
+		spin_unlock(&key->lock);
 	else
 		__release(&key->lock);
 }

@@ -9,7 +9,7 @@
 
 void ibgw_mw_unbind(struct ibgw_mw *mw)
 {
-	lockdep_assert_held_write(&mw->key.lock);
+	lockdep_assert_held(&mw->key.lock);
 	/* Pairs with ibgw_mr_dereg(), which may then free what the window has accessed. */
 	if (mw->mr)
 		atomic_dec_return_release(&mw->mr->windows);
@@ -31,7 +31,7 @@ bool ibgw_mw_bind(struct ibgw_qp *qp, struct ibgw_key *key, const struct ibgw_se
 	struct ibgw_mr *mr = NULL;
 	struct ibgw_mw *mw;
 
-	lockdep_assert_held_write(&key->lock);
+	lockdep_assert_held(&key->lock);
 	if (key->kind != IBGW_KEY_WINDOW)
 		return false;
 	mw = container_of(key, struct ibgw_mw, key);
@@ -73,9 +73,9 @@ static int ibgw_mw_dealloc(struct ib_mw *ibmw)
 	struct ibgw_mw *mw = to_mw(ibmw);
 
 	ibgw_key_remove(to_hca(ibmw->device), &mw->key);
-	write_lock_bh(&mw->key.lock);
+	spin_lock_bh(&mw->key.lock);
 	ibgw_mw_unbind(mw);
-	write_unlock_bh(&mw->key.lock);
+	spin_unlock_bh(&mw->key.lock);
 	return 0;
 }
 

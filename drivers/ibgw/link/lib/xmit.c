@@ -76,6 +76,7 @@ static __always_inline bool ibgw_xmit_is_finished(struct sk_buff *skb)
 /* Leaves in @frames what the driver has no room for, or cannot take. */
 static void ibgw_xmit_to_driver(struct net_device *dev, struct sk_buff_head *frames)
 {
+	const struct net_device_ops *ops = dev->netdev_ops;
 	struct sk_buff *skb = skb_peek(frames);
 	struct netdev_queue *txq = ibgw_xmit_pick_queue(dev, skb);
 	struct Qdisc *qdisc = rcu_dereference_bh(txq->qdisc);
@@ -92,10 +93,12 @@ static void ibgw_xmit_to_driver(struct net_device *dev, struct sk_buff_head *fra
 		len = skb->len;
 		more = !skb_queue_empty(frames) && ibgw_xmit_is_finished(skb_peek(frames));
 		skb_set_queue_mapping(skb, queue);
-		if (unlikely(!dev_xmit_complete(netdev_start_xmit(skb, dev, txq, more)))) {
+		if (unlikely(!dev_xmit_complete(__netdev_start_xmit(ops, skb, dev, more)))) {
 			__skb_queue_head(frames, skb);
 			break;
 		}
+		/* netdev_start_xmit() would write the queue's line for each frame. */
+		txq_trans_cond_update(txq);
 		bytes += len;
 	}
 	__netif_tx_unlock(txq);
