@@ -23,7 +23,7 @@ enum option {
 static struct ibgw_link near, far;
 static bool refusing;
 
-static bool take(struct ibgw_channel *channel, struct sk_buff *skb)
+static bool take_packet(struct ibgw_channel *channel, struct sk_buff *skb)
 {
 	struct ibgw_link *link = channel->link;
 	struct ibgw_packet pkt;
@@ -41,7 +41,7 @@ static bool take(struct ibgw_channel *channel, struct sk_buff *skb)
 
 static unsigned int receive(struct ibgw_channel *channel, struct sk_buff_head *packets)
 {
-	return ibgw_channel_take_each(channel, packets, take);
+	return ibgw_channel_take_each(channel, packets, take_packet);
 }
 
 static void changed(struct ibgw_link *link, bool up)

@@ -172,8 +172,8 @@ struct ibgw_key {
 	struct ib_pd *pd;
 	/*
 	 * Only for the kinds that a work request can change. It guards the rest, a fast region's
-	 * pages and a window's binding, and is held while memory is accessed. With a rwlock, readers
-	 * in softirqs could starve an invalidation.
+	 * pages and a window's binding, and is held while memory is accessed. With a rwlock,
+	 * readers in softirqs could starve an invalidation.
 	 */
 	spinlock_t lock;
 	u32 value;
