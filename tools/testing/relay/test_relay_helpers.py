@@ -21,6 +21,8 @@ SERVICES = "service 4420/nvme service 20049/nfs service 7174/rping"
 WITH_HELPER, WITHOUT = ("roce", "ib"), ("ib", "roce")
 # The admin queues of discovery and of the disk, which end with a shutdown's response.
 NVME_HANG_UPS = 2
+# The client mounts twice, and each mount's connection ends with a reply.
+NFS_HANG_UPS = 2
 # fio verifies as it goes, and runs until it is stopped.
 ENDLESS = "--time_based --runtime=1h"
 
@@ -95,7 +97,7 @@ def test_nvme_under_fio_in_both_directions_at_once(net):
 @pytest.mark.parametrize("directions", [
     [WITH_HELPER], pytest.param([WITH_HELPER, WITHOUT], marks=soak)], ids=["alone", "both-ways"])
 def test_nfs_with_checksummed_files(net, version, directions):
-    with staging(net, 2 * ulp.MEGABYTES << 20, hang_ups=1):
+    with staging(net, 2 * ulp.MEGABYTES << 20, NFS_HANG_UPS):
         ulp.nfs_over_rdma_with_checksummed_files(net, *directions, version=version)
 
 
