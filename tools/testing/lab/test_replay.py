@@ -2,6 +2,7 @@
 """The real-time benchmark sends real packets and notices what goes wrong. No time is judged."""
 
 import dataclasses
+import re
 import subprocess
 
 import pytest
@@ -86,4 +87,6 @@ def test_every_row_runs_on_the_native_kernel_and_has_a_profile():
     # The router's profile has Linux's forwarding, and nothing of the gateway's.
     router = output.partition("default settings, to RoCE, forwarding: ")[2].partition("\n\n")[0]
     assert " ip_forward\n" in router and "[ibgw]" not in router
-    assert " crc32_pclmul_le_16 " in output.partition("WRITE, rxe to rxe: ")[2].partition("\n\n")[0]
+    # Which of the fast CRCs rxe gets depends on the CPU's vectors.
+    rxe = output.partition("WRITE, rxe to rxe: ")[2].partition("\n\n")[0]
+    assert re.search(r" (ibgw_fold|crc32_pclmul_le_16) \[ibgw_crc32\]", rxe)
