@@ -31,6 +31,12 @@
 #define PROBE_WAIT_MS	5000
 #define FAR_SHARE	4	/* one copy in so many has another toward FAR */
 #define MKEY_OFFSET	24
+#define TID_OFFSET	8
+#define MGID_OFFSET	56
+#define SA_CLASS	0x03
+#define METHOD_SET	0x02
+#define METHOD_GET_RESP	0x81
+#define MCMEMBER_RECORD	0x38
 
 #define MUST(call) do { if (call) err(1, "%s", #call); } while (0)
 
@@ -47,6 +53,12 @@ static struct end {
 } ends[2];
 
 static struct frame spared[MOST_SPARED];
+
+/* FAR's latest requests to join a multicast group, by their TID's last byte. */
+static struct join {
+	u8 tid[8];
+	u8 mgid[16];
+} joins[256];
 
 static bool probing;
 
@@ -86,8 +98,49 @@ static unsigned int kind_of(struct frame *frame)
 					  pkt.len + pkt.format;
 }
 
-static void transmit(const struct end *end, const struct frame *frame)
+/* Returns the frame's MAD if that has an MCMemberRecord and the method. */
+static u8 *mcmember_mad(struct frame *frame, struct ibgw_packet *pkt, u8 method)
 {
+	u8 *mad;
+
+	if (!parse(frame, pkt) || !ibgw_packet_is_mad(pkt))
+		return NULL;
+	mad = ibgw_packet_payload(pkt);
+	return mad[1] == SA_CLASS && mad[3] == method && mad[17] == MCMEMBER_RECORD ? mad : NULL;
+}
+
+static struct join *join_of(const u8 *mad)
+{
+	return &joins[mad[TID_OFFSET + sizeof(joins->tid) - 1]];
+}
+
+static void note_join(struct frame *frame)
+{
+	struct ibgw_packet pkt;
+	const u8 *mad = mcmember_mad(frame, &pkt, METHOD_SET);
+
+	if (!mad)
+		return;
+	memcpy(join_of(mad)->tid, mad + TID_OFFSET, sizeof(joins->tid));
+	memcpy(join_of(mad)->mgid, mad + MGID_OFFSET, sizeof(joins->mgid));
+}
+
+/* ib_core corrupts its tree of groups if a join's response names another group that it has. */
+static void restore_mgid(struct frame *frame)
+{
+	struct ibgw_packet pkt;
+	u8 *mad = mcmember_mad(frame, &pkt, METHOD_GET_RESP);
+
+	if (!mad || memcmp(join_of(mad)->tid, mad + TID_OFFSET, sizeof(joins->tid)) != 0)
+		return;
+	memcpy(mad + MGID_OFFSET, join_of(mad)->mgid, sizeof(joins->mgid));
+	ibgw_icrc_seal(&pkt);
+}
+
+static void transmit(const struct end *end, struct frame *frame)
+{
+	if (end == &ends[1])
+		restore_mgid(frame);
 	/* A cable may lose frames. The test counts those that arrive. */
 	send(end->socket, frame->bytes, frame->len, 0);
 }
@@ -123,6 +176,8 @@ static void carry(const struct end *from, struct end *to)
 		to->latest.receiver = header->receiver;
 		number(to, header);
 	}
+	if (from == &ends[1])
+		note_join(&frame);
 	to->kept[kind_of(&frame) % KINDS] = frame;
 	transmit(to, &frame);
 }
