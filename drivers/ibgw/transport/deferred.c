@@ -14,10 +14,13 @@ static bool ibgw_deferred_has_room(const struct ibgw_deferred *jobs)
 static void ibgw_deferred_add_job(struct ibgw_transport *xp, const struct ibgw_job *job,
 				  const struct ibgw_packet *pkt)
 {
-	struct ibgw_job *added = ibgw_deferred_waiting_job(xp->deferred,
-							   xp->deferred->end_waiting++);
+	struct ibgw_deferred *jobs = xp->deferred;
+	struct ibgw_job *added = ibgw_deferred_waiting_job(jobs, jobs->end_waiting);
 	bool is_new = ibgw_bth_psn(pkt->bth) == xp->responder.expected_psn;
 
+	if (!ibgw_deferred_has_jobs(jobs))
+		jobs->silent_since = ibgw_transport_now(xp);
+	jobs->end_waiting++;
 	*added = *job;
 	added->wqe.first_psn = ibgw_bth_psn(pkt->bth);
 	added->msn = ibgw_psn_add(xp->responder.msn, is_new && pkt->flags & IBGW_OP_LAST);

@@ -8,7 +8,9 @@
 #include "wqe.h"
 
 /* 41 ms. It only keeps a requester from running out of retries while a job waits. */
-#define STALL_TIMER 24
+#define STALL_TIMER	24
+/* A fifth of the ACK timeout that rdma_cm gives a RoCE connection. */
+#define ACK_REPEAT_TIME	(HZ / 10)
 
 /* What is left of a read after @len bytes. */
 static void ibgw_job_skip(const struct ibgw_transport *xp, struct ibgw_job *job, u32 len)
@@ -174,6 +176,9 @@ static bool ibgw_job_respond(struct ibgw_transport *xp, struct ibgw_job *job)
 		return sent;
 	if (job->buffer)
 		jobs->ops->buffer_put(xp, job);
+	jobs->answered_with_data = ibgw_wqe_needs_response(&job->wqe);
+	jobs->answered_msn = job->msn;
+	jobs->silent_since = ibgw_transport_now(xp);
 	jobs->first_running++;
 	return true;
 }
@@ -184,6 +189,26 @@ static bool ibgw_jobs_send_stall_rnr(struct ibgw_transport *xp, u32 psn, u32 msn
 
 	xp->deferred->stall_due = false;
 	return due && ibgw_responder_send_ack(xp, psn, IBGW_KIND_RNR | STALL_TIMER, msn);
+}
+
+/*
+ * rxe restarts its timer for any ACK, and a NIC ignores one that it has had. None may name a read,
+ * since rxe would take it for the read's data if that was lost.
+ */
+static bool ibgw_jobs_repeat_ack(struct ibgw_transport *xp, const struct ibgw_job *oldest)
+{
+	struct ibgw_deferred *jobs = xp->deferred;
+	unsigned long now = ibgw_transport_now(xp);
+	bool due;
+
+	if (!jobs->repeats_ack || jobs->answered_with_data || ibgw_wqe_needs_response(&oldest->wqe))
+		return false;
+	due = time_after_eq(now, jobs->silent_since + ACK_REPEAT_TIME);
+	if (due)
+		jobs->silent_since = now;
+	ibgw_transport_wake_at(xp, jobs->silent_since + ACK_REPEAT_TIME);
+	return due && ibgw_responder_send_ack(xp, ibgw_psn_add(oldest->wqe.first_psn, -1),
+					      IBGW_ACK_UNCOUNTED, jobs->answered_msn);
 }
 
 /* Only while ibgw_deferred_busy(). */
@@ -198,7 +223,8 @@ bool ibgw_jobs_output(struct ibgw_transport *xp)
 		return true;
 	oldest = ibgw_deferred_job_at(jobs, 0);
 	if (jobs->first_running == jobs->end_running || !oldest->done)
-		return ibgw_jobs_send_stall_rnr(xp, oldest->wqe.first_psn, oldest->msn);
+		return ibgw_jobs_send_stall_rnr(xp, oldest->wqe.first_psn, oldest->msn) ||
+		       ibgw_jobs_repeat_ack(xp, oldest);
 	jobs->stall_due = false;
 	return ibgw_job_respond(xp, oldest);
 }

@@ -14,6 +14,7 @@ from ibgwlab.topology.two_relays import TwoRelays
 from ibgwlab.workloads import storage
 from support import stress, traffic, ulp
 from support.relay_fabric import counting, relay
+from support.setting import setting
 
 soak = pytest.mark.soak
 MTU = 9000
@@ -116,6 +117,20 @@ def test_a_small_pool_slows_nvme_and_fails_nothing(net):
     finally:
         net.gateway.run(f"ibgwctl relay del ibgw0; {net.RELAY}")
         net.wait_until_usable()
+
+
+def test_a_slow_server_makes_rxe_repeat_nothing(net):
+    """Each command waits for longer than rxe's timeout of 0.54 s. A second try would repeat the
+    registration behind it, and that fails rxe's QP."""
+    retries = "cat /sys/class/infiniband/rxe0/ports/1/hw_counters/completer_retry_err"
+    with staging(net, 4 << 16, NVME_HANG_UPS), ulp.nvme_disk(net.roce, net.ib) as disk:
+        before = net.roce.run(retries)
+        with (ulp.never_logged("nvme.*(?:error|fail|timeout|reset)", net.roce),
+              setting(net.ib, "tc qdisc add dev eth1 root netem delay 900ms",
+                      "tc qdisc del dev eth1 root")):
+            assert "err= 0" in net.roce.run(f"""fio --name=check --filename={disk} --direct=1 \\
+                --ioengine=libaio --iodepth=4 --rw=randwrite --bs=64k --number_ios=4""")
+        assert net.roce.run(retries) == before
 
 
 @pytest.mark.parametrize("victim", ["client", "server"])

@@ -140,6 +140,8 @@ int ibgw_stream_create(struct ibgw_session *session)
 						      &stream->transfers, &stream->napi);
 		if (!stream->staging)
 			return -ENOMEM;
+		/* Such clients register memory, and rxe fails its QP if it has to repeat that. */
+		stream->xp.deferred->repeats_ack = true;
 	}
 	stream->srq = ibgw_relay_srq_get(port, session->service);
 	if (!stream->srq)
