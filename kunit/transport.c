@@ -6,6 +6,7 @@
 #include <linux/vmalloc.h>
 
 #include "support.h"
+#include "transport/deferred.h"
 #include "transport/transport.h"
 #include "wire/frame.h"
 
@@ -347,6 +348,17 @@ static void deliver(struct wire *wire, struct direction *direction)
 	}
 }
 
+static void tick(struct wire *wire)
+{
+	local_bh_disable();
+	take_turns(wire, &wire->to_b);
+	deliver(wire, &wire->to_b);
+	take_turns(wire, &wire->to_a);
+	deliver(wire, &wire->to_a);
+	local_bh_enable();
+	wire->clock++;
+}
+
 /* Until the requesters' WQEs have all ended. */
 static void run_wqes(struct wire *wire)
 {
@@ -354,13 +366,7 @@ static void run_wqes(struct wire *wire)
 
 	while (wire->succeeded + wire->failed < posted &&
 	       time_before(wire->clock, INITIAL_JIFFIES + LONGEST_RUN)) {
-		local_bh_disable();
-		take_turns(wire, &wire->to_b);
-		deliver(wire, &wire->to_b);
-		take_turns(wire, &wire->to_a);
-		deliver(wire, &wire->to_a);
-		local_bh_enable();
-		wire->clock++;
+		tick(wire);
 		for (i = 0; i < wire->qps; i++)
 			if (wire->a[i].xp.requester.timer.deadline == wire->clock)
 				make_runnable(&wire->a[i]);
@@ -556,6 +562,56 @@ static void a_dead_peer_is_found_on_a_busy_path(struct kunit *test)
 	close_wire(wire);
 }
 
+static bool buffer_get(struct ibgw_transport *xp, struct ibgw_job *job, u32 size)
+{
+	job->buffer = side_of(xp)->inbox;
+	return true;
+}
+
+static void *buffer_at(const struct ibgw_job *job, u32 offset)
+{
+	return job->buffer + offset;
+}
+
+static bool never_start(struct ibgw_transport *xp, struct ibgw_job *job)
+{
+	return false;
+}
+
+/* Returns the ACKs in the second after a SEND of six packets, and one packet of @second. */
+static u32 keep_waiting(struct kunit *test, enum ib_wr_opcode second)
+{
+	static const struct ibgw_deferred_ops never = { .buffer_get = buffer_get,
+							.buffer_at = buffer_at,
+							.may_start = never_start };
+	struct ibgw_deferred *jobs = kunit_kzalloc(test, sizeof(*jobs), GFP_KERNEL);
+	struct wire *wire = test->priv;
+
+	KUNIT_ASSERT_NOT_NULL(test, jobs);
+	jobs->ops = &never;
+	jobs->largest = SZ_4K;
+	jobs->repeats_ack = true;
+	*wire = (struct wire) { .qps = 1, .wqe_count = 2, .length = LENGTH };
+	open_wire(test, wire);
+	wire->a->xp.timeout = 0;
+	wire->b->xp.deferred = jobs;
+	post(wire->a, IB_WR_SEND, LENGTH);
+	post(wire->a, second, MTU);
+	while (time_before_eq(wire->clock, INITIAL_JIFFIES + HZ)) {
+		make_runnable(wire->b);
+		tick(wire);
+	}
+	KUNIT_EXPECT_EQ(test, wire->succeeded + wire->failed, 0);
+	close_wire(wire);
+	return wire->packets - 7;
+}
+
+static void a_message_that_waits_draws_acks_that_end_nothing(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, keep_waiting(test, IB_WR_SEND), 10);
+	KUNIT_EXPECT_EQ(test, keep_waiting(test, IB_WR_RDMA_READ), 0);
+}
+
 static int make_wire(struct kunit *test)
 {
 	test->priv = kunit_kzalloc(test, sizeof(struct wire), GFP_KERNEL);
@@ -569,6 +625,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_dead_peer_is_found_on_a_busy_path),
 	KUNIT_CASE(any_one_packet_may_be_lost),
 	KUNIT_CASE(a_refused_write_changes_nothing_and_flushes_the_rest),
+	KUNIT_CASE(a_message_that_waits_draws_acks_that_end_nothing),
 	{}
 };
 

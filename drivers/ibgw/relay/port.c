@@ -63,11 +63,13 @@ static enum ibgw_relay_state ibgw_relay_port_query(struct ibgw_relay_port *port)
 		return IBGW_RELAY_STATE_DOWN;
 	WRITE_ONCE(port->port_guid, be64_to_cpu(gid.global.interface_id));
 	member = ibgw_relay_port_find_pkey(port);
-	if (port_state != IB_PORT_ACTIVE)
-		return IBGW_RELAY_STATE_DOWN;
-	/* Only on a change, since ib_query_port() asks the hardware. */
-	if (port->state <= IBGW_RELAY_STATE_DOWN) {
-		if (ib_query_port(port->device, port->port_num, &attr))
+	/*
+	 * ib_query_port() asks the hardware, so a port that works is spared it. But the cache's
+	 * updates can overtake each other, and leave it at INIT or ARMED for good.
+	 */
+	if (port_state != IB_PORT_ACTIVE || port->state <= IBGW_RELAY_STATE_DOWN) {
+		if (ib_query_port(port->device, port->port_num, &attr) ||
+		    attr.state != IB_PORT_ACTIVE)
 			return IBGW_RELAY_STATE_DOWN;
 		WRITE_ONCE(port->mtu, attr.active_mtu);
 	}

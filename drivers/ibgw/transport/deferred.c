@@ -20,6 +20,9 @@ static void ibgw_deferred_add_job(struct ibgw_transport *xp, const struct ibgw_j
 
 	if (!ibgw_deferred_has_jobs(jobs))
 		jobs->silent_since = ibgw_transport_now(xp);
+	/* If its response is lost, rxe could take an ACK for that, and a NIC for a NAK. */
+	if (ibgw_wqe_needs_response(&job->wqe))
+		jobs->repeats_ack = false;
 	jobs->end_waiting++;
 	*added = *job;
 	added->wqe.first_psn = ibgw_bth_psn(pkt->bth);

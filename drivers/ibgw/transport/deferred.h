@@ -54,7 +54,7 @@ struct ibgw_deferred {
 	u32 largest;		/* a job's size: a power of two, and at least an MTU */
 	/* A request that finds no room gets no RNR NAK, since the owner will offer it again. */
 	bool owner_retries;
-	/* The last ACK is repeated while a message waits, so that rxe does not time out. */
+	/* While a message waits, the packet before its last is acknowledged again and again. */
 	bool repeats_ack;
 	bool saw_oversize;
 	bool saw_atomic;	/* which the QP does not allow */
@@ -64,7 +64,6 @@ struct ibgw_deferred {
 	bool start_failed;	/* so no later job may start */
 	bool nak_deferred;	/* the responder has a NAK that is not sent yet */
 	bool stall_due;		/* the requester has resent an unfinished job's packet */
-	bool answered_with_data;	/* the last job that was answered was a read or an atomic */
 	u32 answered_msn;
 	unsigned long silent_since;	/* while there are jobs */
 	/* Rings, by running indexes. */

@@ -176,7 +176,6 @@ static bool ibgw_job_respond(struct ibgw_transport *xp, struct ibgw_job *job)
 		return sent;
 	if (job->buffer)
 		jobs->ops->buffer_put(xp, job);
-	jobs->answered_with_data = ibgw_wqe_needs_response(&job->wqe);
 	jobs->answered_msn = job->msn;
 	jobs->silent_since = ibgw_transport_now(xp);
 	jobs->first_running++;
@@ -191,17 +190,14 @@ static bool ibgw_jobs_send_stall_rnr(struct ibgw_transport *xp, u32 psn, u32 msn
 	return due && ibgw_responder_send_ack(xp, psn, IBGW_KIND_RNR | STALL_TIMER, msn);
 }
 
-/*
- * rxe restarts its timer for any ACK, and a NIC ignores one that it has had. None may name a read,
- * since rxe would take it for the read's data if that was lost.
- */
+/* rxe restarts its timer for any ACK, and a NIC ignores a duplicate. */
 static bool ibgw_jobs_repeat_ack(struct ibgw_transport *xp, const struct ibgw_job *oldest)
 {
 	struct ibgw_deferred *jobs = xp->deferred;
 	unsigned long now = ibgw_transport_now(xp);
 	bool due;
 
-	if (!jobs->repeats_ack || jobs->answered_with_data || ibgw_wqe_needs_response(&oldest->wqe))
+	if (!jobs->repeats_ack)
 		return false;
 	due = time_after_eq(now, jobs->silent_since + ACK_REPEAT_TIME);
 	if (due)

@@ -619,6 +619,21 @@ def test_a_relay_whose_device_returns_waits_for_the_ports_that_local_programs_ha
     traffic.small_rping(net.ib, net.roce)
 
 
+def test_a_relay_starts_though_linux_has_cached_an_older_state_of_its_port(net):
+    """ib_core updates its cache for each event, and an update that takes long overwrites a later
+    one. No further event corrects that."""
+    if not is_strict(net):
+        pytest.skip("only the strict device can answer late")
+    late = "/sys/module/ibgw/parameters/late_gids"
+    net.gateway.run("rdma link delete hca0")
+    with setting(net.gateway, f"echo 1 > {late}", f"echo 0 > {late}"):
+        net.add_hca()
+        net.wait_for_ipoib(net.gateway)
+    net.ib.run("ip neigh flush dev ib0")
+    net.wait_until_usable()
+    traffic.small_rping(net.ib, net.roce)
+
+
 def test_multicast_crosses_both_ways_once(net):
     group = "239.1.1.1"
     router = net.gateway.start(f"""printf '%s\\n' 'mgroup from ibgw0 group {group}' \\

@@ -140,7 +140,7 @@ int ibgw_stream_create(struct ibgw_session *session)
 						      &stream->transfers, &stream->napi);
 		if (!stream->staging)
 			return -ENOMEM;
-		/* Such clients register memory, and rxe fails its QP if it has to repeat that. */
+		/* Storage clients post registrations, and rxe fails its QP if it repeats one. */
 		stream->xp.deferred->repeats_ack = true;
 	}
 	stream->srq = ibgw_relay_srq_get(port, session->service);

@@ -11,11 +11,14 @@ from typing import Any, Optional, Self, Sequence
 
 from ..cable import Cable, Plug
 from ..guest import Guest, Job
+from ..host import LabError
 from ..lab import Lab
 from ..node import Node
 
 IB_NET = "192.0.2.0/24"
 ROCE_NET = "198.51.100.0/24"
+_STATE = """set +e; rdma link; ip -br link; rdma statistic show link
+            tail -n 20 /var/log/opensm.log; dmesg | tail -n 20; ibgwctl relay show ibgw0"""
 
 
 class Routed:
@@ -97,7 +100,12 @@ class Routed:
         self.add_gateway()
         self.add_host()
         rxe.check()
-        self.wait_until_usable()
+        try:
+            self.wait_until_usable()
+        except LabError as error:
+            # The guests end with the error, and nobody could ask them later.
+            raise LabError(f"{error}\n--- gateway ---\n{self.gateway.run(f'{_STATE}; true')}"
+                           f"--- ib ---\n{self.ib.run(f'{_STATE}; true')}") from None
         return self
 
     def add_gateway(self) -> None:
