@@ -12,9 +12,12 @@
 #include "relay/datagram/datagram.h"
 #include "relay/session/table.h"
 #include "relay/stream/drain.h"
+#include "relay/stream/to_peer.h"
 #include "wire/headers.h"
 
-#define TICK (HZ / 10)
+#define TICK		(HZ / 10)
+/* For the gateway's carrier to return and its queues to start, which the peers' ACKs need. */
+#define KEEPALIVE_DELAY	(2 * HZ)
 
 /*
  * The default partition, when it is untagged, stands for the P_Key at index 0, as does IPoIB's main
@@ -104,12 +107,26 @@ static void ibgw_relay_port_update_state(struct ibgw_relay_port *port)
 		   port->state == IBGW_RELAY_STATE_ACTIVE || ibgw_drain_needs_peers(port));
 }
 
+/* Both ends of an idle connection may have left during an outage, and their DREQs were lost. */
+static void ibgw_relay_port_check_peers(struct ibgw_relay_port *port)
+{
+	if (port->state != IBGW_RELAY_STATE_ACTIVE) {
+		port->inactive_at = jiffies;
+		port->keepalives_due = READ_ONCE(port->session_count);
+	} else if (port->keepalives_due &&
+		   time_after(jiffies, port->inactive_at + KEEPALIVE_DELAY)) {
+		port->keepalives_due = false;
+		ibgw_to_peer_request_keepalives(port);
+	}
+}
+
 static void ibgw_relay_port_tick(struct work_struct *work)
 {
 	struct ibgw_relay_port *port = container_of(work, struct ibgw_relay_port, tick.work);
 
 	ibgw_relay_port_update_state(port);
 	ibgw_relay_update_carrier(port->relay);
+	ibgw_relay_port_check_peers(port);
 	ibgw_siblings_tick(port);
 	ibgw_relay_hosts_tick(port);
 	ibgw_relay_ipoib_scan(port);

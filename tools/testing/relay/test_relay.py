@@ -596,6 +596,24 @@ def test_an_end_in_mid_transfer_closes_the_rest(net, victim):
     traffic.rping(net.ib, net.roce)
 
 
+def test_after_an_outage_a_connection_whose_ends_have_left_closes_and_another_goes_on(net):
+    """Neither end's DREQ can reach the relay meanwhile."""
+    leaving = start(net.roce, net.ib, "send:1 wait:/tmp/never")
+    staying = start(net.ib, net.roce, "send:1 wait:/tmp/returned send:2")
+    for acting, _ in leaving, staying:
+        acting.expect("send: success")
+    with setting(net.gateway, "ip link set eth1 down", "ip link set eth1 up"):
+        net.gateway.until("ip link show ibgw0 | grep -q NO-CARRIER")
+        for job in leaving:
+            job.stop("KILL")
+        assert relay(net)["connections"] == 2
+    net.wait_until_usable()
+    wait_for("the connection to close", lambda: relay(net)["connections"] < 2)
+    net.ib.run("touch /tmp/returned")
+    assert staying[0].check().count("send: success") == 2
+    staying[1].check()
+
+
 @soak
 def test_a_relay_whose_device_returns_waits_for_the_ports_that_local_programs_have(net):
     """It says so once for each port, however long it waits."""

@@ -116,6 +116,8 @@ static int ibgw_stream_poll(struct napi_struct *napi, int budget)
 	more |= ibgw_backlog_poll(stream, budget);
 	if (!list_empty(&stream->unqueued))
 		ibgw_to_peer_queue_messages(stream);
+	if (unlikely(READ_ONCE(stream->keepalive_due)))
+		ibgw_to_peer_post_keepalive(stream);
 	ibgw_to_host_start_jobs(stream);
 	steps = ibgw_stream_output(stream, qos, budget);
 	/* The jobs that have been answered have made room for a held request. */

@@ -110,8 +110,9 @@ struct ibgw_stream {
 	struct napi_struct napi;
 	struct wait_queue_entry backpressure;
 	struct ibgw_backlog backlog;
-	unsigned long faults;		/* any context may set one, like the next two */
+	unsigned long faults;		/* any context may set one, like the next three */
 	u32 cq_due;
+	bool keepalive_due;
 	struct work_struct establish;	/* tells ib_cm that the host has sent data */
 	struct completion last_wqe;	/* the QP takes no more receives */
 	bool connected;			/* so it could take receives */
@@ -142,6 +143,8 @@ struct ibgw_stream {
 	struct ibgw_transfer *wqes[IBGW_MAX_WINDOW];
 	u32 wqes_end;			/* a running index */
 	u32 received, queued, delivered;	/* messages so far */
+	struct ibgw_transfer keepalive;
+	bool keepalive_posted;
 	struct ibgw_throttle throttle;
 	bool recv_failed;		/* a receive has failed, so no later one may pass */
 	u32 recv_discards;		/* messages that the device took nonetheless */

@@ -89,6 +89,8 @@ static void ibgw_to_peer_done(struct ibgw_transport *xp, struct ibgw_wqe *wqe,
 		stream->peer_timed_out |= status == IB_WC_RETRY_EXC_ERR;
 	} else if (unlikely(stream->aborts)) {
 		ibgw_drain_post_peer_abort(stream);
+	} else if (unlikely(transfer == &stream->keepalive)) {
+		stream->keepalive_posted = false;
 	} else if (wqe->opcode == IB_WR_RDMA_READ || wqe->opcode == IB_WR_RDMA_WRITE) {
 		ibgw_staging_transferred(stream->staging, transfer);
 	} else {
@@ -178,6 +180,33 @@ void ibgw_to_peer_queue_messages(struct ibgw_stream *stream)
 		list_move_tail(&message->transfer.link, &stream->transfers);
 		stream->queued++;
 	}
+}
+
+void ibgw_to_peer_request_keepalives(struct ibgw_relay_port *port)
+{
+	struct ibgw_session *session;
+	struct ibgw_stream *stream;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(session, &port->sessions, in_port) {
+		stream = rcu_dereference(session->stream);
+		if (!stream || !READ_ONCE(stream->started))
+			continue;
+		WRITE_ONCE(stream->keepalive_due, true);
+		ibgw_stream_kick(stream);
+	}
+	rcu_read_unlock();
+}
+
+/* A WRITE of nothing needs no key, and no program sees it. It fails if the peer's QP has gone. */
+void ibgw_to_peer_post_keepalive(struct ibgw_stream *stream)
+{
+	WRITE_ONCE(stream->keepalive_due, false);
+	if (stream->keepalive_posted || READ_ONCE(stream->session->ending))
+		return;
+	stream->keepalive = (struct ibgw_transfer) { .wqe.opcode = IB_WR_RDMA_WRITE };
+	stream->keepalive_posted = true;
+	list_add_tail(&stream->keepalive.link, &stream->transfers);
 }
 
 /* Once the engine has stopped. */
