@@ -82,7 +82,7 @@ def test_it_waits_for_the_module(net):
     assert parse_metrics(metrics.value) == {series("ibgw_up"): 0} and config.status == 503
 
 
-def test_curl_reads_every_listing_as_openapi_describes_it(net):
+def test_curl_reads_every_listing_as_openapi_describes_it_and_every_metric_of_an_alert(net):
     paths = [path.replace("{gateway}", name) for name in ("ibgw0", HOSTILE_URL)
              for path, item in OPENAPI["paths"].items() if "get" in item and "/v1/" in path]
     paths.append("/v1/gateway/third/relay")
@@ -97,11 +97,14 @@ def test_curl_reads_every_listing_as_openapi_describes_it(net):
     net.gateway.until(f"ibgwctl unanswered show ibgw0 | grep -q {absent}")
     client.stop("KILL")
     replies = dict(zip(paths, curl(net.gateway, *paths)))
+    metrics = parse_metrics(curl(net.gateway, "/metrics")[0].value)
     peers = net.gateway.json("ibgwctl -j peer show ibgw0")
     net.gateway.run(f"ibgwctl gateway del third; ibgwctl peer del ibgw0 {absent}")
     assert {reply.status for reply in replies.values()} == {200}
     assert {path.rsplit("/")[-1] for path, reply in replies.items() if reply.value} == {
         path.rsplit("/")[-1] for path in paths}, "an empty list fits any schema"
+    alerting = set(re.findall(r"ibgw_\w+", (SOURCES / "metrics/alerts.yml").read_text()))
+    assert not alerting - {name for name, _ in metrics}
     expect_known_traffic(net, replies[f"{GATEWAY}/stats"].value)
     assert sorted(flow["bytes"] for flow in replies[f"{GATEWAY}/flow"].value) == [
         KNOWN_BYTES - RPING_BYTES] * 2 + [RPING_BYTES] * 2
@@ -141,8 +144,6 @@ def test_metrics_pass_promtool_and_have_the_known_traffic(net, tmp_path):
         bound for bound, count in buckets if count == counts[-1])
     assert "# TYPE ibgw_priority_peak_to_ib_bytes gauge\n" in page
     assert "# TYPE ibgw_priority_paused_seconds_total counter\n" in page
-    assert set(re.findall(r"ibgw_\w+", (SOURCES / "metrics/alerts.yml").read_text())) <= {
-        name for name, _ in metrics}
     assert metrics[series("ibgw_uplink_paused_priorities", gateway=HOSTILE_PRINTED,
                           uplink="u" + HOSTILE_PRINTED)] == 0
 
