@@ -16,8 +16,9 @@
 #include "wire/headers.h"
 
 #define TICK		(HZ / 10)
-/* For the gateway's carrier to return and its queues to start, which the peers' ACKs need. */
-#define KEEPALIVE_DELAY	(2 * HZ)
+#define QUERY_INTERVAL	HZ
+/* For the routes that follow the gateway's carrier, which the peers' ACKs need. */
+#define KEEPALIVE_DELAY	(10 * HZ)
 
 /*
  * The default partition, when it is untagged, stands for the P_Key at index 0, as does IPoIB's main
@@ -52,12 +53,31 @@ static bool ibgw_relay_port_find_pkey(struct ibgw_relay_port *port)
 	return member;
 }
 
+/*
+ * ib_query_port() asks the hardware, so a port that works is spared it. But the updates of
+ * ib_core's cache can overtake each other, and leave it at INIT or ARMED for good.
+ */
+static bool ibgw_relay_port_is_active(struct ibgw_relay_port *port, enum ib_port_state cached)
+{
+	bool was_active = port->state > IBGW_RELAY_STATE_DOWN;
+	struct ib_port_attr attr;
+
+	if (cached == IB_PORT_ACTIVE ?
+		    was_active :
+		    time_in_range(jiffies, port->queried_at, port->queried_at + QUERY_INTERVAL))
+		return was_active;
+	port->queried_at = jiffies;
+	if (ib_query_port(port->device, port->port_num, &attr) || attr.state != IB_PORT_ACTIVE)
+		return false;
+	WRITE_ONCE(port->mtu, attr.active_mtu);
+	return true;
+}
+
 static enum ibgw_relay_state ibgw_relay_port_query(struct ibgw_relay_port *port)
 {
 	enum ib_port_state port_state = IB_PORT_DOWN;
 	struct ib_sa_mcmember_rec broadcast;
 	const struct net_device *ipoib;
-	struct ib_port_attr attr;
 	union ib_gid gid;
 	bool member, up;
 
@@ -66,16 +86,8 @@ static enum ibgw_relay_state ibgw_relay_port_query(struct ibgw_relay_port *port)
 		return IBGW_RELAY_STATE_DOWN;
 	WRITE_ONCE(port->port_guid, be64_to_cpu(gid.global.interface_id));
 	member = ibgw_relay_port_find_pkey(port);
-	/*
-	 * ib_query_port() asks the hardware, so a port that works is spared it. But the cache's
-	 * updates can overtake each other, and leave it at INIT or ARMED for good.
-	 */
-	if (port_state != IB_PORT_ACTIVE || port->state <= IBGW_RELAY_STATE_DOWN) {
-		if (ib_query_port(port->device, port->port_num, &attr) ||
-		    attr.state != IB_PORT_ACTIVE)
-			return IBGW_RELAY_STATE_DOWN;
-		WRITE_ONCE(port->mtu, attr.active_mtu);
-	}
+	if (!ibgw_relay_port_is_active(port, port_state))
+		return IBGW_RELAY_STATE_DOWN;
 	rcu_read_lock();
 	ipoib = ibgw_relay_ipoib_find(port);
 	WRITE_ONCE(port->ipoib_index, ipoib ? ipoib->ifindex : 0);
@@ -99,7 +111,7 @@ static void ibgw_relay_update_carrier(struct ibgw_relay *relay)
 	WRITE_ONCE(relay->bypass.up, up);
 }
 
-/* Without a carrier, the peers' acknowledgments of undelivered messages would not arrive. */
+/* Without a carrier, the acknowledgments that the peers still owe would not arrive. */
 static void ibgw_relay_port_update_state(struct ibgw_relay_port *port)
 {
 	WRITE_ONCE(port->state, ibgw_relay_port_query(port));
@@ -110,11 +122,11 @@ static void ibgw_relay_port_update_state(struct ibgw_relay_port *port)
 /* Both ends of an idle connection may have left during an outage, and their DREQs were lost. */
 static void ibgw_relay_port_check_peers(struct ibgw_relay_port *port)
 {
-	if (port->state != IBGW_RELAY_STATE_ACTIVE) {
-		port->inactive_at = jiffies;
+	if (port->state != IBGW_RELAY_STATE_ACTIVE || !netif_running(port->gw->dev) ||
+	    !netif_carrier_ok(port->gw->dev)) {
+		port->outage_at = jiffies;
 		port->keepalives_due = READ_ONCE(port->session_count);
-	} else if (port->keepalives_due &&
-		   time_after(jiffies, port->inactive_at + KEEPALIVE_DELAY)) {
+	} else if (port->keepalives_due && time_after(jiffies, port->outage_at + KEEPALIVE_DELAY)) {
 		port->keepalives_due = false;
 		ibgw_to_peer_request_keepalives(port);
 	}

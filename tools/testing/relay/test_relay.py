@@ -598,20 +598,24 @@ def test_an_end_in_mid_transfer_closes_the_rest(net, victim):
 
 def test_after_an_outage_a_connection_whose_ends_have_left_closes_and_another_goes_on(net):
     """Neither end's DREQ can reach the relay meanwhile."""
-    leaving = start(net.roce, net.ib, "send:1 wait:/tmp/never")
-    staying = start(net.ib, net.roce, "send:1 wait:/tmp/returned send:2")
-    for acting, _ in leaving, staying:
-        acting.expect("send: success")
-    with setting(net.gateway, "ip link set eth1 down", "ip link set eth1 up"):
-        net.gateway.until("ip link show ibgw0 | grep -q NO-CARRIER")
-        for job in leaving:
-            job.stop("KILL")
-        assert relay(net)["connections"] == 2
-    net.wait_until_usable()
-    wait_for("the connection to close", lambda: relay(net)["connections"] < 2)
-    net.ib.run("touch /tmp/returned")
-    assert staying[0].check().count("send: success") == 2
-    staying[1].check()
+    with counting(net, hang_ups=1, failures=1):
+        leaving = start(net.roce, net.ib, "send:1 wait:/tmp/never")
+        leaving[0].expect("send: success")
+        # serve() would take the first server's listener for this one's.
+        server = net.roce.start(f"exec verbs-steps serve {net.roce.address}")
+        net.roce.until(f"rdma resource show cm_id link rxe0 | grep -q 'LISTEN.*:{PORT} '")
+        client = net.ib.start(f"exec verbs-steps connect {net.roce.address} "
+                              "send:1 wait:/tmp/returned send:2")
+        client.expect("send: success")
+        with setting(net.gateway, "ip link set eth1 down", "ip link set eth1 up"):
+            net.gateway.until("ip link show ibgw0 | grep -q NO-CARRIER")
+            for job in leaving:
+                job.stop("KILL")
+        net.wait_until_usable()
+        wait_for("the connection to close", lambda: relay(net)["connections"] < 2)
+        net.ib.run("touch /tmp/returned")
+        assert client.check().count("send: success") == 2
+        server.check()
 
 
 @soak

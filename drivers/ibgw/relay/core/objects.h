@@ -159,8 +159,9 @@ struct ibgw_relay_port {
 	enum ibgw_relay_state state;
 	bool needs_carrier;
 	bool sibling_has_uplinks;
+	unsigned long queried_at;	/* the device, for the port's state */
+	unsigned long outage_at;	/* the last tick that found one */
 	bool keepalives_due;
-	unsigned long inactive_at;	/* the last tick that found it so */
 	unsigned long next_scan;
 	u32 scanned;			/* addresses so far, while an ARP scan runs */
 	bool scan_due;			/* anyone sets it */

@@ -185,7 +185,8 @@ bool ibgw_drain_needs_peers(struct ibgw_relay_port *port)
 	rcu_read_lock();
 	list_for_each_entry_rcu(session, &port->sessions, in_port) {
 		stream = rcu_dereference(session->stream);
-		needed = stream && (ibgw_stream_undelivered(stream) || READ_ONCE(session->ending));
+		needed = stream && (ibgw_stream_undelivered(stream) || READ_ONCE(session->ending) ||
+				    READ_ONCE(stream->keepalive_posted));
 		if (needed)
 			break;
 	}

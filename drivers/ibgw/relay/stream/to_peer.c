@@ -90,7 +90,7 @@ static void ibgw_to_peer_done(struct ibgw_transport *xp, struct ibgw_wqe *wqe,
 	} else if (unlikely(stream->aborts)) {
 		ibgw_drain_post_peer_abort(stream);
 	} else if (unlikely(transfer == &stream->keepalive)) {
-		stream->keepalive_posted = false;
+		WRITE_ONCE(stream->keepalive_posted, false);
 	} else if (wqe->opcode == IB_WR_RDMA_READ || wqe->opcode == IB_WR_RDMA_WRITE) {
 		ibgw_staging_transferred(stream->staging, transfer);
 	} else {
@@ -198,14 +198,14 @@ void ibgw_to_peer_request_keepalives(struct ibgw_relay_port *port)
 	rcu_read_unlock();
 }
 
-/* A WRITE of nothing needs no key, and no program sees it. It fails if the peer's QP has gone. */
+/* An empty WRITE needs no key, and completes nothing at the peer. It fails if that QP has gone. */
 void ibgw_to_peer_post_keepalive(struct ibgw_stream *stream)
 {
 	WRITE_ONCE(stream->keepalive_due, false);
 	if (stream->keepalive_posted || READ_ONCE(stream->session->ending))
 		return;
 	stream->keepalive = (struct ibgw_transfer) { .wqe.opcode = IB_WR_RDMA_WRITE };
-	stream->keepalive_posted = true;
+	WRITE_ONCE(stream->keepalive_posted, true);
 	list_add_tail(&stream->keepalive.link, &stream->transfers);
 }
 
