@@ -15,7 +15,10 @@ _running = []
 # The longest files go first, so that no worker is left alone with one at the end.
 LONGEST = ["test_relay_helpers", "test_chaos", "test_kunit", "test_debug_kernel", "test_main_job",
            "test_lossless", "test_relay_delivery", "test_addresses", "test_faults", "test_relay",
-           "test_relay_subnet", "test_relay_lossless", "test_congestion", "test_nics"]
+           "test_relay_subnet", "test_relay_lossless", "test_congestion", "test_nics",
+           "test_failover", "test_relay_doctor", "test_nic_release", "test_fast_path",
+           "test_relay_staging", "test_relay_commands", "test_storage", "test_strict_device",
+           "test_tenants", "test_load", "test_bridged", "test_relay_mpi"]
 
 
 @pytest.hookimpl(trylast=True)

@@ -27,8 +27,10 @@ def _cpus(text: str) -> int:
 
 
 def _jobs(text: str) -> int:
-    """Guests idle for up to half of the time."""
-    return min(2 * len(os.sched_getaffinity(0)), _MOST_JOBS) if text == "auto" else int(text)
+    """Guests idle for part of the time. With more files than this, they wait for each other's CPUs
+    and take longer in all."""
+    enough = (3 * len(os.sched_getaffinity(0)) + 1) // 2
+    return min(enough, _MOST_JOBS) if text == "auto" else int(text)
 
 
 def _megabytes(text: str) -> int:

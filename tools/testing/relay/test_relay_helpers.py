@@ -94,7 +94,7 @@ def test_nvme_under_fio_in_both_directions_at_once(net):
         ulp.nvme_under_deep_fio(net, WITH_HELPER, WITHOUT)
 
 
-@pytest.mark.parametrize("version", ["3", "4.2"])
+@pytest.mark.parametrize("version", [pytest.param("3", marks=soak), "4.2"])
 @pytest.mark.parametrize("directions", [
     [WITH_HELPER], pytest.param([WITH_HELPER, WITHOUT], marks=soak)], ids=["alone", "both-ways"])
 def test_nfs_with_checksummed_files(net, version, directions):
