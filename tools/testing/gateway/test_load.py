@@ -117,18 +117,16 @@ def test_a_pause_lasts_until_it_is_ended_if_the_far_end_ends_its_pauses(net):
 
 def test_the_subnet_managers_answer_does_not_need_the_cpu_that_forwards(net):
     """A flood keeps tasks off the CPU that receives it, and OpenSM takes a link down when its
-    requests time out. Here CPU 1 receives, and only work that is bound to it may run there. The
-    link's poll can be on CPU 0 for a time, so requests go on until CPU 1 has had one."""
+    requests time out. Here CPU 1 receives, and only work that is bound to it may run there."""
     steer = "ip netns exec gateway tee /sys/class/net/eth1/queues/rx-0/rps_cpus <<<"
     unbound = "/sys/devices/virtual/workqueue/cpumask"
     with setting(net.roce, f"{steer} 2; echo 1 > {unbound}", f"{steer} 0; echo 3 > {unbound}"):
-        trace = net.ib.run(r"""cd /sys/kernel/debug/tracing; echo > trace
-            until grep -q '\[001\].* workqueue_queue_work:.*fabric_work' trace; do
-                echo 1 > events/workqueue/enable; smpquery -C ib_a -D nodeinfo 0,1
-                echo 0 > events/workqueue/enable
-            done
-            grep fabric_work trace""")
-    assert set(re.findall(r"\[00(\d)\].* workqueue_execute_start:", trace)) == {"0"}
+        trace = net.ib.run("""cd /sys/kernel/debug/tracing; echo 1 > events/workqueue/enable
+                              smpquery -C ib_a -D nodeinfo 0,1
+                              echo 0 > events/workqueue/enable; grep fabric_work trace""")
+    queued, ran = (set(re.findall(rf"\[00(\d)\].* workqueue_{event}:", trace))
+                   for event in ("queue_work", "execute_start"))
+    assert "1" in queued and ran == {"0"}
 
 
 @pytest.mark.soak
