@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """One guest, and the shell scripts that run in it."""
 
+import contextlib
 import json
 import os
 import re
@@ -13,7 +14,7 @@ import time
 from dataclasses import astuple, replace
 from pathlib import Path
 from signal import Signals
-from typing import Any, Callable, Optional, Sequence, TextIO, TypeVar
+from typing import Any, Callable, Iterator, Optional, Sequence, TextIO, TypeVar
 
 from .cable import Plug
 from .debian import roots
@@ -104,6 +105,14 @@ class Job:
     def signal(self, name: str) -> None:
         if self.number:
             self.guest.signal(self, name)
+
+    @contextlib.contextmanager
+    def suspended(self) -> Iterator[None]:
+        self.signal("STOP")
+        try:
+            yield
+        finally:
+            self.signal("CONT")
 
     def stop(self, signal: str = "TERM") -> int:
         if not self.ended.is_set():

@@ -119,15 +119,6 @@ def test_a_small_pool_slows_nvme_and_fails_nothing(net):
         net.wait_until_usable()
 
 
-@contextlib.contextmanager
-def without_sweeps(net):
-    net.opensm.signal("STOP")
-    try:
-        yield
-    finally:
-        net.opensm.signal("CONT")
-
-
 def test_a_slow_server_makes_rxe_repeat_nothing(net):
     """Each command waits for longer than rxe's timeout of 0.54 s. A second try would repeat the
     registration behind it, and that fails rxe's QP. OpenSM would reset so slow a link."""
@@ -135,7 +126,7 @@ def test_a_slow_server_makes_rxe_repeat_nothing(net):
     with staging(net, 4 << 16, NVME_HANG_UPS), ulp.nvme_disk(net.roce, net.ib) as disk:
         before = net.roce.run(retries)
         with (ulp.never_logged("nvme.*(?:error|fail|timeout|reset)", net.roce),
-              without_sweeps(net),
+              net.opensm.suspended(),
               setting(net.ib, "tc qdisc add dev eth1 root netem delay 900ms",
                       "tc qdisc del dev eth1 root")):
             assert "err= 0" in net.roce.run(f"""fio --name=check --filename={disk} --direct=1 \\

@@ -79,12 +79,9 @@ def test_the_qos_policy_applies_again_to_a_host_that_was_idle_while_the_sa_retur
             return given
 
     assert sl() == SERVICE_SL
-    net.opensm.signal("STOP")
-    try:
+    with net.opensm.suspended():
         assert sl() == 0
         net.roce.run("sleep 9")
-    finally:
-        net.opensm.signal("CONT")
     net.wait_for_rejoin(net.ib)
     assert sl() == SERVICE_SL
 
