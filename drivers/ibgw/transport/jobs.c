@@ -9,7 +9,7 @@
 
 /* 41 ms. It only keeps a requester from running out of retries while a job waits. */
 #define STALL_TIMER	24
-/* A fifth of the ACK timeout that rdma_cm gives a RoCE connection. */
+/* A tenth of the ACK timeout that a client takes from the relay's REP. */
 #define ACK_REPEAT_TIME	(HZ / 10)
 
 /* What is left of a read after @len bytes. */

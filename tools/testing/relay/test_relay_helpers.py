@@ -120,14 +120,14 @@ def test_a_small_pool_slows_nvme_and_fails_nothing(net):
 
 
 def test_a_slow_server_makes_rxe_repeat_nothing(net):
-    """Each command waits for longer than rxe's timeout of 0.54 s. A second try would repeat the
+    """Each command waits for longer than rxe's timeout of 1.07 s. A second try would repeat the
     registration behind it, and that fails rxe's QP. OpenSM would reset so slow a link."""
     retries = "cat /sys/class/infiniband/rxe0/ports/1/hw_counters/completer_retry_err"
     with staging(net, 4 << 16, NVME_HANG_UPS), ulp.nvme_disk(net.roce, net.ib) as disk:
         before = net.roce.run(retries)
         with (ulp.never_logged("nvme.*(?:error|fail|timeout|reset)", net.roce),
               net.opensm.suspended(),
-              setting(net.ib, "tc qdisc add dev eth1 root netem delay 900ms",
+              setting(net.ib, "tc qdisc add dev eth1 root netem delay 1500ms",
                       "tc qdisc del dev eth1 root")):
             assert "err= 0" in net.roce.run(f"""fio --name=check --filename={disk} --direct=1 \\
                 --ioengine=libaio --iodepth=4 --rw=randwrite --bs=64k --number_ios=4""")
